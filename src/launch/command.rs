@@ -1,0 +1,100 @@
+//! Runs a command to its end, in bounded time and memory.
+
+use std::fmt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::LaunchError;
+use super::janitor::{Chore, Janitor};
+use super::tail::Tail;
+use super::tree::Tree;
+
+const MAX_STDOUT: usize = 8 * 1024 * 1024;
+/// How long to read on after the exit, if something left in the background keeps a pipe open.
+const DRAIN: Duration = Duration::from_millis(500);
+
+/// How a command ended. It displays as the end of a sentence about the command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+}
+
+impl Ending {
+    pub fn succeeded(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Self {
+        status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or(0)), Self::Code)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "did not finish within {limit:?}"),
+        }
+    }
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub stdout: String,
+    /// The end of both streams, for people.
+    pub output: String,
+}
+
+/// The command and all that it started are ended at the limit, or when the future is dropped.
+pub async fn run(
+    mut command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<Finished, LaunchError> {
+    let action = format!("run {}", command.get_program().display());
+    command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child =
+        tokio::process::Command::from(command).spawn().map_err(LaunchError::cannot(&action))?;
+    let ticket = child.id().map(|pid| janitor.ticket(Chore::Processes(Tree::new(pid))));
+    let (stdout, output) = (Tail::new(MAX_STDOUT), Tail::default());
+    let (out, err) = (child.stdout.take(), child.stderr.take());
+    let mut reading = std::pin::pin!(async {
+        let (both, one) = ([&stdout, &output], [&output]);
+        tokio::join!(drain(out, &both), drain(err, &one))
+    });
+    let exit = async {
+        tokio::select! {
+            _ = &mut reading => child.wait().await,
+            status = child.wait() => {
+                let _ = tokio::time::timeout(DRAIN, &mut reading).await;
+                status
+            }
+        }
+    };
+    let ending = match tokio::time::timeout(limit, exit).await {
+        Ok(status) => {
+            if let Some(ticket) = ticket {
+                ticket.dismiss();
+            }
+            status.map_err(LaunchError::cannot(&action))?.into()
+        }
+        Err(_) => Ending::TimedOut(limit),
+    };
+    Ok(Finished { ending, stdout: stdout.verbatim(), output: output.text() })
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, tails: &[&Tail]) {
+    let Some(mut pipe) = pipe else { return };
+    let mut buffer = vec![0; 64 * 1024];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        tails.iter().for_each(|tail| tail.push(&buffer[..count]));
+    }
+}

@@ -1,0 +1,58 @@
+//! Ports that stay ours even while the service that listens on them is dead.
+
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::ops::Range;
+
+use crate::launch::LaunchError;
+
+/// Below where Linux and macOS pick ports for outgoing connections, unless told otherwise.
+const PORTS: Range<u16> = 10_240..32_768;
+
+/// A TCP port on the loopback address, reserved against other runs until dropped.
+pub struct Port {
+    pub address: SocketAddr,
+    /// The UDP port of the same number is the lock. Unlike a lock file it works between users,
+    /// needs no shared folder and leaves nothing behind.
+    _lock: UdpSocket,
+}
+
+impl Port {
+    pub fn reserve() -> Result<Self, LaunchError> {
+        let ephemeral = ephemeral_ports();
+        let mut ports: Vec<u16> = PORTS.filter(|port| !ephemeral.contains(port)).collect();
+        if ports.is_empty() {
+            ports = PORTS.collect();
+        }
+        let start = getrandom::u32().map_err(LaunchError::cannot("draw a port"))? as usize;
+        let start = start % ports.len();
+        ports.rotate_left(start);
+        ports.into_iter().find_map(Self::take).ok_or_else(|| {
+            LaunchError::Machine(format!("no port in {PORTS:?} is free on 127.0.0.1"))
+        })
+    }
+
+    fn take(port: u16) -> Option<Self> {
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+        let lock = UdpSocket::bind(address).ok()?;
+        TcpListener::bind(address).ok()?;
+        Some(Self { address, _lock: lock })
+    }
+}
+
+fn ephemeral_ports() -> std::ops::RangeInclusive<u16> {
+    let text = std::fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range");
+    let text = text.unwrap_or_default();
+    let mut bounds = text.split_whitespace().flat_map(str::parse);
+    bounds.next().unwrap_or(PORTS.end)..=bounds.next().unwrap_or(u16::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reserved_port_is_not_given_out_again_though_nothing_listens() {
+        let port = Port::reserve().unwrap();
+        assert!(Port::take(port.address.port()).is_none());
+    }
+}
