@@ -1,59 +1,87 @@
-//! The Compose launcher. For now it only says that it is not there.
+//! The real launcher: the app's own Compose files, checked, closed in, and started beside a sidecar.
+//!
+//! Compose reads the app's files only to resolve them ([`guard`]). What is built ([`images`]) and
+//! started ([`wiring`]) is a file that we write from the accepted parts.
 
-use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
+mod blame;
+mod container;
+mod docker;
+mod files;
+mod guard;
+mod images;
+mod leftover;
+mod running;
+mod sidecar;
+mod wiring;
 
-use super::command::Ending;
-use super::{LaunchError, Spec, Variables};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
-pub enum Built {}
-pub enum Running {}
-#[derive(serde::Serialize, serde::Deserialize)]
-pub enum Leftover {}
-impl Leftover {
-    pub fn remove(&self) {
-        match *self {}
-    }
+use super::janitor::{Janitor, Ticket};
+use super::{LaunchError, Spec, Variables, random_hex};
+use docker::Docker;
+use guard::Project;
+pub use leftover::Leftover;
+use leftover::Thing;
+pub use running::{Running, start};
+use sidecar::Image;
+pub use sidecar::helper_main;
+
+pub struct Built {
+    spec: Spec,
+    docker: Docker,
+    project: Project,
+    /// Our image for each service that the app builds.
+    tags: BTreeMap<String, String>,
+    image: Image,
+    folder: PathBuf,
+    /// In the order of cleaning up: the images, then the folder with Docker's configuration.
+    _tickets: [Ticket; 2],
 }
-fn missing() -> LaunchError {
-    LaunchError::Machine("this build has no Compose launcher; use --launcher process".into())
-}
+
 pub async fn available() -> Result<(), LaunchError> {
-    Err(missing())
+    let janitor = Janitor::hire()?;
+    let (folder, _ticket) = janitor.folder(0o700)?;
+    Docker::find(&folder, &janitor).await?;
+    Image::chosen().map(drop)
 }
-pub async fn build(_: &Spec, _: &Variables) -> Result<Built, LaunchError> {
-    Err(missing())
+
+pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchError> {
+    let janitor = Janitor::hire()?;
+    let (folder, folder_ticket) = janitor.folder(0o700)?;
+    let docker = Docker::find(&folder, &janitor).await?;
+    let project = Project::open(&spec.app, &spec.compose_files, &folder)?;
+    let name = project_name()?;
+    let deployment = project.resolve(&docker, &name, variables).await?;
+    for service in spec.named() {
+        wiring::network_owner(&deployment.services, &service.name)?;
+    }
+
+    let cache = if spec.private { random_hex(16)? } else { "blindgate".into() };
+    let plan = images::Plan::new(&deployment, &name, &cache);
+    let sidecar_tag = format!("{name}-sidecar");
+    let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
+    let images_ticket = docker.ticket(Thing::Tags(ours.into_iter().collect()));
+    let file = folder.join("build.json");
+    // Both run to their end: the daemon would finish an abandoned import after our cleaning up.
+    let (image, built) = tokio::join!(
+        Image::prepare(&docker, &sidecar_tag, &folder),
+        plan.carry_out(&docker, &name, &file, spec.private)
+    );
+    let image = image?;
+    built?;
+    let tickets = [images_ticket, folder_ticket];
+    Ok(Built {
+        spec: spec.clone(),
+        docker,
+        project,
+        tags: plan.tags,
+        image,
+        folder,
+        _tickets: tickets,
+    })
 }
-pub async fn start(built: &Arc<Built>, _: &Variables) -> Result<Running, LaunchError> {
-    match **built {}
-}
-pub fn helper_main(_: &[String]) -> std::io::Result<()> {
-    Err(std::io::Error::other("no such job"))
-}
-impl Running {
-    pub fn address(&self, _: &str) -> Option<SocketAddr> {
-        match *self {}
-    }
-    pub fn relay(&self) -> Option<&crate::relay::Relay> {
-        match *self {}
-    }
-    pub async fn kill(&self, _: &[String]) -> Result<(), LaunchError> {
-        match *self {}
-    }
-    pub async fn revive(&self, _: &[String]) -> Result<(), LaunchError> {
-        match *self {}
-    }
-    pub async fn mark(&self) -> Result<(), LaunchError> {
-        match *self {}
-    }
-    pub async fn exits(&self) -> Result<Vec<String>, LaunchError> {
-        match *self {}
-    }
-    pub async fn exec(&self, _: &str, _: &str, _: Duration) -> Result<Ending, LaunchError> {
-        match *self {}
-    }
-    pub async fn logs(&self) -> String {
-        match *self {}
-    }
+
+fn project_name() -> Result<String, LaunchError> {
+    Ok(format!("blindgate-{}", random_hex(6)?))
 }

@@ -1,0 +1,239 @@
+//! Checks the keys with which Compose would open other files merely by reading these.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::yaml::{self, Node, Value};
+use crate::launch::LaunchError;
+use crate::launch::compose::files::{escape_path, inside};
+
+const NAMES: [&str; 4] =
+    ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
+const OVERRIDES: [&str; 4] = [
+    "compose.override.yml",
+    "compose.override.yaml",
+    "docker-compose.override.yml",
+    "docker-compose.override.yaml",
+];
+const MAX_BYTES: u64 = 1024 * 1024;
+const MAX_FILES: usize = 32;
+
+/// What to give Compose in place of the app's own files.
+#[derive(Default)]
+pub struct Checked {
+    /// The first file's folder, which relative paths start from.
+    pub directory: PathBuf,
+    pub files: Vec<PathBuf>,
+    pub env_file: PathBuf,
+    /// Each rewritten file, and the name of its original.
+    copies: Vec<(PathBuf, String)>,
+    /// `file:line` by dotted key.
+    lines: HashMap<String, String>,
+}
+
+impl Checked {
+    /// Where a key was written, or failing that the nearest key above it.
+    pub fn locate(&self, key: &str) -> &str {
+        let mut keys = std::iter::successors(Some(key), |key| Some(key.rsplit_once('.')?.0));
+        keys.find_map(|key| self.lines.get(key)).map_or("the Compose files", String::as_str)
+    }
+
+    /// Compose's words, with the names by which the app knows its files.
+    pub fn as_written(&self, output: &str, root: &Path) -> String {
+        let named = self.copies.iter().fold(output.to_owned(), |text, (copy, name)| {
+            text.replace(&*copy.to_string_lossy(), name)
+        });
+        named.replace(&format!("{}/", root.display()), "")
+    }
+}
+
+/// Checks `files` under `root`, and all that they extend. The checked `.env` goes to `env_file`.
+pub fn check(root: &Path, files: &[PathBuf], env_file: &Path) -> Result<Checked, LaunchError> {
+    let files = if files.is_empty() { default_files(root)? } else { files.to_vec() };
+    let mut checker = Checker { root, checked: Checked::default(), seen: HashMap::new() };
+    let directory = checker.folder_of(&root.join(&files[0]))?;
+    for file in files {
+        let copy = checker.file(&root.join(file), &directory)?;
+        checker.checked.files.push(copy);
+    }
+    let dotenv = directory.join(".env");
+    let present = dotenv.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir());
+    let text = if present { checker.read(&dotenv)? } else { String::new() };
+    std::fs::write(env_file, without_settings(&text))
+        .map_err(LaunchError::cannot("write a copy of .env"))?;
+    Ok(Checked { directory, env_file: env_file.into(), ..checker.checked })
+}
+
+fn default_files(root: &Path) -> Result<Vec<PathBuf>, LaunchError> {
+    let find = |names: [&str; 4]| {
+        names.into_iter().find(|name| root.join(name).symlink_metadata().is_ok()).map(PathBuf::from)
+    };
+    let main =
+        find(NAMES).ok_or_else(|| LaunchError::app("the app has no compose.yaml; add one"))?;
+    Ok([main].into_iter().chain(find(OVERRIDES)).collect())
+}
+
+/// Renames the `COMPOSE_*` variables, which Compose would take as its own settings. Renaming each
+/// such word needs no agreement with Compose on where an entry begins.
+fn without_settings(dotenv: &str) -> String {
+    let mut text = String::new();
+    for (index, part) in dotenv.split("COMPOSE_").enumerate() {
+        if index > 0 {
+            let in_word = text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+            text.push_str(if in_word { "COMPOSE_" } else { "APP_COMPOSE_" });
+        }
+        text.push_str(part);
+    }
+    text
+}
+
+struct Checker<'a> {
+    root: &'a Path,
+    checked: Checked,
+    /// The copy of each file, by its path and the folder that its own paths start from.
+    seen: HashMap<(PathBuf, PathBuf), PathBuf>,
+}
+
+impl Checker<'_> {
+    /// Checks a file whose paths start from `base`, and writes the copy for Compose there.
+    fn file(&mut self, path: &Path, base: &Path) -> Result<PathBuf, LaunchError> {
+        let name = self.name(path);
+        let key = (path.to_owned(), base.to_owned());
+        if let Some(copy) = self.seen.get(&key) {
+            return Ok(copy.clone());
+        }
+        let copy = base.join(format!(".blindgate-{}.yaml", self.seen.len()));
+        if self.seen.len() == MAX_FILES {
+            return Err(LaunchError::app(format!("{name}: use at most {MAX_FILES} Compose files")));
+        }
+        self.seen.insert(key, copy.clone());
+        self.checked.copies.push((copy.clone(), name.clone()));
+
+        let documents = yaml::parse(&self.read(path)?)
+            .map_err(|(line, why)| LaunchError::app(format!("{name}:{line}: {why}")))?;
+        let mut text = String::new();
+        for mut document in documents.into_iter().filter(|document| !document.is_null()) {
+            self.document(&mut document, &name, base)?;
+            self.note_lines(&mut document, &name, "", 4);
+            text.push_str("--- ");
+            document.write(&mut text);
+            text.push('\n');
+        }
+        // Only a new file will do: the app could have put a link in its place.
+        let written = std::fs::File::create_new(&copy)
+            .and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
+        match written {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => Err(
+                LaunchError::app(format!("{}: this name is reserved; rename it", self.name(&copy))),
+            ),
+            _ => written.map(|()| copy).map_err(LaunchError::cannot(format!("copy {name}"))),
+        }
+    }
+
+    fn document(&mut self, top: &mut Node, name: &str, base: &Path) -> Result<(), LaunchError> {
+        let refuse = |line: usize, key: &str, why: &str| {
+            LaunchError::app(format!("{name}:{line}: {}: {why}", key.escape_debug()))
+        };
+        if let Some(include) = top.get_mut("include") {
+            return Err(refuse(include.line, "include", "is refused; use `extends`, or one file"));
+        }
+        let Some(services) = top.get_mut("services") else { return Ok(()) };
+        for (service, node) in services.entries_mut() {
+            let refuse = |line, key: &str, why: &str| {
+                refuse(line, &format!("services.{service}.{key}"), why)
+            };
+            let why = "must be a path to a file in the app's folder, with no variable in it";
+            if let Some(labels) = node.get_mut("label_file") {
+                return Err(refuse(labels.line, "label_file", "is refused; use `labels`"));
+            }
+            if let Some(files) = node.get_mut("env_file").filter(|files| !files.is_null()) {
+                let files = match files {
+                    Node { value: Value::List(items), .. } => items.as_mut_slice(),
+                    one => std::slice::from_mut(one),
+                };
+                for file in files {
+                    let line = file.line;
+                    let file = match file.value {
+                        Value::Map(_) => file.get_mut("path"),
+                        _ => Some(file),
+                    };
+                    let found = file.and_then(|file| {
+                        let real = inside(self.root, &self.literal(file, base)?)?;
+                        Some((file, real))
+                    });
+                    let (file, real) = found.ok_or_else(|| refuse(line, "env_file", why))?;
+                    file.value = Value::Scalar { text: escape_path(&real), plain: false };
+                }
+            }
+            if let Some(file) = node.get_mut("extends").and_then(|it| it.get_mut("file")) {
+                let path = self.literal(file, base);
+                let path = path.ok_or_else(|| refuse(file.line, "extends.file", why))?;
+                let folder = self.folder_of(&path)?;
+                let copy =
+                    self.file(&folder.join(path.file_name().unwrap_or_default()), &folder)?;
+                file.value = Value::Scalar { text: escape_path(&copy), plain: false };
+            }
+        }
+        Ok(())
+    }
+
+    /// The path that a node names, if nothing in it is expanded and it stays in the app.
+    fn literal(&self, node: &Node, base: &Path) -> Option<PathBuf> {
+        let Value::Scalar { text, .. } = &node.value else { return None };
+        let path = base.join(text);
+        let literal = !text.contains(['$', '\0']) && !text.starts_with(['~', '/']);
+        (literal && inside(self.root, &path).is_some()).then_some(path)
+    }
+
+    fn note_lines(&mut self, node: &mut Node, name: &str, prefix: &str, depth: usize) {
+        for (key, child) in node.entries_mut() {
+            if depth > 0 && key.len() < 100 {
+                self.checked
+                    .lines
+                    .insert(format!("{prefix}{key}"), format!("{name}:{}", child.line));
+                self.note_lines(child, name, &format!("{prefix}{key}."), depth - 1);
+            }
+        }
+    }
+
+    fn folder_of(&self, path: &Path) -> Result<PathBuf, LaunchError> {
+        path.parent().and_then(|folder| inside(self.root, folder)).ok_or_else(|| self.outside(path))
+    }
+
+    fn read(&self, path: &Path) -> Result<String, LaunchError> {
+        let real = inside(self.root, path).ok_or_else(|| self.outside(path))?;
+        let refuse = |why: &str| LaunchError::app(format!("{}: {why}", self.name(path)));
+        if !real.is_file() {
+            return Err(refuse("the app has no such file; add it"));
+        }
+        let mut bytes = Vec::new();
+        std::fs::File::open(real)
+            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(LaunchError::cannot(format!("read {}", self.name(path))))?;
+        if bytes.len() as u64 > MAX_BYTES {
+            return Err(refuse("is larger than 1 MiB; shorten it"));
+        }
+        String::from_utf8(bytes).map_err(|_| refuse("is not UTF-8; save it as that"))
+    }
+
+    fn outside(&self, path: &Path) -> LaunchError {
+        let name = self.name(path);
+        LaunchError::app(format!("{name}: leads out of the app's folder; make it a file inside"))
+    }
+
+    fn name(&self, path: &Path) -> String {
+        path.strip_prefix(self.root).unwrap_or(path).to_string_lossy().escape_debug().to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn dotenv_cannot_configure_compose() {
+        assert_eq!(
+            super::without_settings("COMPOSE_FILE=x\nexport COMPOSE_A=${MY_COMPOSE_B}"),
+            "APP_COMPOSE_FILE=x\nexport APP_COMPOSE_A=${MY_COMPOSE_B}"
+        );
+    }
+}

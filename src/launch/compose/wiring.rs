@@ -1,0 +1,197 @@
+//! Writes the file that is started: the accepted deployment, closed in, with our sidecar.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::files::{self, escape_path, unescape};
+use super::guard::{Deployment, Service};
+use super::images::builder_of;
+use super::sidecar::{self, Image, Settings, Target};
+use crate::launch::janitor::make_folder;
+use crate::launch::{LaunchError, Spec};
+
+pub struct Wiring<'a> {
+    pub spec: &'a Spec,
+    /// Random, so the names made from it cannot be ones that the app chose.
+    pub project: &'a str,
+    pub tags: &'a BTreeMap<String, String>,
+    pub image: &'a Image,
+    pub token: &'a str,
+}
+
+pub struct Wired {
+    pub file: Value,
+    /// The sidecar's service.
+    pub sidecar: String,
+    /// The database's service, where it had to give up its name.
+    pub database: String,
+    /// The sidecar's port for each service of the contract.
+    pub ports: BTreeMap<String, u16>,
+}
+
+impl Wiring<'_> {
+    /// Also makes `binds`, with a fresh copy of all that is mounted from the app.
+    pub fn apply(&self, mut deployment: Deployment, binds: &Path) -> Result<Wired, LaunchError> {
+        let [sidecar, database, outside] =
+            ["sidecar", "database", "outside"].map(|role| format!("{}-{role}", self.project));
+        self.use_our_images(&mut deployment)?;
+        copy_binds(&mut deployment, binds).map_err(LaunchError::cannot("copy what is mounted"))?;
+        let Deployment { mut services, mounts } = deployment;
+
+        let mut ours = Service::default();
+        let mut settings = Settings::new(self.token, &outside);
+        let mut ports = BTreeMap::new();
+        let mut relayed_on = Vec::new();
+        for (index, named) in self.spec.named().enumerate() {
+            let owner = network_owner(&services, &named.name)?;
+            let target = Target { host: format!("{}-{index}", self.project), port: named.port };
+            let networks = &mut services.entry(owner).or_default().networks;
+            networks.values_mut().for_each(|aliases| aliases.push(target.host.clone()));
+            // One network is enough to get in, but the relay must be wherever the database is.
+            let relayed = self.spec.relayed() == Some(named);
+            for network in networks.keys().take(if relayed { usize::MAX } else { 1 }) {
+                ours.networks.entry(network.clone()).or_default();
+            }
+            if relayed {
+                relayed_on = networks.keys().cloned().collect();
+                settings.relay = Some(target.clone());
+            }
+            ports.insert(named.name.clone(), settings.forward(target));
+        }
+        if let Some(relayed) = self.spec.relayed() {
+            take_name(&mut services, &relayed.name, &database, &sidecar);
+            ours.networks.extend(relayed_on.into_iter().map(|it| (it, vec![relayed.name.clone()])));
+        }
+
+        let used: BTreeSet<_> = services.values().flat_map(|it| it.networks.keys()).collect();
+        // Without an address on the bridge, the host is out of the containers' reach as well.
+        let closed = json!({"driver": "bridge", "internal": true,
+            "driver_opts": {"com.docker.network.bridge.inhibit_ipv4": "true"}});
+        let mut networks: Map<_, _> =
+            used.into_iter().map(|it| (it.clone(), closed.clone())).collect();
+        networks.insert(outside.clone(), json!({"driver": "bridge"}));
+        ours.networks.insert(outside.clone(), vec![outside]);
+        ours.keys = sidecar::service(self.image, &settings);
+        services.insert(sidecar.clone(), ours);
+
+        let services: Map<_, _> =
+            services.into_iter().map(|(name, it)| (name, entry(it))).collect();
+        let file = json!({"services": services, "networks": networks, "volumes": mounts.volumes,
+            "secrets": mounts.secrets, "configs": mounts.configs});
+        Ok(Wired { file, sidecar, database, ports })
+    }
+
+    fn use_our_images(&self, deployment: &mut Deployment) -> Result<(), LaunchError> {
+        let mut tags = Vec::new();
+        for name in deployment.services.keys() {
+            let unbuilt = || {
+                LaunchError::app(format!(
+                    "service `{name}` has a `build` only under some variables; give it one always"
+                ))
+            };
+            let tag = |builder| self.tags.get(builder).ok_or_else(unbuilt);
+            tags.push(builder_of(deployment, name).map(tag).transpose()?);
+        }
+        for (service, tag) in deployment.services.values_mut().zip(tags) {
+            // A pull at this point could carry a variable out in an image's name.
+            service.keys.insert("pull_policy".into(), "never".into());
+            if let Some(tag) = tag {
+                service.keys.insert("image".into(), tag.as_str().into());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The service on whose networks `name` can be reached: itself, unless it borrows another's.
+pub fn network_owner(
+    services: &BTreeMap<String, Service>,
+    name: &str,
+) -> Result<String, LaunchError> {
+    let mut owner = name;
+    for _ in 0..=services.len() {
+        let service = services.get(owner).ok_or_else(|| LaunchError::no_such_service(owner))?;
+        match service.text("network_mode").map(|mode| mode.strip_prefix("service:")) {
+            None => return Ok(owner.into()),
+            Some(Some(next)) => owner = next,
+            Some(None) => break,
+        }
+    }
+    Err(LaunchError::app(format!("service `{name}` has no network; remove its `network_mode`")))
+}
+
+/// Leaves nothing that answers to `name`. Compose makes a service's name a host name whatever we
+/// say, so the service itself must be renamed.
+fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str, sidecar: &str) {
+    if let Some(database) = services.remove(name) {
+        services.insert(renamed.into(), database);
+    }
+    for (own_name, service) in services {
+        for aliases in service.networks.values_mut() {
+            aliases.retain(|alias| !alias.eq_ignore_ascii_case(name));
+        }
+        if service.text("hostname").is_some_and(|host| host.eq_ignore_ascii_case(name)) {
+            service.keys.remove("hostname");
+        }
+        if service.text("network_mode") == Some(&format!("service:{name}")) {
+            service.keys.insert("network_mode".into(), format!("service:{renamed}").into());
+        }
+        if let Some(Value::Array(links)) = service.keys.get_mut("links") {
+            let relink = |link: &str| {
+                let (to, alias) = link.split_once(':').unwrap_or((link, link));
+                let to = if to == name { renamed } else { to };
+                (!alias.eq_ignore_ascii_case(name)).then(|| format!("{to}:{alias}").into())
+            };
+            *links = links.iter().filter_map(Value::as_str).filter_map(relink).collect();
+        }
+        if let Value::Object(needs) = service.keys.entry("depends_on").or_insert(json!({})) {
+            if let Some(condition) = needs.remove(name) {
+                needs.insert(renamed.into(), condition);
+            }
+            // Whoever waited for the database must find its name, which is now the sidecar's.
+            if own_name != renamed {
+                needs.insert(sidecar.into(), json!({"condition": "service_started"}));
+            }
+        }
+    }
+}
+
+/// Each source gets a copy of its own. So every start is fresh, and no container can swap a source
+/// that lies below its own mount for a link before Docker resolves it.
+fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<()> {
+    make_folder(binds, 0o700)?;
+    let Deployment { services, mounts } = deployment;
+    let lists = services.values_mut().filter_map(|it| it.keys.get_mut("volumes")?.as_array_mut());
+    let bound = lists.flatten().filter(|mount| mount["type"] == "bind");
+    let files = mounts.secrets.values_mut().chain(mounts.configs.values_mut());
+    let sources = bound
+        .filter_map(|it| it.get_mut("source"))
+        .chain(files.filter_map(|it| it.get_mut("file")));
+    let mut copies = BTreeMap::new();
+    for source in sources {
+        let original = PathBuf::from(unescape(source.as_str().unwrap_or_default()));
+        let next = copies.len();
+        let index = *copies.entry(original.clone()).or_insert(next);
+        let copy = binds.join(index.to_string());
+        if index == next && original.exists() {
+            files::copy(&original, &copy)?;
+        } else if index == next {
+            make_folder(&copy, 0o777)?;
+        }
+        *source = escape_path(&copy).into();
+    }
+    Ok(())
+}
+
+fn entry(service: Service) -> Value {
+    let mut entry = Value::from(service.keys);
+    for (network, aliases) in service.networks {
+        let mut seen = BTreeSet::new();
+        let aliases: Vec<_> = aliases.iter().filter(|alias| seen.insert(*alias)).collect();
+        entry["networks"][network] = json!({"aliases": aliases});
+    }
+    entry
+}
