@@ -75,9 +75,12 @@ pub fn end(trees: &[Tree], grace: Duration) -> bool {
             std::thread::sleep(POLL * 5);
         }
     }
+    // A grace means the final end, after which no new start could stumble on a zombie.
+    let reap_limit = if grace.is_zero() { REAP_LIMIT } else { POLL * 25 };
+    let began = Instant::now();
     while members.refresh() {
-        let waited = began.elapsed().saturating_sub(grace);
-        if waited > REAP_LIMIT && members.only_zombies() {
+        let waited = began.elapsed();
+        if waited > reap_limit && members.only_zombies() {
             break;
         }
         if waited > DEATH_LIMIT {

@@ -62,7 +62,9 @@ impl Docker {
             ask(&["context", "inspect"])
         )?;
         if info["OSType"] != "linux" {
-            let cause = info["ServerErrors"][0].as_str().unwrap_or("no Linux engine answers");
+            let cause = info["ServerErrors"][0]
+                .as_str()
+                .unwrap_or("no engine for Linux containers answers");
             return Err(LaunchError::Machine(format!(
                 "cannot use Docker ({cause}); start it, or use `--launcher process`"
             )));
@@ -86,7 +88,6 @@ impl Docker {
         let mut environment = way_to_daemon(&context[0]);
         environment.insert("HOME".into(), home.display().to_string());
         environment.insert("DOCKER_CONFIG".into(), config.display().to_string());
-        environment.insert("DOCKER_BUILDKIT".into(), "1".into());
         Ok(Self {
             client: Client { program, environment },
             janitor: janitor.clone(),
@@ -116,7 +117,8 @@ impl Docker {
     pub fn compose(&self, project: &str, file: &Path) -> Command {
         let mut command = self.offline_compose(project);
         command.envs(&self.client.environment).args(["--env-file", "/dev/null", "-f"]).arg(file);
-        command.arg("--project-directory").arg(&self.home);
+        // Only here: with it, `docker builder prune` would insist on buildx.
+        command.env("DOCKER_BUILDKIT", "1").arg("--project-directory").arg(&self.home);
         command
     }
 

@@ -117,6 +117,8 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
                 .into(),
         ));
     }
+    // A ticket cannot report failure, so see first that pruning works, on a record that is not there.
+    docker.call(&[leftover::PRUNE_CACHE, &["--filter=id=blindgate-none"]].concat()).await?;
     // Older engines refuse a listing while another is in progress.
     let mut listing = docker.call(leftover::LIST_CACHE).await;
     for _ in 0..30 {

@@ -15,6 +15,8 @@ use crate::launch::janitor::{Chore, Ticket, remove_folder};
 
 /// The arguments that list the build cache, for [`cache_records`].
 pub const LIST_CACHE: &[&str] = &["system", "df", "-v", "--format", "{{json .BuildCache}}"];
+/// Never without a filter, or it takes the user's cache too.
+pub const PRUNE_CACHE: &[&str] = &["builder", "prune", "--all", "--force"];
 const TRIES: usize = 8;
 const PAUSE: Duration = Duration::from_millis(300);
 
@@ -94,7 +96,7 @@ impl Leftover {
         }
         // The filter takes one value, which is a regular expression.
         let filter = format!("--filter=id={}", new.join("|"));
-        self.call(&["builder", "prune", "--all", "--force"], &[filter])?;
+        self.call(PRUNE_CACHE, &[filter])?;
         let left = list()?;
         new.iter().all(|id| !left.contains(id)).then_some(())
     }
