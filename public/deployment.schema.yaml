@@ -1,0 +1,142 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+title: blindgate deployment.yaml, format 1
+description: write a mapping with at least `format`, `services`, `health` and `reset`
+type: object
+additionalProperties: false
+required: [format, services, health, reset]
+properties:
+  format: {const: 1}
+  compose:
+    description: write a list of Compose files, relative to the app's folder
+    type: array
+    items: {type: string, minLength: 1}
+  services:
+    description: 'write at least one service that speaks HTTP, as in `app: {port: 8080}`'
+    type: object
+    minProperties: 1
+    propertyNames: {$ref: '#/$defs/service'}
+    additionalProperties:
+      description: 'write `{port: 8080}`'
+      type: object
+      additionalProperties: false
+      required: [port]
+      properties:
+        port: {$ref: '#/$defs/port'}
+  health: {$ref: '#/$defs/path'}
+  variables: {$ref: '#/$defs/variables'}
+  secrets:
+    description: write a list of variable names
+    type: array
+    items: {$ref: '#/$defs/variable'}
+  database:
+    type: object
+    additionalProperties: false
+    required: [service, port]
+    dependentRequired: {views: [reader], reader: [name]}
+    description: write `service` and `port`; `views` need a `reader`, and that needs a `name`
+    properties:
+      service: {$ref: '#/$defs/service'}
+      port: {$ref: '#/$defs/port'}
+      name: {type: string, minLength: 1}
+      relay: {description: write true or false, type: boolean}
+      reader:
+        type: object
+        additionalProperties: false
+        required: [role, password]
+        properties:
+          role: {type: string, minLength: 1}
+          password: {$ref: '#/$defs/variable'}
+      views:
+        type: object
+        propertyNames:
+          description: write `schema.view` in lower case
+          pattern: ^([a-z_][a-z0-9_]*\.)?[a-z_][a-z0-9_]*$
+        additionalProperties:
+          description: 'write the columns and their types, as in `{account: text}`'
+          type: object
+          minProperties: 1
+          propertyNames:
+            description: write a column's name in lower case
+            pattern: ^[a-z_][a-z0-9_]*$
+          additionalProperties: {enum: [text, integer, boolean]}
+  callers:
+    description: 'write each caller with the variable that holds its token, as in `lab: LAB_TOKEN`'
+    type: object
+    additionalProperties: {$ref: '#/$defs/variable'}
+  reset:
+    description: write exactly one of `operation`, `command`, `namespace` and `relaunch`
+    type: object
+    additionalProperties: false
+    minProperties: 1
+    maxProperties: 1
+    properties:
+      operation:
+        description: 'write `{id: OPERATION}`, with `caller` and `tokens` if it needs or returns any'
+        type: object
+        additionalProperties: false
+        required: [id]
+        properties:
+          id: {type: string}
+          caller: {type: string}
+          tokens:
+            description: write a JSON pointer to the callers' tokens in the answer, as in /tokens
+            type: string
+            pattern: ^(/.*)?$
+      command:
+        description: 'write `{service: NAME, run: COMMAND}`'
+        type: object
+        additionalProperties: false
+        required: [service, run]
+        properties:
+          service: {$ref: '#/$defs/service'}
+          run: {type: string, minLength: 1}
+      namespace:
+        description: write the name of the parameter that gets a new value for each sequence
+        type: string
+      relaunch: {description: 'write `relaunch: true`', const: true}
+  seconds:
+    type: object
+    additionalProperties: false
+    properties:
+      start: {$ref: '#/$defs/seconds'}
+      answer: {$ref: '#/$defs/seconds'}
+      recover: {$ref: '#/$defs/seconds'}
+      settle: {$ref: '#/$defs/seconds'}
+      hold_back: {$ref: '#/$defs/seconds'}
+  unavailable: {description: write a status from 400 to 599, type: integer, minimum: 400, maximum: 599}
+  malformed:
+    type: object
+    additionalProperties: false
+    properties:
+      status: {description: write a status from 400 to 499, type: integer, minimum: 400, maximum: 499}
+      body: {description: write the fields that the answer must have, type: object}
+      after_authorization: {description: write true or false, type: boolean}
+      tolerant: {description: write true or false, type: boolean}
+  production:
+    type: object
+    additionalProperties: false
+    required: [variables, absent]
+    properties:
+      variables: {$ref: '#/$defs/variables'}
+      absent:
+        description: write a list of at least one path prefix
+        type: array
+        minItems: 1
+        items: {$ref: '#/$defs/path'}
+$defs:
+  service:
+    description: write a service's name in letters, digits, `_` and `-`
+    type: string
+    pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+  port: {description: write a port from 1 to 65535, type: integer, minimum: 1, maximum: 65535}
+  path: {description: write a path that starts with `/`, type: string, pattern: '^/[!-~]*$'}
+  seconds: {description: write a number of seconds from 0.1 to 3600, type: number, minimum: 0.1, maximum: 3600}
+  variable:
+    description: write a variable's name in letters, digits and `_`
+    type: string
+    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+  variables:
+    description: 'write names and values, as in `{MODE: lab}`'
+    type: object
+    propertyNames: {$ref: '#/$defs/variable'}
+    additionalProperties: {description: put the value in quotes, type: string}

@@ -1,0 +1,53 @@
+//! A verifier's folder, loaded and checked.
+
+mod defects;
+mod digest;
+mod invariants;
+mod seeds;
+
+use std::path::{Path, PathBuf};
+
+pub use defects::{Defect, Defects, Method, Reference};
+pub use digest::{Digest, files};
+pub use invariants::SqlInvariant;
+pub use seeds::{Bank, Seed};
+
+use crate::contract::Contract;
+use crate::model::Model;
+use crate::source::{BadInput, Source};
+
+pub struct Bundle {
+    pub root: PathBuf,
+    pub contract: Contract,
+    pub model: Model,
+    pub sql: Vec<SqlInvariant>,
+    pub feedback: Bank,
+    pub final_bank: Bank,
+    pub defects: Defects,
+}
+
+impl Bundle {
+    pub fn load(root: &Path) -> Result<Self, BadInput> {
+        if !root.join("public").is_dir() {
+            let remedy = "name the folder that holds public/ and hidden/";
+            return Err(BadInput::file(root, "is not a verifier", remedy));
+        }
+        let contract = Contract::load(&root.join("public"))?;
+        let hidden = root.join("hidden");
+        let model = Model::load(&Source::read(&hidden.join("model.star"))?, &contract)?;
+        let sql = Source::read_optional(&hidden.join("invariants.sql"))?;
+        let sql = sql.map(|source| invariants::parse(&source, &contract)).transpose()?;
+        let feedback = Bank::parse(&Source::read(&hidden.join("seeds/feedback.txt"))?, &[])?;
+        let final_bank = Bank::parse(&Source::read(&hidden.join("seeds/final.txt"))?, feedback.seeds())?;
+        let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
+        let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
+        let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());
+        Ok(Self { root: root.to_owned(), contract, model, sql, feedback, final_bank, defects })
+    }
+}
+
+/// An example's bundle, for unit tests.
+#[cfg(test)]
+pub fn example(name: &str) -> Bundle {
+    Bundle::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name)).unwrap()
+}

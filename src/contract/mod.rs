@@ -1,0 +1,86 @@
+//! What the builder knows: the claims, the deployment and the API. It never judges.
+
+mod claims;
+mod conform;
+mod deployment;
+mod openapi;
+
+use std::path::Path;
+
+pub use claims::{Check, Claim, ClaimId, Claims, Severity};
+pub use conform::{Body, Response};
+pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
+pub use openapi::{Api, Input, Location, Operation};
+
+use crate::source::{BadInput, Schema, Source, suggest};
+
+#[derive(Debug)]
+pub struct Contract {
+    pub claims: Claims,
+    pub deployment: Deployment,
+    pub api: Api,
+}
+
+impl Contract {
+    /// Reads a verifier's `public/`, or a builder's `public-spec/`.
+    pub fn load(folder: &Path) -> Result<Self, BadInput> {
+        let read = |name: &str| Source::read(&folder.join(name));
+        let card = read("failure-card.schema.yaml")?;
+        if card.yaml()? != Schema::CARD.value()? {
+            let remedy = "copy public/failure-card.schema.yaml from blindgate, unchanged";
+            return Err(card.error(1, "this is not the schema that cards follow", remedy));
+        }
+        Self::parse(&read("claims.yaml")?, &read("deployment.yaml")?, &read("openapi.yaml")?)
+    }
+
+    pub fn parse(claims: &Source, deployment: &Source, api: &Source) -> Result<Self, BadInput> {
+        let contract = Self {
+            claims: Claims::parse(claims)?,
+            deployment: Deployment::parse(deployment)?,
+            api: Api::parse(api)?,
+        };
+        contract.check_reset(deployment)?;
+        contract.check_needs(claims)?;
+        Ok(contract)
+    }
+
+    fn check_reset(&self, source: &Source) -> Result<(), BadInput> {
+        let operations = &self.api.operations;
+        match &self.deployment.reset {
+            Reset::Operation { id, .. } if !operations.contains_key(id) => Err(source.error_at(
+                "/reset/operation/id",
+                format!("openapi.yaml has no operation `{id}`"),
+                suggest(id, operations.keys()),
+            )),
+            Reset::Namespace(name) if operations.values().all(|op| op.input(name).is_none()) => {
+                let known = operations.values().flat_map(|op| &op.inputs).map(|input| &input.key);
+                let problem = format!("no operation has a parameter `{name}`");
+                Err(source.error_at("/reset/namespace", problem, suggest(name, known)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A check that the deployment gives no means for could never pass.
+    fn check_needs(&self, source: &Source) -> Result<(), BadInput> {
+        let deployment = &self.deployment;
+        let needs = [
+            (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
+            (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
+            (Check::Production, deployment.production.is_some(), "`production`"),
+        ];
+        for (check, _, need) in needs.into_iter().filter(|(_, met, _)| !met) {
+            if let Some(index) = self.claims.iter().position(|c| c.checks.contains(&check)) {
+                let problem = format!("the check `{check}` needs {need} in deployment.yaml");
+                let remedy = "add that, or leave out of the contract what the app does not have";
+                return Err(source.error_at(&format!("/claims/{index}/checks"), problem, remedy));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `operation` is one that changes nothing.
+    pub fn is_read(&self, operation: &str) -> bool {
+        self.api.operations.get(operation).is_some_and(Operation::is_read)
+    }
+}

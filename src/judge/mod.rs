@@ -1,0 +1,295 @@
+//! The oracles. They read recorded history, and do no I/O.
+
+pub mod futures;
+mod history;
+mod predict;
+mod read_back;
+mod words;
+mod worlds;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+pub use history::{Exchange, ReadBack, Reply, Tables};
+pub use predict::{Predictor, Question};
+pub use read_back::as_response;
+pub use words::mismatch;
+pub use worlds::Checkpoint;
+use worlds::{Event, Fit, Worlds};
+
+use crate::bundle::Bundle;
+use crate::contract::{Check, ClaimId, Contract, Response};
+use crate::model::{Branch, Call, Demand, Ids, State};
+use crate::plan::{Ask, Goal};
+use crate::source::BadInput;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Oracle {
+    /// The model in lockstep, or the contract's own rule for a request that the model never sees.
+    Model,
+    Invariant,
+    Relation,
+    Schema,
+    /// The rows that the model predicts for a view.
+    Rows,
+    Sql,
+    /// The app is there, and answers in time.
+    Liveness,
+}
+
+/// A violation.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub claim: ClaimId,
+    pub oracle: Oracle,
+    /// The operations of the step at which things first went wrong.
+    pub culprit: String,
+    pub expected: String,
+    pub observed: String,
+}
+
+/// An observation of a read-back that the verdict on it rests on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Telling {
+    Read(Ask),
+    View { name: String, order_by: Option<String> },
+}
+
+/// What one sequence showed.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub findings: Vec<Finding>,
+    pub activations: BTreeMap<(ClaimId, Oracle), u64>,
+    pub goals: BTreeSet<Goal>,
+    /// Of the latest read-back.
+    pub telling: Vec<Telling>,
+    /// The model no longer knows the app's state.
+    pub diverged: bool,
+    pub over_budget: bool,
+}
+
+/// Whom a wrong answer or a wrong state is laid to.
+#[derive(Clone)]
+struct Blame {
+    claim: ClaimId,
+    culprit: String,
+    /// A reset, race or fault answers for all that is wrong after it, whichever read notices.
+    check: Option<Check>,
+}
+
+/// Judges one sequence, as its history comes in.
+pub struct Judge<'b> {
+    bundle: &'b Bundle,
+    worlds: Worlds<'b>,
+    blame: Blame,
+    /// What the first side of a relation ended in.
+    first_side: Option<Vec<String>>,
+    pub notes: Notes,
+}
+
+/// How `response` to `call` departs from the OpenAPI description, where that has a say.
+pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Option<Option<String>> {
+    let described = !matches!(call.demand(), Some(Demand::NoCrash | Demand::Absence)) && !predict::breaks_path(contract, call);
+    contract.api.operations.get(&*call.operation).filter(|_| described).map(|operation| operation.departure(response))
+}
+
+impl<'b> Judge<'b> {
+    pub fn new(bundle: &'b Bundle) -> Self {
+        let worlds = Worlds::new(Predictor::new(&bundle.contract, &bundle.model));
+        Self { bundle, worlds, blame: Self::blame_reset(bundle), first_side: None, notes: Notes::default() }
+    }
+
+    fn blame_reset(bundle: &Bundle) -> Blame {
+        let claim = bundle.contract.claims.blamed_for(Check::Reset).clone();
+        Blame { claim, culprit: "the reset".to_owned(), check: Some(Check::Reset) }
+    }
+
+    pub fn state(&self) -> &State {
+        self.worlds.state()
+    }
+
+    pub fn ids(&self) -> Ids {
+        self.worlds.ids()
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.worlds.has_pending()
+    }
+
+    pub fn openings(&mut self) -> Result<usize, BadInput> {
+        self.worlds.openings()
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        self.worlds.checkpoint()
+    }
+
+    /// Forgets what the model made of the read-backs since `checkpoint`.
+    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+        self.worlds.rewind(checkpoint);
+        self.notes.findings.retain(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows));
+        self.notes.diverged = false;
+    }
+
+    /// The world starts over. `tokenless` are the model's callers for whom there is no token.
+    pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str]) {
+        self.worlds = Worlds::new(Predictor::new(&self.bundle.contract, &self.bundle.model));
+        self.blame = Self::blame_reset(self.bundle);
+        let claim = self.blame.claim.clone();
+        let response = exchange.and_then(|exchange| self.vet(exchange));
+        if let Some(response) = response.filter(|response| !(200..300).contains(&response.status)) {
+            self.diverge(claim, Oracle::Model, "the reset succeeds".to_owned(), response.to_string());
+        } else if !tokenless.is_empty() && !self.notes.diverged {
+            let observed = format!("no usable token for {}", tokenless.iter().format(", "));
+            self.diverge(claim, Oracle::Model, "the reset hands out a token for every caller".to_owned(), observed);
+        }
+    }
+
+    /// From here on, whatever goes wrong is laid to this race or fault.
+    pub fn under(&mut self, check: Check, asks: &[Ask]) {
+        let claim = self.bundle.contract.claims.blamed_for(check).clone();
+        let culprit = asks.iter().map(|ask| &ask.call.operation).sorted().dedup().join(", ");
+        self.blame = Blame { claim, culprit, check: Some(check) };
+    }
+
+    /// One request, or several that overlapped.
+    pub fn step(&mut self, exchanges: &[Exchange]) -> Result<(), BadInput> {
+        let questions = exchanges.iter().map(|exchange| Question::Call(exchange.ask.call.clone())).collect_vec();
+        let alone = matches!(self.blame.check, None | Some(Check::Reset));
+        if let ([exchange], true) = (exchanges, alone) {
+            let claim = self.claim_of(&questions[0])?.unwrap_or_else(|| self.blame.claim.clone());
+            self.blame = Blame { claim, culprit: exchange.ask.call.operation.to_string(), check: None };
+        }
+        let mut events = Vec::new();
+        for (exchange, question) in exchanges.iter().zip(&questions) {
+            // A server may hang up on a request that is too large for it.
+            if exchange.ask.call.demand() != Some(Demand::NoCrash) || !matches!(exchange.reply, Reply::Lost) {
+                let response = self.vet(exchange);
+                events.push(Event { question, response, sent: exchange.sent, ended: exchange.ended });
+            }
+        }
+        if self.notes.diverged {
+            return Ok(());
+        }
+        let claim = self.blame.claim.clone();
+        match (self.worlds.observe(&events)?, exchanges) {
+            (Fit::OverBudget, _) => self.notes.over_budget = true,
+            (Fit::Yes { sites, .. }, [exchange]) if alone && exchange.response().is_some() => {
+                self.activate_call(&exchange.ask.call, &sites);
+            }
+            (Fit::Yes { .. }, _) => {}
+            (Fit::No(allowed), [exchange]) => {
+                let (expected, observed) = words::mismatch(&allowed, exchange.response());
+                self.diverge(claim, Oracle::Model, expected, observed);
+            }
+            (Fit::No(_), _) => {
+                let expected = "answers that some order of these requests, one at a time, would give";
+                self.diverge(claim, Oracle::Model, expected.to_owned(), words::answers(exchanges));
+            }
+        }
+        Ok(())
+    }
+
+    /// The claim that the answer to `question` would serve now.
+    fn claim_of(&mut self, question: &Question) -> Result<Option<ClaimId>, BadInput> {
+        let (model, state) = (&self.bundle.model, self.state().clone());
+        let call = match question {
+            Question::View(index) => return Ok(model.views[*index].claim.clone()),
+            Question::Call(call) => call,
+        };
+        let site = self.worlds.predictor.predict(&state, question)?.first().and_then(|p| p.site);
+        Ok(match (site, call.demand()) {
+            (Some(site), None | Some(Demand::Refusal)) => Some(model.claim(site).clone()),
+            _ => Some(self.bundle.contract.claims.blamed_for(twist_check(call)).clone()),
+        })
+    }
+
+    /// The checks that need no model. Returns the answer, if there is one to judge.
+    fn vet<'e>(&mut self, exchange: &'e Exchange) -> Option<&'e Response> {
+        let contract = &self.bundle.contract;
+        let call = &exchange.ask.call;
+        let schema = contract.claims.served_by(Check::Conformance);
+        if let (Reply::Answer(response), Some(claim)) = (&exchange.reply, schema) {
+            match departure(contract, call, response) {
+                None => {}
+                Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
+                Some(Some(observed)) => {
+                    let expected = format!("an answer to {} that fits openapi.yaml", call.operation);
+                    let culprit = call.operation.to_string();
+                    self.note(Finding { claim: claim.clone(), oracle: Oracle::Schema, culprit, expected, observed });
+                }
+            }
+        }
+        let after_fault = matches!(self.blame.check, Some(Check::Faults | Check::Restarts));
+        let oracle = match &exchange.reply {
+            _ if exchange.excused => return None,
+            Reply::Answer(response) if !(after_fault && contract.deployment.means_unavailable(response.status)) => {
+                return Some(response);
+            }
+            Reply::Garbage(_) => Oracle::Model,
+            _ => Oracle::Liveness,
+        };
+        let seconds = &contract.deployment.seconds;
+        let (claim, expected) = match contract.claims.served_by(Check::Recovery).filter(|_| after_fault) {
+            Some(claim) => (claim, format!("{call} is answered again within {:?} of the fault's end", seconds.recover)),
+            None => (&self.blame.claim, format!("{call} is answered within {:?}", seconds.answer)),
+        };
+        self.diverge(claim.clone(), oracle, expected, exchange.reply.to_string());
+        None
+    }
+
+    fn activate_call(&mut self, call: &Call, sites: &[usize]) {
+        for site in sites {
+            let branch = Branch { operation: call.operation.clone(), site: *site };
+            self.activate(self.bundle.model.claim(*site), Oracle::Model, Goal::Branch(branch));
+        }
+        if call.twist.is_some() {
+            self.activate_check(twist_check(call), Oracle::Model);
+        }
+    }
+
+    pub fn activate_check(&mut self, check: Check, oracle: Oracle) {
+        if let Some(claim) = self.bundle.contract.claims.served_by(check) {
+            self.activate(claim, oracle, Goal::Check(check));
+        }
+    }
+
+    fn activate(&mut self, claim: &ClaimId, oracle: Oracle, goal: Goal) {
+        self.count(claim, oracle);
+        self.notes.goals.insert(goal);
+    }
+
+    /// An activation that reaches no goal: the app's own views never pass a claim.
+    fn count(&mut self, claim: &ClaimId, oracle: Oracle) {
+        *self.notes.activations.entry((claim.clone(), oracle)).or_default() += 1;
+    }
+
+    /// Keeps the first finding of each claim and oracle.
+    pub fn note(&mut self, finding: Finding) {
+        if !self.notes.findings.iter().any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle)) {
+            self.notes.findings.push(finding);
+        }
+    }
+
+    fn violate(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
+        self.note(Finding { claim, oracle, culprit: self.blame.culprit.clone(), expected, observed });
+    }
+
+    /// A violation after which the model does not know the app's state.
+    pub fn diverge(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
+        self.violate(claim, oracle, expected, observed);
+        self.notes.diverged = true;
+    }
+}
+
+fn twist_check(call: &Call) -> Check {
+    if call.demand() == Some(Demand::Absence) { Check::Production } else { Check::Malformed }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,208 @@
+//! One request, in the model's terms, with symbols in place of the ids that the app chooses.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::source::clip;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Call {
+    /// Names the ids that this call makes, so that they keep their names when others are dropped.
+    pub label: u32,
+    pub operation: Arc<str>,
+    pub who: Caller,
+    pub arguments: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub twist: Option<Box<Twist>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Caller {
+    Nobody,
+    Named(Arc<str>),
+    /// A token that is nobody's, made from that of the named caller.
+    Forged(Arc<str>, Forgery),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Forgery {
+    MadeUp,
+    CutShort,
+    Extended,
+    OtherCase,
+}
+
+/// A departure from the plain request, and what it must lead to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Twist {
+    pub change: Change,
+    pub demand: Demand,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// This text for an input: JSON in a body, plain elsewhere.
+    Set(String, String),
+    Omit(String),
+    Repeat(String),
+    Body(String),
+    /// A field that nobody described, with this many bytes.
+    Pad(usize),
+    ContentType(String),
+    Scheme(String),
+    Route { method: String, path: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Demand {
+    /// The contract's answer to a malformed request, and no change.
+    Refusal,
+    /// Just what the plain request would get.
+    NoDifference,
+    /// Anything but a 5xx. The state is unknown afterwards.
+    NoCrash,
+    /// 404, and no change.
+    Absence,
+}
+
+impl Call {
+    pub fn new(operation: &Arc<str>, who: Caller) -> Self {
+        Self { label: 0, operation: operation.clone(), who, arguments: Map::new(), twist: None }
+    }
+
+    pub fn twisted(&self, change: Change, demand: Demand) -> Self {
+        Self { twist: Some(Box::new(Twist { change, demand })), ..self.clone() }
+    }
+
+    pub fn labelled(&self, label: u32) -> Self {
+        Self { label, ..self.clone() }
+    }
+
+    pub fn demand(&self) -> Option<Demand> {
+        self.twist.as_ref().map(|twist| twist.demand)
+    }
+
+    /// The ids that this call needs from earlier ones, with the labels of those.
+    pub fn needs(&self) -> impl Iterator<Item = (&str, u32)> {
+        let texts = self.arguments.values().filter_map(Value::as_str);
+        texts.filter_map(|text| Some((text, Symbol::parse(text)?.label()?)))
+    }
+
+    /// The same call about ids that name nothing.
+    pub fn with_unknown_ids(&self) -> Self {
+        let mut call = self.clone();
+        for value in call.arguments.values_mut() {
+            if let Some(id) = value.as_str().and_then(Symbol::parse) {
+                *value = Symbol::unknown(id.kind).into();
+            }
+        }
+        call
+    }
+
+    /// The same call among others whose labels were all changed by `new`.
+    pub fn relabelled(&self, new: &impl Fn(u32) -> u32) -> Self {
+        let mut call = self.labelled(new(self.label));
+        for value in call.arguments.values_mut() {
+            let symbol = value.as_str().and_then(Symbol::parse);
+            if let Some(text) = symbol.and_then(|symbol| symbol.relabelled(new)) {
+                *value = text.into();
+            }
+        }
+        call
+    }
+}
+
+impl Caller {
+    pub fn name(&self) -> Option<&Arc<str>> {
+        match self {
+            Self::Named(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let change = self.twist.as_ref().map(|twist| &twist.change);
+        match &self.who {
+            Caller::Nobody => {}
+            Caller::Named(name) => write!(f, "{name}: ")?,
+            Caller::Forged(_, Forgery::MadeUp) => write!(f, "a made-up token: ")?,
+            Caller::Forged(of, Forgery::CutShort) => write!(f, "{of}'s token, cut short: ")?,
+            Caller::Forged(of, Forgery::Extended) => write!(f, "{of}'s token, extended: ")?,
+            Caller::Forged(of, Forgery::OtherCase) => write!(f, "{of}'s token in the other case: ")?,
+        }
+        if let Some(Change::Route { method, path }) = change {
+            return write!(f, "{method} {path}");
+        }
+        let arguments = self.arguments.iter().map(|(key, value)| match value.as_str() {
+            Some(text) if Symbol::parse(text).is_some() => format!("{key}={text}"),
+            _ => format!("{key}={}", clip(&value.to_string(), 40)),
+        });
+        write!(f, "{}({})", self.operation, arguments.format(", "))?;
+        match change {
+            None | Some(Change::Route { .. }) => Ok(()),
+            Some(Change::Set(key, text)) if text.is_empty() => write!(f, " but with {key} empty"),
+            Some(Change::Set(key, text)) if text.len() > 40 => {
+                write!(f, " but with {key} as {} ({} bytes)", clip(text, 12), text.len())
+            }
+            Some(Change::Set(key, text)) => write!(f, " but with {key} as {}", clip(text, 60)),
+            Some(Change::Omit(key)) => write!(f, " but without {key}"),
+            Some(Change::Repeat(key)) => write!(f, " but with {key} twice"),
+            Some(Change::Body(text)) if text.is_empty() => write!(f, " but with an empty body"),
+            Some(Change::Body(text)) => write!(f, " but with the body {}", clip(text, 40)),
+            Some(Change::Pad(bytes)) => write!(f, " with an unknown field of {bytes} bytes"),
+            Some(Change::ContentType(media)) => write!(f, " but sent as {media}"),
+            Some(Change::Scheme(word)) => write!(f, " but with `{word}` before the token"),
+        }
+    }
+}
+
+/// Stands for an id. `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` its second
+/// one, and `<hold:unknown>` is well-formed but names nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Symbol<'a> {
+    pub kind: &'a str,
+    origin: &'a str,
+}
+
+impl<'a> Symbol<'a> {
+    pub fn made(kind: &str, label: u32, nth: usize) -> String {
+        match nth {
+            1 => format!("<{kind}:{label}>"),
+            _ => format!("<{kind}:{label}.{nth}>"),
+        }
+    }
+
+    pub fn unknown(kind: &str) -> String {
+        format!("<{kind}:unknown>")
+    }
+
+    pub fn is_kind(kind: &str) -> bool {
+        !kind.is_empty() && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    }
+
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let (kind, origin) = text.strip_prefix('<')?.strip_suffix('>')?.split_once(':')?;
+        let symbol = Self { kind, origin };
+        (Self::is_kind(kind) && (origin == "unknown" || symbol.label().is_some())).then_some(symbol)
+    }
+
+    /// The label of the call that makes the id. An unknown id has none.
+    pub fn label(self) -> Option<u32> {
+        self.origin.split('.').next()?.parse().ok()
+    }
+
+    fn relabelled(self, new: &impl Fn(u32) -> u32) -> Option<String> {
+        let nth = self.origin.split_once('.').and_then(|(_, nth)| nth.parse().ok());
+        Some(Self::made(self.kind, new(self.label()?), nth.unwrap_or(1)))
+    }
+}

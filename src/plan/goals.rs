@@ -1,0 +1,90 @@
+//! All that must be activated, listed before anything is played.
+
+use std::collections::BTreeMap;
+
+use super::{Probe, Sequence, Stage, Step};
+use crate::bundle::Bundle;
+use crate::contract::{Check, ClaimId};
+use crate::model::{Branch, Demand};
+use crate::source::BadInput;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    Branch(Branch),
+    Check(Check),
+    Invariant(usize),
+    Relation(usize),
+    /// An `expect` that no plan reaches. Nothing can activate this, or the next.
+    Unreached(usize),
+    /// A claim that at most the app's own views speak for.
+    Unserved(ClaimId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub claim: ClaimId,
+    /// The first stage that can activate the goal.
+    pub stage: Stage,
+}
+
+pub(super) fn list(bundle: &Bundle, sequences: &[Sequence]) -> Result<BTreeMap<Goal, Need>, BadInput> {
+    let model = &bundle.model;
+    let mut goals = BTreeMap::new();
+    let mut need = |goal, claim: &ClaimId, stage| {
+        goals.entry(goal).or_insert(Need { claim: claim.clone(), stage });
+    };
+    let mut unreached: BTreeMap<usize, _> = model.sites.iter().enumerate().collect();
+    // The other probes leave it to the app which branch is taken.
+    for sequence in sequences.iter().filter(|sequence| sequence.probe <= Probe::Authorization) {
+        for branch in branches(bundle, sequence)? {
+            unreached.remove(&branch.site);
+            let claim = model.claim(branch.site);
+            need(Goal::Branch(branch), claim, sequence.probe.stage());
+        }
+    }
+    for (index, site) in unreached {
+        need(Goal::Unreached(index), &site.claim, Stage::Behavioral);
+    }
+    for (index, invariant) in model.invariants.iter().enumerate() {
+        need(Goal::Invariant(index), &invariant.claim, Stage::Fast);
+    }
+    for (index, relation) in model.relations.iter().enumerate() {
+        need(Goal::Relation(index), &relation.claim, Stage::Behavioral);
+    }
+    for claim in bundle.contract.claims.iter() {
+        for check in &claim.checks {
+            let stage = match check {
+                Check::Boot | Check::Reset | Check::Reads | Check::Conformance => Stage::Fast,
+                Check::Malformed => Stage::Behavioral,
+                _ => Stage::System,
+            };
+            need(Goal::Check(*check), &claim.id, stage);
+        }
+    }
+    for claim in bundle.contract.claims.iter().map(|claim| &claim.id) {
+        if goals.values().all(|need| need.claim != *claim) {
+            goals.insert(Goal::Unserved(claim.clone()), Need { claim: claim.clone(), stage: Stage::Behavioral });
+        }
+    }
+    Ok(goals)
+}
+
+/// The branches that the single steps of `sequence` take on the model.
+pub fn branches(bundle: &Bundle, sequence: &Sequence) -> Result<Vec<Branch>, BadInput> {
+    let model = &bundle.model;
+    let mut state = model.start.clone();
+    let mut branches = Vec::new();
+    for step in &sequence.steps {
+        match step {
+            Step::Reset => state = model.start.clone(),
+            Step::Ask(ask) if matches!(ask.call.demand(), None | Some(Demand::NoDifference)) => {
+                let effects = model.effects(&state, &[&ask.call])?.concat();
+                let operation = &ask.call.operation;
+                branches.extend(effects.iter().map(|e| Branch { operation: operation.clone(), site: e.site }));
+                state = effects.into_iter().next().map_or(state, |effect| effect.state);
+            }
+            _ => {}
+        }
+    }
+    Ok(branches)
+}

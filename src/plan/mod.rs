@@ -1,0 +1,142 @@
+//! Derives, from the model and a seed bank alone, all that will be played against an app.
+
+mod access;
+mod aims;
+mod dice;
+pub mod faults;
+mod goals;
+mod malformed;
+mod production;
+mod races;
+pub mod reads;
+mod search;
+mod sequence;
+mod swarm;
+mod values;
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+pub use dice::Dice;
+pub use goals::{Goal, Need, branches};
+pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, renumber, sound};
+
+use crate::bundle::{Bank, Bundle, Seed};
+use crate::contract::Check;
+use crate::model::Call;
+use crate::source::BadInput;
+
+/// The steps of each seed's random sequence.
+const SWARM_STEPS: usize = 24;
+
+/// Each stage includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    /// The build, health, a reset and one success of each operation
+    Fast,
+    /// Every branch, boundary and pair, random sequences, and malformed requests
+    Behavioral,
+    /// Authorization, races, faults and production mode
+    System,
+    /// The blind final, which this release refuses
+    Final,
+}
+
+pub struct Plan {
+    pub seed: Seed,
+    /// In the order of play: by probe, and the short ones first.
+    pub sequences: Vec<Sequence>,
+    /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
+    pub writes: Vec<Vec<Call>>,
+    /// What must be activated for a claim to pass.
+    pub goals: BTreeMap<Goal, Need>,
+}
+
+impl Plan {
+    pub fn new(bundle: &Bundle, bank: &Bank) -> Result<Self, BadInput> {
+        let seed = bank.seed();
+        let mut planner = Planner { bundle, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
+        let model = &bundle.model;
+        let asks_for = |check| bundle.contract.claims.served_by(check).is_some();
+        let found = search::explore(bundle, &mut planner.dice)?;
+        let writes = faults::templates(model, &found)?;
+
+        for calls in found.successes() {
+            planner.add(Probe::Successes, calls).thorough = true;
+        }
+        let edges = values::edges(model, &found, &mut planner.dice)?;
+        for calls in found.all.iter().chain(&edges).unique() {
+            // The earlier steps are the last ones of other sequences, and are read back there.
+            planner.add(Probe::Branches, calls).unread = calls.len().saturating_sub(2);
+        }
+        for scenario in &model.scenarios {
+            planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;
+        }
+        for (index, relation) in model.relations.iter().enumerate() {
+            let [one, other] = relation.sides.each_ref().map(|side| planner.steps(side));
+            let sequence = planner.add(Probe::Relations, &[]);
+            sequence.steps = [one, vec![Step::Reset], other].concat();
+            (sequence.relation, sequence.ends_whole) = (Some(index), true);
+        }
+        if asks_for(Check::Malformed) {
+            malformed::plan(&mut planner, &found);
+        }
+        access::plan(&mut planner, &found)?;
+        if asks_for(Check::Races) {
+            races::plan(&mut planner, &found, &writes)?;
+        }
+        if asks_for(Check::Production) {
+            production::plan(&mut planner, &found)?;
+        }
+        let mut sequences = planner.sequences;
+        planner.dice.shuffle(&mut sequences);
+        sequences.sort_by_key(|sequence| sequence.steps.len());
+        for seed in bank.seeds() {
+            let mut planner = Planner { bundle, dice: Dice::new(seed), seed: seed.clone(), sequences };
+            let calls = swarm::sequence(model, &mut planner.dice, SWARM_STEPS)?;
+            planner.add(Probe::Swarm, &calls).ends_whole = true;
+            sequences = planner.sequences;
+        }
+        sequences.sort_by_key(|sequence| sequence.probe);
+        let goals = goals::list(bundle, &sequences)?;
+        Ok(Self { seed, sequences, writes, goals })
+    }
+}
+
+/// Collects sequences, and spreads their calls over the app's processes.
+struct Planner<'a> {
+    bundle: &'a Bundle,
+    dice: Dice,
+    seed: Seed,
+    sequences: Vec<Sequence>,
+}
+
+impl Planner<'_> {
+    fn processes(&self) -> usize {
+        self.bundle.contract.deployment.services.len()
+    }
+
+    fn steps(&mut self, calls: &[Call]) -> Vec<Step> {
+        let processes = self.processes();
+        let ask = |call: &Call| Ask { call: call.clone(), process: self.dice.below(processes) };
+        calls.iter().map(ask).map(Step::Ask).collect()
+    }
+
+    fn add(&mut self, probe: Probe, calls: &[Call]) -> &mut Sequence {
+        let steps = self.steps(calls);
+        self.sequences.push_mut(Sequence::new(probe, self.seed.clone(), steps))
+    }
+}
+
+/// `prefix`, which is labelled from 1, and then `more` with the labels that follow.
+fn followed_by(prefix: &[Call], more: impl IntoIterator<Item = Call>) -> Vec<Call> {
+    let more = (prefix.len() as u32 + 1..).zip(more).map(|(label, call)| Call { label, ..call });
+    prefix.iter().cloned().chain(more).collect()
+}
+
+#[cfg(test)]
+mod tests;

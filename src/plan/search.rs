@@ -1,0 +1,142 @@
+//! Walks the model at random, and keeps a shortest sequence to each aim that it meets.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::aims::{Aim, Trail};
+use super::swarm::Swarm;
+use super::{Dice, access, renumber, sound};
+use crate::bundle::Bundle;
+use crate::model::{Branch, Call, Model};
+use crate::shrink::Shrinker;
+use crate::source::BadInput;
+
+/// The model steps of every search.
+const STEPS: usize = 30_000;
+/// The search goes on up to here, with longer walks, while a branch is still missing.
+const MAX_STEPS: usize = 300_000;
+
+pub(super) struct Found {
+    /// The shortest sequence that ends in each branch.
+    pub branches: BTreeMap<Branch, Witness>,
+    /// Sequences that together end in every aim that was met.
+    pub all: Vec<Vec<Call>>,
+}
+
+pub(super) struct Witness {
+    pub calls: Vec<Call>,
+    pub succeeds: bool,
+}
+
+impl Found {
+    /// For each operation that has one, the shortest sequence that ends in a success of it.
+    pub fn successes(&self) -> Vec<&Vec<Call>> {
+        let successes = self.branches.iter().filter(|(_, witness)| witness.succeeds);
+        let by_operation = successes.chunk_by(|(branch, _)| &branch.operation);
+        let shortest = by_operation.into_iter().filter_map(|(_, all)| all.map(|(_, w)| &w.calls).min_by_key(|c| c.len()));
+        shortest.collect()
+    }
+}
+
+/// A walk, and for each of its calls whether it was a write that succeeded.
+type Walk = Vec<(Call, bool)>;
+
+/// Where an aim was met with the fewest successful writes before it.
+struct Sighting {
+    cost: usize,
+    walk: Rc<Walk>,
+    step: usize,
+}
+
+pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInput> {
+    let model = &bundle.model;
+    let mut reached = access::guard_sites(bundle)?;
+    let mut sightings: HashMap<Aim, Sighting> = HashMap::new();
+    let mut spent = 0;
+    while spent < STEPS || (spent < MAX_STEPS && reached.len() < model.sites.len()) {
+        let length = 8 + dice.below(60 + spent / 1000);
+        spent += length;
+        let (walk, met) = wander(model, dice, length)?;
+        let walk = Rc::new(walk);
+        let mut cost = 0;
+        for (step, aims) in met.into_iter().enumerate() {
+            for aim in aims {
+                if let Aim::Branch(branch) = &aim {
+                    reached.insert(branch.site);
+                }
+                if sightings.get(&aim).is_none_or(|best| cost < best.cost) {
+                    sightings.insert(aim, Sighting { cost, walk: walk.clone(), step });
+                }
+            }
+            cost += usize::from(walk[step].1);
+        }
+    }
+    let mut found = Found { branches: BTreeMap::new(), all: Vec::new() };
+    let mut covered = HashSet::new();
+    for (aim, sighting) in sightings.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        if !covered.contains(&aim) {
+            let calls = shorten(model, &aim, &sighting.walk[..=sighting.step])?;
+            let (aims, succeeds) = ending(model, &calls)?;
+            covered.extend(aims);
+            if let Aim::Branch(branch) = aim {
+                found.branches.insert(branch, Witness { calls: calls.clone(), succeeds });
+            }
+            found.all.push(calls);
+        }
+    }
+    Ok(found)
+}
+
+fn wander(model: &Model, dice: &mut Dice, length: usize) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
+    let mut swarm = Swarm::new(model, dice, 50);
+    let mut trail = Trail::default();
+    model.visit(&model.start, |session| {
+        let (mut walk, mut met) = (Vec::new(), Vec::new());
+        while let Some(call) = swarm.draw(dice).filter(|_| walk.len() < length) {
+            let glimpse = session.glimpse(&call)?;
+            swarm.note(&call, &glimpse.made);
+            met.push(trail.aims(model, &call, &glimpse));
+            let wrote = glimpse.status < 400 && !model.is_read(&call);
+            walk.push((call, wrote));
+        }
+        Ok((walk, met))
+    })
+}
+
+/// The aims that the last call meets, and whether it succeeds. No aims if an id is never made.
+fn ending<C: std::borrow::Borrow<Call>>(model: &Model, calls: &[C]) -> Result<(Vec<Aim>, bool), BadInput> {
+    let mut trail = Trail::default();
+    let mut made: Vec<String> = Vec::new();
+    model.visit(&model.start, |session| {
+        let mut last = (Vec::new(), false);
+        for call in calls.iter().map(C::borrow) {
+            if call.needs().any(|(id, _)| !made.iter().any(|known| known == id)) {
+                return Ok((Vec::new(), false));
+            }
+            let glimpse = session.glimpse(call)?;
+            last = (trail.aims(model, call, &glimpse), glimpse.status < 400);
+            made.extend(glimpse.made);
+        }
+        Ok(last)
+    })
+}
+
+fn shorten(model: &Model, aim: &Aim, walk: &[(Call, bool)]) -> Result<Vec<Call>, BadInput> {
+    let Some(((last, _), before)) = walk.split_last() else { return Ok(Vec::new()) };
+    let meets = |prefix: &[&Call]| ending(model, &[prefix, &[last]].concat()).map(|(aims, _)| aims.contains(aim));
+    let writes = before.iter().filter(|(_, wrote)| *wrote).map(|(call, _)| call).collect_vec();
+    let everything = || before.iter().map(|(call, _)| call).collect();
+    let mut shrinker = Shrinker::new(if meets(&writes)? { writes } else { everything() });
+    while let Some(shorter) = shrinker.propose() {
+        let shorter = sound(shorter, |call| vec![call]);
+        let has_ids = last.needs().all(|(_, from)| shorter.iter().any(|call| call.label == from));
+        if has_ids && meets(&shorter)? {
+            shrinker.accept(shorter);
+        }
+    }
+    let mut calls = shrinker.finish().into_iter().chain([last]).cloned().collect_vec();
+    renumber(&mut calls);
+    Ok(calls)
+}

@@ -1,0 +1,170 @@
+//! What is played from one reset to the next.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Stage;
+use crate::bundle::Seed;
+use crate::contract::Check;
+use crate::model::Call;
+
+/// A way of getting somewhere. They are played in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Probe {
+    Boot,
+    Successes,
+    Branches,
+    Malformed,
+    Scenarios,
+    Relations,
+    Swarm,
+    Authorization,
+    Races,
+    HoldBacks,
+    Faults,
+    Production,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sequence {
+    pub probe: Probe,
+    pub seed: Seed,
+    pub steps: Vec<Step>,
+    /// How many steps at the start get no read-back.
+    pub unread: usize,
+    /// Whether everything is read back at the end.
+    pub ends_whole: bool,
+    /// Whether everything is read back after the reset and after each write.
+    pub thorough: bool,
+    /// The relation whose two sides stand around a [`Step::Reset`].
+    pub relation: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Ask(Ask),
+    /// Released together by their last bytes, or, with `hold_back`, the others are sent while the
+    /// relay holds that round trip of the first.
+    Race { asks: Vec<Ask>, hold_back: Option<usize> },
+    /// Without a write to catch in flight, the harm is done between two requests.
+    Fault { during: Option<Fault>, harm: Harm },
+    /// Waits until no unanswered write can land any more.
+    Settle,
+    Reset,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub call: Call,
+    /// The index of a service in `deployment.yaml`.
+    pub process: usize,
+}
+
+/// A write, and the point at which the relay stops it for the harm to be done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub ask: Ask,
+    pub moment: Moment,
+}
+
+/// Round trips to the database count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Moment {
+    /// The database has not seen the request.
+    Before(usize),
+    /// The database has answered, and the app has not heard it.
+    After(usize),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Harm {
+    Cut,
+    Terminate,
+    Outage { ms: u64 },
+    Kill { services: Vec<String> },
+}
+
+impl Probe {
+    pub fn stage(self) -> Stage {
+        match self {
+            Self::Boot | Self::Successes => Stage::Fast,
+            Self::Branches | Self::Malformed | Self::Scenarios | Self::Relations | Self::Swarm => Stage::Behavioral,
+            _ => Stage::System,
+        }
+    }
+
+    /// The check that cannot pass unless every sequence of this probe is played to its end.
+    pub fn check(self) -> Option<Check> {
+        match self {
+            Self::Malformed => Some(Check::Malformed),
+            Self::Races | Self::HoldBacks => Some(Check::Races),
+            Self::Production => Some(Check::Production),
+            _ => None,
+        }
+    }
+}
+
+impl Harm {
+    pub fn check(&self) -> Check {
+        match self {
+            Self::Kill { .. } => Check::Restarts,
+            _ => Check::Faults,
+        }
+    }
+}
+
+impl Sequence {
+    pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
+        Self { probe, seed, steps, unread: 0, ends_whole: false, thorough: false, relation: None }
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.steps.iter().flat_map(Step::asks).map(|ask| &ask.call)
+    }
+}
+
+impl Step {
+    pub fn asks(&self) -> &[Ask] {
+        match self {
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => std::slice::from_ref(ask),
+            Self::Race { asks, .. } => asks,
+            _ => &[],
+        }
+    }
+
+    pub fn asks_mut(&mut self) -> &mut [Ask] {
+        match self {
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => std::slice::from_mut(ask),
+            Self::Race { asks, .. } => asks,
+            _ => &mut [],
+        }
+    }
+}
+
+/// Leaves out each item that needs an id from a call that is not among the items before it.
+pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
+    let mut labels = Vec::new();
+    items.retain(|item| {
+        let calls = calls(item);
+        let whole = calls.iter().flat_map(|call| call.needs()).all(|(_, from)| labels.contains(&from));
+        labels.extend(calls.iter().filter(|_| whole).map(|call| call.label));
+        whole
+    });
+    items
+}
+
+/// Labels the calls 1, 2, 3 and so on. An id belongs to the latest call that had its label.
+pub fn renumber<'a>(calls: impl IntoIterator<Item = &'a mut Call>) {
+    let mut new = HashMap::new();
+    for (label, call) in (1..).zip(calls) {
+        let old = call.label;
+        *call = Call { label, ..call.relabelled(&|old| new.get(&old).copied().unwrap_or(0)) };
+        new.insert(old, label);
+    }
+}
