@@ -56,7 +56,9 @@ impl Defects {
     pub(super) fn parse(source: &Source, hidden: &Path, claims: &Claims) -> Result<Self, BadInput> {
         let file: Self = source.load(Schema::DEFECTS)?;
         let known = |pointer: String, claim: &ClaimId| {
-            claims.named(claim.as_ref()).map_err(|(problem, remedy)| source.error_at(&pointer, problem, remedy))
+            claims
+                .named(claim.as_ref())
+                .map_err(|(problem, remedy)| source.error_at(&pointer, problem, remedy))
         };
         for claim in file.waivers.keys() {
             known(format!("/waivers/{claim}"), claim)?;
@@ -66,7 +68,9 @@ impl Defects {
             return Err(source.error_at("/reference/folder", "this leaves the repository", remedy));
         }
         for (index, defect) in file.defects.iter().enumerate() {
-            let error = |problem: &str, remedy| Err(source.error_at(&format!("/defects/{index}"), problem, remedy));
+            let error = |problem: &str, remedy| {
+                Err(source.error_at(&format!("/defects/{index}"), problem, remedy))
+            };
             for claim in &defect.claims {
                 known(format!("/defects/{index}/claims"), claim)?;
             }

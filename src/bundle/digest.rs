@@ -31,7 +31,9 @@ pub fn files(folder: &Path, ignoring: bool) -> Result<Vec<PathBuf>, BadInput> {
     let mut files = Vec::new();
     for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
         let entry = entry.map_err(|error| unreadable(folder, error))?;
-        if entry.depth() > 0 && entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink()) {
+        if entry.depth() > 0
+            && entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+        {
             files.extend(entry.path().strip_prefix(folder).map(Path::to_owned));
         }
     }
@@ -49,15 +51,24 @@ impl Digest {
             Ok(all.transpose()?.into_iter().flatten().map(|file| folder.join(file)).collect())
         };
         let mut all = under("public".as_ref(), false)?;
-        all.extend(under("hidden".as_ref(), false)?.into_iter().filter(|file| !file.starts_with(reference)));
+        all.extend(
+            under("hidden".as_ref(), false)?
+                .into_iter()
+                .filter(|file| !file.starts_with(reference)),
+        );
         all.extend(under(reference, true)?);
-        all.extend(Some("preregistration/stopping-rules.yaml".into()).filter(|file| root.join(file).exists()));
+        all.extend(
+            Some("preregistration/stopping-rules.yaml".into())
+                .filter(|file| root.join(file).exists()),
+        );
         let mut hasher = Sha256::new();
         for file in all {
             let path = root.join(&file);
             // A link to a file counts as that file, since that is what the gate would read.
             let (kind, bytes) = match path.metadata() {
-                Ok(meta) if meta.is_file() => (u8::from(meta.permissions().mode() & 0o100 != 0), std::fs::read(&path)),
+                Ok(meta) if meta.is_file() => {
+                    (u8::from(meta.permissions().mode() & 0o100 != 0), std::fs::read(&path))
+                }
                 _ => (2, path.read_link().map(|target| target.as_os_str().as_bytes().to_vec())),
             };
             hasher.update(file.as_os_str().as_bytes());

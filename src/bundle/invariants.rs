@@ -29,7 +29,12 @@ pub(super) fn parse(source: &Source, contract: &Contract) -> Result<Vec<SqlInvar
             if rule.is_empty() {
                 return Err(source.error(line, "the rule is missing", remedy));
             }
-            invariants.push(SqlInvariant { claim, rule: rule.to_owned(), query: String::new(), line });
+            invariants.push(SqlInvariant {
+                claim,
+                rule: rule.to_owned(),
+                query: String::new(),
+                line,
+            });
             open = true;
             continue;
         }
@@ -70,7 +75,8 @@ mod tests {
 
     #[test]
     fn comments_are_dropped_and_quoted_dashes_kept() {
-        let all = parse("-- Note: a remark\n--boot: a rule\nSELECT '--' -- why\nFROM t; -- done\n").unwrap();
+        let all = parse("-- Note: a remark\n--boot: a rule\nSELECT '--' -- why\nFROM t; -- done\n")
+            .unwrap();
         assert_eq!((all.len(), all[0].claim.as_ref(), all[0].rule.as_str()), (1, "BOOT", "a rule"));
         assert_eq!(all[0].query, "SELECT '--'\nFROM t\n");
     }

@@ -38,7 +38,8 @@ impl Bundle {
         let sql = Source::read_optional(&hidden.join("invariants.sql"))?;
         let sql = sql.map(|source| invariants::parse(&source, &contract)).transpose()?;
         let feedback = Bank::parse(&Source::read(&hidden.join("seeds/feedback.txt"))?, &[])?;
-        let final_bank = Bank::parse(&Source::read(&hidden.join("seeds/final.txt"))?, feedback.seeds())?;
+        let final_bank =
+            Bank::parse(&Source::read(&hidden.join("seeds/final.txt"))?, feedback.seeds())?;
         let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
         let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
         let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());

@@ -24,11 +24,6 @@ impl Seed {
     pub fn bytes(&self) -> [u8; 32] {
         Sha256::digest(&self.0).into()
     }
-
-    #[cfg(test)]
-    pub fn numbered(number: u32) -> Self {
-        Self(format!("{number:032x}"))
-    }
 }
 
 impl fmt::Display for Seed {
@@ -71,9 +66,9 @@ impl Bank {
         Seed(self.0.iter().map(|seed| seed.0.as_str()).collect::<Vec<_>>().join(" ")).derive("bank")
     }
 
-    #[cfg(test)]
+    /// A bank of one seed that anyone could guess, for where nothing is hidden.
     pub fn numbered(number: u32) -> Self {
-        Self(vec![Seed::numbered(number)])
+        Self(vec![Seed(format!("{number:032x}"))])
     }
 }
 

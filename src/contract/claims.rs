@@ -23,7 +23,9 @@ impl fmt::Display for ClaimId {
 }
 
 /// The worst comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Severity {
@@ -81,7 +83,11 @@ impl Claims {
             for earlier in &all[..index] {
                 if earlier.id == claim.id {
                     let problem = format!("the claim {} comes twice", claim.id);
-                    return Err(source.error_at(&format!("/claims/{index}"), problem, "rename one"));
+                    return Err(source.error_at(
+                        &format!("/claims/{index}"),
+                        problem,
+                        "rename one",
+                    ));
                 }
                 if let Some(check) = claim.checks.iter().find(|c| earlier.checks.contains(c)) {
                     let problem = format!("the check `{check}` already serves {}", earlier.id);

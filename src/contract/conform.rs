@@ -98,7 +98,11 @@ components:
 
     fn departure(status: u16, content_type: &str, body: &str) -> Option<String> {
         let api = Api::parse(&Source::new("openapi.yaml", API)).unwrap();
-        api.operations["a"].departure(&Response::new(status, Some(content_type.into()), body.as_bytes()))
+        api.operations["a"].departure(&Response::new(
+            status,
+            Some(content_type.into()),
+            body.as_bytes(),
+        ))
     }
 
     #[test]

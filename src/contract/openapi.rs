@@ -89,14 +89,21 @@ impl Api {
                     let remedy = "add one; the model's function takes the same name";
                     source.error_at(&pointer, "this operation has no `operationId`", remedy)
                 })?;
-                if operations.insert(id.to_owned(), reader.operation(path, &item, method)?).is_some() {
+                if operations
+                    .insert(id.to_owned(), reader.operation(path, &item, method)?)
+                    .is_some()
+                {
                     let problem = format!("the operationId `{id}` comes twice");
                     return Err(source.error_at(&pointer, problem, "rename one"));
                 }
             }
         }
         if operations.is_empty() {
-            return Err(source.error_at("/paths", "there is no operation", "add one under `paths`"));
+            return Err(source.error_at(
+                "/paths",
+                "there is no operation",
+                "add one under `paths`",
+            ));
         }
         Ok(Self { operations })
     }
@@ -122,10 +129,18 @@ impl Reader<'_> {
             let local = target.strip_prefix('#').filter(|to| self.root.pointer(to).is_some());
             at = local.map(str::to_owned).ok_or_else(|| {
                 let remedy = "refer to a part of this file, as in `#/components/schemas/Name`";
-                self.source.error_at(&format!("{at}/$ref"), format!("`{target}` is not here"), remedy)
+                self.source.error_at(
+                    &format!("{at}/$ref"),
+                    format!("`{target}` is not here"),
+                    remedy,
+                )
             })?;
         }
-        Err(self.source.error_at(pointer, "this `$ref` leads in a circle", "make it end in a schema"))
+        Err(self.source.error_at(
+            pointer,
+            "this `$ref` leads in a circle",
+            "make it end in a schema",
+        ))
     }
 
     fn operation(&self, path: &str, item: &str, method: &str) -> Result<Operation, BadInput> {
@@ -144,7 +159,13 @@ impl Reader<'_> {
                 let name = parameter["name"].as_str().unwrap_or_default();
                 let required = location == Location::Path || parameter["required"] == true;
                 inputs.retain(|input| (input.name.as_str(), input.location) != (name, location));
-                inputs.push(self.input(name, location, required, self.at(&format!("{at}/schema")), &at)?);
+                inputs.push(self.input(
+                    name,
+                    location,
+                    required,
+                    self.at(&format!("{at}/schema")),
+                    &at,
+                )?);
             }
         }
         let request = self.follow(&format!("{pointer}/requestBody"))?;
@@ -152,13 +173,17 @@ impl Reader<'_> {
         if let Some(at) = self.json_schema(&request) {
             let schema = self.fold(self.at(&at), 0);
             for (name, field) in schema["properties"].as_object().into_iter().flatten() {
-                let required = schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
+                let required =
+                    schema["required"].as_array().is_some_and(|all| all.contains(&json!(name)));
                 inputs.push(self.input(name, Location::Body, required, field, &at)?);
             }
             let required = self.at(&request)["required"] == true;
-            let closing = ["additionalProperties", "unevaluatedProperties", "maxProperties", "propertyNames"];
+            let closing =
+                ["additionalProperties", "unevaluatedProperties", "maxProperties", "propertyNames"];
             let takes_unknown_fields = schema["type"] == "object"
-                && closing.iter().all(|keyword| schema[keyword].is_null() || schema[keyword] == true);
+                && closing
+                    .iter()
+                    .all(|keyword| schema[keyword].is_null() || schema[keyword] == true);
             let validator = self.compile(self.at(&at), &at)?;
             body = Some(RequestBody { required, takes_unknown_fields, validator });
         }
@@ -168,7 +193,13 @@ impl Reader<'_> {
             let validator = self.json_schema(&response).map(|at| self.compile(self.at(&at), &at));
             responses.insert(status.to_uppercase(), validator.transpose()?);
         }
-        Ok(Operation { method: method.to_uppercase(), path: path.to_owned(), inputs, body, responses })
+        Ok(Operation {
+            method: method.to_uppercase(),
+            path: path.to_owned(),
+            inputs,
+            body,
+            responses,
+        })
     }
 
     fn input(
@@ -182,7 +213,14 @@ impl Reader<'_> {
         let key = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let key = if location == Location::Header { key.to_lowercase() } else { key };
         let validator = self.compile(schema, pointer)?;
-        Ok(Input { name: name.to_owned(), key, location, required, schema: self.fold(schema, 0), validator })
+        Ok(Input {
+            name: name.to_owned(),
+            key,
+            location,
+            required,
+            schema: self.fold(schema, 0),
+            validator,
+        })
     }
 
     /// The pointer to the schema of the JSON content of a request body or a response.

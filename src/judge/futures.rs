@@ -22,16 +22,24 @@ struct Future {
 }
 
 /// The courses, and whether they are all there are. If not, they only serve to learn ids by.
-pub fn courses(bundle: &Bundle, steps: &[Step], telling: &[Telling]) -> Result<(Vec<Course>, bool), BadInput> {
+pub fn courses(
+    bundle: &Bundle,
+    steps: &[Step],
+    telling: &[Telling],
+) -> Result<(Vec<Course>, bool), BadInput> {
     let model = &bundle.model;
     let mut predictor = Predictor::new(&bundle.contract, model);
-    let mut futures = vec![Future { state: model.start.clone(), course: Vec::new(), pending: Vec::new() }];
+    let mut futures =
+        vec![Future { state: model.start.clone(), course: Vec::new(), pending: Vec::new() }];
     let mut complete = true;
     let observations = telling.iter().filter_map(|telling| match telling {
         Telling::Read(ask) => Some(Question::Call(ask.call.clone())),
-        Telling::View { name, .. } => model.views.iter().position(|view| view.name == *name).map(Question::View),
+        Telling::View { name, .. } => {
+            model.views.iter().position(|view| view.name == *name).map(Question::View)
+        }
     });
-    let questions = |step: &Step| step.asks().iter().map(|ask| Question::Call(ask.call.clone())).collect_vec();
+    let questions =
+        |step: &Step| step.asks().iter().map(|ask| Question::Call(ask.call.clone())).collect_vec();
     let groups = steps.iter().map(|step| (Some(step), questions(step)));
     for (step, group) in groups.chain(observations.map(|question| (None, vec![question]))) {
         complete &= group.len() <= MAX_RACERS;
@@ -50,14 +58,19 @@ pub fn courses(bundle: &Bundle, steps: &[Step], telling: &[Telling]) -> Result<(
         }
         for future in &mut next {
             match step {
-                Some(Step::Reset) => (future.state, future.pending) = (model.start.clone(), Vec::new()),
+                Some(Step::Reset) => {
+                    (future.state, future.pending) = (model.start.clone(), Vec::new())
+                }
                 Some(Step::Settle) => future.pending.clear(),
                 _ => {}
             }
         }
         futures = Vec::new();
         for future in next {
-            let same = |known: &Future| (&known.state, &known.course, &known.pending) == (&future.state, &future.course, &future.pending);
+            let same = |known: &Future| {
+                (&known.state, &known.course, &known.pending)
+                    == (&future.state, &future.course, &future.pending)
+            };
             if !futures.iter().any(same) {
                 futures.push(future);
             }
@@ -69,21 +82,32 @@ pub fn courses(bundle: &Bundle, steps: &[Step], telling: &[Telling]) -> Result<(
 }
 
 /// `futures`, and those in which pending writes have landed by now.
-fn landed(predictor: &mut Predictor<'_>, mut futures: Vec<Future>) -> Result<Vec<Future>, BadInput> {
+fn landed(
+    predictor: &mut Predictor<'_>,
+    mut futures: Vec<Future>,
+) -> Result<Vec<Future>, BadInput> {
     let mut next = 0;
-    while let Some(future) = futures.get(next).cloned().filter(|_| futures.len() <= 2 * MAX_COURSES) {
+    while let Some(future) = futures.get(next).cloned().filter(|_| futures.len() <= 2 * MAX_COURSES)
+    {
         for at in 0..future.pending.len() {
             let mut rest = future.clone();
             let write = rest.pending.remove(at);
             let predictions = predictor.predict(&future.state, &write)?;
-            futures.extend(predictions.iter().map(|p| Future { state: p.state.clone(), ..rest.clone() }));
+            futures.extend(
+                predictions.iter().map(|p| Future { state: p.state.clone(), ..rest.clone() }),
+            );
         }
         next += 1;
     }
     Ok(futures)
 }
 
-fn in_order(predictor: &mut Predictor<'_>, from: &Future, group: &[Question], order: &[usize]) -> Result<Vec<Future>, BadInput> {
+fn in_order(
+    predictor: &mut Predictor<'_>,
+    from: &Future,
+    group: &[Question],
+    order: &[usize],
+) -> Result<Vec<Future>, BadInput> {
     let first = from.course.len();
     let mut futures = vec![from.clone()];
     futures[0].course.resize(first + group.len(), None);

@@ -25,7 +25,9 @@ use crate::model::{Branch, Call, Demand, Ids, State};
 use crate::plan::{Ask, Goal};
 use crate::source::BadInput;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Oracle {
@@ -94,14 +96,26 @@ pub struct Judge<'b> {
 
 /// How `response` to `call` departs from the OpenAPI description, where that has a say.
 pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Option<Option<String>> {
-    let described = !matches!(call.demand(), Some(Demand::NoCrash | Demand::Absence)) && !predict::breaks_path(contract, call);
-    contract.api.operations.get(&*call.operation).filter(|_| described).map(|operation| operation.departure(response))
+    let described = !matches!(call.demand(), Some(Demand::NoCrash | Demand::Absence))
+        && !predict::breaks_path(contract, call);
+    contract
+        .api
+        .operations
+        .get(&*call.operation)
+        .filter(|_| described)
+        .map(|operation| operation.departure(response))
 }
 
 impl<'b> Judge<'b> {
     pub fn new(bundle: &'b Bundle) -> Self {
         let worlds = Worlds::new(Predictor::new(&bundle.contract, &bundle.model));
-        Self { bundle, worlds, blame: Self::blame_reset(bundle), first_side: None, notes: Notes::default() }
+        Self {
+            bundle,
+            worlds,
+            blame: Self::blame_reset(bundle),
+            first_side: None,
+            notes: Notes::default(),
+        }
     }
 
     fn blame_reset(bundle: &Bundle) -> Blame {
@@ -132,7 +146,9 @@ impl<'b> Judge<'b> {
     /// Forgets what the model made of the read-backs since `checkpoint`.
     pub fn rewind(&mut self, checkpoint: Checkpoint) {
         self.worlds.rewind(checkpoint);
-        self.notes.findings.retain(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows));
+        self.notes
+            .findings
+            .retain(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows));
         self.notes.diverged = false;
     }
 
@@ -143,10 +159,20 @@ impl<'b> Judge<'b> {
         let claim = self.blame.claim.clone();
         let response = exchange.and_then(|exchange| self.vet(exchange));
         if let Some(response) = response.filter(|response| !(200..300).contains(&response.status)) {
-            self.diverge(claim, Oracle::Model, "the reset succeeds".to_owned(), response.to_string());
+            self.diverge(
+                claim,
+                Oracle::Model,
+                "the reset succeeds".to_owned(),
+                response.to_string(),
+            );
         } else if !tokenless.is_empty() && !self.notes.diverged {
             let observed = format!("no usable token for {}", tokenless.iter().format(", "));
-            self.diverge(claim, Oracle::Model, "the reset hands out a token for every caller".to_owned(), observed);
+            self.diverge(
+                claim,
+                Oracle::Model,
+                "the reset hands out a token for every caller".to_owned(),
+                observed,
+            );
         }
     }
 
@@ -159,18 +185,29 @@ impl<'b> Judge<'b> {
 
     /// One request, or several that overlapped.
     pub fn step(&mut self, exchanges: &[Exchange]) -> Result<(), BadInput> {
-        let questions = exchanges.iter().map(|exchange| Question::Call(exchange.ask.call.clone())).collect_vec();
+        let questions = exchanges
+            .iter()
+            .map(|exchange| Question::Call(exchange.ask.call.clone()))
+            .collect_vec();
         let alone = matches!(self.blame.check, None | Some(Check::Reset));
         if let ([exchange], true) = (exchanges, alone) {
             let claim = self.claim_of(&questions[0])?.unwrap_or_else(|| self.blame.claim.clone());
-            self.blame = Blame { claim, culprit: exchange.ask.call.operation.to_string(), check: None };
+            self.blame =
+                Blame { claim, culprit: exchange.ask.call.operation.to_string(), check: None };
         }
         let mut events = Vec::new();
         for (exchange, question) in exchanges.iter().zip(&questions) {
             // A server may hang up on a request that is too large for it.
-            if exchange.ask.call.demand() != Some(Demand::NoCrash) || !matches!(exchange.reply, Reply::Lost) {
+            if exchange.ask.call.demand() != Some(Demand::NoCrash)
+                || !matches!(exchange.reply, Reply::Lost)
+            {
                 let response = self.vet(exchange);
-                events.push(Event { question, response, sent: exchange.sent, ended: exchange.ended });
+                events.push(Event {
+                    question,
+                    response,
+                    sent: exchange.sent,
+                    ended: exchange.ended,
+                });
             }
         }
         if self.notes.diverged {
@@ -188,7 +225,8 @@ impl<'b> Judge<'b> {
                 self.diverge(claim, Oracle::Model, expected, observed);
             }
             (Fit::No(_), _) => {
-                let expected = "answers that some order of these requests, one at a time, would give";
+                let expected =
+                    "answers that some order of these requests, one at a time, would give";
                 self.diverge(claim, Oracle::Model, expected.to_owned(), words::answers(exchanges));
             }
         }
@@ -219,24 +257,40 @@ impl<'b> Judge<'b> {
                 None => {}
                 Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
                 Some(Some(observed)) => {
-                    let expected = format!("an answer to {} that fits openapi.yaml", call.operation);
+                    let expected =
+                        format!("an answer to {} that fits openapi.yaml", call.operation);
                     let culprit = call.operation.to_string();
-                    self.note(Finding { claim: claim.clone(), oracle: Oracle::Schema, culprit, expected, observed });
+                    self.note(Finding {
+                        claim: claim.clone(),
+                        oracle: Oracle::Schema,
+                        culprit,
+                        expected,
+                        observed,
+                    });
                 }
             }
         }
         let after_fault = matches!(self.blame.check, Some(Check::Faults | Check::Restarts));
         let oracle = match &exchange.reply {
             _ if exchange.excused => return None,
-            Reply::Answer(response) if !(after_fault && contract.deployment.means_unavailable(response.status)) => {
+            Reply::Answer(response)
+                if !(after_fault && contract.deployment.means_unavailable(response.status)) =>
+            {
                 return Some(response);
             }
             Reply::Garbage(_) => Oracle::Model,
             _ => Oracle::Liveness,
         };
         let seconds = &contract.deployment.seconds;
-        let (claim, expected) = match contract.claims.served_by(Check::Recovery).filter(|_| after_fault) {
-            Some(claim) => (claim, format!("{call} is answered again within {:?} of the fault's end", seconds.recover)),
+        let (claim, expected) = match contract
+            .claims
+            .served_by(Check::Recovery)
+            .filter(|_| after_fault)
+        {
+            Some(claim) => (
+                claim,
+                format!("{call} is answered again within {:?} of the fault's end", seconds.recover),
+            ),
             None => (&self.blame.claim, format!("{call} is answered within {:?}", seconds.answer)),
         };
         self.diverge(claim.clone(), oracle, expected, exchange.reply.to_string());
@@ -271,13 +325,24 @@ impl<'b> Judge<'b> {
 
     /// Keeps the first finding of each claim and oracle.
     pub fn note(&mut self, finding: Finding) {
-        if !self.notes.findings.iter().any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle)) {
+        if !self
+            .notes
+            .findings
+            .iter()
+            .any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle))
+        {
             self.notes.findings.push(finding);
         }
     }
 
     fn violate(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
-        self.note(Finding { claim, oracle, culprit: self.blame.culprit.clone(), expected, observed });
+        self.note(Finding {
+            claim,
+            oracle,
+            culprit: self.blame.culprit.clone(),
+            expected,
+            observed,
+        });
     }
 
     /// A violation after which the model does not know the app's state.

@@ -33,8 +33,11 @@ pub struct Predictor<'b> {
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
 pub fn breaks_path(contract: &Contract, call: &Call) -> bool {
-    let Some(Change::Set(key, _)) = call.twist.as_ref().map(|twist| &twist.change) else { return false };
-    let input = contract.api.operations.get(&*call.operation).and_then(|operation| operation.input(key));
+    let Some(Change::Set(key, _)) = call.twist.as_ref().map(|twist| &twist.change) else {
+        return false;
+    };
+    let input =
+        contract.api.operations.get(&*call.operation).and_then(|operation| operation.input(key));
     input.is_some_and(|input| input.location == Location::Path)
 }
 
@@ -55,7 +58,11 @@ impl<'b> Predictor<'b> {
         self.known.retain(|state, _| is_live(state));
     }
 
-    pub fn predict(&mut self, state: &State, question: &Question) -> Result<Rc<[Prediction]>, BadInput> {
+    pub fn predict(
+        &mut self,
+        state: &State,
+        question: &Question,
+    ) -> Result<Rc<[Prediction]>, BadInput> {
         self.prepare(state, &[question])?;
         Ok(self.known[state][question].clone())
     }
@@ -64,7 +71,11 @@ impl<'b> Predictor<'b> {
     pub fn prepare(&mut self, state: &State, questions: &[&Question]) -> Result<(), BadInput> {
         let (contract, model) = (self.contract, self.model);
         let known = self.known.entry(state.clone()).or_default();
-        let new = questions.iter().filter(|question| !known.contains_key(question)).unique().collect_vec();
+        let new = questions
+            .iter()
+            .filter(|question| !known.contains_key(question))
+            .unique()
+            .collect_vec();
         if new.is_empty() {
             return Ok(());
         }
@@ -81,9 +92,15 @@ impl<'b> Predictor<'b> {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),
                         },
-                        None | Some(Demand::NoDifference) => (session.effects(state, call)?.into_iter())
-                            .map(|e| Prediction { site: Some(e.site), answer: e.answer, state: e.state })
-                            .collect(),
+                        None | Some(Demand::NoDifference) => {
+                            (session.effects(state, call)?.into_iter())
+                                .map(|e| Prediction {
+                                    site: Some(e.site),
+                                    answer: e.answer,
+                                    state: e.state,
+                                })
+                                .collect()
+                        }
                     },
                 };
                 known.insert((*question).clone(), predictions.into());
@@ -97,7 +114,9 @@ fn malformed(contract: &Contract, call: &Call) -> Answer {
     let rule = &contract.deployment.malformed;
     match rule.status {
         None => Answer { statuses: (400..500).collect(), body: None },
-        Some(status) if breaks_path(contract, call) => Answer { statuses: vec![status, 404], body: None },
+        Some(status) if breaks_path(contract, call) => {
+            Answer { statuses: vec![status, 404], body: None }
+        }
         Some(status) => Answer { statuses: vec![status], body: rule.body.clone() },
     }
 }

@@ -25,14 +25,19 @@ struct Miss {
 impl Judge<'_> {
     pub fn read_back(&mut self, read_back: &ReadBack) -> Result<(), BadInput> {
         self.notes.telling.clear();
-        let answered = read_back.exchanges.iter().filter_map(|e| Some((e, self.vet(e)?))).collect_vec();
+        let answered =
+            read_back.exchanges.iter().filter_map(|e| Some((e, self.vet(e)?))).collect_vec();
         let mut views = Vec::new();
         let boot = self.bundle.contract.claims.blamed_for(Check::Boot).clone();
         let expected = "the views of deployment.yaml can be read".to_owned();
         match &read_back.tables {
             None => {}
-            Some(Tables::Unfit(observed)) => self.diverge(boot, Oracle::Rows, expected, observed.clone()),
-            Some(Tables::Silent(observed)) => self.diverge(boot, Oracle::Liveness, expected, observed.clone()),
+            Some(Tables::Unfit(observed)) => {
+                self.diverge(boot, Oracle::Rows, expected, observed.clone())
+            }
+            Some(Tables::Silent(observed)) => {
+                self.diverge(boot, Oracle::Liveness, expected, observed.clone())
+            }
             Some(Tables::Read { sent, ended, rows, breaches }) => {
                 self.sql_invariants(breaches);
                 views = self.views(rows).into_iter().map(|rows| (rows, *sent, *ended)).collect();
@@ -53,7 +58,12 @@ impl Judge<'_> {
         for (invariant, rows) in self.bundle.sql.iter().zip(breaches) {
             match rows {
                 Value::Null => self.count(&invariant.claim, Oracle::Sql),
-                rows => self.violate(invariant.claim.clone(), Oracle::Sql, invariant.rule.clone(), format!("the views show {rows}")),
+                rows => self.violate(
+                    invariant.claim.clone(),
+                    Oracle::Sql,
+                    invariant.rule.clone(),
+                    format!("the views show {rows}"),
+                ),
             }
         }
     }
@@ -63,10 +73,18 @@ impl Judge<'_> {
         let names = self.bundle.contract.deployment.views().map(|(name, _)| name).collect_vec();
         let of = |name| names.iter().position(|known| *known == name).and_then(|at| rows.get(at));
         let views = self.bundle.model.views.iter();
-        views.map(|view| as_response(of(&view.name).unwrap_or(&Value::Null), view.order_by.as_deref())).collect()
+        views
+            .map(|view| {
+                as_response(of(&view.name).unwrap_or(&Value::Null), view.order_by.as_deref())
+            })
+            .collect()
     }
 
-    fn lockstep(&mut self, answered: &[(&Exchange, &Response)], views: &[(Response, Duration, Duration)]) -> Result<Vec<Miss>, BadInput> {
+    fn lockstep(
+        &mut self,
+        answered: &[(&Exchange, &Response)],
+        views: &[(Response, Duration, Duration)],
+    ) -> Result<Vec<Miss>, BadInput> {
         let calls = answered.iter().map(|(exchange, _)| Question::Call(exchange.ask.call.clone()));
         let questions = calls.chain((0..views.len()).map(Question::View)).collect_vec();
         self.worlds.predictor.prepare(&self.state().clone(), &questions.iter().collect_vec())?;
@@ -75,15 +93,30 @@ impl Judge<'_> {
             let (response, sent, ended, oracle, telling) = match question {
                 Question::Call(_) => {
                     let (exchange, response) = answered[index];
-                    (response, exchange.sent, exchange.ended, Oracle::Model, Telling::Read(exchange.ask.clone()))
+                    (
+                        response,
+                        exchange.sent,
+                        exchange.ended,
+                        Oracle::Model,
+                        Telling::Read(exchange.ask.clone()),
+                    )
                 }
                 Question::View(at) => {
                     let ((rows, sent, ended), view) = (&views[*at], &self.bundle.model.views[*at]);
-                    let telling = Telling::View { name: view.name.clone(), order_by: view.order_by.clone() };
+                    let telling =
+                        Telling::View { name: view.name.clone(), order_by: view.order_by.clone() };
                     (rows, *sent, *ended, Oracle::Rows, telling)
                 }
             };
-            match (self.worlds.observe(&[Event { question, response: Some(response), sent, ended }])?, question) {
+            match (
+                self.worlds.observe(&[Event {
+                    question,
+                    response: Some(response),
+                    sent,
+                    ended,
+                }])?,
+                question,
+            ) {
                 (Fit::OverBudget, _) => self.notes.over_budget = true,
                 (Fit::Yes { sites, narrowed }, Question::Call(call)) => {
                     self.activate_call(call, &sites);
@@ -91,13 +124,21 @@ impl Judge<'_> {
                     self.notes.telling.extend(narrowed.then_some(telling));
                 }
                 (Fit::Yes { narrowed, .. }, Question::View(_)) => {
-                    let claim = self.claim_of(question)?.unwrap_or_else(|| self.blame.claim.clone());
+                    let claim =
+                        self.claim_of(question)?.unwrap_or_else(|| self.blame.claim.clone());
                     self.count(&claim, oracle);
                     self.notes.telling.extend(narrowed.then_some(telling));
                 }
                 (Fit::No(allowed), _) => {
-                    let (expected, observed) = words::afterwards(&self.bundle.contract, &telling, &allowed, response);
-                    misses.push(Miss { own: self.claim_of(question)?, oracle, telling, expected, observed });
+                    let (expected, observed) =
+                        words::afterwards(&self.bundle.contract, &telling, &allowed, response);
+                    misses.push(Miss {
+                        own: self.claim_of(question)?,
+                        oracle,
+                        telling,
+                        expected,
+                        observed,
+                    });
                 }
             }
         }
@@ -111,10 +152,15 @@ impl Judge<'_> {
     /// when the state is right in all but what that read's own claim is about.
     fn lay_blame(&mut self, misses: Vec<Miss>, answered: &[(&Exchange, &Response)]) {
         let reads = self.bundle.contract.claims.served_by(Check::Reads);
-        let is_general = |miss: &&Miss| reads.is_none() || miss.own.is_none() || miss.own.as_ref() == reads;
-        let missed = |ask: &crate::plan::Ask| misses.iter().any(|m| matches!(&m.telling, Telling::Read(a) if a == ask));
+        let is_general =
+            |miss: &&Miss| reads.is_none() || miss.own.is_none() || miss.own.as_ref() == reads;
+        let missed = |ask: &crate::plan::Ask| {
+            misses.iter().any(|m| matches!(&m.telling, Telling::Read(a) if a == ask))
+        };
         let is_stale = |miss: &&Miss| match &miss.telling {
-            Telling::Read(ask) => answered.iter().any(|(other, _)| other.ask.call == ask.call && !missed(&other.ask)),
+            Telling::Read(ask) => {
+                answered.iter().any(|(other, _)| other.ask.call == ask.call && !missed(&other.ask))
+            }
             Telling::View { .. } => false,
         };
         let step = Some(&self.blame.claim);
@@ -123,9 +169,17 @@ impl Judge<'_> {
             (None | Some(Check::Reset), Some(miss), _) => vec![(reads, miss)],
             (_, _, Some(miss)) => vec![(step, miss)],
             (Some(_), _, None) => misses.first().map(|miss| (step, miss)).into_iter().collect(),
-            (None, _, None) => misses.iter().map(|miss| (miss.own.as_ref(), miss)).unique_by(|(own, _)| *own).collect(),
+            (None, _, None) => misses
+                .iter()
+                .map(|miss| (miss.own.as_ref(), miss))
+                .unique_by(|(own, _)| *own)
+                .collect(),
         };
-        for (claim, miss) in blamed.into_iter().filter_map(|(claim, miss)| Some((claim?.clone(), miss))).collect_vec() {
+        for (claim, miss) in blamed
+            .into_iter()
+            .filter_map(|(claim, miss)| Some((claim?.clone(), miss)))
+            .collect_vec()
+        {
             self.notes.telling.push(miss.telling.clone());
             self.diverge(claim, miss.oracle, miss.expected.clone(), miss.observed.clone());
         }
@@ -134,18 +188,23 @@ impl Judge<'_> {
     /// The author's rules over what each process said. They are written for answers of the
     /// described form, so they do not run on others; those are findings already.
     fn invariants(&mut self, answered: &[(&Exchange, &Response)]) -> Result<(), BadInput> {
-        let (contract, model, state) = (&self.bundle.contract, &self.bundle.model, self.state().clone());
+        let (contract, model, state) =
+            (&self.bundle.contract, &self.bundle.model, self.state().clone());
         let mut seen = vec![Map::new(); contract.deployment.services.len()];
         let reads = model.operations.values().filter(|operation| operation.is_read);
-        seen.fill(reads.map(|operation| (operation.name.to_string(), Value::Array(Vec::new()))).collect());
+        seen.fill(
+            reads.map(|operation| (operation.name.to_string(), Value::Array(Vec::new()))).collect(),
+        );
         for (exchange, response) in answered {
             let call = &exchange.ask.call;
-            let predictions = self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
+            let predictions =
+                self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
             let foreseen = predictions.iter().any(|p| p.answer.statuses.contains(&response.status));
             if !foreseen || departure(contract, call, response).flatten().is_some() {
                 return Ok(());
             }
-            let bodies = seen[exchange.ask.process].get_mut(&*call.operation).and_then(Value::as_array_mut);
+            let bodies =
+                seen[exchange.ask.process].get_mut(&*call.operation).and_then(Value::as_array_mut);
             if let Some(bodies) = bodies.filter(|_| response.status < 300) {
                 bodies.extend(response.json().cloned());
             }
@@ -153,8 +212,15 @@ impl Judge<'_> {
         for seen in seen.into_iter().map(Value::Object) {
             for (index, invariant) in model.invariants.iter().enumerate() {
                 match model.visit(&model.start, |session| session.invariant(index, &seen)) {
-                    Ok(None) => self.activate(&invariant.claim, Oracle::Invariant, Goal::Invariant(index)),
-                    Ok(Some(observed)) => self.violate(invariant.claim.clone(), Oracle::Invariant, invariant.rule.clone(), observed),
+                    Ok(None) => {
+                        self.activate(&invariant.claim, Oracle::Invariant, Goal::Invariant(index))
+                    }
+                    Ok(Some(observed)) => self.violate(
+                        invariant.claim.clone(),
+                        Oracle::Invariant,
+                        invariant.rule.clone(),
+                        observed,
+                    ),
                     // Answers that the model has just refused may well trip a rule up.
                     Err(_) if self.notes.diverged => {}
                     Err(error) => return Err(error),
@@ -169,23 +235,45 @@ impl Judge<'_> {
         let relation = &self.bundle.model.relations[index];
         let (state, ids) = (self.state().clone(), self.ids());
         let mut outlines = Vec::new();
-        for exchange in read_back.exchanges.iter().filter(|e| relation.reads.contains(&e.ask.call.operation)) {
-            let predictions = self.worlds.predictor.predict(&state, &Question::Call(exchange.ask.call.clone()))?;
-            let pattern = predictions.first().and_then(|prediction| prediction.answer.body.as_ref());
+        for exchange in
+            read_back.exchanges.iter().filter(|e| relation.reads.contains(&e.ask.call.operation))
+        {
+            let predictions = self
+                .worlds
+                .predictor
+                .predict(&state, &Question::Call(exchange.ask.call.clone()))?;
+            let pattern =
+                predictions.first().and_then(|prediction| prediction.answer.body.as_ref());
             let body = exchange.response().and_then(Response::json).zip(pattern);
             let outline = body.map(|(body, pattern)| pattern::outline(pattern, body, &ids));
             let status = exchange.response().map_or(0, |response| response.status);
-            outlines.push(format!("{} gives {status} {}", exchange.ask.call.with_unknown_ids(), outline.unwrap_or_default()));
+            outlines.push(format!(
+                "{} gives {status} {}",
+                exchange.ask.call.with_unknown_ids(),
+                outline.unwrap_or_default()
+            ));
         }
         outlines.sort();
         let Some(first) = self.first_side.replace(outlines.clone()) else { return Ok(()) };
-        match first.iter().zip_longest(&outlines).map(|pair| pair.left_and_right()).find(|(a, b)| a != b) {
+        match first
+            .iter()
+            .zip_longest(&outlines)
+            .map(|pair| pair.left_and_right())
+            .find(|(a, b)| a != b)
+        {
             None if outlines.is_empty() => {}
             None => self.activate(&relation.claim, Oracle::Relation, Goal::Relation(index)),
             Some((before, after)) => {
-                let show = |side: Option<&String>| clip(side.map_or("nothing", String::as_str), 130);
-                let observed = format!("before the reset {}; after it {}", show(before), show(after));
-                self.violate(relation.claim.clone(), Oracle::Relation, relation.rule.clone(), observed);
+                let show =
+                    |side: Option<&String>| clip(side.map_or("nothing", String::as_str), 130);
+                let observed =
+                    format!("before the reset {}; after it {}", show(before), show(after));
+                self.violate(
+                    relation.claim.clone(),
+                    Oracle::Relation,
+                    relation.rule.clone(),
+                    observed,
+                );
             }
         }
         Ok(())

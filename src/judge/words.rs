@@ -11,14 +11,28 @@ use crate::source::clip;
 const SHORT: usize = 110;
 
 /// For each allowed answer, what it asks and what `response` has instead.
-fn contrasts(allowed: &[(Answer, Ids)], response: &Response, whole_up_to: usize) -> Vec<(String, String)> {
+fn contrasts(
+    allowed: &[(Answer, Ids)],
+    response: &Response,
+    whole_up_to: usize,
+) -> Vec<(String, String)> {
     let contrast = |(answer, ids): &(Answer, Ids)| {
-        let bodies = answer.body.as_ref().zip(response.json()).filter(|_| answer.statuses.contains(&response.status));
+        let bodies = answer
+            .body
+            .as_ref()
+            .zip(response.json())
+            .filter(|_| answer.statuses.contains(&response.status));
         match bodies.map(|(expected, body)| pattern::difference(expected, body, ids)) {
             // The whole would not show why an id is wrong.
-            Some(part) if answer.to_string().len() > whole_up_to || part.expected.starts_with('<') => {
-                let at = if part.at.is_empty() { String::new() } else { format!(" at {}", part.at) };
-                (format!("{}{at}", clip(&part.expected, 200)), format!("{}{at}", clip(&part.observed, 200)))
+            Some(part)
+                if answer.to_string().len() > whole_up_to || part.expected.starts_with('<') =>
+            {
+                let at =
+                    if part.at.is_empty() { String::new() } else { format!(" at {}", part.at) };
+                (
+                    format!("{}{at}", clip(&part.expected, 200)),
+                    format!("{}{at}", clip(&part.observed, 200)),
+                )
             }
             _ => (clip(&answer.to_string(), 200), response.to_string()),
         }
@@ -36,15 +50,22 @@ pub fn mismatch(allowed: &[(Answer, Ids)], response: Option<&Response>) -> (Stri
 }
 
 /// A read or a view that was wrong after the last step.
-pub fn afterwards(contract: &Contract, telling: &Telling, allowed: &[(Answer, Ids)], response: &Response) -> (String, String) {
+pub fn afterwards(
+    contract: &Contract,
+    telling: &Telling,
+    allowed: &[(Answer, Ids)],
+    response: &Response,
+) -> (String, String) {
     let (expected, observed) = joined(contrasts(allowed, response, 0));
     let services = &contract.deployment.services;
     let subject = match telling {
         Telling::View { name, .. } => format!("the view {name}"),
-        Telling::Read(ask) => match services.get_index(ask.process).filter(|_| services.len() > 1) {
-            Some((service, _)) => format!("`{}` on {service}", ask.call),
-            None => format!("`{}`", ask.call),
-        },
+        Telling::Read(ask) => {
+            match services.get_index(ask.process).filter(|_| services.len() > 1) {
+                Some((service, _)) => format!("`{}` on {service}", ask.call),
+                None => format!("`{}`", ask.call),
+            }
+        }
     };
     (format!("afterwards {subject} shows {expected}"), observed)
 }

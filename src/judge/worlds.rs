@@ -86,7 +86,11 @@ impl From<OverBudget> for Stop {
 
 impl<'b> Worlds<'b> {
     pub fn new(predictor: Predictor<'b>) -> Self {
-        let start = World { state: predictor.model.start.clone(), ids: Ids::default(), pending: Vec::new() };
+        let start = World {
+            state: predictor.model.start.clone(),
+            ids: Ids::default(),
+            pending: Vec::new(),
+        };
         Self { predictor, all: vec![start], unanswered: Vec::new() }
     }
 
@@ -97,7 +101,9 @@ impl<'b> Worlds<'b> {
 
     /// The ids on which all worlds agree.
     pub fn ids(&self) -> Ids {
-        self.all[1..].iter().fold(self.all[0].ids.clone(), |common, world| common.shared_with(&world.ids))
+        self.all[1..]
+            .iter()
+            .fold(self.all[0].ids.clone(), |common, world| common.shared_with(&world.ids))
     }
 
     pub fn has_pending(&self) -> bool {
@@ -159,8 +165,13 @@ impl<'b> Worlds<'b> {
 
     /// The worlds in which one more pending write has landed and changed something. Of writes that
     /// are alike, only the oldest is tried: the younger one can do later all that it could.
-    fn landings(&mut self, world: &World, may_land: impl Fn(&Unanswered) -> bool) -> Result<Vec<World>, BadInput> {
-        let questions = world.pending.iter().map(|index| &self.unanswered[*index].question).collect_vec();
+    fn landings(
+        &mut self,
+        world: &World,
+        may_land: impl Fn(&Unanswered) -> bool,
+    ) -> Result<Vec<World>, BadInput> {
+        let questions =
+            world.pending.iter().map(|index| &self.unanswered[*index].question).collect_vec();
         self.predictor.prepare(&world.state, &questions)?;
         let mut tried: HashSet<(Call, State)> = HashSet::new();
         let mut landings = Vec::new();
@@ -168,9 +179,16 @@ impl<'b> Worlds<'b> {
             let write = &self.unanswered[*index];
             let (Question::Call(call), true) = (&write.question, may_land(write)) else { continue };
             for prediction in self.predictor.predict(&world.state, &write.question)?.iter() {
-                if prediction.state != world.state && tried.insert((call.labelled(0), prediction.state.clone())) {
-                    let pending = world.pending.iter().copied().filter(|other| other != index).collect();
-                    landings.push(World { state: prediction.state.clone(), ids: world.ids.clone(), pending });
+                if prediction.state != world.state
+                    && tried.insert((call.labelled(0), prediction.state.clone()))
+                {
+                    let pending =
+                        world.pending.iter().copied().filter(|other| other != index).collect();
+                    landings.push(World {
+                        state: prediction.state.clone(),
+                        ids: world.ids.clone(),
+                        pending,
+                    });
                 }
             }
         }
@@ -180,14 +198,24 @@ impl<'b> Worlds<'b> {
     fn search(&mut self, events: &[Event<'_>]) -> Result<Fit, Stop> {
         let settle = self.predictor.contract.deployment.seconds.settle;
         let first_new = self.unanswered.len();
-        let lost = events.iter().filter(|event| event.response.is_none() && !self.predictor.is_read(event.question));
+        let lost = events
+            .iter()
+            .filter(|event| event.response.is_none() && !self.predictor.is_read(event.question));
         for event in lost.sorted_by_key(|event| event.ended) {
             let (question, deadline) = (event.question.clone(), event.ended + settle);
             self.unanswered.push(Unanswered { question, deadline, sent: event.sent });
         }
-        let answered = events.iter().filter_map(|event| Some((event, event.response?))).collect_vec();
-        let mut stack = self.all.iter().rev().map(|world| (vec![false; answered.len()], world.clone())).collect_vec();
-        stack.iter_mut().for_each(|(_, world)| world.pending.extend(first_new..self.unanswered.len()));
+        let answered =
+            events.iter().filter_map(|event| Some((event, event.response?))).collect_vec();
+        let mut stack = self
+            .all
+            .iter()
+            .rev()
+            .map(|world| (vec![false; answered.len()], world.clone()))
+            .collect_vec();
+        stack
+            .iter_mut()
+            .for_each(|(_, world)| world.pending.extend(first_new..self.unanswered.len()));
 
         let mut visited = HashSet::new();
         let (mut ends, mut sites, mut missed) = (Vec::new(), Vec::new(), Vec::new());
@@ -214,17 +242,26 @@ impl<'b> Worlds<'b> {
                 for prediction in predictions.iter() {
                     for ids in prediction.answer.fits(response, &world.ids)? {
                         let state = prediction.state.clone();
-                        next.push((done.clone(), World { state, ids, pending: world.pending.clone() }));
+                        next.push((
+                            done.clone(),
+                            World { state, ids, pending: world.pending.clone() },
+                        ));
                     }
                 }
                 if next.len() == before {
                     let room = 4_usize.saturating_sub(missed.len());
-                    missed.extend(predictions.iter().take(room).map(|p| (p.answer.clone(), world.ids.clone())));
+                    missed.extend(
+                        predictions
+                            .iter()
+                            .take(room)
+                            .map(|p| (p.answer.clone(), world.ids.clone())),
+                    );
                     continue;
                 }
                 sites.extend(predictions.iter().filter_map(|prediction| prediction.site));
                 // What changes nothing and fits now loses no order by going first.
-                let passive = self.predictor.is_read(event.question) || (answered.len() > SMALL_GROUP && response.status >= 400);
+                let passive = self.predictor.is_read(event.question)
+                    || (answered.len() > SMALL_GROUP && response.status >= 400);
                 if passive && next[before..].iter().all(|(_, after)| *after == world) {
                     next.drain(..before);
                     forced = true;

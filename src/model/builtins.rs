@@ -55,7 +55,10 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(heap.alloc(AllocTuple([heap.alloc(EXPECTED), heap.alloc(claim), status, body])))
     }
 
-    fn record<'v>(#[starlark(kwargs)] fields: SmallMap<String, Value<'v>>, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+    fn record<'v>(
+        #[starlark(kwargs)] fields: SmallMap<String, Value<'v>>,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
         let values = fields.values().copied().collect();
         Ok(Record::alloc(heap, fields.into_keys().collect(), values))
     }
@@ -84,21 +87,34 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         options.items.get(choices[turn].0).copied().context("`choose` lost an option")
     }
 
-    fn anything<'v>(#[starlark(default = "value")] kind: &str, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+    fn anything<'v>(
+        #[starlark(default = "value")] kind: &str,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
         ensure!(KINDS.contains(&kind), "`anything` takes one of: {}", KINDS.join(", "));
         Ok(matcher(heap, ANY, heap.alloc(kind)))
     }
 
-    fn one_of<'v>(#[starlark(args)] options: UnpackTuple<Value<'v>>, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+    fn one_of<'v>(
+        #[starlark(args)] options: UnpackTuple<Value<'v>>,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
         ensure!(!options.items.is_empty(), "`one_of` needs at least one option");
         Ok(matcher(heap, ONE_OF, heap.alloc(AllocList(options.items))))
     }
 
-    fn unordered<'v>(items: UnpackListOrTuple<Value<'v>>, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+    fn unordered<'v>(
+        items: UnpackListOrTuple<Value<'v>>,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
         Ok(matcher(heap, UNORDERED, heap.alloc(AllocList(items.items))))
     }
 
-    fn ascending<'v>(items: UnpackListOrTuple<Value<'v>>, by: &str, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+    fn ascending<'v>(
+        items: UnpackListOrTuple<Value<'v>>,
+        by: &str,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
         let items = heap.alloc(AllocList(items.items));
         Ok(heap.alloc(AllocDict([(ASCENDING, items), ("by", heap.alloc(by))])))
     }

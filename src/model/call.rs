@@ -57,7 +57,10 @@ pub enum Change {
     Pad(usize),
     ContentType(String),
     Scheme(String),
-    Route { method: String, path: String },
+    Route {
+        method: String,
+        path: String,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -138,7 +141,9 @@ impl fmt::Display for Call {
             Caller::Forged(_, Forgery::MadeUp) => write!(f, "a made-up token: ")?,
             Caller::Forged(of, Forgery::CutShort) => write!(f, "{of}'s token, cut short: ")?,
             Caller::Forged(of, Forgery::Extended) => write!(f, "{of}'s token, extended: ")?,
-            Caller::Forged(of, Forgery::OtherCase) => write!(f, "{of}'s token in the other case: ")?,
+            Caller::Forged(of, Forgery::OtherCase) => {
+                write!(f, "{of}'s token in the other case: ")?
+            }
         }
         if let Some(Change::Route { method, path }) = change {
             return write!(f, "{method} {path}");

@@ -5,7 +5,8 @@ use crate::contract::Contract;
 use crate::source::{BadInput, suggest};
 
 pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput> {
-    let error = |line, (problem, remedy): (String, String)| model.source.error(line, problem, remedy);
+    let error =
+        |line, (problem, remedy): (String, String)| model.source.error(line, problem, remedy);
     if model.operations.is_empty() {
         let remedy = "add `operation(FUNCTION, ARGUMENT = [VALUES])` for each function";
         return Err(model.source.error(1, "the model declares no operation", remedy));
@@ -17,9 +18,13 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
         let views = || contract.deployment.views();
         let Some((_, columns)) = views().find(|(name, _)| **name == view.name) else {
             let remedy = suggest(&view.name, views().map(|(name, _)| name));
-            return Err(error(view.line, (format!("deployment.yaml has no view `{}`", view.name), remedy)));
+            return Err(error(
+                view.line,
+                (format!("deployment.yaml has no view `{}`", view.name), remedy),
+            ));
         };
-        if let Some(column) = view.order_by.as_ref().filter(|column| !columns.contains_key(*column)) {
+        if let Some(column) = view.order_by.as_ref().filter(|column| !columns.contains_key(*column))
+        {
             let problem = format!("the view has no column `{column}`");
             return Err(error(view.line, (problem, suggest(column, columns.keys()))));
         }
@@ -31,8 +36,12 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
     }
     for relation in &model.relations {
         let reads = || model.operations.values().filter(|op| op.is_read).map(|op| &op.name);
-        if let Some(read) = relation.reads.iter().find(|read| !reads().any(|known| known == *read)) {
-            return Err(error(relation.line, (format!("`{read}` is no declared read"), suggest(read, reads()))));
+        if let Some(read) = relation.reads.iter().find(|read| !reads().any(|known| known == *read))
+        {
+            return Err(error(
+                relation.line,
+                (format!("`{read}` is no declared read"), suggest(read, reads())),
+            ));
         }
     }
     Ok(())
@@ -46,7 +55,8 @@ fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, Str
         return Err((format!("`{name}` is the reset, which the gate calls by itself"), remedy));
     }
     let Some(described) = contract.api.operations.get(name) else { return Ok(()) };
-    let inputs = || described.inputs.iter().filter(|i| contract.deployment.namespace() != Some(&i.key));
+    let inputs =
+        || described.inputs.iter().filter(|i| contract.deployment.namespace() != Some(&i.key));
     for (key, domain) in &operation.arguments {
         let Some(input) = inputs().find(|input| input.key == *key) else {
             let problem = format!("openapi.yaml gives `{name}` no input `{key}`");
@@ -58,7 +68,10 @@ fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, Str
         };
         if let Some(value) = domain.values.iter().find(|value| !allowed(value)) {
             let remedy = "remove the value; the gate derives malformed requests by itself";
-            return Err((format!("openapi.yaml does not allow {value} for `{key}`"), remedy.to_owned()));
+            return Err((
+                format!("openapi.yaml does not allow {value} for `{key}`"),
+                remedy.to_owned(),
+            ));
         }
     }
     match inputs().find(|input| input.required && operation.domain(&input.key).is_none()) {
@@ -77,14 +90,21 @@ fn step(model: &Model, call: &Call) -> Result<(), (String, String)> {
     };
     let keys = || operation.arguments.iter().map(|(key, _)| key);
     if let Some(key) = call.arguments.keys().find(|key| operation.domain(key).is_none()) {
-        return Err((format!("`{}` has no argument `{key}`", call.operation), suggest(key, keys())));
+        return Err((
+            format!("`{}` has no argument `{key}`", call.operation),
+            suggest(key, keys()),
+        ));
     }
-    let needed = |key: &&String| operation.domain(key).is_some_and(|d| !d.values.iter().any(|v| v.is_null()));
+    let needed = |key: &&String| {
+        operation.domain(key).is_some_and(|d| !d.values.iter().any(|v| v.is_null()))
+    };
     if let Some(key) = keys().filter(needed).find(|key| !call.arguments.contains_key(*key)) {
         return Err((format!("step {} lacks `{key}`", call.label), "add it".to_owned()));
     }
     match call.who.name().filter(|who| !model.callers().contains(who)) {
-        Some(who) => Err((format!("no operation has the caller `{who}`"), suggest(who, model.callers()))),
+        Some(who) => {
+            Err((format!("no operation has the caller `{who}`"), suggest(who, model.callers())))
+        }
         None => Ok(()),
     }
 }

@@ -47,7 +47,8 @@ struct Loading<'a> {
 }
 
 pub(super) fn evaluate(source: &Source, contract: &Contract) -> Result<Model, BadInput> {
-    let syntax::Instrumented { ast, sites, integers } = syntax::instrument(source, &contract.claims)?;
+    let syntax::Instrumented { ast, sites, integers } =
+        syntax::instrument(source, &contract.claims)?;
     let loading = Loading { contract, integers, declared: RefCell::default() };
     let module = Module::with_temp_heap(|module| {
         let budget = session::Budget::default();
@@ -65,8 +66,18 @@ pub(super) fn evaluate(source: &Source, contract: &Contract) -> Result<Model, Ba
         return Err(source.error(1, "the model has no `start`", remedy));
     }
     let (source, start, has_guard) = (source.clone(), State::empty(), module.get("guard").is_ok());
-    let mut model =
-        Model { source, operations, sites, views, invariants, scenarios, relations, start, has_guard, module };
+    let mut model = Model {
+        source,
+        operations,
+        sites,
+        views,
+        invariants,
+        scenarios,
+        relations,
+        start,
+        has_guard,
+        module,
+    };
     model.start = model.visit(&model.start, |session| session.start())?;
     Ok(model)
 }
@@ -81,7 +92,11 @@ fn line(eval: &Evaluator<'_, '_, '_>) -> usize {
 }
 
 fn name_of(function: Value<'_>) -> Result<Arc<str>> {
-    ensure!(function.get_type() == "function", "expected a function, not this {}", function.get_type());
+    ensure!(
+        function.get_type() == "function",
+        "expected a function, not this {}",
+        function.get_type()
+    );
     Ok(function.to_str().rsplit('.').next().unwrap_or_default().into())
 }
 
@@ -100,7 +115,9 @@ fn domain(key: &str, value: Value<'_>) -> Result<Domain> {
     };
     for item in items.into_iter().unique() {
         match item[REFERENCE].as_str() {
-            Some(kind) => (domain.ids, domain.unknown) = (Some(kind.to_owned()), item["unknown"] == true),
+            Some(kind) => {
+                (domain.ids, domain.unknown) = (Some(kind.to_owned()), item["unknown"] == true)
+            }
             None => domain.values.push(item),
         }
     }
@@ -110,8 +127,12 @@ fn domain(key: &str, value: Value<'_>) -> Result<Domain> {
 /// Steps as `step` made them, labelled from 1 in their order.
 fn calls(steps: UnpackListOrTuple<Value<'_>>) -> Result<Vec<Call>> {
     let call = |(label, step): (u32, Value<'_>)| {
-        let call: Call = serde_json::from_value(to_json(step)?).context("expected a list of `step(...)`")?;
-        ensure!(call.needs().all(|(_, from)| from < label), "step {label} uses an id before it is made");
+        let call: Call =
+            serde_json::from_value(to_json(step)?).context("expected a list of `step(...)`")?;
+        ensure!(
+            call.needs().all(|(_, from)| from < label),
+            "step {label} uses an id before it is made"
+        );
         Ok(call.labelled(label))
     };
     (1..).zip(steps.items).map(call).collect()
@@ -127,9 +148,14 @@ fn declarations(builder: &mut GlobalsBuilder) {
         let loading = loading(eval)?;
         let name = name_of(function)?;
         let known = &loading.contract.api.operations;
-        ensure!(known.contains_key(&*name), "openapi.yaml has no operation `{name}`; {}", suggest(&name, known.keys()));
+        ensure!(
+            known.contains_key(&*name),
+            "openapi.yaml has no operation `{name}`; {}",
+            suggest(&name, known.keys())
+        );
         let is_read = loading.contract.is_read(&name);
-        let mut operation = Operation { name, line: line(eval), callers: vec![], arguments: vec![], is_read };
+        let mut operation =
+            Operation { name, line: line(eval), callers: vec![], arguments: vec![], is_read };
         for (key, value) in domains {
             let domain = domain(&key, value)?;
             if key == WHO {
@@ -141,19 +167,31 @@ fn declarations(builder: &mut GlobalsBuilder) {
             }
         }
         let operations = &mut loading.declared.borrow_mut().operations;
-        ensure!(!operations.contains_key(&operation.name), "`{}` is declared twice", operation.name);
+        ensure!(
+            !operations.contains_key(&operation.name),
+            "`{}` is declared twice",
+            operation.name
+        );
         eval.module().set(&slot("operation", operations.len()), function);
         operations.insert(operation.name.clone(), operation);
         Ok(NoneType)
     }
 
-    fn r#ref<'v>(kind: &str, #[starlark(default = true)] unknown: bool, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
+    fn r#ref<'v>(
+        kind: &str,
+        #[starlark(default = true)] unknown: bool,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Value<'v>> {
         ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
         Ok(state::from_json(&serde_json::json!({REFERENCE: kind, "unknown": unknown}), eval.heap()))
     }
 
     /// Both bounds, and each of the model's own numbers with its neighbours.
-    fn integers<'v>(low: i64, high: i64, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Vec<i64>> {
+    fn integers<'v>(
+        low: i64,
+        high: i64,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Vec<i64>> {
         ensure!(low <= high, "`integers` takes the lower bound first");
         let near = |n: &i64| [n.saturating_sub(1), *n, n.saturating_add(1)];
         let all = loading(eval)?.integers.iter().flat_map(near).chain([low, high]);
@@ -175,7 +213,12 @@ fn declarations(builder: &mut GlobalsBuilder) {
         Ok(NoneType)
     }
 
-    fn invariant<'v>(claim: &str, rule: String, function: Value<'v>, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<NoneType> {
+    fn invariant<'v>(
+        claim: &str,
+        rule: String,
+        function: Value<'v>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<NoneType> {
         let loading = loading(eval)?;
         let invariants = &mut loading.declared.borrow_mut().invariants;
         eval.module().set(&slot("invariant", invariants.len()), function);
@@ -204,7 +247,11 @@ fn declarations(builder: &mut GlobalsBuilder) {
         Ok(Symbol::made(kind, step, 1))
     }
 
-    fn scenario<'v>(name: String, steps: UnpackListOrTuple<Value<'v>>, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<NoneType> {
+    fn scenario<'v>(
+        name: String,
+        steps: UnpackListOrTuple<Value<'v>>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<NoneType> {
         let scenario = Scenario { name, line: line(eval), calls: calls(steps)? };
         loading(eval)?.declared.borrow_mut().scenarios.push(scenario);
         Ok(NoneType)

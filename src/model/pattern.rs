@@ -16,18 +16,19 @@ use crate::contract::Response;
 
 mod explain;
 
-pub use explain::{difference, outline, show};
+pub use explain::{difference, outline, sample, show};
 
 pub(super) const ANY: &str = "$any";
 pub(super) const ONE_OF: &str = "$one_of";
 pub(super) const UNORDERED: &str = "$unordered";
 pub(super) const ASCENDING: &str = "$ascending";
-pub(super) const KINDS: [&str; 7] = ["value", "string", "integer", "number", "boolean", "list", "object"];
+pub(super) const KINDS: [&str; 7] =
+    ["value", "string", "integer", "number", "boolean", "list", "object"];
 
 /// How many trial pairings one match may make before it gives up.
 const FUEL: usize = 200_000;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Answer {
     /// Any one of these.
     pub statuses: Vec<u16>,
@@ -171,7 +172,12 @@ fn may_fit(pattern: &Value, value: &Value, ids: &Ids) -> bool {
 /// For each value, the item that it is paired with in a largest pairing.
 fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
     type Pairs = [Option<usize>];
-    fn place(item: usize, pairs: &mut Pairs, tried: &mut [bool], fit: &dyn Fn(usize, usize) -> bool) -> bool {
+    fn place(
+        item: usize,
+        pairs: &mut Pairs,
+        tried: &mut [bool],
+        fit: &dyn Fn(usize, usize) -> bool,
+    ) -> bool {
         if let Some(free) = (0..pairs.len()).find(|at| pairs[*at].is_none() && fit(item, *at)) {
             pairs[free] = Some(item);
             return true;
@@ -211,11 +217,17 @@ impl Search {
         let ways = match shape(pattern) {
             Shape::Plain | Shape::Any(_) => vec![ids.clone()],
             Shape::Id(symbol) => ids.with(symbol, value).into_iter().collect(),
-            Shape::OneOf(options) => {
-                options.iter().map(|option| self.ways(option, value, ids)).flatten_ok().try_collect()?
+            Shape::OneOf(options) => options
+                .iter()
+                .map(|option| self.ways(option, value, ids))
+                .flatten_ok()
+                .try_collect()?,
+            Shape::List(items) | Shape::Ascending(_, items) => {
+                self.all(items.iter().zip(values), ids)?
             }
-            Shape::List(items) | Shape::Ascending(_, items) => self.all(items.iter().zip(values), ids)?,
-            Shape::Object(fields) => self.all(fields.iter().map(|(key, p)| (p, &value[key])), ids)?,
+            Shape::Object(fields) => {
+                self.all(fields.iter().map(|(key, p)| (p, &value[key])), ids)?
+            }
             Shape::Unordered(items) => self.unordered(pattern, items, value, ids)?,
         };
         Ok(ways.into_iter().unique().collect())
@@ -228,7 +240,8 @@ impl Search {
     ) -> Result<Vec<Ids>, OverBudget> {
         let mut ways = vec![ids.clone()];
         for (pattern, value) in pairs {
-            ways = ways.iter().map(|ids| self.ways(pattern, value, ids)).flatten_ok().try_collect()?;
+            ways =
+                ways.iter().map(|ids| self.ways(pattern, value, ids)).flatten_ok().try_collect()?;
         }
         Ok(ways)
     }
@@ -244,8 +257,10 @@ impl Search {
         let mut ways = vec![ids.clone()];
         for item in items.iter().filter(|item| is_open(item, ids)) {
             let trials = ways.iter().cartesian_product(value.as_array().into_iter().flatten());
-            let found: Vec<Ids> =
-                trials.map(|(ids, value)| self.ways(item, value, ids)).flatten_ok().try_collect()?;
+            let found: Vec<Ids> = trials
+                .map(|(ids, value)| self.ways(item, value, ids))
+                .flatten_ok()
+                .try_collect()?;
             ways = found.into_iter().unique().collect();
         }
         ways.retain(|ids| may_fit(pattern, value, ids));
@@ -281,7 +296,11 @@ pub fn order(a: &Value, b: &Value) -> std::cmp::Ordering {
 }
 
 fn rises(key: &str, list: &Value) -> bool {
-    list.as_array().into_iter().flatten().tuple_windows().all(|(a, b)| order(&a[key], &b[key]).is_lt())
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .tuple_windows()
+        .all(|(a, b)| order(&a[key], &b[key]).is_lt())
 }
 
 #[cfg(test)]

@@ -52,7 +52,8 @@ impl<'v> StarlarkValue<'v> for Record<'v> {
     }
 
     fn equals(&self, other: Value<'v>) -> starlark::Result<bool> {
-        let Some(other) = other.downcast_ref::<Self>().filter(|other| other.names == self.names) else {
+        let Some(other) = other.downcast_ref::<Self>().filter(|other| other.names == self.names)
+        else {
             return Ok(false);
         };
         for (mine, theirs) in self.values.borrow().iter().zip(other.values.borrow().iter()) {

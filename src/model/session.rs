@@ -59,14 +59,17 @@ impl Budget {
         let mut eval = Evaluator::new(module);
         // It fails only when a limit is zero or was set before.
         _ = eval.set_max_heap_size(MAX_HEAP_BYTES);
-        eval.set_check_cancelled(Box::new(|| self.thousands.replace(self.thousands.get() + 1) > MAX_THOUSANDS));
+        eval.set_check_cancelled(Box::new(|| {
+            self.thousands.replace(self.thousands.get() + 1) > MAX_THOUSANDS
+        }));
         eval
     }
 
     pub fn blame(&self, source: &Source, error: &starlark::Error, line: usize) -> BadInput {
         let mut blame = syntax::blame(source, error, line);
         if self.thousands.get() > MAX_THOUSANDS {
-            blame.problem = format!("the model was stopped after {MAX_THOUSANDS},000 turns of its loops");
+            blame.problem =
+                format!("the model was stopped after {MAX_THOUSANDS},000 turns of its loops");
             blame.remedy = "make this loop shorter".to_owned();
         }
         blame
@@ -104,7 +107,15 @@ impl Model {
             eval.disable_gc();
             let state = state.alloc(module.heap());
             let operations = vec![None; self.operations.len()];
-            work(&mut Session { model: self, eval, trace: &trace, budget: &budget, operations, guard: None, state })
+            work(&mut Session {
+                model: self,
+                eval,
+                trace: &trace,
+                budget: &budget,
+                operations,
+                guard: None,
+                state,
+            })
         })
     }
 
@@ -129,7 +140,13 @@ impl<'v> Session<'v, '_, '_> {
         self.model.source.error(line, error, "correct the model; see docs/model.md")
     }
 
-    fn run(&mut self, line: usize, function: Value<'v>, plain: &[Value<'v>], named: &[(&str, Value<'v>)]) -> Result<Value<'v>, BadInput> {
+    fn run(
+        &mut self,
+        line: usize,
+        function: Value<'v>,
+        plain: &[Value<'v>],
+        named: &[(&str, Value<'v>)],
+    ) -> Result<Value<'v>, BadInput> {
         self.budget.thousands.set(0);
         let result = self.eval.eval_function(function, plain, named);
         result.map_err(|error| self.budget.blame(&self.model.source, &error, line))
@@ -180,14 +197,18 @@ impl<'v> Session<'v, '_, '_> {
             return Ok(refusal);
         }
         let model = self.model;
-        let (index, _, operation) = model.operations.get_full(&call.operation).ok_or_else(|| {
-            self.error(1, &anyhow!("the model has no operation `{}`", call.operation))
-        })?;
-        let function = self.operations[index].map_or_else(|| self.function(&slot("operation", index)), Ok)?;
+        let (index, _, operation) =
+            model.operations.get_full(&call.operation).ok_or_else(|| {
+                self.error(1, &anyhow!("the model has no operation `{}`", call.operation))
+            })?;
+        let function =
+            self.operations[index].map_or_else(|| self.function(&slot("operation", index)), Ok)?;
         self.operations[index] = Some(function);
         let heap = self.eval.heap();
-        let value = |key| call.arguments.get(key).map_or(Value::new_none(), |json| from_json(json, heap));
-        let mut named: Vec<_> = operation.arguments.iter().map(|(key, _)| (key.as_str(), value(key))).collect();
+        let value =
+            |key| call.arguments.get(key).map_or(Value::new_none(), |json| from_json(json, heap));
+        let mut named: Vec<_> =
+            operation.arguments.iter().map(|(key, _)| (key.as_str(), value(key))).collect();
         if !operation.callers.is_empty() {
             named.push((WHO, self.who(&call.who)));
         }
@@ -195,24 +216,38 @@ impl<'v> Session<'v, '_, '_> {
         self.expected(result, operation.line, call)
     }
 
-    fn expected(&self, result: Value<'v>, line: usize, of: impl std::fmt::Display) -> Result<Expected<'v>, BadInput> {
+    fn expected(
+        &self,
+        result: Value<'v>,
+        line: usize,
+        of: impl std::fmt::Display,
+    ) -> Result<Expected<'v>, BadInput> {
         let parts = TupleRef::from_value(result).map(TupleRef::content);
         let parsed = match parts {
             Some([tag, site, status, body]) if tag.unpack_str() == Some(EXPECTED) => {
                 let site = usize::unpack_value(*site).ok().flatten();
-                site.filter(|site| *site < self.model.sites.len()).map(|site| (site, *status, *body))
+                site.filter(|site| *site < self.model.sites.len())
+                    .map(|site| (site, *status, *body))
             }
             _ => None,
         };
         let (site, status, body) = parsed.ok_or_else(|| {
             let problem = format!("{of} returned {}", crate::source::clip(&result.to_repr(), 60));
-            self.model.source.error(line, problem, "end every path of the function in `return expect(...)`")
+            self.model.source.error(
+                line,
+                problem,
+                "end every path of the function in `return expect(...)`",
+            )
         })?;
-        let statuses = statuses(status).map_err(|error| self.error(self.model.sites[site].line, &error))?;
+        let statuses =
+            statuses(status).map_err(|error| self.error(self.model.sites[site].line, &error))?;
         Ok(Expected { site, statuses, body })
     }
 
-    fn answer_of(&self, Expected { site, statuses, body }: Expected<'v>) -> Result<(usize, Answer), BadInput> {
+    fn answer_of(
+        &self,
+        Expected { site, statuses, body }: Expected<'v>,
+    ) -> Result<(usize, Answer), BadInput> {
         let body = (!body.is_none()).then(|| to_json(body)).transpose();
         let body = body.map_err(|error| self.error(self.model.sites[site].line, &error))?;
         Ok((site, Answer { statuses, body }))
@@ -222,7 +257,12 @@ impl<'v> Session<'v, '_, '_> {
     pub fn glimpse(&mut self, call: &Call) -> Result<Glimpse, BadInput> {
         self.trace.choices.borrow_mut().clear();
         let Expected { site, statuses, .. } = self.play(call)?;
-        Ok(Glimpse { site, status: statuses[0], made: self.trace.made.take(), marks: self.trace.marks.take() })
+        Ok(Glimpse {
+            site,
+            status: statuses[0],
+            made: self.trace.made.take(),
+            marks: self.trace.marks.take(),
+        })
     }
 
     /// Like [`Session::glimpse`], for the site and the whole answer.
@@ -241,7 +281,11 @@ impl<'v> Session<'v, '_, '_> {
             let line = self.model.sites[site].line;
             if self.model.is_read(call) {
                 let problem = format!("`{}` is a GET, but changed the state", call.operation);
-                return Err(self.model.source.error(line, problem, "leave the state alone in a read"));
+                return Err(self.model.source.error(
+                    line,
+                    problem,
+                    "leave the state alone in a read",
+                ));
             }
             state = self.snapshot(line)?;
             self.state = before.alloc(self.eval.heap());
@@ -261,7 +305,11 @@ impl<'v> Session<'v, '_, '_> {
             if effects.len() == MAX_OUTCOMES {
                 let line = self.model.sites[effects[0].site].line;
                 let problem = format!("`{}` has more than {MAX_OUTCOMES} outcomes", call.operation);
-                return Err(self.model.source.error(line, problem, "use matchers for what only the answer leaves open"));
+                return Err(self.model.source.error(
+                    line,
+                    problem,
+                    "use matchers for what only the answer leaves open",
+                ));
             }
             effects.push(self.try_out(before, call)?);
         }
@@ -290,9 +338,15 @@ impl<'v> Session<'v, '_, '_> {
         match result.unpack_str() {
             None if !result.is_none() => {
                 let rule = &self.model.invariants[index].rule;
-                let line = self.model.source.text.find(rule).map_or(1, |at| self.model.source.line_of(at));
-                let remedy = "return None when the rule holds, and else a string that says what was seen";
-                Err(self.model.source.error(line, format!("an invariant returned a {}", result.get_type()), remedy))
+                let line =
+                    self.model.source.text.find(rule).map_or(1, |at| self.model.source.line_of(at));
+                let remedy =
+                    "return None when the rule holds, and else a string that says what was seen";
+                Err(self.model.source.error(
+                    line,
+                    format!("an invariant returned a {}", result.get_type()),
+                    remedy,
+                ))
             }
             wrong => Ok(wrong.map(str::to_owned)),
         }
@@ -311,10 +365,13 @@ fn next_choices(choices: &mut Vec<(usize, usize)>) -> bool {
 }
 
 fn statuses(status: Value<'_>) -> anyhow::Result<Vec<u16>> {
-    let valid = |number: i64| u16::try_from(number).ok().filter(|status| (100..600).contains(status));
+    let valid =
+        |number: i64| u16::try_from(number).ok().filter(|status| (100..600).contains(status));
     let all = match status.unpack_i32() {
         Some(one) => valid(one.into()).map(|one| vec![one]),
-        None => to_json(status)?[ONE_OF].as_array().filter(|all| !all.is_empty())
+        None => to_json(status)?[ONE_OF]
+            .as_array()
+            .filter(|all| !all.is_empty())
             .and_then(|all| all.iter().map(|one| valid(one.as_i64()?)).collect()),
     };
     all.context("a status is a number from 100 to 599, or `one_of` several")

@@ -93,7 +93,11 @@ fn integer(value: Value<'_>) -> Option<i64> {
 }
 
 impl Data {
-    fn of<'v>(value: Value<'v>, seen: &mut HashSet<ValueIdentity<'v>>, depth: usize) -> Result<Self> {
+    fn of<'v>(
+        value: Value<'v>,
+        seen: &mut HashSet<ValueIdentity<'v>>,
+        depth: usize,
+    ) -> Result<Self> {
         if let Some(text) = value.unpack_str() {
             return Ok(Self::Text(text.to_owned()));
         } else if let Some(number) = integer(value) {
@@ -156,14 +160,19 @@ impl Data {
                 value.downcast_ref::<StarlarkFloat>().is_some_and(|n| n.0.to_bits() == *bits)
             }
             Self::Text(text) => value.unpack_str() == Some(text),
-            Self::List(items) => ListRef::from_value(value).is_some_and(|v| all(items, v.content())),
-            Self::Tuple(items) => TupleRef::from_value(value).is_some_and(|v| all(items, v.content())),
+            Self::List(items) => {
+                ListRef::from_value(value).is_some_and(|v| all(items, v.content()))
+            }
+            Self::Tuple(items) => {
+                TupleRef::from_value(value).is_some_and(|v| all(items, v.content()))
+            }
             Self::Dict(entries) => DictRef::from_value(value).is_some_and(|dict| {
                 dict.len() == entries.len()
                     && entries.iter().zip(dict.iter()).all(|((k, v), (a, b))| k.is(a) && v.is(b))
             }),
-            Self::Record(names, values) => (value.downcast_ref::<Record>())
-                .is_some_and(|record| record.names == *names && all(values, &record.values.borrow())),
+            Self::Record(names, values) => (value.downcast_ref::<Record>()).is_some_and(|record| {
+                record.names == *names && all(values, &record.values.borrow())
+            }),
         }
     }
 
@@ -192,14 +201,19 @@ impl Difference {
                 }
             }
             (Data::Dict(old), Data::Dict(new)) => {
-                let value = |entries: &'_ [(Data, Data)], key| entries.iter().position(|(k, _)| k == key);
+                let value =
+                    |entries: &'_ [(Data, Data)], key| entries.iter().position(|(k, _)| k == key);
                 for key in old.iter().chain(new).map(|(key, _)| key).unique() {
                     let before = value(old, key).map(|at| &old[at].1);
                     let after = value(new, key).map(|at| &new[at].1);
                     if before != after {
                         key.texts(&mut self.mentions);
                         let path = format!("{path}[{key:?}]");
-                        self.add(before.unwrap_or(&Data::None), after.unwrap_or(&Data::None), &path);
+                        self.add(
+                            before.unwrap_or(&Data::None),
+                            after.unwrap_or(&Data::None),
+                            &path,
+                        );
                     }
                 }
             }
@@ -226,7 +240,9 @@ pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
         } else if let Some(number) = integer(value) {
             Ok(number.into())
         } else if let Some(dict) = DictRef::from_value(value) {
-            let key = |key: Value<'_>| key.unpack_str().map(str::to_owned).context("a key in JSON must be a string");
+            let key = |key: Value<'_>| {
+                key.unpack_str().map(str::to_owned).context("a key in JSON must be a string")
+            };
             dict.iter().map(|(k, v)| Ok((key(k)?, part(v)?))).collect()
         } else if let Some(list) = ListRef::from_value(value) {
             list.iter().map(part).collect()
@@ -234,7 +250,12 @@ pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
             tuple.iter().map(part).collect()
         } else if let Some(record) = value.downcast_ref::<Record>() {
             let values = record.values.borrow();
-            record.names.iter().zip(values.iter()).map(|(k, v)| Ok((k.clone(), part(*v)?))).collect()
+            record
+                .names
+                .iter()
+                .zip(values.iter())
+                .map(|(k, v)| Ok((k.clone(), part(*v)?)))
+                .collect()
         } else {
             value.to_json_value().with_context(|| format!("JSON has no {}", value.get_type()))
         }

@@ -6,8 +6,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use starlark::codemap::Span;
+use starlark::codemap::{CodeMap, Span};
 use starlark::syntax::{AstModule, Dialect};
+use starlark_syntax::lexer::{Lexer, Token};
 use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, BinOp, ExprP};
 use starlark_syntax::syntax::uniplate::Visit;
 
@@ -39,9 +40,12 @@ pub fn parse(source: &Source) -> Result<AstModule, BadInput> {
     parse_text(source, source.text.to_string())
 }
 
+fn dialect() -> Dialect {
+    Dialect { enable_load: false, enable_top_level_stmt: true, ..Dialect::Standard }
+}
+
 fn parse_text(source: &Source, text: String) -> Result<AstModule, BadInput> {
-    let dialect = Dialect { enable_load: false, enable_top_level_stmt: true, ..Dialect::Standard };
-    AstModule::parse("model.star", text, &dialect).map_err(|error| blame(source, &error, 1))
+    AstModule::parse("model.star", text, &dialect()).map_err(|error| blame(source, &error, 1))
 }
 
 /// An error of the interpreter at its line, or at `fallback` when it names none.
@@ -68,21 +72,59 @@ pub fn as_call(expression: &AstExpr) -> Option<(&str, Vec<&AstExpr>)> {
     Some((&name.ident, arguments.args.iter().map(|argument| argument.expr()).collect()))
 }
 
-/// Where the operator stands between two operands. Their spans leave out their parentheses.
-pub fn operator(text: &str, left: &AstExpr, right: &AstExpr) -> Range<usize> {
-    let gap = range(left.span).end..range(right.span).start;
-    let mut in_comment = false;
-    let mut own = text[gap.clone()].char_indices().filter(|(_, character)| {
-        in_comment = (in_comment || *character == '#') && *character != '\n';
-        !in_comment && !character.is_whitespace() && !"()\\,".contains(*character)
-    });
-    let first = own.next().map_or(0, |(at, _)| at);
-    gap.start + first..gap.start + own.last().map_or(first, |(at, _)| at) + 1
+/// The file's tokens, to mend the spans of the syntax tree: those leave out the parentheses
+/// around an operand, also where that leaves half of a pair inside.
+pub struct Tokens(Vec<(Range<usize>, Token)>);
+
+impl Tokens {
+    pub fn of(source: &Source) -> Self {
+        let lexer = Lexer::new(&source.text, &dialect(), CodeMap::default());
+        let tokens =
+            lexer.map_while(Result::ok).filter(|(_, token, _)| !matches!(token, Token::Comment(_)));
+        Self(tokens.map(|(start, token, end)| (start..end, token)).collect())
+    }
+
+    fn first_from(&self, offset: usize) -> usize {
+        self.0.partition_point(|(span, _)| span.start < offset)
+    }
+
+    /// `span`, widened until its parentheses pair up.
+    pub fn whole(&self, span: Span) -> Range<usize> {
+        let Range { mut start, mut end } = range(span);
+        let (first, after) = (self.first_from(start), self.first_from(end));
+        let (mut unopened, mut unclosed) = (0, 0);
+        for (_, token) in &self.0[first..after] {
+            match token {
+                Token::OpeningRound => unclosed += 1,
+                Token::ClosingRound if unclosed == 0 => unopened += 1,
+                Token::ClosingRound => unclosed -= 1,
+                _ => {}
+            }
+        }
+        let openers =
+            self.0[..first].iter().rev().filter(|(_, token)| *token == Token::OpeningRound);
+        let closers = self.0[after..].iter().filter(|(_, token)| *token == Token::ClosingRound);
+        openers.take(unopened).for_each(|(span, _)| start = span.start);
+        closers.take(unclosed).for_each(|(span, _)| end = span.end);
+        start..end
+    }
+
+    /// Where the operator stands between two operands.
+    pub fn operator(&self, left: &AstExpr, right: &AstExpr) -> Range<usize> {
+        let gap = &self.0
+            [self.first_from(range(left.span).end)..self.first_from(range(right.span).start)];
+        let own = gap.iter().filter(|(_, token)| {
+            !matches!(token, Token::OpeningRound | Token::ClosingRound | Token::Comma)
+        });
+        own.map(|(span, _)| span.clone())
+            .reduce(|first, last| first.start..last.end)
+            .unwrap_or_default()
+    }
 }
 
 pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumented, BadInput> {
     let ast = parse(source)?;
-    let text = &*source.text;
+    let (text, tokens) = (&*source.text, Tokens::of(source));
     let mut expressions = Vec::new();
     walk(Visit::Stmt(ast.statement()), &mut |node| {
         if let Visit::Expr(expression) = node {
@@ -93,22 +135,27 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
     let mut sites = Vec::new();
     let mut integers = BTreeSet::new();
     for (number, expression) in expressions.into_iter().enumerate() {
-        let span = range(expression.span);
+        let span = tokens.whole(expression.span);
         match (&expression.node, as_call(expression)) {
             (_, Some(("expect", arguments))) => {
                 let line = source.line_of(span.start);
-                let Some(ExprP::Literal(AstLiteral::String(claim))) = arguments.first().map(|a| &a.node) else {
-                    let remedy = "write its id in quotes, so that every branch can be listed before a run";
+                let Some(ExprP::Literal(AstLiteral::String(claim))) =
+                    arguments.first().map(|a| &a.node)
+                else {
+                    let remedy =
+                        "write its id in quotes, so that every branch can be listed before a run";
                     return Err(source.error(line, "`expect` takes a claim first", remedy));
                 };
-                let claim = claims.named(claim).map_err(|(problem, remedy)| source.error(line, problem, remedy))?;
+                let claim = claims
+                    .named(claim)
+                    .map_err(|(problem, remedy)| source.error(line, problem, remedy))?;
                 edits.push((range(arguments[0].span), sites.len().to_string()));
                 sites.push(Site { claim, line });
             }
             (ExprP::Op(left, comparison, right), _) => {
                 if let Some(code) = COMPARISONS.iter().position(|known| known == comparison) {
                     edits.push((span.start..span.start, format!(" _compare({number}, {code}, ")));
-                    edits.push((operator(text, left, right), ",".to_owned()));
+                    edits.push((tokens.operator(left, right), ",".to_owned()));
                     edits.push((span.end..span.end, ")".to_owned()));
                 }
             }

@@ -32,7 +32,8 @@ paths:
 /// `model` against a contract with the claim `A`, the read `get`, and `put`, `add` and `swap`,
 /// which take an integer `n`.
 pub fn load(model: &str) -> Result<(Contract, Model), BadInput> {
-    let [claims, deployment, api] = [CLAIMS, DEPLOYMENT, API].map(|text| Source::new("public", text));
+    let [claims, deployment, api] =
+        [CLAIMS, DEPLOYMENT, API].map(|text| Source::new("public", text));
     let contract = Contract::parse(&claims, &deployment, &api)?;
     let model = Model::load(&Source::new("model.star", model), &contract)?;
     Ok((contract, model))

@@ -29,7 +29,9 @@ fn strangers(of: &Arc<str>) -> impl Iterator<Item = Caller> {
 
 /// A call of the reset, which the model knows only through `guard`.
 fn reset(bundle: &Bundle) -> Option<Call> {
-    let crate::contract::Reset::Operation { id, caller: Some(caller), .. } = &bundle.contract.deployment.reset else {
+    let crate::contract::Reset::Operation { id, caller: Some(caller), .. } =
+        &bundle.contract.deployment.reset
+    else {
         return None;
     };
     Some(Call::new(&id.as_str().into(), Caller::Named(caller.as_str().into())))
@@ -38,10 +40,14 @@ fn reset(bundle: &Bundle) -> Option<Call> {
 /// The sites in `guard` that some caller reaches. No walk of the model needs to look for them.
 pub(super) fn guard_sites(bundle: &Bundle) -> Result<HashSet<usize>, BadInput> {
     let named = roles(bundle).into_iter().flatten().collect_vec();
-    let callers = named.iter().take(1).flat_map(strangers).chain(named.iter().cloned().map(Caller::Named));
-    let operations = bundle.model.operations.keys().cloned().chain(reset(bundle).map(|call| call.operation));
+    let callers =
+        named.iter().take(1).flat_map(strangers).chain(named.iter().cloned().map(Caller::Named));
+    let operations =
+        bundle.model.operations.keys().cloned().chain(reset(bundle).map(|call| call.operation));
     bundle.model.visit(&bundle.model.start, |session| {
-        let calls = operations.cartesian_product(callers.collect_vec()).map(|(name, who)| Call::new(&name, who));
+        let calls = operations
+            .cartesian_product(callers.collect_vec())
+            .map(|(name, who)| Call::new(&name, who));
         calls.map(|call| session.refusal(&call)).filter_map_ok(|refusal| Some(refusal?.0)).collect()
     })
 }
@@ -51,7 +57,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     let roles = roles(bundle);
     let Some(anyone) = roles.first().and_then(|role| role.first()) else { return Ok(()) };
     let successes = found.successes();
-    let mut cases = found.branches.values().filter(|w| w.succeeds).map(|w| w.calls.clone()).collect_vec();
+    let mut cases =
+        found.branches.values().filter(|w| w.succeeds).map(|w| w.calls.clone()).collect_vec();
     // A reset that gets past its guard must have something to destroy.
     let busiest = successes.iter().max_by_key(|calls| calls.len()).map_or(&[][..], |calls| calls);
     cases.extend(reset(bundle).map(|reset| followed_by(busiest, [reset])));
@@ -67,7 +74,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         let mut attempts = Vec::new();
         for who in callers {
             let attempt = Call { who, ..call.clone() };
-            let refused = bundle.model.visit(&bundle.model.start, |session| session.refusal(&attempt))?.is_some();
+            let refused = bundle
+                .model
+                .visit(&bundle.model.start, |session| session.refusal(&attempt))?
+                .is_some();
             // A function that takes `who` is only ever asked about callers that exist.
             if refused || needs_nobody || (operation.is_some() && attempt.who.name().is_some()) {
                 attempts.extend(out_of_form(bundle, &attempt).filter(|_| refused));
@@ -83,9 +93,16 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
 /// `call` made malformed too, where the contract says that the caller is checked first.
 fn out_of_form(bundle: &Bundle, call: &Call) -> Option<Call> {
     let contract = &bundle.contract;
-    let operation = contract.api.operations.get(&*call.operation).filter(|_| contract.deployment.malformed.after_authorization)?;
-    let in_path = |key: &str| operation.input(key).is_some_and(|input| input.location == crate::contract::Location::Path);
+    let operation = contract
+        .api
+        .operations
+        .get(&*call.operation)
+        .filter(|_| contract.deployment.malformed.after_authorization)?;
+    let in_path = |key: &str| {
+        operation.input(key).is_some_and(|input| input.location == crate::contract::Location::Path)
+    };
     let mut changes = malformed::refused(contract, operation, call).into_iter();
     let change = changes.rfind(|change| !matches!(change, Change::Set(key, _) if in_path(key)))?;
-    (!matches!(call.who, Caller::Forged(_, how) if how != Forgery::MadeUp)).then(|| call.twisted(change, Demand::Refusal))
+    (!matches!(call.who, Caller::Forged(_, how) if how != Forgery::MadeUp))
+        .then(|| call.twisted(change, Demand::Refusal))
 }

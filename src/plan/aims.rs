@@ -11,7 +11,11 @@ use crate::model::{Branch, Call, Caller, Glimpse, Mark, Model, Symbol};
 pub(super) enum Aim {
     Branch(Branch),
     /// Two writes in a row on one entity.
-    Pair { first: Branch, second: Branch, link: Link },
+    Pair {
+        first: Branch,
+        second: Branch,
+        link: Link,
+    },
     /// A comparison that came out this way on the way to a branch.
     Edge(Branch, Mark),
 }
@@ -50,15 +54,23 @@ impl Trail {
         if model.is_read(call) {
             return aims;
         }
-        let touch = Touch { label: call.label, branch, who: call.who.clone(), succeeded: glimpse.status < 400 };
+        let touch = Touch {
+            label: call.label,
+            branch,
+            who: call.who.clone(),
+            succeeded: glimpse.status < 400,
+        };
         let entities = self.entities(call);
-        if call.arguments.values().all(|value| !value.is_string()) && takes_last_values(model, call) {
+        if call.arguments.values().all(|value| !value.is_string()) && takes_last_values(model, call)
+        {
             self.last_upheaval = call.label;
         }
         // Ids come first, so that a pair which shares both an id and a value counts by its id.
         let mut paired = Vec::new();
         for entity in &entities {
-            let Some(first) = self.latest.get(entity).filter(|first| !paired.contains(&first.label)) else {
+            let Some(first) =
+                self.latest.get(entity).filter(|first| !paired.contains(&first.label))
+            else {
                 continue;
             };
             paired.push(first.label);
@@ -66,7 +78,11 @@ impl Trail {
                 let same_caller = first.who == touch.who;
                 let upheaval = first.succeeded && same_caller && first.label < self.last_upheaval;
                 let link = Link { by_id: Symbol::parse(entity).is_some(), same_caller, upheaval };
-                aims.push(Aim::Pair { first: first.branch.clone(), second: touch.branch.clone(), link });
+                aims.push(Aim::Pair {
+                    first: first.branch.clone(),
+                    second: touch.branch.clone(),
+                    link,
+                });
             }
         }
         for entity in entities.iter().chain(&glimpse.made) {
@@ -80,8 +96,10 @@ impl Trail {
 
     fn entities(&self, call: &Call) -> Vec<String> {
         let known = |text: &&str| Symbol::parse(text).is_none_or(|id| id.label().is_some());
-        let own = call.arguments.values().filter_map(Value::as_str).filter(known).map(str::to_owned);
-        let inherited = call.needs().filter_map(|(_, from)| self.origins.get(&from)).flatten().cloned();
+        let own =
+            call.arguments.values().filter_map(Value::as_str).filter(known).map(str::to_owned);
+        let inherited =
+            call.needs().filter_map(|(_, from)| self.origins.get(&from)).flatten().cloned();
         let mut entities: Vec<String> = own.chain(inherited).collect();
         entities.sort_by_key(|entity| Symbol::parse(entity).is_none());
         entities
@@ -89,6 +107,7 @@ impl Trail {
 }
 
 fn takes_last_values(model: &Model, call: &Call) -> bool {
-    let mut domains = model.operations.get(&call.operation).into_iter().flat_map(|op| &op.arguments);
+    let mut domains =
+        model.operations.get(&call.operation).into_iter().flat_map(|op| &op.arguments);
     domains.all(|(key, domain)| domain.values.last() == call.arguments.get(key))
 }

@@ -18,7 +18,8 @@ const TRIES: usize = 80;
 pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, BadInput> {
     let mut templates = Vec::new();
     for operation in model.operations.values().filter(|operation| !operation.is_read) {
-        let is_own = |calls: &&Vec<Call>| calls.last().is_some_and(|last| last.operation == operation.name);
+        let is_own =
+            |calls: &&Vec<Call>| calls.last().is_some_and(|last| last.operation == operation.name);
         let witnesses = found.all.iter().filter(is_own).sorted_by_key(|calls| calls.len());
         for calls in witnesses.flat_map(|calls| gentlest_first(model, calls)) {
             let (mut before, mut after) = (model.start.clone(), model.start.clone());
@@ -35,16 +36,24 @@ pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, 
             }
         }
     }
-    Ok(templates.into_iter().sorted_by_key(|(repeats, _)| *repeats).map(|(_, calls)| calls).collect())
+    Ok(templates
+        .into_iter()
+        .sorted_by_key(|(repeats, _)| *repeats)
+        .map(|(_, calls)| calls)
+        .collect())
 }
 
 /// `calls` with each value of the last call's number, smallest first. A small step of a clock
 /// leaves the other entities of the world as they are.
 fn gentlest_first(model: &Model, calls: &[Call]) -> Vec<Vec<Call>> {
     let mut slots = calls.last().into_iter().flat_map(|last| values::slots(model, last));
-    let Some((old, all)) = slots.find(|(value, _)| value.is_number()) else { return vec![calls.to_vec()] };
+    let Some((old, all)) = slots.find(|(value, _)| value.is_number()) else {
+        return vec![calls.to_vec()];
+    };
     let ascending = all.into_iter().sorted_by(pattern::order);
-    ascending.filter_map(|new| values::renamed(model, calls, &[(old.clone(), new)].into())).collect()
+    ascending
+        .filter_map(|new| values::renamed(model, calls, &[(old.clone(), new)].into()))
+        .collect()
 }
 
 /// Makes instances of templates for one world.
@@ -64,16 +73,47 @@ impl<'m> Instances<'m> {
         self.labels
     }
 
-    /// `template` with values for which it takes the same branches from `state`, if any are left.
-    pub fn next(&mut self, template: &[Call], state: &State, dice: &mut Dice) -> Result<Option<Vec<Call>>, BadInput> {
+    /// `template`, `count` times over, with values for which it takes the same branches from
+    /// `state`, if any are left.
+    pub fn next(
+        &mut self,
+        template: &[Call],
+        count: usize,
+        state: &State,
+        dice: &mut Dice,
+    ) -> Result<Option<Vec<Call>>, BadInput> {
+        let mut state = state.clone();
+        let mut all = Vec::new();
+        for _ in 0..count {
+            let Some(calls) = self.one(template, &state, dice)? else { return Ok(None) };
+            state = values::state_after(self.model, &state, &calls)?;
+            all.extend(calls);
+        }
+        Ok(Some(all))
+    }
+
+    fn one(
+        &mut self,
+        template: &[Call],
+        state: &State,
+        dice: &mut Dice,
+    ) -> Result<Option<Vec<Call>>, BadInput> {
         let model = self.model;
         let wanted = values::sites(model, &model.start, template)?;
-        let template = template.iter().map(|call| call.relabelled(&|label| label + self.labels)).collect_vec();
-        let slots = template.iter().flat_map(|call| values::slots(model, call)).filter(|(old, _)| old.is_string()).collect_vec();
+        let template =
+            template.iter().map(|call| call.relabelled(&|label| label + self.labels)).collect_vec();
+        let slots = template
+            .iter()
+            .flat_map(|call| values::slots(model, call))
+            .filter(|(old, _)| old.is_string())
+            .collect_vec();
         for attempt in 0..TRIES {
             let mut names: HashMap<Value, Value> = HashMap::new();
             for (old, all) in &slots {
-                let unused = all.iter().filter(|value| attempt < TRIES / 2 && !self.used.contains(value)).collect_vec();
+                let unused = all
+                    .iter()
+                    .filter(|value| attempt < TRIES / 2 && !self.used.contains(value))
+                    .collect_vec();
                 let new = dice.pick(&unused).copied().or_else(|| dice.pick(all)).unwrap_or(old);
                 names.entry(old.clone()).or_insert_with(|| new.clone());
             }

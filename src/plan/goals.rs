@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Probe, Sequence, Stage, Step};
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
-use crate::model::{Branch, Demand};
+use crate::model::{Branch, Demand, Model};
 use crate::source::BadInput;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +20,23 @@ pub enum Goal {
     Unserved(ClaimId),
 }
 
+impl Goal {
+    /// For the verifier's author: why nothing can activate this goal, if that is so.
+    pub fn why_unreachable(&self, model: &Model) -> Option<String> {
+        match self {
+            Self::Unreached(site) => Some(format!(
+                "no plan reaches the branch at model.star:{}; widen a domain, or add a scenario",
+                model.sites[*site].line
+            )),
+            Self::Unserved(_) => Some(
+                "no branch, rule or check serves it, and SQL invariants alone pass no claim"
+                    .to_owned(),
+            ),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Need {
     pub claim: ClaimId,
@@ -27,7 +44,10 @@ pub struct Need {
     pub stage: Stage,
 }
 
-pub(super) fn list(bundle: &Bundle, sequences: &[Sequence]) -> Result<BTreeMap<Goal, Need>, BadInput> {
+pub(super) fn list(
+    bundle: &Bundle,
+    sequences: &[Sequence],
+) -> Result<BTreeMap<Goal, Need>, BadInput> {
     let model = &bundle.model;
     let mut goals = BTreeMap::new();
     let mut need = |goal, claim: &ClaimId, stage| {
@@ -63,7 +83,10 @@ pub(super) fn list(bundle: &Bundle, sequences: &[Sequence]) -> Result<BTreeMap<G
     }
     for claim in bundle.contract.claims.iter().map(|claim| &claim.id) {
         if goals.values().all(|need| need.claim != *claim) {
-            goals.insert(Goal::Unserved(claim.clone()), Need { claim: claim.clone(), stage: Stage::Behavioral });
+            goals.insert(
+                Goal::Unserved(claim.clone()),
+                Need { claim: claim.clone(), stage: Stage::Behavioral },
+            );
         }
     }
     Ok(goals)
@@ -80,7 +103,9 @@ pub fn branches(bundle: &Bundle, sequence: &Sequence) -> Result<Vec<Branch>, Bad
             Step::Ask(ask) if matches!(ask.call.demand(), None | Some(Demand::NoDifference)) => {
                 let effects = model.effects(&state, &[&ask.call])?.concat();
                 let operation = &ask.call.operation;
-                branches.extend(effects.iter().map(|e| Branch { operation: operation.clone(), site: e.site }));
+                branches.extend(
+                    effects.iter().map(|e| Branch { operation: operation.clone(), site: e.site }),
+                );
                 state = effects.into_iter().next().map_or(state, |effect| effect.state);
             }
             _ => {}

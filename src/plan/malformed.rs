@@ -17,11 +17,19 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
     for calls in found.successes() {
         let Some((call, prefix)) = calls.split_last() else { continue };
         let Some(operation) = contract.api.operations.get(&*call.operation) else { continue };
-        let twisted = |changes: Vec<Change>, demand| changes.into_iter().map(move |c| call.twisted(c, demand));
-        let mut steps: Vec<Call> = twisted(refused(contract, operation, call), Demand::Refusal).collect();
+        let twisted = |changes: Vec<Change>, demand| {
+            changes.into_iter().map(move |c| call.twisted(c, demand))
+        };
+        let mut steps: Vec<Call> =
+            twisted(refused(contract, operation, call), Demand::Refusal).collect();
         let harmless = ignored(contract, operation);
         if !steps.is_empty() || harmless.is_some() {
-            steps.push(harmless.map_or_else(|| call.clone(), |change| call.twisted(change, Demand::NoDifference)));
+            steps.push(
+                harmless.map_or_else(
+                    || call.clone(),
+                    |change| call.twisted(change, Demand::NoDifference),
+                ),
+            );
             planner.add(Probe::Malformed, &followed_by(prefix, steps)).unread = prefix.len();
         }
         if contract.deployment.malformed.tolerant {
@@ -37,16 +45,30 @@ pub(super) fn refused(contract: &Contract, operation: &Operation, call: &Call) -
     let mut changes = Vec::new();
     for input in &operation.inputs {
         let key = &input.key;
-        let sample = call.arguments.get(key).filter(|value| value.as_str().and_then(Symbol::parse).is_none());
-        let invalid = candidates(input, sample).into_iter().filter(|value| !input.validator.is_valid(value));
-        changes.extend(invalid.filter_map(|value| spelling(input, &value)).map(|text| Change::Set(key.clone(), text)));
-        if input.required && input.location != Location::Path && contract.deployment.namespace() != Some(key) {
+        let sample = call
+            .arguments
+            .get(key)
+            .filter(|value| value.as_str().and_then(Symbol::parse).is_none());
+        let invalid =
+            candidates(input, sample).into_iter().filter(|value| !input.validator.is_valid(value));
+        changes.extend(
+            invalid
+                .filter_map(|value| spelling(input, &value))
+                .map(|text| Change::Set(key.clone(), text)),
+        );
+        if input.required
+            && input.location != Location::Path
+            && contract.deployment.namespace() != Some(key)
+        {
             changes.push(Change::Omit(key.clone()));
         }
     }
     if let Some(body) = &operation.body {
         let others = [json!([]), json!(null), json!("text"), json!(7)];
-        let others = others.into_iter().filter(|other| !body.validator.is_valid(other)).map(|v| v.to_string());
+        let others = others
+            .into_iter()
+            .filter(|other| !body.validator.is_valid(other))
+            .map(|v| v.to_string());
         let broken = ["{", "not JSON", "{\"a\":1}}"].into_iter().chain(body.required.then_some(""));
         changes.extend(others.chain(broken.map(str::to_owned)).map(Change::Body));
     }
@@ -57,10 +79,21 @@ pub(super) fn refused(contract: &Contract, operation: &Operation, call: &Call) -
 fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
     let schema = &input.schema;
     let word = sample.and_then(Value::as_str).filter(|word| word.len() < 40).unwrap_or("a");
-    let mut values = vec![json!(null), json!(true), json!(7), json!(1.5), json!("7"), json!({}), json!([sample])];
+    let mut values = vec![
+        json!(null),
+        json!(true),
+        json!(7),
+        json!(1.5),
+        json!("7"),
+        json!({}),
+        json!([sample]),
+    ];
     if schema["type"] != "integer" && schema["type"] != "number" {
         values.extend(["\0", "\n", " x", "é", "'", "%"].map(|odd| json!(format!("{word}{odd}"))));
-        let lengths = [schema["minLength"].as_u64().and_then(|n| n.checked_sub(1)), schema["maxLength"].as_u64().map(|n| n + 1)];
+        let lengths = [
+            schema["minLength"].as_u64().and_then(|n| n.checked_sub(1)),
+            schema["maxLength"].as_u64().map(|n| n + 1),
+        ];
         for length in lengths.into_iter().flatten().filter(|length| *length <= MAX_LENGTH) {
             // Padded at the front, so that it is the length alone that is wrong.
             let first = word.chars().take(1).cycle();
@@ -69,7 +102,12 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
         }
     } else {
         let beyond = |bound: &str, step| schema[bound].as_i64().and_then(|n| n.checked_add(step));
-        let bounds = [beyond("minimum", -1), beyond("maximum", 1), beyond("exclusiveMinimum", 0), beyond("exclusiveMaximum", 0)];
+        let bounds = [
+            beyond("minimum", -1),
+            beyond("maximum", 1),
+            beyond("exclusiveMinimum", 0),
+            beyond("exclusiveMaximum", 0),
+        ];
         values.extend(bounds.into_iter().flatten().map(Value::from));
         values.extend([json!("abc"), json!(-1), json!(1_u64 << 32), json!(u64::MAX)]);
         values.extend("100000000000000000000000000000".parse().map(Value::Number));
@@ -90,7 +128,10 @@ fn spelling(input: &Input, value: &Value) -> Option<String> {
         _ => return None,
     };
     let can_be_sent = match input.location {
-        Location::Header => text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && (input.required || !text.is_empty()),
+        Location::Header => {
+            text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+                && (input.required || !text.is_empty())
+        }
         _ => !text.is_empty(),
     };
     can_be_sent.then_some(text)
@@ -100,7 +141,8 @@ fn spelling(input: &Input, value: &Value) -> Option<String> {
 fn ignored(contract: &Contract, operation: &Operation) -> Option<Change> {
     match &operation.body {
         Some(body) => body.takes_unknown_fields.then_some(Change::Pad(1)),
-        None => (contract.deployment.malformed.tolerant && !operation.is_read()).then(|| Change::Body("{\"a\":1}".into())),
+        None => (contract.deployment.malformed.tolerant && !operation.is_read())
+            .then(|| Change::Body("{\"a\":1}".into())),
     }
 }
 
@@ -120,14 +162,25 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Cha
         }
     }
     if operation.body.is_some() {
-        changes.extend([Change::ContentType("text/plain".into()), Change::Pad(70_000), Change::Body("[".repeat(20_000))]);
+        changes.extend([
+            Change::ContentType("text/plain".into()),
+            Change::Pad(70_000),
+            Change::Body("[".repeat(20_000)),
+        ]);
     }
     if call.who.name().is_some() {
         changes.extend(["bearer", "Basic", ""].map(|word| Change::Scheme(word.to_owned())));
     }
-    let taken = |method: &&str| contract.api.operations.values().any(|op| op.path == operation.path && op.method == *method);
+    let taken = |method: &&str| {
+        contract.api.operations.values().any(|op| op.path == operation.path && op.method == *method)
+    };
     let route = |method: &str, path: String| Change::Route { method: method.to_owned(), path };
-    changes.extend(["PUT", "PATCH", "DELETE"].into_iter().find(|m| !taken(m)).map(|m| route(m, operation.path.clone())));
+    changes.extend(
+        ["PUT", "PATCH", "DELETE"]
+            .into_iter()
+            .find(|m| !taken(m))
+            .map(|m| route(m, operation.path.clone())),
+    );
     changes.push(route(&operation.method, format!("{}/no/such/route", operation.path)));
     changes
 }

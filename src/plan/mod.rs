@@ -21,7 +21,8 @@ use serde::{Deserialize, Serialize};
 
 pub use dice::Dice;
 pub use goals::{Goal, Need, branches};
-pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, renumber, sound};
+use sequence::renumber;
+pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, number_steps, sound};
 
 use crate::bundle::{Bank, Bundle, Seed};
 use crate::contract::Check;
@@ -32,7 +33,19 @@ use crate::source::BadInput;
 const SWARM_STEPS: usize = 24;
 
 /// Each stage includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
@@ -59,7 +72,8 @@ pub struct Plan {
 impl Plan {
     pub fn new(bundle: &Bundle, bank: &Bank) -> Result<Self, BadInput> {
         let seed = bank.seed();
-        let mut planner = Planner { bundle, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
+        let mut planner =
+            Planner { bundle, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
         let model = &bundle.model;
         let asks_for = |check| bundle.contract.claims.served_by(check).is_some();
         let found = search::explore(bundle, &mut planner.dice)?;
@@ -96,7 +110,8 @@ impl Plan {
         planner.dice.shuffle(&mut sequences);
         sequences.sort_by_key(|sequence| sequence.steps.len());
         for seed in bank.seeds() {
-            let mut planner = Planner { bundle, dice: Dice::new(seed), seed: seed.clone(), sequences };
+            let mut planner =
+                Planner { bundle, dice: Dice::new(seed), seed: seed.clone(), sequences };
             let calls = swarm::sequence(model, &mut planner.dice, SWARM_STEPS)?;
             planner.add(Probe::Swarm, &calls).ends_whole = true;
             sequences = planner.sequences;

@@ -14,7 +14,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     let (contract, model) = (&planner.bundle.contract, &planner.bundle.model);
     let Some(production) = &contract.deployment.production else { return Ok(()) };
     let is_absent = |path: &str| production.absent.iter().any(|prefix| path.starts_with(prefix));
-    let samples: Vec<&Call> = found.successes().into_iter().filter_map(|calls| calls.last()).collect();
+    let samples: Vec<&Call> =
+        found.successes().into_iter().filter_map(|calls| calls.last()).collect();
 
     let mut open = reads::plan(model, &model.start, &[], None)?;
     open.retain(|call| call.who == Caller::Nobody);
@@ -23,14 +24,18 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         if let Some(who) = sample.who.name() {
             for who in [Caller::Nobody, Caller::Forged(who.clone(), Forgery::MadeUp)] {
                 let call = Call { who, ..sample.clone() };
-                open.extend(model.visit(&model.start, |session| session.refusal(&call))?.map(|_| call));
+                open.extend(
+                    model.visit(&model.start, |session| session.refusal(&call))?.map(|_| call),
+                );
             }
         } else {
             let changes = malformed::refused(contract, operation, &sample).into_iter();
             open.extend(changes.map(|change| sample.twisted(change, Demand::Refusal)));
         }
     }
-    open.retain(|call| contract.api.operations.get(&*call.operation).is_some_and(|op| !is_absent(&op.path)));
+    open.retain(|call| {
+        contract.api.operations.get(&*call.operation).is_some_and(|op| !is_absent(&op.path))
+    });
 
     let fixed = contract.deployment.callers.keys().map(|name| Arc::from(name.as_str()));
     let mut callers: Vec<Caller> = fixed.map(Caller::Named).collect();
@@ -38,9 +43,14 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     let mut gone = Vec::new();
     for (name, operation) in contract.api.operations.iter().filter(|(_, op)| is_absent(&op.path)) {
         let sample = samples.iter().find(|sample| *sample.operation == **name);
-        let sample = sample.map_or_else(|| Call::new(&name.as_str().into(), Caller::Nobody), |s| s.with_unknown_ids());
+        let sample = sample.map_or_else(
+            || Call::new(&name.as_str().into(), Caller::Nobody),
+            |s| s.with_unknown_ids(),
+        );
         let others = METHODS.into_iter().filter(|method| *method != operation.method);
-        for (method, who) in itertools::iproduct!([operation.method.as_str()].into_iter().chain(others), &callers) {
+        for (method, who) in
+            itertools::iproduct!([operation.method.as_str()].into_iter().chain(others), &callers)
+        {
             let route = Change::Route { method: method.to_owned(), path: operation.path.clone() };
             gone.push(Call { who: who.clone(), ..sample.twisted(route, Demand::Absence) });
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::search::Found;
 use super::{Ask, Planner, Probe, Step, followed_by, reads, renumber, values};
-use crate::model::{Branch, Call, Caller, Effect, Model, State};
+use crate::model::{Branch, Call, Caller, Effect, Model};
 use crate::source::BadInput;
 
 /// Random ways in which two kinds of write are made to share their values.
@@ -28,7 +28,11 @@ struct Class {
 /// A prefix, then two racers.
 type Race = Vec<Call>;
 
-pub(super) fn plan(planner: &mut Planner<'_>, found: &Found, writes: &[Vec<Call>]) -> Result<(), BadInput> {
+pub(super) fn plan(
+    planner: &mut Planner<'_>,
+    found: &Found,
+    writes: &[Vec<Call>],
+) -> Result<(), BadInput> {
     let model = &planner.bundle.model;
     let mut candidates = found.all.iter().flat_map(|calls| rivals(model, calls)).collect_vec();
     for (one, other) in itertools::iproduct!(writes, writes) {
@@ -74,9 +78,13 @@ fn add(planner: &mut Planner<'_>, prefix: &[Call], racers: &[&Call], hold_back: 
     let calls = followed_by(prefix, racers.iter().copied().cloned());
     // Neighbours go to different processes, and so does a call that comes twice among four.
     let process = |index: usize| (first + index + index / 2) % processes;
-    let asks = calls[prefix.len()..].iter().enumerate().map(|(index, call)| Ask { call: call.clone(), process: process(index) });
+    let asks = calls[prefix.len()..]
+        .iter()
+        .enumerate()
+        .map(|(index, call)| Ask { call: call.clone(), process: process(index) });
     let race = Step::Race { asks: asks.collect(), hold_back };
-    let sequence = planner.add(if hold_back.is_some() { Probe::HoldBacks } else { Probe::Races }, prefix);
+    let sequence =
+        planner.add(if hold_back.is_some() { Probe::HoldBacks } else { Probe::Races }, prefix);
     sequence.steps.push(race);
     sequence.unread = prefix.len();
 }
@@ -86,7 +94,9 @@ fn rivals(model: &Model, calls: &[Call]) -> Vec<Race> {
     let Some((last, prefix)) = calls.split_last().filter(|(last, _)| !model.is_read(last)) else {
         return Vec::new();
     };
-    let against = |index: usize| [&prefix[..index], &prefix[index + 1..], &[prefix[index].clone(), last.clone()]].concat();
+    let against = |index: usize| {
+        [&prefix[..index], &prefix[index + 1..], &[prefix[index].clone(), last.clone()]].concat()
+    };
     let twice = followed_by(calls, [last.clone()]);
     (0..prefix.len()).map(against).chain([twice]).collect()
 }
@@ -94,47 +104,50 @@ fn rivals(model: &Model, calls: &[Call]) -> Vec<Race> {
 /// Two writes with their own prefixes, where the second takes some of the first one's values.
 fn blend(planner: &mut Planner<'_>, one: &[Call], other: &[Call]) -> Option<Race> {
     let model = &planner.bundle.model;
-    let slots = |calls: &[Call]| calls.iter().flat_map(|call| values::slots(model, call)).collect_vec();
+    let slots =
+        |calls: &[Call]| calls.iter().flat_map(|call| values::slots(model, call)).collect_vec();
     let theirs = slots(one).into_iter().map(|(value, _)| value).collect_vec();
     let mut names: HashMap<Value, Value> = HashMap::new();
     for (old, all) in slots(other) {
-        let shared = theirs.iter().find(|value| all.contains(value)).filter(|_| planner.dice.percent(50));
+        let shared =
+            theirs.iter().find(|value| all.contains(value)).filter(|_| planner.dice.percent(50));
         let new = shared.or(planner.dice.pick(&all))?;
         names.entry(old).or_insert_with(|| new.clone());
     }
     let other = values::renamed(model, other, &names)?;
-    let other = other.iter().map(|call| call.relabelled(&|label| label + one.len() as u32)).collect_vec();
+    let other =
+        other.iter().map(|call| call.relabelled(&|label| label + one.len() as u32)).collect_vec();
     let ((a, first), (b, second)) = (one.split_last()?, other.split_last()?);
     Some([first, second, &[a.clone(), b.clone()]].concat())
-}
-
-fn state_after(model: &Model, calls: &[Call]) -> Result<State, BadInput> {
-    model.visit(&model.start, |session| {
-        calls.iter().try_for_each(|call| session.glimpse(call).map(drop))?;
-        session.snapshot(1)
-    })
 }
 
 /// The race's class, if its racers can both be sent and do touch the same state.
 fn classify(model: &Model, race: &[Call]) -> Result<Option<Class>, BadInput> {
     let [prefix @ .., a, b] = race else { return Ok(None) };
     for racer in [a, b] {
-        if values::sites(model, &model.start, &[prefix, std::slice::from_ref(racer)].concat())?.is_none() {
+        if values::sites(model, &model.start, &[prefix, std::slice::from_ref(racer)].concat())?
+            .is_none()
+        {
             return Ok(None);
         }
     }
-    let state = state_after(model, prefix)?;
+    let state = values::state_after(model, &model.start, prefix)?;
     let first = [model.effect(&state, a)?, model.effect(&state, b)?];
     let second = [model.effect(&first[1].state, a)?, model.effect(&first[0].state, b)?];
     let [one, other] = first.each_ref().map(|effect| state.difference(&effect.state));
-    let differs = |(first, second): (&Effect, &Effect)| first.answer != second.answer || first.site != second.site;
-    let collide = first.iter().zip(&second).any(differs) || !one.rewritten.is_disjoint(&other.rewritten);
+    let differs = |(first, second): (&Effect, &Effect)| {
+        first.answer != second.answer || first.site != second.site
+    };
+    let collide =
+        first.iter().zip(&second).any(differs) || !one.rewritten.is_disjoint(&other.rewritten);
     // A race in which one racer does nothing in either order could only show a wrong refusal.
     let acts = |me: usize| first[me].state != state || second[me].state != first[1 - me].state;
     if !(acts(0) && acts(1) && (collide || !one.extended.is_disjoint(&other.extended))) {
         return Ok(None);
     }
-    let racer = |me: usize, call: &Call| (Branch { operation: call.operation.clone(), site: first[me].site }, second[me].site);
+    let racer = |me: usize, call: &Call| {
+        (Branch { operation: call.operation.clone(), site: first[me].site }, second[me].site)
+    };
     let mut racers = [racer(0, a), racer(1, b)];
     racers.sort();
     Ok(Some(Class { racers, same_caller: a.who == b.who, collide }))
@@ -143,11 +156,14 @@ fn classify(model: &Model, race: &[Call]) -> Result<Option<Class>, BadInput> {
 /// Every caller with the same request, if any of them can win and then all others are refused.
 fn crowd(model: &Model, prefix: &[Call], call: &Call) -> Result<Option<Vec<Call>>, BadInput> {
     let callers = model.operations.get(&call.operation).into_iter().flat_map(|op| &op.callers);
-    let crowd = callers.map(|who| Call { who: Caller::Named(who.clone()), ..call.clone() }).collect_vec();
-    let state = state_after(model, prefix)?;
+    let crowd =
+        callers.map(|who| Call { who: Caller::Named(who.clone()), ..call.clone() }).collect_vec();
+    let state = values::state_after(model, &model.start, prefix)?;
     let won = model.effect(&state, call)?.state;
     for rival in crowd.iter().filter(|rival| rival.who != call.who) {
-        if model.effect(&state, rival)?.state == state || !model.effect(&won, rival)?.answer.is_refusal() {
+        if model.effect(&state, rival)?.state == state
+            || !model.effect(&won, rival)?.answer.is_refusal()
+        {
             return Ok(None);
         }
     }

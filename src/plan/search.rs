@@ -35,7 +35,9 @@ impl Found {
     pub fn successes(&self) -> Vec<&Vec<Call>> {
         let successes = self.branches.iter().filter(|(_, witness)| witness.succeeds);
         let by_operation = successes.chunk_by(|(branch, _)| &branch.operation);
-        let shortest = by_operation.into_iter().filter_map(|(_, all)| all.map(|(_, w)| &w.calls).min_by_key(|c| c.len()));
+        let shortest = by_operation
+            .into_iter()
+            .filter_map(|(_, all)| all.map(|(_, w)| &w.calls).min_by_key(|c| c.len()));
         shortest.collect()
     }
 }
@@ -89,7 +91,11 @@ pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInpu
     Ok(found)
 }
 
-fn wander(model: &Model, dice: &mut Dice, length: usize) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
+fn wander(
+    model: &Model,
+    dice: &mut Dice,
+    length: usize,
+) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
     let mut swarm = Swarm::new(model, dice, 50);
     let mut trail = Trail::default();
     model.visit(&model.start, |session| {
@@ -106,7 +112,10 @@ fn wander(model: &Model, dice: &mut Dice, length: usize) -> Result<(Walk, Vec<Ve
 }
 
 /// The aims that the last call meets, and whether it succeeds. No aims if an id is never made.
-fn ending<C: std::borrow::Borrow<Call>>(model: &Model, calls: &[C]) -> Result<(Vec<Aim>, bool), BadInput> {
+fn ending<C: std::borrow::Borrow<Call>>(
+    model: &Model,
+    calls: &[C],
+) -> Result<(Vec<Aim>, bool), BadInput> {
     let mut trail = Trail::default();
     let mut made: Vec<String> = Vec::new();
     model.visit(&model.start, |session| {
@@ -125,7 +134,9 @@ fn ending<C: std::borrow::Borrow<Call>>(model: &Model, calls: &[C]) -> Result<(V
 
 fn shorten(model: &Model, aim: &Aim, walk: &[(Call, bool)]) -> Result<Vec<Call>, BadInput> {
     let Some(((last, _), before)) = walk.split_last() else { return Ok(Vec::new()) };
-    let meets = |prefix: &[&Call]| ending(model, &[prefix, &[last]].concat()).map(|(aims, _)| aims.contains(aim));
+    let meets = |prefix: &[&Call]| {
+        ending(model, &[prefix, &[last]].concat()).map(|(aims, _)| aims.contains(aim))
+    };
     let writes = before.iter().filter(|(_, wrote)| *wrote).map(|(call, _)| call).collect_vec();
     let everything = || before.iter().map(|(call, _)| call).collect();
     let mut shrinker = Shrinker::new(if meets(&writes)? { writes } else { everything() });

@@ -10,7 +10,9 @@ use crate::contract::Check;
 use crate::model::Call;
 
 /// A way of getting somewhere. They are played in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Probe {
@@ -49,9 +51,15 @@ pub enum Step {
     Ask(Ask),
     /// Released together by their last bytes, or, with `hold_back`, the others are sent while the
     /// relay holds that round trip of the first.
-    Race { asks: Vec<Ask>, hold_back: Option<usize> },
+    Race {
+        asks: Vec<Ask>,
+        hold_back: Option<usize>,
+    },
     /// Without a write to catch in flight, the harm is done between two requests.
-    Fault { during: Option<Fault>, harm: Harm },
+    Fault {
+        during: Option<Fault>,
+        harm: Harm,
+    },
     /// Waits until no unanswered write can land any more.
     Settle,
     Reset,
@@ -81,8 +89,9 @@ pub enum Moment {
     After(usize),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Harm {
     Cut,
     Terminate,
@@ -94,7 +103,9 @@ impl Probe {
     pub fn stage(self) -> Stage {
         match self {
             Self::Boot | Self::Successes => Stage::Fast,
-            Self::Branches | Self::Malformed | Self::Scenarios | Self::Relations | Self::Swarm => Stage::Behavioral,
+            Self::Branches | Self::Malformed | Self::Scenarios | Self::Relations | Self::Swarm => {
+                Stage::Behavioral
+            }
             _ => Stage::System,
         }
     }
@@ -132,7 +143,9 @@ impl Sequence {
 impl Step {
     pub fn asks(&self) -> &[Ask] {
         match self {
-            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => std::slice::from_ref(ask),
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => {
+                std::slice::from_ref(ask)
+            }
             Self::Race { asks, .. } => asks,
             _ => &[],
         }
@@ -140,7 +153,9 @@ impl Step {
 
     pub fn asks_mut(&mut self) -> &mut [Ask] {
         match self {
-            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => std::slice::from_mut(ask),
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => {
+                std::slice::from_mut(ask)
+            }
             Self::Race { asks, .. } => asks,
             _ => &mut [],
         }
@@ -152,17 +167,31 @@ pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
     let mut labels = Vec::new();
     items.retain(|item| {
         let calls = calls(item);
-        let whole = calls.iter().flat_map(|call| call.needs()).all(|(_, from)| labels.contains(&from));
+        let whole =
+            calls.iter().flat_map(|call| call.needs()).all(|(_, from)| labels.contains(&from));
         labels.extend(calls.iter().filter(|_| whole).map(|call| call.label));
         whole
     });
     items
 }
 
-/// Labels the calls 1, 2, 3 and so on. An id belongs to the latest call that had its label.
-pub fn renumber<'a>(calls: impl IntoIterator<Item = &'a mut Call>) {
+/// Labels the calls 1, 2, 3 and so on.
+pub(super) fn renumber(calls: &mut [Call]) {
+    relabel((1..).zip(calls));
+}
+
+/// Labels each call with the number of its step, as a card shows it. Racers count on from there
+/// in thousands.
+pub fn number_steps(steps: &mut [Step]) {
+    relabel((1..).zip(steps).flat_map(|(number, step)| {
+        (number..).step_by(1000).zip(step.asks_mut().iter_mut().map(|ask| &mut ask.call))
+    }));
+}
+
+/// An id belongs to the latest call that had its label.
+fn relabel<'a>(calls: impl Iterator<Item = (u32, &'a mut Call)>) {
     let mut new = HashMap::new();
-    for (label, call) in (1..).zip(calls) {
+    for (label, call) in calls {
         let old = call.label;
         *call = Call { label, ..call.relabelled(&|old| new.get(&old).copied().unwrap_or(0)) };
         new.insert(old, label);

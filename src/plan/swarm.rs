@@ -32,10 +32,20 @@ struct Taste {
 }
 
 impl Taste {
-    fn few<'a, T>(&mut self, key: &str, all: &'a [T], json: fn(&T) -> Value, dice: &mut Dice) -> Vec<&'a T> {
+    fn few<'a, T>(
+        &mut self,
+        key: &str,
+        all: &'a [T],
+        json: fn(&T) -> Value,
+        dice: &mut Dice,
+    ) -> Vec<&'a T> {
         const BREADTHS: [usize; 6] = [1, 1, 2, 3, usize::MAX, usize::MAX];
-        let breadth = *self.breadth.entry(key.to_owned()).or_insert_with(|| BREADTHS[dice.below(BREADTHS.len())]);
-        let mut rank = |item: &T| *self.rank.entry(json(item)).or_insert_with(|| dice.below(1 << 30));
+        let breadth = *self
+            .breadth
+            .entry(key.to_owned())
+            .or_insert_with(|| BREADTHS[dice.below(BREADTHS.len())]);
+        let mut rank =
+            |item: &T| *self.rank.entry(json(item)).or_insert_with(|| dice.below(1 << 30));
         let mut ranked: Vec<_> = all.iter().map(|item| (rank(item), item)).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.into_iter().take(breadth).map(|(_, item)| item).collect()
@@ -52,7 +62,8 @@ impl<'m> Swarm<'m> {
             if index == sure || dice.percent(keep) {
                 let callers = taste.few("who", &operation.callers, |who| Value::from(&**who), dice);
                 let values = operation.arguments.iter();
-                let values = values.map(|(key, domain)| taste.few(key, &domain.values, Value::clone, dice));
+                let values =
+                    values.map(|(key, domain)| taste.few(key, &domain.values, Value::clone, dice));
                 let choice = Arc::new(Choice { operation, callers, values: values.collect() });
                 choices.extend(std::iter::repeat_n(choice, if operation.is_read { 1 } else { 5 }));
             }
@@ -63,7 +74,11 @@ impl<'m> Swarm<'m> {
     /// Only `operation`, with all of its values, after the calls that were [noted](Swarm::note).
     pub fn of(operation: &'m Operation) -> Self {
         let values = operation.arguments.iter().map(|(_, domain)| domain.values.iter().collect());
-        let choice = Choice { operation, callers: operation.callers.iter().collect(), values: values.collect() };
+        let choice = Choice {
+            operation,
+            callers: operation.callers.iter().collect(),
+            values: values.collect(),
+        };
         Self { choices: vec![Arc::new(choice)], made: Vec::new(), label: 0 }
     }
 
@@ -78,13 +93,16 @@ impl<'m> Swarm<'m> {
     }
 
     fn call(&self, choice: &Choice<'_>, dice: &mut Dice) -> Option<Call> {
-        let who = dice.pick(&choice.callers).map_or(Caller::Nobody, |who| Caller::Named((*who).clone()));
+        let who =
+            dice.pick(&choice.callers).map_or(Caller::Nobody, |who| Caller::Named((*who).clone()));
         let mut call = Call { label: self.label + 1, ..Call::new(&choice.operation.name, who) };
         for ((key, domain), values) in choice.operation.arguments.iter().zip(&choice.values) {
             let takes_id = domain.ids.is_some() && (values.is_empty() || dice.percent(60));
             let value = match takes_id.then(|| self.id(domain, dice)).flatten() {
                 Some((id, maker)) => {
-                    let may = |who: &&Caller| who.name().is_some_and(|who| choice.operation.callers.contains(who));
+                    let may = |who: &&Caller| {
+                        who.name().is_some_and(|who| choice.operation.callers.contains(who))
+                    };
                     if let Some(maker) = maker.filter(may).filter(|_| dice.percent(80)) {
                         call.who = maker.clone();
                     }
@@ -105,7 +123,8 @@ impl<'m> Swarm<'m> {
         if domain.unknown && dice.percent(6) {
             return Some((Symbol::unknown(kind), None));
         }
-        let of_kind = |(id, _): &&(String, Caller)| Symbol::parse(id).is_some_and(|id| id.kind == kind);
+        let of_kind =
+            |(id, _): &&(String, Caller)| Symbol::parse(id).is_some_and(|id| id.kind == kind);
         let mut newest_first = self.made.iter().rev().filter(of_kind);
         let age = if dice.percent(60) { 0 } else { dice.below(newest_first.clone().count()) };
         newest_first.nth(age).map(|(id, maker)| (id.clone(), Some(maker)))
@@ -113,7 +132,11 @@ impl<'m> Swarm<'m> {
 }
 
 /// One seed's sequence. A refusal is played with the chance of a half, to leave room for effects.
-pub(super) fn sequence(model: &Model, dice: &mut Dice, steps: usize) -> Result<Vec<Call>, BadInput> {
+pub(super) fn sequence(
+    model: &Model,
+    dice: &mut Dice,
+    steps: usize,
+) -> Result<Vec<Call>, BadInput> {
     let mut swarm = Swarm::new(model, dice, 75);
     let mut state = model.start.clone();
     let mut calls = Vec::new();

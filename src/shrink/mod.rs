@@ -13,7 +13,12 @@ pub struct Shrinker<T> {
 
 impl<T: Clone> Shrinker<T> {
     pub fn new(items: Vec<T>) -> Self {
-        Self { run: items.len().div_ceil(2).max(1), end: items.len(), progressed: false, best: items }
+        Self {
+            run: items.len().div_ceil(2).max(1),
+            end: items.len(),
+            progressed: false,
+            best: items,
+        }
     }
 
     /// The next list to test. It counts as rejected unless it is passed to [`Shrinker::accept`].

@@ -122,7 +122,8 @@ impl Source {
 
     fn repeated_key(&self) -> Option<(String, usize)> {
         let mut seen = std::collections::HashSet::new();
-        let (path, line) = self.places().into_iter().find(|(path, _)| !seen.insert(path.clone()))?;
+        let (path, line) =
+            self.places().into_iter().find(|(path, _)| !seen.insert(path.clone()))?;
         Some((path.rsplit('/').next()?.replace("~1", "/"), line))
     }
 
@@ -212,14 +213,16 @@ mod tests {
 
     #[test]
     fn a_misspelt_key_is_named_with_its_line() {
-        let (error, remedy) = refusal("format: 1\nclaims:\n- id: A\n  promise: p\n  severty: major");
+        let (error, remedy) =
+            refusal("format: 1\nclaims:\n- id: A\n  promise: p\n  severty: major");
         assert_eq!(error, "claims.yaml:5: unknown key `severty`");
         assert_eq!(remedy, "did you mean `severity`?");
     }
 
     #[test]
     fn a_keyword_in_another_case_gets_the_right_one() {
-        let (error, remedy) = refusal("format: 1\nclaims:\n- id: A\n  severity: Major\n  promise: p");
+        let (error, remedy) =
+            refusal("format: 1\nclaims:\n- id: A\n  severity: Major\n  promise: p");
         assert!(error.starts_with("claims.yaml:4:"), "{error}");
         assert_eq!(remedy, "did you mean `major`?");
     }

@@ -60,15 +60,16 @@ fn histories() -> impl Strategy<Value = Vec<Vec<Op>>> {
     let op = (name, 0..3_i64, 0..3_u64, 0..3_u64, prop::option::weighted(0.75, 0..3_i64));
     prop::collection::vec(prop::collection::vec(op, 1..4), 1..4).prop_map(|groups| {
         let group = |(index, ops): (usize, Vec<(&'static str, i64, u64, u64, Option<i64>)>)| {
-            let op = |(name, n, delay, length, seen): (&'static str, i64, u64, u64, Option<i64>)| {
-                let sent = index as u64 * 8 + delay;
-                let seen = seen.map(|seen| match name {
-                    "get" => (200, seen),
-                    "swap" if seen == 0 => (409, 0),
-                    _ => (200, 0),
-                });
-                Op { name, n, sent, ended: sent + length, seen }
-            };
+            let op =
+                |(name, n, delay, length, seen): (&'static str, i64, u64, u64, Option<i64>)| {
+                    let sent = index as u64 * 8 + delay;
+                    let seen = seen.map(|seen| match name {
+                        "get" => (200, seen),
+                        "swap" if seen == 0 => (409, 0),
+                        _ => (200, 0),
+                    });
+                    Op { name, n, sent, ended: sent + length, seen }
+                };
             ops.into_iter().map(op).collect()
         };
         groups.into_iter().enumerate().map(group).collect()
@@ -94,8 +95,11 @@ fn search(worlds: &mut Worlds<'_>, ops: &[Op]) -> Fit {
         call.arguments.extend((op.name != "get").then(|| ("n".to_owned(), json!(op.n))));
         Question::Call(call)
     };
-    let response = |op: &Op| op.seen.map(|(status, body)| Response::new(status, None, body.to_string().as_bytes()));
-    let (questions, responses) = (ops.iter().map(question).collect_vec(), ops.iter().map(response).collect_vec());
+    let response = |op: &Op| {
+        op.seen.map(|(status, body)| Response::new(status, None, body.to_string().as_bytes()))
+    };
+    let (questions, responses) =
+        (ops.iter().map(question).collect_vec(), ops.iter().map(response).collect_vec());
     let event = |(at, op): (usize, &Op)| Event {
         question: &questions[at],
         response: responses[at].as_ref(),
@@ -108,13 +112,22 @@ fn search(worlds: &mut Worlds<'_>, ops: &[Op]) -> Fit {
 #[test]
 fn the_search_agrees_with_brute_force() {
     let (contract, model) = testing::load(MODEL).unwrap();
-    let config = ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() };
+    let config = ProptestConfig {
+        cases: 3000,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Default::default()
+    };
     let outcomes = std::cell::RefCell::new([0, 0]);
     let agree = |groups: Vec<Vec<Op>>| {
         let mut worlds = Worlds::new(Predictor::new(&contract, &model));
         let found = groups.iter().all(|ops| matches!(search(&mut worlds, ops), Fit::Yes { .. }));
-        let all = groups.iter().enumerate().flat_map(|(group, ops)| ops.iter().map(move |op| (group, op)));
-        let starts = groups.iter().map(|ops| ops.iter().map(|op| op.sent).min().unwrap()).collect_vec();
+        let all = groups
+            .iter()
+            .enumerate()
+            .flat_map(|(group, ops)| ops.iter().map(move |op| (group, op)));
+        let starts =
+            groups.iter().map(|ops| ops.iter().map(|op| op.sent).min().unwrap()).collect_vec();
         prop_assert_eq!(found, brute_force(0, &all.collect_vec(), &starts, 0));
         outcomes.borrow_mut()[usize::from(found)] += 1;
         Ok(())
@@ -143,9 +156,13 @@ fn a_write_may_land_until_its_deadline_and_no_later() {
 fn a_crowd_has_one_winner() {
     let (contract, model) = testing::load(MODEL).unwrap();
     for (winners, allowed) in [(0, false), (1, true), (2, false)] {
-        let crowd = (0..20).map(|at| op("swap", 0, 0, Some((if at < winners { 200 } else { 409 }, 0))));
+        let crowd =
+            (0..20).map(|at| op("swap", 0, 0, Some((if at < winners { 200 } else { 409 }, 0))));
         let fit = search(&mut Worlds::new(Predictor::new(&contract, &model)), &crowd.collect_vec());
-        assert!(if allowed { matches!(fit, Fit::Yes { .. }) } else { matches!(fit, Fit::No(_)) }, "{fit:?}");
+        assert!(
+            if allowed { matches!(fit, Fit::Yes { .. }) } else { matches!(fit, Fit::No(_)) },
+            "{fit:?}"
+        );
     }
 }
 
@@ -153,5 +170,8 @@ fn a_crowd_has_one_winner() {
 fn a_search_that_is_too_large_decides_nothing() {
     let (contract, model) = testing::load(MODEL).unwrap();
     let many = (0..20).map(|at| op("add", 1 << at, 0, Some((200, 0)))).collect_vec();
-    assert!(matches!(search(&mut Worlds::new(Predictor::new(&contract, &model)), &many), Fit::OverBudget));
+    assert!(matches!(
+        search(&mut Worlds::new(Predictor::new(&contract, &model)), &many),
+        Fit::OverBudget
+    ));
 }

@@ -34,7 +34,8 @@ pub fn show(pattern: &Value) -> String {
 
 /// The smallest part of `value` that does not fit. Call it only for a value that does not.
 pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
-    let here = |expected: String, observed: String| Difference { at: String::new(), expected, observed };
+    let here =
+        |expected: String, observed: String| Difference { at: String::new(), expected, observed };
     let misses = |pattern, value| fits(pattern, value, ids).is_ok_and(|ways| ways.is_empty());
     let within = |step: &dyn std::fmt::Display, mut inner: Difference| {
         inner.at = format!("/{step}{}", inner.at);
@@ -48,14 +49,18 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
         (Shape::Object(fields), Value::Object(have)) => {
             let wrong = fields.iter().find_map(|(key, field)| match have.get(key) {
                 None => Some(within(key, here(show(field), "nothing".to_owned()))),
-                Some(value) => misses(field, value).then(|| within(key, difference(field, value, ids))),
+                Some(value) => {
+                    misses(field, value).then(|| within(key, difference(field, value, ids)))
+                }
             });
             wrong.unwrap_or_else(|| here(show(pattern), value.to_string()))
         }
         (Shape::List(items) | Shape::Ascending(_, items), Value::Array(values)) => {
             let wrong = items.iter().zip_longest(values).enumerate().find_map(|(index, pair)| {
                 let inner = match pair.left_and_right() {
-                    (Some(item), Some(value)) if misses(item, value) => difference(item, value, ids),
+                    (Some(item), Some(value)) if misses(item, value) => {
+                        difference(item, value, ids)
+                    }
                     (Some(item), None) => here(show(item), "nothing".to_owned()),
                     (None, Some(value)) => here("nothing".to_owned(), value.to_string()),
                     _ => return None,
@@ -69,7 +74,9 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
             let lacking = (0..items.len()).find(|item| !pairs.contains(&Some(*item)));
             let extra = pairs.iter().position(Option::is_none);
             here(
-                lacking.map_or("no such item".to_owned(), |item| format!("an item {}", show(&items[item]))),
+                lacking.map_or("no such item".to_owned(), |item| {
+                    format!("an item {}", show(&items[item]))
+                }),
                 extra.map_or("no such item".to_owned(), |at| format!("an item {}", values[at])),
             )
         }
@@ -82,9 +89,10 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
 pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
     match (shape(pattern), value) {
         (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind)).into(),
-        (Shape::Object(fields), _) => {
-            fields.iter().map(|(key, field)| (key.clone(), outline(field, &value[key], ids))).collect()
-        }
+        (Shape::Object(fields), _) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), outline(field, &value[key], ids)))
+            .collect(),
         (Shape::OneOf(options), _) => {
             let taken = options.iter().find(|option| may_fit(option, value, ids));
             taken.map_or_else(|| value.clone(), |option| outline(option, value, ids))
@@ -92,11 +100,27 @@ pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
         (Shape::List(items) | Shape::Ascending(_, items), Value::Array(values)) => {
             items.iter().zip(values).map(|(item, value)| outline(item, value, ids)).collect()
         }
-        (Shape::Unordered(items), Value::Array(values)) => (pairing(items, values, ids).into_iter())
-            .zip(values)
-            .map(|(item, value)| item.map_or(value.clone(), |item| outline(&items[item], value, ids)))
-            .sorted_by_cached_key(Value::to_string)
-            .collect(),
+        (Shape::Unordered(items), Value::Array(values)) => (pairing(items, values, ids)
+            .into_iter())
+        .zip(values)
+        .map(|(item, value)| item.map_or(value.clone(), |item| outline(&items[item], value, ids)))
+        .sorted_by_cached_key(Value::to_string)
+        .collect(),
         _ => value.clone(),
+    }
+}
+
+/// A value of the pattern's form, with symbols for ids and null for what is left open.
+pub fn sample(pattern: &Value) -> Value {
+    match shape(pattern) {
+        Shape::Plain | Shape::Id(_) => pattern.clone(),
+        Shape::Any(_) => Value::Null,
+        Shape::OneOf(options) => options.first().map(sample).into(),
+        Shape::List(items) | Shape::Unordered(items) | Shape::Ascending(_, items) => {
+            items.iter().map(sample).collect()
+        }
+        Shape::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), sample(field))).collect()
+        }
     }
 }

@@ -59,5 +59,8 @@ fn a_difference_points_at_the_smallest_wrong_part() {
     let pattern = json!({"seats": [{"status": "free"}, {"status": "held"}]});
     let value = json!({"seats": [{"status": "free"}, {"status": "sold"}]});
     let found = difference(&pattern, &value, &Ids::default());
-    assert_eq!([found.at, found.expected, found.observed], ["/seats/1/status", "\"held\"", "\"sold\""]);
+    assert_eq!(
+        [found.at, found.expected, found.observed],
+        ["/seats/1/status", "\"held\"", "\"sold\""]
+    );
 }

@@ -1,0 +1,98 @@
+//! The flags that say which app to play against, and how.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::contract::{Deployment, Variables};
+use crate::gate::Candidate;
+use crate::launch::Launcher;
+use crate::probe::Remote;
+use crate::source::BadInput;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The app's folder
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub app: PathBuf,
+    /// How to start the app
+    #[arg(long, value_enum, default_value_t = Launcher::Compose)]
+    pub launcher: Launcher,
+    /// An app that is already running, as http://HOST:PORT; once, or once for each service
+    #[arg(long, value_name = "URL", value_parser = url, conflicts_with = "launcher")]
+    pub url: Vec<SocketAddr>,
+    /// With --url: where its PostgreSQL listens
+    #[arg(long, value_name = "HOST:PORT", value_parser = address, requires = "url")]
+    database: Option<SocketAddr>,
+    /// Export a variable to the app's deployment; with --url, give one of the contract's secrets
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = variable)]
+    pub variables: Vec<(String, String)>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let mut all: Vec<_> =
+        text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?.collect();
+    // `localhost` names both kinds of address, and most apps listen on the older one.
+    all.sort_by_key(SocketAddr::is_ipv6);
+    all.first().copied().ok_or_else(|| "the name has no address".to_owned())
+}
+
+fn url(text: &str) -> Result<SocketAddr, String> {
+    let url = text
+        .parse::<http::Uri>()
+        .ok()
+        .filter(|url| url.scheme_str() == Some("http") && url.path() == "/");
+    let url = url.ok_or("write http://HOST:PORT, without TLS and without a path")?;
+    address(&format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80)))
+}
+
+fn variable(text: &str) -> Result<(String, String), String> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or_else(|| "write NAME=VALUE".to_owned())
+}
+
+impl Args {
+    /// As the evidence names it.
+    pub fn launcher_name(&self) -> String {
+        if self.url.is_empty() { self.launcher.to_string() } else { "url".to_owned() }
+    }
+
+    pub fn candidate(&self, deployment: &Deployment) -> Result<(Candidate, Variables), Failure> {
+        let mut variables: Variables = self.variables.iter().cloned().collect();
+        if self.url.is_empty() {
+            let folder = self.app.canonicalize().ok().filter(|folder| folder.is_dir());
+            let folder = folder.ok_or_else(|| {
+                BadInput::file(&self.app, "is not a folder", "name the app's folder with --app")
+            })?;
+            return Ok((Candidate::Folder(self.launcher, folder), variables));
+        }
+        let services = deployment.services.len();
+        if ![1, services].contains(&self.url.len()) {
+            return Err(Failure::Usage(format!(
+                "the contract has {services} services; give --url once, or once for each"
+            )));
+        }
+        let password =
+            deployment.reader().filter(|_| self.database.is_some()).map(|reader| &reader.password);
+        for name in deployment
+            .callers
+            .values()
+            .chain(password)
+            .filter(|name| deployment.secrets.contains(name))
+        {
+            let value = variables.get(name).cloned().or_else(|| std::env::var(name).ok());
+            let missing = || {
+                Failure::Usage(format!(
+                    "the running app has its own {name}; export it, or give --set {name}=VALUE"
+                ))
+            };
+            variables.insert(name.clone(), value.ok_or_else(missing)?);
+        }
+        Ok((
+            Candidate::Remote(Remote { services: self.url.clone(), database: self.database }),
+            variables,
+        ))
+    }
+}

@@ -1,0 +1,45 @@
+//! `blindgate check`
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use super::{Exit, Failure};
+use crate::bundle::Bundle;
+use crate::plan::Plan;
+use crate::report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder with public/ and hidden/
+    #[arg(long, value_name = "DIR")]
+    verifier: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<Exit, Failure> {
+    let bundle = Bundle::load(&args.verifier)?;
+    let (model, plan) = (&bundle.model, Plan::new(&bundle, &bundle.feedback)?);
+    let claims = bundle.contract.claims.iter().count();
+    let (operations, branches, sql) = (model.operations.len(), model.sites.len(), bundle.sql.len());
+    report::say(&format!(
+        "{claims} claims, {operations} operations, {branches} branches, {sql} SQL invariants"
+    ));
+    for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
+        let steps: usize = batch.iter().map(|sequence| sequence.steps.len()).sum();
+        report::say(&format!(
+            "  {:14} {:>5} sequences {steps:>6} steps",
+            batch[0].probe.to_string(),
+            batch.len()
+        ));
+    }
+    let problem = |(goal, need): (&crate::plan::Goal, &crate::plan::Need)| {
+        Some(format!("{}: {}", need.claim, goal.why_unreachable(model)?))
+    };
+    let problems = plan.goals.iter().filter_map(problem).collect_vec();
+    report::say(&if problems.is_empty() {
+        "Every claim can be activated.".to_owned()
+    } else {
+        problems.join("\n")
+    });
+    Ok(if problems.is_empty() { Exit::Pass } else { Exit::BadInput })
+}

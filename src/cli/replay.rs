@@ -1,0 +1,94 @@
+//! `blindgate replay`
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure, app};
+use crate::contract::Contract;
+use crate::evidence::{Evidence, FORMAT};
+use crate::gate;
+use crate::gate::replay::{self, Ending, Transcript};
+use crate::probe::Halt;
+use crate::report::{self, Reporter, terminal};
+use crate::source::{BadInput, Source};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The evidence that holds the card
+    #[arg(value_name = "EVIDENCE", default_value = "blindgate-out/evidence.json")]
+    evidence: PathBuf,
+    /// The card's number
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    card: usize,
+    /// The public contract [default: public-spec/ in the app]
+    #[arg(long, value_name = "DIR")]
+    spec: Option<PathBuf>,
+    #[command(flatten)]
+    app: app::Args,
+}
+
+fn load(source: &Source) -> Result<Evidence, BadInput> {
+    let remedy = "name an evidence.json that `blindgate run` wrote, unchanged";
+    let value: serde_json::Value = serde_json::from_str(&source.text)
+        .map_err(|error| source.error(error.line(), &error, remedy))?;
+    if value["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
+        return Err(source.error_at(
+            "/format",
+            "this evidence is of a later format",
+            "use a later release of blindgate",
+        ));
+    }
+    serde_json::from_str(&source.text).map_err(|error| source.error(error.line(), &error, remedy))
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    let evidence = load(&Source::read(&args.evidence)?)?;
+    let script = args.card.checked_sub(1).and_then(|index| evidence.replays.get(index));
+    let script = script.ok_or_else(|| {
+        Failure::Usage(format!(
+            "there is no card {}; the evidence has {}",
+            args.card,
+            evidence.replays.len()
+        ))
+    })?;
+    let spec = args.spec.unwrap_or_else(|| args.app.app.join("public-spec"));
+    if !spec.is_dir() {
+        return Err(BadInput::file(
+            &spec,
+            "is not a folder",
+            "name the public contract with --spec",
+        )
+        .into());
+    }
+    let contract = Contract::load(&spec)?;
+    let (candidate, mut variables) = args.app.candidate(&contract.deployment)?;
+    let production = contract.deployment.production.iter().filter(|_| script.production);
+    variables.extend(production.flat_map(|production| production.variables.clone()));
+    let reporter = Reporter::new();
+    let played = async {
+        let mut player = gate::start(&contract, &[], &candidate, &variables, &|progress| {
+            reporter.show(progress)
+        })
+        .await?;
+        replay::play(&mut player, &contract, script).await
+    };
+    let transcript = match played.await {
+        Err(Halt::App { what, output }) => {
+            report::warn(&terminal::quoted(&output));
+            Transcript {
+                lines: Vec::new(),
+                ending: Ending::StillFails {
+                    expected: "the app builds and starts".to_owned(),
+                    observed: what,
+                },
+            }
+        }
+        played => played?,
+    };
+    drop(reporter);
+    report::say(&terminal::replay(&transcript));
+    Ok(match transcript.ending {
+        Ending::Fixed => Exit::Pass,
+        Ending::StillFails { .. } => Exit::Fail,
+        Ending::Undecided(_) => Exit::NoVerdict,
+    })
+}

@@ -1,0 +1,92 @@
+//! A failure card, and what it takes to play one again.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Status;
+use crate::contract::{ClaimId, Deployment, Severity};
+use crate::judge::futures::Course;
+use crate::judge::{Oracle, Telling};
+use crate::plan::{Ask, Fault, Harm, Moment, Step};
+
+/// See `public/failure-card.schema.yaml`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    pub claim_id: ClaimId,
+    pub severity: Severity,
+    pub status: Status,
+    pub expected: String,
+    pub observed: String,
+    pub seed: String,
+    pub counterexample: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reproduced: Option<Reproduced>,
+    pub artifacts: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reproduced {
+    pub times: usize,
+    pub of: usize,
+}
+
+/// A card's steps as data, with the answers that the contract allows them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    pub production: bool,
+    pub oracle: Oracle,
+    pub steps: Vec<Step>,
+    /// What to look at after the last step.
+    pub then: Vec<Telling>,
+    pub allowed: Vec<Course>,
+    /// Whether `allowed` holds every allowed course. If not, a replay can show but not judge.
+    pub complete: bool,
+}
+
+/// One step, as a line of a card.
+pub fn describe(step: &Step, deployment: &Deployment) -> String {
+    let ask = |ask: &Ask| match deployment.services.get_index(ask.process) {
+        Some((service, _)) if deployment.services.len() > 1 => format!("{} on {service}", ask.call),
+        _ => ask.call.to_string(),
+    };
+    match step {
+        Step::Ask(one) => ask(one),
+        Step::Race { asks, hold_back } => match (hold_back, asks.split_first()) {
+            (Some(trip), Some((first, others))) => format!(
+                "{}, and while its round trip {trip} to the database is held back: {}",
+                ask(first),
+                others.iter().map(ask).join(" | ")
+            ),
+            _ => format!("at once: {}", asks.iter().map(ask).join(" | ")),
+        },
+        Step::Fault { during, harm } => {
+            let harm = match harm {
+                Harm::Cut => "the connection is cut".to_owned(),
+                Harm::Terminate => "its session is ended by pg_terminate_backend".to_owned(),
+                Harm::Outage { ms } => format!("the database goes out of reach for {ms} ms"),
+                Harm::Kill { services } => {
+                    format!("SIGKILL and a new start of {}", services.join(", "))
+                }
+            };
+            match during {
+                None => harm,
+                Some(Fault { ask: write, moment: Moment::Before(trip) }) => {
+                    format!(
+                        "{}; before the database sees its round trip {trip}, {harm}",
+                        ask(write)
+                    )
+                }
+                Some(Fault { ask: write, moment: Moment::After(trip) }) => {
+                    format!(
+                        "{}; before the app hears the reply to its round trip {trip}, {harm}",
+                        ask(write)
+                    )
+                }
+            }
+        }
+        Step::Settle => {
+            format!("wait until an unanswered write is {:?} old", deployment.seconds.settle)
+        }
+        Step::Reset => "reset".to_owned(),
+    }
+}

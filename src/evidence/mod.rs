@@ -1,0 +1,148 @@
+//! `evidence.json`: the builder's view of a run. Nothing hidden has a field here.
+
+mod card;
+mod tally;
+
+use serde::{Deserialize, Serialize};
+
+pub use card::{Card, Replay, Reproduced, describe};
+pub use tally::{Course, Tally, verdict};
+
+use crate::bundle::{Digest, Method};
+use crate::contract::{ClaimId, Severity};
+use crate::judge::Oracle;
+use crate::plan::{Harm, Moment, Probe, Stage};
+
+pub const FORMAT: u32 = 1;
+pub const ENGINE: &str = env!("CARGO_PKG_VERSION");
+pub const MAX_CARDS: usize = 5;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Evidence {
+    pub format: u32,
+    pub engine: String,
+    pub stage: Stage,
+    pub trial: bool,
+    /// `compose`, `process` or `url`.
+    pub launcher: String,
+    pub gate: Gate,
+    pub claims: Vec<ClaimResult>,
+    pub cards: Vec<Card>,
+    /// One for each card, in the same order.
+    pub replays: Vec<Replay>,
+    pub totals: Totals,
+    pub receipts: Vec<Receipt>,
+    pub quarantined: Vec<Quarantined>,
+    /// What this verdict does not speak for.
+    pub not_checked: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qualification: Option<Qualified>,
+    /// What the app printed while it failed to build or to start.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub build_output: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Gate {
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum Verdict {
+    Pass,
+    Fail,
+    NoVerdict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "UPPERCASE")]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum Status {
+    Pass,
+    Fail,
+    Inconclusive,
+    Error,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClaimResult {
+    pub id: ClaimId,
+    pub severity: Severity,
+    pub status: Status,
+    pub activations: u64,
+    /// Why it is inconclusive.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
+    pub coverage: Vec<Coverage>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    pub probe: Probe,
+    pub oracle: Oracle,
+    pub activations: u64,
+}
+
+/// Times count from when the app was healthy, to the last probe's end. Shrinking comes after.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub requests: u64,
+    pub seconds: f64,
+    pub first_failure_seconds: Option<f64>,
+    pub sequences: u64,
+    pub races: u64,
+    pub faults: u64,
+}
+
+/// The proof that a fault bit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub harm: Harm,
+    /// The write that was in flight, alone, and stood still while its round trip was held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write: Option<Caught>,
+    /// What was seen of the harm itself.
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Caught {
+    pub operation: String,
+    pub moment: Moment,
+    pub backend_pid: i32,
+    pub in_transaction: bool,
+    /// The status that the write got in the end, if any.
+    pub status: Option<u16>,
+}
+
+/// A time-out or a lost connection that did not come again.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Quarantined {
+    pub claim: ClaimId,
+    pub probe: Probe,
+    pub observed: String,
+    pub cleared_on_retry: usize,
+}
+
+/// What the verifier has shown that it can see. It names no defect.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Qualified {
+    pub method: Method,
+    pub bundle: Digest,
+    pub claims: Vec<Shown>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Shown {
+    pub claim: ClaimId,
+    pub defects_caught: usize,
+    /// The kinds of those defects, as `probe/oracle`.
+    pub kinds: Vec<String>,
+    pub mutants_killed: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<String>,
+}

@@ -1,0 +1,169 @@
+//! From what was seen to each claim's status, and from those to the verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use super::{ClaimResult, Coverage, Gate, Status, Verdict};
+use crate::contract::{Claim, ClaimId, Claims};
+use crate::judge::{Notes, Oracle};
+use crate::plan::{Goal, Need, Probe, Stage};
+
+/// All that a run has seen so far.
+#[derive(Debug, Default)]
+pub struct Tally {
+    activations: BTreeMap<(ClaimId, Probe, Oracle), u64>,
+    goals: BTreeSet<Goal>,
+    /// With the probe and the oracle of the first violation.
+    pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
+    doubts: BTreeMap<ClaimId, BTreeSet<String>>,
+}
+
+/// How far a run got.
+#[derive(Clone, Debug)]
+pub struct Course {
+    pub asked: Stage,
+    /// The last stage that was begun.
+    pub reached: Stage,
+    /// Planned sequences of those stages that were not played to their end.
+    pub unplayed: usize,
+    /// What broke on our side, in words for the builder.
+    pub broke: Option<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, probe: Probe, notes: &Notes) {
+        for ((claim, oracle), count) in &notes.activations {
+            *self.activations.entry((claim.clone(), probe, *oracle)).or_default() += count;
+        }
+        self.goals.extend(notes.goals.iter().cloned());
+        for finding in &notes.findings {
+            self.failed.entry(finding.claim.clone()).or_insert((probe, finding.oracle));
+        }
+    }
+
+    pub fn doubt(&mut self, claim: &ClaimId, why: &str) {
+        self.doubts.entry(claim.clone()).or_default().insert(why.to_owned());
+    }
+
+    pub fn results(
+        &self,
+        claims: &Claims,
+        goals: &BTreeMap<Goal, Need>,
+        course: &Course,
+    ) -> Vec<ClaimResult> {
+        claims.iter().map(|claim| self.result(claim, goals, course)).collect()
+    }
+
+    fn result(&self, claim: &Claim, goals: &BTreeMap<Goal, Need>, course: &Course) -> ClaimResult {
+        let up_to = |stage| {
+            goals.iter().filter(move |(_, need)| need.claim == claim.id && need.stage <= stage)
+        };
+        let missing =
+            up_to(course.reached).map(|(goal, _)| goal).filter(|goal| !self.goals.contains(goal));
+        let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
+        doubts.extend(missing.map(lacking).unique().map(str::to_owned));
+        let status = if self.failed.contains_key(&claim.id) {
+            Status::Fail
+        } else if course.broke.is_some() && up_to(course.asked).next().is_some() {
+            Status::Error
+        } else if up_to(course.reached).next().is_none() {
+            Status::Skipped
+        } else if doubts.is_empty() {
+            Status::Pass
+        } else {
+            Status::Inconclusive
+        };
+        doubts.retain(|_| status == Status::Inconclusive);
+        let own = self.activations.iter().filter(|((id, ..), _)| *id == claim.id);
+        let coverage = own.map(|((_, probe, oracle), count)| Coverage {
+            probe: *probe,
+            oracle: *oracle,
+            activations: *count,
+        });
+        let coverage = coverage.collect_vec();
+        let activations = coverage.iter().map(|part| part.activations).sum();
+        ClaimResult {
+            id: claim.id.clone(),
+            severity: claim.severity,
+            status,
+            activations,
+            doubts,
+            coverage,
+        }
+    }
+}
+
+fn lacking(goal: &Goal) -> &'static str {
+    match goal {
+        Goal::Branch(_) => "a branch was not activated",
+        Goal::Check(_) => "a check was not activated",
+        Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
+        Goal::Unreached(_) => "no plan reaches one of its branches",
+        Goal::Unserved(_) => "no branch, rule or check serves it",
+    }
+}
+
+/// Failed outranks unknown, and unknown outranks passed.
+pub fn verdict(claims: &[ClaimResult], course: &Course) -> Gate {
+    let blocking = |status| {
+        claims.iter().filter(move |c| c.severity.blocks() && c.status == status).map(|c| &c.id)
+    };
+    let list = |status| blocking(status).join(", ");
+    let (verdict, reason) = if blocking(Status::Fail).next().is_some() {
+        (Verdict::Fail, format!("{} failed", list(Status::Fail)))
+    } else if let Some(what) = &course.broke {
+        (Verdict::NoVerdict, what.clone())
+    } else if blocking(Status::Inconclusive).chain(blocking(Status::Error)).next().is_some() {
+        (Verdict::NoVerdict, format!("{} could not be decided", list(Status::Inconclusive)))
+    } else if course.reached < course.asked
+        || course.unplayed > 0
+        || blocking(Status::Pass).next().is_none()
+    {
+        (Verdict::NoVerdict, "not all that was planned was played".to_owned())
+    } else {
+        (
+            Verdict::Pass,
+            format!(
+                "all {} blocking claims of the stage {} passed",
+                blocking(Status::Pass).count(),
+                course.asked
+            ),
+        )
+    };
+    Gate { verdict, reason }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::contract::Severity;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_pass_is_earned_and_a_fail_is_seen(
+            claims in prop::collection::vec((
+                select(vec![Severity::Critical, Severity::Major, Severity::Minor]),
+                select(vec![Status::Pass, Status::Pass, Status::Fail, Status::Inconclusive, Status::Error, Status::Skipped]),
+            ), 0..4),
+            (broke, unplayed, early) in any::<(bool, bool, bool)>(),
+        ) {
+            let id: ClaimId = serde_json::from_str("\"A\"").unwrap();
+            let result = |&(severity, status): &_| ClaimResult { id: id.clone(), severity, status, activations: 0, doubts: vec![], coverage: vec![] };
+            let reached = if early { Stage::Fast } else { Stage::System };
+            let course = Course { asked: Stage::System, reached, unplayed: unplayed.into(), broke: broke.then(String::new) };
+            let gate = verdict(&claims.iter().map(result).collect_vec(), &course);
+
+            let blocking = claims.iter().filter(|(severity, _)| *severity != Severity::Minor).map(|(_, status)| *status).collect_vec();
+            let clean = blocking.iter().all(|status| matches!(status, Status::Pass | Status::Skipped));
+            prop_assert_eq!(gate.verdict == Verdict::Fail, blocking.contains(&Status::Fail));
+            prop_assert_eq!(gate.verdict == Verdict::Pass, clean && blocking.contains(&Status::Pass) && !(broke || unplayed || early));
+        }
+    }
+}

@@ -1,0 +1,330 @@
+//! One sequence against the app, with the judge in lockstep.
+
+use itertools::Itertools;
+
+use crate::bundle::Bundle;
+use crate::contract::Check;
+use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, ReadBack};
+use crate::model::Ids;
+use crate::plan::reads::{self, Lineage, Touched};
+use crate::plan::{Ask, Probe, Sequence, Step};
+use crate::probe::{Bite, Halt, Player};
+
+/// How much is read back after a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Depth {
+    /// Nothing now. The next read-back covers this step too.
+    Later,
+    Views,
+    Touched,
+    Whole,
+}
+
+/// Why a step was not played as planned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Snag {
+    /// The app was unavailable at a time when it may be.
+    Unavailable,
+    /// The step needs an id that the app has not shown.
+    NoId,
+    NoOverlap,
+    OverBudget,
+    /// The request had fewer round trips than the one to be held.
+    NoSuchTrip,
+}
+
+#[derive(Default)]
+pub(super) struct Played {
+    pub notes: Notes,
+    /// Since the last reset of a world of faults, and up to where play stopped.
+    pub steps: Vec<Step>,
+    /// The reads of each read-back, with the number of steps before it.
+    pub reads: Vec<(usize, Ask)>,
+    pub snag: Option<Snag>,
+    /// Whether the reset itself went wrong, so that no step was played.
+    pub bad_reset: bool,
+}
+
+impl Played {
+    pub fn of(finding: Finding) -> Self {
+        Self { notes: Notes { findings: vec![finding], ..Notes::default() }, ..Self::default() }
+    }
+}
+
+pub(super) struct Bout<'p, 'a> {
+    pub player: &'p mut Player<'a>,
+    bundle: &'a Bundle,
+    pub judge: Judge<'a>,
+    lineage: Lineage,
+    /// Since the last read-back.
+    touched: Option<Touched>,
+    pub steps: Vec<Step>,
+    reads: Vec<(usize, Ask)>,
+    pub snag: Option<Snag>,
+}
+
+/// Plays `sequence` from a reset. With `calm`, it first waits out any time in which the app may
+/// be unavailable.
+pub(super) async fn play<'a>(
+    player: &mut Player<'a>,
+    bundle: &'a Bundle,
+    sequence: &Sequence,
+    calm: bool,
+) -> Result<Played, Halt> {
+    let mut bout = Bout::new(player, bundle);
+    let usual = if sequence.thorough { Depth::Whole } else { Depth::Touched };
+    if sequence.probe != Probe::Production {
+        // The earlier stages have shown that the reset works.
+        bout.reset(if sequence.probe > Probe::Swarm && !sequence.thorough {
+            Depth::Views
+        } else {
+            usual
+        })
+        .await?;
+    }
+    let bad_reset = bout.judge.notes.diverged;
+    if calm && !bad_reset {
+        bout.player.calm().await;
+    }
+    for (index, step) in sequence.steps.iter().enumerate() {
+        if let (Step::Reset, Some(relation), false) = (step, sequence.relation, bout.is_over()) {
+            bout.end_side(relation).await?;
+        }
+        if bout.is_over() || bout.snag.is_some() {
+            break;
+        }
+        let only_reads = matches!(step, Step::Ask(ask) if bundle.model.is_read(&ask.call));
+        bout.step(step, if index < sequence.unread || only_reads { Depth::Later } else { usual })
+            .await?;
+    }
+    match sequence.relation {
+        _ if bout.is_over() || bout.snag.is_some() || sequence.unread == usize::MAX => {}
+        Some(relation) => bout.end_side(relation).await?,
+        None if sequence.ends_whole => _ = bout.read_back(Depth::Whole).await?,
+        None if bout.touched.is_some() => _ = bout.read_back(Depth::Touched).await?,
+        None => {}
+    }
+    Ok(Played { bad_reset, ..bout.finish() })
+}
+
+impl<'p, 'a> Bout<'p, 'a> {
+    pub fn new(player: &'p mut Player<'a>, bundle: &'a Bundle) -> Self {
+        let (judge, lineage) = (Judge::new(bundle), Lineage::default());
+        Self {
+            player,
+            bundle,
+            judge,
+            lineage,
+            touched: None,
+            steps: Vec::new(),
+            reads: Vec::new(),
+            snag: None,
+        }
+    }
+
+    pub fn finish(self) -> Played {
+        Played {
+            notes: self.judge.notes,
+            steps: self.steps,
+            reads: self.reads,
+            snag: self.snag,
+            bad_reset: false,
+        }
+    }
+
+    /// A minor claim's violation ends play only if the model has lost track of the app.
+    pub fn is_over(&self) -> bool {
+        let (notes, claims) = (&self.judge.notes, &self.bundle.contract.claims);
+        notes.diverged
+            || notes.over_budget
+            || notes.findings.iter().any(|f| claims.severity(&f.claim).blocks())
+    }
+
+    fn is_silent(&self) -> bool {
+        self.judge.notes.findings.iter().any(|finding| finding.oracle == Oracle::Liveness)
+    }
+
+    pub async fn reset(&mut self, depth: Depth) -> Result<(), Halt> {
+        let exchange = self.player.reset().await?;
+        let callers = self.bundle.model.callers();
+        let tokenless = callers
+            .iter()
+            .map(|who| &***who)
+            .filter(|who| self.player.identities.token(who).is_none());
+        self.judge.reset(exchange.as_ref(), &tokenless.collect_vec());
+        self.touched = None;
+        if !self.judge.notes.diverged {
+            self.read_back(depth).await?;
+        }
+        Ok(())
+    }
+
+    /// Plays and judges one step. For a fault, returns whether it bit.
+    pub async fn step(&mut self, step: &Step, depth: Depth) -> Result<Option<Bite>, Halt> {
+        self.snag = None;
+        let Some(ids) = self.ids_for(step).await? else {
+            self.snag = Some(Snag::NoId);
+            return Ok(None);
+        };
+        self.steps.push(step.clone());
+        let before = self.judge.state().clone();
+        let mut bite = None;
+        let exchanges = match step {
+            Step::Ask(ask) => {
+                let exchange = self.player.ask(ask, &ids).await?;
+                self.snag = exchange.excused.then_some(Snag::Unavailable);
+                vec![exchange]
+            }
+            Step::Race { asks, hold_back } => self.race(asks, *hold_back, &ids).await?,
+            Step::Fault { during, harm } => {
+                let (exchange, result) = self.player.fault(during.as_ref(), harm, &ids).await?;
+                self.judge.under(harm.check(), step.asks());
+                if let Bite::Down(observed) = &result {
+                    let claim = self.bundle.contract.claims.blamed_for(Check::Restarts).clone();
+                    self.judge.diverge(
+                        claim,
+                        Oracle::Liveness,
+                        "the app is healthy again".to_owned(),
+                        observed.clone(),
+                    );
+                }
+                bite = Some(result);
+                exchange.into_iter().collect()
+            }
+            Step::Settle => {
+                self.player.settle().await;
+                Vec::new()
+            }
+            Step::Reset => return self.reset(Depth::Touched).await.map(|()| None),
+        };
+        if !exchanges.is_empty() {
+            self.judge.step(&exchanges)?;
+        }
+        let touched = self.touched.get_or_insert_default();
+        touched.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
+        touched.extend(before.difference(self.judge.state()).mentions);
+        // The views may still break a rule of their own where the answer was already wrong.
+        if !self.is_silent() {
+            self.read_back_fairly(depth).await?;
+        }
+        Ok(bite)
+    }
+
+    async fn race(
+        &mut self,
+        asks: &[Ask],
+        hold_back: Option<usize>,
+        ids: &Ids,
+    ) -> Result<Vec<Exchange>, Halt> {
+        self.judge.under(Check::Races, asks);
+        let exchanges;
+        if let Some(trip) = hold_back {
+            exchanges = self.player.hold_back(asks, trip, ids).await?;
+            self.snag = (exchanges.len() < asks.len()).then_some(Snag::NoSuchTrip);
+        } else {
+            let overlapped;
+            (exchanges, overlapped) = self.player.race(asks, ids).await?;
+            self.snag = match exchanges.iter().any(|exchange| exchange.excused) {
+                true => Some(Snag::Unavailable),
+                false => (!overlapped).then_some(Snag::NoOverlap),
+            };
+        }
+        Ok(exchanges)
+    }
+
+    /// The ids to send `step` with. One that no answer has shown yet, a read may show; that read
+    /// then is a step too, since a replay needs it.
+    async fn ids_for(&mut self, step: &Step) -> Result<Option<Ids>, Halt> {
+        let mut ids = self.judge.ids();
+        for (symbol, _) in step.asks().iter().flat_map(|ask| ask.call.needs()) {
+            if ids.get(symbol).is_some() {
+                continue;
+            }
+            let (model, state) = (&self.bundle.model, self.judge.state());
+            let calls = reads::plan(model, state, &ids.symbols(), None)?;
+            let effects = model.effects(state, &calls.iter().collect_vec())?;
+            let shows = |effects: &Vec<crate::model::Effect>| {
+                effects[0].answer.to_string().contains(symbol)
+            };
+            let Some(call) = effects.iter().position(shows).map(|at| calls[at].clone()) else {
+                return Ok(None);
+            };
+            let ask = Ask { call, process: 0 };
+            self.judge.step(&self.player.read(std::slice::from_ref(&ask), &ids).await?)?;
+            self.steps.push(Step::Ask(ask));
+            ids = self.judge.ids();
+            if ids.get(symbol).is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(ids))
+    }
+
+    /// A wrong state that a write in flight could still mend counts only if it outlasts that write.
+    async fn read_back_fairly(&mut self, depth: Depth) -> Result<(), Halt> {
+        let second_look =
+            (self.judge.has_pending() && !self.judge.notes.diverged && depth != Depth::Later)
+                .then(|| (self.judge.checkpoint(), self.touched.clone()));
+        self.read_back(depth).await?;
+        if let Some((checkpoint, touched)) =
+            second_look.filter(|_| self.judge.notes.diverged && !self.is_silent())
+        {
+            self.player.settle().await;
+            self.steps.push(Step::Settle);
+            self.judge.rewind(checkpoint);
+            self.touched = touched;
+            self.read_back(depth).await?;
+        }
+        if !self.judge.has_pending() && !self.judge.notes.diverged && self.snag.is_none() {
+            self.player.all_landed();
+        }
+        Ok(())
+    }
+
+    pub async fn read_back(&mut self, depth: Depth) -> Result<Option<ReadBack>, Halt> {
+        if depth == Depth::Later {
+            return Ok(None);
+        }
+        let (contract, ids) = (&self.bundle.contract, self.judge.ids());
+        let touched = self.touched.take().unwrap_or_default();
+        let mut calls = Vec::new();
+        if depth != Depth::Views {
+            let scope = (depth == Depth::Touched).then_some(&touched);
+            calls = reads::plan(&self.bundle.model, self.judge.state(), &ids.symbols(), scope)?;
+        }
+        let is_health = |name: &str| {
+            contract
+                .api
+                .operations
+                .get(name)
+                .is_some_and(|op| op.path == contract.deployment.health)
+        };
+        calls.retain(|call| depth == Depth::Whole || !is_health(&call.operation));
+        let processes = 0..contract.deployment.services.len();
+        let asks = calls
+            .into_iter()
+            .cartesian_product(processes)
+            .map(|(call, process)| Ask { call, process })
+            .collect_vec();
+        let (exchanges, tables) = if self.player.is_quiet() {
+            tokio::try_join!(self.player.read(&asks, &ids), self.player.tables())?
+        } else {
+            (self.player.read(&asks, &ids).await?, self.player.tables().await?)
+        };
+        let read_back = ReadBack {
+            whole: depth == Depth::Whole && exchanges.len() == asks.len(),
+            exchanges,
+            tables,
+        };
+        self.judge.read_back(&read_back)?;
+        self.reads.extend(asks.into_iter().map(|ask| (self.steps.len(), ask)));
+        Ok(Some(read_back))
+    }
+
+    async fn end_side(&mut self, relation: usize) -> Result<(), Halt> {
+        if let Some(read_back) = self.read_back(Depth::Whole).await?.filter(|_| !self.is_over()) {
+            self.judge.side_of_relation(relation, &read_back)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,299 @@
+//! Picks at most five violations, and shrinks each to its card.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::bout::{self, Played};
+use crate::bundle::Bundle;
+use crate::contract::{Check, ClaimId};
+use crate::evidence::{Card, MAX_CARDS, Replay, Reproduced, Status, describe};
+use crate::judge::{Finding, Oracle, Telling, futures};
+use crate::plan::{Ask, Probe, Sequence, Step, number_steps, sound};
+use crate::probe::{Halt, Player};
+use crate::shrink::Shrinker;
+use crate::source::{BadInput, clip};
+
+/// No new play for a card begins after this long.
+const TIME: Duration = Duration::from_secs(8);
+const MAX_PLAYS: usize = 120;
+const CONFIRMATIONS: usize = 3;
+/// A race by last bytes gets this many chances to show a violation again.
+const RACE_CHANCES: usize = 5;
+
+pub(super) struct Violation {
+    /// Violations with the same symptom share one card.
+    pub symptom: (ClaimId, String),
+    finding: Finding,
+    /// With the steps as they were played, up to the violation.
+    sequence: Sequence,
+    telling: Vec<Telling>,
+    reads: Vec<(usize, Ask)>,
+    suspects: Vec<Vec<Step>>,
+    reproduced: Option<Reproduced>,
+}
+
+impl Violation {
+    pub fn new(
+        bundle: &Bundle,
+        finding: &Finding,
+        sequence: &Sequence,
+        played: &Played,
+        suspects: Vec<Vec<Step>>,
+    ) -> Self {
+        // One open lab path says all that there is to say.
+        let is_production =
+            bundle.contract.claims.served_by(Check::Production) == Some(&finding.claim);
+        let telling = played
+            .notes
+            .telling
+            .iter()
+            .unique_by(|telling| format!("{telling:?}"))
+            .cloned()
+            .collect_vec();
+        let same_read = |ask: &Ask| {
+            telling.iter().any(|t| matches!(t, Telling::Read(read) if read.call == ask.call))
+        };
+        Self {
+            symptom: (
+                finding.claim.clone(),
+                if is_production { String::new() } else { finding.culprit.clone() },
+            ),
+            finding: finding.clone(),
+            sequence: Sequence { steps: played.steps.clone(), ..sequence.clone() },
+            reads: played.reads.iter().filter(|(_, ask)| same_read(ask)).cloned().collect(),
+            telling,
+            suspects,
+            reproduced: None,
+        }
+    }
+
+    /// A builder can replay what the model or the schema saw, and not what a hidden rule did.
+    fn rank(&self) -> (bool, usize) {
+        (
+            matches!(self.finding.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation),
+            self.sequence.steps.len(),
+        )
+    }
+
+    pub fn is_clearer_than(&self, other: &Self) -> bool {
+        self.rank() < other.rank()
+    }
+
+    pub fn probe(&self) -> Probe {
+        self.sequence.probe
+    }
+
+    pub fn card(&self, bundle: &Bundle, index: usize) -> Result<(Card, Replay), BadInput> {
+        let Self { finding, sequence, telling, .. } = self;
+        let production = sequence.probe == Probe::Production;
+        let mode = if production { "in production mode: " } else { "" };
+        let card = Card {
+            claim_id: finding.claim.clone(),
+            severity: bundle.contract.claims.severity(&finding.claim),
+            status: Status::Fail,
+            expected: clip(&format!("{mode}{}", finding.expected), 600),
+            observed: clip(
+                if finding.observed.is_empty() { "it is broken" } else { &finding.observed },
+                300,
+            ),
+            seed: if sequence.steps.is_empty() { String::new() } else { sequence.seed.to_string() },
+            counterexample: sequence
+                .steps
+                .iter()
+                .map(|step| describe(step, &bundle.contract.deployment))
+                .collect(),
+            reproduced: self.reproduced,
+            artifacts: format!("evidence.json#/replays/{index}"),
+        };
+        let (allowed, complete) = futures::courses(bundle, &sequence.steps, telling)?;
+        let (steps, then) = (sequence.steps.clone(), telling.clone());
+        Ok((card, Replay { production, oracle: finding.oracle, steps, then, allowed, complete }))
+    }
+
+    /// Replaces the steps with fewer that show the same, and counts how often those do.
+    pub async fn shrink<'a>(
+        &mut self,
+        player: &mut Player<'a>,
+        bundle: &'a Bundle,
+    ) -> Result<(), Halt> {
+        let mut lab = Lab {
+            player,
+            bundle,
+            violation: self,
+            plays: 0,
+            since: Instant::now(),
+            ends_whole: false,
+        };
+        if lab.violation.finding.oracle == Oracle::Relation || lab.isolate().await? {
+            lab.shorten().await?;
+            lab.confirm().await?;
+        }
+        Ok(())
+    }
+}
+
+/// The worst and shortest violations, with each claim's first before any claim's second.
+pub(super) fn choose(bundle: &Bundle, mut violations: Vec<Violation>) -> Vec<Violation> {
+    let weight = |v: &Violation| (bundle.contract.claims.severity(&v.finding.claim), v.rank());
+    violations.sort_by_key(weight);
+    let mut claims = Vec::new();
+    let turn = |violation: Violation| {
+        claims.push(violation.finding.claim.clone());
+        let blocks = weight(&violation).0.blocks();
+        (
+            (!blocks, claims.iter().filter(|claim| **claim == violation.finding.claim).count()),
+            violation,
+        )
+    };
+    let in_turns = violations.into_iter().map(turn).sorted_by_key(|(turn, _)| *turn);
+    in_turns.take(MAX_CARDS).map(|(_, violation)| violation).sorted_by_key(weight).collect()
+}
+
+struct Lab<'l, 'a> {
+    player: &'l mut Player<'a>,
+    bundle: &'a Bundle,
+    violation: &'l mut Violation,
+    plays: usize,
+    since: Instant,
+    ends_whole: bool,
+}
+
+impl Lab<'_, '_> {
+    fn has_budget(&self) -> bool {
+        self.plays < MAX_PLAYS && self.since.elapsed() < TIME
+    }
+
+    /// Plays `steps` as a replay will: with no read-back but the one at the end. If they show the
+    /// symptom, they become the violation's.
+    async fn shows(&mut self, steps: &[Step]) -> Result<bool, Halt> {
+        self.plays += 1;
+        let old = &self.violation.sequence;
+        let unread =
+            if old.unread == usize::MAX { usize::MAX } else { steps.len().saturating_sub(1) };
+        let relation = old.relation.filter(|_| self.violation.finding.oracle == Oracle::Relation);
+        let sequence = Sequence {
+            steps: steps.to_vec(),
+            unread,
+            ends_whole: self.ends_whole,
+            thorough: false,
+            relation,
+            ..old.clone()
+        };
+        let played = bout::play(self.player, self.bundle, &sequence, false).await?;
+        let seen = played
+            .notes
+            .findings
+            .iter()
+            .filter(|finding| finding.oracle != Oracle::Liveness && !played.bad_reset);
+        let seen = seen
+            .map(|finding| Violation::new(self.bundle, finding, &sequence, &played, Vec::new()));
+        // After a fault, it is of no matter which write the blame fell on.
+        let alike = |v: &Violation| {
+            v.symptom == self.violation.symptom
+                || (old.probe == Probe::Faults && v.symptom.0 == self.violation.symptom.0)
+        };
+        let found = seen.filter(alike).min_by_key(Violation::rank);
+        Ok(found.map(|violation| *self.violation = violation).is_some())
+    }
+
+    async fn may_show(&mut self, steps: &[Step]) -> Result<bool, Halt> {
+        let by_chance = steps.iter().any(|step| matches!(step, Step::Race { hold_back: None, .. }));
+        for _ in 0..if by_chance { RACE_CHANCES } else { 1 } {
+            if self.shows(steps).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Looks for steps that show the symptom without the read-backs between them. Where a read
+    /// is part of the cause, as with a cache, it becomes a step.
+    async fn isolate(&mut self) -> Result<bool, Halt> {
+        let Violation { sequence, reads, suspects, .. } = &*self.violation;
+        let mut with_reads = Vec::new();
+        for (index, step) in sequence.steps.iter().enumerate() {
+            with_reads.extend(
+                reads
+                    .iter()
+                    .filter(|(before, _)| *before == index)
+                    .map(|(_, ask)| Step::Ask(ask.clone())),
+            );
+            with_reads.push(step.clone());
+        }
+        let candidates = match sequence.probe {
+            Probe::Faults => {
+                suspects.iter().map(|steps| (sound_steps(steps.clone()), true)).collect()
+            }
+            _ => vec![
+                (sequence.steps.clone(), false),
+                (sequence.steps.clone(), true),
+                (with_reads, true),
+            ],
+        };
+        for (mut steps, ends_whole) in candidates {
+            self.ends_whole = ends_whole;
+            number_steps(&mut steps);
+            if self.may_show(&steps).await? {
+                return Ok(true);
+            }
+        }
+        self.violation.reproduced = Some(Reproduced { times: 0, of: self.plays.max(1) });
+        Ok(false)
+    }
+
+    async fn shorten(&mut self) -> Result<(), Halt> {
+        if self.violation.finding.oracle == Oracle::Relation {
+            return Ok(());
+        }
+        let mut shrinker = Shrinker::new(self.violation.sequence.steps.clone());
+        while let Some(steps) = shrinker.propose().filter(|_| self.has_budget()).map(sound_steps) {
+            // A violation counts only if it stands after the wait, so the wait is never shrunk away.
+            let waits = |steps: &[Step]| steps.last() == Some(&Step::Settle);
+            if !steps.is_empty()
+                && waits(&steps) == waits(&self.violation.sequence.steps)
+                && self.may_show(&steps).await?
+            {
+                shrinker.accept(steps);
+            }
+        }
+        let Some((Step::Race { asks, hold_back }, prefix)) =
+            self.violation.sequence.steps.split_last()
+        else {
+            return Ok(());
+        };
+        let (mut shrinker, hold_back, prefix) =
+            (Shrinker::new(asks.clone()), *hold_back, prefix.to_vec());
+        while let Some(asks) = shrinker.propose().filter(|_| self.has_budget()) {
+            let steps =
+                [prefix.clone(), vec![Step::Race { asks: asks.clone(), hold_back }]].concat();
+            if asks.len() > 1 && self.may_show(&steps).await? {
+                shrinker.accept(asks);
+            }
+        }
+        Ok(())
+    }
+
+    async fn confirm(&mut self) -> Result<(), Halt> {
+        let mut steps = self.violation.sequence.steps.clone();
+        let as_it_stands = steps.clone();
+        number_steps(&mut steps);
+        // A play that waits out a deadline takes long, and the one that isolated it was such a play.
+        let mut count = Reproduced { times: 0, of: 0 };
+        if !self.has_budget() && steps == as_it_stands {
+            count = Reproduced { times: 1, of: 1 };
+        }
+        while count.of == 0 || (count.of < CONFIRMATIONS && self.since.elapsed() < TIME) {
+            count = Reproduced {
+                times: count.times + usize::from(self.shows(&steps).await?),
+                of: count.of + 1,
+            };
+        }
+        self.violation.reproduced = Some(count);
+        Ok(())
+    }
+}
+
+fn sound_steps(steps: Vec<Step>) -> Vec<Step> {
+    sound(steps, |step| step.asks().iter().map(|ask| &ask.call).collect())
+}

@@ -1,0 +1,229 @@
+//! The end of a run: what the builder may see, and apart from it, what only the owner may.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Players, Progress, Run, cards, survive};
+use crate::contract::{Check, ClaimId};
+use crate::evidence::{self, Card, Course, Evidence, Replay};
+use crate::judge::Oracle;
+use crate::plan::{Probe, Stage};
+use crate::probe::{Halt, Player};
+use crate::source::Schema;
+
+pub struct Outcome {
+    /// Its `trial`, `launcher` and `qualification` are for the caller to fill in.
+    pub evidence: Evidence,
+    pub private: Private,
+}
+
+/// For the verifier's owner alone.
+#[derive(Debug, Default)]
+pub struct Private {
+    /// How the verifier, the engine or the machine broke.
+    pub breakdown: Option<Halt>,
+    pub app_logs: String,
+    /// What saw each failed claim's first violation.
+    pub caught_by: BTreeMap<ClaimId, (Probe, Oracle)>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) async fn conclude(
+        mut self,
+        mut players: Players<'a>,
+        halt: Option<Halt>,
+    ) -> Outcome {
+        let mut private = Private::default();
+        let mut build_output = String::new();
+        let mut broke = None;
+        match halt {
+            Some(Halt::App { what, output }) => {
+                self.strand(
+                    Probe::Boot,
+                    "the app builds, starts, reports healthy and can be reset",
+                    what,
+                );
+                build_output = output;
+            }
+            Some(halt) => broke = Some(private.take_in(halt)),
+            None => {}
+        }
+        if let Some(lab) = &players.lab {
+            self.totals.seconds = lab.now().as_secs_f64();
+            self.totals.requests =
+                lab.requests() + players.production.as_ref().map_or(0, Player::requests);
+        }
+        if !self.tally.failed.is_empty() {
+            self.totals.first_failure_seconds.get_or_insert(self.totals.seconds);
+        }
+        let unplayed = self.doubt_the_unplayed(&players).unwrap_or_else(|halt| {
+            broke.get_or_insert(private.take_in(halt));
+            1
+        });
+        let (cards, replays) =
+            survive(self.cards(&mut players, broke.is_none())).await.unwrap_or_else(|halt| {
+                broke.get_or_insert(private.take_in(halt));
+                (Vec::new(), Vec::new())
+            });
+        let course = Course { asked: self.options.stage, reached: self.reached, unplayed, broke };
+        let claims = self.tally.results(&self.bundle.contract.claims, &self.plan.goals, &course);
+        let gate = evidence::verdict(&claims, &course);
+        if let Some(lab) = players
+            .lab
+            .as_ref()
+            .filter(|_| gate.verdict != evidence::Verdict::Pass && self.options.hunt.is_none())
+        {
+            private.app_logs = lab.logs().await;
+        }
+        let evidence = Evidence {
+            format: evidence::FORMAT,
+            engine: evidence::ENGINE.to_owned(),
+            stage: self.options.stage,
+            trial: false,
+            launcher: String::new(),
+            gate,
+            claims,
+            cards,
+            replays,
+            not_checked: self.not_checked(&players),
+            totals: self.totals,
+            receipts: self.receipts,
+            quarantined: self.quarantined,
+            qualification: None,
+            build_output,
+        };
+        private.caught_by = self.tally.failed;
+        Outcome { evidence, private }
+    }
+
+    /// No claim passes that an unplayed sequence or fault would have served. Returns their number.
+    fn doubt_the_unplayed(&mut self, players: &Players<'a>) -> Result<usize, Halt> {
+        let why = match players.lab.as_ref().is_some_and(|lab| !lab.has_control()) {
+            true => "some of its probes were not played, or need control of the app",
+            false => "some of its probes were not played to their end",
+        };
+        let due =
+            self.plan.sequences.iter().enumerate().filter(|(_, s)| s.probe.stage() <= self.reached);
+        let unplayed = due.filter(|(index, _)| !self.played.contains(index)).collect_vec();
+        let mut claims = unplayed
+            .iter()
+            .map(|(_, s)| self.claims_served(s))
+            .flatten_ok()
+            .collect::<Result<Vec<_>, _>>()?;
+        if self.reached >= Stage::System && !self.faults_played {
+            let checks = [Check::Faults, Check::Restarts, Check::Recovery].into_iter();
+            claims.extend(
+                checks.filter_map(|check| self.bundle.contract.claims.served_by(check)).cloned(),
+            );
+        }
+        claims.iter().for_each(|claim| self.tally.doubt(claim, why));
+        // A minor claim that has failed leaves its other sequences unplayed, and blocks nothing.
+        let excused = |probe: Probe| {
+            probe.check().is_some_and(|check| self.tally.failed.contains_key(self.claim_for(check)))
+        };
+        Ok(unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe)).count())
+    }
+
+    async fn cards(
+        &mut self,
+        players: &mut Players<'a>,
+        can_play: bool,
+    ) -> Result<(Vec<Card>, Vec<Replay>), Halt> {
+        let mut chosen = cards::choose(self.bundle, std::mem::take(&mut self.violations));
+        if can_play && !self.stranded && !chosen.is_empty() && self.options.hunt.is_none() {
+            (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
+            for violation in &mut chosen {
+                let player = if violation.probe() == Probe::Production {
+                    &mut players.production
+                } else {
+                    &mut players.lab
+                };
+                // A violation that cannot be shrunk is a violation still.
+                if let Some(player) = player
+                    && violation.shrink(player, self.bundle).await.is_err()
+                {
+                    break;
+                }
+                (self.options.progress)(Progress::Advance);
+            }
+        }
+        let chosen = cards::choose(self.bundle, chosen);
+        let cards = chosen.iter().enumerate().map(|(index, violation)| {
+            let (card, replay) = violation.card(self.bundle, index)?;
+            let checked = serde_json::to_value(&card)
+                .map_err(|e| e.to_string())
+                .and_then(|card| Schema::CARD.check(&card).map_err(|e| e.to_string()));
+            checked
+                .map(|()| (card, replay))
+                .map_err(|breach| Halt::Panic(format!("a card breaks its schema: {breach}")))
+        });
+        cards.collect()
+    }
+
+    fn not_checked(&self, players: &Players<'a>) -> Vec<String> {
+        let (contract, model) = (&self.bundle.contract, &self.bundle.model);
+        let deployment = &contract.deployment;
+        let mut gaps = Vec::new();
+        let later = [Stage::Behavioral, Stage::System, Stage::Final]
+            .into_iter()
+            .filter(|stage| *stage > self.reached);
+        gaps.extend(later.map(|stage| format!("the stage {stage}")));
+        let judged = |name: &&String| {
+            model.operations.contains_key(name.as_str())
+                || deployment.reset_operation() == Some(name)
+        };
+        gaps.extend(
+            contract
+                .api
+                .operations
+                .keys()
+                .filter(|name| !judged(name))
+                .map(|name| format!("the operation {name}, which has no model")),
+        );
+        let checks = [
+            Check::Conformance,
+            Check::Malformed,
+            Check::Races,
+            Check::Faults,
+            Check::Restarts,
+            Check::Recovery,
+            Check::Production,
+        ];
+        let unasked =
+            checks.into_iter().filter(|check| contract.claims.served_by(*check).is_none());
+        gaps.extend(unasked.map(|check| format!("the check `{check}`, which no claim asks for")));
+        if deployment.views().next().is_some()
+            && players.lab.as_ref().is_some_and(|lab| !lab.can_query())
+        {
+            gaps.push("the database's views, whose address was not given".to_owned());
+        }
+        if deployment.production.is_some() {
+            let mode = deployment
+                .variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .join(" ");
+            gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
+        }
+        gaps
+    }
+}
+
+impl Outcome {
+    /// The outcome, unless something broke on our side.
+    pub fn unbroken(mut self) -> Result<Self, Halt> {
+        self.private.breakdown.take().map_or(Ok(self), Err)
+    }
+}
+
+impl Private {
+    /// Keeps what may quote hidden files, and returns what the builder may be told.
+    fn take_in(&mut self, halt: Halt) -> String {
+        match self.breakdown.get_or_insert(halt) {
+            Halt::Machine(what) | Halt::App { what, .. } => what.clone(),
+            Halt::Verifier(_) => "the verifier broke".to_owned(),
+            Halt::Panic(_) => "the engine crashed".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,275 @@
+//! Plays a card again, with the public contract and the evidence alone.
+
+use itertools::Itertools;
+
+use crate::contract::{Contract, Response};
+use crate::evidence::{Replay, describe};
+use crate::judge::futures::Course;
+use crate::judge::{self, Exchange, Oracle, Tables, Telling};
+use crate::model::Ids;
+use crate::plan::{Ask, Step};
+use crate::probe::{Bite, Halt, Player};
+use crate::source::clip;
+
+/// A race by last bytes is played until it fails, or this often.
+const RACE_ROUNDS: usize = 20;
+
+#[derive(Debug, Default)]
+pub struct Transcript {
+    pub lines: Vec<Line>,
+    pub ending: Ending,
+}
+
+#[derive(Debug)]
+pub struct Line {
+    pub what: String,
+    /// For each request, a curl command and the reply. A view has no command.
+    pub exchanges: Vec<(Option<String>, String)>,
+}
+
+#[derive(Debug, Default)]
+pub enum Ending {
+    #[default]
+    Fixed,
+    StillFails {
+        expected: String,
+        observed: String,
+    },
+    Undecided(String),
+}
+
+struct Stage<'p, 'a> {
+    player: &'p mut Player<'a>,
+    contract: &'a Contract,
+    replay: &'p Replay,
+    /// The courses that still fit, each with the ids that it has learnt.
+    courses: Vec<(&'p Course, Ids)>,
+    position: usize,
+    transcript: Transcript,
+}
+
+pub async fn play<'a>(
+    player: &mut Player<'a>,
+    contract: &'a Contract,
+    replay: &Replay,
+) -> Result<Transcript, Halt> {
+    let by_chance =
+        replay.steps.iter().any(|step| matches!(step, Step::Race { hold_back: None, .. }));
+    let mut rounds = if by_chance { RACE_ROUNDS } else { 1 };
+    let mut calm = false;
+    loop {
+        let courses = replay.allowed.iter().map(|course| (course, Ids::default())).collect();
+        let mut stage = Stage {
+            player,
+            contract,
+            replay,
+            courses,
+            position: 0,
+            transcript: Transcript::default(),
+        };
+        let disturbed = stage.play(calm).await?;
+        let transcript = stage.transcript;
+        if disturbed && !calm {
+            calm = true;
+        } else if rounds > 1 && matches!(transcript.ending, Ending::Fixed) {
+            rounds -= 1;
+        } else {
+            return Ok(transcript);
+        }
+    }
+}
+
+impl Stage<'_, '_> {
+    fn goes_on(&self) -> bool {
+        matches!(self.transcript.ending, Ending::Fixed)
+    }
+
+    fn end(&mut self, ending: Ending) {
+        if self.goes_on() {
+            self.transcript.ending = ending;
+        }
+    }
+
+    fn ids(&self) -> Ids {
+        self.courses.first().map(|(_, ids)| ids.clone()).unwrap_or_default()
+    }
+
+    /// True if the app was unavailable at a time when it may be.
+    async fn play(&mut self, calm: bool) -> Result<bool, Halt> {
+        if !self.replay.production {
+            self.step(&Step::Reset, "start".to_owned()).await?;
+        }
+        if calm {
+            self.player.calm().await;
+        }
+        for (number, step) in (1..).zip(&self.replay.steps) {
+            let what = format!("{number}. {}", describe(step, &self.contract.deployment));
+            if self.goes_on() && self.step(step, what).await? {
+                self.end(Ending::Undecided("the app was unavailable".to_owned()));
+                return Ok(true);
+            }
+        }
+        for telling in &self.replay.then {
+            if self.goes_on() {
+                self.look(telling).await?;
+            }
+        }
+        let hidden =
+            matches!(self.replay.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation)
+                && self.replay.then.is_empty();
+        if hidden || !self.replay.complete {
+            self.end(Ending::Undecided(
+                "the steps were played, but only the verifier can judge this card".to_owned(),
+            ));
+        }
+        Ok(false)
+    }
+
+    async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
+        let ids = self.ids();
+        let exchanges = match step {
+            Step::Ask(ask) => vec![self.player.ask(ask, &ids).await?],
+            Step::Race { asks, hold_back: None } => self.player.race(asks, &ids).await?.0,
+            Step::Race { asks, hold_back: Some(trip) } => {
+                self.player.hold_back(asks, *trip, &ids).await?
+            }
+            Step::Fault { during, harm } => {
+                let (exchange, bite) = self.player.fault(during.as_ref(), harm, &ids).await?;
+                match bite {
+                    Bite::Bit(_) => {}
+                    Bite::Down(observed) => self.end(Ending::StillFails {
+                        expected: "the app is healthy again".to_owned(),
+                        observed,
+                    }),
+                    miss => self.end(Ending::Undecided(miss.excuse().to_owned())),
+                }
+                exchange.into_iter().collect()
+            }
+            Step::Settle => {
+                self.player.settle().await;
+                Vec::new()
+            }
+            Step::Reset => {
+                let exchange = self.player.reset().await?;
+                self.courses.iter_mut().for_each(|(_, ids)| *ids = Ids::default());
+                self.write(what, exchange.as_slice(), &ids)?;
+                if let Some(failed) =
+                    exchange.filter(|e| e.response().is_none_or(|response| response.status >= 300))
+                {
+                    self.end(Ending::StillFails {
+                        expected: "the reset succeeds".to_owned(),
+                        observed: failed.reply.to_string(),
+                    });
+                }
+                return Ok(false);
+            }
+        };
+        self.write(what, &exchanges, &ids)?;
+        if exchanges.len() < step.asks().len() {
+            self.end(Ending::Undecided("the request no longer has that round trip".to_owned()));
+        } else if exchanges.iter().any(|exchange| exchange.excused)
+            && !matches!(step, Step::Fault { .. })
+        {
+            return Ok(true);
+        }
+        exchanges.iter().for_each(|exchange| self.judge(exchange));
+        Ok(false)
+    }
+
+    async fn look(&mut self, telling: &Telling) -> Result<(), Halt> {
+        let ids = self.ids();
+        match telling {
+            Telling::Read(ask) => {
+                let exchanges = self.player.read(std::slice::from_ref(ask), &ids).await?;
+                self.write(
+                    format!(
+                        "then {}",
+                        describe(&Step::Ask(ask.clone()), &self.contract.deployment)
+                    ),
+                    &exchanges,
+                    &ids,
+                )?;
+                exchanges.iter().for_each(|exchange| self.judge(exchange));
+            }
+            Telling::View { name, order_by } => {
+                let at = self.contract.deployment.views().position(|(view, _)| view == name);
+                let Some((Tables::Read { rows, .. }, at)) = self.player.tables().await?.zip(at)
+                else {
+                    self.end(Ending::Undecided(format!("the view {name} cannot be read")));
+                    return Ok(());
+                };
+                let response = judge::as_response(&rows[at], order_by.as_deref());
+                let exchanges = vec![(None, clip(&rows[at].to_string(), 200))];
+                self.transcript
+                    .lines
+                    .push(Line { what: format!("then the view {name}"), exchanges });
+                self.narrow(&response);
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, what: String, exchanges: &[Exchange], ids: &Ids) -> Result<(), Halt> {
+        let services = self.contract.deployment.services.keys().collect_vec();
+        let line = |Exchange { ask: Ask { call, process }, reply, .. }: &Exchange| {
+            let wire = self.player.identities.wire(self.contract, call, ids)?;
+            Ok::<_, Halt>((Some(wire.curl(services[process % services.len()])), reply.to_string()))
+        };
+        let exchanges = exchanges.iter().map(line).try_collect()?;
+        self.transcript.lines.push(Line { what, exchanges });
+        Ok(())
+    }
+
+    fn judge(&mut self, exchange: &Exchange) {
+        let call = &exchange.ask.call;
+        let Some(response) = exchange.response() else {
+            if !exchange.excused {
+                self.end(Ending::StillFails {
+                    expected: format!("{call} is answered"),
+                    observed: exchange.reply.to_string(),
+                });
+            }
+            self.position += 1;
+            return;
+        };
+        if let Some(observed) = judge::departure(self.contract, call, response)
+            .flatten()
+            .filter(|_| self.replay.oracle == Oracle::Schema)
+        {
+            self.end(Ending::StillFails {
+                expected: "an answer that fits openapi.yaml".to_owned(),
+                observed,
+            });
+        }
+        self.narrow(response);
+    }
+
+    /// Keeps the courses that allow `response` at the present position.
+    fn narrow(&mut self, response: &Response) {
+        let position = self.position;
+        self.position += 1;
+        let allowed =
+            |(course, ids): &(&Course, Ids)| Some((course.get(position)?.clone()?, ids.clone()));
+        let mut fitting = Vec::new();
+        for entry in &self.courses {
+            match allowed(entry).map(|(answer, ids)| answer.fits(response, &ids)) {
+                Some(Ok(ways)) => fitting.extend(ways.into_iter().map(|ids| (entry.0, ids))),
+                Some(Err(_)) => {
+                    return self.end(Ending::Undecided(
+                        "the search for a pairing ran out of budget".to_owned(),
+                    ));
+                }
+                None => {}
+            }
+        }
+        if !fitting.is_empty() {
+            self.courses = fitting;
+        } else if self.replay.complete {
+            let (expected, observed) = judge::mismatch(
+                &self.courses.iter().filter_map(allowed).take(4).collect_vec(),
+                Some(response),
+            );
+            self.end(Ending::StillFails { expected, observed });
+        }
+    }
+}

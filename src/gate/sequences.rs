@@ -1,0 +1,213 @@
+//! Plays a planned sequence until it has been tried as planned: through quarantine, through
+//! races that did not overlap, and through each round trip of a hold-back.
+
+use super::Run;
+use super::bout::{self, Played, Snag};
+use super::cards::Violation;
+use crate::contract::Check;
+use crate::evidence::Quarantined;
+use crate::gate::Progress;
+use crate::judge::{Finding, Oracle};
+use crate::plan::{Goal, Probe, Sequence, Step};
+use crate::probe::{Halt, Player};
+
+/// How often a time-out or a lost connection is tried again before it is a violation.
+const QUARANTINE_RETRIES: usize = 2;
+const OVERLAP_TRIES: usize = 40;
+/// Without a relay a race is left to chance, so it is played this often.
+const ROUNDS_WITHOUT_RELAY: usize = 4;
+pub(super) const MAX_TRIPS: usize = 100;
+
+impl<'a> Run<'a> {
+    /// True if the sequence was played to its end, or to a violation.
+    pub(super) async fn sequence(
+        &mut self,
+        player: &mut Player<'a>,
+        sequence: &Sequence,
+    ) -> Result<bool, Halt> {
+        match sequence.probe {
+            Probe::HoldBacks if !player.has_control() => Ok(false),
+            Probe::HoldBacks => self.hold_backs(player, sequence).await,
+            Probe::Races => self.race(player, sequence).await,
+            _ => Ok(self.attempt(player, sequence).await?.is_none()),
+        }
+    }
+
+    async fn race(&mut self, player: &mut Player<'a>, sequence: &Sequence) -> Result<bool, Halt> {
+        let mut rounds =
+            if self.bundle.contract.deployment.has_relay() { 1 } else { ROUNDS_WITHOUT_RELAY };
+        for _ in 0..OVERLAP_TRIES {
+            match self.attempt(player, sequence).await? {
+                None if rounds == 1 || self.is_over() => return Ok(true),
+                None => rounds -= 1,
+                Some(Snag::NoOverlap) => {}
+                Some(_) => return Ok(false),
+            }
+        }
+        self.tally.doubt(self.claim_for(Check::Races), "the requests of a race did not overlap");
+        Ok(false)
+    }
+
+    async fn hold_backs(
+        &mut self,
+        player: &mut Player<'a>,
+        sequence: &Sequence,
+    ) -> Result<bool, Halt> {
+        let mut sequence = sequence.clone();
+        for trip in 1..=MAX_TRIPS {
+            if self.is_over() || self.tally.failed.contains_key(self.claim_for(Check::Races)) {
+                return Ok(false);
+            }
+            if let Some(Step::Race { hold_back, .. }) = sequence.steps.last_mut() {
+                *hold_back = Some(trip);
+            }
+            match self.attempt(player, &sequence).await? {
+                None => {}
+                // A request that is refused may well need no database at all.
+                Some(Snag::NoSuchTrip) => return Ok(true),
+                Some(_) => return Ok(false),
+            }
+        }
+        Ok(false)
+    }
+
+    /// Plays `sequence` once, and again where the app's silence or unavailability asks for that.
+    async fn attempt(
+        &mut self,
+        player: &mut Player<'a>,
+        sequence: &Sequence,
+    ) -> Result<Option<Snag>, Halt> {
+        let mut calm = false;
+        let mut silences: Vec<Finding> = Vec::new();
+        let mut played = loop {
+            let mut played = bout::play(player, self.bundle, sequence, calm).await?;
+            let silence = played
+                .notes
+                .findings
+                .iter()
+                .find(|finding| finding.oracle == Oracle::Liveness)
+                .cloned();
+            if silence.is_none() && (played.snag != Some(Snag::Unavailable) || calm) {
+                break played;
+            }
+            if let Some(observed) = player.exits().await? {
+                let (claim, expected) =
+                    (self.claim_for(Check::Boot).clone(), "the app keeps running".to_owned());
+                played.notes.findings = vec![Finding {
+                    claim,
+                    oracle: Oracle::Liveness,
+                    culprit: String::new(),
+                    expected,
+                    observed,
+                }];
+                self.stranded = true;
+                break played;
+            }
+            silences.extend(silence);
+            if silences.len() > QUARANTINE_RETRIES {
+                self.stranded = true;
+                break played;
+            }
+            // Only the silence gets another chance.
+            played.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
+            self.record(sequence, &played, Vec::new());
+            calm = true;
+        };
+        if let Some(Finding { claim, observed, .. }) =
+            silences.first().filter(|_| !self.stranded).cloned()
+        {
+            let cleared_on_retry = silences.len();
+            self.quarantined.push(Quarantined {
+                claim,
+                probe: sequence.probe,
+                observed,
+                cleared_on_retry,
+            });
+        }
+        self.totals.sequences += 1;
+        if !played.notes.findings.is_empty() {
+            self.totals.first_failure_seconds.get_or_insert(player.now().as_secs_f64());
+            played = self.trace(player, sequence, played).await?;
+        } else if played.notes.over_budget {
+            for claim in self.claims_served(sequence)? {
+                self.tally.doubt(&claim, "the search for an order ran out of budget");
+            }
+            played.snag = Some(Snag::OverBudget);
+        } else if sequence.probe.check() == Some(Check::Races) && played.snag.is_none() {
+            self.totals.races += 1;
+            played.notes.goals.insert(Goal::Check(Check::Races));
+            played
+                .notes
+                .activations
+                .insert((self.claim_for(Check::Races).clone(), Oracle::Model), 1);
+        }
+        if played.bad_reset {
+            // What the last sequence left behind is part of the story.
+            played.steps = [std::mem::take(&mut self.last_steps), vec![Step::Reset]].concat();
+            self.stranded = true;
+        }
+        self.record(sequence, &played, Vec::new());
+        self.last_steps = played.steps;
+        Ok(played.snag.filter(|_| played.notes.findings.is_empty()))
+    }
+
+    /// The read that noticed may come steps after the one that went wrong. So a new symptom is
+    /// played again with everything read back after every write.
+    async fn trace(
+        &mut self,
+        player: &mut Player<'a>,
+        sequence: &Sequence,
+        mut played: Played,
+    ) -> Result<Played, Halt> {
+        let by_model = |finding: &Finding| matches!(finding.oracle, Oracle::Model | Oracle::Rows);
+        let traceable = sequence.probe <= Probe::Authorization
+            && !sequence.thorough
+            && sequence.unread != usize::MAX;
+        let first = played.notes.findings.iter().find(|finding| by_model(finding));
+        let Some(first) = first.filter(|_| traceable && !played.bad_reset && !self.stranded) else {
+            return Ok(played);
+        };
+        if !self.traced.insert((first.claim.clone(), first.culprit.clone())) && self.has_failed() {
+            played.notes.findings.retain(|finding| !by_model(finding));
+            return Ok(played);
+        }
+        let thorough = Sequence {
+            steps: played.steps.clone(),
+            unread: 0,
+            thorough: true,
+            relation: None,
+            ..sequence.clone()
+        };
+        let mut again = bout::play(player, self.bundle, &thorough, false).await?;
+        if !again.notes.findings.iter().any(by_model) {
+            return Ok(played);
+        }
+        played.notes.findings.retain(|finding| !by_model(finding));
+        self.record(sequence, &played, Vec::new());
+        again.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
+        self.last_steps = played.steps;
+        Ok(again)
+    }
+
+    /// Adds what a sequence showed. `suspects` are shorter steps that may show the same.
+    pub(super) fn record(
+        &mut self,
+        sequence: &Sequence,
+        played: &Played,
+        suspects: Vec<Vec<Step>>,
+    ) {
+        for finding in &played.notes.findings {
+            if !self.tally.failed.contains_key(&finding.claim) {
+                (self.options.progress)(Progress::Failed(&finding.claim));
+            }
+            let violation =
+                Violation::new(self.bundle, finding, sequence, played, suspects.clone());
+            match self.violations.iter_mut().find(|known| known.symptom == violation.symptom) {
+                Some(known) if violation.is_clearer_than(known) => *known = violation,
+                Some(_) => {}
+                None => self.violations.push(violation),
+            }
+        }
+        self.tally.add(sequence.probe, &played.notes);
+    }
+}

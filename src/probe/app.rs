@@ -1,0 +1,201 @@
+//! Brings an app to the point at which it can be played against.
+
+use std::cell::{Cell, RefCell};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::{Halt, Identities, PAUSE, Player, ROOM, Wire, blame};
+use crate::bundle::SqlInvariant;
+use crate::contract::{Contract, Deployment, Variables};
+use crate::judge::Reply;
+use crate::launch::{Built, Running, Service, Spec};
+use crate::target::http::Client;
+use crate::target::within;
+
+pub enum App {
+    Launched(Built, Running),
+    Remote(Remote),
+}
+
+/// An app that someone else runs.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    /// One for each service of the contract, or one for all.
+    pub services: Vec<SocketAddr>,
+    pub database: Option<SocketAddr>,
+}
+
+pub fn spec(deployment: &Deployment, app: &Path, private: bool) -> Spec {
+    let service = |name: &String, port| Service { name: name.clone(), port };
+    Spec {
+        app: app.to_owned(),
+        compose_files: deployment.compose.clone(),
+        services: deployment.services.iter().map(|(name, it)| service(name, it.port)).collect(),
+        database: deployment.database.as_ref().map(|it| service(&it.service, it.port)),
+        relay: deployment.has_relay(),
+        start_timeout: deployment.seconds.start,
+        private,
+    }
+}
+
+pub(super) fn random_hex() -> Result<String, Halt> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes)
+        .map_err(|error| Halt::Machine(format!("cannot draw random bytes: {error}")))?;
+    Ok(hex::encode(bytes))
+}
+
+/// The contract's variables, with a new value for each secret.
+pub fn secrets(deployment: &Deployment) -> Result<Variables, Halt> {
+    let secrets = deployment.secrets.iter().map(|name| Ok((name.clone(), random_hex()?)));
+    deployment.variables.clone().into_iter().map(Ok).chain(secrets).collect()
+}
+
+impl App {
+    pub async fn start(built: &Built, variables: &Variables) -> Result<Self, Halt> {
+        Ok(Self::Launched(built.clone(), built.start(variables).await?))
+    }
+
+    pub(super) fn clients(&self, deployment: &Deployment) -> Vec<Client> {
+        let addresses: Vec<SocketAddr> = match self {
+            Self::Launched(_, running) => {
+                deployment.services.keys().filter_map(|name| running.address(name)).collect()
+            }
+            Self::Remote(remote) => {
+                remote.services.iter().copied().cycle().take(deployment.services.len()).collect()
+            }
+        };
+        addresses.into_iter().map(Client::new).collect()
+    }
+
+    pub(super) fn running(&self) -> Result<&Running, Halt> {
+        match self {
+            Self::Launched(_, running) => Ok(running),
+            Self::Remote(_) => Err(Halt::Machine(
+                "this needs control of the app, which --url does not give".to_owned(),
+            )),
+        }
+    }
+}
+
+impl<'a> Player<'a> {
+    /// Waits for the app's health.
+    pub async fn new(
+        contract: &'a Contract,
+        invariants: &'a [SqlInvariant],
+        app: App,
+        variables: Variables,
+    ) -> Result<Self, Halt> {
+        let mut player = Self {
+            contract,
+            invariants,
+            clients: app.clients(&contract.deployment),
+            identities: Identities::new(&contract.deployment, &variables, random_hex()?),
+            app,
+            variables,
+            reader: tokio::sync::Mutex::default(),
+            start_rows: RefCell::default(),
+            epoch: Instant::now(),
+            shaky_until: Cell::default(),
+            quiet_at: Cell::default(),
+            room: Cell::new(ROOM),
+            usual: RefCell::default(),
+            requests: Cell::default(),
+        };
+        if let Some(what) = player.await_health().await? {
+            // No hidden request has been sent, so these logs are the builder's to read.
+            return Err(Halt::App { what, output: player.logs().await });
+        }
+        player.epoch = Instant::now();
+        player.steady();
+        Ok(player)
+    }
+
+    /// What went wrong, if not every process reports healthy in time.
+    pub(super) async fn await_health(&self) -> Result<Option<String>, Halt> {
+        let deployment = &self.contract.deployment;
+        let last = RefCell::new(String::new());
+        let all = async {
+            let mut next_look = Instant::now();
+            for (name, client) in deployment.services.keys().zip(&self.clients) {
+                client.forget_connections();
+                loop {
+                    let request = Wire::get(&deployment.health).request()?;
+                    let talk = async {
+                        Some(
+                            client
+                                .exchange(client.connect().await?, request, 1 << 16, false)
+                                .await
+                                .0,
+                        )
+                    };
+                    last.replace(format!("{name} gave {}", Reply::TimedOut));
+                    match tokio::time::timeout(deployment.seconds.answer, talk)
+                        .await
+                        .unwrap_or(Some(Reply::TimedOut))
+                    {
+                        Some(Reply::Answer(response)) if (200..300).contains(&response.status) => {
+                            break;
+                        }
+                        reply => {
+                            last.replace(format!("{name} gave {}", reply.unwrap_or(Reply::Lost)))
+                        }
+                    };
+                    if next_look.elapsed() > Duration::from_secs(1) {
+                        next_look = Instant::now();
+                        if let Some(exits) = self.exits().await? {
+                            return Ok(Some(exits));
+                        }
+                    }
+                    tokio::time::sleep(2 * PAUSE).await;
+                }
+            }
+            if let App::Launched(_, running) = &self.app {
+                running.mark().await?;
+            }
+            Ok::<_, Halt>(None)
+        };
+        within(deployment.seconds.start, all).await.unwrap_or_else(|late| {
+            blame(
+                late,
+                Some(format!(
+                    "not healthy within {:?}: {}",
+                    deployment.seconds.start,
+                    last.borrow()
+                )),
+            )
+        })
+    }
+
+    /// The services that have exited by themselves, in words.
+    pub async fn exits(&self) -> Result<Option<String>, Halt> {
+        let App::Launched(_, running) = &self.app else { return Ok(None) };
+        Ok(Some(running.exits().await?.join("; ")).filter(|exits| !exits.is_empty()))
+    }
+
+    /// For the verifier's owner alone, once a hidden request has been sent.
+    pub async fn logs(&self) -> String {
+        match &self.app {
+            App::Launched(_, running) => running.logs().await,
+            App::Remote(_) => String::new(),
+        }
+    }
+
+    pub fn has_control(&self) -> bool {
+        matches!(self.app, App::Launched(..))
+    }
+
+    /// A second deployment of the same build, with the contract's production variables exported.
+    pub async fn in_production(&self) -> Result<Option<Self>, Halt> {
+        let (App::Launched(built, _), Some(production)) =
+            (&self.app, &self.contract.deployment.production)
+        else {
+            return Ok(None);
+        };
+        let mut variables = self.variables.clone();
+        variables.extend(production.variables.clone());
+        let app = App::start(built, &variables).await?;
+        Self::new(self.contract, &[], app, variables).await.map(Some)
+    }
+}

@@ -1,0 +1,222 @@
+//! Plays steps against a live app, and records what happened. It judges nothing.
+
+mod app;
+mod fault;
+mod race;
+mod request;
+mod reset;
+mod tables;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+
+pub use app::{App, Remote, secrets, spec};
+pub use fault::Bite;
+pub use request::{Identities, Wire};
+
+use crate::bundle::SqlInvariant;
+use crate::contract::{Contract, Variables};
+use crate::judge::{Exchange, Reply};
+use crate::launch::LaunchError;
+use crate::model::Ids;
+use crate::plan::Ask;
+use crate::source::BadInput;
+use crate::target::http::{Client, Connection};
+use crate::target::{Late, sql, within};
+
+/// The most that the answers to one step, or to one read-back, may weigh together.
+const ROOM: usize = 8 << 20;
+/// The reads that each process gets at once.
+const LANES: usize = 2;
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// Why play cannot go on.
+#[derive(Debug)]
+pub enum Halt {
+    /// The app cannot be built, started or reset. `output` is from before any hidden request.
+    App {
+        what: String,
+        output: String,
+    },
+    Machine(String),
+    /// The verifier is at fault. This may quote hidden files.
+    Verifier(BadInput),
+    /// A bug of the engine. This may quote anything.
+    Panic(String),
+}
+
+impl From<LaunchError> for Halt {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::App { what, output } => Self::App { what, output },
+            LaunchError::Machine(what) => Self::Machine(what),
+        }
+    }
+}
+
+impl From<BadInput> for Halt {
+    fn from(error: BadInput) -> Self {
+        Self::Verifier(error)
+    }
+}
+
+pub struct Player<'a> {
+    contract: &'a Contract,
+    invariants: &'a [SqlInvariant],
+    app: App,
+    variables: Variables,
+    clients: Vec<Client>,
+    pub identities: Identities,
+    reader: tokio::sync::Mutex<Option<sql::Reader<'a>>>,
+    /// The views just after the reset.
+    start_rows: RefCell<Option<Vec<serde_json::Value>>>,
+    epoch: Instant,
+    /// A request that was sent before this may find the app unavailable.
+    shaky_until: Cell<Duration>,
+    /// By then, no unanswered write can land any more.
+    quiet_at: Cell<Duration>,
+    room: Cell<usize>,
+    /// How long each operation has lately taken when nothing stood in its way.
+    usual: RefCell<HashMap<Arc<str>, Duration>>,
+    requests: Cell<u64>,
+}
+
+impl Player<'_> {
+    /// The time since the app was healthy.
+    pub fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    pub fn requests(&self) -> u64 {
+        self.requests.get()
+    }
+
+    pub async fn ask(&self, ask: &Ask, ids: &Ids) -> Result<Exchange, Halt> {
+        self.room.set(ROOM);
+        let exchange = self.send(ask, ids, None).await?;
+        if exchange.response().is_some_and(|response| response.status < 400) {
+            let took = exchange.ended - exchange.sent;
+            let mut usual = self.usual.borrow_mut();
+            let usual = usual.entry(ask.call.operation.clone()).or_insert(took);
+            // One slow answer says little about the next.
+            *usual = (*usual * 3 + took.min(*usual * 4)) / 4;
+        }
+        Ok(exchange)
+    }
+
+    async fn send(
+        &self,
+        ask: &Ask,
+        ids: &Ids,
+        connection: Option<Connection>,
+    ) -> Result<Exchange, Halt> {
+        let request = self.identities.wire(self.contract, &ask.call, ids)?.request()?;
+        let client = &self.clients[ask.process % self.clients.len()];
+        let sent = self.now();
+        let talk = async {
+            let connection = match connection {
+                Some(connection) => Some(connection),
+                None => client.connect().await,
+            };
+            // A server may leave a malformed request half read, or hang up after it.
+            let reuse = ask.call.twist.is_none();
+            Some(client.exchange(connection?, request, self.room.get(), reuse).await)
+        };
+        let (reply, size) = match within(self.contract.deployment.seconds.answer, talk).await {
+            Ok(done) => done.unwrap_or((Reply::Lost, 0)),
+            Err(late) => (blame(late, Reply::TimedOut)?, 0),
+        };
+        self.room.set(self.room.get().saturating_sub(size));
+        self.requests.set(self.requests.get() + 1);
+        let unavailable = match &reply {
+            Reply::Answer(response) => self.contract.deployment.means_unavailable(response.status),
+            Reply::Garbage(_) => false,
+            Reply::TimedOut | Reply::Lost => true,
+        };
+        let ended = self.now();
+        if unavailable && !self.contract.is_read(&ask.call.operation) {
+            self.quiet_at.set(ended + self.contract.deployment.seconds.settle);
+        }
+        let excused = unavailable && sent <= self.shaky_until.get();
+        Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
+    }
+
+    /// Sends reads, each again for as long as the contract excuses its failure. While a write may
+    /// still land they go one by one, so that their order is known.
+    pub async fn read(&self, asks: &[Ask], ids: &Ids) -> Result<Vec<Exchange>, Halt> {
+        self.room.set(ROOM);
+        let lanes = if self.is_quiet() { LANES * self.clients.len() } else { 1 };
+        let failed = Cell::new(false);
+        let lane = async |first: usize| {
+            let mut exchanges = Vec::new();
+            for ask in asks.iter().skip(first).step_by(lanes).take_while(|_| !failed.get()) {
+                let mut exchange = self.send(ask, ids, None).await?;
+                while exchange.excused {
+                    tokio::time::sleep(PAUSE).await;
+                    exchange = self.send(ask, ids, None).await?;
+                }
+                failed.set(failed.get() || !matches!(exchange.reply, Reply::Answer(_)));
+                exchanges.push(exchange);
+            }
+            Ok::<_, Halt>(exchanges)
+        };
+        let mut exchanges = try_join_all((0..lanes).map(lane)).await?.concat();
+        exchanges.sort_by_key(|exchange| exchange.sent);
+        Ok(exchanges)
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.quiet_at.get() <= self.now()
+    }
+
+    /// Waits until no unanswered write can land any more.
+    pub async fn settle(&self) {
+        self.sleep_past(self.quiet_at.get()).await;
+    }
+
+    /// Every unanswered write has been seen to land, so there is none to wait for.
+    pub fn all_landed(&self) {
+        self.quiet_at.set(Duration::ZERO);
+    }
+
+    /// Waits until the contract no longer excuses an unavailable app.
+    pub async fn calm(&self) {
+        self.sleep_past(self.shaky_until.get()).await;
+    }
+
+    async fn sleep_past(&self, time: Duration) {
+        if let Some(left) = time.checked_sub(self.now()) {
+            tokio::time::sleep(left + PAUSE).await;
+        }
+    }
+
+    /// A fault has begun.
+    fn shake(&self) {
+        self.shaky_until.set(Duration::MAX);
+    }
+
+    /// The fault is over, and the app has the contract's time to recover.
+    fn steady(&self) {
+        self.shaky_until.set(self.now() + self.contract.deployment.seconds.recover);
+    }
+
+    /// Long enough for `ask` to be answered if nothing stops it, and well inside a hold-back.
+    fn patience(&self, ask: &Ask) -> Duration {
+        let usual = self.usual.borrow().get(&ask.call.operation).copied().unwrap_or(PAUSE);
+        (usual * 2).min(self.contract.deployment.seconds.hold_back / 4)
+    }
+}
+
+/// `apps`, unless our own clock shows that the machine stalled.
+fn blame<T>(late: Late, apps: T) -> Result<T, Halt> {
+    match late {
+        Late::App => Ok(apps),
+        Late::Machine => {
+            Err(Halt::Machine("the machine stalled while the gate waited for an answer".to_owned()))
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Makes requests overlap.
+
+use std::pin::pin;
+
+use futures_util::future::{join_all, maybe_done, try_join_all};
+
+use super::fault::order;
+use super::{Halt, Player, ROOM};
+use crate::judge::Exchange;
+use crate::model::Ids;
+use crate::plan::Ask;
+use crate::relay::Side;
+use crate::target::http::Trigger;
+
+impl Player<'_> {
+    /// Sends all but the last byte of each request, then all last bytes. Also says whether they
+    /// overlapped: all were sent before any was answered.
+    pub async fn race(&self, asks: &[Ask], ids: &Ids) -> Result<(Vec<Exchange>, bool), Halt> {
+        self.room.set(ROOM);
+        let connect = async |ask: &Ask| {
+            let connection = self.clients[ask.process % self.clients.len()].connect();
+            tokio::time::timeout(self.contract.deployment.seconds.answer, connection)
+                .await
+                .ok()
+                .flatten()
+        };
+        let connections = join_all(asks.iter().map(connect)).await;
+        let triggers: Vec<Trigger> =
+            connections.iter().flatten().map(|connection| connection.trigger()).collect();
+        let sending = try_join_all(
+            asks.iter().zip(connections).map(|(ask, connection)| self.send(ask, ids, connection)),
+        );
+        let pull = async {
+            let primed = join_all(triggers.iter().map(Trigger::primed));
+            _ = tokio::time::timeout(self.contract.deployment.seconds.answer / 10, primed).await;
+            Trigger::pull(&triggers) && triggers.len() == asks.len()
+        };
+        let (exchanges, overlapped) = tokio::join!(sending, pull);
+        Ok((exchanges?, overlapped))
+    }
+
+    /// Has the relay hold round trip number `trip` of the first request, and meanwhile sends the
+    /// others. If the first request has no such trip, they are not sent.
+    pub async fn hold_back(
+        &self,
+        asks: &[Ask],
+        trip: usize,
+        ids: &Ids,
+    ) -> Result<Vec<Exchange>, Halt> {
+        let Some((first, others)) = asks.split_first() else { return Ok(Vec::new()) };
+        self.room.set(ROOM);
+        let relay = self.relay()?;
+        order(relay.arm(trip, Side::Request).await)?;
+        let mut sending = pin!(maybe_done(self.send(first, ids, None)));
+        let held = tokio::select! {
+            biased;
+            () = &mut sending => None,
+            held = relay.held(self.contract.deployment.seconds.answer) => order(held)?,
+        };
+        let mut rest = Vec::new();
+        if held.is_some() {
+            self.shake();
+            let mut rivals =
+                pin!(maybe_done(try_join_all(others.iter().map(|ask| self.send(ask, ids, None)))));
+            // Rivals that wait for a lock get the trip back. The app has then prevented the
+            // interleaving, which counts as having tried it.
+            let patience = others.iter().map(|ask| self.patience(ask)).max().unwrap_or_default();
+            _ = tokio::time::timeout(patience, &mut rivals).await;
+            order(relay.release().await)?;
+            tokio::join!(&mut sending, &mut rivals);
+            self.steady();
+            rest = rivals.take_output().transpose()?.unwrap_or_default();
+        } else {
+            // It may have been held just as the answer came, and that counts as being cut off.
+            if order(relay.release().await)? >= trip {
+                self.steady();
+            }
+            (&mut sending).await;
+        }
+        Ok(sending.take_output().transpose()?.into_iter().chain(rest).collect())
+    }
+}

@@ -1,0 +1,139 @@
+//! `qualification.json`: the matrix of defects by claims, and what it is bound to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::self_checks::SelfCheck;
+use crate::bundle::{Bundle, Digest};
+use crate::contract::ClaimId;
+use crate::evidence::{ENGINE, Qualified, Verdict};
+use crate::launch::Launcher;
+use crate::mutate;
+
+const FORMAT: u32 = 1;
+
+/// For the verifier's owner: it names the defects. It holds no seed and no step of either bank.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Qualification {
+    format: u32,
+    pub engine: String,
+    pub launcher: Launcher,
+    pub qualified: bool,
+    /// Why not.
+    pub reasons: Vec<String>,
+    /// The part that every verdict repeats.
+    pub shown: Qualified,
+    pub defects: Vec<Row>,
+    pub self_checks: Vec<SelfCheck>,
+    pub mutants: mutate::Report,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub build_output: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Row {
+    pub id: String,
+    pub names: Vec<ClaimId>,
+    /// For each bank, the claims that failed before the hunt stopped, each with `probe/oracle`.
+    pub failed: BTreeMap<String, BTreeMap<ClaimId, String>>,
+}
+
+impl Row {
+    pub fn always_fails(&self, claim: &ClaimId) -> bool {
+        self.failed.values().all(|failed| failed.contains_key(claim))
+    }
+
+    pub fn why_not_caught(&self) -> Option<String> {
+        let (bank, failed) = self
+            .failed
+            .iter()
+            .find(|(_, failed)| !self.names.iter().any(|c| failed.contains_key(c)))?;
+        let instead = if failed.is_empty() {
+            "no claim".to_owned()
+        } else {
+            format!("only {}", failed.keys().join(", "))
+        };
+        Some(format!(
+            "the defect {} is not caught with the {bank} bank: it names {}, and fails {instead}",
+            self.id,
+            self.names.iter().join(", ")
+        ))
+    }
+}
+
+impl Qualification {
+    pub(super) fn new(
+        bundle: &Bundle,
+        digest: Digest,
+        launcher: Launcher,
+        mutants: mutate::Report,
+    ) -> Self {
+        Self {
+            format: FORMAT,
+            engine: ENGINE.to_owned(),
+            launcher,
+            qualified: false,
+            reasons: Vec::new(),
+            shown: Qualified {
+                method: bundle.defects.qualification,
+                bundle: digest,
+                claims: Vec::new(),
+            },
+            defects: Vec::new(),
+            self_checks: Vec::new(),
+            mutants,
+            build_output: String::new(),
+        }
+    }
+
+    pub(super) fn take_self_checks(&mut self, checks: Vec<SelfCheck>) {
+        let reason = |check: &SelfCheck| match (check.sabotage, check.verdict) {
+            (None, Verdict::Pass) | (Some(_), Verdict::NoVerdict) => None,
+            (None, verdict) => {
+                Some(format!("the control run for the gate's own failures ended in {verdict}"))
+            }
+            (Some(sabotage), verdict) => {
+                Some(format!("a forced {sabotage} of the gate ended in {verdict}"))
+            }
+        };
+        self.reasons.extend(checks.iter().filter_map(reason).unique());
+        self.self_checks = checks;
+    }
+
+    pub fn path(state: &Path, launcher: Launcher) -> PathBuf {
+        state.join(format!("qualification-{launcher}.json"))
+    }
+
+    /// What the stored qualification has shown, or why it does not hold for this bundle, engine
+    /// and launcher. The builder may read the answer.
+    pub fn in_force(
+        state: &Path,
+        digest: &Digest,
+        launcher: Launcher,
+    ) -> Result<Qualified, String> {
+        let path = Self::path(state, launcher);
+        let bytes = std::fs::read(&path).map_err(|_| {
+            format!("the verifier has not been qualified under the {launcher} launcher")
+        })?;
+        let record = serde_json::from_slice::<Self>(&bytes)
+            .ok()
+            .filter(|record| record.format == FORMAT && record.launcher == launcher);
+        match record {
+            None => Err(format!("{} is damaged, or from a later release", path.display())),
+            Some(record) if record.shown.bundle != *digest => {
+                Err("the verifier has changed since it was qualified".to_owned())
+            }
+            Some(record) if record.engine != ENGINE => Err(format!(
+                "the verifier was qualified with blindgate {}, and this is {ENGINE}",
+                record.engine
+            )),
+            Some(record) if !record.qualified => {
+                Err("the verifier failed its last qualification".to_owned())
+            }
+            Some(record) => Ok(record.shown),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Private copies of the reference app, with or without a defect's patch.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use crate::bundle::{self, Bundle};
+use crate::gate::Candidate;
+use crate::launch::{self, Launcher};
+use crate::probe::{self, Halt};
+use crate::source::{BadInput, clip};
+
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// Gone when dropped.
+pub struct Copy {
+    root: TempDir,
+    /// The app's folder under the root. Patches apply to the root.
+    folder: PathBuf,
+}
+
+fn machine(error: impl std::fmt::Display) -> Halt {
+    Halt::Machine(format!("cannot copy the reference app: {error}"))
+}
+
+/// Runs a command to its end. The inner error is the end of what a failed one printed.
+async fn run<A: AsRef<OsStr>>(
+    folder: &Path,
+    program: &str,
+    arguments: &[A],
+) -> Result<Result<(), String>, Halt> {
+    let mut command = Command::new(program);
+    command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
+    // Git must not take a repository around the copy, or the caller's own, for the copy's.
+    command
+        .env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(folder))
+        .env("GIT_TERMINAL_PROMPT", "0");
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
+    let output = tokio::time::timeout(TIME_LIMIT, command.output()).await;
+    let output = output
+        .map_err(|_| Halt::Machine(format!("{program} did not end within {TIME_LIMIT:?}")))?;
+    let output = output.map_err(|error| Halt::Machine(format!("cannot run {program}: {error}")))?;
+    let complaint = &output.stderr[output.stderr.len().saturating_sub(4000)..];
+    Ok(output
+        .status
+        .success()
+        .then_some(())
+        .ok_or_else(|| String::from_utf8_lossy(complaint).trim().to_owned()))
+}
+
+impl Copy {
+    fn empty(folder: &Path) -> Result<Self, Halt> {
+        let root =
+            tempfile::Builder::new().prefix("blindgate-reference-").tempdir().map_err(machine)?;
+        Ok(Self { root, folder: folder.to_owned() })
+    }
+
+    fn fill(self, from: &Path, ignoring: bool) -> Result<Self, Halt> {
+        for file in bundle::files(from, ignoring)? {
+            let (from, to) = (from.join(&file), self.root.path().join(&file));
+            to.parent().map(std::fs::create_dir_all).transpose().map_err(machine)?;
+            match from.read_link() {
+                Ok(target) => std::os::unix::fs::symlink(target, to),
+                Err(_) => std::fs::copy(from, to).map(drop),
+            }
+            .map_err(machine)?;
+        }
+        Ok(self)
+    }
+
+    pub async fn of_reference(bundle: &Bundle) -> Result<Self, Halt> {
+        let reference = &bundle.defects.reference;
+        let copy = Self::empty(&reference.folder)?;
+        let Some(repository) = &reference.repository else {
+            let folder = bundle.root.join("hidden/reference");
+            let remedy = "put the reference app there, name a `repository` in defects.yaml, or choose `qualification: mutants`";
+            return if folder.is_dir() {
+                copy.fill(&folder, true)
+            } else {
+                Err(BadInput::file(&folder, "is missing", remedy).into())
+            };
+        };
+        // A relative path counts from the verifier.
+        let local = bundle.root.join(repository).canonicalize();
+        let repository =
+            local.map_or_else(|_| repository.clone(), |path| path.display().to_string());
+        let fetch = ["fetch", "--quiet", "--depth=1", "--", &repository, &reference.commit];
+        for arguments in [
+            &["init", "--quiet"][..],
+            &fetch,
+            &["checkout", "--quiet", "--detach", &reference.commit],
+        ] {
+            run(copy.root.path(), "git", arguments).await?.map_err(|complaint| {
+                let problem = format!("the reference cannot be fetched: {}", clip(&complaint, 300));
+                BadInput::file(
+                    &bundle.root.join("hidden/defects.yaml"),
+                    problem,
+                    "check `repository` and `commit`, and that git can reach them",
+                )
+            })?;
+        }
+        std::fs::remove_dir_all(copy.root.path().join(".git")).map_err(machine)?;
+        Ok(copy)
+    }
+
+    pub async fn patched(&self, patch: &Path) -> Result<Self, Halt> {
+        let copy = Self::empty(&self.folder)?.fill(self.root.path(), false)?;
+        let absolute = patch.canonicalize().map_err(machine)?;
+        run(copy.root.path(), "git", &["apply".as_ref(), absolute.as_os_str()]).await?.map_err(
+            |complaint| {
+                let remedy =
+                    "make it anew with `git diff`, with paths from the root of the reference";
+                BadInput::file(patch, format!("does not apply: {}", clip(&complaint, 300)), remedy)
+            },
+        )?;
+        Ok(copy)
+    }
+
+    /// After a `private` build, no later build can read anything of the app.
+    pub async fn build(
+        &self,
+        bundle: &Bundle,
+        launcher: Launcher,
+        private: bool,
+    ) -> Result<Candidate, Halt> {
+        let (deployment, app) = (&bundle.contract.deployment, self.root.path().join(&self.folder));
+        if let Some(prepare) =
+            bundle.defects.reference.prepare.as_ref().filter(|_| launcher == Launcher::Process)
+        {
+            run(&app, "sh", &["-c", prepare])
+                .await?
+                .map_err(|output| Halt::App { what: format!("`{prepare}` failed"), output })?;
+        }
+        let built = launch::build(
+            launcher,
+            &probe::spec(deployment, &app, private),
+            &probe::secrets(deployment)?,
+        )
+        .await?;
+        Ok(Candidate::Built(built))
+    }
+}

@@ -1,0 +1,102 @@
+//! Breaks the gate on purpose, in the real code, to see that its own failures never pass.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use crate::bundle::{Bank, Bundle, Defects};
+use crate::contract::{Contract, Variables};
+use crate::evidence::Verdict;
+use crate::gate::{self, Candidate, Options, Sabotage};
+use crate::model::Model;
+use crate::plan::{Plan, Stage};
+use crate::probe::{Halt, Remote};
+use crate::source::Source;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SelfCheck {
+    /// None for the control, which must pass: else no verdict would prove nothing.
+    pub sabotage: Option<Sabotage>,
+    pub verdict: Verdict,
+}
+
+pub(super) async fn run(bundle: &Bundle, plan: &Plan, candidate: &Candidate) -> Vec<SelfCheck> {
+    let mut checks = Vec::new();
+    for sabotage in [
+        None,
+        Some(Sabotage::Skip),
+        Some(Sabotage::OracleThrows),
+        Some(Sabotage::Crash),
+        Some(Sabotage::TimeOut),
+    ] {
+        let time_limit =
+            Duration::from_secs(if sabotage == Some(Sabotage::TimeOut) { 1 } else { 600 });
+        let options = Options {
+            stage: Stage::Fast,
+            variables: &Variables::new(),
+            time_limit,
+            hunt: Some(&[]),
+            sabotage,
+            progress: &|_| {},
+        };
+        let verdict = gate::run(bundle, plan, candidate, options).await.evidence.gate.verdict;
+        checks.push(SelfCheck { sabotage, verdict });
+    }
+    checks
+}
+
+const CLAIMS: &str =
+    "{format: 1, claims: [{id: BOOT, severity: critical, promise: it answers, checks: [boot]}]}";
+const DEPLOYMENT: &str =
+    "{format: 1, services: {stub: {port: 80}}, health: /, reset: {operation: {id: reset}}}";
+const API: &str =
+    "{openapi: 3.1.0, paths: {/: {get: {operationId: ping}, delete: {operationId: reset}}}}";
+const MODEL: &str =
+    "def start(): return 0\ndef ping(s): return expect('BOOT', 204)\noperation(ping)\n";
+
+/// Without a reference app, the same checks run on a server of ours that answers 204 to all.
+pub(super) async fn on_a_stub() -> Result<Vec<SelfCheck>, Halt> {
+    let [claims, deployment, api, model] =
+        [CLAIMS, DEPLOYMENT, API, MODEL].map(|text| Source::new("the stub", text));
+    let contract = Contract::parse(&claims, &deployment, &api)?;
+    let model = Model::load(&model, &contract)?;
+    let (feedback, final_bank) = (Bank::numbered(0), Bank::numbered(1));
+    let bundle = Bundle {
+        root: "the stub".into(),
+        contract,
+        model,
+        sql: Vec::new(),
+        feedback,
+        final_bank,
+        defects: Defects::default(),
+    };
+    let plan = Plan::new(&bundle, &bundle.feedback)?;
+
+    let no_socket = |error| Halt::Machine(format!("cannot listen on loopback: {error}"));
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(no_socket)?;
+    let stub = Candidate::Remote(Remote {
+        services: vec![listener.local_addr().map_err(no_socket)?],
+        database: None,
+    });
+    let serve = async {
+        while let Ok((stream, _)) = listener.accept().await {
+            let mut lines = BufReader::new(stream).lines();
+            while lines
+                .next_line()
+                .await
+                .is_ok_and(|line| line.is_some_and(|line| !line.is_empty()))
+            {}
+            _ = lines
+                .get_mut()
+                .write_all(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+                .await;
+        }
+    };
+    tokio::select! {
+        checks = run(&bundle, &plan, &stub) => Ok(checks),
+        () = serve => Err(Halt::Machine("the stub server stopped".to_owned())),
+    }
+}

@@ -1,0 +1,85 @@
+//! A qualification as text: the matrix of defects by claims, and the mutants.
+
+use console::style;
+use itertools::Itertools;
+
+use super::terminal::quoted;
+use crate::bundle::Method;
+use crate::contract::ClaimId;
+use crate::qualify::{Qualification, Row};
+
+fn cell(row: &Row, claim: &ClaimId) -> String {
+    let ever = row.failed.values().any(|failed| failed.contains_key(claim));
+    match (row.names.contains(claim), row.always_fails(claim)) {
+        (true, true) => style("X").green().bold(),
+        (true, false) => style("?").red().bold(),
+        (false, _) if ever => style("o"),
+        (false, _) => style("·").dim(),
+    }
+    .to_string()
+}
+
+fn matrix(record: &Qualification) -> Vec<String> {
+    let claims = &record.shown.claims;
+    let width = record.defects.iter().map(|row| row.id.len()).max().unwrap_or(0);
+    let heading = |(index, shown): (usize, &crate::evidence::Shown)| {
+        format!("  {:width$}  {}{}", "", "│ ".repeat(index), shown.claim)
+    };
+    let row = |row: &Row| {
+        format!(
+            "  {:width$}  {}",
+            row.id,
+            claims.iter().map(|shown| cell(row, &shown.claim)).join(" ")
+        )
+    };
+    let legend = "\n  X caught by a claim that it names, with both banks   ? named, and not shown   o failed too\n";
+    claims
+        .iter()
+        .enumerate()
+        .map(heading)
+        .chain(record.defects.iter().map(row))
+        .chain([legend.to_owned()])
+        .collect()
+}
+
+pub fn qualification(record: &Qualification) -> String {
+    let mut lines = if record.defects.is_empty() { Vec::new() } else { matrix(record) };
+    let waived =
+        record.shown.claims.iter().filter_map(|shown| Some((&shown.claim, shown.waiver.as_ref()?)));
+    lines.extend(waived.map(|(claim, why)| format!("Waived: {claim}: {why}")));
+    let mutants = &record.mutants;
+    lines.push(format!(
+        "{} of {} mutants of the model are told apart.",
+        mutants.total.saturating_sub(mutants.survivors.len()),
+        mutants.total
+    ));
+    for survivor in &mutants.survivors {
+        let place = format!("hidden/model.star:{}", survivor.line);
+        lines.push(match &survivor.equivalent {
+            Some(reason) => format!("  {place}: {} is equivalent: {reason}", survivor.change),
+            None => format!(
+                "  {place}: {} {}; widen a domain, add a scenario, or mark the line `# equivalent({}): REASON`",
+                survivor.change,
+                style("survives").red(),
+                survivor.change
+            ),
+        });
+    }
+    lines.extend((!record.build_output.is_empty()).then(|| quoted(&record.build_output)));
+    lines.push(String::new());
+    if record.qualified {
+        let how = match record.shown.method {
+            Method::Defects => format!("all {} defects are caught", record.defects.len()),
+            Method::Mutants => "on mutants only, which is the weaker kind".to_owned(),
+        };
+        lines.push(format!(
+            "{} under the {} launcher: {how}",
+            style("QUALIFIED").green().bold(),
+            record.launcher
+        ));
+    } else {
+        lines.push(format!("{}:", style("NOT QUALIFIED").red().bold()));
+        lines.extend(record.reasons.iter().map(|reason| format!("  - {reason}")));
+    }
+    lines.join("\n")
+}

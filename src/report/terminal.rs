@@ -1,0 +1,124 @@
+//! Evidence and replays as text.
+
+use console::{StyledObject, style};
+use itertools::Itertools;
+
+use crate::bundle::Method;
+use crate::evidence::{Card, Evidence, Status, Verdict};
+use crate::gate::replay::{Ending, Transcript};
+use crate::source::clip;
+
+fn status(status: Status) -> StyledObject<String> {
+    let text = style(format!("{:12}", status.to_string()));
+    match status {
+        Status::Pass => text.green(),
+        Status::Fail => text.red().bold(),
+        Status::Inconclusive | Status::Error => text.yellow(),
+        Status::Skipped => text.dim(),
+    }
+}
+
+/// Another program's output, set off so that no line of it can pass for ours or for a command.
+pub fn quoted(output: &str) -> String {
+    output.lines().map(|line| format!("  │ {}", clip(line, 240))).join("\n")
+}
+
+/// A card's body, without colour.
+pub fn card(card: &Card) -> String {
+    let mut lines = (1..)
+        .zip(&card.counterexample)
+        .map(|(number, step)| format!("{number:>4}. {step}"))
+        .collect_vec();
+    lines.extend((!lines.is_empty()).then(String::new));
+    lines.push(format!("  expected  {}", card.expected));
+    lines.push(format!("  observed  {}", card.observed));
+    lines.extend(
+        card.reproduced.map(|again| format!("  again     {} of {} times", again.times, again.of)),
+    );
+    lines.extend((!card.seed.is_empty()).then(|| format!("  seed      {}", card.seed)));
+    lines.join("\n")
+}
+
+pub fn evidence(evidence: &Evidence) -> String {
+    let width = evidence.claims.iter().map(|claim| claim.id.as_ref().len()).max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for claim in &evidence.claims {
+        let activations = if claim.activations == 0 {
+            String::new()
+        } else {
+            format!("{:>7} activations", claim.activations)
+        };
+        let line = format!(
+            "  {} {:width$}  {:8} {activations}",
+            status(claim.status),
+            claim.id,
+            claim.severity.to_string()
+        );
+        lines.push(line.trim_end().to_owned());
+        lines
+            .extend(claim.doubts.iter().map(|doubt| format!("  {:14} {}", "", style(doubt).dim())));
+    }
+    if !evidence.build_output.is_empty() {
+        lines.push(format!("\nThe app's own output ends:\n{}", quoted(&evidence.build_output)));
+    }
+    for (number, each) in (1..).zip(&evidence.cards) {
+        let heading = format!("Card {number}: {} ({})", each.claim_id, each.severity);
+        lines.push(format!("\n{}\n{}", style(heading).bold(), card(each)));
+    }
+    lines.push(String::new());
+    for entry in &evidence.quarantined {
+        lines.push(format!(
+            "Quarantined: {} got {}, which did not come again.",
+            entry.claim, entry.observed
+        ));
+    }
+    if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
+        lines.push(
+            "The verifier was qualified on mutants of its model only, which is the weaker kind."
+                .to_owned(),
+        );
+    }
+    let totals = &evidence.totals;
+    if totals.requests > 0 {
+        lines.push(format!(
+            "{} requests in {:.1} s: {} sequences, {} races, {} faults.",
+            totals.requests, totals.seconds, totals.sequences, totals.races, totals.faults
+        ));
+    }
+    let verdict = style(evidence.gate.verdict.to_string().replace('_', " ")).bold();
+    let verdict = match evidence.gate.verdict {
+        Verdict::Pass => verdict.green(),
+        Verdict::Fail => verdict.red(),
+        Verdict::NoVerdict => verdict.yellow(),
+    };
+    let trial = if evidence.trial { " (trial)" } else { "" };
+    lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
+    lines.join("\n")
+}
+
+pub fn replay(transcript: &Transcript) -> String {
+    let mut lines = Vec::new();
+    for line in &transcript.lines {
+        lines.push(style(format!("# {}", clip(&line.what, 2000))).bold().to_string());
+        for (curl, reply) in &line.exchanges {
+            lines.extend(curl.iter().map(|curl| clip(curl, 100_000)));
+            lines.push(style(format!("# -> {reply}")).dim().to_string());
+        }
+    }
+    lines.push(match &transcript.ending {
+        Ending::Fixed => format!(
+            "\n# {}: the card's steps no longer show the violation",
+            style("FIXED").green().bold()
+        ),
+        Ending::Undecided(why) => {
+            format!("\n# {}: {}", style("UNDECIDED").yellow().bold(), clip(why, 300))
+        }
+        Ending::StillFails { expected, observed } => format!(
+            "\n# {}\n#   expected  {}\n#   observed  {}",
+            style("STILL FAILS").red().bold(),
+            clip(expected, 600),
+            clip(observed, 300)
+        ),
+    });
+    lines.join("\n")
+}
