@@ -1,0 +1,80 @@
+//! Whatever an app does, it gets a verdict, and it cannot speak in the gate's voice.
+
+use crate::common::*;
+
+fn with_quirk(quirk: &str) -> Outcome {
+    let lab = Lab::counter();
+    lab.replace(DEPLOYMENT, "answer: 10", "answer: 1");
+    lab.trial(&format!("--set QUIRK={quirk}"))
+}
+
+#[test]
+fn an_app_without_a_procfile_fails() {
+    let lab = Lab::counter();
+    std::fs::remove_file(lab.path("app/Procfile")).unwrap();
+    lab.trial("").ends_in("FAIL").says("Procfile").card("BOOT");
+}
+
+#[test]
+fn an_app_that_is_never_healthy_fails() {
+    let lab = Lab::counter();
+    lab.replace(DEPLOYMENT, "start: 30", "start: 2");
+    let run = lab.trial("--set QUIRK=never_healthy").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL"), ["BOOT"]);
+    assert!(run.claims("PASS").is_empty(), "{run}");
+}
+
+#[test]
+fn an_app_that_exits_in_the_middle_fails() {
+    let card = with_quirk("exits").ends_in("FAIL").card("BOOT");
+    assert!(card["observed"].as_str().unwrap().contains('7'), "no exit code in {card}");
+}
+
+#[test]
+fn a_time_out_that_stays_fails() {
+    let run = with_quirk("hangs").ends_in("FAIL");
+    run.card("ADDS");
+    assert!(items(&run.evidence()["quarantined"]).is_empty());
+}
+
+#[test]
+fn a_time_out_that_clears_is_quarantined_and_passes() {
+    let run = with_quirk("hangs_once").ends_in("PASS").says("Quarantined: ADDS");
+    let evidence = run.evidence();
+    let [entry] = items(&evidence["quarantined"]) else { panic!("not one entry\n{run}") };
+    assert_eq!(entry["cleared_on_retry"], 1);
+}
+
+#[test]
+fn garbage_fails() {
+    for quirk in ["garbage", "not_json"] {
+        with_quirk(quirk).ends_in("FAIL").card("ADDS");
+    }
+}
+
+#[test]
+fn an_endless_answer_fails_whether_fast_or_slow() {
+    for quirk in ["floods", "drips"] {
+        let run = with_quirk(quirk).ends_in("FAIL");
+        run.card("ADDS");
+        assert!(run.files["evidence.json"].len() < 100_000);
+    }
+}
+
+#[test]
+fn hostile_text_stays_inert() {
+    let parse = "import xml.etree.ElementTree as tree; tree.parse('out/junit.xml')";
+    for quirk in ["hostile_text", "hostile_json", "dies_at_start"] {
+        let lab = Lab::counter();
+        let run = lab.trial(&format!("--set QUIRK={quirk}")).ends_in("FAIL").says("forged");
+        tool(lab.program("python3").args(["-c", parse]));
+        for text in [&run.stdout, &run.stderr, &run.files["junit.xml"]] {
+            let acts = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
+            assert!(!text.contains(acts), "{quirk}: {text:?}");
+            // A workflow's runner obeys `::` at the start of a line, and `##[` anywhere in it.
+            let obeyed = |line: &str| line.trim_start().starts_with("::") || line.contains("##[");
+            let forged = |line: &str| obeyed(line) || line.starts_with("PASS");
+            assert!(!text.lines().any(forged), "{quirk}: {text}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A broken verifier exits 2, and says where and what to do.
+
+use crate::common::*;
+
+/// Breaks a file, and expects the line of `new`, a snippet of it, and a remedy.
+#[track_caller]
+fn diagnosis(file: &str, old: &str, new: &str) -> Outcome {
+    let lab = Lab::counter();
+    lab.replace(file, old, new);
+    let line = 1 + lab.read(file).lines().position(|line| line.contains(new)).unwrap();
+    let run = lab.trial("").exits(2).says(&format!("{file}:{line}")).says(new).says("help:");
+    assert!(run.files.is_empty(), "{run}");
+    assert_eq!(lab.blindgate("check --verifier verifier").exits(2).stderr, run.stderr);
+    run
+}
+
+#[test]
+fn a_bad_file_reads_well() {
+    insta::assert_snapshot!(diagnosis(CLAIMS, "severity: major", "severity: mayor").stderr);
+}
+
+#[test]
+fn bad_public_files_are_diagnosed() {
+    diagnosis(CLAIMS, "id: LIMIT, severity: critical", "id: ADDS, severity: major");
+    diagnosis(DEPLOYMENT, "health: /health", "health: /health: yes");
+    diagnosis(DEPLOYMENT, "port: 8080", "port: 80800");
+    diagnosis(DEPLOYMENT, "id: reset", "id: rest").says("reset");
+    diagnosis(DEPLOYMENT, "format: 1", "format: 2");
+    diagnosis("verifier/public/openapi.yaml", "{type: object}", "{$ref: '#/nowhere'}");
+}
+
+#[test]
+fn bad_hidden_files_are_diagnosed() {
+    diagnosis(MODEL, "s.total += amount", "s.total += += amount");
+    diagnosis(MODEL, r#"expect("LIMIT""#, r#"expect("LIMITS""#);
+    diagnosis(MODEL, "s.total += amount", "s.total += s.totl");
+    diagnosis(MODEL, "amount = [1, 2, 3]", "amount = []");
+    diagnosis(DEFECTS, "claims: [LIMIT]", "claims: [LIMTI]").says("LIMIT");
+}
+
+#[test]
+fn a_short_seed_is_named_by_its_line_and_not_shown() {
+    let lab = Lab::counter();
+    lab.append("verifier/hidden/seeds/final.txt", "abc123\n");
+    lab.trial("").exits(2).says("final.txt").says("line 3").never_shows(&lab.seeds("final")[1]);
+}
+
+#[test]
+fn a_missing_file_or_folder_is_named() {
+    let lab = Lab::counter();
+    lab.blindgate("check --verifier app").exits(2).says("is not a verifier");
+    lab.blindgate("run --verifier verifier --trial --app nowhere").exits(2).says("nowhere");
+    std::fs::remove_file(lab.path(MODEL)).unwrap();
+    lab.trial("").exits(2).says(MODEL);
+}
+
+#[test]
+fn an_endless_model_is_stopped() {
+    let spin = "[None for a in range(2000000000) for b in range(2000000000) if a < 0]";
+    diagnosis(MODEL, "s.total += amount", spin);
+    diagnosis(MODEL, "operation(health)", spin);
+    diagnosis(MODEL, "s.total += amount", "return add(s, amount)");
+}

@@ -1,0 +1,19 @@
+//! Drives the `blindgate` executable as a user would.
+//!
+//! nextest runs the tests with `compose` in their path one at a time: see `.config/nextest.toml`.
+
+// Clippy's `allow-unwrap-in-tests` reaches the helpers only with this.
+#![cfg(test)]
+
+mod bad_apps;
+mod bad_bundles;
+mod blinded;
+mod clean_up;
+mod common;
+mod compose;
+mod models;
+mod qualify;
+mod replay;
+mod run;
+mod seatrace;
+mod secrecy;

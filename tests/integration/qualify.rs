@@ -1,0 +1,147 @@
+//! A qualification, and what it is bound to.
+
+use crate::common::*;
+
+const RECORD: &str = "verifier/state/qualification-process.json";
+
+#[test]
+fn the_directory_qualifies_and_then_judges() {
+    let lab = Lab::directory();
+    let mut qualified = lab.blindgate(QUALIFY).exits(0);
+    for seed in lab.seeds("final") {
+        assert!(!lab.read(RECORD).contains(&seed));
+        qualified = qualified.never_shows(&seed);
+    }
+    let record = lab.json("out/qualification.json");
+    assert_eq!(items(&record["defects"]).len(), 11);
+    std::fs::remove_dir_all(lab.path("out")).unwrap();
+
+    let mut run = lab.blindgate(RUN).ends_in("PASS").never_shows("(trial)");
+    for defect in items(&record["defects"]) {
+        run = run.never_shows(defect["id"].as_str().unwrap());
+    }
+    let evidence = run.evidence();
+    assert_eq!(evidence["trial"], false);
+    assert_eq!(evidence["qualification"]["method"], "defects");
+    for claim in items(&evidence["qualification"]["claims"]) {
+        assert!(claim["defects_caught"] != 0 && !items(&claim["kinds"]).is_empty(), "{claim}");
+    }
+}
+
+#[test]
+fn the_matrix_reads_well() {
+    insta::assert_snapshot!(Lab::counter().blindgate(QUALIFY).exits(0).stdout);
+}
+
+#[test]
+fn the_gates_own_failures_end_in_no_verdict() {
+    let lab = Lab::counter();
+    lab.blindgate(QUALIFY).exits(0);
+    let record = lab.json("out/qualification.json");
+    for sabotage in ["skip", "oracle-throws", "crash", "time-out"] {
+        let checks = items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == sabotage);
+        let verdicts: Vec<_> = checks.map(|check| &check["verdict"]).collect();
+        assert_eq!(verdicts, ["NO_VERDICT"; 2], "{sabotage}, once for each bank");
+    }
+}
+
+#[test]
+fn a_waiver_appears_in_the_evidence() {
+    let lab = Lab::counter();
+    lab.blindgate(QUALIFY).exits(0);
+    let evidence = lab.blindgate(RUN).ends_in("PASS").evidence();
+    let reads = items(&evidence["qualification"]["claims"]).iter().find(|c| c["claim"] == "READS");
+    assert_eq!(reads.unwrap()["waiver"], "The read is one line long.");
+}
+
+#[test]
+fn a_qualification_holds_for_one_bundle_launcher_and_engine() {
+    let lab = Lab::counter();
+    let command = "blindgate qualify --verifier verifier --launcher process";
+    let refused = |why| lab.blindgate(RUN).exits(4).says(why).says(command);
+    refused("has not been qualified");
+    lab.blindgate(QUALIFY).exits(0);
+    lab.blindgate(RUN_COMPOSE).exits(4).says(&command.replace("process", "compose"));
+
+    let others = ["verifier/hidden/seeds/final.txt", "verifier/hidden/reference/app.py"];
+    for file in [MODEL, CLAIMS, DEFECTS].into_iter().chain(others) {
+        let before = lab.read(file);
+        lab.append(file, "# changed\n");
+        refused("has changed");
+        lab.write(file, &before);
+    }
+    lab.blindgate(RUN).ends_in("PASS");
+
+    let mut record = lab.json(RECORD);
+    record["engine"] = "0.0.1".into();
+    lab.write(RECORD, &record.to_string());
+    refused("blindgate 0.0.1");
+    lab.write(RECORD, "{");
+    refused("damaged");
+}
+
+#[test]
+fn the_state_can_live_elsewhere() {
+    let lab = Lab::counter();
+    lab.blindgate(&format!("{RUN} --state kept")).exits(4).says("--state kept");
+    lab.blindgate(&format!("{QUALIFY} --state kept")).exits(0);
+    lab.blindgate(&format!("{RUN} --state kept")).ends_in("PASS");
+    assert!(!lab.path("verifier/state").exists());
+}
+
+#[test]
+fn mutants_alone_give_the_weaker_kind() {
+    let lab = Lab::counter();
+    lab.write(DEFECTS, "format: 1\nqualification: mutants\n");
+    std::fs::remove_dir_all(lab.path("verifier/hidden/reference")).unwrap();
+    lab.blindgate(QUALIFY).exits(0).says("weaker kind");
+    let run = lab.blindgate(RUN).ends_in("PASS").says("weaker kind");
+    assert_eq!(run.evidence()["qualification"]["method"], "mutants");
+}
+
+#[test]
+fn a_survivor_needs_a_reason() {
+    let lab = Lab::counter();
+    // An amount of 0 is outside the domain, and nothing else tells 0 from -1 here.
+    lab.replace(MODEL, "s.total += amount", "s.total += max(amount, 0)");
+    lab.blindgate(QUALIFY).exits(1).says("survive unexplained").says("hidden/model.star:12");
+    let record = lab.json("out/qualification.json");
+    let marks = |reason: &str| -> String {
+        let changes = items(&record["mutants"]["survivors"]).iter().map(|it| it["change"].as_str());
+        changes.map(|change| format!("    # equivalent({}):{reason}\n", change.unwrap())).collect()
+    };
+    lab.replace(MODEL, "    s.total += ", &format!("{}    s.total += ", marks("")));
+    lab.blindgate(QUALIFY).exits(1).says("survive unexplained");
+    lab.replace(MODEL, &marks(""), &marks(" amounts are positive"));
+    lab.blindgate(QUALIFY).exits(0).says("is equivalent: amounts are positive");
+}
+
+#[test]
+fn the_reference_can_be_a_pinned_commit_with_a_patch_as_its_defect() {
+    let lab = Lab::counter();
+    std::fs::remove_dir_all(lab.path("verifier/hidden/reference")).unwrap();
+    lab.copy("app", "team/service");
+    let git = |words: &str| {
+        let mut git = lab.program("git");
+        git.current_dir(lab.path("team")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        tool(git.args(["-c", "user.name=A", "-c", "user.email=a@b"]).args(words.split(' ')))
+    };
+    git("init");
+    git("add .");
+    git("commit --message=correct");
+    let pinned = git("rev-parse HEAD");
+    lab.replace("team/service/app.py", "LIMIT = 5", "LIMIT = 6");
+    lab.write("verifier/hidden/limit.patch", &(git("diff") + "\n"));
+    git("commit --all --message=broken");
+
+    lab.only_defects("[{id: high_limit, claims: [LIMIT], patch: limit.patch}]");
+    let reference = format!("{{repository: ../team, commit: '{pinned}', folder: service}}");
+    lab.append(DEFECTS, &format!("reference: {reference}\n"));
+    lab.blindgate(QUALIFY).exits(0).says("high_limit");
+    lab.replace("verifier/hidden/limit.patch", "LIMIT = 5", "LIMIT = 4");
+    lab.blindgate(QUALIFY).exits(2).says("limit.patch");
+    lab.replace(DEFECTS, &pinned, &git("rev-parse HEAD"));
+    lab.blindgate(QUALIFY).exits(1).says("the reference app fails LIMIT");
+    lab.replace(DEFECTS, "../team", "../nowhere");
+    lab.blindgate(QUALIFY).exits(2).says("cannot be fetched");
+}

@@ -1,0 +1,65 @@
+//! A builder replays a card with the public contract alone.
+
+use crate::common::*;
+
+const REPLAY: &str = "replay out/evidence.json --app app --launcher process";
+
+/// Gets a card for `claim`, takes the verifier away, and replays the card on the broken app and on
+/// the fixed one. Returns the first replay.
+#[track_caller]
+pub fn fails_until_fixed(lab: &Lab, defect: &str, claim: &str) -> Outcome {
+    let evidence = lab.trial(&format!("--set {defect}")).ends_in("FAIL").evidence();
+    let index = items(&evidence["cards"]).iter().position(|card| card["claim_id"] == claim);
+    let number = 1 + index.unwrap_or_else(|| panic!("no card for {claim}: {}", evidence["cards"]));
+    lab.copy("verifier/public", "app/public-spec");
+    std::fs::remove_dir_all(lab.path("verifier")).unwrap();
+    let replay = format!("{REPLAY} --card {number}");
+    let broken = lab.blindgate(&format!("{replay} --set {defect}")).exits(1).says("STILL FAILS");
+    lab.blindgate(&replay).exits(0).says("FIXED");
+    broken.says("curl ")
+}
+
+#[test]
+fn a_plain_card_replays() {
+    let replay = fails_until_fixed(&Lab::counter(), "QUIRK=no_limit", "LIMIT");
+    insta::assert_snapshot!(replay.stdout);
+}
+
+#[test]
+fn a_card_with_ids_replays() {
+    fails_until_fixed(&Lab::directory(), "BROKEN=delete_keeps_email", "DELETE");
+}
+
+#[test]
+fn a_race_card_replays() {
+    fails_until_fixed(&Lab::directory(), "BROKEN=create_race", "RACE-SAFE");
+}
+
+#[test]
+fn a_restart_card_replays() {
+    fails_until_fixed(&Lab::directory(), "BROKEN=lost_on_restart", "DURABLE");
+}
+
+#[test]
+fn the_card_of_an_exit_replays() {
+    fails_until_fixed(&Lab::counter(), "QUIRK=exits", "BOOT");
+}
+
+#[test]
+fn the_card_of_a_failed_reset_replays() {
+    fails_until_fixed(&Lab::counter(), "QUIRK=never_resets", "BOOT");
+}
+
+#[test]
+fn what_cannot_be_replayed_is_bad_usage() {
+    let lab = Lab::counter();
+    lab.trial("--set QUIRK=no_limit").ends_in("FAIL");
+    lab.blindgate(REPLAY).exits(2).says("--spec");
+    for number in [0, 6] {
+        lab.blindgate(&format!("{REPLAY} --card {number}")).exits(2).says("there is no card");
+    }
+    lab.write("out/evidence.json", r#"{"format": 99}"#);
+    lab.blindgate(REPLAY).exits(2).says("later");
+    lab.write("out/evidence.json", "{");
+    lab.blindgate(REPLAY).exits(2).says("out/evidence.json");
+}

@@ -1,0 +1,199 @@
+//! Verdicts, stages, resets and the files of a run.
+
+use serde_json::json;
+
+use crate::common::*;
+
+#[test]
+fn a_correct_app_passes_with_evidence_and_junit() {
+    let run = Lab::directory().trial("").ends_in("PASS").says("PASS (trial)");
+    let evidence = run.evidence();
+    assert_eq!(run.claims("PASS").len(), 10, "{run}");
+    assert!(items(&evidence["claims"]).iter().all(|claim| claim["activations"] != 0));
+    assert_eq!((&evidence["stage"], &evidence["trial"]), (&json!("system"), &json!(true)));
+    assert_eq!(evidence["cards"], json!([]));
+    assert!(evidence["not_checked"].to_string().contains("isolation"));
+    for total in ["requests", "sequences", "races", "faults"] {
+        assert!(evidence["totals"][total].as_u64() > Some(0), "no {total}");
+    }
+    let junit = &run.files["junit.xml"];
+    assert!(junit.contains(r#"tests="11" skipped="0" failures="0" errors="0""#), "{junit}");
+}
+
+#[test]
+fn the_evidence_schema_refuses_what_is_not_evidence() {
+    let mut evidence = Lab::counter().trial("").evidence();
+    evidence["gate"]["verdict"] = json!("MAYBE");
+    assert!(std::panic::catch_unwind(|| assert_valid("evidence", &evidence)).is_err());
+}
+
+#[test]
+fn a_defect_fails_with_a_card_and_ends_the_run_at_its_stage() {
+    let run = Lab::directory().trial("--set BROKEN=bulk_same_email").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL"), ["UNIQUE-EMAIL"]);
+    assert_eq!(run.claims("SKIPPED"), ["RACE-SAFE", "DURABLE"]);
+    assert_eq!(run.evidence()["totals"]["races"], 0);
+    assert_eq!(items(&run.card("UNIQUE-EMAIL")["counterexample"]).len(), 3, "{run}");
+    assert!(run.files["junit.xml"].contains("<failure"));
+    assert_eq!(run.stderr.matches("UNIQUE-EMAIL failed").count(), 1, "{run}");
+}
+
+#[test]
+fn a_card_reads_well() {
+    let run = Lab::counter().trial("--set QUIRK=no_limit").ends_in("FAIL");
+    insta::with_settings!({filters => vec![
+        (r" +\d+ activations", " N activations"),
+        (r"\d+ requests in .*", "[totals]"),
+        (r"[0-9a-f]{32}", "[seed]"),
+    ]}, { insta::assert_snapshot!(run.stdout) });
+}
+
+#[test]
+fn at_most_five_cards_leave_a_round_and_the_worst_come_first() {
+    let lab = Lab::counter();
+    for n in 1..=7 {
+        let severity = if n <= 4 { "major" } else { "critical" };
+        lab.append(CLAIMS, &format!("  - {{id: RULE-{n}, severity: {severity}, promise: No.}}\n"));
+        let rule = format!("lambda seen: 'not {n}' if seen['get_total'][0]['total'] else None");
+        lab.append(MODEL, &format!("invariant('RULE-{n}', 'rule {n} holds', {rule})\n"));
+    }
+    let run = lab.trial("").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL").len(), 7, "{run}");
+    let evidence = run.evidence();
+    let severities: Vec<_> = items(&evidence["cards"]).iter().map(|it| &it["severity"]).collect();
+    assert_eq!(severities, ["critical", "critical", "critical", "major", "major"]);
+}
+
+#[test]
+fn stages_are_cumulative() {
+    let lab = Lab::directory();
+    let fast = lab.trial("--stage fast --set BROKEN=null_crashes").ends_in("PASS");
+    assert!(fast.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{fast}");
+    let behavioral = lab.trial("--stage behavioral --set BROKEN=lost_on_restart").ends_in("PASS");
+    assert_eq!(behavioral.claims("SKIPPED"), ["RACE-SAFE", "DURABLE"]);
+    assert!(fast.claims("PASS").iter().all(|claim| behavioral.claims("PASS").contains(claim)));
+    assert!(behavioral.evidence()["not_checked"].to_string().contains("the stage system"));
+}
+
+#[test]
+fn a_failed_fast_stage_ends_the_run() {
+    let run = Lab::directory().trial("--set BROKEN=id_as_string").ends_in("FAIL");
+    assert!(run.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{run}");
+}
+
+#[test]
+fn the_final_is_refused() {
+    Lab::counter().trial("--stage final").exits(4).says("REFUSED");
+}
+
+#[test]
+fn a_minor_claim_is_reported_and_does_not_block() {
+    let run = Lab::counter().trial("--set QUIRK=wrong_motto").ends_in("PASS");
+    assert_eq!(run.claims("FAIL"), ["MOTTO"]);
+    assert_eq!(run.card("MOTTO")["severity"], "minor");
+    assert!(!run.files["junit.xml"].contains("<failure"));
+}
+
+#[test]
+fn a_minor_failure_does_not_hide_a_blocking_one() {
+    let lab = Lab::counter();
+    lab.replace("app/app.py", "else \"count on us\"", "else \"count us out\"");
+    let run = lab.trial("--set QUIRK=no_limit").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL"), ["LIMIT", "MOTTO"]);
+}
+
+/// Starts the counter by hand, and returns it with the words of a trial against it.
+fn running_counter(lab: &Lab) -> (Background<'_>, String) {
+    let mut python = lab.program("python3");
+    python.arg("app/app.py").env("PORT", "0").env("DATA_DIR", "app");
+    let mut app = Background::start(lab, &mut python);
+    let url = format!("http://127.0.0.1:{}", app.await_text("\n").trim());
+    (app, format!("run --verifier verifier --trial --out out --url {url}"))
+}
+
+#[test]
+fn a_url_passes_behavioral_and_gets_no_verdict_where_control_is_needed() {
+    let lab = Lab::counter();
+    lab.append(CLAIMS, "  - {id: DURABLE, severity: major, promise: Kept., checks: [restarts]}\n");
+    let (_app, words) = running_counter(&lab);
+    let behavioral = lab.blindgate(&format!("{words} --stage behavioral")).ends_in("PASS");
+    assert_eq!(behavioral.evidence()["launcher"], "url");
+    let system = lab.blindgate(&words).ends_in("NO_VERDICT");
+    assert_eq!(system.claims("INCONCLUSIVE"), ["DURABLE"]);
+    lab.blindgate(&words.replace("--trial", "")).exits(2).says("--trial");
+}
+
+/// The app's own reset does nothing here, so only the contract's way can work.
+fn resetting_by(reset: &str) -> Outcome {
+    let lab = Lab::counter();
+    lab.replace(DEPLOYMENT, "{operation: {id: reset}}", reset);
+    lab.trial("--set QUIRK=never_resets")
+}
+
+#[test]
+fn the_world_is_reset_by_a_command() {
+    resetting_by(r#"{command: {service: app, run: 'rm -f "$DATA_DIR/amounts"'}}"#).ends_in("PASS");
+}
+
+#[test]
+fn the_world_is_reset_by_a_relaunch() {
+    resetting_by("{relaunch: true}").ends_in("PASS");
+}
+
+#[test]
+fn a_reset_that_fails_or_does_nothing_fails_the_app() {
+    resetting_by("{command: {service: app, run: 'exit 9'}}").ends_in("FAIL").card("BOOT");
+    resetting_by("{operation: {id: reset}}").ends_in("FAIL");
+}
+
+#[test]
+fn stale_evidence_never_survives() {
+    let lab = Lab::counter();
+    let leaves_none = |words: &str, code| {
+        lab.write("out/evidence.json", "an earlier PASS");
+        lab.write("out/junit.xml", "an earlier PASS");
+        lab.blindgate(words).exits(code).never_shows("an earlier PASS");
+    };
+    leaves_none(RUN, 4);
+    leaves_none(&format!("{RUN} --trial --stage final"), 4);
+    leaves_none(&format!("{RUN} --set A=b"), 2);
+    lab.write(MODEL, "def (");
+    leaves_none(&format!("{RUN} --trial"), 2);
+}
+
+#[test]
+fn an_out_that_is_no_folder_is_no_verdict() {
+    let lab = Lab::counter();
+    lab.write("out", "");
+    lab.trial("").exits(3).says("NO VERDICT");
+}
+
+#[test]
+fn a_full_disk_is_no_verdict_and_leaves_no_half_written_evidence() {
+    let lab = Lab::counter();
+    let (_app, words) = running_counter(&lab);
+    // Files can be made, and every write to one fails. This needs no privilege, as a mount would.
+    let script = format!("trap '' XFSZ; ulimit -f 0; exec \"$0\" {words}");
+    let run = lab.finish(lab.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_blindgate")]));
+    let run = run.exits(3).says("NO VERDICT");
+    assert!(!run.files.contains_key("evidence.json"));
+    assert!(!run.stdout.contains("PASS (trial)"), "it announces a verdict that is none\n{run}");
+}
+
+#[test]
+fn a_missing_docker_is_an_error_with_evidence() {
+    let lab = Lab::counter();
+    let mut command = lab.command(&format!("{RUN_COMPOSE} --trial"));
+    let run = lab.finish(command.env("PATH", lab.path("nothing"))).ends_in("NO_VERDICT");
+    assert!(run.claims("ERROR").contains(&"BOOT".to_owned()), "{run}");
+    assert!(run.claims("PASS").is_empty() && run.claims("FAIL").is_empty(), "{run}");
+    assert!(run.files["junit.xml"].contains("<error"));
+    run.says("Docker");
+}
+
+#[test]
+fn a_run_that_is_out_of_time_is_no_verdict() {
+    let lab = Lab::counter();
+    lab.replace(DEPLOYMENT, "answer: 10", "answer: 600");
+    lab.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
+}

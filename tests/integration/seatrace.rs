@@ -1,0 +1,97 @@
+//! The large example: a database behind the relay, two processes, and a production mode.
+
+use rustix::process::Signal;
+
+use crate::common::*;
+use crate::compose::require_images;
+use crate::replay::fails_until_fixed;
+
+/// SeatRace with two seeds, and with only these of the checks that take long.
+fn short(checks: &[&str]) -> Lab {
+    let lab = Lab::seatrace();
+    lab.only_system_checks(checks);
+    lab.write("verifier/hidden/seeds/feedback.txt", &lab.seeds("feedback")[..2].join("\n"));
+    built(lab)
+}
+
+/// A cold build would outlast the time to become healthy.
+fn built(lab: Lab) -> Lab {
+    tool(lab.program("bash").args(["app/scripts/app", "--build"]));
+    lab
+}
+
+#[test]
+fn the_demo_under_compose_passes_and_then_catches_the_missing_funds_check() {
+    let lab = Lab::seatrace();
+    require_images(&lab, &["rust:1-slim-bookworm", "debian:bookworm-slim", "postgres:15-bookworm"]);
+    let demo = lab.blindgate("demo --out out").exits(0).says("uses SeatRace under Compose");
+    assert!(items(&demo.card("NO-NEG-BALANCE")["counterexample"]).len() <= 10, "{demo}");
+
+    let correct = lab.json("out/correct/evidence.json");
+    assert_valid("evidence", &correct);
+    assert_eq!(items(&correct["claims"]).iter().filter(|it| it["status"] == "PASS").count(), 23);
+    assert!(correct["not_checked"].to_string().contains("judged in lab mode"));
+    let receipts = items(&correct["receipts"]);
+    for harm in ["cut", "terminate", "outage", "kill"] {
+        let mut bitten = receipts.iter().filter(|it| it["harm"].to_string().contains(harm));
+        assert!(bitten.any(|it| it["write"].is_object()), "no `{harm}` bit a write");
+    }
+    for service in ["app1", "app2", "db"] {
+        let killed = receipts.iter().any(|it| it["harm"]["kill"].to_string().contains(service));
+        assert!(killed, "{service} was never killed");
+    }
+}
+
+#[test]
+fn the_demo_says_why_it_falls_back_and_to_what() {
+    let lab = built(Lab::seatrace());
+    let mut command = lab.command("demo --out out");
+    let mut demo = Background::start(&lab, command.env("BLINDGATE_COMPOSE", lab.path("missing")));
+    demo.await_text("successes");
+    let demo = demo.stop(Signal::INT).exits(3).says("Not SeatRace under Compose: ");
+    demo.says("does not run as Docker Compose").says("uses SeatRace on the local PostgreSQL");
+    assert_eq!(lab.list("tmp"), [""; 0]);
+}
+
+#[test]
+fn an_app_that_uses_the_contracts_freedom_passes() {
+    let run = built(Lab::seatrace()).trial("--set VARIANT=liberal").ends_in("PASS");
+    assert_eq!(run.claims("PASS").len(), 23);
+}
+
+#[test]
+fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
+    let lab = short(&["faults"]);
+    lab.patch("app", "around_relay");
+    let run = lab.trial("").ends_in("NO_VERDICT").says("goes around the relay");
+    assert_eq!(run.claims("INCONCLUSIVE"), ["FAULT-ATOMIC"]);
+}
+
+#[test]
+fn a_literal_lab_mode_gives_one_card() {
+    let lab = short(&["production"]);
+    lab.patch("app", "mode_literal");
+    let run = lab.trial("").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL"), ["PROD-ISOLATION"]);
+    assert_eq!(items(&run.evidence()["cards"]).len(), 1, "{run}");
+}
+
+#[test]
+fn a_torn_purchase_is_caught_and_replays() {
+    let lab = short(&["faults"]);
+    // The reference finishes or abandons a write at once, and each replay waits this long.
+    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    fails_until_fixed(&lab, "BROKEN=torn_purchase", "FAULT-ATOMIC");
+}
+
+#[test]
+fn a_race_for_a_seat_is_caught_and_replays() {
+    fails_until_fixed(&short(&["races"]), "BROKEN=hold_race", "RACE-SAFE");
+}
+
+#[test]
+fn a_missing_view_fails() {
+    let lab = short(&[]);
+    lab.replace(DEPLOYMENT, "  views:\n", "  views:\n    verify.waiting: {account: text}\n");
+    lab.trial("--stage fast").ends_in("FAIL").says("verify.waiting").card("BOOT");
+}
