@@ -57,7 +57,9 @@ fn a_missing_file_or_folder_is_named() {
 #[test]
 fn an_endless_model_is_stopped() {
     let spin = "[None for a in range(2000000000) for b in range(2000000000) if a < 0]";
-    diagnosis(MODEL, "s.total += amount", spin);
+    let lab = Lab::counter();
+    lab.replace(MODEL, "s.total += amount", spin);
+    lab.trial("").exits(2).says(MODEL).says("was stopped").says("add").never_shows("5000,000");
     diagnosis(MODEL, "operation(health)", spin);
     diagnosis(MODEL, "s.total += amount", "return add(s, amount)");
 }

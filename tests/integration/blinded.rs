@@ -1,6 +1,7 @@
 //! A verifier that cannot see is refused, with the reason.
 
 use crate::common::*;
+use crate::seatrace::holds_only;
 
 #[track_caller]
 fn assert_refused(lab: &Lab, reason: &str) {
@@ -31,8 +32,7 @@ fn seatrace_with_too_few_seats_to_empty_an_account() {
 
 #[test]
 fn seatrace_as_a_superuser() {
-    let lab = Lab::seatrace();
-    lab.only_system_checks(&["recovery"]);
+    let lab = holds_only("RECOVERS");
     lab.only_defects("[{id: dead_pool, claims: [RECOVERS], variables: {BROKEN: dead_pool}}]");
     lab.patch("verifier/hidden/reference", "superuser");
     assert_refused(&lab, "superuser");
@@ -44,7 +44,7 @@ fn the_directory_without_its_rule_for_teams() {
     lab.only_system_checks(&[]);
     lab.only_defects("[{id: bulk, claims: [UNIQUE-EMAIL], variables: {BROKEN: bulk_same_email}}]");
     lab.replace(MODEL, "operation(update_team,", "# operation(update_team,");
-    assert_refused(&lab, "UNIQUE-EMAIL");
+    assert_refused(&lab, "UNIQUE-EMAIL: no plan reaches");
 }
 
 #[test]

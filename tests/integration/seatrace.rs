@@ -14,6 +14,21 @@ fn short(checks: &[&str]) -> Lab {
     built(lab)
 }
 
+/// SeatRace's app under a model of its holds alone, which is quick to plan and to play. Of the
+/// claims that the model does not name, only the boot and `claim` stay.
+pub fn holds_only(claim: &str) -> Lab {
+    let lab = Lab::seatrace();
+    lab.write(MODEL, include_str!("fixtures/holds/model.star"));
+    std::fs::remove_file(lab.path("verifier/hidden/invariants.sql")).unwrap();
+    let kept = ["BOOT", "SEAT-EXCLUSIVE", "AUTH-REQUIRED", "READS-CURRENT", claim];
+    lab.edit_yaml(CLAIMS, |file| {
+        let claims = file["claims"].as_sequence_mut().unwrap();
+        claims.retain(|claim| kept.iter().any(|id| claim["id"] == *id));
+    });
+    lab.only_defects("[]");
+    built(lab)
+}
+
 /// A cold build would outlast the time to become healthy.
 fn built(lab: Lab) -> Lab {
     tool(lab.program("bash").args(["app/scripts/app", "--build"]));
@@ -61,7 +76,7 @@ fn an_app_that_uses_the_contracts_freedom_passes() {
 
 #[test]
 fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
-    let lab = short(&["faults"]);
+    let lab = holds_only("FAULT-ATOMIC");
     lab.patch("app", "around_relay");
     let run = lab.trial("").ends_in("NO_VERDICT").says("goes around the relay");
     assert_eq!(run.claims("INCONCLUSIVE"), ["FAULT-ATOMIC"]);
@@ -69,7 +84,7 @@ fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
 
 #[test]
 fn a_literal_lab_mode_gives_one_card() {
-    let lab = short(&["production"]);
+    let lab = holds_only("PROD-ISOLATION");
     lab.patch("app", "mode_literal");
     let run = lab.trial("").ends_in("FAIL");
     assert_eq!(run.claims("FAIL"), ["PROD-ISOLATION"]);
@@ -91,7 +106,7 @@ fn a_race_for_a_seat_is_caught_and_replays() {
 
 #[test]
 fn a_missing_view_fails() {
-    let lab = short(&[]);
+    let lab = holds_only("BOOT");
     lab.replace(DEPLOYMENT, "  views:\n", "  views:\n    verify.waiting: {account: text}\n");
     lab.trial("--stage fast").ends_in("FAIL").says("verify.waiting").card("BOOT");
 }
