@@ -1,1 +1,101 @@
-{}
+$schema: https://json-schema.org/draft/2020-12/schema
+title: blindgate evidence.json, format 1
+description: The builder's view of a run. Later releases may add fields within the same format.
+type: object
+required: [format, engine, stage, trial, launcher, gate, claims, cards, replays, totals, receipts, quarantined, not_checked]
+properties:
+  format: {const: 1}
+  engine: {description: The version of blindgate., type: string}
+  stage: {enum: [fast, behavioral, system]}
+  trial: {description: True when no qualification stands behind the verdict., type: boolean}
+  launcher: {enum: [compose, process, url]}
+  gate:
+    type: object
+    required: [verdict, reason]
+    properties:
+      verdict: {enum: [PASS, FAIL, NO_VERDICT]}
+      reason: {type: string}
+  claims:
+    type: array
+    items:
+      type: object
+      required: [id, severity, promise, status, activations, coverage]
+      properties:
+        id: {type: string}
+        severity: {enum: [critical, major, minor]}
+        promise: {type: string}
+        status: {enum: [PASS, FAIL, INCONCLUSIVE, ERROR, SKIPPED]}
+        activations: {$ref: '#/$defs/count'}
+        doubts: {description: Why the claim is inconclusive., $ref: '#/$defs/texts'}
+        coverage:
+          description: The activations, by the probe that got there and the oracle that judged.
+          type: array
+          items:
+            type: object
+            required: [probe, oracle, activations]
+            properties:
+              probe: {type: string}
+              oracle: {type: string}
+              activations: {$ref: '#/$defs/count'}
+  cards:
+    description: Each follows failure-card.schema.yaml.
+    type: array
+    maxItems: 5
+    items: {type: object}
+  replays:
+    description: For each card, its steps and their allowed answers, as `blindgate replay` reads them.
+    type: array
+    maxItems: 5
+    items: {type: object, required: [steps, then, allowed, complete]}
+  totals:
+    description: From when the app was healthy to the end of the last probe, without shrinking.
+    type: object
+    required: [requests, seconds, first_failure_seconds, sequences, races, faults]
+    properties:
+      requests: {$ref: '#/$defs/count'}
+      seconds: {type: number}
+      first_failure_seconds: {type: [number, 'null']}
+      sequences: {$ref: '#/$defs/count'}
+      races: {$ref: '#/$defs/count'}
+      faults: {$ref: '#/$defs/count'}
+  receipts:
+    description: One for each fault that bit.
+    type: array
+    items:
+      type: object
+      required: [harm, effect]
+      properties:
+        harm: {type: [string, object]}
+        effect: {type: string}
+        seconds: {description: When the harm was over., type: number}
+        write:
+          description: The write that stood still at this round trip when the harm was done.
+          type: object
+          required: [operation, moment, backend_pid, in_transaction, status]
+  quarantined:
+    description: Time-outs and lost connections that did not come again.
+    type: array
+    items: {type: object, required: [claim, probe, observed, cleared_on_retry]}
+  not_checked: {description: What the verdict does not speak for., $ref: '#/$defs/texts'}
+  qualification:
+    description: What the verifier was shown to catch. Absent from a trial.
+    type: object
+    required: [method, bundle, claims]
+    properties:
+      method: {description: '`mutants` is the weaker kind.', enum: [defects, mutants]}
+      bundle: {type: string, pattern: '^sha256:[0-9a-f]{64}$'}
+      claims:
+        type: array
+        items:
+          type: object
+          required: [claim, defects_caught, kinds, mutants_killed]
+          properties:
+            claim: {type: string}
+            defects_caught: {$ref: '#/$defs/count'}
+            kinds: {description: The probe and oracle that caught them., $ref: '#/$defs/texts'}
+            mutants_killed: {$ref: '#/$defs/count'}
+            waiver: {description: Why the claim has no defect., type: string}
+  build_output: {description: What the app printed while it failed to build or start., type: string}
+$defs:
+  count: {type: integer, minimum: 0}
+  texts: {type: array, items: {type: string}}

@@ -7,7 +7,7 @@ mod seeds;
 
 use std::path::{Path, PathBuf};
 
-pub use defects::{Defect, Defects, Method, Reference};
+pub use defects::{Defect, Defects, Method};
 pub use digest::{Digest, files};
 pub use invariants::SqlInvariant;
 pub use seeds::{Bank, Seed};

@@ -76,6 +76,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             report::warn(&terminal::quoted(&output));
             Transcript {
                 lines: Vec::new(),
+                rounds: 1,
                 ending: Ending::StillFails {
                     expected: "the app builds and starts".to_owned(),
                     observed: what,

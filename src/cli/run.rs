@@ -150,10 +150,10 @@ pub fn label(evidence: &mut Evidence, launcher: String, qualification: Option<Qu
         (qualification.is_none(), launcher, qualification);
 }
 
-/// Prints the evidence and writes its files. A verdict that could not be written is none.
+/// Writes the evidence, then prints it. A verdict that could not be written is none.
 pub fn publish(evidence: &Evidence, out: &Path) -> Result<Exit, Failure> {
-    report::say(&terminal::evidence(evidence));
     let junit = junit::xml(evidence).and_then(|xml| report::save(&out.join("junit.xml"), &xml));
     report::save_json(&out.join("evidence.json"), evidence).and(junit).map_err(Failure::Broke)?;
+    report::say(&terminal::evidence(evidence));
     Ok(evidence.gate.verdict.into())
 }

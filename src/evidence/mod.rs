@@ -72,6 +72,7 @@ pub enum Status {
 pub struct ClaimResult {
     pub id: ClaimId,
     pub severity: Severity,
+    pub promise: String,
     pub status: Status,
     pub activations: u64,
     /// Why it is inconclusive.
@@ -107,6 +108,8 @@ pub struct Receipt {
     pub write: Option<Caught>,
     /// What was seen of the harm itself.
     pub effect: String,
+    /// When the harm was over.
+    pub seconds: f64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

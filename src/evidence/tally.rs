@@ -86,6 +86,7 @@ impl Tally {
         ClaimResult {
             id: claim.id.clone(),
             severity: claim.severity,
+            promise: claim.promise.clone(),
             status,
             activations,
             doubts,
@@ -155,7 +156,7 @@ mod tests {
             (broke, unplayed, early) in any::<(bool, bool, bool)>(),
         ) {
             let id: ClaimId = serde_json::from_str("\"A\"").unwrap();
-            let result = |&(severity, status): &_| ClaimResult { id: id.clone(), severity, status, activations: 0, doubts: vec![], coverage: vec![] };
+            let result = |&(severity, status): &_| ClaimResult { id: id.clone(), severity, promise: String::new(), status, activations: 0, doubts: vec![], coverage: vec![] };
             let reached = if early { Stage::Fast } else { Stage::System };
             let course = Course { asked: Stage::System, reached, unplayed: unplayed.into(), broke: broke.then(String::new) };
             let gate = verdict(&claims.iter().map(result).collect_vec(), &course);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::bundle::Bundle;
 use crate::contract::Check;
-use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, ReadBack};
+use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, Reach, ReadBack};
 use crate::model::Ids;
 use crate::plan::reads::{self, Lineage, Touched};
 use crate::plan::{Ask, Probe, Sequence, Step};
@@ -17,6 +17,8 @@ pub(super) enum Depth {
     Later,
     Views,
     Touched,
+    /// Every read once, on the processes in turn.
+    Spread,
     Whole,
 }
 
@@ -45,7 +47,17 @@ pub(super) struct Played {
     pub bad_reset: bool,
 }
 
+/// A minor claim's violation ends play only if the model has lost track of the app.
+fn is_violated(notes: &Notes, bundle: &Bundle) -> bool {
+    let claims = &bundle.contract.claims;
+    notes.diverged || notes.findings.iter().any(|finding| claims.severity(&finding.claim).blocks())
+}
+
 impl Played {
+    pub fn is_violated(&self, bundle: &Bundle) -> bool {
+        is_violated(&self.notes, bundle)
+    }
+
     pub fn of(finding: Finding) -> Self {
         Self { notes: Notes { findings: vec![finding], ..Notes::default() }, ..Self::default() }
     }
@@ -100,6 +112,10 @@ pub(super) async fn play<'a>(
     match sequence.relation {
         _ if bout.is_over() || bout.snag.is_some() || sequence.unread == usize::MAX => {}
         Some(relation) => bout.end_side(relation).await?,
+        // Each of a swarm's writes has just been read back on every process.
+        None if sequence.probe == Probe::Swarm && sequence.unread == 0 && !sequence.thorough => {
+            _ = bout.read_back(Depth::Spread).await?
+        }
         None if sequence.ends_whole => _ = bout.read_back(Depth::Whole).await?,
         None if bout.touched.is_some() => _ = bout.read_back(Depth::Touched).await?,
         None => {}
@@ -132,12 +148,8 @@ impl<'p, 'a> Bout<'p, 'a> {
         }
     }
 
-    /// A minor claim's violation ends play only if the model has lost track of the app.
     pub fn is_over(&self) -> bool {
-        let (notes, claims) = (&self.judge.notes, &self.bundle.contract.claims);
-        notes.diverged
-            || notes.over_budget
-            || notes.findings.iter().any(|f| claims.severity(&f.claim).blocks())
+        self.judge.notes.over_budget || is_violated(&self.judge.notes, self.bundle)
     }
 
     fn is_silent(&self) -> bool {
@@ -151,7 +163,11 @@ impl<'p, 'a> Bout<'p, 'a> {
             .iter()
             .map(|who| &***who)
             .filter(|who| self.player.identities.token(who).is_none());
-        self.judge.reset(exchange.as_ref(), &tokenless.collect_vec());
+        self.judge.reset(
+            exchange.as_ref(),
+            &tokenless.collect_vec(),
+            self.player.identities.is_first_world(),
+        );
         self.touched = None;
         if !self.judge.notes.diverged {
             self.read_back(depth).await?;
@@ -299,23 +315,26 @@ impl<'p, 'a> Bout<'p, 'a> {
                 .get(name)
                 .is_some_and(|op| op.path == contract.deployment.health)
         };
-        calls.retain(|call| depth == Depth::Whole || !is_health(&call.operation));
+        calls.retain(|call| depth != Depth::Touched || !is_health(&call.operation));
         let processes = 0..contract.deployment.services.len();
-        let asks = calls
-            .into_iter()
-            .cartesian_product(processes)
-            .map(|(call, process)| Ask { call, process })
-            .collect_vec();
+        let turn = |index: usize| {
+            (index + self.steps.len() + self.player.requests() as usize) % processes.len()
+        };
+        let asks = calls.into_iter().enumerate().cartesian_product(processes.clone());
+        let asks =
+            asks.filter(|((index, _), process)| depth != Depth::Spread || turn(*index) == *process);
+        let asks = asks.map(|((_, call), process)| Ask { call, process }).collect_vec();
         let (exchanges, tables) = if self.player.is_quiet() {
             tokio::try_join!(self.player.read(&asks, &ids), self.player.tables())?
         } else {
             (self.player.read(&asks, &ids).await?, self.player.tables().await?)
         };
-        let read_back = ReadBack {
-            whole: depth == Depth::Whole && exchanges.len() == asks.len(),
-            exchanges,
-            tables,
+        let reach = match depth {
+            Depth::Spread if exchanges.len() == asks.len() => Reach::Whole,
+            Depth::Whole if exchanges.len() == asks.len() => Reach::WholeEverywhere,
+            _ => Reach::Part,
         };
+        let read_back = ReadBack { exchanges, tables, reach };
         self.judge.read_back(&read_back)?;
         self.reads.extend(asks.into_iter().map(|ask| (self.steps.len(), ask)));
         Ok(Some(read_back))

@@ -16,10 +16,10 @@ use crate::source::{BadInput, clip};
 
 /// No new play for a card begins after this long.
 const TIME: Duration = Duration::from_secs(8);
-const MAX_PLAYS: usize = 120;
+const MAX_PLAYS: usize = 300;
 const CONFIRMATIONS: usize = 3;
 /// A race by last bytes gets this many chances to show a violation again.
-const RACE_CHANCES: usize = 5;
+const RACE_CHANCES: usize = 20;
 
 pub(super) struct Violation {
     /// Violations with the same symptom share one card.
@@ -92,7 +92,7 @@ impl Violation {
             claim_id: finding.claim.clone(),
             severity: bundle.contract.claims.severity(&finding.claim),
             status: Status::Fail,
-            expected: clip(&format!("{mode}{}", finding.expected), 600),
+            expected: clip(&format!("{mode}{}", finding.expected), 450),
             observed: clip(
                 if finding.observed.is_empty() { "it is broken" } else { &finding.observed },
                 300,

@@ -51,9 +51,9 @@ impl<'a> Run<'a> {
         let Campaign { bout, episode, .. } = campaign;
         let (now, exits) = (bout.player.now(), bout.player.exits().await);
         let mut played = bout.finish();
-        if played.notes.findings.is_empty() {
-            self.faults_played = ending.is_ok() && !played.notes.over_budget;
-        } else {
+        self.faults_played =
+            ending.is_ok() && !played.notes.over_budget && !played.is_violated(bundle);
+        if !played.notes.findings.is_empty() {
             self.totals.first_failure_seconds.get_or_insert(now.as_secs_f64());
         }
         for silence in
@@ -120,15 +120,24 @@ impl<'a> Campaign<'_, '_, 'a> {
         }
         self.check_exits().await?;
         if wanted(Check::Restarts) {
-            for ((write, last), service) in writes
-                .iter()
-                .zip(&last_trips)
-                .cartesian_product(deployment.every_service().collect_vec())
-            {
-                let moment = last.map(|last| self.either(last));
+            let services = deployment.every_service().cloned().collect_vec();
+            let mut kills = Vec::new();
+            for (write, last) in writes.iter().zip(&last_trips) {
+                let early = self.dice.below(services.len());
+                let moment =
+                    |index| last.map(if index == early { Moment::Before } else { Moment::After });
+                kills.extend(
+                    services
+                        .iter()
+                        .enumerate()
+                        .map(|(index, service)| (write, moment(index), service)),
+                );
+            }
+            // A write that is killed after its commit is seen to land, and leaves nothing to wait for.
+            kills.sort_by_key(|(_, moment, _)| matches!(moment, Some(Moment::After(_))));
+            for (write, moment, service) in kills {
                 self.insist(write, moment, Harm::Kill { services: vec![service.clone()] }).await?;
             }
-            let services = deployment.every_service().cloned().collect_vec();
             if let Some(write) = writes.first().filter(|_| services.len() > 1) {
                 self.insist(write, None, Harm::Kill { services }).await?;
             }

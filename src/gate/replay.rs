@@ -12,12 +12,14 @@ use crate::probe::{Bite, Halt, Player};
 use crate::source::clip;
 
 /// A race by last bytes is played until it fails, or this often.
-const RACE_ROUNDS: usize = 20;
+const RACE_ROUNDS: usize = 300;
 
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub lines: Vec<Line>,
     pub ending: Ending,
+    /// How often the steps were played. The lines are of the last time.
+    pub rounds: usize,
 }
 
 #[derive(Debug)]
@@ -55,7 +57,7 @@ pub async fn play<'a>(
 ) -> Result<Transcript, Halt> {
     let by_chance =
         replay.steps.iter().any(|step| matches!(step, Step::Race { hold_back: None, .. }));
-    let mut rounds = if by_chance { RACE_ROUNDS } else { 1 };
+    let mut rounds = 1;
     let mut calm = false;
     loop {
         let courses = replay.allowed.iter().map(|course| (course, Ids::default())).collect();
@@ -68,11 +70,11 @@ pub async fn play<'a>(
             transcript: Transcript::default(),
         };
         let disturbed = stage.play(calm).await?;
-        let transcript = stage.transcript;
+        let transcript = Transcript { rounds, ..stage.transcript };
         if disturbed && !calm {
             calm = true;
-        } else if rounds > 1 && matches!(transcript.ending, Ending::Fixed) {
-            rounds -= 1;
+        } else if by_chance && rounds < RACE_ROUNDS && matches!(transcript.ending, Ending::Fixed) {
+            rounds += 1;
         } else {
             return Ok(transcript);
         }

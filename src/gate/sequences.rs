@@ -78,6 +78,7 @@ impl<'a> Run<'a> {
         sequence: &Sequence,
     ) -> Result<Option<Snag>, Halt> {
         let mut calm = false;
+        let mut first_steps = None;
         let mut silences: Vec<Finding> = Vec::new();
         let mut played = loop {
             let mut played = bout::play(player, self.bundle, sequence, calm).await?;
@@ -93,6 +94,8 @@ impl<'a> Run<'a> {
             if let Some(observed) = player.exits().await? {
                 let (claim, expected) =
                     (self.claim_for(Check::Boot).clone(), "the app keeps running".to_owned());
+                // It may have taken a moment to die of what the first try sent.
+                (played.steps, played.bad_reset) = (first_steps.unwrap_or(played.steps), false);
                 played.notes.findings = vec![Finding {
                     claim,
                     oracle: Oracle::Liveness,
@@ -111,6 +114,7 @@ impl<'a> Run<'a> {
             // Only the silence gets another chance.
             played.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
             self.record(sequence, &played, Vec::new());
+            first_steps.get_or_insert(played.steps);
             calm = true;
         };
         if let Some(Finding { claim, observed, .. }) =
@@ -127,6 +131,9 @@ impl<'a> Run<'a> {
         self.totals.sequences += 1;
         if !played.notes.findings.is_empty() {
             self.totals.first_failure_seconds.get_or_insert(player.now().as_secs_f64());
+        }
+        let violated = played.is_violated(self.bundle);
+        if violated {
             played = self.trace(player, sequence, played).await?;
         } else if played.notes.over_budget {
             for claim in self.claims_served(sequence)? {
@@ -136,10 +143,8 @@ impl<'a> Run<'a> {
         } else if sequence.probe.check() == Some(Check::Races) && played.snag.is_none() {
             self.totals.races += 1;
             played.notes.goals.insert(Goal::Check(Check::Races));
-            played
-                .notes
-                .activations
-                .insert((self.claim_for(Check::Races).clone(), Oracle::Model), 1);
+            let claim = self.claim_for(Check::Races).clone();
+            *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
         }
         if played.bad_reset {
             // What the last sequence left behind is part of the story.
@@ -148,7 +153,7 @@ impl<'a> Run<'a> {
         }
         self.record(sequence, &played, Vec::new());
         self.last_steps = played.steps;
-        Ok(played.snag.filter(|_| played.notes.findings.is_empty()))
+        Ok(played.snag.filter(|_| !violated))
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is
@@ -164,7 +169,9 @@ impl<'a> Run<'a> {
             && !sequence.thorough
             && sequence.unread != usize::MAX;
         let first = played.notes.findings.iter().find(|finding| by_model(finding));
-        let Some(first) = first.filter(|_| traceable && !played.bad_reset && !self.stranded) else {
+        let Some(first) = first
+            .filter(|_| traceable && played.notes.diverged && !played.bad_reset && !self.stranded)
+        else {
             return Ok(played);
         };
         if !self.traced.insert((first.claim.clone(), first.culprit.clone())) && self.has_failed() {
@@ -179,7 +186,7 @@ impl<'a> Run<'a> {
             ..sequence.clone()
         };
         let mut again = bout::play(player, self.bundle, &thorough, false).await?;
-        if !again.notes.findings.iter().any(by_model) {
+        if !again.notes.diverged || !again.notes.findings.iter().any(by_model) {
             return Ok(played);
         }
         played.notes.findings.retain(|finding| !by_model(finding));
@@ -197,7 +204,7 @@ impl<'a> Run<'a> {
         suspects: Vec<Vec<Step>>,
     ) {
         for finding in &played.notes.findings {
-            if !self.tally.failed.contains_key(&finding.claim) {
+            if self.violations.iter().all(|known| known.symptom.0 != finding.claim) {
                 (self.options.progress)(Progress::Failed(&finding.claim));
             }
             let violation =

@@ -33,8 +33,16 @@ pub enum Reply {
 pub struct ReadBack {
     pub exchanges: Vec<Exchange>,
     pub tables: Option<Tables>,
-    /// Whether it covers the whole state.
-    pub whole: bool,
+    pub reach: Reach,
+}
+
+/// How much of the state a read-back covers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reach {
+    Part,
+    /// All of it, between the processes.
+    Whole,
+    WholeEverywhere,
 }
 
 #[derive(Debug)]

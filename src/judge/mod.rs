@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub use history::{Exchange, ReadBack, Reply, Tables};
+pub use history::{Exchange, Reach, ReadBack, Reply, Tables};
 pub use predict::{Predictor, Question};
 pub use read_back::as_response;
 pub use words::mismatch;
@@ -89,6 +89,8 @@ pub struct Judge<'b> {
     bundle: &'b Bundle,
     worlds: Worlds<'b>,
     blame: Blame,
+    /// Whether a wrong read just after the reset may be the reset's doing.
+    could_be_left_over: bool,
     /// What the first side of a relation ended in.
     first_side: Option<Vec<String>>,
     pub notes: Notes,
@@ -113,6 +115,7 @@ impl<'b> Judge<'b> {
             bundle,
             worlds,
             blame: Self::blame_reset(bundle),
+            could_be_left_over: false,
             first_side: None,
             notes: Notes::default(),
         }
@@ -153,7 +156,9 @@ impl<'b> Judge<'b> {
     }
 
     /// The world starts over. `tokenless` are the model's callers for whom there is no token.
-    pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str]) {
+    pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str], is_first: bool) {
+        self.could_be_left_over =
+            !is_first && self.bundle.contract.claims.served_by(Check::Reset).is_some();
         self.worlds = Worlds::new(Predictor::new(&self.bundle.contract, &self.bundle.model));
         self.blame = Self::blame_reset(self.bundle);
         let claim = self.blame.claim.clone();
@@ -222,7 +227,10 @@ impl<'b> Judge<'b> {
             (Fit::Yes { .. }, _) => {}
             (Fit::No(allowed), [exchange]) => {
                 let (expected, observed) = words::mismatch(&allowed, exchange.response());
-                self.diverge(claim, Oracle::Model, expected, observed);
+                // A wrong read of a minor claim must not end the play that other claims need.
+                self.notes.diverged =
+                    !self.is_minor(&claim) || !self.worlds.predictor.is_read(&questions[0]);
+                self.violate(claim, Oracle::Model, expected, observed);
             }
             (Fit::No(_), _) => {
                 let expected =
@@ -231,6 +239,10 @@ impl<'b> Judge<'b> {
             }
         }
         Ok(())
+    }
+
+    fn is_minor(&self, claim: &ClaimId) -> bool {
+        !self.bundle.contract.claims.severity(claim).blocks()
     }
 
     /// The claim that the answer to `question` would serve now.

@@ -6,10 +6,12 @@ use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::worlds::{Event, Fit};
-use super::{Exchange, Judge, Oracle, Question, ReadBack, Tables, Telling, departure, words};
+use super::{
+    Exchange, Judge, Oracle, Question, Reach, ReadBack, Tables, Telling, departure, words,
+};
 use crate::contract::{Body, Check, ClaimId, Response};
 use crate::model::pattern;
-use crate::plan::Goal;
+use crate::plan::{Ask, Goal};
 use crate::source::{BadInput, clip};
 
 /// A read or a view that fits no possible state.
@@ -46,10 +48,16 @@ impl Judge<'_> {
         if !self.notes.diverged {
             let misses = self.lockstep(&answered, &views)?;
             self.lay_blame(misses, &answered);
+            if self.blame.check == Some(Check::Reset) && !self.notes.diverged {
+                self.activate_check(Check::Reset, Oracle::Model);
+            }
         }
         // With a write still to land, the reads are not of one state.
-        if read_back.whole && !self.has_pending() && answered.len() == read_back.exchanges.len() {
-            self.invariants(&answered)?;
+        if read_back.reach != Reach::Part
+            && !self.has_pending()
+            && answered.len() == read_back.exchanges.len()
+        {
+            self.invariants(&answered, read_back.reach == Reach::WholeEverywhere)?;
         }
         Ok(())
     }
@@ -142,9 +150,6 @@ impl Judge<'_> {
                 }
             }
         }
-        if misses.is_empty() && self.blame.check == Some(Check::Reset) {
-            self.activate_check(Check::Reset, Oracle::Model);
-        }
         Ok(misses)
     }
 
@@ -152,59 +157,83 @@ impl Judge<'_> {
     /// when the state is right in all but what that read's own claim is about.
     fn lay_blame(&mut self, misses: Vec<Miss>, answered: &[(&Exchange, &Response)]) {
         let reads = self.bundle.contract.claims.served_by(Check::Reads);
+        let is_minor = |miss: &Miss| {
+            miss.own.as_ref().is_some_and(|own| Some(own) != reads && self.is_minor(own))
+        };
+        let (minor, misses): (Vec<_>, Vec<_>) = misses.into_iter().partition(is_minor);
         let is_general =
             |miss: &&Miss| reads.is_none() || miss.own.is_none() || miss.own.as_ref() == reads;
-        let missed = |ask: &crate::plan::Ask| {
-            misses.iter().any(|m| matches!(&m.telling, Telling::Read(a) if a == ask))
-        };
+        let missed =
+            |ask: &Ask| misses.iter().any(|m| matches!(&m.telling, Telling::Read(a) if a == ask));
         let is_stale = |miss: &&Miss| match &miss.telling {
             Telling::Read(ask) => {
                 answered.iter().any(|(other, _)| other.ask.call == ask.call && !missed(&other.ask))
             }
             Telling::View { .. } => false,
         };
-        let step = Some(&self.blame.claim);
-        let stale = misses.iter().find(is_stale).filter(|_| reads.is_some());
-        let blamed = match (self.blame.check, stale, misses.iter().find(is_general)) {
-            (None | Some(Check::Reset), Some(miss), _) => vec![(reads, miss)],
-            (_, _, Some(miss)) => vec![(step, miss)],
-            (Some(_), _, None) => misses.first().map(|miss| (step, miss)).into_iter().collect(),
-            (None, _, None) => misses
+        let step = self.blame.claim.clone();
+        let own = |miss: &Miss| miss.own.clone().unwrap_or_else(|| step.clone());
+        let each_its_own = || {
+            misses
                 .iter()
-                .map(|miss| (miss.own.as_ref(), miss))
-                .unique_by(|(own, _)| *own)
-                .collect(),
+                .map(|miss| (own(miss), miss))
+                .unique_by(|(claim, _)| claim.clone())
+                .collect_vec()
         };
-        for (claim, miss) in blamed
-            .into_iter()
-            .filter_map(|(claim, miss)| Some((claim?.clone(), miss)))
-            .collect_vec()
-        {
+        let stale = misses.iter().find(is_stale).zip(reads);
+        let blamed = match (self.blame.check, stale, misses.iter().find(is_general)) {
+            (None | Some(Check::Reset), Some((miss, reads)), _) => vec![(reads.clone(), miss)],
+            (Some(Check::Reset), ..) if !self.could_be_left_over => each_its_own(),
+            (_, _, Some(miss)) => vec![(step.clone(), miss)],
+            (Some(_), _, None) => {
+                misses.first().map(|miss| (step.clone(), miss)).into_iter().collect()
+            }
+            (None, _, None) => each_its_own(),
+        };
+        // Where only a minor claim's reads are wrong, the model still knows the state.
+        self.notes.diverged |= !blamed.is_empty();
+        let blamed = if blamed.is_empty() {
+            minor.iter().map(|miss| (own(miss), miss)).collect()
+        } else {
+            blamed
+        };
+        for (claim, miss) in blamed {
             self.notes.telling.push(miss.telling.clone());
-            self.diverge(claim, miss.oracle, miss.expected.clone(), miss.observed.clone());
+            self.violate(claim, miss.oracle, miss.expected.clone(), miss.observed.clone());
         }
     }
 
     /// The author's rules over what each process said. They are written for answers of the
     /// described form, so they do not run on others; those are findings already.
-    fn invariants(&mut self, answered: &[(&Exchange, &Response)]) -> Result<(), BadInput> {
+    fn invariants(
+        &mut self,
+        answered: &[(&Exchange, &Response)],
+        everywhere: bool,
+    ) -> Result<(), BadInput> {
         let (contract, model, state) =
             (&self.bundle.contract, &self.bundle.model, self.state().clone());
-        let mut seen = vec![Map::new(); contract.deployment.services.len()];
+        let mut seen =
+            vec![Map::new(); if everywhere { contract.deployment.services.len() } else { 1 }];
         let reads = model.operations.values().filter(|operation| operation.is_read);
         seen.fill(
             reads.map(|operation| (operation.name.to_string(), Value::Array(Vec::new()))).collect(),
         );
         for (exchange, response) in answered {
-            let call = &exchange.ask.call;
+            let (call, witness) = (&exchange.ask.call, exchange.ask.process % seen.len());
             let predictions =
                 self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
             let foreseen = predictions.iter().any(|p| p.answer.statuses.contains(&response.status));
             if !foreseen || departure(contract, call, response).flatten().is_some() {
-                return Ok(());
+                match self.claim_of(&Question::Call(call.clone()))? {
+                    // Blocking rules must still get their turn; one that trips over the gap is skipped.
+                    Some(claim) if self.is_minor(&claim) => {
+                        _ = seen[witness].remove(&*call.operation)
+                    }
+                    _ => return Ok(()),
+                }
+                continue;
             }
-            let bodies =
-                seen[exchange.ask.process].get_mut(&*call.operation).and_then(Value::as_array_mut);
+            let bodies = seen[witness].get_mut(&*call.operation).and_then(Value::as_array_mut);
             if let Some(bodies) = bodies.filter(|_| response.status < 300) {
                 bodies.extend(response.json().cloned());
             }
@@ -222,7 +251,7 @@ impl Judge<'_> {
                         observed,
                     ),
                     // Answers that the model has just refused may well trip a rule up.
-                    Err(_) if self.notes.diverged => {}
+                    Err(_) if !self.notes.findings.is_empty() => {}
                     Err(error) => return Err(error),
                 }
             }

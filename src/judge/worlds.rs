@@ -277,9 +277,29 @@ impl<'b> Worlds<'b> {
         if ends.is_empty() {
             return Ok(Fit::No(missed));
         }
-        self.all = ends;
+        self.all = merged(ends);
         Ok(Fit::Yes { sites: sites.into_iter().unique().collect(), narrowed: !missed.is_empty() })
     }
+}
+
+/// An idempotent retry leaves open which of the two requests did the work, and forty retries
+/// would make 2^40 worlds. They are the same to the app, so the one with more still pending, which
+/// can become any of the others, stands for all.
+fn merged(worlds: Vec<World>) -> Vec<World> {
+    if worlds.len() == 1 {
+        return worlds;
+    }
+    let mut kept: Vec<(u64, World)> = Vec::new();
+    for world in worlds.into_iter().sorted_by_key(|world| std::cmp::Reverse(world.pending.len())) {
+        let print = world.state.fingerprint(&world.ids);
+        let covers = |(other, by): &(u64, World)| {
+            *other == print && world.pending.iter().all(|write| by.pending.contains(write))
+        };
+        if !kept.iter().any(covers) {
+            kept.push((print, world));
+        }
+    }
+    kept.into_iter().map(|(_, world)| world).collect()
 }
 
 #[cfg(test)]

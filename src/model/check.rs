@@ -29,10 +29,12 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
             return Err(error(view.line, (problem, suggest(column, columns.keys()))));
         }
     }
-    let scenarios = model.scenarios.iter().map(|scenario| (scenario.line, &scenario.calls));
-    let sides = model.relations.iter().flat_map(|r| r.sides.iter().map(|side| (r.line, side)));
-    for (line, calls) in scenarios.chain(sides) {
-        calls.iter().try_for_each(|call| step(model, call)).map_err(|fault| error(line, fault))?;
+    let scenarios = model.scenarios.iter().map(|it| (it.line, &it.name, &it.calls));
+    let sides =
+        model.relations.iter().flat_map(|r| r.sides.iter().map(|side| (r.line, &r.rule, side)));
+    for (line, name, calls) in scenarios.chain(sides) {
+        let named = |(problem, remedy)| error(line, (format!("in \"{name}\": {problem}"), remedy));
+        calls.iter().try_for_each(|call| step(model, call)).map_err(named)?;
     }
     for relation in &model.relations {
         let reads = || model.operations.values().filter(|op| op.is_read).map(|op| &op.name);

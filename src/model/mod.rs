@@ -23,10 +23,10 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use starlark::environment::FrozenModule;
 
-pub use call::{Call, Caller, Change, Demand, Forgery, Symbol, Twist};
+pub use call::{Call, Caller, Change, Demand, Forgery, Symbol};
 pub use pattern::{Answer, Ids};
 pub use session::{Effect, Glimpse, Mark, Session};
-pub use state::{Difference, State};
+pub use state::State;
 
 use crate::contract::{ClaimId, Contract};
 use crate::source::{BadInput, Source};

@@ -57,6 +57,14 @@ impl Ids {
         self
     }
 
+    /// The ids by kind, whichever symbols they have.
+    pub(super) fn chosen(&self) -> impl Iterator<Item = (Option<&str>, String)> {
+        self.0
+            .iter()
+            .map(|(text, id)| (Symbol::parse(text).map(|s| s.kind), id.to_string()))
+            .sorted()
+    }
+
     pub fn symbols(&self) -> Vec<&str> {
         self.0.keys().map(String::as_str).collect()
     }

@@ -68,9 +68,13 @@ impl Budget {
     pub fn blame(&self, source: &Source, error: &starlark::Error, line: usize) -> BadInput {
         let mut blame = syntax::blame(source, error, line);
         if self.thousands.get() > MAX_THOUSANDS {
-            blame.problem =
-                format!("the model was stopped after {MAX_THOUSANDS},000 turns of its loops");
-            blame.remedy = "make this loop shorter".to_owned();
+            blame.problem = format!(
+                "the model was stopped after {} million turns of its loops",
+                MAX_THOUSANDS / 1000
+            );
+            blame.remedy =
+                "look for a loop without an end here, or in the function that this line names"
+                    .to_owned();
         }
         blame
     }
@@ -263,13 +267,6 @@ impl<'v> Session<'v, '_, '_> {
             made: self.trace.made.take(),
             marks: self.trace.marks.take(),
         })
-    }
-
-    /// Like [`Session::glimpse`], for the site and the whole answer.
-    pub fn answer(&mut self, call: &Call) -> Result<(usize, Answer), BadInput> {
-        self.trace.choices.borrow_mut().clear();
-        let expected = self.play(call)?;
-        self.answer_of(expected)
     }
 
     /// Plays `call` with the present choices, and puts the live state back to `before`.

@@ -13,6 +13,7 @@ use starlark::values::list::{AllocList, ListRef};
 use starlark::values::tuple::{AllocTuple, TupleRef};
 use starlark::values::{Heap, UnpackValue, Value, ValueIdentity, ValueLike};
 
+use super::Ids;
 use super::record::Record;
 
 const MAX_DEPTH: usize = 64;
@@ -79,6 +80,15 @@ impl State {
     /// Whether `value` is still this state. Much quicker than a snapshot.
     pub(super) fn is(&self, value: Value<'_>) -> bool {
         self.data.is(value)
+    }
+
+    /// A hash of the state with the app's ids in place of their symbols. Two states with the same
+    /// one differ only in which call is held to have made an id.
+    pub fn fingerprint(&self, ids: &Ids) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.data.feed(ids, &mut hasher);
+        ids.chosen().for_each(|id| id.hash(&mut hasher));
+        hasher.finish()
     }
 
     pub fn difference(&self, after: &Self) -> Difference {
@@ -173,6 +183,21 @@ impl Data {
             Self::Record(names, values) => (value.downcast_ref::<Record>()).is_some_and(|record| {
                 record.names == *names && all(values, &record.values.borrow())
             }),
+        }
+    }
+
+    fn feed(&self, ids: &Ids, hasher: &mut DefaultHasher) {
+        match self {
+            Self::Text(text) => (ids.get(text).ok_or(text)).hash(hasher),
+            Self::List(items) | Self::Tuple(items) | Self::Record(_, items) => {
+                items.len().hash(hasher);
+                items.iter().for_each(|item| item.feed(ids, hasher));
+            }
+            Self::Dict(entries) => {
+                entries.len().hash(hasher);
+                entries.iter().flat_map(|(k, v)| [k, v]).for_each(|part| part.feed(ids, hasher));
+            }
+            plain => plain.hash(hasher),
         }
     }
 

@@ -78,7 +78,11 @@ pub struct Tokens(Vec<(Range<usize>, Token)>);
 
 impl Tokens {
     pub fn of(source: &Source) -> Self {
-        let lexer = Lexer::new(&source.text, &dialect(), CodeMap::default());
+        let lexer = Lexer::new(
+            &source.text,
+            &dialect(),
+            CodeMap::new(String::new(), source.text.to_string()),
+        );
         let tokens =
             lexer.map_while(Result::ok).filter(|(_, token, _)| !matches!(token, Token::Comment(_)));
         Self(tokens.map(|(start, token, end)| (start..end, token)).collect())

@@ -19,7 +19,7 @@ use crate::source::{BadInput, Source};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub total: usize,
-    /// By the claim of the branch at which the difference showed.
+    /// By the claims of the step and of the read at which the difference showed.
     pub killed: BTreeMap<ClaimId, usize>,
     /// Mutants that throw. They are told apart, but show nothing about any claim.
     pub crashed: usize,
@@ -57,7 +57,9 @@ pub fn run(bundle: &Bundle, plan: &Plan) -> Result<Report, BadInput> {
         };
         match transcript.fate(&mutant) {
             Fate::Crashed => report.crashed += 1,
-            Fate::Killed(claim) => *report.killed.entry(claim).or_default() += 1,
+            Fate::Killed(claims) => {
+                claims.into_iter().for_each(|claim| *report.killed.entry(claim).or_default() += 1)
+            }
             Fate::Survived => {
                 let equivalent = excuse(source, edit.line, &edit.change);
                 report.survivors.push(Survivor {

@@ -14,16 +14,16 @@ use crate::plan::{Plan, Probe, Sequence, Step};
 use crate::source::BadInput;
 
 pub(super) enum Fate {
-    Killed(ClaimId),
+    Killed(Vec<ClaimId>),
     Crashed,
     Survived,
 }
 
-/// A step, or the reads of a read-back, each with a hash of its answers and the claim to blame.
+/// A step, or the reads of a read-back, each with a hash of its answers and the claims to blame.
 enum Entry {
     Reset,
     Step(Question, u64, ClaimId),
-    ReadBack(Vec<(Question, u64, ClaimId)>),
+    ReadBack(Vec<(Question, u64, Vec<ClaimId>)>),
 }
 
 pub(super) struct Transcript<'b> {
@@ -65,7 +65,7 @@ impl<'b> Transcript<'b> {
 
     fn add(&mut self, sequence: &Sequence, steps: &[Step]) -> Result<(), BadInput> {
         let (contract, model) = (&self.bundle.contract, &self.bundle.model);
-        let general = contract.claims.served_by(Check::Reads);
+
         let mut predictor = Predictor::new(contract, model);
         let (mut state, mut lineage, mut touched) =
             (model.start.clone(), Lineage::default(), Touched::new());
@@ -106,10 +106,8 @@ impl<'b> Transcript<'b> {
                 predictor.prepare(&state, &questions.iter().collect_vec())?;
                 let read = |question| {
                     let (hash, site, _) = answers(&mut predictor, &state, &question)?;
-                    let own = site
-                        .map(|site| model.claim(site))
-                        .filter(|own| general.is_some_and(|general| general != *own));
-                    Ok((question, hash, own.unwrap_or(claim).clone()))
+                    let own = site.map(|site| model.claim(site));
+                    Ok((question, hash, own.into_iter().chain([claim]).dedup().cloned().collect()))
                 };
                 self.entries.push(Entry::ReadBack(
                     questions.into_iter().map(read).collect::<Result<_, BadInput>>()?,
@@ -122,7 +120,7 @@ impl<'b> Transcript<'b> {
     pub fn fate(&self, mutant: &Model) -> Fate {
         let mut predictor = Predictor::new(&self.bundle.contract, mutant);
         let mut state = mutant.start.clone();
-        let mut differs = |entry: &Entry| -> Result<Option<ClaimId>, BadInput> {
+        let mut differs = |entry: &Entry| -> Result<Option<Vec<ClaimId>>, BadInput> {
             match entry {
                 Entry::Reset => {
                     state = mutant.start.clone();
@@ -131,16 +129,16 @@ impl<'b> Transcript<'b> {
                 Entry::Step(question, expected, claim) => {
                     let (hash, _, after) = answers(&mut predictor, &state, question)?;
                     state = after;
-                    return Ok((hash != *expected).then(|| claim.clone()));
+                    return Ok((hash != *expected).then(|| vec![claim.clone()]));
                 }
                 Entry::ReadBack(reads) => {
                     predictor.prepare(
                         &state,
                         &reads.iter().map(|(question, ..)| question).collect_vec(),
                     )?;
-                    for (question, expected, claim) in reads {
+                    for (question, expected, claims) in reads {
                         if answers(&mut predictor, &state, question)?.0 != *expected {
-                            return Ok(Some(claim.clone()));
+                            return Ok(Some(claims.clone()));
                         }
                     }
                 }
@@ -149,7 +147,7 @@ impl<'b> Transcript<'b> {
         };
         match self.entries.iter().find_map(|entry| differs(entry).transpose()) {
             None => Fate::Survived,
-            Some(Ok(claim)) => Fate::Killed(claim),
+            Some(Ok(claims)) => Fate::Killed(claims),
             Some(Err(_)) => Fate::Crashed,
         }
     }

@@ -85,7 +85,7 @@ impl Plan {
         let edges = values::edges(model, &found, &mut planner.dice)?;
         for calls in found.all.iter().chain(&edges).unique() {
             // The earlier steps are the last ones of other sequences, and are read back there.
-            planner.add(Probe::Branches, calls).unread = calls.len().saturating_sub(2);
+            planner.add(Probe::Branches, calls).unread = calls.len().saturating_sub(1);
         }
         for scenario in &model.scenarios {
             planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;

@@ -134,10 +134,6 @@ impl Sequence {
     pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
         Self { probe, seed, steps, unread: 0, ends_whole: false, thorough: false, relation: None }
     }
-
-    pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.steps.iter().flat_map(Step::asks).map(|ask| &ask.call)
-    }
 }
 
 impl Step {

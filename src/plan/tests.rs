@@ -1,27 +1,76 @@
+use sha2::{Digest, Sha256};
+
 use super::*;
 use crate::bundle::example;
+use crate::model::Demand;
+
+fn texts(plan: &Plan, probe: Probe) -> Vec<String> {
+    let text = |sequence: &Sequence| {
+        sequence.steps.iter().flat_map(Step::asks).map(|ask| &ask.call).join("; ")
+    };
+    plan.sequences.iter().filter(|sequence| sequence.probe == probe).map(text).collect()
+}
+
 #[test]
-fn stats() {
-    for name in ["seatrace", "directory"] {
-        let bundle = example(name);
-        let t = std::time::Instant::now();
-        let plan = Plan::new(&bundle, &bundle.feedback).unwrap();
-        println!("{name} {:?} goals {}", t.elapsed(), plan.goals.len());
-        for (probe, all) in &plan.sequences.iter().chunk_by(|s| s.probe) {
-            let all = all.collect_vec();
-            println!(
-                "{probe}: {} seqs {} calls",
-                all.len(),
-                all.iter().map(|s| s.calls().count()).sum::<usize>()
-            );
-        }
-        for g in plan.goals.keys() {
-            if matches!(g, Goal::Unreached(_) | Goal::Unserved(_)) {
-                println!("{g:?}");
-            }
-        }
-        for w in &plan.writes {
-            println!("{}", w.iter().format("; "));
-        }
+fn every_bank_reaches_every_branch_and_empties_an_account_in_ten_steps() {
+    let bundle = example("seatrace");
+    let funds =
+        bundle.model.sites.iter().position(|site| site.claim.as_ref() == "NO-NEG-BALANCE").unwrap();
+    for number in 0..8 {
+        let found =
+            search::explore(&bundle, &mut Dice::new(&Bank::numbered(number).seed())).unwrap();
+        let mut reached = access::guard_sites(&bundle).unwrap();
+        reached.extend(found.branches.keys().map(|branch| branch.site));
+        assert_eq!(reached.len(), bundle.model.sites.len(), "bank {number}");
+        let (_, witness) = found.branches.iter().find(|(branch, _)| branch.site == funds).unwrap();
+        assert_eq!(witness.calls.len(), 10, "bank {number}");
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_sequence_on_every_platform_and_release() {
+    let bundle = example("directory");
+    let plan = Plan::new(&bundle, &Bank::numbered(1)).unwrap();
+    let digest = hex::encode(Sha256::digest(texts(&plan, Probe::Swarm).concat()));
+    assert_eq!(&digest[..16], "PINNED");
+}
+
+#[test]
+fn a_bank_gives_one_plan_and_the_other_bank_another() {
+    let bundle = example("directory");
+    let [one, same, other] = [&bundle.feedback, &bundle.feedback, &bundle.final_bank]
+        .map(|bank| Plan::new(&bundle, bank).unwrap());
+    for probe in [Probe::Branches, Probe::Swarm, Probe::Races] {
+        assert_eq!(texts(&one, probe), texts(&same, probe));
+        assert_ne!(texts(&one, probe), texts(&other, probe));
+    }
+}
+
+#[test]
+fn seatrace_gets_its_boundaries_crowd_faults_and_malformed_requests_from_the_model_alone() {
+    let bundle = example("seatrace");
+    let plan = Plan::new(&bundle, &bundle.feedback).unwrap();
+    let branches = texts(&plan, Probe::Branches).concat();
+    for edge in ["ms=29999", "ms=30000", "ms=30001", "seat=\"A1\"", "seat=\"A50\"", "c1:", "c20:"] {
+        assert!(branches.contains(edge), "{edge}");
+    }
+    let mut races =
+        plan.sequences.iter().filter_map(|sequence| sequence.steps.last()).map(Step::asks);
+    assert!(races.any(|asks| asks.iter().map(|ask| &ask.call.who).unique().count() == 20));
+    let writes = plan.writes.iter().map(|calls| &*calls.last().unwrap().operation).collect_vec();
+    assert_eq!(writes, ["hold", "release", "purchase", "refund", "advance_time"]);
+
+    let asks = plan.sequences.iter().flat_map(|sequence| &sequence.steps).flat_map(Step::asks);
+    let refused = asks
+        .filter(|ask| ask.call.demand() == Some(Demand::Refusal))
+        .map(|ask| &ask.call)
+        .join("\n");
+    for malformed in
+        ["ms as 86400001", "limit as 0", "limit as 101", "without idempotency_key", "\\u0000"]
+    {
+        assert!(refused.contains(malformed), "{malformed}");
+    }
+    for allowed in ["ms as 7\n", "seat as \"7\"", "after as 7\n", "limit empty"] {
+        assert!(!refused.contains(allowed), "{allowed}");
     }
 }

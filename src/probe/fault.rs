@@ -108,7 +108,14 @@ impl Player<'_> {
 
     async fn harm(&self, harm: &Harm, held: Option<&Held>) -> Result<Bite, Halt> {
         self.shake();
-        let bit = |effect: String| Bite::Bit(Receipt { harm: harm.clone(), write: None, effect });
+        let bit = |effect: String| {
+            Bite::Bit(Receipt {
+                harm: harm.clone(),
+                write: None,
+                effect,
+                seconds: self.now().as_secs_f64(),
+            })
+        };
         let gone = || Bite::Missed("the connection had closed before the fault came".to_owned());
         let bite = match (harm, held) {
             (Harm::Kill { services }, _) => {

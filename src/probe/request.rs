@@ -62,6 +62,10 @@ impl Identities {
         self.world += 1;
     }
 
+    pub fn is_first_world(&self) -> bool {
+        self.world <= 1
+    }
+
     pub fn token(&self, who: &str) -> Option<&String> {
         self.fixed.get(who).or_else(|| self.handed_out.get(who))
     }

@@ -33,7 +33,7 @@ pub(super) async fn run(bundle: &Bundle, plan: &Plan, candidate: &Candidate) -> 
         Some(Sabotage::TimeOut),
     ] {
         let time_limit =
-            Duration::from_secs(if sabotage == Some(Sabotage::TimeOut) { 1 } else { 600 });
+            Duration::from_millis(if sabotage == Some(Sabotage::TimeOut) { 300 } else { 600_000 });
         let options = Options {
             stage: Stage::Fast,
             variables: &Variables::new(),

@@ -49,7 +49,9 @@ pub fn save(path: &Path, text: &str) -> Result<(), String> {
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
-    write().map_err(|error: std::io::Error| format!("cannot write {}: {error}", path.display()))
+    write().map_err(|error: std::io::Error| {
+        format!("cannot write {}: {}", path.display(), error.kind())
+    })
 }
 
 pub fn save_json(path: &Path, value: &impl serde::Serialize) -> Result<(), String> {

@@ -63,7 +63,14 @@ pub fn evidence(evidence: &Evidence) -> String {
     }
     for (number, each) in (1..).zip(&evidence.cards) {
         let heading = format!("Card {number}: {} ({})", each.claim_id, each.severity);
-        lines.push(format!("\n{}\n{}", style(heading).bold(), card(each)));
+        let claim = evidence.claims.iter().find(|claim| claim.id == each.claim_id);
+        let promise = claim.map(|claim| clip(claim.promise.trim(), 400)).unwrap_or_default();
+        lines.push(format!(
+            "\n{}\n{}\n\n{}",
+            style(heading).bold(),
+            style(promise).dim(),
+            card(each)
+        ));
     }
     lines.push(String::new());
     for entry in &evidence.quarantined {
@@ -106,6 +113,11 @@ pub fn replay(transcript: &Transcript) -> String {
         }
     }
     lines.push(match &transcript.ending {
+        Ending::Fixed if transcript.rounds > 1 => format!(
+            "\n# {}: the violation did not come again in {} rounds",
+            style("FIXED").green().bold(),
+            transcript.rounds
+        ),
         Ending::Fixed => format!(
             "\n# {}: the card's steps no longer show the violation",
             style("FIXED").green().bold()

@@ -147,7 +147,8 @@ pub fn clip(text: &str, limit: usize) -> String {
         }
         clipped.push_str(&shown);
     }
-    clipped
+    // A CI runner takes this for the start of a command, wherever it stands in a line.
+    clipped.replace("##[", "##\\[")
 }
 
 #[cfg(test)]

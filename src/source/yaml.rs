@@ -19,7 +19,6 @@ impl Schema {
     pub const DEPLOYMENT: Self = Self(include_str!("../../public/deployment.schema.yaml"));
     pub const DEFECTS: Self = Self(include_str!("../../public/defects.schema.yaml"));
     pub const CARD: Self = Self(include_str!("../../public/failure-card.schema.yaml"));
-    pub const EVIDENCE: Self = Self(include_str!("../../public/evidence.schema.yaml"));
 
     pub fn value(self) -> Result<Value, BadInput> {
         Source::new("a built-in schema", self.0).yaml()

@@ -24,6 +24,9 @@ def create_user(s, email, team):
         return expect("UNIQUE-EMAIL", 409, error("email_taken"))
     user = record(id = fresh("user"), email = email.lower(), team = team)
     s.users[user.id] = user
+    # equivalent(in to not in): both branches answer alike; this one only names another claim
+    # equivalent(condition to True): the same
+    # equivalent(condition to False): the same
     if user.email in s.freed:
         return expect("DELETE", 201, user)
     return expect("CREATE", 201, user)
