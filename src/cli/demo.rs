@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 
-use super::run::{TIME_LIMIT_SECONDS, judge, label, publish};
+use super::run::{judge, label, publish};
 use super::{Exit, Failure};
 use crate::bundle::Bundle;
 use crate::contract::Variables;
 use crate::evidence::Verdict;
+use crate::gate::{Candidate, Options};
 use crate::launch::{self, Launcher};
-use crate::plan::{Plan, Stage};
+use crate::plan::Plan;
 use crate::probe::Halt;
 use crate::qualify::Copy;
 use crate::report::{say, warn};
@@ -106,7 +107,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 async fn play(
     show: &Show,
     bundle: &Bundle,
-    candidate: &crate::gate::Candidate,
+    candidate: &Candidate,
     out: &Path,
 ) -> Result<Exit, Failure> {
     let plan = Plan::new(bundle, &bundle.feedback)?;
@@ -124,10 +125,7 @@ async fn play(
     ];
     for (title, variables, out, expected) in acts {
         say(&format!("\n{}\n", style(title).bold().underlined()));
-        let mut evidence =
-            judge(bundle, &plan, candidate, variables, Stage::System, TIME_LIMIT_SECONDS)
-                .await
-                .evidence;
+        let mut evidence = judge(bundle, &plan, candidate, Options::new(variables)).await.evidence;
         label(&mut evidence, show.launcher.to_string(), None);
         let exit = publish(&evidence, &out)?;
         let has_card = evidence.cards.iter().any(|card| defect.claims.contains(&card.claim_id));

@@ -1,9 +1,7 @@
 //! `blindgate qualify`
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use super::run::TIME_LIMIT_SECONDS;
 use super::{Exit, Failure};
 use crate::bundle::{Bundle, Digest};
 use crate::launch::Launcher;
@@ -32,11 +30,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let digest = Digest::of_bundle(&args.verifier)?;
     let bundle = Bundle::load(&args.verifier)?;
     let reporter = Reporter::new();
-    let time_limit = Duration::from_secs(TIME_LIMIT_SECONDS);
-    let record = qualify::run(&bundle, digest.clone(), args.launcher, time_limit, &|progress| {
-        reporter.show(progress)
-    })
-    .await?;
+
+    let record =
+        qualify::run(&bundle, digest.clone(), args.launcher, &|progress| reporter.show(progress))
+            .await?;
     drop(reporter);
     if Digest::of_bundle(&args.verifier)? != digest {
         return Err(Failure::Broke(

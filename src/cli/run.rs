@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::{Exit, Failure, app};
 use crate::bundle::{Bundle, Digest};
-use crate::contract::Variables;
 use crate::evidence::{Evidence, Qualified};
 use crate::gate::{self, Candidate, Options, Outcome};
 use crate::plan::{Plan, Stage};
@@ -13,8 +12,6 @@ use crate::probe::Halt;
 use crate::qualify::Qualification;
 use crate::report::{self, Reporter, junit, terminal};
 use crate::source::BadInput;
-
-pub const TIME_LIMIT_SECONDS: u64 = 1800;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,8 +33,11 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
     /// End without a verdict this long after the app is healthy
-    #[arg(long, value_name = "SECONDS", default_value_t = TIME_LIMIT_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = gate::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     time_limit: u64,
+    /// For the benchmarks: play this claim's probes first, and stop when it fails
+    #[arg(long, hide = true, requires = "trial")]
+    hunt: Option<String>,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
@@ -74,8 +74,12 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let (candidate, variables) = args.app.candidate(&bundle.contract.deployment)?;
     let plan = Plan::new(&bundle, &bundle.feedback).map_err(veil)?;
 
-    let Outcome { mut evidence, private } =
-        judge(&bundle, &plan, &candidate, &variables, args.stage, args.time_limit).await;
+    let hunt = args.hunt.as_ref().map(|name| bundle.contract.claims.named(name)).transpose();
+    let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
+    let (time_limit, hunt) =
+        (Duration::from_secs(args.time_limit), hunt.as_ref().map(std::slice::from_ref));
+    let options = Options { stage: args.stage, time_limit, hunt, ..Options::new(&variables) };
+    let Outcome { mut evidence, private } = judge(&bundle, &plan, &candidate, options).await;
     label(&mut evidence, args.app.launcher_name(), qualification);
     let exit = publish(&evidence, &args.out);
     match private.breakdown {
@@ -119,22 +123,19 @@ fn qualified(args: &Args, state: &Path, digest: Digest) -> Result<Qualified, Fai
     })
 }
 
+/// A run with its progress shown.
 pub async fn judge(
     bundle: &Bundle,
     plan: &Plan,
     candidate: &Candidate,
-    variables: &Variables,
-    stage: Stage,
-    seconds: u64,
+    options: Options<'_>,
 ) -> Outcome {
     let reporter = Reporter::new();
-    let (time_limit, progress) =
-        (Duration::from_secs(seconds), &|progress: gate::Progress<'_>| reporter.show(progress));
     gate::run(
         bundle,
         plan,
         candidate,
-        Options { stage, variables, time_limit, hunt: None, sabotage: None, progress },
+        Options { progress: &|progress| reporter.show(progress), ..options },
     )
     .await
 }

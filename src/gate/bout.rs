@@ -86,11 +86,11 @@ pub(super) async fn play<'a>(
     let mut bout = Bout::new(player, bundle);
     let usual = if sequence.thorough { Depth::Whole } else { Depth::Touched };
     if sequence.probe != Probe::Production {
-        // The earlier stages have shown that the reset works.
-        bout.reset(if sequence.probe > Probe::Swarm && !sequence.thorough {
-            Depth::Views
-        } else {
+        // The swarm's many resets are enough to check the reset by.
+        bout.reset(if sequence.thorough || sequence.probe == Probe::Swarm {
             usual
+        } else {
+            Depth::Views
         })
         .await?;
     }

@@ -13,6 +13,7 @@ use crate::plan::faults::Instances;
 use crate::plan::{Ask, Dice, Fault, Harm, Moment, Probe, Sequence, Step};
 use crate::probe::{Bite, Halt, Player};
 
+pub(super) const FAULT_CHECKS: [Check; 3] = [Check::Faults, Check::Restarts, Check::Recovery];
 /// Tries at making one fault bite.
 const TRIES: usize = 4;
 /// With more pending writes than this that could change the state, the world is left to settle.
@@ -51,6 +52,13 @@ impl<'a> Run<'a> {
         let Campaign { bout, episode, .. } = campaign;
         let (now, exits) = (bout.player.now(), bout.player.exits().await);
         let mut played = bout.finish();
+        if played.notes.over_budget {
+            let claims =
+                FAULT_CHECKS.iter().filter_map(|check| bundle.contract.claims.served_by(*check));
+            claims.for_each(|claim| {
+                self.tally.doubt(claim, "the search for an order ran out of budget")
+            });
+        }
         self.faults_played =
             ending.is_ok() && !played.notes.over_budget && !played.is_violated(bundle);
         if !played.notes.findings.is_empty() {

@@ -28,6 +28,8 @@ use crate::model::{Call, Caller};
 use crate::plan::{self, Goal, Plan, Probe, Sequence, Stage, Step};
 use crate::probe::{self, App, Halt, Player, Remote};
 
+pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
 /// The app to judge.
 #[derive(Clone)]
 pub enum Candidate {
@@ -47,6 +49,20 @@ pub struct Options<'a> {
     pub hunt: Option<&'a [ClaimId]>,
     pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
+}
+
+impl<'a> Options<'a> {
+    /// Every stage through `system`, in silence.
+    pub fn new(variables: &'a Variables) -> Self {
+        Self {
+            stage: Stage::System,
+            variables,
+            time_limit: TIME_LIMIT,
+            hunt: None,
+            sabotage: None,
+            progress: &|_| {},
+        }
+    }
 }
 
 /// A failure of the gate itself, which a qualification provokes after the first sequence.
@@ -227,9 +243,10 @@ impl<'a> Run<'a> {
         for batch in in_lab.chunk_by(|(_, a), (_, b)| a.probe == b.probe) {
             self.batch(lab, batch).await?;
         }
-        let fault_checks = [Check::Faults, Check::Restarts, Check::Recovery];
-        let mut fault_claims =
-            fault_checks.iter().filter_map(|check| self.bundle.contract.claims.served_by(*check));
+
+        let mut fault_claims = faults::FAULT_CHECKS
+            .iter()
+            .filter_map(|check| self.bundle.contract.claims.served_by(*check));
         let wants_faults = stage >= Stage::System
             && fault_claims.any(|claim| claims.is_none_or(|all| all.contains(claim)));
         // The second deployment starts while the last unanswered write has its time to land.

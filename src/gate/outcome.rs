@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
             .flatten_ok()
             .collect::<Result<Vec<_>, _>>()?;
         if self.reached >= Stage::System && !self.faults_played {
-            let checks = [Check::Faults, Check::Restarts, Check::Recovery].into_iter();
+            let checks = super::faults::FAULT_CHECKS.into_iter();
             claims.extend(
                 checks.filter_map(|check| self.bundle.contract.claims.served_by(check)).cloned(),
             );

@@ -44,7 +44,7 @@ pub struct Model {
     pub scenarios: Vec<Scenario>,
     pub relations: Vec<Relation>,
     pub start: State,
-    has_guard: bool,
+    pub has_guard: bool,
     module: FrozenModule,
 }
 

@@ -71,6 +71,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         }
         let operation = bundle.model.operations.get(&call.operation);
         let needs_nobody = operation.is_some_and(|operation| operation.callers.is_empty());
+        // A model without a guard says nothing of callers that an operation does not name.
+        let named = |who: &Caller| {
+            operation.zip(who.name()).is_some_and(|(op, who)| op.callers.contains(who))
+        };
+        callers.retain(|who| bundle.model.has_guard || named(who));
         let mut attempts = Vec::new();
         for who in callers {
             let attempt = Call { who, ..call.clone() };

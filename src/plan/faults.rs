@@ -22,14 +22,9 @@ pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, 
             |calls: &&Vec<Call>| calls.last().is_some_and(|last| last.operation == operation.name);
         let witnesses = found.all.iter().filter(is_own).sorted_by_key(|calls| calls.len());
         for calls in witnesses.flat_map(|calls| gentlest_first(model, calls)) {
-            let (mut before, mut after) = (model.start.clone(), model.start.clone());
-            let mut refused = false;
-            for call in &calls {
-                let effect = model.effect(&after, call)?;
-                refused |= effect.answer.is_refusal();
-                before = std::mem::replace(&mut after, effect.state);
-            }
-            if let Some(last) = calls.last().filter(|_| before != after && !refused) {
+            if let (Some(after), Some(last)) =
+                (takes_effect(model, &model.start, &calls)?, calls.last())
+            {
                 let repeats = model.effect(&after, &last.labelled(last.label + 1))?.state != after;
                 templates.push((repeats, calls));
                 break;
@@ -41,6 +36,19 @@ pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, 
         .sorted_by_key(|(repeats, _)| *repeats)
         .map(|(_, calls)| calls)
         .collect())
+}
+
+/// The state after `calls`, if none of them is refused and the last one changes it.
+fn takes_effect(model: &Model, state: &State, calls: &[Call]) -> Result<Option<State>, BadInput> {
+    let (mut before, mut after) = (state.clone(), state.clone());
+    for call in calls {
+        let effect = model.effect(&after, call)?;
+        if effect.answer.is_refusal() {
+            return Ok(None);
+        }
+        before = std::mem::replace(&mut after, effect.state);
+    }
+    Ok((before != after).then_some(after))
 }
 
 /// `calls` with each value of the last call's number, smallest first. A small step of a clock
@@ -73,7 +81,7 @@ impl<'m> Instances<'m> {
         self.labels
     }
 
-    /// `template`, `count` times over, with values for which it takes the same branches from
+    /// `template`, `count` times over, with values for which it takes effect in
     /// `state`, if any are left.
     pub fn next(
         &mut self,
@@ -99,7 +107,7 @@ impl<'m> Instances<'m> {
         dice: &mut Dice,
     ) -> Result<Option<Vec<Call>>, BadInput> {
         let model = self.model;
-        let wanted = values::sites(model, &model.start, template)?;
+
         let template =
             template.iter().map(|call| call.relabelled(&|label| label + self.labels)).collect_vec();
         let slots = template
@@ -118,7 +126,7 @@ impl<'m> Instances<'m> {
                 names.entry(old.clone()).or_insert_with(|| new.clone());
             }
             let Some(calls) = values::renamed(model, &template, &names) else { continue };
-            if values::sites(model, state, &calls)? == wanted {
+            if takes_effect(model, state, &calls)?.is_some() {
                 self.used.extend(names.into_values());
                 self.labels += calls.len() as u32;
                 return Ok(Some(calls));

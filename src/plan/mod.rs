@@ -83,9 +83,12 @@ impl Plan {
             planner.add(Probe::Successes, calls).thorough = true;
         }
         let edges = values::edges(model, &found, &mut planner.dice)?;
-        for calls in found.all.iter().chain(&edges).unique() {
-            // The earlier steps are the last ones of other sequences, and are read back there.
-            planner.add(Probe::Branches, calls).unread = calls.len().saturating_sub(1);
+        let edges = edges.into_iter().map(|calls| (calls.len().saturating_sub(1), calls));
+        for (unread, calls) in
+            found.cover.iter().map(|(calls, lead)| (*lead, calls.clone())).chain(edges).unique()
+        {
+            // What the earlier steps do is read back in other sequences.
+            planner.add(Probe::Branches, &calls).unread = unread;
         }
         for scenario in &model.scenarios {
             planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;

@@ -125,9 +125,7 @@ fn blend(planner: &mut Planner<'_>, one: &[Call], other: &[Call]) -> Option<Race
 fn classify(model: &Model, race: &[Call]) -> Result<Option<Class>, BadInput> {
     let [prefix @ .., a, b] = race else { return Ok(None) };
     for racer in [a, b] {
-        if values::sites(model, &model.start, &[prefix, std::slice::from_ref(racer)].concat())?
-            .is_none()
-        {
+        if values::sites(model, &[prefix, std::slice::from_ref(racer)].concat())?.is_none() {
             return Ok(None);
         }
     }

@@ -23,6 +23,9 @@ pub(super) struct Found {
     pub branches: BTreeMap<Branch, Witness>,
     /// Sequences that together end in every aim that was met.
     pub all: Vec<Vec<Call>>,
+    /// Fewer of them that meet the same aims, each with the number of calls before the first
+    /// that is there for an aim of its own.
+    pub cover: Vec<(Vec<Call>, usize)>,
 }
 
 pub(super) struct Witness {
@@ -75,7 +78,7 @@ pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInpu
             cost += usize::from(walk[step].1);
         }
     }
-    let mut found = Found { branches: BTreeMap::new(), all: Vec::new() };
+    let mut found = Found { branches: BTreeMap::new(), all: Vec::new(), cover: Vec::new() };
     let mut covered = HashSet::new();
     for (aim, sighting) in sightings.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
         if !covered.contains(&aim) {
@@ -87,6 +90,17 @@ pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInpu
             }
             found.all.push(calls);
         }
+    }
+    for calls in found.all.iter().sorted_by_key(|calls| std::cmp::Reverse(calls.len())) {
+        let mut lead = calls.len();
+        while lead > 0 {
+            let (aims, _) = ending(model, &calls[..lead])?;
+            if aims.iter().filter(|aim| covered.remove(aim)).count() == 0 {
+                break;
+            }
+            lead -= 1;
+        }
+        found.cover.extend((lead < calls.len()).then(|| (calls.clone(), lead)));
     }
     Ok(found)
 }

@@ -53,13 +53,9 @@ pub(super) fn renamed(
     calls.iter().map(rename).collect()
 }
 
-/// The site that each call reaches from `state`, unless one needs an id that is never made.
-pub(super) fn sites(
-    model: &Model,
-    state: &State,
-    calls: &[Call],
-) -> Result<Option<Vec<usize>>, BadInput> {
-    model.visit(state, |session| {
+/// The site that each call reaches, unless one needs an id that is never made.
+pub(super) fn sites(model: &Model, calls: &[Call]) -> Result<Option<Vec<usize>>, BadInput> {
+    model.visit(&model.start, |session| {
         let (mut made, mut sites) = (Vec::new(), Vec::new());
         for call in calls {
             if call.needs().any(|(id, _)| !made.iter().any(|known| known == id)) {
@@ -97,7 +93,7 @@ pub(super) fn edges(
                 let Some(variant) = renamed(model, calls, &[(old.clone(), new)].into()) else {
                     continue;
                 };
-                if let Some(sites) = sites(model, &model.start, &variant)? {
+                if let Some(sites) = sites(model, &variant)? {
                     by_sites.entry(sites).or_default().push(variant);
                 }
             }

@@ -13,6 +13,7 @@ use crate::launch::{Built, Running, Service, Spec};
 use crate::target::http::Client;
 use crate::target::within;
 
+#[allow(clippy::large_enum_variant, reason = "a run has two of these at most")]
 pub enum App {
     Launched(Built, Running),
     Remote(Remote),

@@ -31,7 +31,7 @@ use crate::target::{Late, sql, within};
 /// The most that the answers to one step, or to one read-back, may weigh together.
 const ROOM: usize = 8 << 20;
 /// The reads that each process gets at once.
-const LANES: usize = 2;
+const LANES: usize = 3;
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// Why play cannot go on.

@@ -5,7 +5,6 @@ mod reference;
 mod self_checks;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -18,8 +17,9 @@ use crate::evidence::{Evidence, Shown, Status, Verdict};
 use crate::gate::{self, Candidate, Options, Outcome, Progress};
 use crate::launch::Launcher;
 use crate::mutate;
-use crate::plan::{Harm, Plan, Stage};
+use crate::plan::{Harm, Plan};
 use crate::probe::Halt;
+use crate::source::BadInput;
 
 const BANKS: [&str; 2] = ["feedback", "final"];
 
@@ -28,7 +28,6 @@ struct Examiner<'a> {
     /// One for each of [`BANKS`].
     plans: [Plan; 2],
     launcher: Launcher,
-    time_limit: Duration,
     progress: &'a dyn Fn(Progress<'_>),
     record: Qualification,
 }
@@ -38,21 +37,26 @@ pub async fn run(
     bundle: &Bundle,
     digest: Digest,
     launcher: Launcher,
-    time_limit: Duration,
     progress: &dyn Fn(Progress<'_>),
 ) -> Result<Qualification, Halt> {
     progress(Progress::Begin("mutants", None));
     let [feedback, last] = std::thread::scope(|scope| {
-        let study =
-            |bank| Plan::new(bundle, bank).and_then(|plan| Ok((mutate::run(bundle, &plan)?, plan)));
+        let study = |bank| {
+            let plan = Plan::new(bundle, bank)?;
+            // The mutants of a branch that no plan reaches would only say the same at length.
+            let reaches_all = unreachable(bundle, &plan).is_empty();
+            Ok::<_, BadInput>((
+                if reaches_all { mutate::run(bundle, &plan)? } else { mutate::Report::default() },
+                plan,
+            ))
+        };
         let threads =
             [&bundle.feedback, &bundle.final_bank].map(|bank| scope.spawn(move || study(bank)));
         threads.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let ((mutants, feedback), (more_mutants, last)) = (feedback?, last?);
     let record = Qualification::new(bundle, digest, launcher, weaker(mutants, more_mutants));
-    let mut examiner =
-        Examiner { bundle, plans: [feedback, last], launcher, time_limit, progress, record };
+    let mut examiner = Examiner { bundle, plans: [feedback, last], launcher, progress, record };
     examiner.on_paper();
     if examiner.record.reasons.is_empty() {
         match bundle.defects.qualification {
@@ -64,6 +68,17 @@ pub async fn run(
         }
     }
     Ok(examiner.finish())
+}
+
+/// The blocking claims that nothing can activate, each with the reason.
+fn unreachable(bundle: &Bundle, plan: &Plan) -> Vec<String> {
+    let blocking =
+        plan.goals.iter().filter(|(_, need)| bundle.contract.claims.severity(&need.claim).blocks());
+    blocking
+        .filter_map(|(goal, need)| {
+            Some(format!("{}: {}", need.claim, goal.why_unreachable(&bundle.model)?))
+        })
+        .collect()
 }
 
 /// A mutant counts as killed only if both banks kill it.
@@ -95,13 +110,9 @@ impl Examiner<'_> {
 
     /// All that needs no app.
     fn on_paper(&mut self) {
-        let Bundle { model, defects, contract, .. } = self.bundle;
-        let mut reasons = Vec::new();
-        let goals = self.plans.iter().flat_map(|plan| &plan.goals);
-        for (goal, need) in goals.filter(|(_, need)| contract.claims.severity(&need.claim).blocks())
-        {
-            reasons.extend(goal.why_unreachable(model).map(|why| format!("{}: {why}", need.claim)));
-        }
+        let Bundle { model, defects, .. } = self.bundle;
+        let mut reasons =
+            self.plans.iter().flat_map(|plan| unreachable(self.bundle, plan)).collect_vec();
         let unexplained = self
             .record
             .mutants
@@ -142,17 +153,6 @@ impl Examiner<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
-    fn options<'o>(&self, variables: &'o Variables, hunt: Option<&'o [ClaimId]>) -> Options<'o> {
-        Options {
-            stage: Stage::System,
-            variables,
-            time_limit: self.time_limit,
-            hunt,
-            sabotage: None,
-            progress: &|_| {},
-        }
-    }
-
     /// Both banks at once, each on a deployment of its own.
     async fn both(
         &self,
@@ -179,8 +179,9 @@ impl Examiner<'_> {
         (self.progress)(Progress::Begin("the reference", None));
         let none = Variables::new();
         // A hunt for no claim plays everything, and makes no card of the final bank.
-        for (bank, outcome) in
-            BANKS.iter().zip(self.both(&candidate, self.options(&none, Some(&[]))).await?)
+        for (bank, outcome) in BANKS
+            .iter()
+            .zip(self.both(&candidate, Options { hunt: Some(&[]), ..Options::new(&none) }).await?)
         {
             let reasons = self.shortcomings(&outcome.evidence);
             self.record
@@ -274,7 +275,10 @@ impl Examiner<'_> {
                 [0, 1].map(|_| BTreeMap::from([(boot.clone(), "boot/liveness".to_owned())]))
             }
             built => self
-                .both(&built?, self.options(&defect.variables, Some(&defect.claims)))
+                .both(
+                    &built?,
+                    Options { hunt: Some(&defect.claims), ..Options::new(&defect.variables) },
+                )
                 .await?
                 .map(|outcome| {
                     let kinds = outcome.private.caught_by.into_iter();

@@ -50,6 +50,8 @@ def hold(s, who, seat):
     if seat not in SEATS:
         return expect("HOLD-RELEASE", 404, error("unknown_seat"))
     held = active_holds(s).get(seat)
+    # equivalent(== to !=): ruling 2 and a taken seat get the same answer; only the claim differs
+    # equivalent(condition to False): the same
     if held and held.account == who:
         return expect("HOLD-EXPIRY", 409, error("seat_unavailable"))
     if seat in taken_seats(s):
@@ -120,7 +122,9 @@ def refund(s, who, ticket_id):
 def advance_time(s, who, ms):
     held = active_holds(s)
     s.now += ms
-    if held:  # The time decides over these holds, whether or not it ends them.
+    # equivalent(condition to True): both branches answer alike; with holds about, expiry is at stake
+    # equivalent(condition to False): the same
+    if held:
         return expect("HOLD-EXPIRY", 200, {"now_ms": s.now})
     return expect("LAB-CONTROL", 200, {"now_ms": s.now})
 

@@ -59,7 +59,7 @@ fn histories() -> impl Strategy<Value = Vec<Vec<Op>>> {
     let name = prop::sample::select(vec!["get", "get", "put", "add", "swap"]);
     let op = (name, 0..3_i64, 0..3_u64, 0..3_u64, prop::option::weighted(0.75, 0..3_i64));
     prop::collection::vec(prop::collection::vec(op, 1..4), 1..4).prop_map(|groups| {
-        let group = |(index, ops): (usize, Vec<(&'static str, i64, u64, u64, Option<i64>)>)| {
+        let group = |(index, ops): (usize, Vec<_>)| {
             let op =
                 |(name, n, delay, length, seen): (&'static str, i64, u64, u64, Option<i64>)| {
                     let sent = index as u64 * 8 + delay;
