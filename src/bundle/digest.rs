@@ -69,6 +69,14 @@ impl Digest {
                 Ok(meta) if meta.is_file() => {
                     (u8::from(meta.permissions().mode() & 0o100 != 0), std::fs::read(&path))
                 }
+                Ok(meta) if meta.is_dir() && !file.starts_with(reference) => {
+                    let problem = "is a link to a folder, whose files the digest would miss";
+                    return Err(BadInput::file(
+                        &path,
+                        problem,
+                        "put the folder itself here, or link each file",
+                    ));
+                }
                 _ => (2, path.read_link().map(|target| target.as_os_str().as_bytes().to_vec())),
             };
             hasher.update(file.as_os_str().as_bytes());
@@ -102,5 +110,7 @@ mod tests {
         assert!(changes("preregistration/stopping-rules.yaml", "a"));
         assert!(!changes("hidden/reference/target/app", "a"));
         assert!(!changes("state/qualification.json", "a"));
+        std::os::unix::fs::symlink("../state", root.path().join("hidden/seeds")).unwrap();
+        assert!(Digest::of_bundle(root.path()).unwrap_err().problem.contains("link to a folder"));
     }
 }

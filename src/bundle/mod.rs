@@ -27,6 +27,20 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    /// A bundle that exists only in memory, with banks that anyone could guess.
+    pub fn of(contract: Contract, model: Model) -> Self {
+        let [feedback, final_bank] = [0, 1].map(Bank::numbered);
+        Self {
+            root: PathBuf::new(),
+            contract,
+            model,
+            sql: Vec::new(),
+            feedback,
+            final_bank,
+            defects: Defects::default(),
+        }
+    }
+
     pub fn load(root: &Path) -> Result<Self, BadInput> {
         if !root.join("public").is_dir() {
             let remedy = "name the folder that holds public/ and hidden/";

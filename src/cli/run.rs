@@ -56,6 +56,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         ));
     }
     let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
+    if !args.trial {
+        keep_apart(&args.app.app, [&args.verifier, &state])?;
+    }
     let veil = |error: BadInput| match error.path.starts_with(args.verifier.join("hidden"))
         && !args.trial
     {
@@ -105,6 +108,23 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         );
     }
     exit
+}
+
+/// The app's whole folder goes into its build, which has the network.
+fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
+    let inside = |folder: &&Path| {
+        folder
+            .canonicalize()
+            .ok()
+            .zip(app.canonicalize().ok())
+            .is_some_and(|(folder, app)| folder.starts_with(app))
+    };
+    private.into_iter().find(inside).map_or(Ok(()), |folder| {
+        Err(Failure::Usage(format!(
+            "{} lies inside the app's folder, whose build could read it; move it out",
+            folder.display()
+        )))
+    })
 }
 
 fn qualified(args: &Args, state: &Path, digest: Digest) -> Result<Qualified, Failure> {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jsonschema::Validator;
 use serde_json::Value;
 
 use super::Operation;
@@ -56,11 +57,19 @@ pub(super) fn is_json(media_type: &str) -> bool {
 }
 
 impl Operation {
+    fn described(&self, status: u16) -> Option<&Option<Validator>> {
+        let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
+        keys.iter().find_map(|key| self.responses.get(key))
+    }
+
+    pub fn describes(&self, status: u16) -> bool {
+        self.described(status).is_some()
+    }
+
     /// How `response` departs from the description, if it does.
     pub fn departure(&self, response: &Response) -> Option<String> {
         let status = response.status;
-        let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
-        let Some(described) = keys.iter().find_map(|key| self.responses.get(key)) else {
+        let Some(described) = self.described(status) else {
             return Some(format!("a status that is not described: {response}"));
         };
         let validator = described.as_ref().filter(|_| self.method != "HEAD")?;

@@ -40,6 +40,7 @@ impl Contract {
             api: Api::parse(api)?,
         };
         contract.check_reset(deployment)?;
+        contract.check_absent(deployment)?;
         contract.check_needs(claims)?;
         Ok(contract)
     }
@@ -58,6 +59,20 @@ impl Contract {
                 Err(source.error_at("/reset/namespace", problem, suggest(name, known)))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Only described paths are tried, so a prefix without one would pass untried.
+    fn check_absent(&self, source: &Source) -> Result<(), BadInput> {
+        let mut prefixes = self.deployment.production.iter().flat_map(|it| &it.absent).enumerate();
+        let paths = || self.api.operations.values().map(|operation| &operation.path);
+        match prefixes.find(|(_, prefix)| !paths().any(|path| path.starts_with(*prefix))) {
+            Some((index, prefix)) => Err(source.error_at(
+                &format!("/production/absent/{index}"),
+                format!("no path in openapi.yaml starts with `{prefix}`"),
+                "correct the prefix, or describe its paths there",
+            )),
+            None => Ok(()),
         }
     }
 

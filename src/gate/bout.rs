@@ -31,6 +31,7 @@ pub(super) enum Snag {
     NoId,
     NoOverlap,
     OverBudget,
+    CutShort,
     /// The request had fewer round trips than the one to be held.
     NoSuchTrip,
 }
@@ -47,13 +48,20 @@ pub(super) struct Played {
     pub bad_reset: bool,
 }
 
+fn blocks(notes: &Notes, bundle: &Bundle) -> bool {
+    notes.findings.iter().any(|finding| bundle.contract.claims.severity(&finding.claim).blocks())
+}
+
 /// A minor claim's violation ends play only if the model has lost track of the app.
 fn is_violated(notes: &Notes, bundle: &Bundle) -> bool {
-    let claims = &bundle.contract.claims;
-    notes.diverged || notes.findings.iter().any(|finding| claims.severity(&finding.claim).blocks())
+    notes.diverged || blocks(notes, bundle)
 }
 
 impl Played {
+    pub fn blocks(&self, bundle: &Bundle) -> bool {
+        blocks(&self.notes, bundle)
+    }
+
     pub fn is_violated(&self, bundle: &Bundle) -> bool {
         is_violated(&self.notes, bundle)
     }

@@ -198,8 +198,7 @@ impl Lab<'_, '_> {
     }
 
     async fn may_show(&mut self, steps: &[Step]) -> Result<bool, Halt> {
-        let by_chance = steps.iter().any(|step| matches!(step, Step::Race { hold_back: None, .. }));
-        for _ in 0..if by_chance { RACE_CHANCES } else { 1 } {
+        for _ in 0..if steps.iter().any(Step::is_by_chance) { RACE_CHANCES } else { 1 } {
             if self.shows(steps).await? {
                 return Ok(true);
             }
@@ -283,7 +282,8 @@ impl Lab<'_, '_> {
         if !self.has_budget() && steps == as_it_stands {
             count = Reproduced { times: 1, of: 1 };
         }
-        while count.of == 0 || (count.of < CONFIRMATIONS && self.since.elapsed() < TIME) {
+        let plays = if steps.iter().any(Step::is_by_chance) { RACE_CHANCES } else { CONFIRMATIONS };
+        while count.of == 0 || (count.of < plays && self.since.elapsed() < TIME) {
             count = Reproduced {
                 times: count.times + usize::from(self.shows(&steps).await?),
                 of: count.of + 1,

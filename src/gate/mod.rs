@@ -94,6 +94,8 @@ struct Run<'a> {
     /// The sequences that have been played to their end, or to a violation.
     played: BTreeSet<usize>,
     faults_played: bool,
+    /// Whether the relay has ever had a round trip of a race to hold.
+    has_held_back: bool,
     last_steps: Vec<Step>,
     violations: Vec<Violation>,
     /// The symptoms for which the first wrong step has been looked for.
@@ -152,6 +154,7 @@ pub async fn run(
         tally: Tally::default(),
         played: BTreeSet::new(),
         faults_played: false,
+        has_held_back: false,
         last_steps: Vec::new(),
         violations: Vec::new(),
         traced: HashSet::new(),

@@ -9,7 +9,7 @@ use crate::contract::{Check, ClaimId};
 use crate::evidence::{self, Card, Course, Evidence, Replay};
 use crate::judge::Oracle;
 use crate::plan::{Probe, Stage};
-use crate::probe::{Halt, Player};
+use crate::probe::{self, Halt, Player};
 use crate::source::Schema;
 
 pub struct Outcome {
@@ -118,6 +118,11 @@ impl<'a> Run<'a> {
             );
         }
         claims.iter().for_each(|claim| self.tally.doubt(claim, why));
+        let tried_to_hold =
+            self.played.iter().any(|index| self.plan.sequences[*index].probe == Probe::HoldBacks);
+        if tried_to_hold && !self.has_held_back {
+            self.tally.doubt(self.claim_for(Check::Races), probe::AROUND);
+        }
         // A minor claim that has failed leaves its other sequences unplayed, and blocks nothing.
         let excused = |probe: Probe| {
             probe.check().is_some_and(|check| self.tally.failed.contains_key(self.claim_for(check)))

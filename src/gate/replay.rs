@@ -55,8 +55,7 @@ pub async fn play<'a>(
     contract: &'a Contract,
     replay: &Replay,
 ) -> Result<Transcript, Halt> {
-    let by_chance =
-        replay.steps.iter().any(|step| matches!(step, Step::Race { hold_back: None, .. }));
+    let by_chance = replay.steps.iter().any(Step::is_by_chance);
     let mut rounds = 1;
     let mut calm = false;
     loop {

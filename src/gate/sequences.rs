@@ -62,7 +62,7 @@ impl<'a> Run<'a> {
                 *hold_back = Some(trip);
             }
             match self.attempt(player, &sequence).await? {
-                None => {}
+                None => self.has_held_back = true,
                 // A request that is refused may well need no database at all.
                 Some(Snag::NoSuchTrip) => return Ok(true),
                 Some(_) => return Ok(false),
@@ -133,6 +133,9 @@ impl<'a> Run<'a> {
             self.totals.first_failure_seconds.get_or_insert(player.now().as_secs_f64());
         }
         let violated = played.is_violated(self.bundle);
+        // A minor claim's violation that ends play early leaves the other claims unjudged.
+        let cut_short =
+            violated && played.steps.len() < sequence.steps.len() && !played.blocks(self.bundle);
         if violated {
             played = self.trace(player, sequence, played).await?;
         } else if played.notes.over_budget {
@@ -153,7 +156,7 @@ impl<'a> Run<'a> {
         }
         self.record(sequence, &played, Vec::new());
         self.last_steps = played.steps;
-        Ok(played.snag.filter(|_| !violated))
+        Ok(if violated { cut_short.then_some(Snag::CutShort) } else { played.snag })
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is

@@ -16,7 +16,6 @@ pub use history::{Exchange, Reach, ReadBack, Reply, Tables};
 pub use predict::{Predictor, Question};
 pub use read_back::as_response;
 pub use words::mismatch;
-pub use worlds::Checkpoint;
 use worlds::{Event, Fit, Worlds};
 
 use crate::bundle::Bundle;
@@ -84,6 +83,9 @@ struct Blame {
     check: Option<Check>,
 }
 
+/// The possible states at some point, and the number of findings until then.
+pub struct Checkpoint(worlds::Checkpoint, usize);
+
 /// Judges one sequence, as its history comes in.
 pub struct Judge<'b> {
     bundle: &'b Bundle,
@@ -143,15 +145,16 @@ impl<'b> Judge<'b> {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        self.worlds.checkpoint()
+        Checkpoint(self.worlds.checkpoint(), self.notes.findings.len())
     }
 
     /// Forgets what the model made of the read-backs since `checkpoint`.
-    pub fn rewind(&mut self, checkpoint: Checkpoint) {
-        self.worlds.rewind(checkpoint);
-        self.notes
-            .findings
-            .retain(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows));
+    pub fn rewind(&mut self, Checkpoint(worlds, findings): Checkpoint) {
+        self.worlds.rewind(worlds);
+        let since = self.notes.findings.split_off(findings).into_iter();
+        self.notes.findings.extend(
+            since.filter(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows)),
+        );
         self.notes.diverged = false;
     }
 
@@ -265,7 +268,11 @@ impl<'b> Judge<'b> {
         let call = &exchange.ask.call;
         let schema = contract.claims.served_by(Check::Conformance);
         if let (Reply::Answer(response), Some(claim)) = (&exchange.reply, schema) {
-            match departure(contract, call, response) {
+            // The contract itself allows this status here, whether or not openapi.yaml lists it.
+            let operation = contract.api.operations.get(&*call.operation);
+            let unlisted =
+                exchange.excused && operation.is_some_and(|it| !it.describes(response.status));
+            match departure(contract, call, response).filter(|_| !unlisted) {
                 None => {}
                 Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
                 Some(Some(observed)) => {
@@ -290,7 +297,7 @@ impl<'b> Judge<'b> {
             {
                 return Some(response);
             }
-            Reply::Garbage(_) => Oracle::Model,
+            Reply::Garbage(_) => Oracle::Schema,
             _ => Oracle::Liveness,
         };
         let seconds = &contract.deployment.seconds;

@@ -1,7 +1,6 @@
 use itertools::Itertools;
 
 use super::*;
-use crate::bundle::{Bank, Defects};
 use crate::model::testing;
 
 const MODEL: &str = r#"
@@ -24,16 +23,7 @@ invariant("A", "a rule", unused)
 
 fn survivors(model: &str) -> Vec<String> {
     let (contract, model) = testing::load(model).unwrap();
-    let [feedback, final_bank] = [0, 1].map(Bank::numbered);
-    let bundle = Bundle {
-        root: "".into(),
-        contract,
-        model,
-        sql: Vec::new(),
-        feedback,
-        final_bank,
-        defects: Defects::default(),
-    };
+    let bundle = Bundle::of(contract, model);
     let report = run(&bundle, &Plan::new(&bundle, &bundle.feedback).unwrap()).unwrap();
     assert_eq!((report.total, report.crashed), (14, 0));
     report

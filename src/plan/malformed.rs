@@ -43,7 +43,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
 /// The changes that make `call` malformed beyond doubt.
 pub(super) fn refused(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Change> {
     let mut changes = Vec::new();
-    for input in &operation.inputs {
+    // A key that names two inputs would break both at once, and either refusal would be right.
+    let is_alone =
+        |input: &&Input| operation.inputs.iter().filter(|it| it.key == input.key).count() == 1;
+    for input in operation.inputs.iter().filter(is_alone) {
         let key = &input.key;
         let sample = call
             .arguments

@@ -137,6 +137,11 @@ impl Sequence {
 }
 
 impl Step {
+    /// Whether playing it again may well go another way.
+    pub fn is_by_chance(&self) -> bool {
+        matches!(self, Self::Race { hold_back: None, .. })
+    }
+
     pub fn asks(&self) -> &[Ask] {
         match self {
             Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => {

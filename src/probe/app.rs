@@ -197,6 +197,9 @@ impl<'a> Player<'a> {
         let mut variables = self.variables.clone();
         variables.extend(production.variables.clone());
         let app = App::start(built, &variables).await?;
-        Self::new(self.contract, &[], app, variables).await.map(Some)
+        let mut player = Self::new(self.contract, &[], app, variables).await?;
+        player.epoch = self.epoch;
+        player.steady();
+        Ok(Some(player))
     }
 }

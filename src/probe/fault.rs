@@ -13,8 +13,8 @@ use crate::plan::{Fault, Harm, Moment};
 use crate::relay::{Held, Relay, Side};
 use crate::target::sql::Trouble;
 
-pub(super) const AROUND: &str =
-    "the app goes around the relay to reach its database, so no fault can be aimed at it";
+pub const AROUND: &str =
+    "the app goes around the relay to reach its database, so no round trip can be held or cut";
 
 #[derive(Clone, Debug)]
 pub enum Bite {

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join_all;
 
 pub use app::{App, Remote, secrets, spec};
-pub use fault::Bite;
+pub use fault::{AROUND, Bite};
 pub use request::{Identities, Wire};
 
 use crate::bundle::SqlInvariant;

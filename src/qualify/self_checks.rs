@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use crate::bundle::{Bank, Bundle, Defects};
+use crate::bundle::Bundle;
 use crate::contract::{Contract, Variables};
 use crate::evidence::Verdict;
 use crate::gate::{self, Candidate, Options, Sabotage};
@@ -63,16 +63,7 @@ pub(super) async fn on_a_stub() -> Result<Vec<SelfCheck>, Halt> {
         [CLAIMS, DEPLOYMENT, API, MODEL].map(|text| Source::new("the stub", text));
     let contract = Contract::parse(&claims, &deployment, &api)?;
     let model = Model::load(&model, &contract)?;
-    let (feedback, final_bank) = (Bank::numbered(0), Bank::numbered(1));
-    let bundle = Bundle {
-        root: "the stub".into(),
-        contract,
-        model,
-        sql: Vec::new(),
-        feedback,
-        final_bank,
-        defects: Defects::default(),
-    };
+    let bundle = Bundle::of(contract, model);
     let plan = Plan::new(&bundle, &bundle.feedback)?;
 
     let no_socket = |error| Halt::Machine(format!("cannot listen on loopback: {error}"));
