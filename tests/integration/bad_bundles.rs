@@ -26,6 +26,8 @@ fn bad_public_files_are_diagnosed() {
     diagnosis(DEPLOYMENT, "port: 8080", "port: 80800");
     diagnosis(DEPLOYMENT, "id: reset", "id: rest").says("reset");
     diagnosis(DEPLOYMENT, "format: 1", "format: 2");
+    diagnosis(DEPLOYMENT, "seconds: {", "production: {variables: {}, absent: [/debug/]} # {")
+        .says("no path");
     diagnosis("verifier/public/openapi.yaml", "{type: object}", "{$ref: '#/nowhere'}");
 }
 

@@ -102,6 +102,14 @@ fn a_minor_failure_does_not_hide_a_blocking_one() {
     assert_eq!(run.claims("FAIL"), ["LIMIT", "MOTTO"]);
 }
 
+#[test]
+fn a_minor_failure_that_cuts_sequences_short_leaves_no_verdict() {
+    let lab = Lab::counter();
+    lab.replace(CLAIMS, "id: LIMIT, severity: critical", "id: LIMIT, severity: minor");
+    let run = lab.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
+    assert_eq!(run.claims("FAIL"), ["LIMIT"]);
+}
+
 /// Starts the counter by hand, and returns it with the words of a trial against it.
 fn running_counter(lab: &Lab) -> (Background<'_>, String) {
     let mut python = lab.program("python3");

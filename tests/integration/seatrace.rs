@@ -83,6 +83,14 @@ fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
 }
 
 #[test]
+fn hold_backs_that_never_hold_decide_nothing() {
+    let lab = holds_only("RACE-SAFE");
+    lab.patch("app", "around_relay");
+    let run = lab.trial("").ends_in("NO_VERDICT").says("goes around the relay");
+    assert_eq!(run.claims("INCONCLUSIVE"), ["RACE-SAFE"]);
+}
+
+#[test]
 fn a_literal_lab_mode_gives_one_card() {
     let lab = holds_only("PROD-ISOLATION");
     lab.patch("app", "mode_literal");

@@ -73,3 +73,9 @@ fn a_broken_hidden_file_is_shown_to_its_owner_only() {
         lab.trial("").exits(2).says(MARKER);
     }
 }
+
+#[test]
+fn a_verifier_inside_the_apps_folder_is_refused() {
+    let run = Lab::counter().blindgate("run --verifier verifier --launcher process --out out");
+    run.exits(2).says("inside the app's folder");
+}
