@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::bout::{Bout, Depth};
 use super::sequences::MAX_TRIPS;
 use super::{Progress, Run};
-use crate::contract::Check;
+use crate::contract::{Check, ClaimId};
 use crate::evidence::Receipt;
 use crate::judge::Oracle;
 use crate::model::Call;
@@ -36,10 +36,13 @@ struct Campaign<'r, 'p, 'a> {
 }
 
 impl<'a> Run<'a> {
+    /// Plays every fault, or `only` those that serve these claims.
+    ///
     /// While the last write settles, starts the production deployment into `second`, if given.
     pub(super) async fn faults(
         &mut self,
         player: &mut Player<'a>,
+        only: Option<&[ClaimId]>,
         second: Option<&mut Started<'a>>,
     ) -> Result<(), Halt> {
         (self.options.progress)(Progress::Begin("faults", None));
@@ -48,7 +51,7 @@ impl<'a> Run<'a> {
         let mut campaign =
             Campaign { run: self, bout, dice, instances, acknowledged: Vec::new(), episode: 0 };
         // What was found stands, even if the gate breaks later on.
-        let ending = campaign.play(second).await;
+        let ending = campaign.play(only, second).await;
         let Campaign { bout, episode, .. } = campaign;
         let (now, exits) = (bout.player.now(), bout.player.exits().await);
         let mut played = bout.finish();
@@ -59,8 +62,10 @@ impl<'a> Run<'a> {
                 self.tally.doubt(claim, "the search for an order ran out of budget")
             });
         }
-        self.faults_played =
-            ending.is_ok() && !played.notes.over_budget && !played.is_violated(bundle);
+        self.faults_played = only.is_none()
+            && ending.is_ok()
+            && !played.notes.over_budget
+            && !played.is_violated(bundle);
         if !played.notes.findings.is_empty() {
             self.totals.first_failure_seconds.get_or_insert(now.as_secs_f64());
         }
@@ -93,15 +98,19 @@ fn suspects(episode: &[Step]) -> Vec<Vec<Step>> {
 }
 
 impl<'a> Campaign<'_, '_, 'a> {
-    async fn play(&mut self, second: Option<&mut Started<'a>>) -> Result<(), Halt> {
+    async fn play(
+        &mut self,
+        only: Option<&[ClaimId]>,
+        second: Option<&mut Started<'a>>,
+    ) -> Result<(), Halt> {
         let (contract, writes) = (&self.run.bundle.contract, &self.run.plan.writes);
         let deployment = &contract.deployment;
-        let hunt = self.run.options.hunt;
+
         let wanted = |check| {
             contract
                 .claims
                 .served_by(check)
-                .is_some_and(|claim| hunt.is_none_or(|all| all.contains(claim)))
+                .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
         };
         self.bout.reset(Depth::Views).await?;
         let mut last_trips = vec![None; writes.len()];

@@ -65,7 +65,7 @@ impl<'a> Options<'a> {
     }
 }
 
-/// A failure of the gate itself, which a qualification provokes after the first sequence.
+/// A failure of the gate itself, which a qualification provokes early in the first stage.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -255,7 +255,7 @@ impl<'a> Run<'a> {
         // The second deployment starts while the last unanswered write has its time to land.
         let mut second = None;
         if wants_faults && !self.faults_played && lab.has_control() && !self.is_over() {
-            self.faults(lab, (!in_production.is_empty()).then_some(&mut second)).await?;
+            self.faults(lab, claims, (!in_production.is_empty()).then_some(&mut second)).await?;
         }
         if !in_production.is_empty() && !self.is_over() {
             *production = match second {
@@ -298,7 +298,8 @@ impl<'a> Run<'a> {
     /// Breaks the gate as the options ask. True if the sequence is to be skipped.
     async fn sabotage(&self, index: usize) -> Result<bool, Halt> {
         let model = &self.bundle.model;
-        match self.options.sabotage.filter(|_| index == self.plan.sequences.len().min(2) - 1) {
+        let first_stage = self.plan.sequences.partition_point(|it| it.probe == Probe::Successes);
+        match self.options.sabotage.filter(|_| index + 1 == first_stage.min(2)) {
             None => Ok(false),
             Some(Sabotage::Skip) => Ok(true),
             Some(Sabotage::OracleThrows) => Ok(model

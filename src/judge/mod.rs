@@ -160,8 +160,7 @@ impl<'b> Judge<'b> {
 
     /// The world starts over. `tokenless` are the model's callers for whom there is no token.
     pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str], is_first: bool) {
-        self.could_be_left_over =
-            !is_first && self.bundle.contract.claims.served_by(Check::Reset).is_some();
+        self.could_be_left_over = !is_first;
         self.worlds = Worlds::new(Predictor::new(&self.bundle.contract, &self.bundle.model));
         self.blame = Self::blame_reset(self.bundle);
         let claim = self.blame.claim.clone();

@@ -28,8 +28,10 @@ impl<'b> History<'b> {
     ) -> Exchange {
         self.label += 1;
         let who = Caller::Named(if operation == "get_audit" { "organizer" } else { "c1" }.into());
+        // As in a read-back, reads carry no label.
+        let label = if operation.starts_with("get_") { 0 } else { self.label };
         let call = Call {
-            label: self.label,
+            label,
             arguments: arguments.as_object().unwrap().clone(),
             ..Call::new(&operation.into(), who)
         };

@@ -1,6 +1,6 @@
 //! Runs the model's file once, and collects what its top level declares.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
@@ -44,17 +44,20 @@ struct Loading<'a> {
     contract: &'a Contract,
     integers: BTreeSet<i64>,
     declared: RefCell<Declared>,
+    /// Of the latest top-level statement. An error that stops a loop names no line of its own.
+    line: Cell<usize>,
 }
 
 pub(super) fn evaluate(source: &Source, contract: &Contract) -> Result<Model, BadInput> {
     let syntax::Instrumented { ast, sites, integers } =
         syntax::instrument(source, &contract.claims)?;
-    let loading = Loading { contract, integers, declared: RefCell::default() };
+    let loading = Loading { contract, integers, declared: RefCell::default(), line: Cell::new(1) };
     let module = Module::with_temp_heap(|module| {
         let budget = session::Budget::default();
         let mut eval = budget.evaluator(&module);
         eval.extra = Some(&loading);
-        eval.eval_module(ast, &GLOBALS).map_err(|error| budget.blame(source, &error, 1))?;
+        let blame = |error| budget.blame(source, &error, loading.line.get());
+        eval.eval_module(ast, &GLOBALS).map_err(blame)?;
         drop(eval);
         module.freeze().map_err(|_| {
             source.error(1, "a record stands outside every function", "make it in `start()`")
@@ -174,6 +177,11 @@ fn declarations(builder: &mut GlobalsBuilder) {
         );
         eval.module().set(&slot("operation", operations.len()), function);
         operations.insert(operation.name.clone(), operation);
+        Ok(NoneType)
+    }
+
+    fn _line<'v>(number: u32, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<NoneType> {
+        loading(eval)?.line.set(number as usize);
         Ok(NoneType)
     }
 

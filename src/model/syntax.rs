@@ -1,7 +1,7 @@
 //! The model's text: what can be read off it, and the rewriting that lets the planner watch it.
 //!
-//! Every `expect` gets its number, and every comparison becomes a call that reports how near its
-//! sides were. Lines stay where they are, so errors still point into the author's file.
+//! Every `expect` gets its number, every comparison becomes a call that reports how near its sides
+//! were, and each top-level statement reports its line. Lines stay where they are, so errors still point into the author's file.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::ops::Range;
 use starlark::codemap::{CodeMap, Span};
 use starlark::syntax::{AstModule, Dialect};
 use starlark_syntax::lexer::{Lexer, Token};
-use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, BinOp, ExprP};
+use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, BinOp, ExprP, StmtP};
 use starlark_syntax::syntax::uniplate::Visit;
 
 use super::Site;
@@ -113,6 +113,12 @@ impl Tokens {
         start..end
     }
 
+    fn begins_statement(&self, offset: usize) -> bool {
+        self.0[..self.first_from(offset)]
+            .last()
+            .is_none_or(|(_, token)| matches!(token, Token::Newline | Token::Dedent))
+    }
+
     /// Where the operator stands between two operands.
     pub fn operator(&self, left: &AstExpr, right: &AstExpr) -> Range<usize> {
         let gap = &self.0
@@ -136,6 +142,18 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
         }
     });
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+    let mut top = vec![ast.statement()];
+    while let Some(statement) = top.pop() {
+        if let StmtP::Statements(all) = &statement.node {
+            top.extend(all);
+        } else if matches!(statement.node, StmtP::Assign(_) | StmtP::Expression(_)) {
+            let start = tokens.whole(statement.span).start;
+            // Only where it begins its line: elsewhere a parenthesis may stand before it.
+            if tokens.begins_statement(start) {
+                edits.push((start..start, format!("_line({}); ", source.line_of(start))));
+            }
+        }
+    }
     let mut sites = Vec::new();
     let mut integers = BTreeSet::new();
     for (number, expression) in expressions.into_iter().enumerate() {

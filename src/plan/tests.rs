@@ -32,7 +32,7 @@ fn a_seed_gives_the_same_sequence_on_every_platform_and_release() {
     let bundle = example("directory");
     let plan = Plan::new(&bundle, &Bank::numbered(1)).unwrap();
     let digest = hex::encode(Sha256::digest(texts(&plan, Probe::Swarm).concat()));
-    assert_eq!(&digest[..16], "PINNED");
+    assert_eq!(&digest[..16], "5e5b3d1a7517a7f5");
 }
 
 #[test]

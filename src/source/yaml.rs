@@ -70,7 +70,7 @@ impl Breach {
             }
             ValidationErrorKind::Required { property } => format!("add the key {property}"),
             _ if pointer == "/format" => {
-                "this blindgate reads `format: 1`; a later format needs a later release".to_owned()
+                "write `format: 1`, without quotes; a later format needs a later release".to_owned()
             }
             _ => rule["description"].as_str().unwrap_or("see docs/verifier.md").to_owned(),
         };
