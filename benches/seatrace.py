@@ -24,7 +24,7 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLE = ROOT / "examples" / "seatrace"
 BY_TIMING = ["hold_race", "balance_race", "torn_purchase", "holds_lost_on_boot", "dead_pool"]
-PARTS = ["speed", "defects", "repeats", "alarms", "qualify"]
+PARTS = ["speed", "defects", "repeats", "passes", "alarms", "qualify"]
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ def cases_of(part: str, launcher: str, runs: int | None) -> list[Case]:
             "behavioral": ("run", "--stage", "behavioral"),
             "system": ("run",),
         }
+    elif part == "passes":
+        commands = {"reference": ("run", "--stage", "behavioral")}
     elif part == "alarms":
         commands = {"reference": ("run",), "liberal": ("run", "--set", "VARIANT=liberal")}
     elif part == "qualify":
@@ -81,7 +83,7 @@ def cases_of(part: str, launcher: str, runs: int | None) -> list[Case]:
         numbers = range(runs or (20 if part == "repeats" else 1))
         cases = [case for number in numbers for case in defects(part, launcher, number)]
         return [case for case in cases if part == "defects" or case.name in BY_TIMING]
-    numbers = range(runs or {"speed": 3, "alarms": 25, "qualify": 1}[part])
+    numbers = range(runs or {"speed": 3, "passes": 20, "alarms": 25, "qualify": 1}[part])
     return [
         Case(part, name, launcher, n, words) for n in numbers for name, words in commands.items()
     ]
@@ -112,7 +114,7 @@ def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
         status = Path(f"/proc/{process.pid}/status").read_text()
         if found := re.search(r"VmHWM:\s+(\d+) kB", status):
             peak = int(found[1]) * 1024 / 1e6
-        time.sleep(0.02)
+        time.sleep(0.05)
     return peak
 
 

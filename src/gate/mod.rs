@@ -24,7 +24,6 @@ use crate::contract::{Check, ClaimId, Contract, Variables};
 use crate::evidence::{Quarantined, Receipt, Tally, Totals};
 use crate::judge::{Finding, Notes, Oracle};
 use crate::launch::{self, Built, Launcher};
-use crate::model::{Call, Caller};
 use crate::plan::{self, Goal, Plan, Probe, Sequence, Stage, Step};
 use crate::probe::{self, App, Halt, Player, Remote};
 
@@ -302,8 +301,9 @@ impl<'a> Run<'a> {
         match self.options.sabotage.filter(|_| index + 1 == first_stage.min(2)) {
             None => Ok(false),
             Some(Sabotage::Skip) => Ok(true),
+            // The model has no rule with this number.
             Some(Sabotage::OracleThrows) => Ok(model
-                .effect(&model.start, &Call::new(&"".into(), Caller::Nobody))
+                .visit(&model.start, |session| session.invariant(usize::MAX, &Default::default()))
                 .map(|_| false)?),
             Some(Sabotage::Crash) => std::panic::resume_unwind(Box::new("a crash on purpose")),
             Some(Sabotage::TimeOut) => std::future::pending().await,

@@ -63,5 +63,7 @@ fn an_endless_model_is_stopped() {
     lab.replace(MODEL, "s.total += amount", spin);
     lab.trial("").exits(2).says(MODEL).says("was stopped").says("add").never_shows("5000,000");
     diagnosis(MODEL, "operation(health)", spin);
-    diagnosis(MODEL, "s.total += amount", "return add(s, amount)");
+    lab.replace(MODEL, spin, "return add(s, amount)");
+    // The stack runs out in the first statement of the function that calls itself.
+    lab.trial("").exits(2).says(&format!("{MODEL}:10")).says("call stack overflow");
 }
