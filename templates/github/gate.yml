@@ -1,0 +1,40 @@
+# Judges each pull request against the hidden verifier. Keep this file under code-owner review:
+# whoever can change it on the default branch can read the verifier.
+name: blindgate
+
+# This event runs the default branch's copy of the file, which a pull request cannot edit. No step
+# checks the pull request out: its code runs only in containers that get no secret. Add no such step.
+on: # zizmor: ignore[dangerous-triggers]
+  pull_request_target:
+    # `edited` covers a change of the base branch.
+    types: [opened, synchronize, reopened, ready_for_review, edited]
+
+permissions: {}
+
+concurrency:
+  group: blindgate-${{ github.event.pull_request.number }}
+  # A run that has started is in the ledger, so cancelling it would waste it.
+  cancel-in-progress: false
+
+jobs:
+  gate:
+    # Not the name of the check, or this job's own result would stand beside the gate's.
+    name: judge
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    # Keep the secrets in this environment, and admit only the default branch to it.
+    environment: blindgate
+    permissions:
+      contents: read # to fetch the pull request
+      pull-requests: write # for the comment
+      checks: write # for the check, until a GitHub App sets it
+      id-token: write # to sign without a key
+    steps:
+      # A tag, so that fixes arrive. To review each update first, put the tag's commit hash here.
+      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+        with:
+          verifier: OWNER/VERIFIER
+          verifier-token: ${{ secrets.BLINDGATE_VERIFIER_TOKEN }}
+          app-id: ${{ vars.BLINDGATE_APP_ID }}
+          app-private-key: ${{ secrets.BLINDGATE_APP_PRIVATE_KEY }}
+          signing-key: ${{ secrets.BLINDGATE_SIGNING_KEY }}

@@ -1,0 +1,30 @@
+# Qualifies the verifier in this repository, and records that in its ledger. Run it by hand after an
+# update of blindgate. Its log and its artifact show hidden material: keep the builder out of here.
+name: blindgate qualify
+
+on:
+  push:
+    # Every branch, as a filter cannot ask for the default one. The job's `if` does.
+    branches: ['**']
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  # By branch, so that a push to another one never displaces a run that is waiting.
+  group: blindgate-qualify-${{ github.ref }}
+  cancel-in-progress: false
+
+jobs:
+  qualify:
+    name: qualify
+    if: github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-latest
+    timeout-minutes: 180
+    permissions:
+      contents: write # to push to the ledger branch
+    steps:
+      # The same version as in the gate's workflow: a qualification holds for one version.
+      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+        with:
+          mode: qualify
