@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::container::Container;
 use super::docker::{Docker, PATIENCE};
 use super::leftover::Thing;
 use super::sidecar::CONTROL_PORT;
-use super::wiring::Wiring;
+use super::wiring::{WITNESS, Wiring};
 use super::{Built, blame, project_name};
 use crate::launch::command::Ending;
 use crate::launch::janitor::Ticket;
@@ -20,6 +21,7 @@ use crate::launch::{LaunchError, Variables, lock, random_hex};
 use crate::relay::Relay;
 
 const POLL: Duration = Duration::from_millis(20);
+const SHARED: &str = "BLINDGATE_SHARED_DIR";
 
 pub struct Running {
     /// Container ids, by the name that the app gave the service.
@@ -57,12 +59,10 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     let (project, token) = (&project_name()?, &random_hex(16)?);
     let deployment = built.project.resolve(docker, project, variables).await?;
 
-    let folder = built.folder.join(project);
-    let mounted = docker.ticket(Thing::Binds { folder: folder.clone(), image: image.clone() });
-    std::fs::create_dir(&folder).map_err(LaunchError::cannot("make a folder for a start"))?;
-    let wired =
-        Wiring { spec, project, tags, image, token }.apply(deployment, &folder.join("binds"))?;
-    let file = folder.join("compose.json");
+    let binds = shared_folder(&built.folder)?.join(project);
+    let mounted = docker.ticket(Thing::Binds { folder: binds.clone(), image: image.clone() });
+    let wired = Wiring { spec, project, tags, image, token }.apply(deployment, &binds)?;
+    let file = built.folder.join(format!("{project}.json"));
     std::fs::write(&file, wired.file.to_string())
         .map_err(LaunchError::cannot("write the file for a start"))?;
 
@@ -88,6 +88,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
             finished.output.replace(&format!("{project}-{}", wired.database), database);
         return Err(match sidecar {
             Some(sidecar) if sidecar.has_failed() => broken_sidecar(docker, &sidecar.id).await,
+            None if finished.output.contains(&format!("{project}/{WITNESS}")) => unseen(&binds),
             _ => blame::local("`docker compose up`", &finished),
         });
     }
@@ -115,6 +116,23 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     };
     spec.named().try_for_each(|service| running.ids(&service.name).map(drop))?;
     Ok(running)
+}
+
+/// Where the copies that containers mount are made. The daemon looks for them on its own host.
+fn shared_folder(private: &Path) -> Result<PathBuf, LaunchError> {
+    match std::env::var_os(SHARED).filter(|folder| !folder.is_empty()) {
+        Some(folder) => std::fs::canonicalize(folder)
+            .map_err(LaunchError::cannot(format!("use the folder that {SHARED} names"))),
+        None => Ok(private.into()),
+    }
+}
+
+fn unseen(binds: &Path) -> LaunchError {
+    LaunchError::Machine(format!(
+        "Docker's daemon cannot see {}, so the app's mounts would be empty; set {SHARED} to a \
+         folder that has the same path here and on the daemon's host",
+        binds.display()
+    ))
 }
 
 async fn broken_sidecar(docker: &Docker, id: &str) -> LaunchError {

@@ -13,6 +13,9 @@ use super::sidecar::{self, Image, Settings, Target};
 use crate::launch::janitor::make_folder;
 use crate::launch::{LaunchError, Spec};
 
+/// An empty folder beside the copies that are mounted.
+pub const WITNESS: &str = "witness";
+
 pub struct Wiring<'a> {
     pub spec: &'a Spec,
     /// Random, so the names made from it cannot be ones that the app chose.
@@ -38,7 +41,8 @@ impl Wiring<'_> {
         let [sidecar, database, outside] =
             ["sidecar", "database", "outside"].map(|role| format!("{}-{role}", self.project));
         self.use_our_images(&mut deployment)?;
-        copy_binds(&mut deployment, binds).map_err(LaunchError::cannot("copy what is mounted"))?;
+        let witness = copy_binds(&mut deployment, binds)
+            .map_err(LaunchError::cannot("copy what is mounted"))?;
         let Deployment { mut services, mounts } = deployment;
 
         let mut ours = Service::default();
@@ -75,6 +79,12 @@ impl Wiring<'_> {
         networks.insert(outside.clone(), json!({"driver": "bridge"}));
         ours.networks.insert(outside.clone(), vec![outside]);
         ours.keys = sidecar::service(self.image, &settings);
+        // A daemon that cannot see a source mounts an empty folder. This mount makes it fail instead.
+        if let Some(witness) = witness {
+            let mount = json!({"type": "bind", "source": escape_path(&witness), "target": "/witness",
+                "read_only": true, "bind": {"create_host_path": false}});
+            ours.keys.insert("volumes".into(), json!([mount]));
+        }
         services.insert(sidecar.clone(), ours);
 
         let services: Map<_, _> =
@@ -161,7 +171,9 @@ fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str
 
 /// Each source gets a copy of its own. So every start is fresh, and no container can swap a source
 /// that lies below its own mount for a link before Docker resolves it.
-fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<()> {
+///
+/// Returns the [`WITNESS`], if anything is mounted.
+fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<Option<PathBuf>> {
     make_folder(binds, 0o700)?;
     let Deployment { services, mounts } = deployment;
     let lists = services.values_mut().filter_map(|it| it.keys.get_mut("volumes")?.as_array_mut());
@@ -183,7 +195,9 @@ fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<()> {
         }
         *source = escape_path(&copy).into();
     }
-    Ok(())
+    let witness = binds.join(WITNESS);
+    make_folder(&witness, 0o755)?;
+    Ok((!copies.is_empty()).then_some(witness))
 }
 
 fn entry(service: Service) -> Value {
