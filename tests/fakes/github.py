@@ -23,6 +23,7 @@ pulls    repository, number, head_ref, base_ref="main", author="builder", draft=
 rules    repository, branch, rules: a list in the form that GitHub returns
 comments repository, number, body, user="builder" or null, count=1 -> {id}
 delete   comment: an id
+meta     ssh_keys: the host keys that GET /meta lists. No SSH is served.
 outage   on=true. All but /_fake/ answers 503.
 faults   Queues one. A request meets the first that matches it and has `times` left.
          method=any, path="" (a regular expression, searched for in the path)

@@ -93,6 +93,10 @@ def delete(world: World, comment: int) -> None:
     world.comments.remove({each.id: each for each in world.comments}[comment])
 
 
+def meta(world: World, ssh_keys: list[str]) -> None:
+    world.ssh_keys = ssh_keys
+
+
 def outage(world: World, on: bool = True) -> None:
     world.outage = on
 
@@ -123,7 +127,7 @@ def state(world: World) -> Json:
 
 CALLS: list[Callable[..., Json | None]] = [
     *(repos, tokens, apps, expire, pulls, rules),
-    *(comments, delete, outage, faults, clear, state),
+    *(comments, delete, meta, outage, faults, clear, state),
 ]
 
 

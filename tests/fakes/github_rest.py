@@ -246,6 +246,8 @@ def route(world: World, request: Request) -> Reply:
     if found := re.fullmatch(rf"GET /repos/({REPOSITORY})/installation", line):
         return github_apps.installation(world, request, found[1])
     token = world.token(request)
+    if line == "GET /meta":
+        return reply(200, {"verifiable_password_authentication": False, "ssh_keys": world.ssh_keys})
     if request.method == "POST" and request.path in ("/graphql", "/api/graphql"):
         if "".join(text(request.json(), "query", required=True).split()) != "{viewer{login}}":
             return reply(200, {"errors": [{"message": "the fake knows only the viewer's login"}]})

@@ -209,6 +209,7 @@ class World:
         # Past 32 bits, as GitHub's ids are.
         self.ids = itertools.count(5_000_000_001)
         self.outage = False
+        self.ssh_keys: list[str] = []
         self.public: set[str] = set()
         self.tokens: dict[str, Token] = {}
         self.apps: dict[int, App] = {}

@@ -137,3 +137,10 @@ async fn an_enterprise_server_is_reached_under_its_prefix() {
     assert_eq!(fake.log("/api/v3/repos/").await, ["GET 200", "POST 201", "GET 200", "PATCH 200"]);
     assert_eq!(fake.log("/api/graphql").await, ["POST 200"]);
 }
+
+#[tokio::test]
+async fn the_host_keys_for_ssh_come_from_the_api() {
+    let fake = Fake::start().await;
+    fake.set("meta", json!({ "ssh_keys": ["ssh-ed25519 AAAA"] })).await;
+    assert_eq!(fake.job().await.ssh_keys().await.unwrap(), ["ssh-ed25519 AAAA"]);
+}
