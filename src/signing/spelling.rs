@@ -45,8 +45,11 @@ pub(super) fn parse(text: &str) -> Result<Bundle, String> {
     if let Some(path) = first_surplus(&given, &serde_json::to_value(&bundle).map_err(malformed)?) {
         return Err(altered(&format!("`{}` is unknown or oddly written", excerpt(path))));
     }
-    // A log's checkpoint holds the only character beyond ASCII, which some writers escape.
-    let text = text.replace(r"\u2014", "\u{2014}");
+    // Other clients escape the `=` of base64 or the dash of a checkpoint in what they log.
+    let mut text = text.to_owned();
+    if !bundle.verification_material.tlog_entries.is_empty() {
+        text = text.replace(r"\u003d", "=").replace(r"\u2014", "\u{2014}");
+    }
     if !without_space(&text).eq(without_space(&given.to_string())) {
         return Err(altered("it repeats a field or has a needless escape"));
     }

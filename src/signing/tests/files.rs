@@ -57,7 +57,7 @@ fn the_embedded_roots_are_one_with_logs_and_one_without() {
 }
 
 #[test]
-fn the_dash_of_a_checkpoint_may_be_escaped() {
+fn a_logged_bundle_may_have_the_escapes_of_other_clients() {
     let hash = format!("{}=", "A".repeat(43));
     let logged = edited(&signed_by(&Key::generate().unwrap(), "PASS"), |bundle| {
         bundle["verificationMaterial"]["tlogEntries"] = json!([{
@@ -71,6 +71,6 @@ fn the_dash_of_a_checkpoint_may_be_escaped() {
             "canonicalizedBody": "e30=",
         }]);
     });
-    let escaped = logged.replace('\u{2014}', r"\u2014");
+    let escaped = logged.replace('\u{2014}', r"\u2014").replace('=', r"\u003d");
     assert_eq!(spelling::parse(&escaped).unwrap(), spelling::parse(&logged).unwrap());
 }

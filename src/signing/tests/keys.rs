@@ -86,7 +86,7 @@ fn nothing_can_be_added_to_a_bundle_or_spelled_another_way() {
     assert_refused(rewritten(r#"{"sig""#, r#"{"x":1,"sig""#), "`.dsseEnvelope.signatures[0].x`");
     assert_refused(rewritten(r#"{"sig""#, r#"{"keyid":"boss","sig""#), "`keyid`");
     assert_refused(rewritten(r#"{"sig""#, r#"{"sig":"AAAA"},{"sig""#), "exactly one signature");
-    assert_refused(rewritten("v0.3+json", r"v0.3\u002bjson"), "needless escape");
+    assert_refused(rewritten("=", r"\u003d"), "needless escape");
     assert_refused(rewritten(".v0.3+json", "+json;version=0.3"), "`.mediaType`");
     assert_refused(rewritten(media_type, ""), "version 0.3");
     assert_refused(rewritten(media_type, &media_type.repeat(2)), "duplicate field");
