@@ -2,11 +2,11 @@ $schema: https://json-schema.org/draft/2020-12/schema
 title: blindgate evidence.json, format 1
 description: The builder's view of a run. Later releases may add fields within the same format.
 type: object
-required: [format, engine, stage, trial, launcher, gate, claims, cards, replays, totals, receipts, quarantined, not_checked]
+required: [format, engine, stage, trial, launcher, gate, claims, cards, replays, receipts, quarantined, not_checked]
 properties:
   format: {const: 1}
   engine: {description: The version of blindgate., type: string}
-  stage: {enum: [fast, behavioral, system]}
+  stage: {enum: [fast, behavioral, system, final]}
   trial: {description: True when no qualification stands behind the verdict., type: boolean}
   launcher: {enum: [compose, process, url]}
   gate:
@@ -48,7 +48,7 @@ properties:
     maxItems: 5
     items: {type: object, required: [steps, then, allowed, complete]}
   totals:
-    description: From when the app was healthy to the end of the last probe, without shrinking.
+    description: From when the app was healthy to the end of the last probe, without shrinking. A final has none.
     type: object
     required: [requests, seconds, first_failure_seconds, sequences, races, faults]
     properties:
@@ -96,6 +96,10 @@ properties:
             mutants_killed: {$ref: '#/$defs/count'}
             waiver: {description: Why the claim has no defect., type: string}
   build_output: {description: What the app printed while it failed to build or start., type: string}
+  execution:
+    description: Where the ledger has this run, and what it judged. Absent from a trial.
+    type: object
+    required: [number, series, part, commit, tree, manifest]
 $defs:
   count: {type: integer, minimum: 0}
   texts: {type: array, items: {type: string}}

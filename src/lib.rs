@@ -3,21 +3,32 @@
 //! The product is the command line, so this library exports its entry point and nothing else.
 //! `docs/architecture.md` maps the modules.
 
+mod action;
+mod attest;
 mod bundle;
 mod cli;
 mod contract;
 mod evidence;
+mod failure;
 mod gate;
+mod git;
+mod github;
 mod judge;
 mod launch;
+mod ledger;
+mod manifest;
 mod model;
 mod mutate;
 mod plan;
 mod probe;
+mod protocol;
 mod qualify;
+mod random;
+mod referee;
 mod relay;
 mod report;
 mod shrink;
+mod signing;
 mod source;
 mod target;
 

@@ -1,5 +1,6 @@
-//! One hash over all that a verifier's author wrote.
+//! Digests, and the one over all that a verifier's author wrote.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
@@ -10,8 +11,22 @@ use sha2::{Digest as _, Sha256};
 
 use crate::source::BadInput;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+const PREFIX: &str = "sha256:";
+pub const STOPPING_RULES: &str = "preregistration/stopping-rules.yaml";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
 pub struct Digest(String);
+
+impl TryFrom<String> for Digest {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        let fits = text.strip_prefix(PREFIX).is_some_and(|hex| hex.len() == 64 && is_hex(hex));
+        if fits { Ok(Self(text)) } else { Err("this is no SHA-256 digest") }
+    }
+}
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -42,9 +57,45 @@ pub fn files(folder: &Path, ignoring: bool) -> Result<Vec<PathBuf>, BadInput> {
 }
 
 impl Digest {
-    /// Covers the names, the bytes and the executable bits in `public/` and `hidden/`, and the
-    /// stopping rules.
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(format!("{PREFIX}{}", hex::encode(Sha256::digest(bytes))))
+    }
+
+    pub fn hex(&self) -> &str {
+        &self.0[PREFIX.len()..]
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        hex::decode(self.hex()).unwrap_or_default()
+    }
+
     pub fn of_bundle(root: &Path) -> Result<Self, BadInput> {
+        Ok(Listing::read(root)?.digest(|_| true))
+    }
+}
+
+/// The names, the executable bits and the bytes in `public/` and `hidden/`, and the stopping rules.
+pub struct Listing(Vec<(PathBuf, u8, Digest)>);
+
+impl Listing {
+    /// Over the files whose path from the verifier's folder is `wanted`.
+    pub fn digest(&self, wanted: impl Fn(&Path) -> bool) -> Digest {
+        let files = self.0.iter().filter(|(file, ..)| wanted(file));
+        let parts = files.flat_map(|(file, kind, digest)| {
+            [file.as_os_str().as_bytes().to_vec(), vec![0, *kind], digest.bytes()]
+        });
+        Digest::of(parts.flatten().collect::<Vec<_>>())
+    }
+
+    /// Each file of the contract, by its path from `public/`.
+    pub fn public(&self) -> BTreeMap<String, Digest> {
+        let public = self.0.iter().filter_map(|(file, _, digest)| {
+            Some((file.strip_prefix("public").ok()?.to_string_lossy().into(), digest.clone()))
+        });
+        public.collect()
+    }
+
+    pub fn read(root: &Path) -> Result<Self, BadInput> {
         let reference = Path::new("hidden/reference");
         let under = |folder: &Path, ignoring| -> Result<Vec<PathBuf>, BadInput> {
             let all = root.join(folder).is_dir().then(|| files(&root.join(folder), ignoring));
@@ -57,11 +108,8 @@ impl Digest {
                 .filter(|file| !file.starts_with(reference)),
         );
         all.extend(under(reference, true)?);
-        all.extend(
-            Some("preregistration/stopping-rules.yaml".into())
-                .filter(|file| root.join(file).exists()),
-        );
-        let mut hasher = Sha256::new();
+        all.extend(Some(STOPPING_RULES.into()).filter(|file| root.join(file).exists()));
+        let mut listing = Vec::new();
         for file in all {
             let path = root.join(&file);
             // A link to a file counts as that file, since that is what the gate would read.
@@ -79,11 +127,13 @@ impl Digest {
                 }
                 _ => (2, path.read_link().map(|target| target.as_os_str().as_bytes().to_vec())),
             };
-            hasher.update(file.as_os_str().as_bytes());
-            hasher.update([0, kind]);
-            hasher.update(Sha256::digest(bytes.map_err(|error| unreadable(&path, error))?));
+            listing.push((
+                file,
+                kind,
+                Digest::of(bytes.map_err(|error| unreadable(&path, error))?),
+            ));
         }
-        Ok(Self(format!("sha256:{}", hex::encode(hasher.finalize()))))
+        Ok(Self(listing))
     }
 }
 

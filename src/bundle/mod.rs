@@ -8,13 +8,15 @@ mod seeds;
 use std::path::{Path, PathBuf};
 
 pub use defects::{Defect, Defects, Method};
-pub use digest::{Digest, files};
+pub use digest::{Digest, Listing, STOPPING_RULES, files};
 pub use invariants::SqlInvariant;
 pub use seeds::{Bank, Seed};
 
 use crate::contract::Contract;
 use crate::model::Model;
 use crate::source::{BadInput, Source};
+
+pub const FINAL_BANK: &str = "hidden/seeds/final.txt";
 
 pub struct Bundle {
     pub root: PathBuf,
@@ -52,13 +54,25 @@ impl Bundle {
         let sql = Source::read_optional(&hidden.join("invariants.sql"))?;
         let sql = sql.map(|source| invariants::parse(&source, &contract)).transpose()?;
         let feedback = Bank::parse(&Source::read(&hidden.join("seeds/feedback.txt"))?, &[])?;
-        let final_bank =
-            Bank::parse(&Source::read(&hidden.join("seeds/final.txt"))?, feedback.seeds())?;
+        let final_bank = Bank::parse(&Source::read(&root.join(FINAL_BANK))?, feedback.seeds())?;
         let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
         let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
         let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());
         Ok(Self { root: root.to_owned(), contract, model, sql, feedback, final_bank, defects })
     }
+}
+
+/// Copies the [`files`] of a folder, and links as links.
+pub fn copy(from: &Path, to: &Path, ignoring: bool) -> std::io::Result<()> {
+    for file in files(from, ignoring).map_err(std::io::Error::other)? {
+        let (from, to) = (from.join(&file), to.join(&file));
+        to.parent().map(std::fs::create_dir_all).transpose()?;
+        match from.read_link() {
+            Ok(target) => std::os::unix::fs::symlink(target, to)?,
+            Err(_) => _ = std::fs::copy(from, to)?,
+        }
+    }
+    Ok(())
 }
 
 /// An example's bundle, for unit tests.

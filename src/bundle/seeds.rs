@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use crate::source::{BadInput, Source};
@@ -9,7 +10,7 @@ use crate::source::{BadInput, Source};
 /// 128 bits, so that a bank cannot be searched for from its hash.
 const MIN_DIGITS: usize = 32;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Seed(String);
 
 #[derive(Debug)]
@@ -64,6 +65,11 @@ impl Bank {
     /// The seed of what is planned once for the whole bank.
     pub fn seed(&self) -> Seed {
         Seed(self.0.iter().map(|seed| seed.0.as_str()).collect::<Vec<_>>().join(" ")).derive("bank")
+    }
+
+    /// The same for any order of the same seeds. Nothing that is played derives from it.
+    pub fn digest(&self) -> super::Digest {
+        super::Digest::of(self.0.iter().map(|seed| &seed.0).sorted().join("\n"))
     }
 
     /// A bank of one seed that anyone could guess, for where nothing is hidden.

@@ -1,7 +1,7 @@
 //! The flags that say which app to play against, and how.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::contract::{Deployment, Variables};
@@ -53,20 +53,25 @@ fn variable(text: &str) -> Result<(String, String), String> {
         .ok_or_else(|| "write NAME=VALUE".to_owned())
 }
 
+pub fn folder(app: &Path) -> Result<PathBuf, BadInput> {
+    let folder = app.canonicalize().ok().filter(|folder| folder.is_dir());
+    folder.ok_or_else(|| BadInput::file(app, "is not a folder", "name the app's folder with --app"))
+}
+
 impl Args {
     /// As the evidence names it.
     pub fn launcher_name(&self) -> String {
         if self.url.is_empty() { self.launcher.to_string() } else { "url".to_owned() }
     }
 
+    pub fn folder(&self) -> Result<PathBuf, BadInput> {
+        folder(&self.app)
+    }
+
     pub fn candidate(&self, deployment: &Deployment) -> Result<(Candidate, Variables), Failure> {
         let mut variables: Variables = self.variables.iter().cloned().collect();
         if self.url.is_empty() {
-            let folder = self.app.canonicalize().ok().filter(|folder| folder.is_dir());
-            let folder = folder.ok_or_else(|| {
-                BadInput::file(&self.app, "is not a folder", "name the app's folder with --app")
-            })?;
-            return Ok((Candidate::Folder(self.launcher, folder), variables));
+            return Ok((Candidate::Folder(self.launcher, self.folder()?), variables));
         }
         let services = deployment.services.len();
         if ![1, services].contains(&self.url.len()) {

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use super::{Exit, Failure};
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, STOPPING_RULES};
 use crate::plan::Plan;
+use crate::protocol::Rules;
 use crate::report;
+use crate::source::Source;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +21,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Exit, Failure> {
     let bundle = Bundle::load(&args.verifier)?;
     let (model, plan) = (&bundle.model, Plan::new(&bundle, &bundle.feedback)?);
+    Rules::parse(Source::read_optional(&args.verifier.join(STOPPING_RULES))?.as_ref())?;
     let claims = bundle.contract.claims.iter().count();
     let (operations, branches, sql) = (model.operations.len(), model.sites.len(), bundle.sql.len());
     report::say(&format!(

@@ -1,27 +1,29 @@
-//! `blindgate demo`: an example's reference app passes, and the same app with one defect fails.
+//! `blindgate demo`: a whole series on an example, played with the commands that users have.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::Parser;
 use console::style;
 
-use super::run::{judge, label, publish};
-use super::{Exit, Failure};
-use crate::bundle::Bundle;
-use crate::contract::Variables;
-use crate::evidence::Verdict;
-use crate::gate::{Candidate, Options};
-use crate::launch::{self, Launcher};
-use crate::plan::Plan;
+use super::{Cli, Exit, Failure, dispatch};
+use crate::bundle::{self, Bundle, Defect};
+use crate::evidence::Evidence;
+use crate::git::Repository;
+use crate::launch::{self, Cache, Launcher};
 use crate::probe::Halt;
 use crate::qualify::Copy;
-use crate::report::{say, warn};
+use crate::report::{self, ATTESTATION, EVIDENCE, PUBLIC_KEY, say, warn};
 use crate::source::clip;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the evidence of both runs goes
+    /// Where the final's signed evidence goes, with the two rounds' in failing/ and correct/
     #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
     out: PathBuf,
+    /// [default: the first that can run here]
+    #[arg(long, value_parser = ["seatrace", "directory"])]
+    example: Option<String>,
 }
 
 struct Show {
@@ -71,7 +73,8 @@ fn has_postgresql() -> bool {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    for show in SHOWS {
+    let is_wanted = |show: &Show| args.example.as_ref().is_none_or(|name| name == show.example);
+    for show in SHOWS.into_iter().filter(is_wanted) {
         let bundle = Bundle::load(
             &Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(show.example),
         )?;
@@ -86,14 +89,14 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         let built = match ready {
             Ok(()) => {
                 warn(&format!("Building {} ...", show.title));
-                copy.build(&bundle, show.launcher, false).await
+                copy.build(&bundle, show.launcher, Cache::Shared).await
             }
             Err(why) => Err(Halt::Machine(why)),
         };
         match built {
-            Ok(candidate) => {
+            Ok(_) => {
                 say(&format!("This demo uses {}.", show.title));
-                return play(&show, &bundle, &candidate, &args.out).await;
+                return play(&show, &bundle, &args.out).await;
             }
             Err(Halt::Machine(why) | Halt::App { what: why, .. }) => {
                 say(&format!("Not {}: {}", show.title, clip(&why, 300)))
@@ -104,39 +107,111 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     Err(Failure::Broke("no example can run here".to_owned()))
 }
 
-async fn play(
-    show: &Show,
-    bundle: &Bundle,
-    candidate: &Candidate,
-    out: &Path,
-) -> Result<Exit, Failure> {
-    let plan = Plan::new(bundle, &bundle.feedback)?;
+/// Makes the app's own deployment switch the defect on.
+fn plant(defect: &Defect, app: &Path, launcher: Launcher) -> std::io::Result<()> {
+    let file = app.join(if launcher == Launcher::Compose { "compose.yaml" } else { "Procfile" });
+    let mut text = std::fs::read_to_string(&file)?;
+    for (name, value) in &defect.variables {
+        text = text.replace(&format!("${{{name}:-}}"), value);
+        text = text.replace(": exec ", &format!(": {name}={value} exec "));
+    }
+    std::fs::write(file, text)
+}
+
+/// A scratch copy of an example, with its app in a repository.
+struct Theatre {
+    verifier: tempfile::TempDir,
+    app: Repository,
+    launcher: String,
+}
+
+impl Theatre {
+    /// Shows a command and runs it. A word in capitals stands for a path.
+    async fn command(&self, words: &str, out: &Path, expected: Exit) -> Result<(), Failure> {
+        let words = format!("blindgate {words}").replace("LAUNCHER", &self.launcher);
+        say(&format!("{}", style(format!("$ {words}")).dim()));
+        let word = |word: &str| match word {
+            "VERIFIER" => self.verifier.path().into(),
+            "APP" => self.app.folder().into(),
+            "OUT" => out.into(),
+            _ => word.strip_prefix("OUT/").map_or(OsString::from(word), |it| out.join(it).into()),
+        };
+        let cli = Cli::try_parse_from(words.split(' ').map(word));
+        let exit =
+            Box::pin(dispatch(cli.map_err(Failure::cannot("play the demo"))?.command)).await?;
+        if exit != expected {
+            return Err(Failure::Broke(format!(
+                "the demo expected the exit code {}",
+                expected as u8
+            )));
+        }
+        Ok(())
+    }
+
+    async fn commit(&self, subject: &str, explanation: &str) -> Result<(), Failure> {
+        let message =
+            format!("{subject}\n\nBlindgate-Agent: demo\nBlindgate-Explanation: {explanation}");
+        let author = "--author=builder <builder@example.com>";
+        self.app.git(&["add", "--all"]).await?;
+        self.app.git(&["commit", "--quiet", author, "--message", &message]).await.map(drop)
+    }
+}
+
+async fn play(show: &Show, bundle: &Bundle, out: &Path) -> Result<Exit, Failure> {
     let defect = bundle.defects.defects.iter().find(|defect| defect.id == show.defect);
     let defect = defect
         .ok_or_else(|| Failure::Broke(format!("the example has no defect {}", show.defect)))?;
-    let acts = [
-        ("1. The correct app".to_owned(), &Variables::new(), out.join("correct"), Verdict::Pass),
-        (
-            format!("2. The same app {}", show.story),
-            &defect.variables,
-            out.to_owned(),
-            Verdict::Fail,
-        ),
-    ];
-    for (title, variables, out, expected) in acts {
-        say(&format!("\n{}\n", style(title).bold().underlined()));
-        let mut evidence = judge(bundle, &plan, candidate, Options::new(variables)).await.evidence;
-        label(&mut evidence, show.launcher.to_string(), None);
-        let exit = publish(&evidence, &out)?;
-        let has_card = evidence.cards.iter().any(|card| defect.claims.contains(&card.claim_id));
-        if evidence.gate.verdict != expected || has_card != (expected == Verdict::Fail) {
-            say(&format!("\nThe demo expected {expected} here."));
-            return Ok(if exit == Exit::NoVerdict { exit } else { Exit::Fail });
-        }
+    let cannot_copy = || Failure::cannot("copy the example");
+    let theatre = Theatre {
+        verifier: tempfile::tempdir().map_err(cannot_copy())?,
+        app: Repository::empty().await?,
+        launcher: show.launcher.to_string(),
+    };
+    let (verifier, app) = (theatre.verifier.path(), theatre.app.folder());
+    let restore = || bundle::copy(&bundle.root.join("hidden/reference"), app, true);
+    for part in ["public", "hidden"] {
+        bundle::copy(&bundle.root.join(part), &verifier.join(part), true).map_err(cannot_copy())?;
     }
-    say(&format!(
-        "\nNobody wrote these steps: the planner found them in the model. The evidence is in {}.",
-        out.display()
-    ));
+    let act = |title: &str| say(&format!("\n{}\n", style(title).bold().underlined()));
+    report::clear(out);
+
+    act("1. Before the build, the owner freezes the verifier and publishes its contract");
+    say("To save minutes, the demo qualifies on mutants only, and asks nobody for the time.");
+    report::save(&verifier.join("hidden/defects.yaml"), "format: 1\nqualification: mutants\n")
+        .map_err(Failure::Broke)?;
+    let qualify = "qualify --verifier VERIFIER --launcher LAUNCHER --out OUT";
+    theatre.command("freeze --verifier VERIFIER --no-timestamp", out, Exit::Pass).await?;
+    theatre.command(qualify, &verifier.join("state"), Exit::Pass).await?;
+    theatre.command("publish --verifier VERIFIER --app APP", out, Exit::Pass).await?;
+    theatre.app.git(&["symbolic-ref", "HEAD", "refs/heads/feature"]).await?;
+
+    act(&format!("2. The builder commits the app {}", show.story));
+    restore().and_then(|()| plant(defect, app, show.launcher)).map_err(cannot_copy())?;
+    theatre.commit("Build the app", "It is done.").await?;
+    let (run, failing) =
+        ("run --verifier VERIFIER --app APP --launcher LAUNCHER --out OUT", out.join("failing"));
+    theatre.command(run, &failing, Exit::Fail).await?;
+    let evidence = std::fs::read(failing.join(EVIDENCE)).unwrap_or_default();
+    let evidence: Evidence =
+        serde_json::from_slice(&evidence).map_err(Failure::cannot("read the card"))?;
+    if !evidence.cards.iter().any(|card| defect.claims.contains(&card.claim_id)) {
+        return Err(Failure::Broke("the demo expected a card for its defect".to_owned()));
+    }
+    say("\nNobody wrote these steps: the planner found them in the model.");
+
+    act("3. The builder commits the fix");
+    restore().map_err(cannot_copy())?;
+    theatre.commit("Mend the app", "The card showed a missing check.").await?;
+    theatre.command(run, &out.join("correct"), Exit::Pass).await?;
+
+    act("4. The blind final: a fresh build, seeds that the builder has never met, and one attempt");
+    theatre.command(&format!("{run} --stage final"), out, Exit::Pass).await?;
+
+    act("5. The history, and the signature on it");
+    theatre.command("log --verifier VERIFIER", out, Exit::Pass).await?;
+    say("");
+    let verify = format!("verify OUT/{ATTESTATION} --key OUT/{PUBLIC_KEY} --stage final");
+    theatre.command(&verify, out, Exit::Pass).await?;
+    say(&format!("\nThe signed evidence is in {}.", out.display()));
     Ok(Exit::Pass)
 }

@@ -3,9 +3,8 @@
 use std::process::ExitCode;
 
 use crate::evidence::Verdict;
-use crate::probe::Halt;
-use crate::report::{self, terminal};
-use crate::source::BadInput;
+use crate::failure::Failure;
+use crate::report;
 
 pub const HELP: &str = "Exit codes: 0 pass, 1 fail, 2 bad usage or a bad verifier file, 3 no verdict, 4 refused by the protocol.";
 
@@ -18,43 +17,22 @@ pub enum Exit {
     Refused = 4,
 }
 
-/// A command that ends without a result.
-pub enum Failure {
-    File(BadInput),
-    Usage(String),
-    Broke(String),
-    Refused(String),
-}
-
 impl Failure {
     pub fn report(self) -> Exit {
-        let (text, exit) = match self {
-            Self::File(error) => (report::diagnosis(&error), Exit::BadInput),
-            Self::Usage(text) => (format!("error: {text}"), Exit::BadInput),
-            Self::Broke(text) => (format!("NO VERDICT: {text}"), Exit::NoVerdict),
-            Self::Refused(text) => (format!("REFUSED: {text}"), Exit::Refused),
-        };
-        report::warn(&text);
-        exit
+        report::warn(&match &self {
+            Self::File(error) => report::diagnosis(error),
+            other => other.to_string(),
+        });
+        Exit::from(&self)
     }
 }
 
-impl From<BadInput> for Failure {
-    fn from(error: BadInput) -> Self {
-        Self::File(error)
-    }
-}
-
-/// For commands whose user may see all: it keeps what a halt quotes.
-impl From<Halt> for Failure {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Verifier(error) => Self::File(error),
-            Halt::Machine(what) => Self::Broke(what),
-            Halt::App { what, output } => {
-                Self::Broke(format!("{what}\n{}", terminal::quoted(&output)))
-            }
-            Halt::Panic(what) => Self::Broke(format!("{}: {what}", super::crash_site())),
+impl From<&Failure> for Exit {
+    fn from(failure: &Failure) -> Self {
+        match failure {
+            Failure::File(_) | Failure::Usage(_) => Self::BadInput,
+            Failure::Broke(_) => Self::NoVerdict,
+            Failure::Refused(_) => Self::Refused,
         }
     }
 }

@@ -1,24 +1,29 @@
 //! The command line.
 
+mod action;
 mod app;
 mod check;
 mod demo;
 mod exit;
+mod freeze;
+mod init;
+mod log;
+mod owner;
+mod place;
 mod qualify;
 mod replay;
 mod run;
+mod verify;
 
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
-use exit::{Exit, Failure};
+use exit::Exit;
 
-/// Where the first panic happened. Its message may quote hidden files, so the hook prints nothing.
-static PANIC: OnceLock<String> = OnceLock::new();
+use crate::failure::{Failure, crash_site, silence_panics};
 
 /// Judges a running app from outside, against a hidden model, through races and faults.
 #[derive(Parser)]
@@ -38,7 +43,21 @@ enum Command {
     Check(check::Args),
     /// Play a card again, and print it as curl commands
     Replay(replay::Args),
-    /// Pass a correct app, then catch a defect in it
+    /// Fix a verifier in a manifest before the build, or amend it
+    Freeze(freeze::Args),
+    /// Copy the contract into the builder's folder
+    Publish(freeze::PublishArgs),
+    /// Tell a series' story from the ledger
+    Log(log::Args),
+    /// Record a decision of the verifier's owner
+    Owner(owner::Args),
+    /// Check a signed verdict, offline
+    Verify(verify::Args),
+    /// Write the workflows that run the gate on GitHub
+    Init(init::Args),
+    /// The GitHub Action's entry point
+    Action(action::Args),
+    /// Play a whole series on an example: a card, the fix, the blind final and its signature
     Demo(demo::Args),
 }
 
@@ -51,9 +70,7 @@ pub fn main() -> ExitCode {
         return crate::launch::helper_main(rest);
     }
     let command = Cli::parse().command;
-    std::panic::set_hook(Box::new(|panic| {
-        _ = PANIC.set(panic.location().map(ToString::to_string).unwrap_or_default())
-    }));
+    silence_panics();
     let work = || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(until_interrupted(command)),
         Err(error) => Err(Failure::Broke(format!("cannot start: {error}"))),
@@ -63,13 +80,6 @@ pub fn main() -> ExitCode {
     done.unwrap_or_else(Failure::report).into()
 }
 
-fn crash_site() -> String {
-    format!(
-        "blindgate crashed at {}; please report this",
-        PANIC.get().map_or("an unknown place", String::as_str)
-    )
-}
-
 /// A signal drops the command, and dropping it takes down all that it started.
 async fn until_interrupted(command: Command) -> Result<Exit, Failure> {
     let listen = |kind| {
@@ -77,19 +87,27 @@ async fn until_interrupted(command: Command) -> Result<Exit, Failure> {
     };
     let (mut interrupt, mut terminate) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let work = async {
-        match command {
-            Command::Run(args) => run::run(args).await,
-            Command::Qualify(args) => qualify::run(args).await,
-            Command::Check(args) => check::run(&args),
-            Command::Replay(args) => replay::run(args).await,
-            Command::Demo(args) => demo::run(args).await,
-        }
-    };
     tokio::select! {
-        done = Box::pin(work) => return done,
+        done = Box::pin(dispatch(command)) => return done,
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
     Err(Failure::Broke("interrupted".to_owned()))
+}
+
+async fn dispatch(command: Command) -> Result<Exit, Failure> {
+    match command {
+        Command::Run(args) => run::run(args).await,
+        Command::Qualify(args) => qualify::run(args).await,
+        Command::Check(args) => check::run(&args),
+        Command::Replay(args) => replay::run(args).await,
+        Command::Freeze(args) => freeze::run(args).await,
+        Command::Publish(args) => freeze::publish(&args),
+        Command::Log(args) => log::run(args).await,
+        Command::Owner(args) => owner::run(args).await,
+        Command::Verify(args) => verify::run(&args),
+        Command::Init(args) => init::run(&args),
+        Command::Action(args) => action::run(args).await,
+        Command::Demo(args) => demo::run(args).await,
+    }
 }

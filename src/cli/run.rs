@@ -3,122 +3,170 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Exit, Failure, app};
+use clap::builder::NonEmptyStringValueParser;
+use jiff::Timestamp;
+
+use super::{Exit, Failure, app, place};
+use crate::attest;
 use crate::bundle::{Bundle, Digest};
-use crate::evidence::{Evidence, Qualified};
-use crate::gate::{self, Candidate, Options, Outcome};
+use crate::evidence::Verdict;
+use crate::gate::{self, Options, Outcome};
+use crate::git::Change;
+use crate::manifest::{Frozen, veil};
 use crate::plan::{Plan, Stage};
 use crate::probe::Halt;
+use crate::protocol::Execution;
 use crate::qualify::Qualification;
-use crate::report::{self, Reporter, junit, terminal};
-use crate::source::BadInput;
+use crate::referee::{self, Referee, Revealed};
+use crate::report::{self, Reporter, log, terminal};
+use crate::signing::Signer;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder with public/ and hidden/
-    #[arg(long, value_name = "DIR")]
-    verifier: PathBuf,
+    #[command(flatten)]
+    place: place::Args,
     #[command(flatten)]
     app: app::Args,
     /// The last stage to play
     #[arg(long, value_enum, default_value_t = Stage::System)]
     stage: Stage,
-    /// For a verifier's author: needs no qualification, shows hidden files in errors, and marks the evidence
-    #[arg(long)]
+    /// For a verifier's author: takes any folder as it stands, needs no freeze or qualification, records and signs nothing, and shows hidden files in errors
+    #[arg(long, conflicts_with_all = ["series", "author", "base", "key", "ledger"])]
     trial: bool,
-    /// Where evidence.json and junit.xml go
+    /// Where the evidence and the attestation go
     #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
     out: PathBuf,
-    /// Where qualifications are kept [default: state/ in the verifier]
-    #[arg(long, value_name = "DIR")]
-    state: Option<PathBuf>,
+    /// The series that this round belongs to [default: the app's branch]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    series: Option<String>,
+    /// Whose budget it counts against [default: the address of the commit's author]
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    author: Option<String>,
+    /// The branch that the change is meant for [default: origin/HEAD, main or master]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// The private key to sign with; COSIGN_PASSWORD opens an encrypted one [default: a key in the state]
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
     /// End without a verdict this long after the app is healthy
     #[arg(long, value_name = "SECONDS", default_value_t = gate::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     time_limit: u64,
     /// For the benchmarks: play this claim's probes first, and stop when it fails
     #[arg(long, hide = true, requires = "trial")]
     hunt: Option<String>,
+    /// For the tests: panic in the first stage
+    #[arg(long, hide = true, conflicts_with = "trial")]
+    crash: bool,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    // An earlier run's PASS must not stand in for a run that ends without evidence.
-    for name in ["evidence.json", "junit.xml"] {
-        _ = std::fs::remove_file(args.out.join(name));
-    }
+    report::clear(&args.out);
+    if args.trial { trial(&args).await } else { recorded(&args).await }
+}
+
+async fn trial(args: &Args) -> Result<Exit, Failure> {
     if args.stage == Stage::Final {
-        return Err(Failure::Refused(
-            "this release has no blind final; use --stage system".to_owned(),
-        ));
+        return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
     }
-    if !args.trial && (!args.app.url.is_empty() || !args.app.variables.is_empty()) {
+    let bundle = Bundle::load(&args.place.verifier)?;
+    let (candidate, variables) = args.app.candidate(&bundle.contract.deployment)?;
+    let plan = Plan::new(&bundle, &bundle.feedback)?;
+    let hunt = args.hunt.as_ref().map(|name| bundle.contract.claims.named(name)).transpose();
+    let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
+    let reporter = Reporter::new();
+    let options = Options {
+        stage: args.stage,
+        time_limit: Duration::from_secs(args.time_limit),
+        hunt: hunt.as_ref().map(std::slice::from_ref),
+        progress: &|progress| reporter.show(progress),
+        ..Options::new(&variables)
+    };
+    let Outcome { mut evidence, private } = gate::run(&bundle, &plan, &candidate, options).await;
+    drop(reporter);
+    evidence.label(args.app.launcher_name(), None);
+    let saved = report::json(&evidence)
+        .and_then(|json| report::save_evidence(&args.out, &evidence, json.as_bytes()));
+    // A verdict that could not be written is none.
+    if saved.is_ok() {
+        report::say(&terminal::evidence(&evidence));
+    }
+    if let Some(halt) = private.breakdown.filter(|halt| !matches!(halt, Halt::Machine(_))) {
+        Failure::from(halt).report();
+    }
+    if !private.app_logs.is_empty() {
+        _ = report::save(&args.out.join("app.log"), &private.app_logs);
+    }
+    saved.map(|()| evidence.gate.verdict.into()).map_err(Failure::Broke)
+}
+
+async fn recorded(args: &Args) -> Result<Exit, Failure> {
+    if !args.app.url.is_empty() || !args.app.variables.is_empty() {
         return Err(Failure::Usage(
             "--url and --set need --trial, since no qualification covers them".to_owned(),
         ));
     }
-    let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
-    if !args.trial {
-        keep_apart(&args.app.app, [&args.verifier, &state])?;
-    }
-    let veil = |error: BadInput| match error.path.starts_with(args.verifier.join("hidden"))
-        && !args.trial
-    {
-        true => Failure::Usage(
-            "a hidden file of the verifier is broken; `blindgate check` tells its owner where"
-                .to_owned(),
-        ),
-        false => Failure::File(error),
+    let (root, state) = (&args.place.verifier, args.place.state());
+    let app = args.app.folder()?;
+    keep_apart(&app, [root, &state])?;
+    let contract = Bundle::load(root).map_err(veil(root))?.contract;
+    let frozen = Frozen::current(root)?;
+    frozen.iter().try_for_each(|frozen| frozen.check(root))?;
+    let qualification = qualification(args, &state)?;
+    let frozen = frozen.ok_or_else(|| Frozen::missing(root))?;
+    let change = change(args, &app).await?;
+    let key = match &args.key {
+        Some(path) => attest::key_in(path, std::env::var("COSIGN_PASSWORD").ok().as_deref())?,
+        None => attest::own_key(&state)?,
     };
-    let bundle = Bundle::load(&args.verifier).map_err(veil)?;
-    let qualification = if args.trial {
-        None
-    } else {
-        Some(qualified(&args, &state, Digest::of_bundle(&args.verifier).map_err(veil)?)?)
-    };
-    let (candidate, variables) = args.app.candidate(&bundle.contract.deployment)?;
-    let plan = Plan::new(&bundle, &bundle.feedback).map_err(veil)?;
 
-    let hunt = args.hunt.as_ref().map(|name| bundle.contract.claims.named(name)).transpose();
-    let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
-    let (time_limit, hunt) =
-        (Duration::from_secs(args.time_limit), hunt.as_ref().map(std::slice::from_ref));
-    let options = Options { stage: args.stage, time_limit, hunt, ..Options::new(&variables) };
-    let Outcome { mut evidence, private } = judge(&bundle, &plan, &candidate, options).await;
-    label(&mut evidence, args.app.launcher_name(), qualification);
-    let exit = publish(&evidence, &args.out);
-    match private.breakdown {
-        None | Some(Halt::Machine(_)) => {}
-        Some(halt) if args.trial => _ = Failure::from(halt).report(),
-        Some(halt) => {
-            let path = state.join("last-breakdown.txt");
-            let text = if let Halt::Verifier(error) = &halt {
-                report::diagnosis(error)
-            } else {
-                format!("{}: {halt:?}", super::crash_site())
-            };
-            let place = report::save(&path, &text)
-                .map(|()| format!("The verifier's owner finds the cause in {}.", path.display()));
-            report::warn(&place.unwrap_or_else(|error| error));
-        }
+    let (mut ledger, rules) = (args.place.ledger().await?, &frozen.manifest.stopping_rules);
+    // The builder can move a local branch, so a merge counts only after a passed final.
+    let is_merged = async |it: &Execution| {
+        it.is_final()
+            && it.verdict() == Some(Verdict::Pass)
+            && change.base_has(&it.start.observed.commit_out).await
+    };
+    let recent = (change.author.as_str(), rules.window(Timestamp::now()));
+    referee::note_merges(&mut ledger, recent, "git", is_merged).await?;
+    let reporter = Reporter::new();
+    let referee = Referee {
+        frozen: &frozen,
+        contract: &contract,
+        launcher: args.app.launcher,
+        qualification: Digest::of(&qualification),
+        sabotage: args.crash.then_some(gate::Sabotage::Crash),
+        time_limit: Duration::from_secs(args.time_limit),
+        progress: &|progress| reporter.show(progress),
+    };
+    let revealed = Revealed { root: root.clone(), qualification, _scratch: None };
+    let judged = referee.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await?;
+    drop(reporter);
+    let evidence =
+        attest::publish(&ledger, judged.execution, &[Signer::Key(key)], &args.out).await?;
+    let history = &ledger.history;
+    let left = history.rounds_left(&change.series, &change.author, rules, Timestamp::now());
+    let execution = history.execution(judged.execution).map_err(Failure::Broke)?;
+    report::say(&terminal::evidence(&evidence));
+    report::say(&log::standing(execution, judged.played, left));
+    Ok(evidence.gate.verdict.into())
+}
+
+async fn change(args: &Args, app: &Path) -> Result<Change, Failure> {
+    let mut change = Change::local(app, args.base.as_deref()).await?;
+    change.series = args.series.clone().unwrap_or(change.series);
+    change.author = args.author.clone().unwrap_or(change.author);
+    match change.uncommitted(app).await?.as_slice() {
+        [] => Ok(change),
+        files => Err(Failure::Refused(format!(
+            "a recorded run judges a commit, and these files differ from it:\n  {}\nCommit them.",
+            files[..files.len().min(20)].join("\n  ")
+        ))),
     }
-    // The app has seen hidden requests, so its logs stay on the verifier's side.
-    if !private.app_logs.is_empty() {
-        _ = report::save(
-            &if args.trial { &args.out } else { &state }.join("app.log"),
-            &private.app_logs,
-        );
-    }
-    exit
 }
 
 /// The app's whole folder goes into its build, which has the network.
 fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
-    let inside = |folder: &&Path| {
-        folder
-            .canonicalize()
-            .ok()
-            .zip(app.canonicalize().ok())
-            .is_some_and(|(folder, app)| folder.starts_with(app))
-    };
+    let inside = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| folder.starts_with(app));
     private.into_iter().find(inside).map_or(Ok(()), |folder| {
         Err(Failure::Usage(format!(
             "{} lies inside the app's folder, whose build could read it; move it out",
@@ -127,54 +175,20 @@ fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
     })
 }
 
-fn qualified(args: &Args, state: &Path, digest: Digest) -> Result<Qualified, Failure> {
-    Qualification::in_force(state, &digest, args.app.launcher).map_err(|why| {
-        let state = args
-            .state
-            .as_ref()
-            .map(|state| format!(" --state {}", state.display()))
-            .unwrap_or_default();
-        let command = format!(
-            "blindgate qualify --verifier {} --launcher {}{state}",
-            args.verifier.display(),
-            args.app.launcher
-        );
-        Failure::Refused(format!("{why}. Its owner can run:\n  {command}"))
+/// The stored qualification, if it is in force.
+fn qualification(args: &Args, state: &Path) -> Result<Vec<u8>, Failure> {
+    let (root, launcher) = (&args.place.verifier, args.app.launcher);
+    let digest = Digest::of_bundle(root).map_err(veil(root))?;
+    let stored = std::fs::read(Qualification::path(state, launcher))
+        .map_err(|_| format!("the verifier has not been qualified under the {launcher} launcher"));
+    let in_force =
+        |bytes: Vec<u8>| Qualification::in_force(&bytes, &digest, launcher).map(|_| bytes);
+    stored.and_then(in_force).map_err(|why| {
+        let state = args.place.state.as_ref().map(|state| format!(" --state {}", state.display()));
+        Failure::Refused(format!(
+            "{why}. Its owner can run:\n  blindgate qualify --verifier {} --launcher {launcher}{}",
+            root.display(),
+            state.unwrap_or_default()
+        ))
     })
-}
-
-/// A run with its progress shown.
-pub async fn judge(
-    bundle: &Bundle,
-    plan: &Plan,
-    candidate: &Candidate,
-    options: Options<'_>,
-) -> Outcome {
-    let reporter = Reporter::new();
-    gate::run(
-        bundle,
-        plan,
-        candidate,
-        Options { progress: &|progress| reporter.show(progress), ..options },
-    )
-    .await
-}
-
-/// Says under what conditions the evidence was made. Without a qualification it is a trial.
-pub fn label(evidence: &mut Evidence, launcher: String, qualification: Option<Qualified>) {
-    if launcher != "compose" {
-        evidence.not_checked.push(format!(
-            "isolation: with `{launcher}` the app can read the verifier and reach the network"
-        ));
-    }
-    (evidence.trial, evidence.launcher, evidence.qualification) =
-        (qualification.is_none(), launcher, qualification);
-}
-
-/// Writes the evidence, then prints it. A verdict that could not be written is none.
-pub fn publish(evidence: &Evidence, out: &Path) -> Result<Exit, Failure> {
-    let junit = junit::xml(evidence).and_then(|xml| report::save(&out.join("junit.xml"), &xml));
-    report::save_json(&out.join("evidence.json"), evidence).and(junit).map_err(Failure::Broke)?;
-    report::say(&terminal::evidence(evidence));
-    Ok(evidence.gate.verdict.into())
 }

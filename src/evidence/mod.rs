@@ -30,7 +30,9 @@ pub struct Evidence {
     pub cards: Vec<Card>,
     /// One for each card, in the same order.
     pub replays: Vec<Replay>,
-    pub totals: Totals,
+    /// A final has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
     pub receipts: Vec<Receipt>,
     pub quarantined: Vec<Quarantined>,
     /// What this verdict does not speak for.
@@ -40,6 +42,79 @@ pub struct Evidence {
     /// What the app printed while it failed to build or to start.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build_output: String,
+    /// A trial has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Recorded>,
+}
+
+/// Where the ledger has this run, and what it judged.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Recorded {
+    pub number: usize,
+    pub series: String,
+    pub part: usize,
+    pub commit: String,
+    pub tree: String,
+    pub manifest: Digest,
+}
+
+impl Evidence {
+    /// A verdict, and nothing about how it came about.
+    pub fn bare(stage: Stage, gate: Gate) -> Self {
+        Self {
+            format: FORMAT,
+            engine: ENGINE.to_owned(),
+            stage,
+            trial: true,
+            launcher: String::new(),
+            gate,
+            claims: Vec::new(),
+            cards: Vec::new(),
+            replays: Vec::new(),
+            totals: None,
+            receipts: Vec::new(),
+            quarantined: Vec::new(),
+            not_checked: Vec::new(),
+            qualification: None,
+            build_output: String::new(),
+            execution: None,
+        }
+    }
+
+    /// All that the builder learns of the final that had these findings.
+    pub fn of_final(findings: &Self) -> Self {
+        let verdict = findings.gate.verdict;
+        let reason = match verdict {
+            Verdict::Pass => "the blind final passed",
+            Verdict::Fail => "the blind final failed",
+            Verdict::NoVerdict => "the blind final ended without a verdict",
+        };
+        let mut blind = Self::bare(Stage::Final, Gate { verdict, reason: reason.to_owned() });
+        if verdict == Verdict::Pass {
+            let claim = |claim: &ClaimResult| ClaimResult {
+                doubts: Vec::new(),
+                coverage: Vec::new(),
+                ..claim.clone()
+            };
+            blind.claims = findings.claims.iter().map(claim).collect();
+            blind.not_checked = findings.not_checked.clone();
+        }
+        blind
+    }
+
+    /// Says under what conditions it was made. Without a qualification it is a trial.
+    pub fn label(&mut self, launcher: String, mut qualification: Option<Qualified>) {
+        if let Some(shown) = qualification.as_mut().filter(|_| self.claims.is_empty()) {
+            shown.claims.clear();
+        }
+        if launcher != "compose" {
+            self.not_checked.push(format!(
+                "isolation: with `{launcher}` the app can read the verifier and reach the network"
+            ));
+        }
+        (self.trial, self.launcher, self.qualification) =
+            (qualification.is_none(), launcher, qualification);
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

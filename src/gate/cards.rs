@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
+use super::Counterexample;
 use super::bout::{self, Played};
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
@@ -19,7 +20,7 @@ const TIME: Duration = Duration::from_secs(8);
 const MAX_PLAYS: usize = 300;
 const CONFIRMATIONS: usize = 3;
 /// A race by last bytes gets this many chances to show a violation again.
-const RACE_CHANCES: usize = 20;
+pub(super) const RACE_CHANCES: usize = 20;
 
 pub(super) struct Violation {
     /// Violations with the same symptom share one card.
@@ -82,6 +83,12 @@ impl Violation {
 
     pub fn probe(&self) -> Probe {
         self.sequence.probe
+    }
+
+    pub fn counterexample(&self) -> Counterexample {
+        let Sequence { probe, seed, steps, relation, .. } = self.sequence.clone();
+        let relation = relation.filter(|_| self.finding.oracle == Oracle::Relation);
+        Counterexample { probe, seed, steps, relation }
     }
 
     pub fn card(&self, bundle: &Bundle, index: usize) -> Result<(Card, Replay), BadInput> {
@@ -221,7 +228,7 @@ impl Lab<'_, '_> {
             with_reads.push(step.clone());
         }
         let candidates = match sequence.probe {
-            Probe::Faults => {
+            Probe::Faults if !suspects.is_empty() => {
                 suspects.iter().map(|steps| (sound_steps(steps.clone()), true)).collect()
             }
             _ => vec![

@@ -3,6 +3,7 @@
 
 mod bout;
 mod cards;
+mod earlier;
 mod faults;
 mod outcome;
 pub mod replay;
@@ -17,13 +18,14 @@ use futures_util::FutureExt;
 use itertools::Itertools;
 
 use cards::Violation;
-pub use outcome::Outcome;
+pub use earlier::Counterexample;
+pub use outcome::{Outcome, Private};
 
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId, Contract, Variables};
 use crate::evidence::{Quarantined, Receipt, Tally, Totals};
 use crate::judge::{Finding, Notes, Oracle};
-use crate::launch::{self, Built, Launcher};
+use crate::launch::{self, Built, Cache, LaunchError, Launcher};
 use crate::plan::{self, Goal, Plan, Probe, Sequence, Stage, Step};
 use crate::probe::{self, App, Halt, Player, Remote};
 
@@ -34,6 +36,9 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 pub enum Candidate {
     Folder(Launcher, PathBuf),
     Built(Built),
+    /// Its build has been tried, and failed.
+    Unbuilt(LaunchError),
+
     Remote(Remote),
 }
 
@@ -46,6 +51,8 @@ pub struct Options<'a> {
     pub time_limit: Duration,
     /// Play the probes of these claims first, stop when one fails, and make no cards.
     pub hunt: Option<&'a [ClaimId]>,
+    /// Played before all else.
+    pub earlier: &'a [Counterexample],
     pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
@@ -58,6 +65,7 @@ impl<'a> Options<'a> {
             variables,
             time_limit: TIME_LIMIT,
             hunt: None,
+            earlier: &[],
             sabotage: None,
             progress: &|_| {},
         }
@@ -128,10 +136,15 @@ pub async fn start<'a>(
             return Player::new(contract, sql, App::Remote(remote.clone()), variables).await;
         }
         Candidate::Built(built) => built.clone(),
+        Candidate::Unbuilt(error) => return Err(error.clone().into()),
         Candidate::Folder(launcher, folder) => {
             progress(Progress::Begin("build", None));
-            launch::build(*launcher, &probe::spec(&contract.deployment, folder, false), &variables)
-                .await?
+            launch::build(
+                *launcher,
+                &probe::spec(&contract.deployment, folder, Cache::Shared),
+                &variables,
+            )
+            .await?
         }
     };
     progress(Progress::Begin("start", None));
@@ -203,9 +216,12 @@ impl<'a> Run<'a> {
         lab: &mut Player<'a>,
         production: &mut Option<Player<'a>>,
     ) -> Result<(), Halt> {
-        let stages = [Stage::Fast, Stage::Behavioral, Stage::System].into_iter();
+        self.earlier(lab).await?;
+        // The final has the probes of `system`, from another plan.
+        let last = self.options.stage.max(Stage::System);
+        let stages = [Stage::Fast, Stage::Behavioral, last].into_iter();
         for stage in stages.filter(|stage| *stage <= self.options.stage).collect_vec() {
-            if self.has_failed() || self.is_over() {
+            if (self.has_failed() && stage > Stage::Fast) || self.is_over() {
                 break;
             }
             self.reached = self.reached.max(stage);
@@ -305,7 +321,8 @@ impl<'a> Run<'a> {
             Some(Sabotage::OracleThrows) => Ok(model
                 .visit(&model.start, |session| session.invariant(usize::MAX, &Default::default()))
                 .map(|_| false)?),
-            Some(Sabotage::Crash) => std::panic::resume_unwind(Box::new("a crash on purpose")),
+            // A real bug's message may quote anything, so this one quotes the worst.
+            Some(Sabotage::Crash) => panic!("a crash on purpose: {:?}", self.bundle.final_bank),
             Some(Sabotage::TimeOut) => std::future::pending().await,
         }
     }

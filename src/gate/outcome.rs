@@ -1,10 +1,10 @@
 //! The end of a run: what the builder may see, and apart from it, what only the owner may.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::{Players, Progress, Run, cards, survive};
+use super::{Counterexample, Players, Progress, Run, cards, survive};
 use crate::contract::{Check, ClaimId};
 use crate::evidence::{self, Card, Course, Evidence, Replay};
 use crate::judge::Oracle;
@@ -13,7 +13,7 @@ use crate::probe::{self, Halt, Player};
 use crate::source::Schema;
 
 pub struct Outcome {
-    /// Its `trial`, `launcher` and `qualification` are for the caller to fill in.
+    /// For the caller to label.
     pub evidence: Evidence,
     pub private: Private,
 }
@@ -26,6 +26,12 @@ pub struct Private {
     pub app_logs: String,
     /// What saw each failed claim's first violation.
     pub caught_by: BTreeMap<ClaimId, (Probe, Oracle)>,
+    /// Of every violation of a blocking claim, with a card or not.
+    pub symptoms: BTreeSet<(ClaimId, String)>,
+    /// One for each card.
+    pub counterexamples: Vec<Counterexample>,
+    /// Of a final: the evidence that a feedback round would have shown.
+    pub findings: Option<Evidence>,
 }
 
 impl<'a> Run<'a> {
@@ -61,13 +67,16 @@ impl<'a> Run<'a> {
             broke.get_or_insert(private.take_in(halt));
             1
         });
-        let (cards, replays) =
+        let symptoms = self.violations.iter().map(|violation| violation.symptom.clone());
+        let claims = &self.bundle.contract.claims;
+        private.symptoms = symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
+        let (cards, replays, counterexamples) =
             survive(self.cards(&mut players, broke.is_none())).await.unwrap_or_else(|halt| {
                 broke.get_or_insert(private.take_in(halt));
-                (Vec::new(), Vec::new())
+                Default::default()
             });
         let course = Course { asked: self.options.stage, reached: self.reached, unplayed, broke };
-        let claims = self.tally.results(&self.bundle.contract.claims, &self.plan.goals, &course);
+        let claims = self.tally.results(claims, &self.plan.goals, &course);
         let gate = evidence::verdict(&claims, &course);
         if let Some(lab) = players
             .lab
@@ -76,24 +85,21 @@ impl<'a> Run<'a> {
         {
             private.app_logs = lab.logs().await;
         }
-        let evidence = Evidence {
-            format: evidence::FORMAT,
-            engine: evidence::ENGINE.to_owned(),
-            stage: self.options.stage,
-            trial: false,
-            launcher: String::new(),
-            gate,
+        let mut evidence = Evidence {
             claims,
             cards,
             replays,
             not_checked: self.not_checked(&players),
-            totals: self.totals,
+            totals: Some(self.totals),
             receipts: self.receipts,
             quarantined: self.quarantined,
-            qualification: None,
             build_output,
+            ..Evidence::bare(self.options.stage, gate)
         };
-        private.caught_by = self.tally.failed;
+        if evidence.stage == Stage::Final {
+            evidence = Evidence::of_final(private.findings.insert(evidence));
+        }
+        (private.caught_by, private.counterexamples) = (self.tally.failed, counterexamples);
         Outcome { evidence, private }
     }
 
@@ -134,7 +140,7 @@ impl<'a> Run<'a> {
         &mut self,
         players: &mut Players<'a>,
         can_play: bool,
-    ) -> Result<(Vec<Card>, Vec<Replay>), Halt> {
+    ) -> Result<(Vec<Card>, Vec<Replay>, Vec<Counterexample>), Halt> {
         let mut chosen = cards::choose(self.bundle, std::mem::take(&mut self.violations));
         if can_play && !self.stranded && !chosen.is_empty() && self.options.hunt.is_none() {
             (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
@@ -160,7 +166,7 @@ impl<'a> Run<'a> {
                 .map_err(|e| e.to_string())
                 .and_then(|card| Schema::CARD.check(&card).map_err(|e| e.to_string()));
             checked
-                .map(|()| (card, replay))
+                .map(|()| (card, replay, violation.counterexample()))
                 .map_err(|breach| Halt::Panic(format!("a card breaks its schema: {breach}")))
         });
         cards.collect()

@@ -1,6 +1,6 @@
 //! GitHub's REST API, the runner of a job, and text that is safe to hand to either.
 //!
-//! Nothing here prints, or depends on the rest of the crate.
+//! Nothing here prints.
 
 pub mod api;
 mod error;
@@ -16,8 +16,5 @@ pub use setup::{Warning, unsafe_setup};
 
 /// 128 random bits, in hexadecimal.
 fn nonce() -> Result<String, Error> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::Setup(format!("the system gives no random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
+    crate::random::hex(16).map_err(Error::Setup)
 }

@@ -16,11 +16,12 @@ use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::failure::lock;
 use crate::relay::Relay;
 pub use error::LaunchError;
 
@@ -58,8 +59,17 @@ pub struct Spec {
     /// Put the relay before the database.
     pub relay: bool,
     pub start_timeout: Duration,
-    /// A reference app: leave no build cache that a later Dockerfile could read.
-    pub private: bool,
+    pub cache: Cache,
+}
+
+/// What a build has to do with those before and after it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cache {
+    Shared,
+    /// A reference app leaves nothing that a later Dockerfile could read.
+    Private,
+    /// A final takes nothing from an earlier build.
+    Unused,
 }
 
 impl Spec {
@@ -210,12 +220,5 @@ pub fn helper_main(args: &[String]) -> ExitCode {
 
 /// Random hex digits, for names that must neither collide nor be guessed.
 fn random_hex(bytes: usize) -> Result<String, LaunchError> {
-    let mut random = vec![0; bytes];
-    getrandom::fill(&mut random).map_err(LaunchError::cannot("draw random bytes"))?;
-    Ok(hex::encode(random))
-}
-
-/// Cleaning up must go on after a panic, so a poisoned lock is still taken.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    crate::random::hex(bytes).map_err(LaunchError::Machine)
 }

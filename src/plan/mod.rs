@@ -55,7 +55,7 @@ pub enum Stage {
     Behavioral,
     /// Authorization, races, faults and production mode
     System,
-    /// The blind final, which this release refuses
+    /// All of these with the final bank, once, on a fresh build; it tells only the verdict
     Final,
 }
 

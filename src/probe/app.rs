@@ -9,7 +9,7 @@ use super::{Halt, Identities, PAUSE, Player, ROOM, Wire, blame};
 use crate::bundle::SqlInvariant;
 use crate::contract::{Contract, Deployment, Variables};
 use crate::judge::Reply;
-use crate::launch::{Built, Running, Service, Spec};
+use crate::launch::{Built, Cache, Running, Service, Spec};
 use crate::target::http::Client;
 use crate::target::within;
 
@@ -27,7 +27,7 @@ pub struct Remote {
     pub database: Option<SocketAddr>,
 }
 
-pub fn spec(deployment: &Deployment, app: &Path, private: bool) -> Spec {
+pub fn spec(deployment: &Deployment, app: &Path, cache: Cache) -> Spec {
     let service = |name: &String, port| Service { name: name.clone(), port };
     Spec {
         app: app.to_owned(),
@@ -36,15 +36,12 @@ pub fn spec(deployment: &Deployment, app: &Path, private: bool) -> Spec {
         database: deployment.database.as_ref().map(|it| service(&it.service, it.port)),
         relay: deployment.has_relay(),
         start_timeout: deployment.seconds.start,
-        private,
+        cache,
     }
 }
 
 pub(super) fn random_hex() -> Result<String, Halt> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Halt::Machine(format!("cannot draw random bytes: {error}")))?;
-    Ok(hex::encode(bytes))
+    crate::random::hex(16).map_err(Halt::Machine)
 }
 
 /// The contract's variables, with a new value for each secret.

@@ -15,7 +15,7 @@ use crate::bundle::{Bundle, Defect, Digest, Method};
 use crate::contract::{Check, ClaimId, Variables};
 use crate::evidence::{Evidence, Shown, Status, Verdict};
 use crate::gate::{self, Candidate, Options, Outcome, Progress};
-use crate::launch::Launcher;
+use crate::launch::{Cache, Launcher};
 use crate::mutate;
 use crate::plan::{Harm, Plan};
 use crate::probe::Halt;
@@ -168,7 +168,7 @@ impl Examiner<'_> {
     async fn on_the_reference(&mut self) -> Result<(), Halt> {
         (self.progress)(Progress::Begin("build the reference", None));
         let original = Copy::of_reference(self.bundle).await?;
-        let candidate = match original.build(self.bundle, self.launcher, true).await {
+        let candidate = match original.build(self.bundle, self.launcher, Cache::Private).await {
             Err(Halt::App { what, output }) => {
                 self.record.reasons.push(format!("the reference app does not build: {what}"));
                 self.record.build_output = output;
@@ -266,7 +266,7 @@ impl Examiner<'_> {
             None => None,
         };
         let built = match &copy {
-            Some(copy) => copy.build(self.bundle, self.launcher, true).await,
+            Some(copy) => copy.build(self.bundle, self.launcher, Cache::Private).await,
             None => Ok(unpatched.clone()),
         };
         let failed = match built {

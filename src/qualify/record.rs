@@ -107,22 +107,18 @@ impl Qualification {
         state.join(format!("qualification-{launcher}.json"))
     }
 
-    /// What the stored qualification has shown, or why it does not hold for this bundle, engine
-    /// and launcher. The builder may read the answer.
+    /// What a stored qualification has shown, or why it does not hold for this bundle, engine and
+    /// launcher. The builder may read the answer.
     pub fn in_force(
-        state: &Path,
+        bytes: &[u8],
         digest: &Digest,
         launcher: Launcher,
     ) -> Result<Qualified, String> {
-        let path = Self::path(state, launcher);
-        let bytes = std::fs::read(&path).map_err(|_| {
-            format!("the verifier has not been qualified under the {launcher} launcher")
-        })?;
-        let record = serde_json::from_slice::<Self>(&bytes)
+        let record = serde_json::from_slice::<Self>(bytes)
             .ok()
             .filter(|record| record.format == FORMAT && record.launcher == launcher);
         match record {
-            None => Err(format!("{} is damaged, or from a later release", path.display())),
+            None => Err("the stored qualification is damaged, or from a later release".to_owned()),
             Some(record) if record.shown.bundle != *digest => {
                 Err("the verifier has changed since it was qualified".to_owned())
             }

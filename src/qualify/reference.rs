@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use crate::bundle::{self, Bundle};
 use crate::gate::Candidate;
-use crate::launch::{self, Launcher};
+use crate::launch::{self, Cache, Launcher};
 use crate::probe::{self, Halt};
 use crate::source::{BadInput, clip};
 
@@ -60,16 +60,12 @@ impl Copy {
     }
 
     fn fill(self, from: &Path, ignoring: bool) -> Result<Self, Halt> {
-        for file in bundle::files(from, ignoring)? {
-            let (from, to) = (from.join(&file), self.root.path().join(&file));
-            to.parent().map(std::fs::create_dir_all).transpose().map_err(machine)?;
-            match from.read_link() {
-                Ok(target) => std::os::unix::fs::symlink(target, to),
-                Err(_) => std::fs::copy(from, to).map(drop),
-            }
-            .map_err(machine)?;
-        }
+        bundle::copy(from, self.root.path(), ignoring).map_err(machine)?;
         Ok(self)
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.root.path().join(&self.folder)
     }
 
     pub async fn of_reference(bundle: &Bundle) -> Result<Self, Halt> {
@@ -120,14 +116,13 @@ impl Copy {
         Ok(copy)
     }
 
-    /// After a `private` build, no later build can read anything of the app.
     pub async fn build(
         &self,
         bundle: &Bundle,
         launcher: Launcher,
-        private: bool,
+        cache: Cache,
     ) -> Result<Candidate, Halt> {
-        let (deployment, app) = (&bundle.contract.deployment, self.root.path().join(&self.folder));
+        let (deployment, app) = (&bundle.contract.deployment, self.folder());
         if let Some(prepare) =
             bundle.defects.reference.prepare.as_ref().filter(|_| launcher == Launcher::Process)
         {
@@ -137,7 +132,7 @@ impl Copy {
         }
         let built = launch::build(
             launcher,
-            &probe::spec(deployment, &app, private),
+            &probe::spec(deployment, &app, cache),
             &probe::secrets(deployment)?,
         )
         .await?;

@@ -39,6 +39,7 @@ pub(super) async fn run(bundle: &Bundle, plan: &Plan, candidate: &Candidate) -> 
             variables: &Variables::new(),
             time_limit,
             hunt: Some(&[]),
+            earlier: &[],
             sabotage,
             progress: &|_| {},
         };

@@ -14,7 +14,7 @@ mod wire;
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
+use crate::failure::lock;
 pub(crate) use board::Board;
 pub(crate) use connection::{accept, serve};
 pub(crate) use control::obey;
@@ -141,9 +142,4 @@ impl Drop for Worker {
             let _ = thread.join();
         }
     }
-}
-
-/// No lock here guards an invariant that a panic could leave half made.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

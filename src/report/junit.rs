@@ -36,7 +36,7 @@ pub fn xml(evidence: &Evidence) -> Result<String, String> {
             .iter()
             .map(|claim| TestCase::new(claim.id.to_string(), status(claim, evidence))),
     );
-    suite.set_time(std::time::Duration::from_secs_f64(evidence.totals.seconds));
+    suite.time = evidence.totals.as_ref().map(|it| std::time::Duration::from_secs_f64(it.seconds));
     let mut report = Report::new("blindgate");
     report.add_test_suite(suite);
     report.to_string().map_err(|error| error.to_string())

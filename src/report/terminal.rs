@@ -18,6 +18,15 @@ fn status(status: Status) -> StyledObject<String> {
     }
 }
 
+pub fn verdict(verdict: Verdict) -> StyledObject<String> {
+    let text = style(verdict.to_string().replace('_', " ")).bold();
+    match verdict {
+        Verdict::Pass => text.green(),
+        Verdict::Fail => text.red(),
+        Verdict::NoVerdict => text.yellow(),
+    }
+}
+
 /// Another program's output, set off so that no line of it can pass for ours or for a command.
 pub fn quoted(output: &str) -> String {
     output.lines().map(|line| format!("  │ {}", clip(line, 240))).join("\n")
@@ -85,19 +94,13 @@ pub fn evidence(evidence: &Evidence) -> String {
                 .to_owned(),
         );
     }
-    let totals = &evidence.totals;
-    if totals.requests > 0 {
+    if let Some(totals) = evidence.totals.as_ref().filter(|totals| totals.requests > 0) {
         lines.push(format!(
             "{} requests in {:.1} s: {} sequences, {} races, {} faults.",
             totals.requests, totals.seconds, totals.sequences, totals.races, totals.faults
         ));
     }
-    let verdict = style(evidence.gate.verdict.to_string().replace('_', " ")).bold();
-    let verdict = match evidence.gate.verdict {
-        Verdict::Pass => verdict.green(),
-        Verdict::Fail => verdict.red(),
-        Verdict::NoVerdict => verdict.yellow(),
-    };
+    let verdict = verdict(evidence.gate.verdict);
     let trial = if evidence.trial { " (trial)" } else { "" };
     lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
     lines.join("\n")

@@ -10,7 +10,7 @@ use serde_yaml::Value as Yaml;
 
 use super::{BadInput, Source, clip, suggest};
 
-/// One of the normative schemas in `public/`.
+/// One of the normative schemas in `public/` and `preregistration/`.
 #[derive(Clone, Copy, Debug)]
 pub struct Schema(&'static str);
 
@@ -18,6 +18,9 @@ impl Schema {
     pub const CLAIMS: Self = Self(include_str!("../../public/claims.schema.yaml"));
     pub const DEPLOYMENT: Self = Self(include_str!("../../public/deployment.schema.yaml"));
     pub const DEFECTS: Self = Self(include_str!("../../public/defects.schema.yaml"));
+    pub const STOPPING_RULES: Self =
+        Self(include_str!("../../preregistration/stopping-rules.schema.yaml"));
+    pub const MANIFEST: Self = Self(include_str!("../../preregistration/manifest.schema.yaml"));
     pub const CARD: Self = Self(include_str!("../../public/failure-card.schema.yaml"));
 
     pub fn value(self) -> Result<Value, BadInput> {

@@ -101,12 +101,32 @@ fn a_qualification_leaves_nothing_of_the_reference_for_a_candidate() {
 
     assert_eq!(docker(&lab, &format!("images --all --quiet --filter=label=test={nonce}")), "");
     assert!(!docker(&lab, "system df --verbose --format=json").contains(&nonce));
+    lab.seal();
     lab.blindgate(RUN_COMPOSE).ends_in("PASS");
 
     let look = format!("echo found $(cat /{nonce}) $(cat /kept/* 2>/dev/null) end; false");
     lab.write("app/Dockerfile", &format!("{start}{mount} {look}\n"));
+    lab.commit("Look around");
     let run = lab.blindgate(RUN_COMPOSE).ends_in("FAIL").never_shows("secret-");
     let date = |rest: &str| rest.split_once(" end")?.0.parse::<u128>().ok();
     let built = run.stdout.split("found ").find_map(date);
     assert!(built > Some(qualified), "the layer is the reference's\n{run}");
+}
+
+#[test]
+fn a_final_is_built_afresh_and_is_spent_only_once_it_has_built() {
+    let lab = with_docker(Lab::counter());
+    lab.write(DEFECTS, "format: 1\nqualification: mutants\n");
+    lab.blindgate(QUALIFY_COMPOSE).exits(0);
+    let mount = format!("{BASE}RUN --mount=type=cache,id={},target=/kept", lab.nonce());
+    let dockerfile = lab.read("app/Dockerfile");
+    // The second tree builds only with what the first one's build has left.
+    lab.write("app/Dockerfile", &dockerfile.replace(BASE, &format!("{mount} touch /kept/mark\n")));
+    lab.seal();
+    lab.blindgate(RUN_COMPOSE).ends_in("PASS");
+    lab.replace("app/Dockerfile", "touch /kept/mark", "ls /kept/mark");
+    lab.commit("Lean on the cache");
+    lab.blindgate(RUN_COMPOSE).ends_in("PASS");
+    lab.blindgate(&format!("{RUN_COMPOSE} --stage final")).exits(3).says("the final is not spent");
+    assert_eq!(lab.rounds("").len(), 2);
 }

@@ -5,15 +5,21 @@
 // Clippy's `allow-unwrap-in-tests` reaches the helpers only with this.
 #![cfg(test)]
 
+mod action;
+mod attestation;
 mod bad_apps;
 mod bad_bundles;
 mod blinded;
 mod clean_up;
 mod common;
 mod compose;
+mod container;
 mod models;
+mod preregistration;
 mod qualify;
 mod replay;
 mod run;
 mod seatrace;
 mod secrecy;
+mod series;
+mod workflow;

@@ -16,6 +16,7 @@ fn the_directory_qualifies_and_then_judges() {
     assert_eq!(items(&record["defects"]).len(), 11);
     std::fs::remove_dir_all(lab.path("out")).unwrap();
 
+    lab.seal();
     let mut run = lab.blindgate(RUN).ends_in("PASS").never_shows("(trial)");
     for defect in items(&record["defects"]) {
         run = run.never_shows(defect["id"].as_str().unwrap());
@@ -47,8 +48,7 @@ fn the_gates_own_failures_end_in_no_verdict() {
 
 #[test]
 fn a_waiver_appears_in_the_evidence() {
-    let lab = Lab::counter();
-    lab.blindgate(QUALIFY).exits(0);
+    let lab = Lab::counter().ready();
     let evidence = lab.blindgate(RUN).ends_in("PASS").evidence();
     let reads = items(&evidence["qualification"]["claims"]).iter().find(|c| c["claim"] == "READS");
     assert_eq!(reads.unwrap()["waiver"], "The read is one line long.");
@@ -70,6 +70,7 @@ fn a_qualification_holds_for_one_bundle_launcher_and_engine() {
         refused("has changed");
         lab.write(file, &before);
     }
+    lab.seal();
     lab.blindgate(RUN).ends_in("PASS");
 
     let mut record = lab.json(RECORD);
@@ -85,6 +86,7 @@ fn the_state_can_live_elsewhere() {
     let lab = Lab::counter();
     lab.blindgate(&format!("{RUN} --state kept")).exits(4).says("--state kept");
     lab.blindgate(&format!("{QUALIFY} --state kept")).exits(0);
+    lab.seal();
     lab.blindgate(&format!("{RUN} --state kept")).ends_in("PASS");
     assert!(!lab.path("verifier/state").exists());
 }
@@ -95,6 +97,7 @@ fn mutants_alone_give_the_weaker_kind() {
     lab.write(DEFECTS, "format: 1\nqualification: mutants\n");
     std::fs::remove_dir_all(lab.path("verifier/hidden/reference")).unwrap();
     lab.blindgate(QUALIFY).exits(0).says("weaker kind");
+    lab.seal();
     let run = lab.blindgate(RUN).ends_in("PASS").says("weaker kind");
     assert_eq!(run.evidence()["qualification"]["method"], "mutants");
 }

@@ -36,11 +36,18 @@ fn built(lab: Lab) -> Lab {
 }
 
 #[test]
-fn the_demo_under_compose_passes_and_then_catches_the_missing_funds_check() {
+fn the_demo_under_compose_plays_a_series_from_the_missing_funds_check_to_a_signed_final() {
     let lab = Lab::seatrace();
     require_images(&lab, &["rust:1-slim-bookworm", "debian:bookworm-slim", "postgres:15-bookworm"]);
     let demo = lab.blindgate("demo --out out").exits(0).says("uses SeatRace under Compose");
-    assert!(items(&demo.card("NO-NEG-BALANCE")["counterexample"]).len() <= 10, "{demo}");
+    let card = &lab.json("out/failing/evidence.json")["cards"][0];
+    assert!(
+        card["claim_id"] == "NO-NEG-BALANCE" && items(&card["counterexample"]).len() <= 10,
+        "{demo}"
+    );
+    assert_eq!(demo.evidence()["stage"], "final");
+    lab.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
+    assert!(crate::attestation::cosign_accepts(&lab, "out/evidence.json"));
 
     let correct = lab.json("out/correct/evidence.json");
     assert_valid("evidence", &correct);
@@ -62,7 +69,7 @@ fn the_demo_says_why_it_falls_back_and_to_what() {
     let lab = built(Lab::seatrace());
     let mut command = lab.command("demo --out out");
     let mut demo = Background::start(&lab, command.env("BLINDGATE_COMPOSE", lab.path("missing")));
-    demo.await_text("successes");
+    demo.await_text("judge system");
     let demo = demo.stop(Signal::INT).exits(3).says("Not SeatRace under Compose: ");
     demo.says("does not run as Docker Compose").says("uses SeatRace on the local PostgreSQL");
     assert_eq!(lab.list("tmp"), [""; 0]);

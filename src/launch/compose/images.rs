@@ -11,9 +11,9 @@ use super::blame;
 use super::docker::{Docker, PATIENCE};
 use super::guard::Deployment;
 use super::leftover::{self, Thing};
-use crate::launch::LaunchError;
 use crate::launch::command::Ending;
 use crate::launch::janitor::Ticket;
+use crate::launch::{Cache, LaunchError};
 
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -68,7 +68,7 @@ impl Plan {
         docker: &Docker,
         project: &str,
         file: &Path,
-        private: bool,
+        cache: Cache,
     ) -> Result<(), LaunchError> {
         for (image, platform) in &self.pulls {
             let inspect = docker.client.command(&["image", "inspect", "-f", "{{.Id}}", image]);
@@ -86,10 +86,10 @@ impl Plan {
         }
         std::fs::write(file, self.file.to_string())
             .map_err(LaunchError::cannot("write the file for the build"))?;
-        let _cache = if private { Some(new_cache(docker).await?) } else { None };
+        let _cache = if cache == Cache::Private { Some(new_cache(docker).await?) } else { None };
         let build = || {
             let mut command = docker.compose(project, file);
-            command.arg("build");
+            command.arg("build").args((cache == Cache::Unused).then_some("--no-cache"));
             command
         };
         twice(docker, "the build", build).await

@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::janitor::{Janitor, Ticket};
-use super::{LaunchError, Spec, Variables, random_hex};
+use super::{Cache, LaunchError, Spec, Variables, random_hex};
 use docker::Docker;
 use guard::Project;
 pub use leftover::Leftover;
@@ -57,7 +57,7 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
         wiring::network_owner(&deployment.services, &service.name)?;
     }
 
-    let cache = if spec.private { random_hex(16)? } else { "blindgate".into() };
+    let cache = if spec.cache == Cache::Shared { "blindgate".into() } else { random_hex(16)? };
     let plan = images::Plan::new(&deployment, &name, &cache);
     let sidecar_tag = format!("{name}-sidecar");
     let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
@@ -66,7 +66,7 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
     // Both run to their end: the daemon would finish an abandoned import after our cleaning up.
     let (image, built) = tokio::join!(
         Image::prepare(&docker, &sidecar_tag, &folder),
-        plan.carry_out(&docker, &name, &file, spec.private)
+        plan.carry_out(&docker, &name, &file, spec.cache)
     );
     let image = image?;
     built?;

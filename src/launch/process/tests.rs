@@ -19,7 +19,7 @@ async fn built(procfile: &str) -> Result<(TempDir, Built), LaunchError> {
         database: Some(Service { name: "db".into(), port: 5432 }),
         relay: true,
         start_timeout: LONG,
-        private: false,
+        cache: crate::launch::Cache::Shared,
     };
     Ok((app, build(Launcher::Process, &spec, &Variables::new()).await?))
 }

@@ -1,7 +1,10 @@
 //! A private copy of a verifier and its app, and the commands that act on them.
 
+mod fake;
+mod hub;
 mod outcome;
 mod process;
+mod series;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,8 +13,11 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+pub use fake::Fake;
+pub use hub::*;
 pub use outcome::{Outcome, assert_valid, items};
 pub use process::{Background, eventually, tool};
+pub use series::*;
 
 pub const MODEL: &str = "verifier/hidden/model.star";
 pub const DEFECTS: &str = "verifier/hidden/defects.yaml";

@@ -63,7 +63,7 @@ fn spec() -> Spec {
         database: None,
         relay: false,
         start_timeout: PATIENCE,
-        private: false,
+        cache: crate::launch::Cache::Shared,
     }
 }
 

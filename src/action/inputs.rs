@@ -1,0 +1,123 @@
+//! The inputs of `action.yml`.
+
+use crate::failure::Failure;
+use crate::github::api::Credential;
+use crate::github::runner::Runner;
+use crate::ledger::DEFAULT_BRANCH;
+use crate::signing::{self, Key, Services, Signer};
+use crate::source::{clip, suggest};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Gate,
+    Qualify,
+}
+
+/// It has secrets, and so no `Debug`.
+pub struct Inputs {
+    pub mode: Mode,
+    pub verifier: String,
+    /// Empty for the repository's root, and else with a slash at the end.
+    pub verifier_path: String,
+    pub verifier_token: Option<String>,
+    pub verifier_key: Option<String>,
+    pub ledger_branch: String,
+    /// The id and the private key.
+    pub app: Option<(String, String)>,
+    pub token: String,
+    pub check_name: String,
+    signing_key: Option<String>,
+    signing_key_password: Option<String>,
+    signing_config: Option<String>,
+}
+
+fn bad(input: &str, problem: &str) -> Failure {
+    Failure::Usage(format!("the input `{input}` {problem}"))
+}
+
+pub fn is_repository(text: &str) -> bool {
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | "..")
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    text.split_once('/').is_some_and(|(owner, name)| is_name(owner) && is_name(name))
+}
+
+impl Inputs {
+    pub fn read(runner: &Runner) -> Result<Self, Failure> {
+        let mode = match runner.input("mode").map(|mode| mode.to_lowercase()).as_deref() {
+            None | Some("gate") => Mode::Gate,
+            Some("qualify") => Mode::Qualify,
+            Some(other) => {
+                let remedy = suggest(other, ["gate", "qualify"]);
+                return Err(bad("mode", &format!("is `{}`; {remedy}", clip(other, 40))));
+            }
+        };
+        let own = (mode == Mode::Qualify).then(|| runner.repository.clone());
+        let verifier = runner.input("verifier").or(own).filter(|name| is_repository(name));
+        let verifier =
+            verifier.ok_or_else(|| bad("verifier", "must be a repository, as OWNER/NAME"))?;
+        let path = runner.input("verifier-path").unwrap_or_default();
+        let folders = path.split('/').filter(|folder| !matches!(*folder, "" | "."));
+        let app = match (runner.input("app-id"), runner.input("app-private-key")) {
+            (Some(id), Some(key)) => Some((id, key)),
+            (None, None) => None,
+            (Some(_), None) => return Err(bad("app-private-key", "is empty, but `app-id` is set")),
+            (None, Some(_)) => return Err(bad("app-id", "is empty, but `app-private-key` is set")),
+        };
+        Ok(Self {
+            mode,
+            verifier,
+            verifier_path: folders.map(|folder| format!("{folder}/")).collect(),
+            verifier_token: runner.input("verifier-token"),
+            verifier_key: runner.input("verifier-key"),
+            ledger_branch: runner.input("ledger-branch").unwrap_or(DEFAULT_BRANCH.to_owned()),
+            app,
+            token: runner.input("token").ok_or_else(|| bad("token", "is empty; leave it out"))?,
+            check_name: runner.input("check-name").unwrap_or("blindgate".to_owned()),
+            signing_key: runner.input("signing-key"),
+            signing_key_password: runner.input("signing-key-password"),
+            signing_config: runner.input("signing-config"),
+        })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        [&self.verifier_token, &self.verifier_key, &self.signing_key, &self.signing_key_password]
+            .into_iter()
+            .flatten()
+            .chain(self.app.iter().map(|(_, key)| key))
+            .map(String::as_str)
+    }
+
+    /// Who sets the check and writes the comment.
+    pub fn credential(&self) -> Credential {
+        match self.app.clone() {
+            Some((id, private_key)) => Credential::App { id, private_key },
+            None => Credential::Token(self.token.clone()),
+        }
+    }
+
+    /// In the order in which they are tried. Without any, no round is spent.
+    pub fn signers(&self, runner: &Runner) -> Result<Vec<Signer>, Failure> {
+        let services = match &self.signing_config {
+            _ if !signing::can_sign_keyless() => Err("the job lacks `id-token: write`".to_owned()),
+            Some(json) => Services::from_config(json, runner.public),
+            None => Services::github(runner.public, &runner.server_url),
+        };
+        let password = self.signing_key_password.as_deref();
+        let key = self.signing_key.as_ref().map(|pem| Key::parse(pem, password)).transpose();
+        let key = key.map_err(|why| bad("signing-key", &format!("cannot be used: {why}")))?;
+        match (services, key) {
+            (Err(why), None) => Err(bad(
+                "signing-key",
+                &format!("is empty, and there is no keyless signing: {why}"),
+            )),
+            (services, key) => Ok(services
+                .ok()
+                .map(Signer::Keyless)
+                .into_iter()
+                .chain(key.map(Signer::Key))
+                .collect()),
+        }
+    }
+}

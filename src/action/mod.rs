@@ -1,0 +1,67 @@
+//! The GitHub Action: the protocol, played for one pull request or one commit of a verifier.
+
+mod inputs;
+mod pull;
+mod qualify;
+mod verifier;
+
+use std::path::Path;
+
+pub use inputs::is_repository;
+use inputs::{Inputs, Mode};
+
+use crate::evidence::Verdict;
+use crate::failure::Failure;
+use crate::github::runner::{Level, Runner, annotation};
+use crate::github::{self, Warning};
+use crate::launch::Launcher;
+use crate::report::say;
+
+struct Job<'a> {
+    runner: Runner,
+    inputs: Inputs,
+    launcher: Launcher,
+    /// Becomes the artifact.
+    out: &'a Path,
+}
+
+impl From<github::Error> for Failure {
+    fn from(error: github::Error) -> Self {
+        match error {
+            github::Error::Setup(text) => Self::Usage(text),
+            other => Self::Broke(other.to_string()),
+        }
+    }
+}
+
+pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
+    let runner = Runner::from_env()?;
+    // Whatever ends the job from here on, it has not passed.
+    runner.output("verdict", &Verdict::NoVerdict.to_string())?;
+    let inputs = Inputs::read(&runner)?;
+    inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
+    let needs_no_app = inputs.mode == Mode::Qualify;
+    let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
+        github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
+            .into_iter()
+            .partition(|warning| warning.refuse);
+    warn(&warnings);
+    let job = Job { runner, inputs, launcher, out };
+    let ending = match (unsafe_setup.first(), job.inputs.mode) {
+        (Some(Warning { name, text, .. }), _) => Err(Failure::Refused(format!("{name}: {text}"))),
+        (None, Mode::Gate) => pull::run(&job).await,
+        (None, Mode::Qualify) => qualify::run(&job).await,
+    };
+    match &ending {
+        Ok(verdict) => job.runner.output("verdict", &verdict.to_string())?,
+        Err(Failure::Refused(_)) => job.runner.output("verdict", "REFUSED")?,
+        Err(_) => {}
+    }
+    ending
+}
+
+fn warn(warnings: &[Warning]) {
+    for Warning { name, text, .. } in warnings {
+        say(&annotation(Level::Warning, &format!("{name}: {text}")));
+    }
+}

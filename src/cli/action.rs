@@ -1,0 +1,29 @@
+//! `blindgate action`
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure};
+use crate::action;
+use crate::github::runner::{Level, annotation};
+use crate::launch::Launcher;
+use crate::report::say;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the artifact's files go
+    #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
+    out: PathBuf,
+    /// For the tests. What passes under one launcher counts for nothing under the other
+    #[arg(long, value_enum, default_value_t = Launcher::Compose, hide = true)]
+    launcher: Launcher,
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    Ok(action::run(args.launcher, &args.out).await.map_or_else(
+        |failure| {
+            say(&annotation(Level::Error, &failure.to_string()));
+            Exit::from(&failure)
+        },
+        Exit::from,
+    ))
+}

@@ -1,0 +1,85 @@
+//! `blindgate freeze` and `blindgate publish`
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, Failure, app, place};
+use crate::contract::Contract;
+use crate::manifest::{self, Authority, Frozen, SPEC};
+use crate::report::say;
+use crate::signing::TIMESTAMP_URL;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    place: place::Args,
+    /// Why a frozen verifier is amended
+    #[arg(long, value_name = "TEXT", value_parser = super::owner::words)]
+    reason: Option<String>,
+    /// Ask no authority for the time, and say so in the manifest
+    #[arg(long, conflicts_with_all = ["timestamp_url", "trusted_root"])]
+    no_timestamp: bool,
+    /// An RFC 3161 authority. It is sent the manifest's hash alone
+    #[arg(long, value_name = "URL", default_value = TIMESTAMP_URL)]
+    timestamp_url: String,
+    /// A Sigstore trusted root that lists that authority [default: the built-in roots]
+    #[arg(long, value_name = "FILE")]
+    trusted_root: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    let root = &args.place.verifier;
+    let (history, mut reason) = (args.place.ledger().await?.history, args.reason);
+    let authority = match args.no_timestamp {
+        true => None,
+        false => {
+            let roots = super::verify::roots(args.trusted_root.as_deref())?;
+            Some(Authority { url: args.timestamp_url, roots })
+        }
+    };
+    if let Some(old) = Frozen::latest(root)?
+        && let Some(why) =
+            history.why_spent(&old.manifest.digests.final_bank, &old.manifest.stopping_rules)
+    {
+        if reason.is_none() && old.check(root).is_ok() {
+            reason = Some(format!("the final bank was spent, as {why}"));
+        }
+        if reason.is_some() && manifest::renew_final_bank(root, &old)? {
+            say(&format!("The final bank was spent, as {why}. It has new seeds now."));
+        }
+    }
+    let (frozen, is_new) = manifest::freeze(root, reason, authority.as_ref()).await?;
+    let (number, digest) = (frozen.manifest.number, &frozen.digest);
+    let stamp = if frozen.timestamp.is_some() { "with a timestamp" } else { "without a timestamp" };
+    say(&match (is_new, number) {
+        (false, _) => format!("Nothing has changed since manifest {number}, {digest}, {stamp}."),
+        (true, 1) => format!("Frozen as manifest 1, {digest}, {stamp}."),
+        (true, _) => format!(
+            "Amended as manifest {number}, {digest}, {stamp}.\n\
+             Qualify the verifier again, and publish it if the contract has changed."
+        ),
+    });
+    Ok(Exit::Pass)
+}
+
+#[derive(clap::Args)]
+pub struct PublishArgs {
+    /// The folder with public/ and hidden/
+    #[arg(long, value_name = "DIR")]
+    verifier: PathBuf,
+    /// The app's folder, which gets public-spec/
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    app: PathBuf,
+}
+
+pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
+    let root: &Path = &args.verifier;
+    Contract::load(&root.join("public"))?;
+    let frozen = Frozen::current(root)?;
+    frozen.iter().try_for_each(|frozen| frozen.check(root))?;
+    let count = manifest::publish(root, &app::folder(&args.app)?)?;
+    say(&format!("Copied {count} files to {}. Commit them.", args.app.join(SPEC).display()));
+    if frozen.is_none() {
+        say("The verifier is not frozen yet. Freeze it before the build begins.");
+    }
+    Ok(Exit::Pass)
+}

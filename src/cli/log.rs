@@ -1,0 +1,164 @@
+//! `blindgate log`
+
+use itertools::Itertools;
+
+use super::{Exit, Failure, place};
+use crate::bundle::Digest;
+use crate::evidence::Status;
+use crate::ledger::Ledger;
+use crate::protocol::{Round, Story};
+use crate::referee::{self, Kept};
+use crate::report::{self, log, say, terminal};
+use crate::source::{clip, suggest};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A branch or a pull request [default: the only one, or else a list of all]
+    series: Option<String>,
+    #[command(flatten)]
+    place: place::Args,
+    /// Did this claim fail on the way, and which change followed?
+    #[arg(long, value_name = "ID", group = "view")]
+    claim: Option<String>,
+    /// All that is kept of one execution, with what is hidden from the builder
+    #[arg(long, value_name = "N", group = "view", conflicts_with = "series")]
+    execution: Option<usize>,
+    /// Check every entry, and every file that one names
+    #[arg(long, group = "view", conflicts_with = "series")]
+    check: bool,
+    /// The stories as JSON
+    #[arg(long, group = "view")]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    let ledger = args.place.ledger().await?;
+    let history = &ledger.history;
+    if args.check {
+        let (objects, entries) = (ledger.check_objects().await?, ledger.entries());
+        let executions = history.executions.len();
+        say(&format!(
+            "The ledger is whole: {entries} entries, {executions} executions, {objects} objects."
+        ));
+        ledger.head().iter().for_each(|head| say(&format!("Its last entry is {head}.")));
+        return Ok(Exit::Pass);
+    }
+    if let Some(number) = args.execution {
+        return execution(&ledger, number).await.map(|()| Exit::Pass);
+    }
+    let is_wanted = |name: &&str| args.series.as_deref().is_none_or(|wanted| wanted == *name);
+    let stories =
+        history.series_names().filter(is_wanted).map(|name| history.story(name)).collect_vec();
+    if let (Some(name), []) = (&args.series, stories.as_slice()) {
+        let remedy = match history.executions.is_empty() {
+            true => "it is empty".to_owned(),
+            false => suggest(name, history.series_names()),
+        };
+        return Err(Failure::Usage(format!(
+            "the ledger has no series `{name}`; {}",
+            clip(&remedy, 500)
+        )));
+    }
+    match (&args.claim, stories.as_slice()) {
+        _ if args.json => {
+            let all = serde_json::json!({"format": 1, "series": stories});
+            say(report::json(&all).map_err(Failure::Broke)?.trim_end());
+        }
+        (_, []) => say("The ledger has no execution yet."),
+        (Some(id), _) => claim(&ledger, &stories, id).await?,
+        (None, [story]) => say(&log::story(story)),
+        (None, _) => say(&log::overview(&stories, history)),
+    }
+    Ok(Exit::Pass)
+}
+
+async fn quote(ledger: &Ledger, title: &str, object: &Digest) -> Result<(), Failure> {
+    section(title, &String::from_utf8_lossy(&ledger.object(object).await?));
+    Ok(())
+}
+
+fn section(title: &str, text: &str) {
+    if !text.is_empty() {
+        say(&format!("\n{title}\n{}", terminal::quoted(&text.replace('\t', "    "))));
+    }
+}
+
+async fn execution(ledger: &Ledger, number: usize) -> Result<(), Failure> {
+    let execution = ledger.history.execution(number).map_err(Failure::Usage)?;
+    let start = &execution.start;
+    ledger
+        .history
+        .story_of(execution)
+        .rounds
+        .last()
+        .iter()
+        .for_each(|round| say(&log::round(round)));
+    quote(ledger, "The change:", &start.observed.diff.patch).await?;
+    for (file, digest) in start.declared.iter().flat_map(|it| &it.instructions).unique() {
+        if let Some(digest) = digest {
+            quote(ledger, &format!("The instructions in {file}:"), digest).await?;
+        }
+    }
+    let Some(end) = &execution.end else { return Ok(()) };
+    let (kept, (told, _)) =
+        (ledger.json::<Kept>(&end.private).await?, referee::evidence(ledger, number).await?);
+    say(&format!("\n{}", terminal::evidence(kept.findings.as_ref().unwrap_or(&told))));
+    section("What broke:", &kept.breakdown.unwrap_or_default());
+    section("The app's logs:", &kept.app_logs);
+    Ok(())
+}
+
+async fn claim(ledger: &Ledger, stories: &[Story], id: &str) -> Result<(), Failure> {
+    let status = |round: &Round| {
+        let mut claims = round.result.iter().flat_map(|told| &told.claims);
+        claims.find(|(claim, _)| claim.as_ref().eq_ignore_ascii_case(id)).map(|(_, status)| *status)
+    };
+    let rounds = || stories.iter().flat_map(|story| &story.rounds);
+    let judged = rounds().filter_map(status).collect_vec();
+    if judged.is_empty() {
+        let told = rounds().filter_map(|round| round.result.as_ref());
+        let known = told.flat_map(|told| told.claims.keys()).unique().collect_vec();
+        let remedy =
+            if known.is_empty() { "none has ended".to_owned() } else { suggest(id, known) };
+        return Err(Failure::Usage(format!("no execution has judged a claim `{id}`; {remedy}")));
+    }
+    let count = |wanted| judged.iter().filter(|status| **status == wanted).count();
+    let (id, failed, passed) = (id.to_uppercase(), count(Status::Fail), count(Status::Pass));
+    say(&format!(
+        "{id} failed in {failed} and passed in {passed} of {} executions.",
+        rounds().count()
+    ));
+    for story in stories {
+        for (index, round) in story.rounds.iter().enumerate() {
+            if status(round) != Some(Status::Fail) {
+                continue;
+            }
+            say(&format!("\n{}\n{}", round.series, log::round(round)));
+            let (evidence, _) = referee::evidence(ledger, round.execution).await?;
+            for card in evidence.cards.iter().filter(|card| card.claim_id.as_ref() == id) {
+                say(&format!("\n{}", terminal::card(card)));
+            }
+            let Some(next) =
+                story.rounds[index..].iter().find(|it| it.observed.tree != round.observed.tree)
+            else {
+                say("\nNo change has followed.");
+                continue;
+            };
+            let after = status(next).map_or("not judged".to_owned(), |status| status.to_string());
+            say(&format!(
+                "\nThis change followed, and after it {id} was {after}:\n{}",
+                log::round(next)
+            ));
+            quote(ledger, "", &next.observed.diff.patch).await?;
+        }
+    }
+    for round in
+        rounds().filter(|round| round.stage == crate::plan::Stage::Final && status(round).is_none())
+    {
+        let number = round.execution;
+        say(&format!(
+            "\nThe final {number} named no claims. `--execution {number}` shows them to the owner."
+        ));
+    }
+    Ok(())
+}

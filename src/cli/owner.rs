@@ -1,0 +1,131 @@
+//! `blindgate owner`
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure, place};
+use crate::protocol::{Act, Decision, Event, Merged, Whose};
+use crate::referee::Kept;
+use crate::report::{self, log, say, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Void an execution's findings: its tree may be judged again, and it costs no round
+    Void(Numbered),
+    /// Give a series or an author more rounds or cost, and forgive their identical failures
+    #[command(group(clap::ArgGroup::new("whose").required(true).args(["series", "author"])))]
+    Extend {
+        #[command(flatten)]
+        common: Common,
+        #[arg(long, value_name = "NAME")]
+        series: Option<String>,
+        #[arg(long, value_name = "NAME")]
+        author: Option<String>,
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        rounds: u16,
+        #[arg(long, value_name = "AMOUNT", default_value_t = 0.0, value_parser = amount)]
+        cost: f64,
+    },
+    /// Let the author of a failed final have another
+    AllowFinal(Numbered),
+    /// The same, and show its cards. That retires their seeds, and so spends the final bank
+    Release {
+        #[command(flatten)]
+        numbered: Numbered,
+        /// Where evidence.json goes, for the builder
+        #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
+        out: PathBuf,
+    },
+    /// Say that a series has merged, so that it no longer counts against its author
+    Merged {
+        series: String,
+        #[command(flatten)]
+        common: Common,
+    },
+}
+
+#[derive(clap::Args)]
+struct Numbered {
+    /// The execution's number, as `blindgate log` shows it
+    execution: usize,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
+struct Common {
+    #[command(flatten)]
+    place: place::Args,
+    /// Why. It is recorded and attested, so the builder can read it
+    #[arg(long, value_name = "TEXT", value_parser = words)]
+    reason: String,
+    /// Who decides [default: $USER]
+    #[arg(long, value_name = "NAME", value_parser = words)]
+    by: Option<String>,
+}
+
+pub fn words(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("write a few words"),
+        text if text.len() > 2000 => Err("write at most 2000 bytes"),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    let amount = text.parse().ok().filter(|amount| (0.0..1e9).contains(amount));
+    amount.ok_or("write a number from 0 to a billion")
+}
+
+pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
+    let common = match &command {
+        Command::Void(it) | Command::AllowFinal(it) | Command::Release { numbered: it, .. } => {
+            &it.common
+        }
+        Command::Extend { common, .. } | Command::Merged { common, .. } => common,
+    };
+    let mut ledger = common.place.ledger().await?;
+    let by = common.by.clone().or(std::env::var("USER").ok()).unwrap_or("the owner".to_owned());
+    let act = match &command {
+        Command::Void(it) => Act::Void { execution: it.execution },
+        Command::AllowFinal(it) => Act::AllowFinal { execution: it.execution },
+        Command::Release { numbered, .. } => Act::Release { execution: numbered.execution },
+        Command::Extend { series, author, rounds, cost, .. } => Act::Extend {
+            whose: match series {
+                Some(name) => Whose::Series(ledger.history.latest_series(name)),
+                None => Whose::Author(author.clone().unwrap_or_default()),
+            },
+            rounds: usize::from(*rounds),
+            cost: *cost,
+        },
+        Command::Merged { series, .. } => {
+            let witness = format!("{by}: {}", common.reason);
+            ledger.record(&[], Event::Merged(Merged { series: series.clone(), witness })).await?;
+            say("Recorded.");
+            return Ok(Exit::Pass);
+        }
+    };
+    let decision = Decision { by, reason: common.reason.clone(), act };
+    ledger.record(&[], Event::Decision(decision.clone())).await?;
+    say(&format!("Recorded: {}", log::decision(&decision)));
+    if let Command::Release { numbered, out } = &command
+        && let Some(end) =
+            &ledger.history.execution(numbered.execution).map_err(Failure::Usage)?.end
+        && let Some(mut findings) = ledger.json::<Kept>(&end.private).await?.findings
+    {
+        let (blind, _) = crate::referee::evidence(&ledger, numbered.execution).await?;
+        findings.label(blind.launcher, blind.qualification);
+        findings.execution = blind.execution;
+        report::clear(out);
+        let json = report::json(&findings).map_err(Failure::Broke)?;
+        report::save_evidence(out, &findings, json.as_bytes()).map_err(Failure::Broke)?;
+        say(&format!("\n{}\n", terminal::evidence(&findings)));
+        say("The final bank is spent. Run `blindgate freeze` for a new one, and qualify it.");
+    }
+    Ok(Exit::Pass)
+}

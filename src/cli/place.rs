@@ -1,0 +1,49 @@
+//! The flags that say where a verifier and its ledger are.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::git::Origin;
+use crate::ledger::{Branch, DEFAULT_BRANCH, Ledger};
+use crate::source::BadInput;
+
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The folder with public/ and hidden/
+    #[arg(long, value_name = "DIR")]
+    pub verifier: PathBuf,
+    /// Where qualifications and the ledger are kept [default: state/ in the verifier]
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<PathBuf>,
+    /// Use the ledger on a branch of this git repository, as the Action does
+    #[arg(long, value_name = "URL")]
+    ledger: Option<String>,
+    /// With --ledger: the branch
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_BRANCH, requires = "ledger")]
+    ledger_branch: String,
+}
+
+impl Args {
+    pub fn at(verifier: PathBuf) -> Self {
+        Self { verifier, state: None, ledger: None, ledger_branch: String::new() }
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.state.clone().unwrap_or_else(|| self.verifier.join("state"))
+    }
+
+    pub async fn ledger(&self) -> Result<Ledger, Failure> {
+        // A mistyped path must not pass for an empty ledger.
+        if !self.verifier.join("public").is_dir() {
+            let remedy = "name the folder that holds public/ and hidden/";
+            return Err(BadInput::file(&self.verifier, "is not a verifier", remedy).into());
+        }
+        match &self.ledger {
+            Some(url) => {
+                Ledger::on(Branch::new(&Origin::of_the_user(url), &self.ledger_branch).await?).await
+            }
+            None => Ledger::open(&self.state()),
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `blindgate verify`
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::{Exit, Failure};
+use crate::attest::{self, Attested, Demands};
+use crate::plan::Stage;
+use crate::report::{self, EVIDENCE, log};
+use crate::signing::{self, Roots, Signatory};
+use crate::source::{BadInput, Source, clip};
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("signer").required(true).args(["key", "identity"])))]
+pub struct Args {
+    /// The attestation. Of several in one file, one must be good for the evidence
+    bundle: PathBuf,
+    /// The public key that must have signed it
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// The workflow that must have signed it, as https://github.com/OWNER/NAME/.github/workflows/FILE@REF
+    #[arg(long, value_name = "URI")]
+    identity: Option<String>,
+    /// With --identity: who vouches for it
+    #[arg(
+        long,
+        value_name = "URL",
+        default_value = "https://token.actions.githubusercontent.com",
+        conflicts_with = "key"
+    )]
+    issuer: String,
+    /// With --identity: the repository that the workflow must have run for
+    #[arg(long, value_name = "OWNER/NAME", conflicts_with = "key")]
+    repository: Option<String>,
+    /// A Sigstore trusted root [default: the built-in roots of the public instance and of GitHub's]
+    #[arg(long, value_name = "FILE")]
+    trusted_root: Option<PathBuf>,
+    /// The evidence that it must be for [default: evidence.json beside it]
+    #[arg(long, value_name = "FILE")]
+    evidence: Option<PathBuf>,
+    /// The commit that it must be for
+    #[arg(long, value_name = "ID", value_parser = whole_id)]
+    commit: Option<String>,
+    /// The tree that it must be for
+    #[arg(long, value_name = "ID", value_parser = whole_id)]
+    tree: Option<String>,
+    /// The stage that it must have reached
+    #[arg(long, value_enum)]
+    stage: Option<Stage>,
+}
+
+/// A short id can be forged.
+fn whole_id(text: &str) -> Result<String, &'static str> {
+    let fits = [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if fits { Ok(text.to_owned()) } else { Err("write all its digits, as `git rev-parse` does") }
+}
+
+pub fn roots(file: Option<&Path>) -> Result<Roots, Failure> {
+    match file {
+        None => Roots::embedded().map_err(Failure::Broke),
+        Some(path) => Roots::parse(&Source::read(path)?.text)
+            .map_err(|why| Failure::Usage(format!("{}: {why}", path.display()))),
+    }
+}
+
+fn read(path: &Path, remedy: &str) -> Result<Vec<u8>, BadInput> {
+    std::fs::read(path)
+        .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))
+}
+
+pub fn run(args: &Args) -> Result<Exit, Failure> {
+    let signatory = match &args.key {
+        Some(path) => Signatory::Key { pem: Source::read(path)?.text.to_string() },
+        None => Signatory::Identity {
+            identity: args.identity.clone().unwrap_or_default(),
+            issuer: args.issuer.clone(),
+            repository: args.repository.clone(),
+        },
+    };
+    let roots = roots(args.trusted_root.as_deref())?;
+    let file = read(&args.bundle, "check the path")?;
+    let evidence = args.evidence.clone().unwrap_or_else(|| args.bundle.with_file_name(EVIDENCE));
+    let evidence = read(&evidence, "name the attested evidence with --evidence")?;
+    let demands =
+        Demands { commit: args.commit.clone(), tree: args.tree.clone(), stage: args.stage };
+    let refuse =
+        |why| Failure::Refused(format!("{} is not accepted: {why}", args.bundle.display()));
+    let bundles = signing::split(&String::from_utf8_lossy(&file)).map_err(refuse)?;
+    let accept = |bundle: &String| -> Result<(String, Attested), String> {
+        let opened = signing::open(bundle, &signatory, &roots)?;
+        Ok((opened.signer, attest::check(&opened.statement, &evidence, &demands)?))
+    };
+    let name = |number, why: String| match bundles.len() {
+        1 => clip(&why, 1000),
+        _ => format!("\n  bundle {number}: {}", clip(&why, 1000)),
+    };
+    let (good, bad): (Vec<_>, Vec<_>) = (1..)
+        .zip(&bundles)
+        .map(|(number, bundle)| accept(bundle).map_err(|why| name(number, why)))
+        .partition_result();
+    let (signer, attested) = good.first().ok_or_else(|| refuse(bad.concat()))?;
+    if !bad.is_empty() {
+        report::warn(&format!("Passed over:{}", bad.concat()));
+    }
+    report::say(&log::attested(attested, signer));
+    Ok(attested.verdict.into())
+}

@@ -1,0 +1,64 @@
+//! A later tree first meets the steps that failed the earlier ones.
+
+use serde::{Deserialize, Serialize};
+
+use super::cards::RACE_CHANCES;
+use super::{Progress, Run};
+use crate::bundle::Seed;
+use crate::plan::{Probe, Sequence, Step};
+use crate::probe::{Halt, Player};
+
+/// A card's steps, for the model to judge again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Counterexample {
+    pub(super) probe: Probe,
+    pub(super) seed: Seed,
+    pub(super) steps: Vec<Step>,
+    pub(super) relation: Option<usize>,
+}
+
+impl Counterexample {
+    fn sequence(&self) -> Sequence {
+        let probe = match (self.probe, self.steps.last()) {
+            (Probe::Races | Probe::HoldBacks, Some(Step::Race { hold_back, .. })) => {
+                hold_back.map_or(Probe::Races, |_| Probe::HoldBacks)
+            }
+            // Shrinking has shown that the race was not needed.
+            (Probe::Races | Probe::HoldBacks, _) => Probe::Branches,
+            (probe, _) => probe,
+        };
+        Sequence {
+            unread: self.steps.len().saturating_sub(1),
+            ends_whole: true,
+            relation: self.relation,
+            ..Sequence::new(probe, self.seed.clone(), self.steps.clone())
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    pub(super) async fn earlier(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        // Production mode needs a deployment of its own, and its stage plays every path anyway.
+        let due = self.options.earlier.iter().filter(|it| {
+            it.probe.stage() <= self.options.stage
+                && it.probe != Probe::Production
+                && !it.steps.is_empty()
+        });
+        let due: Vec<_> = due.map(Counterexample::sequence).collect();
+        if !due.is_empty() {
+            (self.options.progress)(Progress::Begin("earlier cards", Some(due.len())));
+        }
+        for sequence in due {
+            let known = self.violations.len();
+            let by_chance = sequence.steps.iter().any(Step::is_by_chance);
+            for _ in 0..if by_chance { RACE_CHANCES } else { 1 } {
+                if self.is_over() || self.violations.len() > known {
+                    break;
+                }
+                self.sequence(lab, &sequence).await?;
+            }
+            (self.options.progress)(Progress::Advance);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! The commit to be judged: its files, how it differs from the last one, and what its builder says.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use tempfile::TempDir;
+
+use super::{MAX_OUTPUT, Origin, Repository, text};
+use crate::bundle::Digest;
+use crate::failure::Failure;
+use crate::protocol::{Declaration, Diff, Observed};
+use crate::source::clip;
+
+const MAX_PATCH: usize = 1 << 20;
+const MAX_INSTRUCTIONS: usize = 256 << 10;
+/// Of instruction files, over all the commits of a round.
+const MAX_READS: usize = 100;
+const MAX_COMMITS: &str = "--max-count=250";
+const DEFAULT_BRANCHES: [&str; 3] =
+    ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
+
+pub struct Change {
+    repository: Repository,
+    pub series: String,
+    pub author: String,
+    pub commit: String,
+    /// Of the app's folder.
+    pub tree: String,
+    /// The tip of the branch that the change is meant for.
+    pub base: Option<String>,
+    /// The app's folder in the repository.
+    prefix: String,
+}
+
+/// The committed files of the app, and nothing else. Gone when dropped.
+pub struct Checkout {
+    pub app: PathBuf,
+    _root: TempDir,
+}
+
+impl Change {
+    /// A commit of another machine's repository, meant for the reference `base`.
+    pub async fn remote(
+        origin: &Origin,
+        [series, author]: [String; 2],
+        commit: &str,
+        base: &str,
+    ) -> Result<Self, Failure> {
+        let repository = Repository::new(origin).await?;
+        let base = Some(repository.fetch(base, None).await?);
+        let commit = repository.fetch(commit, None).await?;
+        let tree = repository.git(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
+        Ok(Self { repository, series, author, commit, tree, base, prefix: String::new() })
+    }
+
+    /// The commit that is checked out in `app`, with its branch and its author's address.
+    pub async fn local(app: &Path, base: Option<&str>) -> Result<Self, Failure> {
+        let mut repository = Repository::empty().await?;
+        // `rev-parse` and `symbolic-ref` only read, whatever that repository's configuration says.
+        let ask = async |arguments: &[&str]| {
+            let mut command = repository.command(arguments);
+            command.current_dir(app).env("GIT_NO_LAZY_FETCH", "1");
+            repository.run(command, MAX_OUTPUT).await.ok().map(|output| text(&output))
+        };
+        let find =
+            async |name: &str| ask(&["rev-parse", "--verify", "--end-of-options", name]).await;
+        let (Some(root), Some(prefix), Some(commit)) = (
+            ask(&["rev-parse", "--absolute-git-dir"]).await,
+            ask(&["rev-parse", "--show-prefix"]).await,
+            find("HEAD").await,
+        ) else {
+            return Err(Failure::Refused(format!(
+                "{} is in no git repository with a commit. A recorded run judges a commit; \
+                 --trial takes any folder",
+                app.display()
+            )));
+        };
+        let branch = ask(&["symbolic-ref", "--short", "HEAD"]).await;
+        let mut base_tip = None;
+        for name in base.into_iter().chain(DEFAULT_BRANCHES.into_iter().filter(|_| base.is_none()))
+        {
+            base_tip = base_tip.or(find(name).await);
+        }
+        if let (Some(base), None) = (base, &base_tip) {
+            return Err(Failure::Usage(format!(
+                "the app's repository has no `{base}`; check --base"
+            )));
+        }
+
+        repository.origin = Origin::local(&root);
+        repository.git(&["remote", "add", "--", "origin", &root]).await?;
+        let commit = repository.fetch(&commit, None).await?;
+        let base = match base_tip {
+            Some(tip) => Some(repository.fetch(&tip, None).await?),
+            None => None,
+        };
+        let tree = repository.tree(&commit, &prefix).await.ok_or_else(|| {
+            Failure::Refused(format!("{} is not part of the commit; commit it", app.display()))
+        })?;
+        let author = repository.git(&["show", "--no-patch", "--format=%ae", &commit]).await?;
+        let (series, author) = (branch.unwrap_or("HEAD".into()), clip(&author.to_lowercase(), 200));
+        Ok(Self { repository, series, author, commit, tree, base, prefix })
+    }
+
+    /// The committed files that `app` has in another state. Line ends make no difference.
+    pub async fn uncommitted(&self, app: &Path) -> Result<Vec<String>, Failure> {
+        self.repository.git(&["read-tree", &self.tree]).await?;
+        let mut diff = self.repository.command(&[
+            "-c",
+            "core.fileMode=false",
+            "diff",
+            "--numstat",
+            "--ignore-cr-at-eol",
+            "--ignore-submodules",
+        ]);
+        diff.env("GIT_WORK_TREE", app);
+        let lines = text(&self.repository.run(diff, MAX_OUTPUT).await?);
+        let changed = lines.lines().filter(|line| !line.starts_with("0\t0\t"));
+        Ok(changed
+            .filter_map(|line| line.splitn(3, '\t').nth(2))
+            .map(|name| clip(name, 200))
+            .collect())
+    }
+
+    pub async fn checkout(&self) -> Result<Checkout, Failure> {
+        // A database that the process launcher starts may run as another user.
+        let root = tempfile::Builder::new()
+            .prefix("blindgate-app-")
+            .permissions(std::fs::Permissions::from_mode(0o755))
+            .tempdir()
+            .and_then(|root| Ok((root.path().canonicalize()?.join("app"), root)));
+        let (app, root) = root.map_err(Failure::cannot("make a folder for the app"))?;
+        self.repository.export(&self.tree, &app).await?;
+        Ok(Checkout { app, _root: root })
+    }
+
+    pub async fn contains_base(&self) -> bool {
+        match &self.base {
+            Some(base) => self.repository.contains(&self.commit, base).await,
+            None => false,
+        }
+    }
+
+    /// Whether `commit` is on the base branch, and is not this one.
+    pub async fn base_has(&self, commit: &str) -> bool {
+        match &self.base {
+            Some(base) => commit != self.commit && self.repository.contains(base, commit).await,
+            None => false,
+        }
+    }
+
+    /// Where the change left its base. On the base branch itself, that is one commit back.
+    async fn fork(&self) -> Option<String> {
+        let git = async |arguments: &[&str]| self.repository.git(arguments).await.ok();
+        let fork = match &self.base {
+            Some(base) => git(&["merge-base", base, &self.commit]).await,
+            None => None,
+        };
+        match fork.filter(|fork| *fork != self.commit) {
+            Some(fork) => Some(fork),
+            None => git(&["rev-parse", "--verify", &format!("{}^", self.commit)]).await,
+        }
+    }
+
+    /// What has happened since `previous`, the commit that the series last had judged. Adds the
+    /// patch and the instruction files to `objects`.
+    pub async fn since(
+        &self,
+        previous: Option<&str>,
+        objects: &mut Vec<Vec<u8>>,
+    ) -> Result<(Observed, Vec<Declaration>), Failure> {
+        // After a forced push it may be on no branch, or gone.
+        let fetched = match previous {
+            Some(commit) if self.repository.contains(&self.commit, commit).await => {
+                Some(commit.to_owned())
+            }
+            Some(commit) => self.repository.fetch(commit, None).await.ok(),
+            None => None,
+        };
+        let from = fetched.or(self.fork().await);
+        let diff = self.diff(from.clone(), objects).await?;
+        let declared = self.declarations(from.as_deref(), objects).await?;
+        let commit_in = previous.map(str::to_owned).or(from);
+        Ok((
+            Observed { commit_in, commit_out: self.commit.clone(), tree: self.tree.clone(), diff },
+            declared,
+        ))
+    }
+
+    async fn diff(
+        &self,
+        from: Option<String>,
+        objects: &mut Vec<Vec<u8>>,
+    ) -> Result<Diff, Failure> {
+        let repository = &self.repository;
+        let old = match &from {
+            Some(commit) => repository.tree(commit, &self.prefix).await,
+            None => None,
+        };
+        let old = old.unwrap_or(repository.git(&["mktree"]).await?);
+        let counts = repository.over_the_network(&["diff", "--numstat", &old, &self.tree]).await?;
+        let column = |index| {
+            counts
+                .lines()
+                .filter_map(|line| line.split('\t').nth(index)?.parse::<usize>().ok())
+                .sum()
+        };
+        let patch =
+            repository.run(repository.command(&["diff", &old, &self.tree]), MAX_PATCH).await?;
+        let diff = Diff {
+            from,
+            patch: Digest::of(&patch),
+            files: counts.lines().count(),
+            added: column(0),
+            removed: column(1),
+            cut: patch.len() == MAX_PATCH,
+        };
+        objects.push(patch);
+        Ok(diff)
+    }
+
+    /// Of the commits since `from`, without those of the base, and those that were only rebased.
+    async fn declarations(
+        &self,
+        from: Option<&str>,
+        objects: &mut Vec<Vec<u8>>,
+    ) -> Result<Vec<Declaration>, Failure> {
+        let mut range =
+            vec![from.map_or(self.commit.clone(), |from| format!("{from}...{}", self.commit))];
+        if let Some(base) = &self.base
+            && !self.repository.contains(base, &self.commit).await
+        {
+            range.push(format!("^{base}"));
+        }
+        let format = "--format=%H%n%(trailers:only,unfold)";
+        let log = ["log", "-z", "--reverse", "--cherry-pick", "--right-only", MAX_COMMITS, format];
+        let log = log.into_iter().chain(range.iter().map(String::as_str)).collect_vec();
+        let commits = self.repository.over_the_network(&log).await?;
+        let mut all = (commits.split('\0').filter_map(|commit| commit.split_once('\n')))
+            .map(|(commit, trailers)| Declaration::parse(commit, trailers))
+            .collect_vec();
+        let files =
+            all.iter_mut().rev().flat_map(|Declaration { commit, instructions, .. }| {
+                instructions
+                    .iter_mut()
+                    .map(move |(path, digest)| (format!("{commit}:{path}"), digest))
+            });
+        for (name, digest) in files.take(MAX_READS) {
+            if self.repository.git(&["rev-parse", "--verify", &name]).await.is_ok()
+                && let Ok(content) = self.repository.blob(&name, MAX_INSTRUCTIONS).await
+            {
+                *digest = Some(Digest::of(&content));
+                objects.push(content);
+            }
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,109 @@
+//! Whether an execution may start.
+
+use jiff::Timestamp;
+
+use super::{Execution, History, Rules, Start, Terms};
+use crate::bundle::Digest;
+use crate::evidence::Verdict;
+use crate::plan::Stage;
+use crate::source::clip;
+
+#[derive(Debug, PartialEq)]
+pub enum Admission {
+    Play,
+    /// This earlier execution has the answer, and nothing is played or spent.
+    Recorded(usize),
+}
+
+impl History {
+    /// Numbers `start`, places it in its series, and leaves out what was declared there before.
+    pub fn place(&self, mut start: Start) -> Start {
+        let series = self.open_series(&start.series.name);
+        let known = self.in_series(&series.name).flat_map(|it| &it.start.declared);
+        start.declared.retain(|new| known.clone().all(|old| old.commit != new.commit));
+        start.series = series.clone();
+        Start { execution: self.executions.len() + 1, ..start }
+    }
+
+    /// For a `start` that has been placed. The builder may read a refusal.
+    pub fn admit(&self, start: &Start, rules: &Rules, now: Timestamp) -> Result<Admission, String> {
+        if start.stage == Stage::Final {
+            return self.admit_final(start, rules).map(|()| Admission::Play);
+        }
+        let recorded = self.settled(&start.observed.tree, &start.terms);
+        match recorded.or_else(|| self.passed(start, start.stage)) {
+            Some(execution) => Ok(Admission::Recorded(execution.number())),
+            None => self.stop(start, rules, now).map_or(Ok(Admission::Play), Err),
+        }
+    }
+
+    /// A violation sticks to its tree, in every series and under every manifest.
+    pub fn violation(&self, tree: &str) -> Option<&Execution> {
+        self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail))
+    }
+
+    /// What has decided a tree: a violation, or else a passed final.
+    pub fn settled(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
+        self.violation(tree).or_else(|| {
+            self.on_tree(tree).find(|it| it.ends_its_part() && it.start.terms.cover(terms))
+        })
+    }
+
+    fn passed(&self, start: &Start, stage: Stage) -> Option<&Execution> {
+        self.in_part(&start.series).rev().find(|it| {
+            it.verdict() == Some(Verdict::Pass)
+                && it.start.stage >= stage
+                && it.start.terms.cover(&start.terms)
+                && it.start.observed.commit_out == start.observed.commit_out
+                && it.start.observed.tree == start.observed.tree
+        })
+    }
+
+    fn admit_final(&self, start: &Start, rules: &Rules) -> Result<(), String> {
+        let tree = &start.observed.tree;
+        // A pass under an earlier manifest no longer counts, so it must not stand in the way.
+        let is_outdated = |it: &Execution| {
+            it.verdict() == Some(Verdict::Pass) && !it.start.terms.cover(&start.terms)
+        };
+        if let Some(earlier) =
+            self.on_tree(tree).find(|it| it.is_final() && !it.voided && !is_outdated(it))
+        {
+            return Err(format!("this tree has had its final, as execution {}", earlier.number()));
+        }
+        if let Some(failed) = self.violation(tree) {
+            return Err(format!("this tree failed in execution {}", failed.number()));
+        }
+        if self.passed(start, Stage::System).is_none() {
+            return Err("the final needs a passing `system` round on this commit".to_owned());
+        }
+        let mut failed = self.unanswered.iter().map(|number| &self.executions[number - 1]);
+        // Another name on the commit does not make it another builder's series.
+        if let Some(failed) = failed
+            .find(|it| it.start.author == start.author || it.start.series.name == start.series.name)
+        {
+            return Err(format!(
+                "the final of {} in execution {number} failed, so the next one needs the owner: \
+                 `blindgate owner allow-final {number} ...`",
+                clip(&failed.start.author, 100),
+                number = failed.number()
+            ));
+        }
+        match self.why_spent(&start.terms.digests.final_bank, rules) {
+            Some(why) => Err(format!(
+                "the final bank is spent, as {why}. The owner makes a new one with `blindgate freeze`"
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Each verdict tells a builder a little of the bank, and a released card tells a lot.
+    pub fn why_spent(&self, bank: &Digest, rules: &Rules) -> Option<String> {
+        let mut failed = self.numbered(self.failed_finals.get(bank));
+        let count = failed.clone().count();
+        if count >= rules.failed_finals {
+            return Some(format!("{count} finals have failed on it"));
+        }
+        let released = failed.find(|it| it.released)?;
+        Some(format!("the cards of execution {} were released", released.number()))
+    }
+}

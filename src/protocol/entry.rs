@@ -1,0 +1,198 @@
+//! What the ledger holds. An entry is small, and names what is large or hidden by its digest.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Declaration;
+use crate::bundle::Digest;
+use crate::contract::ClaimId;
+use crate::evidence::{Status, Verdict};
+use crate::plan::Stage;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub format: u32,
+    /// From 1, without gaps.
+    pub number: usize,
+    /// Of the bytes of the entry before.
+    pub previous: Option<Digest>,
+    pub time: Timestamp,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Start(Box<Start>),
+    End(End),
+    Decision(Decision),
+    Merged(Merged),
+    Qualified(Pair),
+}
+
+/// A branch or a pull request. A decided final ends a part, and the next head begins another.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SeriesId {
+    pub name: String,
+    /// From 1.
+    pub part: usize,
+}
+
+impl fmt::Display for SeriesId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&crate::source::clip(&self.name, 200))?;
+        if self.part > 1 { write!(f, " (part {})", self.part) } else { Ok(()) }
+    }
+}
+
+/// Written before any hidden request is sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Start {
+    /// From 1, over the whole ledger.
+    pub execution: usize,
+    pub series: SeriesId,
+    pub author: String,
+    pub stage: Stage,
+    pub terms: Terms,
+    pub observed: Observed,
+    /// The builder's own word, for each commit that is new to the series.
+    pub declared: Vec<Declaration>,
+}
+
+/// The configuration under which an execution is judged.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Terms {
+    pub manifest: Digest,
+    pub manifest_number: usize,
+    /// Of the authority's answer, if the manifest has one.
+    pub timestamp: Option<Digest>,
+    pub digests: Digests,
+    pub qualification: Digest,
+    pub engine: String,
+    pub launcher: String,
+}
+
+impl Terms {
+    /// Whether a pass under these terms holds under `other` too.
+    pub fn cover(&self, other: &Self) -> bool {
+        self.manifest == other.manifest && self.launcher == other.launcher
+    }
+}
+
+/// What a manifest fixes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Digests {
+    /// All of the verifier. A qualification is bound to this.
+    pub bundle: Digest,
+    pub contract: Digest,
+    /// All of `hidden/` but the seeds.
+    pub logic: Digest,
+    pub model: Digest,
+    pub stopping_rules: Digest,
+    /// Of the seeds alone, so that a comment makes no new bank.
+    pub feedback_bank: Digest,
+    pub final_bank: Digest,
+}
+
+/// What git shows of a change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observed {
+    /// The commit that the series last had judged, or the one that it set out from.
+    pub commit_in: Option<String>,
+    pub commit_out: String,
+    /// Of the app's folder.
+    pub tree: String,
+    pub diff: Diff,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Diff {
+    /// Differs from `commit_in` only when that commit could no longer be fetched.
+    pub from: Option<String>,
+    pub patch: Digest,
+    pub files: usize,
+    pub added: usize,
+    pub removed: usize,
+    /// Whether the patch was too long to keep whole.
+    pub cut: bool,
+}
+
+/// Written before anyone sees the result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct End {
+    pub execution: usize,
+    pub verdict: Verdict,
+    /// Whether the verifier, the engine or the machine broke.
+    pub error: bool,
+    /// As the builder saw them.
+    pub claims: BTreeMap<ClaimId, Status>,
+    pub cards: usize,
+    /// Equal for identical failures. A final has none.
+    pub symptoms: Option<Digest>,
+    /// The seconds that each piece of work took. A final has none.
+    pub times: Vec<(String, f64)>,
+    pub evidence: Digest,
+    /// What only the owner may see.
+    pub private: Digest,
+}
+
+/// The owner's. It is attested, so the builder reads the reason too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Decision {
+    pub by: String,
+    pub reason: String,
+    pub act: Act,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Act {
+    /// The execution no longer counts: not against its tree, and not against a limit.
+    Void {
+        execution: usize,
+    },
+    Extend {
+        whose: Whose,
+        rounds: usize,
+        cost: f64,
+    },
+    /// The author of this failed final may have another.
+    AllowFinal {
+        execution: usize,
+    },
+    /// The same, and its cards go to the builder, which retires their seeds.
+    Release {
+        execution: usize,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Whose {
+    Series(SeriesId),
+    Author(String),
+}
+
+/// Every part of the series so far stops counting against its authors.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Merged {
+    pub series: String,
+    /// Who or what saw the merge.
+    pub witness: String,
+}
+
+/// A commit of the verifier's repository and an engine that have qualified together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pair {
+    pub commit: String,
+    pub engine: String,
+    pub launcher: String,
+    pub manifest: Digest,
+    pub manifest_number: usize,
+    pub qualification: Digest,
+}

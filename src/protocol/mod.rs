@@ -1,0 +1,24 @@
+//! The rules of play: what the ledger's entries add up to, and who may be judged next.
+
+mod admission;
+mod budget;
+mod declared;
+mod entry;
+mod history;
+mod rules;
+mod story;
+
+pub use admission::Admission;
+pub use declared::Declaration;
+pub use entry::{
+    Act, Decision, Diff, Digests, End, Entry, Event, FORMAT, Merged, Observed, Pair, SeriesId,
+    Start, Terms, Whose,
+};
+pub use history::{Execution, History};
+pub use rules::Rules;
+pub use story::{Dated, Round, Story};
+
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,129 @@
+//! A series as the builder may see it. `log` tells this, and an attestation signs it.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Act, Decision, Declaration, Execution, History, Observed, SeriesId, Terms, Whose};
+use crate::bundle::Digest;
+use crate::contract::ClaimId;
+use crate::evidence::{Status, Verdict};
+use crate::plan::Stage;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Story {
+    pub rounds: Vec<Round>,
+    pub decisions: Vec<Dated>,
+}
+
+/// One execution. Those of an unchanged tree share the number of their round.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub execution: usize,
+    /// The execution that followed in this story.
+    pub next: Option<usize>,
+    pub series: SeriesId,
+    pub round: usize,
+    pub author: String,
+    pub stage: Stage,
+    pub began: Timestamp,
+    /// The ledger's entry for its start.
+    pub entry: Digest,
+    pub terms: Terms,
+    pub observed: Observed,
+    pub declared: Vec<Declaration>,
+    /// None if it never ended.
+    pub result: Option<Told>,
+    /// Whether it counts against the limit on rounds.
+    pub spent: bool,
+    pub voided: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Told {
+    pub verdict: Verdict,
+    pub claims: BTreeMap<ClaimId, Status>,
+    pub cards: usize,
+    pub times: Vec<(String, f64)>,
+    pub evidence: Digest,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Dated {
+    pub time: Timestamp,
+    /// The number of executions that the ledger had by then.
+    pub after: usize,
+    pub decision: Decision,
+}
+
+impl History {
+    /// All that happened under this name.
+    pub fn story(&self, name: &str) -> Story {
+        self.tell(self.in_series(name).collect())
+    }
+
+    /// How `last` came about: its series up to there, with the linked parts since the last merge.
+    pub fn story_of(&self, last: &Execution) -> Story {
+        let own = &last.start.series;
+        let belongs = |it: &&Execution| {
+            it.number() <= last.number()
+                && (it.start.series == *own
+                    || self.is_merged(own)
+                    || !self.is_merged(&it.start.series))
+        };
+        self.tell(self.in_series(&own.name).filter(belongs).collect())
+    }
+
+    fn tell(&self, executions: Vec<&Execution>) -> Story {
+        let mut rounds: Vec<Round> = Vec::new();
+        for (index, it) in executions.iter().enumerate() {
+            let before = rounds.last().filter(|before| before.series == it.start.series);
+            let round = before.map_or(1, |before| {
+                before.round + usize::from(before.observed.tree != it.start.observed.tree)
+            });
+            let start = it.start.clone();
+            rounds.push(Round {
+                execution: start.execution,
+                next: executions.get(index + 1).map(|next| next.number()),
+                series: start.series,
+                round,
+                author: start.author,
+                stage: start.stage,
+                began: it.began,
+                entry: it.entry.clone(),
+                terms: start.terms,
+                observed: start.observed,
+                declared: start.declared,
+                result: it.end.clone().map(|end| Told {
+                    verdict: end.verdict,
+                    claims: end.claims,
+                    cards: end.cards,
+                    times: end.times,
+                    evidence: end.evidence,
+                }),
+                spent: it.is_spent(),
+                voided: it.voided,
+            });
+        }
+        let decisions = self.decisions.iter().filter(|it| self.bears_on(&it.decision.act, &rounds));
+        let decisions = decisions
+            .map(|it| Dated { time: it.time, after: it.after, decision: it.decision.clone() })
+            .collect_vec();
+        Story { rounds, decisions }
+    }
+
+    /// A decision on another series bears on this one if it cleared one of its trees or authors.
+    fn bears_on(&self, act: &Act, rounds: &[Round]) -> bool {
+        let start = |number: &usize| &self.executions[number - 1].start;
+        rounds.iter().any(|round| match act {
+            Act::Void { execution } => start(execution).observed.tree == round.observed.tree,
+            Act::Extend { whose: Whose::Series(series), .. } => *series == round.series,
+            Act::Extend { whose: Whose::Author(author), .. } => *author == round.author,
+            Act::AllowFinal { execution } | Act::Release { execution } => {
+                *execution == round.execution || start(execution).author == round.author
+            }
+        })
+    }
+}

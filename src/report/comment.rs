@@ -1,0 +1,125 @@
+//! The pull request's comment, which is also the check's and the step's summary.
+
+use itertools::Itertools;
+
+use super::log::counted;
+use super::terminal;
+use crate::bundle::Method;
+use crate::evidence::{Evidence, Status, Verdict};
+use crate::failure::Failure;
+use crate::github::api::COMMENT_LIMIT;
+use crate::github::markdown::{block, fit, inline};
+use crate::plan::Stage;
+
+pub struct Standing {
+    pub evidence: Evidence,
+    pub rounds_left: usize,
+    pub hold: Option<Hold>,
+}
+
+/// Why a pass does not open the way yet.
+pub enum Hold {
+    Draft,
+    /// The head lacks commits of its base.
+    Behind,
+    /// The final was refused, or gave no result.
+    Stopped(Failure),
+}
+
+impl Standing {
+    /// One line, with no word of the app's.
+    pub fn title(&self) -> String {
+        let evidence = &self.evidence;
+        match (evidence.gate.verdict, &self.hold, evidence.stage) {
+            (_, Some(Hold::Draft), _) => {
+                "Passed; mark the pull request ready for the blind final".into()
+            }
+            (_, Some(Hold::Behind), _) => "Passed, but behind its base; update the branch".into(),
+            (_, Some(Hold::Stopped(_)), _) => "Passed, but has no blind final".into(),
+            (Verdict::Pass, None, Stage::Final) => "Passed the blind final".into(),
+            (Verdict::Pass, None, _) => "Passed".into(),
+            (Verdict::Fail, None, Stage::Final) => "Failed the blind final".into(),
+            (Verdict::Fail, None, _) => {
+                format!("Failed, with {}", counted(evidence.cards.len(), "card"))
+            }
+            (Verdict::NoVerdict, None, _) => "No verdict".into(),
+        }
+    }
+
+    fn head(&self) -> String {
+        let evidence = &self.evidence;
+        let mut head =
+            format!("### blindgate: {}\n\n{}.", self.title(), inline(&evidence.gate.reason));
+        head += &match (evidence.stage, evidence.gate.verdict) {
+            (Stage::Final, Verdict::Pass) => String::new(),
+            (Stage::Final, Verdict::Fail) => {
+                " A final shows no cards. It stands, and the next one needs the verifier's owner."
+                    .into()
+            }
+            _ => format!(" **{} left.**", counted(self.rounds_left, "round")),
+        };
+        if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
+            head += " The verifier was qualified on mutants only, which is the weaker kind.";
+        }
+        if let Some(Hold::Stopped(failure)) = &self.hold {
+            head += &block(&failure.to_string());
+        }
+        head + "\n"
+    }
+
+    /// What matters most comes first, for the last are dropped when room runs out.
+    fn parts(&self) -> Vec<String> {
+        let evidence = &self.evidence;
+        let cards = (1..).zip(&evidence.cards).map(|(number, card)| {
+            let claim = evidence.claims.iter().find(|claim| claim.id == card.claim_id);
+            format!(
+                "\n#### Card {number}: {} ({})\n\n{}{}",
+                inline(card.claim_id.as_ref()),
+                card.severity,
+                inline(claim.map_or("", |claim| &claim.promise)),
+                block(&terminal::card(card))
+            )
+        });
+        let mut parts = cards.collect_vec();
+        if !evidence.build_output.is_empty() {
+            parts.push(folded("The end of the app's own output", &block(&evidence.build_output)));
+        }
+        if !evidence.claims.is_empty() {
+            let rows = evidence.claims.iter().sorted_by_key(|claim| claim.status == Status::Pass);
+            let rows = rows.map(|claim| {
+                let (id, doubts) = (inline(claim.id.as_ref()), inline(&claim.doubts.join("; ")));
+                format!(
+                    "| {id} | {} | {} {doubts} | {} |\n",
+                    claim.severity, claim.status, claim.activations
+                )
+            });
+            let table = "\n\n| claim | severity | status | activations |\n|---|---|---|--:|\n";
+            let passed =
+                evidence.claims.iter().filter(|claim| claim.status == Status::Pass).count();
+            let title = format!("{passed} of {} passed", counted(evidence.claims.len(), "claim"));
+            parts.push(folded(&title, &(table.to_owned() + &rows.collect::<String>())));
+        }
+        parts
+    }
+}
+
+fn folded(title: &str, body: &str) -> String {
+    format!("\n<details><summary>{title}</summary>{body}\n</details>\n")
+}
+
+pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) -> String {
+    let (head, parts, execution) = match standing {
+        Ok(standing) => (standing.head(), standing.parts(), standing.evidence.execution.as_ref()),
+        Err(failure) => {
+            (format!("### blindgate: Not judged{}", block(&failure.to_string())), Vec::new(), None)
+        }
+    };
+    let execution = execution.map(|it| format!(" · execution {}", it.number)).unwrap_or_default();
+    let tail = format!(
+        "\n<sub>Commit {}{execution} · [the run and its evidence]({run_url})</sub>\n",
+        inline(commit)
+    );
+    fit(&head, &parts, &tail, COMMENT_LIMIT, |count| {
+        format!("\n{} left out for lack of room; the evidence has all.\n", counted(count, "part"))
+    })
+}

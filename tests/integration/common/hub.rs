@@ -1,0 +1,180 @@
+//! A GitHub on loopback, with an app's repository, a verifier's, and pull request 1.
+
+use std::collections::BTreeMap;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use super::*;
+
+pub const APP: &str = "acme/app";
+pub const VERIFIER: &str = "acme/verifier";
+
+pub struct Hub {
+    pub github: Fake,
+    pub sigstore: Fake,
+    pub lab: Lab,
+    /// What the next job gets, besides its event.
+    pub variables: BTreeMap<String, String>,
+    launcher: &'static str,
+}
+
+impl Hub {
+    /// The verifier is frozen and not yet qualified. The app is on the branch `feature`.
+    pub fn new(lab: Lab, launcher: &'static str) -> Self {
+        let (github, sigstore) = (Fake::start(&lab, "github"), Fake::start(&lab, "sigstore"));
+        let mut hub = Self { github, sigstore, lab, variables: BTreeMap::new(), launcher };
+        for repository in [APP, VERIFIER] {
+            hub.fake("repos", json!({"repository": repository}));
+        }
+        hub.lab.seal();
+        hub.push_verifier();
+        hub.push();
+        hub.lab.git("switch --quiet --create feature");
+        hub.push();
+        hub.pull(json!({"head_ref": "feature"}));
+
+        let token = |grants| hub.fake("tokens", json!({"repositories": grants}))["token"].clone();
+        let grants = json!({APP: {"checks": "write", "pull_requests": "write"}});
+        let app = hub.fake("apps", json!({"id": 7, "slug": "gate", "repositories": grants}));
+        let variables = json!({
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_API_URL": hub.github.fact("api_url"),
+            "GITHUB_SERVER_URL": hub.github.fact("server_url"),
+            "GITHUB_REPOSITORY": APP,
+            "GITHUB_REF": "refs/heads/main",
+            "GITHUB_SHA": hub.lab.git("rev-parse main"),
+            "GITHUB_RUN_ID": "1",
+            "GITHUB_RUN_ATTEMPT": "1",
+            "GITHUB_EVENT_NAME": "pull_request_target",
+            "GITHUB_EVENT_PATH": hub.lab.path("event.json"),
+            "GITHUB_OUTPUT": hub.lab.path("outputs"),
+            "GITHUB_STEP_SUMMARY": hub.lab.path("summary"),
+            "ACTIONS_ID_TOKEN_REQUEST_URL": hub.sigstore.fact("token_url"),
+            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": hub.sigstore.fact("request_token"),
+            "INPUT_VERIFIER": VERIFIER,
+            "INPUT_VERIFIER-TOKEN": token(json!({VERIFIER: {"contents": "write"}})),
+            "INPUT_TOKEN": token(json!({APP: {"contents": "read"}})),
+            "INPUT_APP-ID": "7",
+            "INPUT_APP-PRIVATE-KEY": app["private_key"],
+            "INPUT_SIGNING-CONFIG": hub.lab.read("sigstore/signing-config.json"),
+        });
+        hub.variables = serde_json::from_value(variables).unwrap();
+        hub
+    }
+
+    /// Steers the fake; `tests/fakes/github.py` says how.
+    pub fn fake(&self, name: &str, body: Value) -> Value {
+        let address = self.github.fact("server_url").trim_start_matches("http://");
+        let (mut stream, body) = (TcpStream::connect(address).unwrap(), body.to_string());
+        let (method, length) = (if name == "state" { "GET" } else { "POST" }, body.len());
+        let head = format!("{method} /_fake/{name} HTTP/1.0\r\nContent-Length: {length}\r\n\r\n");
+        stream.write_all((head + &body).as_bytes()).unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        assert!(answer[9..].starts_with('2'), "{answer}");
+        serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap_or_default()
+    }
+
+    pub fn list(&self, name: &str) -> Vec<Value> {
+        items(&self.fake("state", json!({}))[name]).to_vec()
+    }
+
+    /// Sets fields of pull request 1, or of the one with the `number` given.
+    pub fn pull(&self, mut fields: Value) {
+        fields["repository"] = APP.into();
+        fields["number"] = fields["number"].as_u64().unwrap_or(1).into();
+        self.fake("pulls", fields);
+    }
+
+    pub fn bare(&self, repository: &str) -> String {
+        self.lab.path(&format!("github/repos/{repository}.git")).display().to_string()
+    }
+
+    pub fn push(&self) {
+        self.lab.git(&format!("push --quiet --force {} HEAD", self.bare(APP)));
+    }
+
+    pub fn commit(&self, message: &str) {
+        self.lab.commit(message);
+        self.push();
+    }
+
+    pub fn push_verifier(&self) {
+        self.lab.commit_in("verifier", "Freeze");
+        self.lab.git_in("verifier", &["push", "--quiet", &self.bare(VERIFIER), "HEAD"]);
+    }
+
+    /// Writes the event for the app's present commit.
+    pub fn event(&self, number: u64) {
+        let head = json!({"sha": self.lab.git("rev-parse HEAD")});
+        let repository = json!({"default_branch": "main", "visibility": "private"});
+        let event =
+            json!({"pull_request": {"number": number, "head": head}, "repository": repository});
+        self.lab.write("event.json", &event.to_string());
+    }
+
+    pub fn job(&self, number: u64) -> Command {
+        self.event(number);
+        ["outputs", "summary"].iter().for_each(|file| self.lab.write(file, ""));
+        let mut command =
+            self.lab.command(&format!("action --out out --launcher {}", self.launcher));
+        command.envs(&self.variables);
+        command
+    }
+
+    pub fn gate(&self) -> Outcome {
+        self.lab.finish(&mut self.job(1))
+    }
+
+    /// The job in the verifier's own repository.
+    pub fn qualify(&self) -> Outcome {
+        let mut job = self.job(1);
+        job.envs([
+            ("INPUT_MODE", "qualify"),
+            ("GITHUB_EVENT_NAME", "push"),
+            ("GITHUB_REPOSITORY", VERIFIER),
+        ]);
+        job.env("GITHUB_SHA", self.lab.git_in("verifier", &["rev-parse", "HEAD"]));
+        let outcome = self.lab.finish(&mut job);
+        _ = fs::remove_dir_all(self.lab.path("out"));
+        outcome
+    }
+
+    /// The latest check run of the app's present commit, as `STATE: TITLE`.
+    pub fn check(&self) -> String {
+        let (head, runs) = (self.lab.git("rev-parse HEAD"), self.list("check_runs"));
+        let Some(run) = runs.iter().rfind(|run| run["head_sha"] == head) else {
+            return "none".into();
+        };
+        assert_eq!((&run["name"], &run["app"]), (&json!("blindgate"), &json!("gate")));
+        format!(
+            "{}: {}",
+            run["conclusion"].as_str().unwrap_or("pending"),
+            run["title"].as_str().unwrap()
+        )
+    }
+
+    /// There must be exactly one.
+    pub fn comment(&self) -> String {
+        let comments = self.list("comments");
+        assert_eq!(comments.len(), 1, "{comments:?}");
+        comments[0]["body"].as_str().unwrap().to_owned()
+    }
+
+    /// The executions of pull request 1.
+    pub fn rounds(&self) -> Vec<Value> {
+        self.lab.rounds(&format!("--ledger {}", self.bare(VERIFIER)))
+    }
+
+    /// Demands the workflow's own signature, for the present commit.
+    pub fn verify(&self, folder: &str) -> Outcome {
+        self.lab.blindgate(&format!(
+            "verify {folder}/attestation.sigstore.json --identity {} --repository {APP} \
+             --trusted-root sigstore/trusted-root.json --commit {}",
+            self.sigstore.fact("identity"),
+            self.lab.git("rev-parse HEAD")
+        ))
+    }
+}

@@ -1,0 +1,134 @@
+//! The workflows that users get, under `act`, with the real Action, its image and Compose.
+
+use serde_json::json;
+
+use crate::common::*;
+use crate::container::gate_image;
+
+const INIT: &str = "init --github --verifier verifier --app app --repository acme/verifier";
+
+/// Runs a workflow in one of the lab's repositories, with the image under test.
+fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
+    let (lab, variable) = (&hub.lab, |name: &str| hub.variables[name].as_str());
+    let config = json!(variable("INPUT_SIGNING-CONFIG"));
+    let inputs = format!(
+        "with:\n          image: {}\n          signing-config: {config}\n",
+        gate_image(lab)
+    );
+    lab.write("workflow.yml", &workflow.replace("with:\n", &inputs));
+    let action = lab.read("action/action.yml");
+    let upload =
+        action.split_whitespace().find(|word| word.starts_with("actions/upload-artifact@"));
+    let (repository, token) = match folder {
+        "app" => (APP, variable("INPUT_TOKEN")),
+        _ => (VERIFIER, variable("INPUT_VERIFIER-TOKEN")),
+    };
+    let secrets = format!(
+        "GITHUB_TOKEN={token}\nBLINDGATE_VERIFIER_TOKEN={}\nBLINDGATE_APP_PRIVATE_KEY=\"{}\"\n",
+        variable("INPUT_VERIFIER-TOKEN"),
+        variable("INPUT_APP-PRIVATE-KEY")
+    );
+    lab.write("secrets", &secrets);
+    hub.event(1);
+    _ = std::fs::remove_dir_all(lab.path("artifacts"));
+
+    // act looks up its own address by a route to a public one, which an empty network lacks.
+    let is_root = rustix::process::geteuid().is_root();
+    let mut act = lab.program(if is_root { "unshare" } else { "act" });
+    act.args(["--net", "act"].iter().filter(|_| is_root));
+    act.env("HOME", lab.path("home")).env("ACT_DISABLE_VERSION_CHECK", "1");
+    let path = |name| lab.path(name).display().to_string();
+    let words = format!(
+        "{event} -C {folder} -W {} -e {} -P ubuntu-latest=-self-hosted --no-cache-server \
+         --action-offline-mode --secret-file {} --var BLINDGATE_APP_ID=7 --env ARTIFACTS={} \
+         --env GITHUB_REPOSITORY={repository} --env GITHUB_REF=refs/heads/main \
+         --local-repository blindgate/blindgate@v0={} --local-repository {}={}",
+        path("workflow.yml"),
+        path("event.json"),
+        path("secrets"),
+        path("artifacts"),
+        path("action"),
+        upload.unwrap(),
+        repository_path("tests/fakes/upload-artifact"),
+    );
+    act.args(words.split(' '));
+    for name in [
+        "GITHUB_API_URL",
+        "GITHUB_SERVER_URL",
+        "ACTIONS_ID_TOKEN_REQUEST_URL",
+        "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    ] {
+        act.args(["--env", &format!("{name}={}", variable(name))]);
+    }
+    lab.finish(&mut act)
+}
+
+fn repository_path(name: &str) -> String {
+    repository().join(name).display().to_string()
+}
+
+#[test]
+fn the_readmes_workflow_guards_a_merge_under_compose() {
+    let lab = Lab::counter();
+    lab.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
+    std::fs::create_dir_all(lab.path("action/scripts")).unwrap();
+    for file in ["action.yml", "scripts/run-action"] {
+        std::fs::copy(repository_path(file), lab.path("action").join(file)).unwrap();
+    }
+    lab.blindgate(INIT).exits(0);
+    let hub = Hub::new(lab, "compose");
+    let lab = &hub.lab;
+    act(&hub, "verifier", "push", &lab.read("verifier/.github/workflows/blindgate-qualify.yml"))
+        .exits(0)
+        .says("QUALIFIED");
+    let readme = std::fs::read_to_string(repository_path("README.md")).unwrap();
+    let workflow =
+        readme.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
+    let gate = || act(&hub, "app", "pull_request_target", workflow);
+
+    hub.fake("clear", json!({}));
+    lab.replace("app/app.py", "LIMIT = 5", "LIMIT = 50");
+    // The app names the time at which its build ended, in its card.
+    lab.append("app/Dockerfile", "RUN date +%s%3N >/built\n");
+    lab.replace("app/app.py", "\"count on us\"", "Path('/built').read_text().strip()");
+    hub.commit("Build");
+    gate().exits(1);
+    assert!(hub.check().starts_with("failure: Failed"), "{}", hub.check());
+    assert!(hub.comment().contains("Card 1: LIMIT"), "{}", hub.comment());
+    let built =
+        hub.comment().split("\"motto\":\"").find_map(|rest| rest.get(..13)?.parse::<u64>().ok());
+    let fetches = crate::action::model_fetches(&hub);
+    assert!(built.is_some() && fetches.first().copied() > built, "{built:?}, {fetches:?}");
+
+    lab.git("checkout main -- app.py");
+    hub.commit("Mend");
+    gate().exits(0);
+    assert_eq!(hub.check(), "success: Passed the blind final");
+    assert!(hub.comment().contains("Passed the blind final"));
+    hub.verify("artifacts/blindgate-evidence-1")
+        .exits(0)
+        .says("PASS at the stage final")
+        .says("compose launcher");
+}
+
+#[test]
+fn init_writes_both_workflows_and_overwrites_neither() {
+    let lab = Lab::counter();
+    lab.copy("verifier", "all/gates/one");
+    lab.commit_in("all", "Add a verifier");
+    let init = INIT.replace("--verifier verifier", "--verifier all/gates/one");
+    lab.blindgate(&init).exits(0).says("BLINDGATE_VERIFIER_TOKEN").says("acme/verifier private");
+    let [gate, qualify] =
+        ["app/.github/workflows/blindgate.yml", "all/.github/workflows/blindgate-qualify.yml"];
+    assert!(lab.read(gate).contains("verifier: acme/verifier"));
+    for workflow in [gate, qualify] {
+        assert!(lab.read(workflow).contains("verifier-path: \"gates/one\""));
+        tool(lab.program("actionlint").arg(workflow));
+    }
+    lab.write(gate, "mine");
+    lab.blindgate(&init).exits(0).says("Kept");
+    assert_eq!(lab.read(gate), "mine");
+    lab.blindgate(&init.replace("--app app", "--app all/gates"))
+        .exits(2)
+        .says("share a repository");
+}
