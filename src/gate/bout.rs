@@ -6,21 +6,8 @@ use crate::bundle::Bundle;
 use crate::contract::Check;
 use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, Reach, ReadBack};
 use crate::model::Ids;
-use crate::plan::reads::{self, Lineage, Touched};
-use crate::plan::{Ask, Probe, Sequence, Step};
+use crate::plan::{Ask, Depth, Footprint, Probe, Sequence, Step, reads};
 use crate::probe::{Bite, Halt, Player};
-
-/// How much is read back after a step.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Depth {
-    /// Nothing now. The next read-back covers this step too.
-    Later,
-    Views,
-    Touched,
-    /// Every read once, on the processes in turn.
-    Spread,
-    Whole,
-}
 
 /// Why a step was not played as planned.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -75,9 +62,7 @@ pub(super) struct Bout<'p, 'a> {
     pub player: &'p mut Player<'a>,
     bundle: &'a Bundle,
     pub judge: Judge<'a>,
-    lineage: Lineage,
-    /// Since the last read-back.
-    touched: Option<Touched>,
+    footprint: Footprint,
     pub steps: Vec<Step>,
     reads: Vec<(usize, Ask)>,
     pub snag: Option<Snag>,
@@ -92,15 +77,8 @@ pub(super) async fn play<'a>(
     calm: bool,
 ) -> Result<Played, Halt> {
     let mut bout = Bout::new(player, bundle);
-    let usual = if sequence.thorough { Depth::Whole } else { Depth::Touched };
     if sequence.probe != Probe::Production {
-        // The swarm's many resets are enough to check the reset by.
-        bout.reset(if sequence.thorough || sequence.probe == Probe::Swarm {
-            usual
-        } else {
-            Depth::Views
-        })
-        .await?;
+        bout.reset(sequence.depth_after_reset()).await?;
     }
     let bad_reset = bout.judge.notes.diverged;
     if calm && !bad_reset {
@@ -113,33 +91,23 @@ pub(super) async fn play<'a>(
         if bout.is_over() || bout.snag.is_some() {
             break;
         }
-        let only_reads = matches!(step, Step::Ask(ask) if bundle.model.is_read(&ask.call));
-        bout.step(step, if index < sequence.unread || only_reads { Depth::Later } else { usual })
-            .await?;
+        bout.step(step, sequence.depth_after_step(index, &bundle.model)).await?;
     }
     match sequence.relation {
-        _ if bout.is_over() || bout.snag.is_some() || sequence.unread == usize::MAX => {}
+        _ if bout.is_over() || bout.snag.is_some() => {}
         Some(relation) => bout.end_side(relation).await?,
-        // Each of a swarm's writes has just been read back on every process.
-        None if sequence.probe == Probe::Swarm && sequence.unread == 0 && !sequence.thorough => {
-            _ = bout.read_back(Depth::Spread).await?
-        }
-        None if sequence.ends_whole => _ = bout.read_back(Depth::Whole).await?,
-        None if bout.touched.is_some() => _ = bout.read_back(Depth::Touched).await?,
-        None => {}
+        None => _ = bout.read_back(sequence.depth_at_end(&bout.footprint)).await?,
     }
     Ok(Played { bad_reset, ..bout.finish() })
 }
 
 impl<'p, 'a> Bout<'p, 'a> {
     pub fn new(player: &'p mut Player<'a>, bundle: &'a Bundle) -> Self {
-        let (judge, lineage) = (Judge::new(bundle), Lineage::default());
         Self {
             player,
             bundle,
-            judge,
-            lineage,
-            touched: None,
+            judge: Judge::new(bundle),
+            footprint: Footprint::default(),
             steps: Vec::new(),
             reads: Vec::new(),
             snag: None,
@@ -176,7 +144,7 @@ impl<'p, 'a> Bout<'p, 'a> {
             &tokenless.collect_vec(),
             self.player.identities.is_first_world(),
         );
-        self.touched = None;
+        self.footprint = Footprint::default();
         if !self.judge.notes.diverged {
             self.read_back(depth).await?;
         }
@@ -224,9 +192,7 @@ impl<'p, 'a> Bout<'p, 'a> {
         if !exchanges.is_empty() {
             self.judge.step(&exchanges)?;
         }
-        let touched = self.touched.get_or_insert_default();
-        touched.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
-        touched.extend(before.difference(self.judge.state()).mentions);
+        self.footprint.add(step, &before, self.judge.state());
         // The views may still break a rule of their own where the answer was already wrong.
         if !self.is_silent() {
             self.read_back_fairly(depth).await?;
@@ -288,15 +254,15 @@ impl<'p, 'a> Bout<'p, 'a> {
     async fn read_back_fairly(&mut self, depth: Depth) -> Result<(), Halt> {
         let second_look =
             (self.judge.has_pending() && !self.judge.notes.diverged && depth != Depth::Later)
-                .then(|| (self.judge.checkpoint(), self.touched.clone()));
+                .then(|| (self.judge.checkpoint(), self.footprint.unread.clone()));
         self.read_back(depth).await?;
-        if let Some((checkpoint, touched)) =
+        if let Some((checkpoint, unread)) =
             second_look.filter(|_| self.judge.notes.diverged && !self.is_silent())
         {
             self.player.settle().await;
             self.steps.push(Step::Settle);
             self.judge.rewind(checkpoint);
-            self.touched = touched;
+            self.footprint.unread = unread;
             self.read_back(depth).await?;
         }
         if !self.judge.has_pending() && !self.judge.notes.diverged && self.snag.is_none() {
@@ -310,20 +276,8 @@ impl<'p, 'a> Bout<'p, 'a> {
             return Ok(None);
         }
         let (contract, ids) = (&self.bundle.contract, self.judge.ids());
-        let touched = self.touched.take().unwrap_or_default();
-        let mut calls = Vec::new();
-        if depth != Depth::Views {
-            let scope = (depth == Depth::Touched).then_some(&touched);
-            calls = reads::plan(&self.bundle.model, self.judge.state(), &ids.symbols(), scope)?;
-        }
-        let is_health = |name: &str| {
-            contract
-                .api
-                .operations
-                .get(name)
-                .is_some_and(|op| op.path == contract.deployment.health)
-        };
-        calls.retain(|call| depth != Depth::Touched || !is_health(&call.operation));
+        let calls =
+            self.footprint.take_reads(self.bundle, self.judge.state(), &ids.symbols(), depth)?;
         let processes = 0..contract.deployment.services.len();
         let turn = |index: usize| {
             (index + self.steps.len() + self.player.requests() as usize) % processes.len()

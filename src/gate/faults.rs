@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::bout::{Bout, Depth};
+use super::bout::Bout;
 use super::sequences::MAX_TRIPS;
 use super::{Progress, Run};
 use crate::contract::{Check, ClaimId};
@@ -10,7 +10,7 @@ use crate::evidence::Receipt;
 use crate::judge::Oracle;
 use crate::model::Call;
 use crate::plan::faults::Instances;
-use crate::plan::{Ask, Dice, Fault, Harm, Moment, Probe, Sequence, Step};
+use crate::plan::{Ask, Depth, Dice, Fault, Harm, Moment, Probe, Sequence, Step};
 use crate::probe::{Bite, Halt, Player};
 
 pub(super) const FAULT_CHECKS: [Check; 3] = [Check::Faults, Check::Restarts, Check::Recovery];

@@ -4,6 +4,7 @@ pub mod futures;
 mod history;
 mod predict;
 mod read_back;
+mod seen;
 mod words;
 mod worlds;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use history::{Exchange, Reach, ReadBack, Reply, Tables};
 pub use predict::{Predictor, Question};
 pub use read_back::as_response;
+pub use seen::Seen;
 pub use words::mismatch;
 use worlds::{Event, Fit, Worlds};
 

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::worlds::{Event, Fit};
 use super::{
-    Exchange, Judge, Oracle, Question, Reach, ReadBack, Tables, Telling, departure, words,
+    Exchange, Judge, Oracle, Question, Reach, ReadBack, Seen, Tables, Telling, departure, words,
 };
 use crate::contract::{Body, Check, ClaimId, Response};
 use crate::model::pattern;
@@ -212,33 +212,24 @@ impl Judge<'_> {
     ) -> Result<(), BadInput> {
         let (contract, model, state) =
             (&self.bundle.contract, &self.bundle.model, self.state().clone());
-        let mut seen =
-            vec![Map::new(); if everywhere { contract.deployment.services.len() } else { 1 }];
-        let reads = model.operations.values().filter(|operation| operation.is_read);
-        seen.fill(
-            reads.map(|operation| (operation.name.to_string(), Value::Array(Vec::new()))).collect(),
-        );
+        let witnesses = if everywhere { contract.deployment.services.len() } else { 1 };
+        let mut seen = vec![Seen::new(model); witnesses];
         for (exchange, response) in answered {
-            let (call, witness) = (&exchange.ask.call, exchange.ask.process % seen.len());
+            let (call, witness) = (&exchange.ask.call, exchange.ask.process % witnesses);
             let predictions =
                 self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
             let foreseen = predictions.iter().any(|p| p.answer.statuses.contains(&response.status));
             if !foreseen || departure(contract, call, response).flatten().is_some() {
                 match self.claim_of(&Question::Call(call.clone()))? {
                     // Blocking rules must still get their turn; one that trips over the gap is skipped.
-                    Some(claim) if self.is_minor(&claim) => {
-                        _ = seen[witness].remove(&*call.operation)
-                    }
+                    Some(claim) if self.is_minor(&claim) => seen[witness].leave_out(call),
                     _ => return Ok(()),
                 }
                 continue;
             }
-            let bodies = seen[witness].get_mut(&*call.operation).and_then(Value::as_array_mut);
-            if let Some(bodies) = bodies.filter(|_| response.status < 300) {
-                bodies.extend(response.json().cloned());
-            }
+            seen[witness].add(call, response.status, response.json().cloned());
         }
-        for seen in seen.into_iter().map(Value::Object) {
+        for seen in seen.into_iter().map(Value::from) {
             for (index, invariant) in model.invariants.iter().enumerate() {
                 match model.visit(&model.start, |session| session.invariant(index, &seen)) {
                     Ok(None) => {

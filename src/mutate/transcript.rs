@@ -1,16 +1,16 @@
 //! What the planned sequences and their read-backs would get from the model, to hold a mutant to.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use itertools::Itertools;
-use serde_json::{Map, Value};
 
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
-use crate::judge::{Predictor, Question};
-use crate::model::{Model, State, Symbol, pattern};
-use crate::plan::reads::{self, Lineage, Touched};
-use crate::plan::{Plan, Probe, Sequence, Step};
+use crate::judge::{Predictor, Question, Seen};
+use crate::model::{Answer, Model, State, Symbol, pattern};
+use crate::plan::{Depth, Footprint, Plan, Probe, Sequence, Step};
 use crate::source::BadInput;
 
 pub(super) enum Fate {
@@ -45,16 +45,61 @@ fn answers(
     Ok((hasher.finish(), predictions[0].site, predictions[0].state.clone()))
 }
 
+/// The model in the place of an app, from a reset on.
+struct World<'b> {
+    predictor: Predictor<'b>,
+    state: State,
+    footprint: Footprint,
+    ids: BTreeSet<String>,
+    /// Of the latest step.
+    claim: &'b ClaimId,
+}
+
+impl World<'_> {
+    fn step(&mut self, step: &Step) -> Result<Option<Entry>, BadInput> {
+        let Step::Ask(ask) = step else { return Ok(None) };
+        let (contract, model) = (self.predictor.contract, self.predictor.model);
+        let question = Question::Call(ask.call.clone());
+        let (hash, site, after) = answers(&mut self.predictor, &self.state, &question)?;
+        self.claim =
+            site.map_or(contract.claims.blamed_for(Check::Malformed), |site| model.claim(site));
+        self.footprint.add(step, &self.state, &after);
+        let is_new =
+            |id: &&String| Symbol::parse(id).is_some_and(|id| id.label() == Some(ask.call.label));
+        self.ids.extend(self.footprint.unread.iter().flatten().filter(is_new).cloned());
+        self.state = after;
+        Ok(Some(Entry::Step(question, hash, self.claim.clone())))
+    }
+
+    fn read_back(&mut self, bundle: &Bundle, depth: Depth) -> Result<Option<Entry>, BadInput> {
+        if depth == Depth::Later {
+            return Ok(None);
+        }
+        let (model, ids) = (&bundle.model, self.ids.iter().map(String::as_str).collect_vec());
+        let calls = self.footprint.take_reads(bundle, &self.state, &ids, depth)?;
+        let views = (0..model.views.len()).map(Question::View);
+        let questions = calls.into_iter().map(Question::Call).chain(views).collect_vec();
+        self.predictor.prepare(&self.state, &questions.iter().collect_vec())?;
+        let read = |question| {
+            let (hash, site, _) = answers(&mut self.predictor, &self.state, &question)?;
+            let own = site.map(|site| model.claim(site));
+            Ok((question, hash, own.into_iter().chain([self.claim]).dedup().cloned().collect()))
+        };
+        let reads = questions.into_iter().map(read).collect::<Result<_, BadInput>>()?;
+        Ok(Some(Entry::ReadBack(reads)))
+    }
+}
+
 impl<'b> Transcript<'b> {
     pub fn of(bundle: &'b Bundle, plan: &Plan) -> Result<Self, BadInput> {
         let mut transcript = Self { bundle, entries: Vec::new(), first_stage: 0 };
-        for sequence in plan
-            .sequences
-            .iter()
-            .filter(|s| s.probe <= Probe::Authorization && s.unread != usize::MAX)
-        {
-            for steps in sequence.steps.split(|step| *step == Step::Reset) {
-                transcript.add(sequence, steps)?;
+        let is_foreseen =
+            |it: &&Sequence| it.probe <= Probe::Authorization && it.unread != usize::MAX;
+        for sequence in plan.sequences.iter().filter(is_foreseen) {
+            let mut first = 0;
+            for side in sequence.steps.split(|step| *step == Step::Reset) {
+                transcript.add(sequence, first..first + side.len())?;
+                first += side.len() + 1;
             }
             if sequence.probe == Probe::Successes {
                 transcript.first_stage = transcript.entries.len();
@@ -63,57 +108,24 @@ impl<'b> Transcript<'b> {
         Ok(transcript)
     }
 
-    fn add(&mut self, sequence: &Sequence, steps: &[Step]) -> Result<(), BadInput> {
+    /// The steps from one reset to the next. The read-back of the reset itself is left out, so that
+    /// every difference has a step to blame.
+    fn add(&mut self, sequence: &Sequence, side: Range<usize>) -> Result<(), BadInput> {
         let (contract, model) = (&self.bundle.contract, &self.bundle.model);
-
-        let mut predictor = Predictor::new(contract, model);
-        let (mut state, mut lineage, mut touched) =
-            (model.start.clone(), Lineage::default(), Touched::new());
-        let mut ids: Vec<String> = Vec::new();
+        let mut world = World {
+            predictor: Predictor::new(contract, model),
+            state: model.start.clone(),
+            footprint: Footprint::default(),
+            ids: BTreeSet::new(),
+            claim: contract.claims.blamed_for(Check::Reset),
+        };
         self.entries.push(Entry::Reset);
-        for (index, ask) in steps.iter().flat_map(Step::asks).enumerate() {
-            let question = Question::Call(ask.call.clone());
-            let (hash, site, after) = answers(&mut predictor, &state, &question)?;
-            let claim =
-                site.map_or(contract.claims.blamed_for(Check::Malformed), |site| model.claim(site));
-            self.entries.push(Entry::Step(question, hash, claim.clone()));
-            touched.extend(lineage.touched_by(&ask.call));
-            touched.extend(state.difference(&after).mentions);
-            ids.extend(
-                touched
-                    .iter()
-                    .filter(|id| {
-                        Symbol::parse(id).is_some_and(|id| id.label() == Some(ask.call.label))
-                    })
-                    .cloned(),
-            );
-            state = after;
-            let is_last = index + 1 == steps.len();
-            if is_last || (index >= sequence.unread && !model.is_read(&ask.call)) {
-                let scope = std::mem::take(&mut touched);
-                let whole = sequence.thorough || (is_last && sequence.ends_whole);
-                let calls = reads::plan(
-                    model,
-                    &state,
-                    &ids.iter().map(String::as_str).collect_vec(),
-                    (!whole).then_some(&scope),
-                )?;
-                let questions = calls
-                    .into_iter()
-                    .map(Question::Call)
-                    .chain((0..model.views.len()).map(Question::View))
-                    .collect_vec();
-                predictor.prepare(&state, &questions.iter().collect_vec())?;
-                let read = |question| {
-                    let (hash, site, _) = answers(&mut predictor, &state, &question)?;
-                    let own = site.map(|site| model.claim(site));
-                    Ok((question, hash, own.into_iter().chain([claim]).dedup().cloned().collect()))
-                };
-                self.entries.push(Entry::ReadBack(
-                    questions.into_iter().map(read).collect::<Result<_, BadInput>>()?,
-                ));
-            }
+        for index in side {
+            self.entries.extend(world.step(&sequence.steps[index])?);
+            let depth = sequence.depth_after_step(index, model);
+            self.entries.extend(world.read_back(self.bundle, depth)?);
         }
+        self.entries.extend(world.read_back(self.bundle, sequence.depth_at_end(&world.footprint))?);
         Ok(())
     }
 
@@ -166,21 +178,10 @@ impl<'b> Transcript<'b> {
                         if let Question::Call(call) = question { Some(call) } else { None }
                     });
                     let calls = calls.collect_vec();
-                    let mut seen: Map<_, _> = model
-                        .operations
-                        .keys()
-                        .map(|name| (name.to_string(), Value::Array(Vec::new())))
-                        .collect();
+                    let mut seen = Seen::new(model);
                     for (call, effects) in calls.iter().zip(mutant.effects(&state, &calls)?) {
-                        let body = effects[0]
-                            .answer
-                            .body
-                            .as_ref()
-                            .filter(|_| !effects[0].answer.is_refusal());
-                        seen[&*call.operation]
-                            .as_array_mut()
-                            .into_iter()
-                            .for_each(|all| all.extend(body.map(pattern::sample)));
+                        let Answer { statuses, body } = &effects[0].answer;
+                        seen.add(call, statuses[0], body.as_ref().map(pattern::sample));
                     }
                     return Ok(model
                         .visit(&model.start, |session| session.invariant(index, &seen.into()))?

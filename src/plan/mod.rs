@@ -8,6 +8,7 @@ mod goals;
 mod malformed;
 mod production;
 mod races;
+mod read_back;
 pub mod reads;
 mod search;
 mod sequence;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use dice::Dice;
 pub use goals::{Goal, Need, branches};
+pub use read_back::{Depth, Footprint};
 use sequence::renumber;
 pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, number_steps, sound};
 
