@@ -47,6 +47,25 @@ fn the_gates_own_failures_end_in_no_verdict() {
 }
 
 #[test]
+fn a_guard_cannot_answer_for_the_oracle_that_throws() {
+    let lab = Lab::counter();
+    // It has an answer to every call that it does not know.
+    let guard = r#"
+def guard(name, who):
+    # equivalent(condition to True): the operation gives the same answer
+    if name in ["health", "add", "get_total", "reset"]:
+        return None
+    return get_motto(None)
+"#;
+    lab.append(MODEL, guard);
+    lab.blindgate(QUALIFY).exits(0);
+    let record = lab.json("out/qualification.json");
+    let thrown =
+        items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == "oracle-throws");
+    assert_eq!(thrown.map(|check| &check["verdict"]).collect::<Vec<_>>(), ["NO_VERDICT"; 2]);
+}
+
+#[test]
 fn a_waiver_appears_in_the_evidence() {
     let lab = Lab::counter().ready();
     let evidence = lab.blindgate(RUN).ends_in("PASS").evidence();
