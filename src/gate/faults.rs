@@ -1,81 +1,108 @@
-//! Steps through the faults: every harm, on every kind of write, in as few worlds as will do.
+//! Where and when the faults are played, and what the run makes of them.
+//!
+//! A campaign mostly waits: for restarts, and for the deadline of its last unanswered write. So it
+//! runs beside the sequences where it can, on a deployment of its own.
 
-use itertools::Itertools;
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, MaybeDone, maybe_done};
 
-use super::bout::Bout;
-use super::sequences::MAX_TRIPS;
+use super::campaign::{self, Report, Started};
 use super::{Progress, Run};
 use crate::contract::{Check, ClaimId};
-use crate::evidence::Receipt;
 use crate::judge::Oracle;
-use crate::model::Call;
-use crate::plan::faults::Instances;
-use crate::plan::{Ask, Depth, Dice, Fault, Harm, Moment, Probe, Sequence, Step};
-use crate::probe::{Bite, Halt, Player};
+use crate::plan::{Harm, Probe, Sequence, Stage, Step};
+use crate::probe::{Halt, Player};
 
 pub(super) const FAULT_CHECKS: [Check; 3] = [Check::Faults, Check::Restarts, Check::Recovery];
-/// Tries at making one fault bite.
-const TRIES: usize = 4;
-/// With more pending writes than this that could change the state, the world is left to settle.
-const MAX_OPENINGS: usize = 2;
-const SHORT_OUTAGE_MS: u64 = 100;
-/// Long enough for an app that gives up reconnecting to do so.
-const LONG_OUTAGE_MS: u64 = 1500;
 
-type Started<'a> = Option<Result<Option<Player<'a>>, Halt>>;
-
-struct Campaign<'r, 'p, 'a> {
-    run: &'r mut Run<'a>,
-    bout: Bout<'p, 'a>,
-    dice: Dice,
-    instances: Instances<'a>,
-    /// The latest acknowledged write of each kind. They are sent again after every restart.
-    acknowledged: Vec<Call>,
-    /// Where in the bout's steps the present episode began.
-    episode: usize,
-}
+/// A campaign on a second deployment. It ends in None if that deployment does not start.
+pub(super) type Aside<'a> = MaybeDone<LocalBoxFuture<'a, Option<(Player<'a>, Report)>>>;
 
 impl<'a> Run<'a> {
+    /// Does `work`, and meanwhile lets the campaign go on. What that finds counts only once the
+    /// run has come to the faults, so the verdict is that of playing one after the other.
+    pub(super) async fn beside_the_faults<T>(
+        &mut self,
+        lab: &mut Player<'a>,
+        work: impl AsyncFnOnce(&mut Self, &mut Player<'a>) -> T,
+    ) -> T {
+        let is_moot = self.reached < Stage::System && self.has_failed();
+        let mut aside = self.aside.take().or_else(|| self.set_aside(lab));
+        let campaign = async {
+            if let Some(aside) = aside.as_mut().filter(|_| !is_moot) {
+                aside.await;
+            }
+            std::future::pending().await
+        };
+        let done = tokio::select! {
+            // Unboxed, the futures nest deeper than the compiler will go.
+            done = work(self, lab).boxed_local() => done,
+            never = campaign => never,
+        };
+        self.aside = aside;
+        done
+    }
+
+    fn set_aside(&self, lab: &Player<'a>) -> Option<Aside<'a>> {
+        let (bundle, plan, contract) = (self.bundle, self.plan, &self.bundle.contract);
+        let is_due = self.reached == Stage::Behavioral
+            && self.options.stage >= Stage::System
+            && self.options.hunt.is_none_or(<[_]>::is_empty)
+            && FAULT_CHECKS.iter().any(|check| contract.claims.served_by(*check).is_some());
+        // Only production mode asks an app to bear a second deployment, and without a relay no
+        // write is left to wait for.
+        let is_fair = contract.claims.served_by(Check::Production).is_some()
+            && contract.deployment.has_relay();
+        let twin = (is_due && is_fair).then(|| lab.twin())??;
+        let campaign = async move {
+            // A machine may be too small for two busy deployments, which is not the app's fault.
+            let mut twin = twin.await.ok()?;
+            let report = campaign::play(&mut twin, bundle, plan, None, None).await;
+            Some((twin, report))
+        };
+        Some(maybe_done(campaign.boxed_local()))
+    }
+
     /// Plays every fault, or `only` those that serve these claims.
     ///
-    /// While the last write settles, starts the production deployment into `second`, if given.
+    /// If it has to wait on `lab`, it starts the production deployment into `second`, if given.
     pub(super) async fn faults(
         &mut self,
-        player: &mut Player<'a>,
+        lab: &mut Player<'a>,
         only: Option<&[ClaimId]>,
         second: Option<&mut Started<'a>>,
     ) -> Result<(), Halt> {
         (self.options.progress)(Progress::Begin("faults", None));
-        let (bundle, dice) = (self.bundle, Dice::new(&self.plan.seed.derive("faults")));
-        let (bout, instances) = (Bout::new(player, bundle), Instances::new(&bundle.model));
-        let mut campaign =
-            Campaign { run: self, bout, dice, instances, acknowledged: Vec::new(), episode: 0 };
-        // What was found stands, even if the gate breaks later on.
-        let ending = campaign.play(only, second).await;
-        let Campaign { bout, episode, .. } = campaign;
-        let (now, exits) = (bout.player.now(), bout.player.exits().await);
-        let mut played = bout.finish();
-        if played.notes.over_budget {
-            let claims =
-                FAULT_CHECKS.iter().filter_map(|check| bundle.contract.claims.served_by(*check));
-            claims.for_each(|claim| {
-                self.tally.doubt(claim, "the search for an order ran out of budget")
-            });
+        let mut played_aside = None;
+        if let Some(mut aside) = self.aside.take() {
+            (&mut aside).await;
+            played_aside = std::pin::Pin::new(&mut aside).take_output().flatten();
         }
-        self.faults_played = only.is_none()
-            && ending.is_ok()
-            && !played.notes.over_budget
-            && !played.is_violated(bundle);
-        if !played.notes.findings.is_empty() {
-            self.totals.first_failure_seconds.get_or_insert(now.as_secs_f64());
+        let report = match played_aside {
+            Some((twin, report)) => {
+                lab.absorb(twin).await;
+                report
+            }
+            None => campaign::play(lab, self.bundle, self.plan, only, second).await,
+        };
+        self.faults_played = only.is_none() && report.is_whole(self.bundle);
+        if !report.played.notes.findings.is_empty() {
+            self.totals.first_failure_seconds.get_or_insert(lab.now().as_secs_f64());
         }
-        for silence in
-            played.notes.findings.iter_mut().filter(|finding| finding.oracle == Oracle::Liveness)
-        {
-            silence.observed =
-                exits.as_ref().ok().cloned().flatten().unwrap_or(silence.observed.clone());
-            self.stranded = true;
+        self.take_in(report)
+    }
+
+    /// What was found stands, even if the gate broke later on.
+    fn take_in(&mut self, report: Report) -> Result<(), Halt> {
+        let Report { played, episode, receipts, doubts, ending } = report;
+        for (check, why) in doubts {
+            if let Some(claim) = self.bundle.contract.claims.served_by(check) {
+                self.tally.doubt(claim, &why);
+            }
         }
+        self.totals.faults += receipts.len() as u64;
+        self.receipts.extend(receipts);
+        self.stranded |= played.notes.findings.iter().any(|it| it.oracle == Oracle::Liveness);
         let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
         self.record(&sequence, &played, suspects(&played.steps[episode.min(played.steps.len())..]));
         ending
@@ -95,279 +122,4 @@ fn suspects(episode: &[Step]) -> Vec<Vec<Step>> {
         episode.iter().any(|step| matches!(step, Step::Fault { harm: Harm::Kill { .. }, .. }));
     let quiet = has_kill.then(|| episode.iter().filter_map(between_requests).collect());
     quiet.into_iter().chain([episode.to_vec()]).collect()
-}
-
-impl<'a> Campaign<'_, '_, 'a> {
-    async fn play(
-        &mut self,
-        only: Option<&[ClaimId]>,
-        second: Option<&mut Started<'a>>,
-    ) -> Result<(), Halt> {
-        let (contract, writes) = (&self.run.bundle.contract, &self.run.plan.writes);
-        let deployment = &contract.deployment;
-
-        let wanted = |check| {
-            contract
-                .claims
-                .served_by(check)
-                .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
-        };
-        self.bout.reset(Depth::Views).await?;
-        let mut last_trips = vec![None; writes.len()];
-        if deployment.has_relay() {
-            for trap in self.bout.player.traps().await? {
-                self.doubt(Check::Faults, &trap);
-            }
-            for (write, last) in writes.iter().zip(&mut last_trips) {
-                let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
-                *last = if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) };
-            }
-        }
-        for (index, (write, last)) in writes.iter().zip(&last_trips).enumerate() {
-            let Some(last) = last.filter(|_| wanted(Check::Faults) || wanted(Check::Recovery))
-            else {
-                continue;
-            };
-            if deployment.reader().is_some() {
-                self.insist(write, Some(Moment::Before(last)), Harm::Terminate).await?;
-            }
-            let ms = if index == 0 { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS };
-            let moment = self.either(last);
-            self.insist(write, Some(moment), Harm::Outage { ms }).await?;
-        }
-        self.check_exits().await?;
-        if wanted(Check::Restarts) {
-            let services = deployment.every_service().cloned().collect_vec();
-            let mut kills = Vec::new();
-            for (write, last) in writes.iter().zip(&last_trips) {
-                let early = self.dice.below(services.len());
-                let moment =
-                    |index| last.map(if index == early { Moment::Before } else { Moment::After });
-                kills.extend(
-                    services
-                        .iter()
-                        .enumerate()
-                        .map(|(index, service)| (write, moment(index), service)),
-                );
-            }
-            // A write that is killed after its commit is seen to land, and leaves nothing to wait for.
-            kills.sort_by_key(|(_, moment, _)| matches!(moment, Some(Moment::After(_))));
-            for (write, moment, service) in kills {
-                self.insist(write, moment, Harm::Kill { services: vec![service.clone()] }).await?;
-            }
-            if let Some(write) = writes.first().filter(|_| services.len() > 1) {
-                self.insist(write, None, Harm::Kill { services }).await?;
-            }
-        }
-        if let Some(second) = second.filter(|_| !self.bout.is_over()) {
-            *second =
-                Some(tokio::join!(self.bout.player.in_production(), self.bout.player.settle()).0);
-        }
-        self.settle().await?;
-        self.check_exits().await
-    }
-
-    fn either(&mut self, trip: usize) -> Moment {
-        if self.dice.percent(50) { Moment::Before(trip) } else { Moment::After(trip) }
-    }
-
-    fn doubt(&mut self, check: Check, why: &str) {
-        let checks = [Some(check), (check == Check::Faults).then_some(Check::Recovery)];
-        for claim in checks
-            .into_iter()
-            .flatten()
-            .filter_map(|check| self.run.bundle.contract.claims.served_by(check))
-        {
-            self.run.tally.doubt(claim, why);
-        }
-    }
-
-    /// An app that exits when it loses its database, and is brought back, has not recovered.
-    async fn check_exits(&mut self) -> Result<(), Halt> {
-        if let Some(exits) = self.bout.player.exits().await?.filter(|_| !self.bout.is_over()) {
-            let claim = self.run.claim_for(Check::Recovery).clone();
-            self.bout.judge.diverge(
-                claim,
-                Oracle::Liveness,
-                "the app serves again without a restart".to_owned(),
-                exits,
-            );
-        }
-        Ok(())
-    }
-
-    /// Cuts before each round trip of `write`, and after each that leaves no transaction open.
-    /// Returns the number of the last one.
-    async fn cuts(&mut self, write: &[Call]) -> Result<Option<usize>, Halt> {
-        let (mut last, mut commits, mut gaps) = (None, Vec::new(), Vec::new());
-        let mut trip = 0;
-        while trip < MAX_TRIPS && !self.bout.is_over() {
-            trip += 1;
-            let mut bite = Bite::TooLate(trip);
-            for _ in 0..TRIES {
-                bite = self.episode(write, Some(Moment::Before(trip)), &Harm::Cut).await?;
-                if matches!(bite, Bite::Bit(_))
-                    || matches!(bite, Bite::TooLate(trips) if trips < trip)
-                {
-                    break;
-                }
-            }
-            match bite {
-                Bite::Bit(Receipt { write: Some(caught), .. }) => {
-                    commits.extend(last.filter(|_| !caught.in_transaction));
-                    last = Some(trip);
-                }
-                Bite::TooLate(trips) if trips < trip && last.is_some() => break,
-                other => gaps.push((trip, other)),
-            }
-            if matches!(gaps.last(), Some((_, Bite::TooLate(trips))) if *trips < trip && last.is_none())
-            {
-                break;
-            }
-        }
-        // Trips that come after the answer are the app tidying up, and no part of the write.
-        let counts = |(trip, bite): &&(usize, Bite)| {
-            last.is_none_or(|last| *trip < last) || !matches!(bite, Bite::TooLate(_))
-        };
-        if let Some((_, bite)) = gaps.iter().find(counts) {
-            self.doubt(Check::Faults, bite.excuse());
-        } else if trip == MAX_TRIPS {
-            self.doubt(Check::Faults, "a write has too many round trips to cut each");
-        }
-        for trip in commits.into_iter().chain(last) {
-            self.insist(write, Some(Moment::After(trip)), Harm::Cut).await?;
-        }
-        Ok(last)
-    }
-
-    /// Plays the fault until it bites. A write's trips vary a little, so it may move earlier.
-    async fn insist(
-        &mut self,
-        write: &[Call],
-        mut moment: Option<Moment>,
-        harm: Harm,
-    ) -> Result<(), Halt> {
-        for tries in 1..=TRIES {
-            match (self.episode(write, moment, &harm).await?, &mut moment) {
-                (Bite::Bit(_), _) => break,
-                _ if self.bout.is_over() => break,
-                (miss, _) if tries == TRIES => self.doubt(harm.check(), miss.excuse()),
-                (Bite::TooLate(trips), Some(Moment::Before(trip) | Moment::After(trip))) => {
-                    *trip = trips.min(*trip - 1).max(1);
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    /// A prefix, the write with its fault, a read-back, the same write again, and a read-back.
-    async fn episode(
-        &mut self,
-        write: &[Call],
-        moment: Option<Moment>,
-        harm: &Harm,
-    ) -> Result<Bite, Halt> {
-        let missed = |why: &str| Ok(Bite::Missed(why.to_owned()));
-        if !self.bout.is_over() && self.bout.judge.openings()? > MAX_OPENINGS {
-            self.settle().await?;
-        }
-        let restart = matches!(harm, Harm::Kill { .. });
-        let needed = usize::from(restart) + usize::from(moment.is_some());
-        let Some(mut calls) = self.instances(write, needed).await? else {
-            return missed("no values are left to play a write with");
-        };
-        self.episode = self.bout.steps.len();
-        let victim = moment.and_then(|moment| Some((calls.pop()?, moment)));
-        for (index, call) in calls.iter().enumerate() {
-            if !self.ask(call.clone(), Depth::Later).await? {
-                self.bout.read_back(Depth::Touched).await?;
-                return missed("the app stayed unavailable");
-            } else if restart && index + 1 == write.len() {
-                self.acknowledged.retain(|earlier| earlier.operation != call.operation);
-                self.acknowledged.push(call.clone());
-            }
-        }
-        let services = &self.run.bundle.contract.deployment.services;
-        let killed = if let Harm::Kill { services: killed } = harm {
-            services.get_index_of(&killed[0])
-        } else {
-            None
-        };
-        let process = killed.unwrap_or_else(|| self.dice.below(services.len()));
-        let during =
-            victim.clone().map(|(call, moment)| Fault { ask: Ask { call, process }, moment });
-        let depth = if restart { Depth::Whole } else { Depth::Touched };
-        let Some(bite) = self.bout.step(&Step::Fault { during, harm: harm.clone() }, depth).await?
-        else {
-            return missed("the app did not show an id that the write needs");
-        };
-        let Bite::Bit(receipt) = &bite else { return Ok(bite) };
-        let again = self
-            .acknowledged
-            .iter()
-            .filter(|_| restart)
-            .cloned()
-            .chain(victim.map(|(call, _)| call))
-            .collect_vec();
-        for (index, call) in again.iter().enumerate() {
-            let depth = if index + 1 == again.len() { Depth::Touched } else { Depth::Later };
-            while !self.bout.is_over() {
-                let label = self.instances.label();
-                if self.ask(call.labelled(label), depth).await? {
-                    break;
-                }
-                // The reads wait for the app, so that few writes are left in doubt.
-                self.bout.read_back(Depth::Touched).await?;
-                tokio::time::sleep(self.run.bundle.contract.deployment.seconds.recover / 20).await;
-            }
-        }
-        self.run.receipts.push(receipt.clone());
-        self.run.totals.faults += 1;
-        (self.run.options.progress)(Progress::Advance);
-        if !self.bout.is_over() {
-            self.bout.judge.activate_check(harm.check(), Oracle::Model);
-            if !restart {
-                self.bout.judge.activate_check(Check::Recovery, Oracle::Liveness);
-            }
-        }
-        Ok(bite)
-    }
-
-    /// True if the app answered, and play goes on.
-    async fn ask(&mut self, call: Call, depth: Depth) -> Result<bool, Halt> {
-        let process = self.dice.below(self.run.bundle.contract.deployment.services.len());
-        self.bout.step(&Step::Ask(Ask { call, process }), depth).await?;
-        Ok(self.bout.snag.is_none() && !self.bout.is_over())
-    }
-
-    /// `count` instances of `write` in a row, in a new world if this one has no values left.
-    async fn instances(&mut self, write: &[Call], count: usize) -> Result<Option<Vec<Call>>, Halt> {
-        for is_new in [false, true] {
-            if is_new && !self.bout.is_over() {
-                self.settle().await?;
-            }
-            if self.bout.is_over() {
-                break;
-            } else if is_new {
-                self.bout.reset(Depth::Views).await?;
-                self.bout.steps.clear();
-                self.acknowledged.clear();
-                self.instances = Instances::new(&self.run.bundle.model);
-            }
-            if let Some(calls) =
-                self.instances.next(write, count, self.bout.judge.state(), &mut self.dice)?
-            {
-                return Ok(Some(calls));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn settle(&mut self) -> Result<(), Halt> {
-        if !self.bout.is_over() {
-            self.bout.step(&Step::Settle, Depth::Whole).await?;
-        }
-        Ok(())
-    }
 }

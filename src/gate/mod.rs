@@ -2,6 +2,7 @@
 //! round trips, and to shrink.
 
 mod bout;
+mod campaign;
 mod cards;
 mod earlier;
 mod faults;
@@ -101,6 +102,7 @@ struct Run<'a> {
     /// The sequences that have been played to their end, or to a violation.
     played: BTreeSet<usize>,
     faults_played: bool,
+    aside: Option<faults::Aside<'a>>,
     /// Whether the relay has ever had a round trip of a race to hold.
     has_held_back: bool,
     last_steps: Vec<Step>,
@@ -166,6 +168,7 @@ pub async fn run(
         tally: Tally::default(),
         played: BTreeSet::new(),
         faults_played: false,
+        aside: None,
         has_held_back: false,
         last_steps: Vec::new(),
         violations: Vec::new(),

@@ -25,12 +25,13 @@ impl<'a> Run<'a> {
         player: &mut Player<'a>,
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
-        match sequence.probe {
+        self.beside_the_faults(player, async |run, player| match sequence.probe {
             Probe::HoldBacks if !player.has_control() => Ok(false),
-            Probe::HoldBacks => self.hold_backs(player, sequence).await,
-            Probe::Races => self.race(player, sequence).await,
-            _ => Ok(self.attempt(player, sequence).await?.is_none()),
-        }
+            Probe::HoldBacks => run.hold_backs(player, sequence).await,
+            Probe::Races => run.race(player, sequence).await,
+            _ => Ok(run.attempt(player, sequence).await?.is_none()),
+        })
+        .await
     }
 
     async fn race(&mut self, player: &mut Player<'a>, sequence: &Sequence) -> Result<bool, Halt> {

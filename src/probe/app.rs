@@ -5,6 +5,8 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use futures_util::future::LocalBoxFuture;
+
 use super::{Halt, Identities, PAUSE, Player, ROOM, Wire, blame};
 use crate::bundle::SqlInvariant;
 use crate::contract::{Contract, Deployment, Variables};
@@ -100,6 +102,7 @@ impl<'a> Player<'a> {
             room: Cell::new(ROOM),
             usual: RefCell::default(),
             requests: Cell::default(),
+            twins_logs: String::new(),
         };
         if let Some(what) = player.await_health().await? {
             // No hidden request has been sent, so these logs are the builder's to read.
@@ -175,7 +178,7 @@ impl<'a> Player<'a> {
     /// For the verifier's owner alone, once a hidden request has been sent.
     pub async fn logs(&self) -> String {
         match &self.app {
-            App::Launched(_, running) => running.logs().await,
+            App::Launched(_, running) => running.logs().await + &self.twins_logs,
             App::Remote(_) => String::new(),
         }
     }
@@ -186,17 +189,39 @@ impl<'a> Player<'a> {
 
     /// A second deployment of the same build, with the contract's production variables exported.
     pub async fn in_production(&self) -> Result<Option<Self>, Halt> {
-        let (App::Launched(built, _), Some(production)) =
-            (&self.app, &self.contract.deployment.production)
-        else {
-            return Ok(None);
-        };
-        let mut variables = self.variables.clone();
-        variables.extend(production.variables.clone());
-        let app = App::start(built, &variables).await?;
-        let mut player = Self::new(self.contract, &[], app, variables).await?;
-        player.epoch = self.epoch;
-        player.steady();
-        Ok(Some(player))
+        let production = self.contract.deployment.production.as_ref();
+        match production.and_then(|production| self.another(&[], &production.variables)) {
+            Some(start) => start.await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Starts a second deployment just like this one, which can be played on meanwhile.
+    pub fn twin(&self) -> Option<LocalBoxFuture<'a, Result<Self, Halt>>> {
+        self.another(self.invariants, &Variables::new())
+    }
+
+    /// Ends `twin`, and keeps its count of requests and its logs.
+    pub async fn absorb(&mut self, twin: Self) {
+        self.requests.set(self.requests() + twin.requests());
+        self.twins_logs = format!("==> the deployment for faults <==\n{}", twin.logs().await);
+    }
+
+    fn another(
+        &self,
+        invariants: &'a [SqlInvariant],
+        extra: &Variables,
+    ) -> Option<LocalBoxFuture<'a, Result<Self, Halt>>> {
+        let App::Launched(built, _) = &self.app else { return None };
+        let (contract, built, epoch) = (self.contract, built.clone(), self.epoch);
+        let (mut variables, usual) = (self.variables.clone(), self.usual.clone());
+        variables.extend(extra.clone());
+        Some(Box::pin(async move {
+            let app = App::start(&built, &variables).await?;
+            let mut player = Self::new(contract, invariants, app, variables).await?;
+            (player.epoch, player.usual) = (epoch, usual);
+            player.steady();
+            Ok(player)
+        }))
     }
 }

@@ -83,6 +83,7 @@ pub struct Player<'a> {
     /// How long each operation has lately taken when nothing stood in its way.
     usual: RefCell<HashMap<Arc<str>, Duration>>,
     requests: Cell<u64>,
+    twins_logs: String,
 }
 
 impl Player<'_> {

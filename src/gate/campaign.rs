@@ -1,0 +1,358 @@
+//! Steps through the faults: every harm, on every kind of write, in as few worlds as will do.
+
+use itertools::Itertools;
+
+use super::bout::{Bout, Played};
+use super::faults::FAULT_CHECKS;
+use super::sequences::MAX_TRIPS;
+use crate::bundle::Bundle;
+use crate::contract::{Check, ClaimId};
+use crate::evidence::Receipt;
+use crate::judge::Oracle;
+use crate::model::Call;
+use crate::plan::faults::Instances;
+use crate::plan::{Ask, Depth, Dice, Fault, Harm, Moment, Plan, Step};
+use crate::probe::{Bite, Halt, Player};
+
+/// Tries at making one fault bite.
+const TRIES: usize = 4;
+/// With more pending writes than this that could change the state, the world is left to settle.
+const MAX_OPENINGS: usize = 2;
+const SHORT_OUTAGE_MS: u64 = 100;
+/// Long enough for an app that gives up reconnecting to do so.
+const LONG_OUTAGE_MS: u64 = 1500;
+
+pub(super) type Started<'a> = Option<Result<Option<Player<'a>>, Halt>>;
+
+/// What a campaign showed.
+pub(super) struct Report {
+    pub played: Played,
+    /// Where in the steps the last episode began.
+    pub episode: usize,
+    pub receipts: Vec<Receipt>,
+    /// Why the claim of a check cannot pass.
+    pub doubts: Vec<(Check, String)>,
+    pub ending: Result<(), Halt>,
+}
+
+impl Report {
+    /// Whether the campaign was played to its end.
+    pub fn is_whole(&self, bundle: &Bundle) -> bool {
+        self.ending.is_ok() && !self.played.notes.over_budget && !self.played.is_violated(bundle)
+    }
+}
+
+struct Campaign<'p, 'a> {
+    bundle: &'a Bundle,
+    bout: Bout<'p, 'a>,
+    dice: Dice,
+    instances: Instances<'a>,
+    /// The latest acknowledged write of each kind. They are sent again after every restart.
+    acknowledged: Vec<Call>,
+    episode: usize,
+    receipts: Vec<Receipt>,
+    doubts: Vec<(Check, String)>,
+}
+
+/// Plays every fault, or `only` those that serve these claims.
+///
+/// While the last write settles, starts the production deployment into `second`, if given.
+pub(super) async fn play<'a>(
+    player: &mut Player<'a>,
+    bundle: &'a Bundle,
+    plan: &Plan,
+    only: Option<&[ClaimId]>,
+    second: Option<&mut Started<'a>>,
+) -> Report {
+    let mut campaign = Campaign {
+        bundle,
+        bout: Bout::new(player, bundle),
+        dice: Dice::new(&plan.seed.derive("faults")),
+        instances: Instances::new(&bundle.model),
+        acknowledged: Vec::new(),
+        episode: 0,
+        receipts: Vec::new(),
+        doubts: Vec::new(),
+    };
+    let ending = campaign.play(&plan.writes, only, second).await;
+    let Campaign { bout, episode, receipts, mut doubts, .. } = campaign;
+    let exits = bout.player.exits().await.ok().flatten();
+    let mut played = bout.finish();
+    if played.notes.over_budget {
+        let why = "the search for an order ran out of budget";
+        doubts.extend(FAULT_CHECKS.map(|check| (check, why.to_owned())));
+    }
+    for silence in played.notes.findings.iter_mut().filter(|it| it.oracle == Oracle::Liveness) {
+        silence.observed = exits.clone().unwrap_or(silence.observed.clone());
+    }
+    Report { played, episode, receipts, doubts, ending }
+}
+
+impl<'a> Campaign<'_, 'a> {
+    async fn play(
+        &mut self,
+        writes: &[Vec<Call>],
+        only: Option<&[ClaimId]>,
+        second: Option<&mut Started<'a>>,
+    ) -> Result<(), Halt> {
+        let contract = &self.bundle.contract;
+        let deployment = &contract.deployment;
+
+        let wanted = |check| {
+            contract
+                .claims
+                .served_by(check)
+                .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
+        };
+        // The traps show in the app's sessions, so every process must have used its database.
+        self.bout.reset(Depth::Whole).await?;
+        let mut last_trips = vec![None; writes.len()];
+        if deployment.has_relay() {
+            for trap in self.bout.player.traps().await? {
+                self.doubt(Check::Faults, &trap);
+            }
+            for (write, last) in writes.iter().zip(&mut last_trips) {
+                let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
+                *last = if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) };
+            }
+        }
+        for (index, (write, last)) in writes.iter().zip(&last_trips).enumerate() {
+            let Some(last) = last.filter(|_| wanted(Check::Faults) || wanted(Check::Recovery))
+            else {
+                continue;
+            };
+            if deployment.reader().is_some() {
+                self.insist(write, Some(Moment::Before(last)), Harm::Terminate).await?;
+            }
+            let ms = if index == 0 { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS };
+            let moment = self.either(last);
+            self.insist(write, Some(moment), Harm::Outage { ms }).await?;
+        }
+        self.check_exits().await?;
+        if wanted(Check::Restarts) {
+            let services = deployment.every_service().cloned().collect_vec();
+            let mut kills = Vec::new();
+            for (write, last) in writes.iter().zip(&last_trips) {
+                let early = self.dice.below(services.len());
+                let moment =
+                    |index| last.map(if index == early { Moment::Before } else { Moment::After });
+                kills.extend(
+                    services
+                        .iter()
+                        .enumerate()
+                        .map(|(index, service)| (write, moment(index), service)),
+                );
+            }
+            // A write that is killed after its commit is seen to land, and leaves nothing to wait for.
+            kills.sort_by_key(|(_, moment, _)| matches!(moment, Some(Moment::After(_))));
+            for (write, moment, service) in kills {
+                self.insist(write, moment, Harm::Kill { services: vec![service.clone()] }).await?;
+            }
+            if let Some(write) = writes.first().filter(|_| services.len() > 1) {
+                self.insist(write, None, Harm::Kill { services }).await?;
+            }
+        }
+        if let Some(second) = second.filter(|_| !self.bout.is_over()) {
+            *second =
+                Some(tokio::join!(self.bout.player.in_production(), self.bout.player.settle()).0);
+        }
+        self.settle().await?;
+        self.check_exits().await
+    }
+
+    fn either(&mut self, trip: usize) -> Moment {
+        if self.dice.percent(50) { Moment::Before(trip) } else { Moment::After(trip) }
+    }
+
+    fn doubt(&mut self, check: Check, why: &str) {
+        let checks = [Some(check), (check == Check::Faults).then_some(Check::Recovery)];
+        self.doubts.extend(checks.into_iter().flatten().map(|check| (check, why.to_owned())));
+    }
+
+    /// An app that exits when it loses its database, and is brought back, has not recovered.
+    async fn check_exits(&mut self) -> Result<(), Halt> {
+        if let Some(exits) = self.bout.player.exits().await?.filter(|_| !self.bout.is_over()) {
+            let claim = self.bundle.contract.claims.blamed_for(Check::Recovery).clone();
+            self.bout.judge.diverge(
+                claim,
+                Oracle::Liveness,
+                "the app serves again without a restart".to_owned(),
+                exits,
+            );
+        }
+        Ok(())
+    }
+
+    /// Cuts before each round trip of `write`, and after each that leaves no transaction open.
+    /// Returns the number of the last one.
+    async fn cuts(&mut self, write: &[Call]) -> Result<Option<usize>, Halt> {
+        let (mut last, mut commits, mut gaps) = (None, Vec::new(), Vec::new());
+        let mut trip = 0;
+        while trip < MAX_TRIPS && !self.bout.is_over() {
+            trip += 1;
+            let mut bite = Bite::TooLate(trip);
+            for _ in 0..TRIES {
+                bite = self.episode(write, Some(Moment::Before(trip)), &Harm::Cut).await?;
+                if matches!(bite, Bite::Bit(_))
+                    || matches!(bite, Bite::TooLate(trips) if trips < trip)
+                {
+                    break;
+                }
+            }
+            match bite {
+                Bite::Bit(Receipt { write: Some(caught), .. }) => {
+                    commits.extend(last.filter(|_| !caught.in_transaction));
+                    last = Some(trip);
+                }
+                Bite::TooLate(trips) if trips < trip && last.is_some() => break,
+                other => gaps.push((trip, other)),
+            }
+            if matches!(gaps.last(), Some((_, Bite::TooLate(trips))) if *trips < trip && last.is_none())
+            {
+                break;
+            }
+        }
+        // Trips that come after the answer are the app tidying up, and no part of the write.
+        let counts = |(trip, bite): &&(usize, Bite)| {
+            last.is_none_or(|last| *trip < last) || !matches!(bite, Bite::TooLate(_))
+        };
+        if let Some((_, bite)) = gaps.iter().find(counts) {
+            self.doubt(Check::Faults, bite.excuse());
+        } else if trip == MAX_TRIPS {
+            self.doubt(Check::Faults, "a write has too many round trips to cut each");
+        }
+        for trip in commits.into_iter().chain(last) {
+            self.insist(write, Some(Moment::After(trip)), Harm::Cut).await?;
+        }
+        Ok(last)
+    }
+
+    /// Plays the fault until it bites. A write's trips vary a little, so it may move earlier.
+    async fn insist(
+        &mut self,
+        write: &[Call],
+        mut moment: Option<Moment>,
+        harm: Harm,
+    ) -> Result<(), Halt> {
+        for tries in 1..=TRIES {
+            match (self.episode(write, moment, &harm).await?, &mut moment) {
+                (Bite::Bit(_), _) => break,
+                _ if self.bout.is_over() => break,
+                (miss, _) if tries == TRIES => self.doubt(harm.check(), miss.excuse()),
+                (Bite::TooLate(trips), Some(Moment::Before(trip) | Moment::After(trip))) => {
+                    *trip = trips.min(*trip - 1).max(1);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// A prefix, the write with its fault, a read-back, the same write again, and a read-back.
+    async fn episode(
+        &mut self,
+        write: &[Call],
+        moment: Option<Moment>,
+        harm: &Harm,
+    ) -> Result<Bite, Halt> {
+        let missed = |why: &str| Ok(Bite::Missed(why.to_owned()));
+        if !self.bout.is_over() && self.bout.judge.openings()? > MAX_OPENINGS {
+            self.settle().await?;
+        }
+        let restart = matches!(harm, Harm::Kill { .. });
+        let needed = usize::from(restart) + usize::from(moment.is_some());
+        let Some(mut calls) = self.instances(write, needed).await? else {
+            return missed("no values are left to play a write with");
+        };
+        self.episode = self.bout.steps.len();
+        let victim = moment.and_then(|moment| Some((calls.pop()?, moment)));
+        for (index, call) in calls.iter().enumerate() {
+            if !self.ask(call.clone(), Depth::Later).await? {
+                self.bout.read_back(Depth::Touched).await?;
+                return missed("the app stayed unavailable");
+            } else if restart && index + 1 == write.len() {
+                self.acknowledged.retain(|earlier| earlier.operation != call.operation);
+                self.acknowledged.push(call.clone());
+            }
+        }
+        let services = &self.bundle.contract.deployment.services;
+        let killed = if let Harm::Kill { services: killed } = harm {
+            services.get_index_of(&killed[0])
+        } else {
+            None
+        };
+        let process = killed.unwrap_or_else(|| self.dice.below(services.len()));
+        let during =
+            victim.clone().map(|(call, moment)| Fault { ask: Ask { call, process }, moment });
+        let depth = if restart { Depth::Whole } else { Depth::Touched };
+        let Some(bite) = self.bout.step(&Step::Fault { during, harm: harm.clone() }, depth).await?
+        else {
+            return missed("the app did not show an id that the write needs");
+        };
+        let Bite::Bit(receipt) = &bite else { return Ok(bite) };
+        let again = self
+            .acknowledged
+            .iter()
+            .filter(|_| restart)
+            .cloned()
+            .chain(victim.map(|(call, _)| call))
+            .collect_vec();
+        for (index, call) in again.iter().enumerate() {
+            let depth = if index + 1 == again.len() { Depth::Touched } else { Depth::Later };
+            while !self.bout.is_over() {
+                let label = self.instances.label();
+                if self.ask(call.labelled(label), depth).await? {
+                    break;
+                }
+                // The reads wait for the app, so that few writes are left in doubt.
+                self.bout.read_back(Depth::Touched).await?;
+                tokio::time::sleep(self.bundle.contract.deployment.seconds.recover / 20).await;
+            }
+        }
+        self.receipts.push(receipt.clone());
+        if !self.bout.is_over() {
+            self.bout.judge.activate_check(harm.check(), Oracle::Model);
+            if !restart {
+                self.bout.judge.activate_check(Check::Recovery, Oracle::Liveness);
+            }
+        }
+        Ok(bite)
+    }
+
+    /// True if the app answered, and play goes on.
+    async fn ask(&mut self, call: Call, depth: Depth) -> Result<bool, Halt> {
+        let process = self.dice.below(self.bundle.contract.deployment.services.len());
+        self.bout.step(&Step::Ask(Ask { call, process }), depth).await?;
+        Ok(self.bout.snag.is_none() && !self.bout.is_over())
+    }
+
+    /// `count` instances of `write` in a row, in a new world if this one has no values left.
+    async fn instances(&mut self, write: &[Call], count: usize) -> Result<Option<Vec<Call>>, Halt> {
+        for is_new in [false, true] {
+            if is_new && !self.bout.is_over() {
+                self.settle().await?;
+            }
+            if self.bout.is_over() {
+                break;
+            } else if is_new {
+                self.bout.reset(Depth::Views).await?;
+                self.bout.steps.clear();
+                self.acknowledged.clear();
+                self.instances = Instances::new(&self.bundle.model);
+            }
+            if let Some(calls) =
+                self.instances.next(write, count, self.bout.judge.state(), &mut self.dice)?
+            {
+                return Ok(Some(calls));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn settle(&mut self) -> Result<(), Halt> {
+        if !self.bout.is_over() {
+            self.bout.step(&Step::Settle, Depth::Whole).await?;
+        }
+        Ok(())
+    }
+}
