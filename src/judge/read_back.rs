@@ -95,7 +95,7 @@ impl Judge<'_> {
     ) -> Result<Vec<Miss>, BadInput> {
         let calls = answered.iter().map(|(exchange, _)| Question::Call(exchange.ask.call.clone()));
         let questions = calls.chain((0..views.len()).map(Question::View)).collect_vec();
-        self.worlds.predictor.prepare(&self.state().clone(), &questions.iter().collect_vec())?;
+        self.worlds.prepare(&questions.iter().collect_vec())?;
         let mut misses = Vec::new();
         for (index, question) in questions.iter().enumerate() {
             let (response, sent, ended, oracle, telling) = match question {

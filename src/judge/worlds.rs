@@ -5,6 +5,7 @@
 //! stays pending, and lands only where an observation needs it or its deadline forces the choice.
 
 use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use indexmap::IndexSet;
@@ -43,12 +44,19 @@ pub enum Fit {
     OverBudget,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 struct World {
     state: State,
     ids: Ids,
     /// Indexes into `Worlds::unanswered`, rising, and so by deadline.
     pending: Vec<usize>,
+}
+
+impl Hash for World {
+    /// Worlds seldom differ in their ids alone, and a world of faults has hundreds of those.
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (&self.state, &self.pending).hash(hasher);
+    }
 }
 
 struct Unanswered {
@@ -115,6 +123,11 @@ impl<'b> Worlds<'b> {
         Ok(self.landings(&self.all[0].clone(), |_| true)?.len())
     }
 
+    /// Predicts `questions` in every possible state at once, which is quicker than one by one.
+    pub fn prepare(&mut self, questions: &[&Question]) -> Result<(), BadInput> {
+        self.all.iter().try_for_each(|world| self.predictor.prepare(&world.state, questions))
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint(self.all.clone())
     }
@@ -159,7 +172,7 @@ impl<'b> Worlds<'b> {
             world.pending.retain(|index| *index >= first_alive);
             world
         };
-        self.all = reached.into_iter().map(alive).unique().collect();
+        self.all = merged(reached.into_iter().map(alive).unique().collect());
         Ok(())
     }
 
@@ -277,7 +290,11 @@ impl<'b> Worlds<'b> {
         if ends.is_empty() {
             return Ok(Fit::No(missed));
         }
-        self.all = merged(ends);
+        // Most reads leave the worlds as they were, and so with nothing to merge.
+        if !ends.iter().all(|world| self.all.contains(world)) {
+            ends = merged(ends);
+        }
+        self.all = ends;
         Ok(Fit::Yes { sites: sites.into_iter().unique().collect(), narrowed: !missed.is_empty() })
     }
 }
