@@ -115,6 +115,26 @@ fn a_torn_purchase_is_caught_and_replays() {
 }
 
 #[test]
+fn what_the_faults_find_on_their_own_deployment_counts() {
+    let lab = short(&["faults", "production"]);
+    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    let run = lab.trial("--set BROKEN=torn_purchase").ends_in("FAIL");
+    assert_eq!(run.card("FAULT-ATOMIC")["status"], "FAIL");
+    assert!(lab.read("out/app.log").contains("the deployment for faults"));
+}
+
+#[test]
+fn the_faults_wait_their_turn_if_their_own_deployment_does_not_start() {
+    let lab = short(&["faults", "production"]);
+    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    let once = "app1: [ $MODE != lab ] || mkdir first || ! mkdir second || exit 1; ";
+    lab.replace("app/Procfile", "app1: ", once);
+    let run = lab.trial("").ends_in("PASS");
+    assert!(lab.path("app/second").exists());
+    assert!(run.claims("PASS").contains(&"FAULT-ATOMIC".to_owned()));
+}
+
+#[test]
 fn a_race_for_a_seat_is_caught_and_replays() {
     fails_until_fixed(&short(&["races"]), "BROKEN=hold_race", "RACE-SAFE");
 }
