@@ -12,43 +12,25 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
+from lab import RELEASE, Lab
+
 REPEATS = 20
-RUN = "run --app app --launcher process --stage fast"
 
 
-class Bench:
+class Bench(Lab):
     def __init__(self, binary: Path, folder: Path) -> None:
-        self.binary, self.folder = binary, folder
+        super().__init__(binary, folder, "process")
         self.ledger = folder / "verifier/state/ledger"
-        shutil.copytree(ROOT / "examples/directory", folder / "verifier")
-        shutil.move(folder / "verifier/hidden/reference", folder / "app")
-        (folder / "verifier/hidden/defects.yaml").write_text("format: 1\nqualification: mutants\n")
-        for words in ["freeze --no-timestamp", "qualify --launcher process", "publish --app app"]:
-            self.blindgate(words)
-        self.git("init --quiet")
-        self.git("add --all")
         self.round()
         self.start, self.end = (self.read(path) for path in self.entries())
 
-    def git(self, words: str) -> None:
-        who = ["-c", "user.name=builder", "-c", "user.email=builder@example.com"]
-        subprocess.run(["git", *who, *words.split()], cwd=self.folder / "app", check=True)
-
-    def blindgate(self, words: str) -> float:
-        began = time.monotonic()
-        command = [str(self.binary), *words.split(), "--verifier", "verifier"]
-        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
-        return time.monotonic() - began
-
     def round(self) -> None:
-        self.git("commit --quiet --allow-empty --message change")
-        self.blindgate(RUN)
+        self.commit("app")
+        self.blindgate("run --app app --launcher process --stage fast")
 
     def entries(self) -> list[Path]:
         return sorted(self.ledger.glob("entries/*/*.jsonl"))
@@ -100,11 +82,11 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/blindgate")
+    parser.add_argument("--binary", type=Path, default=RELEASE)
     parser.add_argument("--sizes", type=int, nargs="+", default=[100, 10_000])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.binary.resolve(), Path(folder))
+        bench = Bench(arguments.binary, Path(folder))
         for size in arguments.sizes:
             bench.fill(size)
             subprocess.run(["sync"], check=True)

@@ -10,7 +10,7 @@ use std::path::Path;
 pub use inputs::is_repository;
 use inputs::{Inputs, Mode};
 
-use crate::evidence::Verdict;
+use crate::evidence::{ENGINE, Verdict};
 use crate::failure::Failure;
 use crate::github::runner::{Level, Runner, annotation};
 use crate::github::{self, Warning};
@@ -58,6 +58,18 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
         Err(_) => {}
     }
     ending
+}
+
+/// The image of the last qualified pair, if this engine has never qualified.
+pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String>, Failure> {
+    let runner = Runner::from_env()?;
+    let job = Job { inputs: Inputs::read(&runner)?, runner, launcher, out };
+    if job.inputs.mode == Mode::Qualify {
+        return Ok(None);
+    }
+    let ledger = verifier::Verifier::of(&job).await?.ledger().await?;
+    let pair = ledger.history.pair(ENGINE, &launcher.to_string());
+    Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image.clone()))
 }
 
 fn warn(warnings: &[Warning]) {

@@ -27,12 +27,17 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         return Err(Failure::Refused("the event names no pull request of this repository".into()));
     };
     let github = GitHub::new(&runner.api_url, &runner.repository, inputs.credential())?;
+    let pull = github.pull(number).await;
+    // Another pull request may have the same head, and this one must not turn its check red.
+    let owns_check = !pull.as_ref().is_ok_and(|pull| admit(job, pull).is_err());
     let set_check = async |state, title: &str, summary: &str| {
+        if !owns_check {
+            return Ok(());
+        }
         let (title, summary) = (title.to_owned(), summary.to_owned());
         let check = Check { state, title, summary, details_url: Some(runner.run_url.clone()) };
         github.set_check(head, &inputs.check_name, check).await
     };
-    let pull = github.pull(number).await;
     // The check of a commit that has merged, or that a newer run has in hand, is left as it is.
     if pull.as_ref().is_ok_and(|pull| !pull.open || pull.head_sha != *head) {
         return Err(Failure::Refused("the pull request is closed, or has a newer head".to_owned()));
@@ -107,7 +112,8 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     );
     warn(&warnings);
     let (mut ledger, change) = (ledger?, change?);
-    let pair = ledger.history.pair(ENGINE, &launcher.to_string()).cloned().ok_or_else(|| {
+    let pair = ledger.history.pair(ENGINE, &launcher.to_string()).filter(|it| it.engine == ENGINE);
+    let pair = pair.cloned().ok_or_else(|| {
         Failure::Refused(format!(
             "the verifier has not been qualified for blindgate {ENGINE}. Its owner can run the \
              workflow `blindgate qualify` in its repository, with this version"
@@ -124,7 +130,10 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     let is_merged = async |it: &Execution| {
         let number = it.start.series.name.strip_prefix(&prefix).and_then(|it| it.parse().ok());
         match number.filter(|number| *number != pull.number) {
-            Some(number) => github.pull(number).await.is_ok_and(|other| other.merged),
+            Some(number) => github
+                .pull(number)
+                .await
+                .is_ok_and(|other| other.merged && other.base_ref == pull.base_ref),
             None => false,
         }
     };

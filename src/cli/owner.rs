@@ -90,6 +90,13 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
         Command::Extend { common, .. } | Command::Merged { common, .. } => common,
     };
     let mut ledger = common.place.ledger().await?;
+    if ledger.entries() == 0 {
+        return Err(Failure::Usage(
+            "this ledger is empty; if the Action keeps yours, add --ledger with the URL of the \
+             verifier's repository"
+                .to_owned(),
+        ));
+    }
     let by = common.by.clone().or(std::env::var("USER").ok()).unwrap_or("the owner".to_owned());
     let act = match &command {
         Command::Void(it) => Act::Void { execution: it.execution },

@@ -25,10 +25,6 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn at(verifier: PathBuf) -> Self {
-        Self { verifier, state: None, ledger: None, ledger_branch: String::new() }
-    }
-
     pub fn state(&self) -> PathBuf {
         self.state.clone().unwrap_or_else(|| self.verifier.join("state"))
     }

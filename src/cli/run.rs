@@ -108,9 +108,9 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
     let (root, state) = (&args.place.verifier, args.place.state());
     let app = args.app.folder()?;
     keep_apart(&app, [root, &state])?;
-    let contract = Bundle::load(root).map_err(veil(root))?.contract;
     let frozen = Frozen::current(root)?;
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
+    let contract = Bundle::load(root).map_err(veil(root))?.contract;
     let qualification = qualification(args, &state)?;
     let frozen = frozen.ok_or_else(|| Frozen::missing(root))?;
     let change = change(args, &app).await?;
@@ -155,6 +155,11 @@ async fn change(args: &Args, app: &Path) -> Result<Change, Failure> {
     let mut change = Change::local(app, args.base.as_deref()).await?;
     change.series = args.series.clone().unwrap_or(change.series);
     change.author = args.author.clone().unwrap_or(change.author);
+    if change.series.is_empty() {
+        return Err(Failure::Usage(
+            "the app is on no branch; name its series with --series".into(),
+        ));
+    }
     match change.uncommitted(app).await?.as_slice() {
         [] => Ok(change),
         files => Err(Failure::Refused(format!(

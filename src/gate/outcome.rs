@@ -43,6 +43,7 @@ impl<'a> Run<'a> {
         let mut private = Private::default();
         let mut build_output = String::new();
         let mut broke = None;
+        let never_served = matches!(halt, Some(Halt::App { .. }));
         match halt {
             Some(Halt::App { what, output }) => {
                 self.strand(
@@ -69,7 +70,11 @@ impl<'a> Run<'a> {
         });
         let symptoms = self.violations.iter().map(|violation| violation.symptom.clone());
         let claims = &self.bundle.contract.claims;
-        private.symptoms = symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
+        // Two builds or starts that fail for different reasons would look the same.
+        if !never_served {
+            private.symptoms =
+                symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
+        }
         let (cards, replays, counterexamples) =
             survive(self.cards(&mut players, broke.is_none())).await.unwrap_or_else(|halt| {
                 broke.get_or_insert(private.take_in(halt));

@@ -1,5 +1,6 @@
 //! The commit to be judged: its files, how it differs from the last one, and what its builder says.
 
+use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,7 @@ const MAX_INSTRUCTIONS: usize = 256 << 10;
 /// Of instruction files, over all the commits of a round.
 const MAX_READS: usize = 100;
 const MAX_COMMITS: &str = "--max-count=250";
+const LFS_POINTER: &str = "^version https://git-lfs.github.com/spec/v1$";
 const DEFAULT_BRANCHES: [&str; 3] =
     ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
@@ -54,7 +56,7 @@ impl Change {
         Ok(Self { repository, series, author, commit, tree, base, prefix: String::new() })
     }
 
-    /// The commit that is checked out in `app`, with its branch and its author's address.
+    /// The commit that is checked out in `app`, with its author's address, and its branch if any.
     pub async fn local(app: &Path, base: Option<&str>) -> Result<Self, Failure> {
         let mut repository = Repository::empty().await?;
         // `rev-parse` and `symbolic-ref` only read, whatever that repository's configuration says.
@@ -76,6 +78,11 @@ impl Change {
                 app.display()
             )));
         };
+        if commit.len() != 40 {
+            return Err(Failure::Refused(
+                "the app's repository names its objects by SHA-256; only SHA-1 is supported".into(),
+            ));
+        }
         let branch = ask(&["symbolic-ref", "--short", "HEAD"]).await;
         let mut base_tip = None;
         for name in base.into_iter().chain(DEFAULT_BRANCHES.into_iter().filter(|_| base.is_none()))
@@ -99,28 +106,41 @@ impl Change {
             Failure::Refused(format!("{} is not part of the commit; commit it", app.display()))
         })?;
         let author = repository.git(&["show", "--no-patch", "--format=%ae", &commit]).await?;
-        let (series, author) = (branch.unwrap_or("HEAD".into()), clip(&author.to_lowercase(), 200));
+        let (series, author) = (branch.unwrap_or_default(), clip(&author.to_lowercase(), 200));
         Ok(Self { repository, series, author, commit, tree, base, prefix })
     }
 
     /// The committed files that `app` has in another state. Line ends make no difference.
+    ///
+    /// Absent files are not named: a checkout may be sparse, and a `.git` that leads to another
+    /// repository must not list that one's files.
     pub async fn uncommitted(&self, app: &Path) -> Result<Vec<String>, Failure> {
         self.repository.git(&["read-tree", &self.tree]).await?;
-        let mut diff = self.repository.command(&[
-            "-c",
-            "core.fileMode=false",
-            "diff",
-            "--numstat",
-            "--ignore-cr-at-eol",
-            "--ignore-submodules",
-        ]);
+        let words = "-c core.fileMode=false diff -z --numstat --diff-filter=d --ignore-cr-at-eol \
+                     --ignore-submodules";
+        let mut diff = self.repository.command(&words.split(' ').collect_vec());
         diff.env("GIT_WORK_TREE", app);
         let lines = text(&self.repository.run(diff, MAX_OUTPUT).await?);
-        let changed = lines.lines().filter(|line| !line.starts_with("0\t0\t"));
-        Ok(changed
-            .filter_map(|line| line.splitn(3, '\t').nth(2))
-            .map(|name| clip(name, 200))
-            .collect())
+        let changed = lines.split('\0').filter(|line| !line.starts_with("0\t0\t"));
+        let mut changed = changed.filter_map(|line| line.splitn(3, '\t').nth(2)).collect_vec();
+        if !changed.is_empty() {
+            let elsewhere = self.kept_elsewhere().await?;
+            changed.retain(|name| !elsewhere.contains(*name));
+        }
+        Ok(changed.into_iter().map(|name| clip(name, 200)).collect())
+    }
+
+    /// The submodules and Git LFS files, whose content no checkout of ours has.
+    pub async fn kept_elsewhere(&self) -> Result<BTreeSet<String>, Failure> {
+        let (repository, checkout) = (&self.repository, self.checkout().await?);
+        let entries = repository.git(&["ls-tree", "-rz", &self.tree]).await?;
+        let submodules = entries.split('\0').filter(|entry| entry.starts_with("160000 "));
+        let submodules = submodules.filter_map(|entry| Some(entry.split_once('\t')?.1));
+        let mut search = repository.command(&["grep", "-lz", "-e", LFS_POINTER]);
+        search.env("GIT_WORK_TREE", &checkout.app);
+        // It fails when nothing matches.
+        let pointers = text(&repository.run(search, MAX_OUTPUT).await.unwrap_or_default());
+        Ok(submodules.chain(pointers.split_terminator('\0')).map(str::to_owned).collect())
     }
 
     pub async fn checkout(&self) -> Result<Checkout, Failure> {
@@ -199,7 +219,22 @@ impl Change {
             None => None,
         };
         let old = old.unwrap_or(repository.git(&["mktree"]).await?);
-        let counts = repository.over_the_network(&["diff", "--numstat", &old, &self.tree]).await?;
+        let counts =
+            match repository.over_the_network(&["diff", "--numstat", &old, &self.tree]).await {
+                // A partial clone may lack the old files.
+                Err(_) if repository.origin.is_local() => {
+                    objects.push(Vec::new());
+                    return Ok(Diff {
+                        from,
+                        patch: Digest::of(""),
+                        files: 0,
+                        added: 0,
+                        removed: 0,
+                        cut: true,
+                    });
+                }
+                counts => counts?,
+            };
         let column = |index| {
             counts
                 .lines()

@@ -150,7 +150,13 @@ impl Repository {
         let depth = depth.map_or("--update-shallow".to_owned(), |depth| format!("--depth={depth}"));
         let fetch =
             ["fetch", "--quiet", "--no-tags", "--filter=blob:none", &depth, "--", "origin", what];
-        self.over_the_network(&fetch).await?;
+        let command = || {
+            let mut command = self.command(&fetch);
+            // From a shallow origin, git would fetch each missing parent in a fetch of its own, without end.
+            command.env("GIT_NO_LAZY_FETCH", "1");
+            command
+        };
+        self.patiently(command, MAX_OUTPUT).await?;
         self.git(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await
     }
 

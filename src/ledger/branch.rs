@@ -51,14 +51,14 @@ impl Branch {
         for attempt in 1.. {
             let Err(failure) = repository.git(&push).await else { break };
             // The push may have lost its turn, or only its answer.
-            if self.pull().await? && entry.exists() {
+            if self.pull().await.unwrap_or(false) && entry.exists() {
                 break;
             }
             if attempt == PUSHES {
                 _ = std::fs::remove_file(entry);
                 return Err(failure);
             }
-            tokio::time::sleep(Duration::from_millis(250) * attempt).await;
+            tokio::time::sleep(Duration::from_millis(250 << attempt)).await;
             repository.git(&["reset", "--quiet", "--hard", &commit]).await?;
         }
         Ok(())

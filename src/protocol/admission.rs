@@ -31,7 +31,8 @@ impl History {
             return self.admit_final(start, rules).map(|()| Admission::Play);
         }
         let recorded = self.settled(&start.observed.tree, &start.terms);
-        match recorded.or_else(|| self.passed(start, start.stage)) {
+        match recorded.or_else(|| self.passed(start, start.stage)).or_else(|| self.undecided(start))
+        {
             Some(execution) => Ok(Admission::Recorded(execution.number())),
             None => self.stop(start, rules, now).map_or(Ok(Admission::Play), Err),
         }
@@ -49,13 +50,25 @@ impl History {
         })
     }
 
-    fn passed(&self, start: &Start, stage: Stage) -> Option<&Execution> {
-        self.in_part(&start.series).rev().find(|it| {
-            it.verdict() == Some(Verdict::Pass)
-                && it.start.stage >= stage
-                && it.start.terms.cover(&start.terms)
+    /// The earlier executions of this very commit in its series, the latest first.
+    fn alike(&self, start: &Start) -> impl Iterator<Item = &Execution> {
+        self.in_part(&start.series).rev().filter(|it| {
+            it.start.terms.cover(&start.terms)
                 && it.start.observed.commit_out == start.observed.commit_out
                 && it.start.observed.tree == start.observed.tree
+        })
+    }
+
+    fn passed(&self, start: &Start, stage: Stage) -> Option<&Execution> {
+        self.alike(start).find(|it| it.verdict() == Some(Verdict::Pass) && it.start.stage >= stage)
+    }
+
+    /// A re-run must not spend a second round. A new commit asks for one.
+    fn undecided(&self, start: &Start) -> Option<&Execution> {
+        self.alike(start).find(|it| {
+            it.verdict() == Some(Verdict::NoVerdict)
+                && it.is_spent()
+                && it.start.stage == start.stage
         })
     }
 
@@ -76,16 +89,24 @@ impl History {
         if self.passed(start, Stage::System).is_none() {
             return Err("the final needs a passing `system` round on this commit".to_owned());
         }
-        let mut failed = self.unanswered.iter().map(|number| &self.executions[number - 1]);
+        // Also one that is still running, or a builder could have many at once and keep the best.
+        let mut open = self.unanswered.iter().map(|number| &self.executions[number - 1]);
         // Another name on the commit does not make it another builder's series.
-        if let Some(failed) = failed
+        if let Some(it) = open
             .find(|it| it.start.author == start.author || it.start.series.name == start.series.name)
         {
+            let (how, act) = match it.verdict() {
+                Some(Verdict::Fail) => ("failed, so the next one needs", "allow-final"),
+                Some(_) => ("had no verdict, so the next one needs", "void"),
+                None => {
+                    ("has not ended. Run again when it has; if it never does, that needs", "void")
+                }
+            };
             return Err(format!(
-                "the final of {} in execution {number} failed, so the next one needs the owner: \
-                 `blindgate owner allow-final {number} ...`",
-                clip(&failed.start.author, 100),
-                number = failed.number()
+                "the final of {} in execution {number} {how} the owner: \
+                 `blindgate owner {act} {number} ...`",
+                clip(&it.start.author, 100),
+                number = it.number()
             ));
         }
         match self.why_spent(&start.terms.digests.final_bank, rules) {

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Act, Execution, History, Rules, SeriesId, Start, Whose};
 use crate::evidence::Verdict;
+use crate::plan::Stage;
 use crate::source::clip;
 
 /// Sums of decimal fractions miss their mark by less than this.
@@ -31,9 +32,12 @@ impl Budget<'_> {
 
     fn identical_failures(&self) -> usize {
         let judged = self.executions.iter().filter(|it| {
-            it.number() > self.excused
-                && !it.is_final()
-                && matches!(it.verdict(), Some(Verdict::Pass | Verdict::Fail))
+            // A pass of an earlier stage may not have come as far as the failure.
+            let counts = match it.verdict() {
+                Some(Verdict::Pass) => it.start.stage == Stage::System,
+                verdict => verdict == Some(Verdict::Fail),
+            };
+            counts && it.number() > self.excused && !it.is_final()
         });
         let symptoms: Vec<_> = judged.map(|it| it.end.as_ref()?.symptoms.as_ref()).collect();
         symptoms.iter().take_while(|each| each.is_some() && **each == symptoms[0]).count()

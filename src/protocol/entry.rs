@@ -118,7 +118,7 @@ pub struct Diff {
     pub files: usize,
     pub added: usize,
     pub removed: usize,
-    /// Whether the patch was too long to keep whole.
+    /// Whether the patch is not whole: it was too long, or the old files were not to be had.
     pub cut: bool,
 }
 
@@ -191,6 +191,8 @@ pub struct Merged {
 pub struct Pair {
     pub commit: String,
     pub engine: String,
+    /// The gate's image, in which that engine ran.
+    pub image: Option<String>,
     pub launcher: String,
     pub manifest: Digest,
     pub manifest_number: usize,

@@ -19,7 +19,7 @@ pub struct History {
     by_author: HashMap<String, Vec<usize>>,
     /// By the digest of the bank.
     pub(super) failed_finals: HashMap<Digest, Vec<usize>>,
-    /// The failed finals on which the owner has yet to speak.
+    /// The finals that have not passed, or not yet, and on which the owner has not spoken.
     pub(super) unanswered: BTreeSet<usize>,
     pub(super) decisions: Vec<Decided>,
     pub pairs: Vec<Pair>,
@@ -91,6 +91,9 @@ impl History {
                 parts[start.series.part - 1].executions.push(number);
                 self.by_tree.entry(start.observed.tree.clone()).or_default().push(number);
                 self.by_author.entry(start.author.clone()).or_default().push(number);
+                if start.stage == Stage::Final {
+                    self.unanswered.insert(number);
+                }
                 self.executions.push(Execution {
                     start: *start,
                     began: entry.time,
@@ -105,14 +108,21 @@ impl History {
                 if execution.is_final() && end.verdict == Verdict::Fail {
                     let bank = execution.start.terms.digests.final_bank.clone();
                     self.failed_finals.entry(bank).or_default().push(end.execution);
+                }
+                if execution.is_final() && end.verdict != Verdict::Pass {
                     self.unanswered.insert(end.execution);
+                } else {
+                    self.unanswered.remove(&end.execution);
                 }
                 // An owner who voids an execution that seemed dead has not voided its findings.
                 (execution.end, execution.voided) = (Some(end), false);
             }
             Event::Decision(decision) => {
                 match decision.act {
-                    Act::Void { execution } => self.executions[execution - 1].voided = true,
+                    Act::Void { execution } => {
+                        self.unanswered.remove(&execution);
+                        self.executions[execution - 1].voided = true;
+                    }
                     Act::AllowFinal { execution } => _ = self.unanswered.remove(&execution),
                     Act::Release { execution } => {
                         self.unanswered.remove(&execution);
@@ -199,10 +209,11 @@ impl History {
         self.parts(&series.name).get(series.part.checked_sub(1)?)
     }
 
-    /// The latest manifest that has qualified with this engine, in whatever order the jobs ended.
+    /// The latest manifest that has qualified with this engine, or else with any, in whatever order
+    /// the jobs ended.
     pub fn pair(&self, engine: &str, launcher: &str) -> Option<&Pair> {
-        let own = self.pairs.iter().filter(|it| it.engine == engine && it.launcher == launcher);
-        own.max_by_key(|it| it.manifest_number)
+        let pairs = self.pairs.iter().filter(|it| it.launcher == launcher);
+        pairs.max_by_key(|it| (it.engine == engine, it.manifest_number))
     }
 
     pub fn series_names(&self) -> impl Iterator<Item = &str> {

@@ -114,6 +114,7 @@ fn three_identical_failures_in_a_row_stop_a_loop() {
         fail(&mut table, "a/x", symptom);
     }
     table.play(round("a/x", "undecided"), NoVerdict);
+    table.play(wish("a/x", "early", Fast), Pass);
     fail(&mut table, "a/y", "one");
     table.refuses(round("a/z", "new"), "in the same way 3 times");
     assert_eq!((table.left("a/x"), table.left("b/z")), (0, 12));
@@ -180,6 +181,33 @@ fn a_failed_final_stands_and_the_next_needs_the_owner() {
 }
 
 #[test]
+fn an_author_has_one_final_at_a_time_and_an_undecided_one_needs_the_owner() {
+    let mut table = Table::new();
+    table.play(round("a/x", "t"), Pass);
+    table.play(round("a/y", "u"), Pass);
+    let first = table.start(wish("a/x", "t", Final));
+    table.refuses(wish("a/y", "u", Final), "has not ended");
+    table.finish("b/z", "v", Pass);
+    table.add(Event::End(end(first, NoVerdict, ""))).unwrap();
+    table.refuses(wish("a/y", "u", Final), "owner void 3");
+    table.decide(Act::Void { execution: first }).unwrap();
+    table.play(wish("a/y", "u", Final), Pass);
+    table.play(wish("a/x", "t", Final), Pass);
+}
+
+#[test]
+fn an_undecided_round_is_told_again_unless_the_error_was_ours() {
+    let mut table = Table::new();
+    let broken = table.start(round("a/x", "t"));
+    table.add(Event::End(End { error: true, ..end(broken, NoVerdict, "") })).unwrap();
+    let undecided = table.play(round("a/x", "t"), NoVerdict);
+    assert_eq!(table.ask(round("a/x", "t")), Ok(Admission::Recorded(undecided)));
+    let mut new_commit = round("a/x", "t");
+    new_commit.observed.commit_out = "other".into();
+    assert_eq!(table.ask(new_commit), Ok(Admission::Play));
+}
+
+#[test]
 fn three_failed_finals_or_one_release_spend_a_bank() {
     for (failing, why) in
         [(&["a/1", "b/2", "c/3"][..], "3 finals have failed"), (&["a/1"], "released")]
@@ -228,7 +256,9 @@ proptest! {
             match table.ask(attempt.clone()) {
                 Err(_) => {}
                 Ok(Admission::Recorded(number)) => {
-                    prop_assert_eq!(seen[number - 1].2, Some(if has_failed { Fail } else { Pass }));
+                    let (its_tree, _, told) = seen[number - 1];
+                    prop_assert_eq!((its_tree, told == Some(Fail)), (tree, has_failed));
+                    prop_assert!(told.is_some());
                 }
                 Ok(Admission::Play) => {
                     prop_assert!(!has_failed);

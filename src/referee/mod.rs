@@ -25,6 +25,7 @@ use crate::probe;
 use crate::protocol::{Admission, End, Event, Execution, History, Merged, Start, Terms};
 use crate::qualify::Qualification;
 use crate::report::{self, terminal};
+use crate::source::clip;
 
 /// Each may wait out a deadline, so only the latest are played again.
 const MAX_EARLIER: usize = 25;
@@ -98,6 +99,15 @@ impl Referee<'_> {
         let clock = Clock::default();
         clock.begin("build");
         let candidate = self.build(&checkout, stage).await?;
+        if let Candidate::Unbuilt(LaunchError::App { .. }) = candidate
+            && let Some(name) = change.kept_elsewhere().await?.first()
+        {
+            return Err(Failure::Refused(format!(
+                "the app does not build, and may need {}. The gate sees no submodule and no Git \
+                 LFS file; commit what the build needs as plain files",
+                clip(name, 200)
+            )));
+        }
         clock.begin("plan");
         let revealed = reveal(ledger).await?;
         let (bundle, plan, qualified) = self.prepare(&revealed, stage)?;

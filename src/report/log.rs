@@ -86,13 +86,14 @@ pub fn round(round: &Round) -> String {
         style(round.began.strftime("%Y-%m-%d %H:%M UTC")).dim()
     )];
     let change = match diff.files {
+        0 if diff.cut => "a change that could not be read".to_owned(),
         0 => "no change".to_owned(),
         files => format!("{} +{} -{}", counted(files, "file"), diff.added, diff.removed),
     };
     let from = observed.commit_in.as_deref().map_or("nothing", short);
     let aside = if diff.from == observed.commit_in { "" } else { " against the base" };
     lines.push(format!("    observed  {from} -> {}, {change}{aside}", short(&observed.commit_out)));
-    for told in &round.result {
+    if let Some(told) = &round.result {
         let failed = told.claims.iter().filter(|(_, status)| **status == Status::Fail);
         let failed = failed.map(|(claim, _)| claim).join(", ");
         if !failed.is_empty() {

@@ -18,10 +18,10 @@ use sigstore_verify::types::Bundle;
 
 pub use key::Key;
 pub use keyless::{Services, can_sign_keyless};
-pub use open::{Opened, Signatory, open};
+pub use open::{Signatory, open};
 pub use roots::Roots;
 pub use spelling::split;
-pub use timestamp::{TIMESTAMP_URL, timestamp, timestamp_time};
+pub use timestamp::{TIMESTAMP_URL, timestamp};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 

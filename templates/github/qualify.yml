@@ -24,7 +24,7 @@ jobs:
     permissions:
       contents: write # to push to the ledger branch
     steps:
-      # The same version as in the gate's workflow: a qualification holds for one version.
+      # The same tag as in the gate's workflow: a qualification holds for one release.
       - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
         with:
           mode: qualify

@@ -114,6 +114,9 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
     hub.gate().ends_in("PASS").says("nothing was spent");
     hub.qualify().exits(0);
     hub.qualify().exits(0).says("already");
+    lab.git_in("verifier", &["revert", "--no-edit", "HEAD"]);
+    hub.push_verifier();
+    hub.qualify().exits(4).says("manifest 2 has qualified");
     hub.pull(json!({"draft": true}));
     hub.gate().ends_in("PASS");
     assert_check(&hub, "pending");
@@ -131,6 +134,30 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
     hub.push();
     hub.gate().ends_in("PASS");
     assert_check(&hub, "success");
+}
+
+#[test]
+fn an_engine_that_has_never_qualified_names_the_image_of_the_last_that_has() {
+    let mut hub = Hub::new(Lab::counter(), "process");
+    hub.variables.insert("INPUT_IMAGE".into(), "gate@sha256:old".into());
+    hub.qualify().exits(0);
+    let other_image = || hub.lab.finish(hub.job(1).arg("--other-image")).exits(0).stdout;
+    assert_eq!(other_image(), "");
+
+    let (lab, entry) = (&hub.lab, "old/ledger/entries/0000/0000001.jsonl");
+    lab.git_in(".", &["clone", "--quiet", "--branch=blindgate-ledger", &hub.bare(VERIFIER), "old"]);
+    let line = lab.read(entry).lines().next().unwrap().replace(env!("CARGO_PKG_VERSION"), "0.0.1");
+    lab.write(entry, &format!("{line}\n"));
+    lab.append(
+        entry,
+        &format!("\"sha256:{}\"\n", &tool(lab.program("sha256sum").arg(entry))[..64]),
+    );
+    lab.commit_in("old", "Qualify with an earlier release");
+    lab.git_in("old", &["push", "--quiet"]);
+    assert_eq!(other_image(), "gate@sha256:old\n");
+    hub.gate().exits(4).says("has not been qualified");
+    hub.qualify().exits(0).says("QUALIFIED");
+    assert_eq!(other_image(), "");
 }
 
 #[test]
@@ -158,9 +185,11 @@ fn what_is_unsafe_or_unready_is_refused_by_name_and_spends_nothing() {
     hub.gate().exits(4).says("public-spec/claims.yaml has changed");
     hub.lab.git(&format!("push --quiet {} main:refs/heads/release", hub.bare(APP)));
     hub.pull(json!({"base_ref": "release"}));
+    hub.commit("Aim elsewhere");
     hub.gate().exits(4).says("other-base");
     hub.pull(json!({"fork_deleted": true}));
     hub.gate().exits(4).says("fork");
+    assert!(hub.check() == "none" && hub.comment().contains("fork"));
     assert!(hub.rounds().is_empty() && !was_ever_green(&hub));
 }
 

@@ -411,3 +411,21 @@ fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_example() {
     tool(lab.program("cargo").args(metadata).current_dir(lab.path("context")));
     assert!(!lab.path("context/examples").exists());
 }
+
+#[test]
+fn the_last_qualified_compose_gate_judges_if_its_publisher_is_the_same() {
+    let lab = Lab::counter();
+    let job = Job::prepare(&lab);
+    let id = |image: &str| docker(&lab, &format!("image inspect --format {{{{.Id}}}} {image}"));
+    let (new, old) = (id(&job.image), id(gate_image(&lab)));
+    let naming = |other: &str| {
+        let script = format!("[[ -n $OUT ]] && echo the new one || echo {other}");
+        lab.finish(job.gate(&script).env("GATE_IMAGE", &new))
+    };
+    // The old image has the real executable, which finds that this is no job.
+    naming(&old).exits(2).says("the last that has judges").says("GITHUB_EVENT_NAME");
+    for other in ["", &format!("localhost/other@{old}")] {
+        naming(other).exits(0).says("the new one").never_shows("the last");
+    }
+    job.clean_up();
+}

@@ -236,3 +236,50 @@ fn an_app_may_be_one_folder_of_a_repository() {
         lab.git_in("all", &["rev-parse", "HEAD:service"])
     );
 }
+
+#[test]
+fn shallow_partial_sparse_and_detached_checkouts_are_judged() {
+    let lab = Lab::counter().ready();
+    lab.commit("One");
+    lab.commit("Two");
+    lab.git("config uploadpack.allowFilter true");
+    let run = |folder: &str| RUN.replace("--app app", &format!("--app {folder}"));
+    for (folder, how) in [("shallow", "--depth=1"), ("partial", "--filter=blob:none")] {
+        lab.commit(folder);
+        let url = format!("file://{}", lab.path("app").display());
+        lab.git_in(".", &["clone", "--quiet", how, &url, folder]);
+        lab.blindgate(&run(folder)).ends_in("PASS");
+    }
+    lab.blindgate(LOG).exits(0).says("a change that could not be read");
+    std::fs::remove_file(lab.path("app/notes.txt")).unwrap();
+    lab.git("switch --quiet --detach");
+    lab.blindgate(RUN).exits(2).says("--series");
+    lab.blindgate(&format!("{RUN} --series feature")).ends_in("PASS");
+}
+
+#[test]
+fn a_link_to_the_verifiers_repository_names_none_of_its_files() {
+    let lab = Lab::counter().ready();
+    lab.commit_in("verifier", "Freeze");
+    std::fs::remove_dir_all(lab.path("app/.git")).unwrap();
+    lab.write("app/.git", "gitdir: ../verifier/.git\n");
+    lab.blindgate(RUN).exits(4).never_shows("model.star");
+}
+
+#[test]
+fn builds_that_fail_are_not_identical_and_may_lack_what_git_keeps_elsewhere() {
+    let lab = Lab::counter().rules("identical_failures: 2").ready();
+    lab.write("app/Procfile", "");
+    for left in ["11 rounds left", "10 rounds left"] {
+        lab.commit("Try");
+        lab.blindgate(RUN).ends_in("FAIL").says(left);
+    }
+    lab.write("app/big.bin", "version https://git-lfs.github.com/spec/v1\nsize 1\n");
+    lab.commit("Add a large file");
+    lab.write("app/big.bin", "its content");
+    lab.blindgate(RUN).exits(4).says("may need big.bin");
+    lab.git(&format!("update-index --add --cacheinfo 160000,{},a-library", "1".repeat(40)));
+    lab.git("commit --quiet --message submodule");
+    lab.blindgate(RUN).exits(4).says("may need a-library");
+    assert_eq!(lab.rounds("").len(), 2);
+}

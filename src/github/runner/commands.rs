@@ -7,7 +7,6 @@ const ANNOTATION_LIMIT: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    Notice,
     Warning,
     Error,
 }
@@ -15,7 +14,6 @@ pub enum Level {
 /// The line that shows `text` on the run's page. A step may show ten of each level.
 pub fn annotation(level: Level, text: &str) -> String {
     let name = match level {
-        Level::Notice => "notice",
         Level::Warning => "warning",
         Level::Error => "error",
     };

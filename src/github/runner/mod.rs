@@ -28,8 +28,7 @@ pub struct Runner {
     pub git_ref: String,
     pub sha: String,
     pub run_url: String,
-    pub run_id: u64,
-    pub run_attempt: u64,
+
     pub event_name: String,
     /// Only if the event says exactly `public`.
     pub public: bool,
@@ -100,8 +99,7 @@ impl Runner {
             repository,
             git_ref: variables.required("GITHUB_REF")?,
             sha: variables.required("GITHUB_SHA")?,
-            run_id,
-            run_attempt: variables.number("GITHUB_RUN_ATTEMPT")?,
+
             event_name,
             public: event["repository"]["visibility"] == "public",
             default_branch: event["repository"]["default_branch"].as_str().map(str::to_owned),

@@ -21,7 +21,6 @@ pub fn job(event: &Value, changes: &[(&str, &str)]) -> Result<Runner, Error> {
         ("GITHUB_REF", "refs/heads/main"),
         ("GITHUB_SHA", "base"),
         ("GITHUB_RUN_ID", "5000000001"),
-        ("GITHUB_RUN_ATTEMPT", "2"),
         ("GITHUB_EVENT_NAME", "pull_request_target"),
         ("GITHUB_EVENT_PATH", path.to_str().unwrap()),
     ];
@@ -43,7 +42,7 @@ fn the_facts_come_from_the_variables_and_the_event() {
         assert_eq!((runner.pull_number, runner.head_sha.as_deref()), (Some(3), Some("head")));
         assert_eq!(runner.api_url, "https://api.example.com");
         assert_eq!(runner.run_url, "https://example.com/owner/app/actions/runs/5000000001");
-        assert_eq!((runner.run_attempt, runner.default_branch.as_deref()), (2, Some("main")));
+        assert_eq!(runner.default_branch.as_deref(), Some("main"));
         assert!(runner.public);
     }
     assert_eq!(job(&event, &[("GITHUB_EVENT_NAME", "push")]).unwrap().pull_number, None);
@@ -150,7 +149,7 @@ proptest! {
             prop_assert!(!line.trim_start().starts_with("::") && !line.contains("##["), "{line}");
             prop_assert!(!line.contains(['\x1b', '\u{200b}', '\u{202e}']), "{line}");
         }
-        let line = annotation(Level::Notice, &text);
+        let line = annotation(Level::Warning, &text);
         prop_assert!(!line.contains(['\r', '\n']) && !line.contains("##["), "{line}");
     }
 }

@@ -1,6 +1,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
+use crate::signing::timestamp::timestamp_time;
 
 const MANIFEST: &[u8] = b"the manifest\n";
 

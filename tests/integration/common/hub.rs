@@ -46,7 +46,6 @@ impl Hub {
             "GITHUB_REF": "refs/heads/main",
             "GITHUB_SHA": hub.lab.git("rev-parse main"),
             "GITHUB_RUN_ID": "1",
-            "GITHUB_RUN_ATTEMPT": "1",
             "GITHUB_EVENT_NAME": "pull_request_target",
             "GITHUB_EVENT_PATH": hub.lab.path("event.json"),
             "GITHUB_OUTPUT": hub.lab.path("outputs"),
