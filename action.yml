@@ -36,6 +36,8 @@ inputs:
     description: The password of `signing-key`, if it has one.
   signing-config:
     description: A Sigstore signing config, as text.
+  review-key:
+    description: The key for the verifier's independent reviewer, if it needs one.
   image:
     description: The gate's image. By default a release runs its own, by digest, and any other version builds one.
 
@@ -86,6 +88,7 @@ runs:
         INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
         INPUT_SIGNING_KEY_PASSWORD: ${{ inputs.signing-key-password }}
         INPUT_SIGNING_CONFIG: ${{ inputs.signing-config }}
+        INPUT_REVIEW_KEY: ${{ inputs.review-key }}
         INPUT_IMAGE: ${{ steps.prepare.outputs.image }}
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" run
 

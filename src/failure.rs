@@ -34,6 +34,9 @@ pub enum Failure {
     Broke(String),
     #[error("REFUSED: {0}")]
     Refused(String),
+    /// A refusal that only the verifier's owner can lift.
+    #[error("REFUSED: {0}")]
+    Stopped(String),
 }
 
 impl Failure {

@@ -26,6 +26,7 @@ pub struct Inputs {
     pub app: Option<(String, String)>,
     pub token: String,
     pub check_name: String,
+    pub review_key: Option<String>,
     signing_key: Option<String>,
     signing_key_password: Option<String>,
     signing_config: Option<String>,
@@ -75,6 +76,7 @@ impl Inputs {
             app,
             token: runner.input("token").ok_or_else(|| bad("token", "is empty; leave it out"))?,
             check_name: runner.input("check-name").unwrap_or("blindgate".to_owned()),
+            review_key: runner.input("review-key"),
             signing_key: runner.input("signing-key"),
             signing_key_password: runner.input("signing-key-password"),
             signing_config: runner.input("signing-config"),
@@ -85,6 +87,7 @@ impl Inputs {
         [&self.verifier_token, &self.verifier_key, &self.signing_key, &self.signing_key_password]
             .into_iter()
             .flatten()
+            .chain(&self.review_key)
             .chain(self.app.iter().map(|(_, key)| key))
             .map(String::as_str)
     }

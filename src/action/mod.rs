@@ -54,7 +54,9 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     };
     match &ending {
         Ok(verdict) => job.runner.output("verdict", &verdict.to_string())?,
-        Err(Failure::Refused(_)) => job.runner.output("verdict", "REFUSED")?,
+        Err(Failure::Refused(_) | Failure::Stopped(_)) => {
+            job.runner.output("verdict", "REFUSED")?
+        }
         Err(_) => {}
     }
     ending

@@ -8,9 +8,10 @@ use crate::attest;
 use crate::contract::Contract;
 use crate::evidence::{ENGINE, Verdict};
 use crate::failure::Failure;
+use crate::feedback::Feedback;
 use crate::gate;
 use crate::git::{Change, Origin};
-use crate::github::api::{Check, GitHub, Pull, State};
+use crate::github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
 use crate::github::runner::{Level, annotation, inert};
 use crate::ledger::Ledger;
 use crate::manifest::Frozen;
@@ -18,7 +19,7 @@ use crate::plan::Stage;
 use crate::protocol::Execution;
 use crate::referee::{self, Referee, Revealed};
 use crate::report::comment::{self, Hold, Standing};
-use crate::report::{self, Reporter, log, say, terminal};
+use crate::report::{self, Reporter, say};
 
 pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let Job { runner, inputs, out, .. } = job;
@@ -30,19 +31,20 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let pull = github.pull(number).await;
     // Another pull request may have the same head, and this one must not turn its check red.
     let owns_check = !pull.as_ref().is_ok_and(|pull| admit(job, pull).is_err());
-    let set_check = async |state, title: &str, summary: &str| {
+    let set_check = async |state, title: &str, summary: &str, text: String| {
         if !owns_check {
             return Ok(());
         }
         let (title, summary) = (title.to_owned(), summary.to_owned());
-        let check = Check { state, title, summary, details_url: Some(runner.run_url.clone()) };
+        let check =
+            Check { state, title, summary, text, details_url: Some(runner.run_url.clone()) };
         github.set_check(head, &inputs.check_name, check).await
     };
     // The check of a commit that has merged, or that a newer run has in hand, is left as it is.
     if pull.as_ref().is_ok_and(|pull| !pull.open || pull.head_sha != *head) {
         return Err(Failure::Refused("the pull request is closed, or has a newer head".to_owned()));
     }
-    set_check(State::Pending, "The gate is running", "").await?;
+    set_check(State::Pending, "The gate is running", "", String::new()).await?;
     let standing = async { judge(job, &github, &pull?).await }.await;
 
     let (state, title) = match &standing {
@@ -64,7 +66,8 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         runner.output("stage", &standing.evidence.stage.to_string())?;
         runner.output("rounds-left", &standing.rounds_left.to_string())?;
     }
-    let checked = set_check(state, title.lines().next().unwrap_or_default(), &page).await;
+    let feedback = Feedback::new(head, standing.as_ref()).fenced(TEXT_BYTES);
+    let checked = set_check(state, title.lines().next().unwrap_or_default(), &page, feedback).await;
     let standing = standing?;
     checked?;
     match standing.hold {
@@ -147,6 +150,7 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
         launcher: *launcher,
         qualification: pair.qualification.clone(),
         time_limit: gate::TIME_LIMIT,
+        review_key: inputs.review_key.clone(),
         sabotage: None,
         progress: &|progress| reporter.show(progress),
     };
@@ -173,10 +177,7 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     }
 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
-    let history = &ledger.history;
-    let rounds_left = history.rounds_left(&change.series, &change.author, rules, Timestamp::now());
-    let execution = history.execution(judged.execution).map_err(Failure::Broke)?;
-    let record = log::standing(execution, judged.played, rounds_left);
-    say(&inert(&format!("{}\n{record}", terminal::evidence(&evidence))));
-    Ok(Standing { evidence, rounds_left, hold })
+    let standing = referee::standing(&ledger.history, rules, &change, judged, evidence)?;
+    say(&inert(&standing.text()));
+    Ok(Standing { hold, ..standing })
 }

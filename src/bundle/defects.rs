@@ -55,11 +55,7 @@ fn stays_inside(path: &Path) -> bool {
 impl Defects {
     pub(super) fn parse(source: &Source, hidden: &Path, claims: &Claims) -> Result<Self, BadInput> {
         let file: Self = source.load(Schema::DEFECTS)?;
-        let known = |pointer: String, claim: &ClaimId| {
-            claims
-                .named(claim.as_ref())
-                .map_err(|(problem, remedy)| source.error_at(&pointer, problem, remedy))
-        };
+        let known = |pointer: String, claim| claims.named_at(claim, source, &pointer);
         for claim in file.waivers.keys() {
             known(format!("/waivers/{claim}"), claim)?;
         }

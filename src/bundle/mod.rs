@@ -1,15 +1,19 @@
 //! A verifier's folder, loaded and checked.
 
+mod acceptance;
 mod defects;
 mod digest;
 mod invariants;
+mod reviewer;
 mod seeds;
 
 use std::path::{Path, PathBuf};
 
+pub use acceptance::{Acceptance, HELD_BACK, TESTS};
 pub use defects::{Defect, Defects, Method};
 pub use digest::{Digest, Listing, STOPPING_RULES, files};
 pub use invariants::SqlInvariant;
+pub use reviewer::Reviewer;
 pub use seeds::{Bank, Seed};
 
 use crate::contract::Contract;
@@ -23,6 +27,8 @@ pub struct Bundle {
     pub contract: Contract,
     pub model: Model,
     pub sql: Vec<SqlInvariant>,
+    pub acceptance: Option<Acceptance>,
+    pub reviewer: Option<Reviewer>,
     pub feedback: Bank,
     pub final_bank: Bank,
     pub defects: Defects,
@@ -37,6 +43,8 @@ impl Bundle {
             contract,
             model,
             sql: Vec::new(),
+            acceptance: None,
+            reviewer: None,
             feedback,
             final_bank,
             defects: Defects::default(),
@@ -50,7 +58,14 @@ impl Bundle {
         }
         let contract = Contract::load(&root.join("public"))?;
         let hidden = root.join("hidden");
-        let model = Model::load(&Source::read(&hidden.join("model.star"))?, &contract)?;
+        let model = hidden.join("model.star");
+        let model = match contract.has_service() || model.exists() {
+            true => Model::load(&Source::read(&model)?, &contract)?,
+            false => Model::none(&contract)?,
+        };
+        let acceptance = Acceptance::load(root, &contract)?;
+        let reviewer = Source::read_optional(&hidden.join("review.yaml"))?;
+        let reviewer = reviewer.as_ref().map(Reviewer::parse).transpose()?;
         let sql = Source::read_optional(&hidden.join("invariants.sql"))?;
         let sql = sql.map(|source| invariants::parse(&source, &contract)).transpose()?;
         let feedback = Bank::parse(&Source::read(&hidden.join("seeds/feedback.txt"))?, &[])?;
@@ -58,7 +73,17 @@ impl Bundle {
         let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
         let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
         let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());
-        Ok(Self { root: root.to_owned(), contract, model, sql, feedback, final_bank, defects })
+        Ok(Self {
+            root: root.to_owned(),
+            contract,
+            model,
+            sql,
+            acceptance,
+            reviewer,
+            feedback,
+            final_bank,
+            defects,
+        })
     }
 }
 

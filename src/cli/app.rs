@@ -74,6 +74,9 @@ impl Args {
             return Ok((Candidate::Folder(self.launcher, self.folder()?), variables));
         }
         let services = deployment.services.len();
+        if services == 0 {
+            return Err(Failure::Usage("the contract has no service; leave out --url".into()));
+        }
         if ![1, services].contains(&self.url.len()) {
             return Err(Failure::Usage(format!(
                 "the contract has {services} services; give --url once, or once for each"

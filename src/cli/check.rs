@@ -24,9 +24,15 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     Rules::parse(Source::read_optional(&args.verifier.join(STOPPING_RULES))?.as_ref())?;
     let claims = bundle.contract.claims.iter().count();
     let (operations, branches, sql) = (model.operations.len(), model.sites.len(), bundle.sql.len());
-    report::say(&format!(
-        "{claims} claims, {operations} operations, {branches} branches, {sql} SQL invariants"
-    ));
+    let mut parts = vec![format!("{claims} claims")];
+    if bundle.contract.has_service() {
+        parts.push(format!("{operations} operations, {branches} branches, {sql} SQL invariants"));
+    }
+    if let Some(it) = &bundle.acceptance {
+        let held_back = it.tests.iter().filter(|test| test.held_back).count();
+        parts.push(format!("{} hidden tests, {held_back} of them held back", it.tests.len()));
+    }
+    report::say(&parts.join(", "));
     for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
         let steps: usize = batch.iter().map(|sequence| sequence.steps.len()).sum();
         report::say(&format!(

@@ -32,7 +32,7 @@ impl From<&Failure> for Exit {
         match failure {
             Failure::File(_) | Failure::Usage(_) => Self::BadInput,
             Failure::Broke(_) => Self::NoVerdict,
-            Failure::Refused(_) => Self::Refused,
+            Failure::Refused(_) | Failure::Stopped(_) => Self::Refused,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Failure, app, place};
 use crate::contract::Contract;
-use crate::manifest::{self, Authority, Frozen, SPEC};
+use crate::manifest::{self, Authority, Frozen, GUIDE, SPEC};
 use crate::report::say;
 use crate::signing::TIMESTAMP_URL;
 
@@ -78,6 +78,12 @@ pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
     let count = manifest::publish(root, &app::folder(&args.app)?)?;
     say(&format!("Copied {count} files to {}. Commit them.", args.app.join(SPEC).display()));
+    say(&match manifest::publish_guide(&args.app)? {
+        true => format!(
+            "{GUIDE} is a guide for the builder. Point to it from the agent's instructions."
+        ),
+        false => format!("Kept {GUIDE}, which is not the guide that blindgate wrote."),
+    });
     if frozen.is_none() {
         say("The verifier is not frozen yet. Freeze it before the build begins.");
     }

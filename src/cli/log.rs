@@ -26,8 +26,14 @@ pub struct Args {
     /// Check every entry, and every file that one names
     #[arg(long, group = "view", conflicts_with = "series")]
     check: bool,
-    /// The stories as JSON
+    /// For each agent and model: how often it said that it was done, and how often falsely
     #[arg(long, group = "view")]
+    stats: bool,
+    /// What builders have disputed
+    #[arg(long, group = "view", conflicts_with = "series")]
+    disputes: bool,
+    /// The stories, or --stats, as JSON
+    #[arg(long, conflicts_with_all = ["claim", "execution", "check", "disputes"])]
     json: bool,
 }
 
@@ -46,6 +52,11 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     if let Some(number) = args.execution {
         return execution(&ledger, number).await.map(|()| Exit::Pass);
     }
+    if args.disputes {
+        let lines = history.disputes.iter().map(log::dispute).join("\n");
+        say(if lines.is_empty() { "Nothing has been disputed." } else { &lines });
+        return Ok(Exit::Pass);
+    }
     let is_wanted = |name: &&str| args.series.as_deref().is_none_or(|wanted| wanted == *name);
     let stories =
         history.series_names().filter(is_wanted).map(|name| history.story(name)).collect_vec();
@@ -59,12 +70,17 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             clip(&remedy, 500)
         )));
     }
+    let stats = || history.stats(|name| is_wanted(&name));
     match (&args.claim, stories.as_slice()) {
         _ if args.json => {
-            let all = serde_json::json!({"format": 1, "series": stories});
+            let all = match args.stats {
+                true => serde_json::json!({"format": 1, "stats": stats()}),
+                false => serde_json::json!({"format": 1, "series": stories}),
+            };
             say(report::json(&all).map_err(Failure::Broke)?.trim_end());
         }
         (_, []) => say("The ledger has no execution yet."),
+        _ if args.stats => say(&report::stats::table(&stats())),
         (Some(id), _) => claim(&ledger, &stories, id).await?,
         (None, [story]) => say(&log::story(story)),
         (None, _) => say(&log::overview(&stories, history)),
@@ -103,6 +119,7 @@ async fn execution(ledger: &Ledger, number: usize) -> Result<(), Failure> {
     let (kept, (told, _)) =
         (ledger.json::<Kept>(&end.private).await?, referee::evidence(ledger, number).await?);
     say(&format!("\n{}", terminal::evidence(kept.findings.as_ref().unwrap_or(&told))));
+    section("The reviewer's prompt:", &kept.review_prompt.unwrap_or_default());
     section("What broke:", &kept.breakdown.unwrap_or_default());
     section("The app's logs:", &kept.app_logs);
     Ok(())

@@ -2,10 +2,12 @@
 
 mod action;
 mod app;
+mod cards;
 mod check;
 mod demo;
 mod exit;
 mod freeze;
+mod hook;
 mod init;
 mod log;
 mod owner;
@@ -53,6 +55,10 @@ enum Command {
     Owner(owner::Args),
     /// Check a signed verdict, offline
     Verify(verify::Args),
+    /// For the builder: the verdict and the cards for the present commit
+    Cards(cards::Args),
+    /// For the builder: an agent's Stop hook, which sends it back until the gate passes
+    Hook(hook::Args),
     /// Write the workflows that run the gate on GitHub
     Init(init::Args),
     /// The GitHub Action's entry point
@@ -69,7 +75,14 @@ pub fn main() -> ExitCode {
     {
         return crate::launch::helper_main(rest);
     }
-    let command = Cli::parse().command;
+    let is_hook = hook::is_called_by_an_agent(&words);
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) if is_hook && error.use_stderr() => {
+            return hook::failed(Failure::Usage(error.to_string())).into();
+        }
+        Err(error) => error.exit(),
+    };
     silence_panics();
     let work = || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(until_interrupted(command)),
@@ -77,7 +90,7 @@ pub fn main() -> ExitCode {
     };
     let done = std::panic::catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Failure::Broke(crash_site())));
-    done.unwrap_or_else(Failure::report).into()
+    done.unwrap_or_else(if is_hook { hook::failed } else { Failure::report }).into()
 }
 
 /// A signal drops the command, and dropping it takes down all that it started.
@@ -106,6 +119,8 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Log(args) => log::run(args).await,
         Command::Owner(args) => owner::run(args).await,
         Command::Verify(args) => verify::run(&args),
+        Command::Cards(args) => cards::run(args).await,
+        Command::Hook(args) => hook::run(args).await,
         Command::Init(args) => init::run(&args),
         Command::Action(args) => action::run(args).await,
         Command::Demo(args) => demo::run(args).await,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Exit, Failure, place};
+use crate::manifest::Frozen;
 use crate::protocol::{Act, Decision, Event, Merged, Whose};
 use crate::referee::Kept;
 use crate::report::{self, log, say, terminal};
@@ -40,6 +41,13 @@ enum Command {
         /// Where evidence.json goes, for the builder
         #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
         out: PathBuf,
+    },
+    /// Answer a dispute, once the ruling is in public/disagreements.md and frozen
+    Answer {
+        /// As `blindgate log --disputes` shows it
+        dispute: usize,
+        #[command(flatten)]
+        common: Common,
     },
     /// Say that a series has merged, so that it no longer counts against its author
     Merged {
@@ -87,7 +95,9 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
         Command::Void(it) | Command::AllowFinal(it) | Command::Release { numbered: it, .. } => {
             &it.common
         }
-        Command::Extend { common, .. } | Command::Merged { common, .. } => common,
+        Command::Extend { common, .. }
+        | Command::Answer { common, .. }
+        | Command::Merged { common, .. } => common,
     };
     let mut ledger = common.place.ledger().await?;
     if ledger.entries() == 0 {
@@ -110,6 +120,17 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
             rounds: usize::from(*rounds),
             cost: *cost,
         },
+        Command::Answer { dispute, .. } => {
+            let root = &common.place.verifier;
+            let manifest = Frozen::current(root)?.ok_or_else(|| Frozen::missing(root))?.manifest;
+            if ledger.history.raised(*dispute).map_err(Failure::Usage)?.dispute.contract
+                == manifest.digests.contract
+            {
+                return Err(Failure::Refused("a ruling is public, and the contract has not changed since the dispute. Write \
+                     it in public/disagreements.md, and amend with `blindgate freeze --reason ...`".to_owned()));
+            }
+            Act::Answer { dispute: *dispute, manifest_number: manifest.number }
+        }
         Command::Merged { series, .. } => {
             let witness = format!("{by}: {}", common.reason);
             ledger.record(&[], Event::Merged(Merged { series: series.clone(), witness })).await?;

@@ -50,6 +50,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             evidence.replays.len()
         ))
     })?;
+    if script.oracle == crate::judge::Oracle::Test {
+        return Err(Failure::Usage("this card is of a test, so its steps are for you to follow; there is nothing to replay".into()));
+    }
     let spec = args.spec.unwrap_or_else(|| args.app.app.join("public-spec"));
     if !spec.is_dir() {
         return Err(BadInput::file(
@@ -65,10 +68,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     variables.extend(production.flat_map(|production| production.variables.clone()));
     let reporter = Reporter::new();
     let played = async {
-        let mut player = gate::start(&contract, &[], &candidate, &variables, &|progress| {
-            reporter.show(progress)
-        })
-        .await?;
+        let variables = gate::variables(&contract, &variables)?;
+        let mut player =
+            candidate.start(&contract, &[], variables, &|progress| reporter.show(progress)).await?;
         replay::play(&mut player, &contract, script).await
     };
     let transcript = match played.await {

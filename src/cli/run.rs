@@ -10,6 +10,7 @@ use super::{Exit, Failure, app, place};
 use crate::attest;
 use crate::bundle::{Bundle, Digest};
 use crate::evidence::Verdict;
+use crate::feedback::{self, Feedback};
 use crate::gate::{self, Options, Outcome};
 use crate::git::Change;
 use crate::manifest::{Frozen, veil};
@@ -18,7 +19,7 @@ use crate::probe::Halt;
 use crate::protocol::Execution;
 use crate::qualify::Qualification;
 use crate::referee::{self, Referee, Revealed};
-use crate::report::{self, Reporter, log, terminal};
+use crate::report::{self, Reporter, terminal};
 use crate::signing::Signer;
 
 #[derive(clap::Args)]
@@ -84,6 +85,9 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     let Outcome { mut evidence, private } = gate::run(&bundle, &plan, &candidate, options).await;
     drop(reporter);
     evidence.label(args.app.launcher_name(), None);
+    evidence
+        .not_checked
+        .extend(bundle.reviewer.map(|_| "the review, since a trial has no diff".into()));
     let saved = report::json(&evidence)
         .and_then(|json| report::save_evidence(&args.out, &evidence, json.as_bytes()));
     // A verdict that could not be written is none.
@@ -134,21 +138,26 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
         contract: &contract,
         launcher: args.app.launcher,
         qualification: Digest::of(&qualification),
+        review_key: std::env::var("BLINDGATE_REVIEW_KEY").ok().filter(|key| !key.is_empty()),
         sabotage: args.crash.then_some(gate::Sabotage::Crash),
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };
     let revealed = Revealed { root: root.clone(), qualification, _scratch: None };
-    let judged = referee.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await?;
+    let judged = referee.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await;
     drop(reporter);
-    let evidence =
-        attest::publish(&ledger, judged.execution, &[Signer::Key(key)], &args.out).await?;
-    let history = &ledger.history;
-    let left = history.rounds_left(&change.series, &change.author, rules, Timestamp::now());
-    let execution = history.execution(judged.execution).map_err(Failure::Broke)?;
-    report::say(&terminal::evidence(&evidence));
-    report::say(&log::standing(execution, judged.played, left));
-    Ok(evidence.gate.verdict.into())
+    let standing = async {
+        let judged = judged?;
+        let evidence =
+            attest::publish(&ledger, judged.execution, &[Signer::Key(key)], &args.out).await?;
+        referee::standing(&ledger.history, rules, &change, judged, evidence)
+    }
+    .await;
+    let feedback = Feedback::new(&change.commit, standing.as_ref());
+    let saved = report::save_json(&args.out.join(feedback::FILE), &feedback);
+    let standing = standing?;
+    report::say(&standing.text());
+    saved.map(|()| standing.evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
 
 async fn change(args: &Args, app: &Path) -> Result<Change, Failure> {

@@ -123,6 +123,12 @@ impl Claims {
         ids().find(|id| id.as_ref() == name).cloned().ok_or_else(unknown)
     }
 
+    /// Demands that `id`, which stands at `pointer` in another file, is a claim.
+    pub fn named_at(&self, id: &ClaimId, source: &Source, pointer: &str) -> Result<(), BadInput> {
+        let known = self.named(id.as_ref()).map(drop);
+        known.map_err(|(problem, remedy)| source.error_at(pointer, problem, remedy))
+    }
+
     /// The claim that `check` serves, if the contract asks for that check.
     pub fn served_by(&self, check: Check) -> Option<&ClaimId> {
         self.iter().find(|claim| claim.checks.contains(&check)).map(|claim| &claim.id)

@@ -157,6 +157,23 @@ impl Deployment {
         Ok(deployment)
     }
 
+    pub(super) fn none() -> Self {
+        Self {
+            compose: Vec::new(),
+            services: IndexMap::new(),
+            health: String::new(),
+            variables: Variables::new(),
+            secrets: Vec::new(),
+            database: None,
+            callers: BTreeMap::new(),
+            reset: Reset::Relaunch(serde::de::IgnoredAny),
+            seconds: Deadlines::default(),
+            unavailable: None,
+            malformed: Malformed::default(),
+            production: None,
+        }
+    }
+
     pub fn has_relay(&self) -> bool {
         self.database.as_ref().is_some_and(|database| database.relay)
     }

@@ -4,6 +4,7 @@ mod claims;
 mod conform;
 mod deployment;
 mod openapi;
+mod suites;
 
 use std::path::Path;
 
@@ -12,13 +13,17 @@ pub use conform::{Body, Response};
 pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
 pub use openapi::{Api, Input, Location, Operation};
 
+pub use suites::{Own, Suites};
+
 use crate::source::{BadInput, Schema, Source, suggest};
 
 #[derive(Debug)]
 pub struct Contract {
     pub claims: Claims,
+    /// This and the API are empty where only test suites judge.
     pub deployment: Deployment,
     pub api: Api,
+    pub suites: Option<Suites>,
 }
 
 impl Contract {
@@ -30,7 +35,32 @@ impl Contract {
             let remedy = "copy public/failure-card.schema.yaml from blindgate, unchanged";
             return Err(card.error(1, "this is not the schema that cards follow", remedy));
         }
-        Self::parse(&read("claims.yaml")?, &read("deployment.yaml")?, &read("openapi.yaml")?)
+        let has = |name: &str| folder.join(name).exists();
+        let claims = read("claims.yaml")?;
+        let contract = match has("suites.yaml") && !has("deployment.yaml") && !has("openapi.yaml") {
+            true => Self::without_service(&claims)?,
+            false => Self::parse(&claims, &read("deployment.yaml")?, &read("openapi.yaml")?)?,
+        };
+        Ok(Self { suites: Suites::load(folder, &contract.claims)?, ..contract })
+    }
+
+    fn without_service(source: &Source) -> Result<Self, BadInput> {
+        let claims = Claims::parse(source)?;
+        if let Some(index) =
+            claims.iter().position(|it| it.checks.iter().any(|check| *check != Check::Boot))
+        {
+            let remedy = "remove it, or add deployment.yaml and openapi.yaml";
+            return Err(source.error_at(
+                &format!("/claims/{index}/checks"),
+                "every check but `boot` needs a service",
+                remedy,
+            ));
+        }
+        Ok(Self { claims, deployment: Deployment::none(), api: Api::default(), suites: None })
+    }
+
+    pub fn has_service(&self) -> bool {
+        !self.deployment.services.is_empty()
     }
 
     pub fn parse(claims: &Source, deployment: &Source, api: &Source) -> Result<Self, BadInput> {
@@ -38,6 +68,7 @@ impl Contract {
             claims: Claims::parse(claims)?,
             deployment: Deployment::parse(deployment)?,
             api: Api::parse(api)?,
+            suites: None,
         };
         contract.check_reset(deployment)?;
         contract.check_absent(deployment)?;

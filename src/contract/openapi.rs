@@ -10,7 +10,7 @@ use crate::source::{BadInput, Source, clip};
 
 const METHODS: [&str; 7] = ["get", "head", "post", "put", "patch", "delete", "options"];
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Api {
     pub operations: IndexMap<String, Operation>,
 }

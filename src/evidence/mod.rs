@@ -1,11 +1,13 @@
 //! `evidence.json`: the builder's view of a run. Nothing hidden has a field here.
 
 mod card;
+mod review;
 mod tally;
 
 use serde::{Deserialize, Serialize};
 
 pub use card::{Card, Replay, Reproduced, describe};
+pub use review::{Answer, Examined, Opinion, Review};
 pub use tally::{Course, Tally, verdict};
 
 use crate::bundle::{Digest, Method};
@@ -42,6 +44,9 @@ pub struct Evidence {
     /// What the app printed while it failed to build or to start.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build_output: String,
+    /// Only of a recorded `system` round whose tests passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
     /// A trial has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub execution: Option<Recorded>,
@@ -77,6 +82,7 @@ impl Evidence {
             not_checked: Vec::new(),
             qualification: None,
             build_output: String::new(),
+            review: None,
             execution: None,
         }
     }

@@ -101,7 +101,9 @@ fn lacking(goal: &Goal) -> &'static str {
         Goal::Check(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
-        Goal::Unserved(_) => "no branch, rule or check serves it",
+        Goal::Unserved(_) => "no branch, rule, test or check serves it",
+        Goal::Test(_) => "a test was skipped, or did not run",
+        Goal::OwnSuite => "the candidate's own tests did not pass",
     }
 }
 

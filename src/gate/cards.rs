@@ -14,6 +14,7 @@ use crate::plan::{Ask, Probe, Sequence, Step, number_steps, sound};
 use crate::probe::{Halt, Player};
 use crate::shrink::Shrinker;
 use crate::source::{BadInput, clip};
+use crate::suite;
 
 /// No new play for a card begins after this long.
 const TIME: Duration = Duration::from_secs(8);
@@ -105,15 +106,23 @@ impl Violation {
                 300,
             ),
             seed: if sequence.steps.is_empty() { String::new() } else { sequence.seed.to_string() },
-            counterexample: sequence
-                .steps
-                .iter()
-                .map(|step| describe(step, &bundle.contract.deployment))
-                .collect(),
+            counterexample: match finding.oracle {
+                Oracle::Test => {
+                    suite::steps(bundle, finding).iter().map(|it| clip(it, 400)).collect()
+                }
+                _ => sequence
+                    .steps
+                    .iter()
+                    .map(|step| describe(step, &bundle.contract.deployment))
+                    .collect(),
+            },
             reproduced: self.reproduced,
             artifacts: format!("evidence.json#/replays/{index}"),
         };
-        let (allowed, complete) = futures::courses(bundle, &sequence.steps, telling)?;
+        let (allowed, complete) = match finding.oracle {
+            Oracle::Test => (Vec::new(), false),
+            _ => futures::courses(bundle, &sequence.steps, telling)?,
+        };
         let (steps, then) = (sequence.steps.clone(), telling.clone());
         Ok((card, Replay { production, oracle: finding.oracle, steps, then, allowed, complete }))
     }

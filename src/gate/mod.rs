@@ -9,6 +9,7 @@ mod faults;
 mod outcome;
 pub mod replay;
 mod sequences;
+mod suites;
 
 use std::collections::{BTreeSet, HashSet};
 use std::panic::AssertUnwindSafe;
@@ -22,7 +23,7 @@ use cards::Violation;
 pub use earlier::Counterexample;
 pub use outcome::{Outcome, Private};
 
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, SqlInvariant};
 use crate::contract::{Check, ClaimId, Contract, Variables};
 use crate::evidence::{Quarantined, Receipt, Tally, Totals};
 use crate::judge::{Finding, Notes, Oracle};
@@ -111,6 +112,10 @@ struct Run<'a> {
     traced: HashSet<(ClaimId, String)>,
     /// The app is in no state to be judged further.
     stranded: bool,
+    skipped_suites: bool,
+    /// What the candidate's own suite printed, unless it passed.
+    own_output: String,
+    hidden_output: String,
     totals: Totals,
     receipts: Vec<Receipt>,
     quarantined: Vec<Quarantined>,
@@ -123,34 +128,53 @@ struct Players<'a> {
     production: Option<Player<'a>>,
 }
 
-/// Builds and starts `candidate`, and waits for its health.
-pub async fn start<'a>(
-    contract: &'a Contract,
-    sql: &'a [crate::bundle::SqlInvariant],
-    candidate: &Candidate,
-    extra: &Variables,
-    progress: &dyn Fn(Progress<'_>),
-) -> Result<Player<'a>, Halt> {
-    let mut variables = probe::secrets(&contract.deployment)?;
-    variables.extend(extra.clone());
-    let built = match candidate {
-        Candidate::Remote(remote) => {
-            return Player::new(contract, sql, App::Remote(remote.clone()), variables).await;
+/// The contract's variables with new secrets, and `extra` on top.
+pub fn variables(contract: &Contract, extra: &Variables) -> Result<Variables, Halt> {
+    Ok(probe::secrets(&contract.deployment)?.into_iter().chain(extra.clone()).collect())
+}
+
+impl Candidate {
+    /// The same, built if it is a folder.
+    pub async fn build(
+        &self,
+        contract: &Contract,
+        variables: &Variables,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Self, Halt> {
+        match self {
+            Self::Folder(launcher, folder) => {
+                progress(Progress::Begin("build", None));
+                let (spec, suites) = (
+                    probe::spec(&contract.deployment, folder, Cache::Shared),
+                    contract.suites.as_ref(),
+                );
+                Ok(Self::Built(launch::build(*launcher, &spec, suites, variables).await?))
+            }
+            Self::Unbuilt(error) => Err(error.clone().into()),
+            Self::Built(_) | Self::Remote(_) => Ok(self.clone()),
         }
-        Candidate::Built(built) => built.clone(),
-        Candidate::Unbuilt(error) => return Err(error.clone().into()),
-        Candidate::Folder(launcher, folder) => {
-            progress(Progress::Begin("build", None));
-            launch::build(
-                *launcher,
-                &probe::spec(&contract.deployment, folder, Cache::Shared),
-                &variables,
-            )
-            .await?
-        }
-    };
-    progress(Progress::Begin("start", None));
-    Player::new(contract, sql, App::start(&built, &variables).await?, variables).await
+    }
+
+    /// Builds and starts it, and waits for its health.
+    pub async fn start<'a>(
+        &self,
+        contract: &'a Contract,
+        sql: &'a [SqlInvariant],
+        variables: Variables,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<Player<'a>, Halt> {
+        let app = match self.build(contract, &variables, progress).await? {
+            Self::Built(built) => {
+                progress(Progress::Begin("start", None));
+                App::start(&built, &variables).await?
+            }
+            Self::Remote(remote) => App::Remote(remote),
+            Self::Folder(..) | Self::Unbuilt(_) => {
+                return Err(Halt::Panic("it was not built".into()));
+            }
+        };
+        Player::new(contract, sql, app, variables).await
+    }
 }
 
 /// Judges `candidate`. Whatever goes wrong, on either side, ends in an outcome.
@@ -174,6 +198,9 @@ pub async fn run(
         violations: Vec::new(),
         traced: HashSet::new(),
         stranded: false,
+        skipped_suites: false,
+        own_output: String::new(),
+        hidden_output: String::new(),
         totals: Totals::default(),
         receipts: Vec::new(),
         quarantined: Vec::new(),
@@ -200,18 +227,25 @@ impl<'a> Run<'a> {
         candidate: &Candidate,
         players: &mut Players<'a>,
     ) -> Result<(), Halt> {
-        let Options { variables, progress, time_limit, .. } = self.options;
-        let lab = players.lab.insert(
-            start(&self.bundle.contract, &self.bundle.sql, candidate, variables, progress).await?,
-        );
+        let (Options { progress, time_limit, .. }, bundle) = (self.options, self.bundle);
+        let (contract, variables) =
+            (&bundle.contract, variables(&bundle.contract, self.options.variables)?);
+        let candidate = candidate.build(contract, &variables, progress).await?;
+        let too_late = |_| Halt::Machine(format!("the run's time limit of {time_limit:?} is over"));
+        tokio::time::timeout(time_limit, self.suites(&candidate)).await.map_err(too_late)??;
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };
         boot.activations.insert((self.claim_for(Check::Boot).clone(), Oracle::Liveness), 1);
+        if !contract.has_service() {
+            self.tally.add(Probe::Boot, &boot);
+            self.reached = self.options.stage;
+            return Ok(());
+        }
+        let lab =
+            players.lab.insert(candidate.start(contract, &bundle.sql, variables, progress).await?);
         self.tally.add(Probe::Boot, &boot);
-        let stages =
-            tokio::time::timeout(time_limit, self.stages(lab, &mut players.production)).await;
-        stages.unwrap_or_else(|_| {
-            Err(Halt::Machine(format!("the run's time limit of {time_limit:?} is over")))
-        })
+        tokio::time::timeout(time_limit, self.stages(lab, &mut players.production))
+            .await
+            .map_err(too_late)?
     }
 
     async fn stages(
@@ -305,7 +339,10 @@ impl<'a> Run<'a> {
             if self.is_over() {
                 break;
             }
-            if !self.sabotage(*index).await? && self.sequence(player, sequence).await? {
+            let first_stage =
+                self.plan.sequences.partition_point(|it| it.probe == Probe::Successes);
+            let is_skipped = index + 1 == first_stage.min(2) && self.sabotage().await?;
+            if !is_skipped && self.sequence(player, sequence).await? {
                 self.played.insert(*index);
             }
             (self.options.progress)(Progress::Advance);
@@ -313,11 +350,10 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Breaks the gate as the options ask. True if the sequence is to be skipped.
-    async fn sabotage(&self, index: usize) -> Result<bool, Halt> {
+    /// Breaks the gate as the options ask. True if what comes next is to be skipped.
+    async fn sabotage(&self) -> Result<bool, Halt> {
         let model = &self.bundle.model;
-        let first_stage = self.plan.sequences.partition_point(|it| it.probe == Probe::Successes);
-        match self.options.sabotage.filter(|_| index + 1 == first_stage.min(2)) {
+        match self.options.sabotage {
             None => Ok(false),
             Some(Sabotage::Skip) => Ok(true),
             // The model has no rule with this number.

@@ -30,6 +30,7 @@ pub struct Private {
     pub symptoms: BTreeSet<(ClaimId, String)>,
     /// One for each card.
     pub counterexamples: Vec<Counterexample>,
+    pub review_prompt: Option<String>,
     /// Of a final: the evidence that a feedback round would have shown.
     pub findings: Option<Evidence>,
 }
@@ -41,7 +42,7 @@ impl<'a> Run<'a> {
         halt: Option<Halt>,
     ) -> Outcome {
         let mut private = Private::default();
-        let mut build_output = String::new();
+        let mut build_output = std::mem::take(&mut self.own_output);
         let mut broke = None;
         let never_served = matches!(halt, Some(Halt::App { .. }));
         match halt {
@@ -89,6 +90,9 @@ impl<'a> Run<'a> {
             .filter(|_| gate.verdict != evidence::Verdict::Pass && self.options.hunt.is_none())
         {
             private.app_logs = lab.logs().await;
+        }
+        if gate.verdict != evidence::Verdict::Pass {
+            private.app_logs += &self.hidden_output;
         }
         let mut evidence = Evidence {
             claims,
@@ -138,7 +142,8 @@ impl<'a> Run<'a> {
         let excused = |probe: Probe| {
             probe.check().is_some_and(|check| self.tally.failed.contains_key(self.claim_for(check)))
         };
-        Ok(unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe)).count())
+        let unplayed = unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe));
+        Ok(unplayed.count() + usize::from(self.skipped_suites))
     }
 
     async fn cards(
@@ -149,7 +154,7 @@ impl<'a> Run<'a> {
         let mut chosen = cards::choose(self.bundle, std::mem::take(&mut self.violations));
         if can_play && !self.stranded && !chosen.is_empty() && self.options.hunt.is_none() {
             (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
-            for violation in &mut chosen {
+            for violation in chosen.iter_mut().filter(|it| it.probe() != Probe::Tests) {
                 let player = if violation.probe() == Probe::Production {
                     &mut players.production
                 } else {
@@ -206,9 +211,16 @@ impl<'a> Run<'a> {
             Check::Recovery,
             Check::Production,
         ];
-        let unasked =
-            checks.into_iter().filter(|check| contract.claims.served_by(*check).is_none());
+        let unasked = checks
+            .into_iter()
+            .filter(|check| contract.has_service() && contract.claims.served_by(*check).is_none());
         gaps.extend(unasked.map(|check| format!("the check `{check}`, which no claim asks for")));
+        if contract.suites.is_some() {
+            gaps.push(
+                "whether the candidate read or fooled the tests, as code in their process can"
+                    .to_owned(),
+            );
+        }
         if deployment.views().next().is_some()
             && players.lab.as_ref().is_some_and(|lab| !lab.can_query())
         {

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use super::{MAX_OUTPUT, Origin, Repository, text};
 use crate::bundle::Digest;
 use crate::failure::Failure;
+use crate::manifest::SPEC;
 use crate::protocol::{Declaration, Diff, Observed};
 use crate::source::clip;
 
@@ -170,16 +171,21 @@ impl Change {
         }
     }
 
-    /// Where the change left its base. On the base branch itself, that is one commit back.
+    /// The last commit that the change shares with its base, unless it is on the base itself.
+    async fn left_base(&self) -> Option<String> {
+        let fork = self.repository.git(&["merge-base", self.base.as_ref()?, &self.commit]).await;
+        fork.ok().filter(|fork| *fork != self.commit)
+    }
+
+    /// Where the change set out. On the base branch itself, that is one commit back.
     async fn fork(&self) -> Option<String> {
-        let git = async |arguments: &[&str]| self.repository.git(arguments).await.ok();
-        let fork = match &self.base {
-            Some(base) => git(&["merge-base", base, &self.commit]).await,
-            None => None,
-        };
-        match fork.filter(|fork| *fork != self.commit) {
+        match self.left_base().await {
             Some(fork) => Some(fork),
-            None => git(&["rev-parse", "--verify", &format!("{}^", self.commit)]).await,
+            None => self
+                .repository
+                .git(&["rev-parse", "--verify", &format!("{}^", self.commit)])
+                .await
+                .ok(),
         }
     }
 
@@ -208,17 +214,45 @@ impl Change {
         ))
     }
 
+    /// Where the change left its base, and the first `limit` bytes of the diff since, without the
+    /// contract. With no base to leave, that is all of the app.
+    pub async fn whole(&self, limit: usize) -> Result<(Option<String>, Vec<u8>), Failure> {
+        let from = self.left_base().await;
+        let (old, unseen) = (self.tree_of(from.as_deref()).await?, format!(":(exclude){SPEC}"));
+        // As text, or one odd byte would hide a file.
+        let diff = || {
+            self.repository.command(&[
+                "diff",
+                "--text",
+                "--unified=20",
+                &old,
+                &self.tree,
+                "--",
+                ".",
+                &unseen,
+            ])
+        };
+        Ok((from, self.repository.patiently(diff, limit).await?))
+    }
+
+    /// The app's folder in a commit, or else an empty one.
+    async fn tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
+        let tree = match commit {
+            Some(commit) => self.repository.tree(commit, &self.prefix).await,
+            None => None,
+        };
+        match tree {
+            Some(tree) => Ok(tree),
+            None => self.repository.git(&["mktree"]).await,
+        }
+    }
+
     async fn diff(
         &self,
         from: Option<String>,
         objects: &mut Vec<Vec<u8>>,
     ) -> Result<Diff, Failure> {
-        let repository = &self.repository;
-        let old = match &from {
-            Some(commit) => repository.tree(commit, &self.prefix).await,
-            None => None,
-        };
-        let old = old.unwrap_or(repository.git(&["mktree"]).await?);
+        let (repository, old) = (&self.repository, self.tree_of(from.as_deref()).await?);
         let counts =
             match repository.over_the_network(&["diff", "--numstat", &old, &self.tree]).await {
                 // A partial clone may lack the old files.

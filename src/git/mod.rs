@@ -5,6 +5,7 @@
 
 mod change;
 mod origin;
+mod workspace;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -16,6 +17,7 @@ use tokio::process::Command;
 
 pub use change::{Change, Checkout};
 pub use origin::Origin;
+pub use workspace::Workspace;
 
 use crate::failure::Failure;
 use crate::source::clip;

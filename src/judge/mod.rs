@@ -40,6 +40,8 @@ pub enum Oracle {
     /// The rows that the model predicts for a view.
     Rows,
     Sql,
+    /// A hidden test, or one of the candidate's own.
+    Test,
     /// The app is there, and answers in time.
     Liveness,
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::LaunchError;
-use super::janitor::{Chore, Janitor};
+use super::janitor::{Chore, Janitor, Ticket};
 use super::tail::Tail;
 use super::tree::Tree;
 
@@ -49,26 +49,48 @@ impl fmt::Display for Ending {
 pub struct Finished {
     pub ending: Ending,
     pub stdout: String,
+    /// Its end, for people.
+    pub stderr: String,
     /// The end of both streams, for people.
     pub output: String,
 }
 
 /// The command and all that it started are ended at the limit, or when the future is dropped.
 pub async fn run(
-    mut command: Command,
+    command: Command,
     limit: Duration,
     janitor: &Janitor,
 ) -> Result<Finished, LaunchError> {
+    let (finished, leftovers) = finish(command, limit, janitor).await?;
+    leftovers.into_iter().for_each(Ticket::dismiss);
+    Ok(finished)
+}
+
+/// Like [`run`], and what the command has left in the background ends with it.
+pub async fn run_and_sweep(
+    command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<Finished, LaunchError> {
+    Ok(finish(command, limit, janitor).await?.0)
+}
+
+/// With the ticket for its processes, if it ended by itself.
+async fn finish(
+    mut command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<(Finished, Option<Ticket>), LaunchError> {
     let action = format!("run {}", command.get_program().display());
     command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child =
         tokio::process::Command::from(command).spawn().map_err(LaunchError::cannot(&action))?;
     let ticket = child.id().map(|pid| janitor.ticket(Chore::Processes(Tree::new(pid))));
-    let (stdout, output) = (Tail::new(MAX_STDOUT), Tail::default());
+    let (stdout, stderr, output) = (Tail::new(MAX_STDOUT), Tail::default(), Tail::default());
     let (out, err) = (child.stdout.take(), child.stderr.take());
     let mut reading = std::pin::pin!(async {
-        let (both, one) = ([&stdout, &output], [&output]);
-        tokio::join!(drain(out, &both), drain(err, &one))
+        let (of_out, of_err) = ([&stdout, &output], [&stderr, &output]);
+        tokio::join!(drain(out, &of_out), drain(err, &of_err))
     });
     let exit = async {
         tokio::select! {
@@ -79,16 +101,12 @@ pub async fn run(
             }
         }
     };
-    let ending = match tokio::time::timeout(limit, exit).await {
-        Ok(status) => {
-            if let Some(ticket) = ticket {
-                ticket.dismiss();
-            }
-            status.map_err(LaunchError::cannot(&action))?.into()
-        }
-        Err(_) => Ending::TimedOut(limit),
+    let (ending, leftovers) = match tokio::time::timeout(limit, exit).await {
+        Ok(status) => (status.map_err(LaunchError::cannot(&action))?.into(), ticket),
+        Err(_) => (Ending::TimedOut(limit), None),
     };
-    Ok(Finished { ending, stdout: stdout.verbatim(), output: output.text() })
+    let (stdout, stderr, output) = (stdout.verbatim(), stderr.text(), output.text());
+    Ok((Finished { ending, stdout, stderr, output }, leftovers))
 }
 
 async fn drain(pipe: Option<impl AsyncRead + Unpin>, tails: &[&Tail]) {

@@ -8,6 +8,7 @@ mod compose;
 mod error;
 mod janitor;
 mod process;
+mod rig;
 mod tail;
 mod tree;
 
@@ -21,9 +22,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::contract::Suites;
 use crate::failure::lock;
 use crate::relay::Relay;
+pub use command::{Ending, Finished};
 pub use error::LaunchError;
+pub use rig::{Ran, Rig, Suite};
 
 /// How the app is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -97,16 +101,34 @@ pub async fn compose_available() -> Result<(), String> {
     compose::available().await.map_err(|error| error.to_string())
 }
 
+/// Runs a command on this machine, in bounded time, and leaves no process of it behind.
+pub async fn run(command: std::process::Command, limit: Duration) -> Result<Finished, LaunchError> {
+    command::run_and_sweep(command, limit, &janitor::Janitor::hire()?).await
+}
+
 /// Does all that may use the network, so that it is over before any hidden request is sent.
+///
+/// With `suites`, it also makes the place for those, under Compose from that Dockerfile.
 pub async fn build(
     launcher: Launcher,
     spec: &Spec,
+    suites: Option<&Suites>,
     variables: &Variables,
 ) -> Result<Built, LaunchError> {
-    Ok(Built(match launcher {
-        Launcher::Compose => Either::Compose(Arc::new(compose::build(spec, variables).await?)),
-        Launcher::Process => Either::Process(Arc::new(process::build(spec)?)),
-    }))
+    let services = match launcher {
+        _ if spec.services.is_empty() => None,
+        Launcher::Compose => {
+            Some(Either::Compose(Arc::new(compose::build(spec, variables).await?)))
+        }
+        Launcher::Process => Some(Either::Process(Arc::new(process::build(spec)?))),
+    };
+    let rig = match suites {
+        Some(suites) => {
+            Some(Arc::new(Rig::build(launcher, spec, suites.dockerfile.as_deref()).await?))
+        }
+        None => None,
+    };
+    Ok(Built { services, rig })
 }
 
 #[derive(Clone)]
@@ -117,15 +139,25 @@ enum Either<C, P> {
 
 /// An app that is ready to start, any number of times and side by side.
 #[derive(Clone)]
-pub struct Built(Either<Arc<compose::Built>, Arc<process::Built>>);
+pub struct Built {
+    services: Option<Either<Arc<compose::Built>, Arc<process::Built>>>,
+    rig: Option<Arc<Rig>>,
+}
 
 impl Built {
     /// Starts a deployment with no data. It does not wait for the app's health.
     pub async fn start(&self, variables: &Variables) -> Result<Running, LaunchError> {
-        Ok(Running(match &self.0 {
-            Either::Compose(built) => Either::Compose(compose::start(built, variables).await?),
-            Either::Process(built) => Either::Process(built.start(variables)?),
+        Ok(Running(match &self.services {
+            Some(Either::Compose(built)) => {
+                Either::Compose(compose::start(built, variables).await?)
+            }
+            Some(Either::Process(built)) => Either::Process(built.start(variables)?),
+            None => return Err(LaunchError::Machine("the contract has no service".into())),
         }))
+    }
+
+    pub fn rig(&self) -> Option<&Rig> {
+        self.rig.as_deref()
     }
 }
 

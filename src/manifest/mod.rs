@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use freeze::{Authority, freeze, renew_final_bank};
-pub use spec::{SPEC, publish};
+pub use spec::{GUIDE, SPEC, publish, publish_guide};
 
 use crate::bundle::{Digest, Listing, STOPPING_RULES};
 use crate::evidence::ENGINE;

@@ -10,6 +10,8 @@ use crate::report;
 use crate::source::BadInput;
 
 pub const SPEC: &str = "public-spec";
+pub const GUIDE: &str = "BLINDGATE.md";
+const GUIDE_TEXT: &str = include_str!("../../templates/BLINDGATE.md");
 
 fn is_link(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|it| it.is_symlink())
@@ -49,6 +51,17 @@ pub fn publish(root: &Path, app: &Path) -> Result<usize, Failure> {
         report::save(&spec.join(file), bytes).map_err(Failure::Broke)?;
     }
     Ok(contract.len())
+}
+
+/// Writes the guide for the app's agent. False if a file of the user's own has its name.
+pub fn publish_guide(app: &Path) -> Result<bool, Failure> {
+    let (path, mark) = (app.join(GUIDE), GUIDE_TEXT.lines().next().unwrap_or_default());
+    let is_ours =
+        path.is_file() && std::fs::read(&path).is_ok_and(|text| text.starts_with(mark.as_bytes()));
+    if path.symlink_metadata().is_ok() && !is_ours {
+        return Ok(false);
+    }
+    report::save(&path, GUIDE_TEXT).map(|()| true).map_err(Failure::Broke)
 }
 
 impl Frozen {

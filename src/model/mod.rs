@@ -122,6 +122,11 @@ impl Model {
         Ok(model)
     }
 
+    /// For a contract without a service.
+    pub fn none(contract: &Contract) -> Result<Self, BadInput> {
+        declare::evaluate(&Source::new("no model", "def start(): return 0\n"), contract)
+    }
+
     pub fn claim(&self, site: usize) -> &ClaimId {
         &self.sites[site].claim
     }

@@ -47,6 +47,9 @@ fn excuse(source: &Source, line: usize, change: &str) -> Option<String> {
 
 pub fn run(bundle: &Bundle, plan: &Plan) -> Result<Report, BadInput> {
     let (source, contract) = (&bundle.model.source, &bundle.contract);
+    if !contract.has_service() {
+        return Ok(Report::default());
+    }
     let transcript = Transcript::of(bundle, plan)?;
     let mut report = Report::default();
     for edit in edits::all(source)? {

@@ -14,6 +14,9 @@ pub enum Goal {
     Check(Check),
     Invariant(usize),
     Relation(usize),
+    /// A hidden test, by its place in `tests.yaml`.
+    Test(usize),
+    OwnSuite,
     /// An `expect` that no plan reaches. Nothing can activate this, or the next.
     Unreached(usize),
     /// A claim that at most the app's own views speak for.
@@ -29,7 +32,7 @@ impl Goal {
                 model.sites[*site].line
             )),
             Self::Unserved(_) => Some(
-                "no branch, rule or check serves it, and SQL invariants alone pass no claim"
+                "no branch, rule, test or check serves it, and SQL invariants alone pass no claim"
                     .to_owned(),
             ),
             _ => None,
@@ -47,6 +50,7 @@ pub struct Need {
 pub(super) fn list(
     bundle: &Bundle,
     sequences: &[Sequence],
+    is_final: bool,
 ) -> Result<BTreeMap<Goal, Need>, BadInput> {
     let model = &bundle.model;
     let mut goals = BTreeMap::new();
@@ -70,6 +74,12 @@ pub(super) fn list(
     }
     for (index, relation) in model.relations.iter().enumerate() {
         need(Goal::Relation(index), &relation.claim, Stage::Behavioral);
+    }
+    for (index, test) in bundle.acceptance.iter().flat_map(|it| it.due(is_final)) {
+        need(Goal::Test(index), &test.claim, Stage::Fast);
+    }
+    for own in bundle.contract.suites.iter().flat_map(|it| &it.own) {
+        need(Goal::OwnSuite, &own.claim, Stage::Fast);
     }
     for claim in bundle.contract.claims.iter() {
         for check in &claim.checks {

@@ -63,6 +63,8 @@ pub enum Stage {
 
 pub struct Plan {
     pub seed: Seed,
+    /// Whether it is of the final bank, and so has the tests that are held back.
+    pub is_final: bool,
     /// In the order of play: by probe, and the short ones first.
     pub sequences: Vec<Sequence>,
     /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
@@ -73,7 +75,11 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(bundle: &Bundle, bank: &Bank) -> Result<Self, BadInput> {
-        let seed = bank.seed();
+        let (seed, is_final) = (bank.seed(), bank.seeds() == bundle.final_bank.seeds());
+        if !bundle.contract.has_service() {
+            let goals = goals::list(bundle, &[], is_final)?;
+            return Ok(Self { seed, is_final, sequences: Vec::new(), writes: Vec::new(), goals });
+        }
         let mut planner =
             Planner { bundle, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
         let model = &bundle.model;
@@ -122,8 +128,8 @@ impl Plan {
             sequences = planner.sequences;
         }
         sequences.sort_by_key(|sequence| sequence.probe);
-        let goals = goals::list(bundle, &sequences)?;
-        Ok(Self { seed, sequences, writes, goals })
+        let goals = goals::list(bundle, &sequences, is_final)?;
+        Ok(Self { seed, is_final, sequences, writes, goals })
     }
 }
 

@@ -17,6 +17,7 @@ use crate::model::Call;
 #[strum(serialize_all = "kebab-case")]
 pub enum Probe {
     Boot,
+    Tests,
     Successes,
     Branches,
     Malformed,
@@ -102,7 +103,7 @@ pub enum Harm {
 impl Probe {
     pub fn stage(self) -> Stage {
         match self {
-            Self::Boot | Self::Successes => Stage::Fast,
+            Self::Boot | Self::Tests | Self::Successes => Stage::Fast,
             Self::Branches | Self::Malformed | Self::Scenarios | Self::Relations | Self::Swarm => {
                 Stage::Behavioral
             }

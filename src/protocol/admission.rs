@@ -2,11 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::{Execution, History, Rules, Start, Terms};
+use super::{Declaration, Dispute, Execution, History, Rules, Start, Terms};
 use crate::bundle::Digest;
 use crate::evidence::Verdict;
 use crate::plan::Stage;
 use crate::source::clip;
+
+/// Of one author. More would only bury the owner.
+const MAX_OPEN_DISPUTES: usize = 10;
 
 #[derive(Debug, PartialEq)]
 pub enum Admission {
@@ -36,6 +39,28 @@ impl History {
             Some(execution) => Ok(Admission::Recorded(execution.number())),
             None => self.stop(start, rules, now).map_or(Ok(Admission::Play), Err),
         }
+    }
+
+    /// The dispute in `declared`, unless the ledger has it.
+    pub fn dispute(&self, start: &Start, declared: &Declaration) -> Option<Dispute> {
+        let (series, text) = (start.series.name.clone(), declared.dispute.clone()?);
+        let is_known =
+            self.disputes.iter().any(|it| it.dispute.series == series && it.dispute.text == text);
+        let open =
+            self.disputes.iter().filter(|it| !it.is_answered && it.dispute.author == start.author);
+        (!is_known && open.count() < MAX_OPEN_DISPUTES).then(|| Dispute {
+            series,
+            author: start.author.clone(),
+            commit: declared.commit.clone(),
+            contract: start.terms.digests.contract.clone(),
+            text,
+        })
+    }
+
+    /// Whether the owner has overruled a reviewer on this tree. Asking it again would undo that.
+    pub fn is_review_void(&self, tree: &str) -> bool {
+        self.on_tree(tree)
+            .any(|it| it.voided && it.end.as_ref().is_some_and(|end| end.review.is_some()))
     }
 
     /// A violation sticks to its tree, in every series and under every manifest.

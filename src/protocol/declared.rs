@@ -19,6 +19,10 @@ pub struct Declaration {
     /// None is unknown, which is not zero.
     pub cost: Option<f64>,
     pub explanation: Option<String>,
+    /// Whether the builder says that the work is complete.
+    #[serde(default)]
+    pub done: bool,
+    pub dispute: Option<String>,
     /// Each file with the digest under which the ledger keeps it, unless the commit lacks it.
     pub instructions: BTreeMap<String, Option<Digest>>,
 }
@@ -47,6 +51,9 @@ impl Declaration {
             model: words("Blindgate-Model", 200),
             cost: costs.map(|cost| cost.min(MAX_COST)).reduce(|sum, cost| sum + cost),
             explanation: words("Blindgate-Explanation", 2000),
+            done: values("Blindgate-Done")
+                .any(|it| ["yes", "true"].contains(&it.to_lowercase().as_str())),
+            dispute: words("Blindgate-Dispute", 2000),
             instructions: files
                 .map(|file| (clip(file.trim(), 300), None))
                 .filter(|(file, _)| !file.is_empty())

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Declaration;
 use crate::bundle::Digest;
 use crate::contract::ClaimId;
-use crate::evidence::{Status, Verdict};
+use crate::evidence::{Answer, Status, Verdict};
 use crate::plan::Stage;
 
 pub const FORMAT: u32 = 1;
@@ -33,6 +33,7 @@ pub enum Event {
     Decision(Decision),
     Merged(Merged),
     Qualified(Pair),
+    Dispute(Dispute),
 }
 
 /// A branch or a pull request. A decided final ends a part, and the next head begins another.
@@ -132,6 +133,7 @@ pub struct End {
     /// As the builder saw them.
     pub claims: BTreeMap<ClaimId, Status>,
     pub cards: usize,
+    pub review: Option<Reviewed>,
     /// Equal for identical failures. A final has none.
     pub symptoms: Option<Digest>,
     /// The seconds that each piece of work took. A final has none.
@@ -139,6 +141,25 @@ pub struct End {
     pub evidence: Digest,
     /// What only the owner may see.
     pub private: Digest,
+}
+
+/// The evidence has the reasons.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reviewed {
+    pub model: String,
+    pub cost: Option<f64>,
+    pub answers: BTreeMap<ClaimId, Answer>,
+}
+
+/// A builder says that a card is not enough, or that the contract contradicts itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Dispute {
+    pub series: String,
+    pub author: String,
+    pub commit: String,
+    /// The digest of the contract that is meant.
+    pub contract: Digest,
+    pub text: String,
 }
 
 /// The owner's. It is attested, so the builder reads the reason too.
@@ -168,6 +189,11 @@ pub enum Act {
     /// The same, and its cards go to the builder, which retires their seeds.
     Release {
         execution: usize,
+    },
+    /// This manifest has the ruling. Disputes count from 1.
+    Answer {
+        dispute: usize,
+        manifest_number: usize,
     },
 }
 

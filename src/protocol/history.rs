@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use super::{Act, Decision, End, Entry, Event, Pair, SeriesId, Start, Whose};
+use super::{Act, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
 use crate::bundle::Digest;
 use crate::evidence::Verdict;
 use crate::plan::Stage;
@@ -23,6 +24,16 @@ pub struct History {
     pub(super) unanswered: BTreeSet<usize>,
     pub(super) decisions: Vec<Decided>,
     pub pairs: Vec<Pair>,
+    pub disputes: Vec<Raised>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Raised {
+    /// From 1, over the whole ledger.
+    pub number: usize,
+    pub time: Timestamp,
+    pub dispute: Dispute,
+    pub is_answered: bool,
 }
 
 #[derive(Debug, Default)]
@@ -128,6 +139,7 @@ impl History {
                         self.unanswered.remove(&execution);
                         self.executions[execution - 1].released = true;
                     }
+                    Act::Answer { dispute, .. } => self.disputes[dispute - 1].is_answered = true,
                     Act::Extend { .. } => {}
                 }
                 let (time, after) = (entry.time, self.executions.len());
@@ -138,6 +150,15 @@ impl History {
                 parts.for_each(|part| part.merged = true);
             }
             Event::Qualified(pair) => self.pairs.push(pair),
+            Event::Dispute(dispute) => {
+                let number = self.disputes.len() + 1;
+                self.disputes.push(Raised {
+                    number,
+                    time: entry.time,
+                    dispute,
+                    is_answered: false,
+                });
+            }
         }
         Ok(())
     }
@@ -184,13 +205,24 @@ impl History {
                 self.series.contains_key(&merged.series),
                 "the ledger has no such series; `blindgate log` lists them".to_owned(),
             ),
-            Event::Qualified(_) => Ok(()),
+            Event::Decision(Decision { act: Act::Answer { dispute, .. }, .. }) => demand(
+                !self.raised(*dispute)?.is_answered,
+                format!("dispute {dispute} has its answer"),
+            ),
+            Event::Qualified(_) | Event::Dispute(_) => Ok(()),
         }
     }
 
     pub fn execution(&self, number: usize) -> Result<&Execution, String> {
         number.checked_sub(1).and_then(|index| self.executions.get(index)).ok_or_else(|| {
             format!("there is no execution {number}; the ledger has {}", self.executions.len())
+        })
+    }
+
+    pub fn raised(&self, number: usize) -> Result<&Raised, String> {
+        let found = number.checked_sub(1).and_then(|index| self.disputes.get(index));
+        found.ok_or_else(|| {
+            format!("there is no dispute {number}; `blindgate log --disputes` lists them")
         })
     }
 

@@ -6,17 +6,19 @@ mod declared;
 mod entry;
 mod history;
 mod rules;
+mod stats;
 mod story;
 
 pub use admission::Admission;
 pub use declared::Declaration;
 pub use entry::{
-    Act, Decision, Diff, Digests, End, Entry, Event, FORMAT, Merged, Observed, Pair, SeriesId,
-    Start, Terms, Whose,
+    Act, Decision, Diff, Digests, Dispute, End, Entry, Event, FORMAT, Merged, Observed, Pair,
+    Reviewed, SeriesId, Start, Terms, Whose,
 };
-pub use history::{Execution, History};
+pub use history::{Execution, History, Raised};
 pub use rules::Rules;
-pub use story::{Dated, Round, Story};
+pub use stats::Stats;
+pub use story::{Dated, Resolution, Round, Story};
 
 #[cfg(test)]
 pub mod testing;

@@ -6,16 +6,20 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Act, Decision, Declaration, Execution, History, Observed, SeriesId, Terms, Whose};
+use super::{
+    Act, Decision, Declaration, Execution, History, Observed, Raised, Reviewed, SeriesId, Terms,
+    Whose,
+};
 use crate::bundle::Digest;
 use crate::contract::ClaimId;
-use crate::evidence::{Status, Verdict};
+use crate::evidence::{Answer, Status, Verdict};
 use crate::plan::Stage;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Story {
     pub rounds: Vec<Round>,
     pub decisions: Vec<Dated>,
+    pub disputes: Vec<Raised>,
 }
 
 /// One execution. Those of an unchanged tree share the number of their round.
@@ -46,8 +50,40 @@ pub struct Told {
     pub verdict: Verdict,
     pub claims: BTreeMap<ClaimId, Status>,
     pub cards: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Reviewed>,
+    /// What became of each of the reviewer's concerns.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resolutions: BTreeMap<ClaimId, Resolution>,
     pub times: Vec<(String, f64)>,
     pub evidence: Digest,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Open,
+    Voided,
+    /// By the review of this later execution.
+    AcceptedIn(usize),
+}
+
+fn resolutions(it: &Execution, later: &[&Execution]) -> BTreeMap<ClaimId, Resolution> {
+    fn answers(it: &Execution) -> impl Iterator<Item = (&ClaimId, &Answer)> {
+        it.end.iter().flat_map(|end| &end.review).flat_map(|review| &review.answers)
+    }
+    let resolve = |claim: &ClaimId| match later
+        .iter()
+        .find(|it| answers(it).contains(&(claim, &Answer::Holds)))
+    {
+        _ if it.voided => Resolution::Voided,
+        Some(later) => Resolution::AcceptedIn(later.number()),
+        None => Resolution::Open,
+    };
+    answers(it)
+        .filter(|(_, answer)| **answer != Answer::Holds)
+        .map(|(claim, _)| (claim.clone(), resolve(claim)))
+        .collect()
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -100,6 +136,8 @@ impl History {
                     verdict: end.verdict,
                     claims: end.claims,
                     cards: end.cards,
+                    review: end.review,
+                    resolutions: resolutions(it, &executions[index + 1..]),
                     times: end.times,
                     evidence: end.evidence,
                 }),
@@ -111,7 +149,11 @@ impl History {
         let decisions = decisions
             .map(|it| Dated { time: it.time, after: it.after, decision: it.decision.clone() })
             .collect_vec();
-        Story { rounds, decisions }
+        let is_own = |it: &&Raised| {
+            rounds.first().is_some_and(|round| round.series.name == it.dispute.series)
+        };
+        let disputes = self.disputes.iter().filter(is_own).cloned().collect();
+        Story { rounds, decisions, disputes }
     }
 
     /// A decision on another series bears on this one if it cleared one of its trees or authors.
@@ -121,6 +163,9 @@ impl History {
             Act::Void { execution } => start(execution).observed.tree == round.observed.tree,
             Act::Extend { whose: Whose::Series(series), .. } => *series == round.series,
             Act::Extend { whose: Whose::Author(author), .. } => *author == round.author,
+            Act::Answer { dispute, .. } => {
+                self.disputes[dispute - 1].dispute.series == round.series.name
+            }
             Act::AllowFinal { execution } | Act::Release { execution } => {
                 *execution == round.execution || start(execution).author == round.author
             }

@@ -51,6 +51,7 @@ pub fn end(execution: usize, verdict: Verdict, symptom: &str) -> End {
         error: false,
         claims: Default::default(),
         cards: usize::from(verdict == Verdict::Fail),
+        review: None,
         symptoms: (verdict == Verdict::Fail).then(|| Digest::of(symptom)),
         times: Vec::new(),
         evidence: Digest::of(""),

@@ -133,6 +133,7 @@ impl Copy {
         let built = launch::build(
             launcher,
             &probe::spec(deployment, &app, cache),
+            bundle.contract.suites.as_ref(),
             &probe::secrets(deployment)?,
         )
         .await?;

@@ -17,11 +17,12 @@ pub struct Kept {
     pub counterexamples: Vec<Counterexample>,
     /// All that a final found.
     pub findings: Option<Evidence>,
+    pub review_prompt: Option<String>,
 }
 
 impl From<Private> for Kept {
     fn from(private: Private) -> Self {
-        let Private { breakdown, app_logs, counterexamples, findings, .. } = private;
+        let Private { breakdown, app_logs, counterexamples, findings, review_prompt, .. } = private;
         let breakdown = breakdown.map(|halt| match halt {
             Halt::Verifier(error) => {
                 console::strip_ansi_codes(&crate::report::diagnosis(&error)).into()
@@ -29,6 +30,6 @@ impl From<Private> for Kept {
             Halt::Machine(what) | Halt::App { what, .. } => what,
             Halt::Panic(what) => format!("{}: {what}", crash_site()),
         });
-        Self { format: 1, breakdown, app_logs, counterexamples, findings }
+        Self { format: 1, breakdown, app_logs, counterexamples, findings, review_prompt }
     }
 }

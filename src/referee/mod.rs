@@ -1,6 +1,7 @@
 //! One execution under the protocol: admitted, built, recorded, played and recorded again.
 
 mod kept;
+mod second_opinion;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 pub use kept::Kept;
+use second_opinion::Due;
 
 use crate::bundle::{Bundle, Digest};
 use crate::contract::{Contract, Variables};
@@ -22,9 +24,12 @@ use crate::ledger::Ledger;
 use crate::manifest::{Frozen, veil};
 use crate::plan::{Plan, Stage};
 use crate::probe;
-use crate::protocol::{Admission, End, Event, Execution, History, Merged, Start, Terms};
+use crate::protocol::{
+    Admission, End, Event, Execution, History, Merged, Reviewed, Rules, Start, Terms,
+};
 use crate::qualify::Qualification;
-use crate::report::{self, terminal};
+use crate::report::comment::Standing;
+use crate::report::{self, log, terminal};
 use crate::source::clip;
 
 /// Each may wait out a deadline, so only the latest are played again.
@@ -37,6 +42,7 @@ pub struct Referee<'a> {
     /// The digest of the stored qualification.
     pub qualification: Digest,
     pub time_limit: Duration,
+    pub review_key: Option<String>,
     pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
@@ -70,7 +76,6 @@ impl Referee<'_> {
         reveal: impl AsyncFnOnce(&Ledger) -> Result<Revealed, Failure>,
     ) -> Result<Judged, Failure> {
         let checkout = change.checkout().await?;
-        self.frozen.check_spec(&checkout.app)?;
         let mut objects = Vec::new();
         let previous = ledger.history.in_series(&change.series).next_back();
         let previous = previous.filter(|it| !ledger.history.is_merged(&it.start.series));
@@ -85,10 +90,19 @@ impl Referee<'_> {
             observed,
             declared,
         };
+        // First, since a builder who has been refused has all the more cause.
+        for declared in wish.declared.iter().filter(|it| it.dispute.is_some()) {
+            ledger
+                .append(&[], |history, _| {
+                    Ok((history.dispute(&wish, declared).map(Event::Dispute), ()))
+                })
+                .await?;
+        }
+        self.frozen.check_spec(&checkout.app)?;
         let admit = |history: &History, now| {
             let start = history.place(wish.clone());
             let admission = history.admit(&start, &self.frozen.manifest.stopping_rules, now);
-            Ok::<_, Failure>((admission.map_err(Failure::Refused)?, start))
+            Ok::<_, Failure>((admission.map_err(Failure::Stopped)?, start))
         };
         let recorded = |execution| Ok(Judged { execution, played: false });
         // This only saves a build. What counts is the same question, asked as the start is written.
@@ -112,6 +126,7 @@ impl Referee<'_> {
         let revealed = reveal(ledger).await?;
         let (bundle, plan, qualified) = self.prepare(&revealed, stage)?;
         let earlier = earlier(ledger, &wish).await?;
+        let review = Due::of(&bundle, &ledger.history, change, &wish).await?;
         let decide = |history: &History, now| {
             let (admission, start) = admit(history, now)?;
             let event = (admission == Admission::Play).then(|| Event::Start(start.clone().into()));
@@ -139,6 +154,10 @@ impl Referee<'_> {
             ..Options::new(&variables)
         };
         let mut outcome = gate::run(&bundle, &plan, &candidate, options).await;
+        if let Some(review) = review {
+            clock.begin("review");
+            review.carry_out(&bundle, self.review_key.as_deref(), &mut outcome).await;
+        }
         outcome.evidence.label(self.launcher.to_string(), Some(qualified));
         end(ledger, &start, outcome, clock.times()).await?;
         // Another execution may have failed this tree in the meantime.
@@ -152,7 +171,14 @@ impl Referee<'_> {
         let deployment = &self.contract.deployment;
         let cache = if stage == Stage::Final { Cache::Unused } else { Cache::Shared };
         let spec = probe::spec(deployment, &checkout.app, cache);
-        match launch::build(self.launcher, &spec, &probe::secrets(deployment)?).await {
+        match launch::build(
+            self.launcher,
+            &spec,
+            self.contract.suites.as_ref(),
+            &probe::secrets(deployment)?,
+        )
+        .await
+        {
             Ok(built) => Ok(Candidate::Built(built)),
             Err(error) if stage < Stage::Final => Ok(Candidate::Unbuilt(error)),
             Err(error) => {
@@ -230,6 +256,11 @@ async fn end(
         error,
         claims: evidence.claims.iter().map(|claim| (claim.id.clone(), claim.status)).collect(),
         cards: evidence.cards.len(),
+        review: evidence.review.as_ref().map(|review| Reviewed {
+            model: review.model.clone(),
+            cost: review.cost,
+            answers: review.findings.iter().map(|it| (it.claim.clone(), it.answer)).collect(),
+        }),
         symptoms: symptoms.map(Digest::of),
         times: if is_blind { Vec::new() } else { times },
         evidence: Digest::of(&objects[0]),
@@ -244,6 +275,28 @@ pub async fn evidence(ledger: &Ledger, number: usize) -> Result<(Evidence, Vec<u
     let end = execution.end.as_ref();
     let end = end.ok_or_else(|| Failure::Broke(format!("execution {number} has not ended")))?;
     Ok((ledger.json(&end.evidence).await?, ledger.object(&end.evidence).await?))
+}
+
+/// Where the execution that has the answer leaves the builder of `change`.
+pub fn standing(
+    history: &History,
+    rules: &Rules,
+    change: &Change,
+    judged: Judged,
+    evidence: Evidence,
+) -> Result<Standing, Failure> {
+    let execution = history.execution(judged.execution).map_err(Failure::Broke)?;
+    let rounds_left = history.rounds_left(&change.series, &change.author, rules, Timestamp::now());
+    let disputes =
+        history.disputes.iter().filter(|it| it.dispute.series == change.series && !it.is_answered);
+    Ok(Standing {
+        evidence,
+        rounds_left,
+        hold: None,
+        broke: !execution.is_final() && execution.end.as_ref().is_some_and(|end| end.error),
+        disputes: disputes.map(|it| it.number).collect(),
+        record: log::standing(execution, judged.played, rounds_left),
+    })
 }
 
 /// Frees the author's budget of those of their series whose last execution `is_merged` vouches for.

@@ -15,6 +15,12 @@ pub struct Standing {
     pub evidence: Evidence,
     pub rounds_left: usize,
     pub hold: Option<Hold>,
+    /// Whether the verifier, the engine or the machine broke in a round.
+    pub broke: bool,
+    /// Those of the series that have no ruling yet.
+    pub disputes: Vec<usize>,
+    /// What the ledger made of it, in a sentence.
+    pub record: String,
 }
 
 /// Why a pass does not open the way yet.
@@ -39,11 +45,24 @@ impl Standing {
             (Verdict::Pass, None, Stage::Final) => "Passed the blind final".into(),
             (Verdict::Pass, None, _) => "Passed".into(),
             (Verdict::Fail, None, Stage::Final) => "Failed the blind final".into(),
+            (Verdict::Fail, None, _) if evidence.review.is_some() => "Failed the review".into(),
             (Verdict::Fail, None, _) => {
                 format!("Failed, with {}", counted(evidence.cards.len(), "card"))
             }
             (Verdict::NoVerdict, None, _) => "No verdict".into(),
         }
+    }
+
+    fn open_disputes(&self) -> String {
+        self.disputes
+            .iter()
+            .map(|number| format!(" Dispute {number} waits for the verifier's owner."))
+            .collect()
+    }
+
+    /// For a terminal or a log.
+    pub fn text(&self) -> String {
+        format!("{}\n{}{}", terminal::evidence(&self.evidence), self.record, self.open_disputes())
     }
 
     fn head(&self) -> String {
@@ -61,6 +80,7 @@ impl Standing {
         if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
             head += " The verifier was qualified on mutants only, which is the weaker kind.";
         }
+        head += &self.open_disputes();
         if let Some(Hold::Stopped(failure)) = &self.hold {
             head += &block(&failure.to_string());
         }
@@ -81,6 +101,15 @@ impl Standing {
             )
         });
         let mut parts = cards.collect_vec();
+        let concerns = evidence.review.iter().flat_map(|it| it.concerns());
+        parts.extend(concerns.map(|it| {
+            format!(
+                "\n#### The reviewer on {}: {}{}",
+                inline(it.claim.as_ref()),
+                it.answer,
+                block(&it.reason)
+            )
+        }));
         if !evidence.build_output.is_empty() {
             parts.push(folded("The end of the app's own output", &block(&evidence.build_output)));
         }

@@ -1,13 +1,19 @@
 //! The ledger's stories as text. All of it is fit for the builder.
 
+use std::collections::BTreeMap;
+
 use console::style;
 use itertools::Itertools;
 
 use super::terminal;
 use crate::attest::Attested;
 use crate::bundle::Method;
+use crate::contract::ClaimId;
 use crate::evidence::{Status, Verdict};
-use crate::protocol::{Act, Decision, Declaration, Execution, History, Round, Story, Whose};
+use crate::protocol::{
+    Act, Decision, Declaration, Dispute, Execution, History, Raised, Resolution, Reviewed, Round,
+    Story, Whose,
+};
 use crate::source::clip;
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -46,6 +52,9 @@ pub fn decision(decision: &Decision) -> String {
             format!("allowed another final after execution {execution}")
         }
         Act::Release { execution } => format!("released the cards of execution {execution}"),
+        Act::Answer { dispute, manifest_number } => {
+            format!("answered dispute {dispute} in manifest {manifest_number}")
+        }
         Act::Extend { whose, rounds, cost } => {
             let whose = match whose {
                 Whose::Series(series) => format!("the series {series}"),
@@ -71,9 +80,39 @@ fn declared(it: &Declaration) -> Vec<String> {
         .chain(it.model.iter().map(|model| format!("model {model}")))
         .chain([it.cost.map_or("cost unknown".to_owned(), |cost| format!("cost {cost}"))])
         .chain(files)
+        .chain(it.done.then(|| "done".to_owned()))
         .join(", ");
     let words = it.explanation.iter().map(|words| format!("    says      \"{words}\" (unchecked)"));
     [format!("    declared  {}: {facts}", short(&it.commit))].into_iter().chain(words).collect()
+}
+
+fn review(review: &Reviewed, resolutions: &BTreeMap<ClaimId, Resolution>) -> Vec<String> {
+    let cost = review.cost.map_or("unknown".to_owned(), |cost| format!("{cost:.4}"));
+    let concerns = resolutions.iter().map(|(claim, resolution)| {
+        let since = match resolution {
+            Resolution::Open => "still open".to_owned(),
+            Resolution::Voided => "voided by the owner".to_owned(),
+            Resolution::AcceptedIn(number) => format!("accepted in execution {number}"),
+        };
+        format!("              {claim} {}, {since}", review.answers[claim])
+    });
+    [format!("    reviewed  by {}, cost {cost}", clip(&review.model, 200))]
+        .into_iter()
+        .chain(concerns)
+        .collect()
+}
+
+pub fn dispute(it: &Raised) -> String {
+    let (Dispute { series, author, commit, text, .. }, state) =
+        (&it.dispute, if it.is_answered { "answered" } else { "open" });
+    format!(
+        "Dispute {} ({state}), by {} in {} at {}: \"{}\"",
+        it.number,
+        clip(author, 200),
+        clip(series, 200),
+        short(commit),
+        clip(text, 2000)
+    )
 }
 
 pub fn round(round: &Round) -> String {
@@ -99,6 +138,7 @@ pub fn round(round: &Round) -> String {
         if !failed.is_empty() {
             lines.push(format!("    failed    {failed} ({})", counted(told.cards, "card")));
         }
+        lines.extend(told.review.iter().flat_map(|it| review(it, &told.resolutions)));
     }
     lines.extend(round.declared.iter().flat_map(declared));
     lines.join("\n")
@@ -132,6 +172,7 @@ pub fn story(story: &Story) -> String {
             blocks.push(round(each));
         }
     }
+    blocks.extend(story.disputes.iter().map(|it| format!("  {}", dispute(it))));
     blocks.extend(decisions.map(owner).chain([format!("In all: {}.", sum(story))]));
     blocks.join("\n\n")
 }

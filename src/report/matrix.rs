@@ -48,11 +48,13 @@ pub fn qualification(record: &Qualification) -> String {
         record.shown.claims.iter().filter_map(|shown| Some((&shown.claim, shown.waiver.as_ref()?)));
     lines.extend(waived.map(|(claim, why)| format!("Waived: {claim}: {why}")));
     let mutants = &record.mutants;
-    lines.push(format!(
-        "{} of {} mutants of the model are told apart.",
-        mutants.total.saturating_sub(mutants.survivors.len()),
-        mutants.total
-    ));
+    if mutants.total > 0 {
+        lines.push(format!(
+            "{} of {} mutants of the model are told apart.",
+            mutants.total.saturating_sub(mutants.survivors.len()),
+            mutants.total
+        ));
+    }
     for survivor in &mutants.survivors {
         let place = format!("hidden/model.star:{}", survivor.line);
         lines.push(match &survivor.equivalent {

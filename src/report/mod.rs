@@ -5,6 +5,7 @@ pub mod junit;
 pub mod log;
 pub mod matrix;
 mod progress;
+pub mod stats;
 pub mod terminal;
 
 use std::io::Write;
@@ -73,7 +74,9 @@ const JUNIT: &str = "junit.xml";
 
 /// An earlier run's PASS must not stand in for a run that ends without evidence.
 pub fn clear(out: &Path) {
-    [EVIDENCE, JUNIT, ATTESTATION].iter().for_each(|name| _ = std::fs::remove_file(out.join(name)));
+    [EVIDENCE, JUNIT, ATTESTATION, crate::feedback::FILE]
+        .iter()
+        .for_each(|name| _ = std::fs::remove_file(out.join(name)));
 }
 
 /// `bytes` is `evidence` as it was recorded, and as it is signed.

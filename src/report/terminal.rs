@@ -3,8 +3,10 @@
 use console::{StyledObject, style};
 use itertools::Itertools;
 
+use super::log::counted;
 use crate::bundle::Method;
-use crate::evidence::{Card, Evidence, Status, Verdict};
+use crate::evidence::{Card, Evidence, Opinion, Status, Verdict};
+use crate::feedback::{Feedback, Next};
 use crate::gate::replay::{Ending, Transcript};
 use crate::source::clip;
 
@@ -30,6 +32,14 @@ pub fn verdict(verdict: Verdict) -> StyledObject<String> {
 /// Another program's output, set off so that no line of it can pass for ours or for a command.
 pub fn quoted(output: &str) -> String {
     output.lines().map(|line| format!("  │ {}", clip(line, 240))).join("\n")
+}
+
+fn own_output(output: &str) -> Option<String> {
+    (!output.is_empty()).then(|| format!("\nThe app's own output ends:\n{}", quoted(output)))
+}
+
+fn heading(number: usize, card: &Card) -> StyledObject<String> {
+    style(format!("Card {number}: {} ({})", card.claim_id, card.severity)).bold()
 }
 
 /// A card's body, without colour.
@@ -67,19 +77,25 @@ pub fn evidence(evidence: &Evidence) -> String {
         lines
             .extend(claim.doubts.iter().map(|doubt| format!("  {:14} {}", "", style(doubt).dim())));
     }
-    if !evidence.build_output.is_empty() {
-        lines.push(format!("\nThe app's own output ends:\n{}", quoted(&evidence.build_output)));
-    }
+    lines.extend(own_output(&evidence.build_output));
     for (number, each) in (1..).zip(&evidence.cards) {
-        let heading = format!("Card {number}: {} ({})", each.claim_id, each.severity);
         let claim = evidence.claims.iter().find(|claim| claim.id == each.claim_id);
         let promise = claim.map(|claim| clip(claim.promise.trim(), 400)).unwrap_or_default();
         lines.push(format!(
             "\n{}\n{}\n\n{}",
-            style(heading).bold(),
+            heading(number, each),
             style(promise).dim(),
             card(each)
         ));
+    }
+    if let Some(review) = &evidence.review {
+        let accepted = review.findings.len() - review.concerns().count();
+        lines.push(format!(
+            "\nThe reviewer, {}, accepts {accepted} of {}.",
+            clip(&review.model, 200),
+            counted(review.findings.len(), "requirement")
+        ));
+        lines.extend(review.concerns().map(concern));
     }
     lines.push(String::new());
     for entry in &evidence.quarantined {
@@ -103,6 +119,32 @@ pub fn evidence(evidence: &Evidence) -> String {
     let verdict = verdict(evidence.gate.verdict);
     let trial = if evidence.trial { " (trial)" } else { "" };
     lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
+    lines.join("\n")
+}
+
+fn concern(it: &Opinion) -> String {
+    format!("  {} is {}: {}", it.claim, it.answer, clip(&it.reason, 700))
+}
+
+/// The verdict and the rounds left, in a line.
+pub fn stand(feedback: &Feedback) -> String {
+    let left = feedback.rounds_left.filter(|_| feedback.next != Next::Done);
+    let left = left.map(|left| format!(" {} left.", counted(left, "round"))).unwrap_or_default();
+    format!(
+        "{}.{left}",
+        feedback.reason.lines().map(|line| clip(line, 1000)).join("\n").trim_end_matches('.')
+    )
+}
+
+pub fn feedback(feedback: &Feedback) -> String {
+    let mut lines = vec![stand(feedback)];
+    lines.extend(feedback.doubts.iter().map(|doubt| format!("  {}", clip(doubt, 400))));
+    for (number, each) in (1..).zip(&feedback.cards) {
+        lines.push(format!("\n{}\n\n{}", heading(number, each), card(each)));
+    }
+    lines.extend((!feedback.concerns.is_empty()).then(|| "\nThe reviewer says:".to_owned()));
+    lines.extend(feedback.concerns.iter().map(concern));
+    lines.extend(own_output(&feedback.build_output));
     lines.join("\n")
 }
 

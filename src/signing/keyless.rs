@@ -8,6 +8,7 @@ use sigstore_sign::{SigningContext, SigningServices, SigstoreInstance};
 
 use super::excerpt;
 use super::network::{self, Failure};
+use crate::web;
 
 const URL_VARIABLE: &str = "ACTIONS_ID_TOKEN_REQUEST_URL";
 const TOKEN_VARIABLE: &str = "ACTIONS_ID_TOKEN_REQUEST_TOKEN";
@@ -67,7 +68,7 @@ impl Services {
         }
         let services = SigningServices::from_signing_config(&config)
             .map_err(|cause| unusable(cause.to_string()))?;
-        network::confidential_url("the signing config's Fulcio", services.fulcio_url())?;
+        web::confidential_url("the signing config's Fulcio", services.fulcio_url())?;
 
         // Fulcio counts too: it publishes every certificate. A timestamp authority sees one hash.
         let logs = [services.rekor_url(), Some(services.fulcio_url())];
@@ -86,7 +87,7 @@ impl Services {
         statement: &[u8],
         source: &TokenSource,
     ) -> Result<Bundle, String> {
-        let client = network::client(&network::confidential_url("Fulcio", self.0.fulcio_url())?)?;
+        let client = web::client(&web::confidential_url("Fulcio", self.0.fulcio_url())?)?;
         let token = source.fetch().await?;
         let signer = SigningContext::new(self.0.clone()).with_http_client(client);
         let signer = signer.signer(token.clone());
@@ -121,9 +122,9 @@ impl TokenSource {
     }
 
     async fn fetch(&self) -> Result<IdentityToken, String> {
-        let mut url = network::confidential_url(URL_VARIABLE, &self.url)?;
+        let mut url = web::confidential_url(URL_VARIABLE, &self.url)?;
         url.query_pairs_mut().append_pair("audience", "sigstore");
-        let client = network::client(&url)?;
+        let client = web::client(&url)?;
         let attempt = || async {
             let response = client.get(url.clone()).bearer_auth(&self.bearer).send().await?;
             let body = response.error_for_status()?.bytes().await?;

@@ -5,6 +5,7 @@ use sigstore_sign::tsa::{Error, TimestampClient, verify_timestamp_for_authority}
 use sigstore_sign::types::{SignatureBytes, TimestampToken};
 
 use super::{Roots, excerpt, network, wrapping};
+use crate::web;
 
 /// The public good authority, whose chain is in the embedded roots.
 pub const TIMESTAMP_URL: &str = "https://timestamp.sigstore.dev/api/v1/timestamp";
@@ -13,7 +14,7 @@ pub const TIMESTAMP_URL: &str = "https://timestamp.sigstore.dev/api/v1/timestamp
 pub async fn timestamp(bytes: &[u8], url: &str, roots: &Roots) -> Result<Vec<u8>, String> {
     let address = (Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
         .ok_or("the timestamp authority's address is not an HTTP URL; correct it")?;
-    let http = network::client(&address)?;
+    let http = web::client(&address)?;
     let stamped = SignatureBytes::from_bytes(bytes);
     let attempt = || async {
         let client = TimestampClient::builder(url).with_http_client(http.clone()).build()?;

@@ -18,6 +18,10 @@ impl Schema {
     pub const CLAIMS: Self = Self(include_str!("../../public/claims.schema.yaml"));
     pub const DEPLOYMENT: Self = Self(include_str!("../../public/deployment.schema.yaml"));
     pub const DEFECTS: Self = Self(include_str!("../../public/defects.schema.yaml"));
+    pub const SUITES: Self = Self(include_str!("../../public/suites.schema.yaml"));
+    pub const TESTS: Self = Self(include_str!("../../public/tests.schema.yaml"));
+    pub const REVIEW: Self = Self(include_str!("../../public/review.schema.yaml"));
+    pub const REVIEW_ANSWER: Self = Self(include_str!("../../public/review-answer.schema.yaml"));
     pub const STOPPING_RULES: Self =
         Self(include_str!("../../preregistration/stopping-rules.schema.yaml"));
     pub const MANIFEST: Self = Self(include_str!("../../preregistration/manifest.schema.yaml"));

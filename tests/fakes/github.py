@@ -41,7 +41,7 @@ GET /_fake/state gives these lists, each in order:
 
 comments    id, repository, number, user, body, history (every body it has had)
 check_runs  id, repository, head_sha, name, app (a slug), status, conclusion, title, summary,
-            details_url, external_id, history (each "pending" or conclusion it was given)
+            text, details_url, external_id, history (each "pending" or conclusion it was given)
 statuses    id, repository, sha, context, state, description, target_url, creator
 tokens      token, login, repositories, minted
 faults      as queued, with `bites`, which is the receipt

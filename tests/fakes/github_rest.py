@@ -161,8 +161,9 @@ class Call:
             output = body["output"] if isinstance(body["output"], dict) else {}
             changes["title"] = text(output, "title", required=not run.history)
             changes["summary"] = text(output, "summary", required=True)
+            changes["text"] = text(output, "text")
             # In bytes, the strictest way to read the limit.
-            for long in (changes["summary"], text(output, "text") or ""):
+            for long in (changes["summary"], changes["text"] or ""):
                 if len(long.encode(errors="replace")) > 65_535:
                     raise Refusal(422, "Only 65535 characters are allowed")
         # A completed run stays so, and GitHub does not say that it has ignored the request.

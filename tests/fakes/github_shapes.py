@@ -93,7 +93,7 @@ def check_run(world: World, it: CheckRun) -> Json:
         "output": {
             "title": it.title,
             "summary": it.summary,
-            "text": None,
+            "text": it.text,
             "annotations_count": 0,
             "annotations_url": f"{links['url']}/annotations",
         },

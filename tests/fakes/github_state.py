@@ -138,6 +138,7 @@ class CheckRun:
     conclusion: str | None = None
     title: str | None = None
     summary: str | None = None
+    text: str | None = None
     details_url: str | None = None
     external_id: str | None = None
     history: list[str] = field(default_factory=list)

@@ -16,7 +16,8 @@ const STAMP: &str = "blindgate:";
 const CHECKS: &str = "checks: write";
 const STATUSES: &str = "checks: write` or `statuses: write";
 const TITLE_CHARACTERS: usize = 200;
-const SUMMARY_BYTES: usize = 65_000;
+/// Of a run's summary, and of its text.
+pub const TEXT_BYTES: usize = 65_000;
 const DESCRIPTION_CHARACTERS: usize = 140;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub struct Check {
     pub title: String,
     /// Markdown. Lines beyond 65,000 bytes are lost.
     pub summary: String,
+    /// The same, for what `check_text` reads back.
+    pub text: String,
     pub details_url: Option<String>,
 }
 
@@ -42,6 +45,14 @@ struct Run {
     status: String,
     external_id: Option<String>,
     app: Option<App>,
+    #[serde(default)]
+    output: Value,
+}
+
+impl Run {
+    fn is_stamped(&self) -> bool {
+        self.external_id.as_ref().is_some_and(|id| id.starts_with(STAMP))
+    }
 }
 
 #[derive(Deserialize)]
@@ -74,11 +85,27 @@ impl GitHub {
         }
     }
 
+    /// The text of the gate's latest run of that name. None if the commit has no such run.
+    pub async fn check_text(&self, sha: &str, name: &str) -> Result<Option<String>, Error> {
+        let sha = commit_id(sha)?;
+        let runs = match self.patience.run(|| self.runs(sha, name, "checks: read")).await {
+            // It has not been pushed.
+            Err(Error::Refused { status: 422, .. }) => Vec::new(),
+            runs => runs?,
+        };
+        let latest = runs.into_iter().filter(Run::is_stamped).max_by_key(|run| run.id);
+        Ok(latest.map(|run| run.output["text"].as_str().unwrap_or_default().trim().to_owned()))
+    }
+
+    async fn runs(&self, sha: &str, name: &str, permission: &'static str) -> Attempt<Vec<Run>> {
+        let list = self.call(Method::GET, &format!("commits/{sha}/check-runs"), permission);
+        self.list(&list.query("check_name", name).query("filter", "all"), "/check_runs", |_| true)
+            .await
+    }
+
     /// GitHub does not reopen a completed run, so only an open one is updated.
     async fn write_run(&self, sha: &str, name: &str, run: &Value) -> Attempt<()> {
-        let list = self.call(Method::GET, &format!("commits/{sha}/check-runs"), CHECKS);
-        let list = list.query("check_name", name).query("filter", "all");
-        let runs: Vec<Run> = self.list(&list, "/check_runs", |_| true).await?;
+        let runs = self.runs(sha, name, CHECKS).await?;
         let latest = runs.iter().map(|each| each.id).max();
         let mut reusable = None;
         for each in &runs {
@@ -107,9 +134,8 @@ impl GitHub {
     }
 
     async fn is_our_run(&self, run: &Run) -> Attempt<bool> {
-        let stamped = run.external_id.as_ref().is_some_and(|id| id.starts_with(STAMP));
         match run.app.as_ref().and_then(|app| app.slug.as_ref()) {
-            Some(slug) if stamped => self.is_us(&format!("{slug}[bot]")).await,
+            Some(slug) if run.is_stamped() => self.is_us(&format!("{slug}[bot]")).await,
             _ => Ok(false),
         }
     }
@@ -141,7 +167,8 @@ impl Check {
             "status": "in_progress",
             "output": {
                 "title": if title.is_empty() { name } else { &title },
-                "summary": whole_lines(&self.summary, SUMMARY_BYTES),
+                "summary": whole_lines(&self.summary, TEXT_BYTES),
+                "text": whole_lines(&self.text, TEXT_BYTES),
             },
         });
         if self.state != State::Pending {

@@ -22,7 +22,7 @@ use patience::{Attempt, Failure, Retry};
 use transport::{Call, Reply, Transport};
 
 pub use auth::Credential;
-pub use checks::{Check, State};
+pub use checks::{Check, State, TEXT_BYTES};
 pub use comments::COMMENT_LIMIT;
 pub use patience::Patience;
 

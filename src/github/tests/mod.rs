@@ -148,7 +148,13 @@ fn all() -> Value {
 
 fn check(state: State) -> Check {
     let details_url = Some("https://example.com/run".to_owned());
-    Check { state, title: "A title".to_owned(), summary: "A summary".to_owned(), details_url }
+    Check {
+        state,
+        title: "A title".to_owned(),
+        summary: "A summary".to_owned(),
+        text: String::new(),
+        details_url,
+    }
 }
 
 /// What git wrote: to stdout if it succeeded, and else to stderr.

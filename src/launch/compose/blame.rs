@@ -86,7 +86,12 @@ mod tests {
     use crate::launch::command::Ending;
 
     fn failed(output: &str) -> Finished {
-        Finished { ending: Ending::Code(1), stdout: String::new(), output: output.into() }
+        Finished {
+            ending: Ending::Code(1),
+            stdout: String::new(),
+            stderr: String::new(),
+            output: output.into(),
+        }
     }
 
     #[test]

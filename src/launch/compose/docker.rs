@@ -103,7 +103,7 @@ impl Docker {
 
     /// The output of a `docker` call that only the machine can make fail.
     pub async fn call(&self, args: &[&str]) -> Result<String, LaunchError> {
-        let Finished { ending, stdout, output } =
+        let Finished { ending, stdout, output, .. } =
             self.run(self.client.command(args), PATIENCE).await?;
         if ending.succeeded() {
             return Ok(stdout);

@@ -9,11 +9,12 @@ use serde_json::{Map, Value, json};
 
 use super::blame;
 use super::docker::{Docker, PATIENCE};
+use super::files::escape_path;
 use super::guard::Deployment;
 use super::leftover::{self, Thing};
 use crate::launch::command::Ending;
 use crate::launch::janitor::Ticket;
-use crate::launch::{Cache, LaunchError};
+use crate::launch::{Cache, LaunchError, random_hex};
 
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -62,6 +63,13 @@ impl Plan {
         Self { file: json!({"services": file}), tags, pulls }
     }
 
+    /// One build from a Dockerfile that we trust.
+    pub fn of_one(context: &Path, dockerfile: &Path, tag: &str, cache: &str) -> Self {
+        let build = json!({"context": escape_path(context), "dockerfile": escape_path(dockerfile), "args": {"BUILDKIT_CACHE_MOUNT_NS": cache}});
+        let file = json!({"services": {"one": {"build": build, "image": tag}}});
+        Self { file, tags: [("one".into(), tag.into())].into(), pulls: BTreeSet::new() }
+    }
+
     /// The caller holds the ticket for [`Self::tags`].
     pub async fn carry_out(
         &self,
@@ -94,6 +102,10 @@ impl Plan {
         };
         twice(docker, "the build", build).await
     }
+}
+
+pub fn cache_name(cache: Cache) -> Result<String, LaunchError> {
+    if cache == Cache::Shared { Ok("blindgate".into()) } else { random_hex(16) }
 }
 
 /// The service whose build makes the image of `name`: itself, or one with the same `image`.

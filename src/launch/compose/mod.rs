@@ -10,6 +10,7 @@ mod files;
 mod guard;
 mod images;
 mod leftover;
+mod rig;
 mod running;
 mod sidecar;
 mod wiring;
@@ -18,11 +19,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::janitor::{Janitor, Ticket};
-use super::{Cache, LaunchError, Spec, Variables, random_hex};
+use super::{LaunchError, Spec, Variables, random_hex};
 use docker::Docker;
 use guard::Project;
 pub use leftover::Leftover;
 use leftover::Thing;
+pub use rig::Rig;
 pub use running::{Running, start};
 use sidecar::Image;
 pub use sidecar::helper_main;
@@ -57,8 +59,7 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
         wiring::network_owner(&deployment.services, &service.name)?;
     }
 
-    let cache = if spec.cache == Cache::Shared { "blindgate".into() } else { random_hex(16)? };
-    let plan = images::Plan::new(&deployment, &name, &cache);
+    let plan = images::Plan::new(&deployment, &name, &images::cache_name(spec.cache)?);
     let sidecar_tag = format!("{name}-sidecar");
     let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
     let images_ticket = docker.ticket(Thing::Tags(ours.into_iter().collect()));

@@ -1,0 +1,85 @@
+//! `blindgate cards`
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Exit, Failure};
+use crate::evidence::Verdict;
+use crate::feedback::{Found, Next, Source};
+use crate::git::Workspace;
+use crate::report::{self, say, terminal};
+
+/// The flags that say where the gate's feedback is.
+#[derive(Clone, clap::Args)]
+#[group(skip)]
+pub struct Whence {
+    /// The gate's output folder, from the repository's root [default: blindgate-out, unless `origin` is on github.com]
+    #[arg(long, value_name = "DIR")]
+    pub from: Option<PathBuf>,
+    /// The repository whose check has the feedback. GITHUB_API_URL names another server
+    #[arg(long, value_name = "OWNER/NAME", conflicts_with = "from")]
+    pub github: Option<String>,
+    /// The check's name on GitHub [default: blindgate]
+    #[arg(long, value_name = "NAME", conflicts_with = "from")]
+    pub check_name: Option<String>,
+    /// Wait no longer than this
+    #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub time_limit: u64,
+}
+
+impl Whence {
+    pub fn source(&self, workspace: &Workspace) -> Result<Source, Failure> {
+        let folder = |path: &Path| Ok(Source::Folder(workspace.root.join(path)));
+        match &self.from {
+            Some(path) => folder(path),
+            None => match self.github.clone().or_else(|| workspace.on_github()) {
+                Some(name) => {
+                    Source::github(&name, self.check_name.as_deref().unwrap_or("blindgate"))
+                }
+                None => folder("blindgate-out".as_ref()),
+            },
+        }
+    }
+
+    pub fn deadline(&self) -> Instant {
+        Instant::now() + Duration::from_secs(self.time_limit)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    whence: Whence,
+    /// Wait until the gate has judged the commit
+    #[arg(long)]
+    wait: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    let workspace = Workspace::around(".".as_ref())?;
+    let head = workspace.head().ok_or_else(|| Failure::Usage("there is no commit yet".into()))?;
+    let deadline = if args.wait { args.whence.deadline() } else { Instant::now() };
+    let feedback =
+        match args.whence.source(&workspace)?.wait(&head.commit, deadline, deadline).await? {
+            Found::Judged(feedback) => feedback,
+            Found::Running => return Err(Failure::Broke("the gate is still running".into())),
+            Found::Nothing => {
+                return Err(Failure::Broke(format!("the gate has not judged {}", head.commit)));
+            }
+        };
+    say(match args.json {
+        true => report::json(&feedback).map_err(Failure::Broke)?,
+        false => terminal::feedback(&feedback),
+    }
+    .trim_end());
+    Ok(match (feedback.verdict, feedback.next) {
+        (None, _) => Exit::Refused,
+        (Some(Verdict::Pass), Next::Mend | Next::Stop) => Exit::NoVerdict,
+        (Some(verdict), _) => verdict.into(),
+    })
+}

@@ -1,0 +1,129 @@
+//! `blindgate hook` and `blindgate hook install`
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use super::cards::Whence;
+use super::{Exit, Failure};
+use crate::git::Workspace;
+use crate::hook::install::{self, Agent};
+use crate::hook::{self, Checks, Event, Ruling};
+use crate::report::say;
+
+/// What an agent waits beyond the hook's own limit, since a hook that is cut off lets it stop.
+const MARGIN_SECONDS: u64 = 300;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add the hook, with these flags, to an agent's settings in this repository
+    Install {
+        #[arg(value_enum, required = true)]
+        agents: Vec<Agent>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+}
+
+#[derive(clap::Args)]
+struct Settings {
+    /// The app's folder, from the repository's root
+    #[arg(long, value_name = "DIR")]
+    app: Option<PathBuf>,
+    /// The builder's own tests [default: the contract's own suite, if it has one]
+    #[arg(long, value_name = "COMMAND")]
+    suite: Option<String>,
+    /// What hands a commit to the gate, such as `git push`
+    #[arg(long, value_name = "COMMAND")]
+    gate: Option<String>,
+    /// Let the agent stop, without a pass, when it has been sent back this often
+    #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
+    max_blocks: u8,
+    #[command(flatten)]
+    whence: Whence,
+}
+
+impl Settings {
+    fn command_line(&self) -> String {
+        let Whence { from, github, check_name, time_limit } = self.whence.clone();
+        let path = |path: Option<PathBuf>| path.map(|it| it.display().to_string());
+        let flags = [
+            ("app", path(self.app.clone())),
+            ("suite", self.suite.clone()),
+            ("gate", self.gate.clone()),
+            ("from", path(from)),
+            ("github", github),
+            ("check-name", check_name),
+        ];
+        let quoted = |(flag, value): (&str, Option<String>)| {
+            Some(format!(" --{flag}='{}'", value?.replace('\'', r"'\''")))
+        };
+        let flags: String = flags.into_iter().filter_map(quoted).collect();
+        format!(
+            "{}{flags} --max-blocks={} --time-limit={time_limit}",
+            install::COMMAND,
+            self.max_blocks
+        )
+    }
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    if let Some(Command::Install { agents, settings }) = args.command {
+        let (root, seconds) =
+            (Workspace::around(".".as_ref())?.root, settings.whence.time_limit + MARGIN_SECONDS);
+        for agent in &agents {
+            let path = install::install(&root, *agent, &settings.command_line(), seconds)?;
+            say(&format!(
+                "The hook is in {}. It needs blindgate on the agent's PATH.",
+                path.display()
+            ));
+        }
+        if agents.contains(&Agent::Codex) {
+            say("Codex runs it only once you have trusted it, under /hooks.");
+        }
+        return Ok(Exit::Pass);
+    }
+    if std::io::stdin().is_terminal() {
+        return Err(Failure::Usage(
+            "an agent runs this; `blindgate hook install` sets that up".into(),
+        ));
+    }
+    say(&rule(&args.settings).await?.output().to_string());
+    Ok(Exit::Pass)
+}
+
+pub fn is_called_by_an_agent(words: &[String]) -> bool {
+    matches!(words, [_, hook, rest @ ..] if hook == "hook" && !rest.iter().any(|word| word == "install"))
+        && !std::io::stdin().is_terminal()
+}
+
+/// To an agent, exit code 2 means "go on", without end, and any other "stop", without a word.
+pub fn failed(failure: Failure) -> Exit {
+    say(&Ruling::of_failure(&failure).output().to_string());
+    Exit::Pass
+}
+
+async fn rule(settings: &Settings) -> Result<Ruling, Failure> {
+    let deadline = settings.whence.deadline();
+    let input =
+        std::io::read_to_string(std::io::stdin()).map_err(Failure::cannot("read the event"))?;
+    let event = Event::parse(&input)?;
+    let workspace = &Workspace::around(event.cwd.as_deref().unwrap_or(".".as_ref()))?;
+    let checks = settings.whence.source(workspace).map(|source| Checks {
+        workspace,
+        app: workspace.root.join(settings.app.clone().unwrap_or_default()),
+        source,
+        suite: settings.suite.as_deref(),
+        gate: settings.gate.as_deref(),
+        deadline,
+    });
+    hook::rule(&event, workspace, settings.max_blocks.into(), checks).await
+}

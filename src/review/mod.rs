@@ -1,0 +1,164 @@
+//! An independent reviewer reads the claims and the diff, and nothing hidden.
+
+mod ask;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::bundle::{Digest, Reviewer};
+use crate::contract::{Claim, Contract};
+use crate::evidence::{Answer, Examined, Opinion, Review};
+use crate::source::{Schema, clip};
+
+/// A change to the instructions is a new file and a new number.
+const PROMPT_VERSION: u32 = 1;
+const INSTRUCTIONS: &str = include_str!("prompt-1.txt");
+const ASKINGS: usize = 2;
+
+pub struct Prompt {
+    /// The instructions and the requirements.
+    system: String,
+    /// The builder's diff.
+    user: String,
+}
+
+impl Prompt {
+    fn new(requirements: &[&Claim], diff: &str) -> Self {
+        let list = requirements.iter().map(|it| format!("{}: {}", it.id, it.promise.trim()));
+        // No diff can hold its own digest, so none can end itself early.
+        let fence = format!("DIFF-{}", &Digest::of(diff).hex()[..32]);
+        Self {
+            system: format!(
+                "{INSTRUCTIONS}\nThe requirements:\n{}\n\nThe diff stands between two lines that \
+                 read {fence}.\n",
+                list.format("\n")
+            ),
+            user: format!("{fence}\n{diff}\n{fence}\n"),
+        }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}\n{}", self.system, self.user)
+    }
+}
+
+/// A review, with what only the ledger keeps of it.
+pub struct Reviewed {
+    pub review: Review,
+    pub prompt: String,
+    /// Why there was no usable answer. It may quote the verifier's settings.
+    pub breakdown: Option<String>,
+}
+
+/// Whether two names are of one model, whatever its host, its date and its spelling.
+pub fn is_same_model(one: &str, other: &str) -> bool {
+    let essence = |name: &str| {
+        let name = name.rsplit('/').next().unwrap_or_default().to_lowercase();
+        let is_date = |word: &str| word.starts_with("20") && matches!(word.len(), 4 | 8);
+        let words = name.split(|it: char| !it.is_alphanumeric());
+        words.take_while(|word| *word != "latest" && !is_date(word)).collect::<String>()
+    };
+    essence(one) == essence(other)
+}
+
+/// `diff` is the whole change since `from`, or more than the reviewer takes.
+pub async fn run(
+    reviewer: &Reviewer,
+    contract: &Contract,
+    (from, diff): (Option<String>, &[u8]),
+    key: Option<&str>,
+) -> Reviewed {
+    // What the engine checks by itself is no matter of opinion.
+    let own = contract.suites.as_ref().and_then(|it| it.own.as_ref()).map(|own| &own.claim);
+    let is_requirement = |it: &&Claim| it.checks.is_empty() && Some(&it.id) != own;
+    let requirements = contract.claims.iter().filter(is_requirement).collect_vec();
+    let prompt = Prompt::new(&requirements, &String::from_utf8_lossy(diff));
+    let (mut opinions, mut costs, mut breakdown) = (Vec::new(), Vec::new(), None);
+    let fits = diff.len() <= reviewer.max_diff_bytes();
+    for _ in (0..ASKINGS).filter(|_| fits) {
+        let reply = match ask::ask(reviewer, &prompt, &requirements, key).await {
+            Ok(reply) => reply,
+            Err(why) => {
+                breakdown = Some(why);
+                costs.push(None);
+                break;
+            }
+        };
+        let parsed = parse(&reply.text);
+        let stated = parsed.as_ref().ok().and_then(|it| it.cost);
+        costs.push(if reviewer.command.is_some() { stated } else { reply.cost });
+        match parsed {
+            Ok(parsed) => {
+                (opinions, breakdown) = (parsed.findings, None);
+                break;
+            }
+            Err(why) => breakdown = Some(format!("{why}: {}", clip(&reply.text, 2000))),
+        }
+    }
+    let silence = match fits {
+        true => "the reviewer gave no answer to it".to_owned(),
+        false => {
+            format!("the diff has more than {} bytes; split the change", reviewer.max_diff_bytes())
+        }
+    };
+    let review = Review {
+        model: reviewer.model.clone(),
+        prompt_version: PROMPT_VERSION,
+        prompt: Digest::of(prompt.text()),
+        examined: Examined {
+            from,
+            diff: Digest::of(diff),
+            bytes: if fits { diff.len() } else { 0 },
+        },
+        findings: requirements.iter().map(|claim| finding(claim, &opinions, &silence)).collect(),
+        cost: costs.into_iter().try_fold(0.0, |sum, cost| Some(sum + cost?)),
+    };
+    Reviewed { review, prompt: prompt.text(), breakdown }
+}
+
+#[derive(Deserialize)]
+struct Parsed {
+    findings: Vec<Opinion>,
+    cost: Option<f64>,
+}
+
+/// The whole reply must be the answer, or one that it quotes from the diff might pass for it.
+fn parse(reply: &str) -> Result<Parsed, String> {
+    let fenced = reply.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let json = fenced.map_or(reply, |inner| inner.trim_start_matches("json"));
+    let value = serde_json::from_str(json).map_err(|_| "the answer is not JSON")?;
+    Schema::REVIEW_ANSWER
+        .check(&value)
+        .map_err(|it| format!("the answer breaks its schema ({it})"))?;
+    serde_json::from_str(json).map_err(|error| error.to_string())
+}
+
+/// The worst that was said of `claim`. An acceptance without a reason is none.
+fn finding(claim: &Claim, opinions: &[Opinion], silence: &str) -> Opinion {
+    let counts = |it: &&Opinion| {
+        it.claim == claim.id && (it.answer != Answer::Holds || !it.reason.trim().is_empty())
+    };
+    let worst = opinions.iter().filter(counts).max_by_key(|it| it.answer);
+    Opinion {
+        claim: claim.id.clone(),
+        answer: worst.map_or(Answer::Inconclusive, |it| it.answer),
+        reason: clip(worst.map_or(silence, |it| &it.reason), 600),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_is_known_under_other_spellings_and_told_from_its_siblings() {
+        for same in
+            ["Big-4.5", "host/big-4-5", "big-4.5-20260101", "big 4.5 2026-01-01", "big-4.5:latest"]
+        {
+            assert!(is_same_model("big-4.5", same), "{same}");
+        }
+        for other in ["big-4.5-mini", "big-4", "big-4.5-20b"] {
+            assert!(!is_same_model("big-4.5", other), "{other}");
+        }
+    }
+}
