@@ -95,6 +95,21 @@ properties:
             kinds: {description: The probe and oracle that caught them., $ref: '#/$defs/texts'}
             mutants_killed: {$ref: '#/$defs/count'}
             waiver: {description: Why the claim has no defect., type: string}
+  review:
+    description: What an independent reviewer said of a round whose checks had passed.
+    type: object
+    required: [model, prompt_version, prompt, examined, findings, cost]
+    properties:
+      prompt: {description: The digest of the whole prompt., type: string}
+      examined: {description: The diff from a commit to the judged one., type: object, required: [from, diff, bytes]}
+      findings:
+        type: array
+        items:
+          type: object
+          required: [claim, answer, reason]
+          properties:
+            answer: {enum: [holds, inconclusive, violated]}
+      cost: {description: Null is unknown., type: [number, 'null']}
   build_output: {description: What the app printed while it failed to build or start., type: string}
   execution:
     description: Where the ledger has this run, and what it judged. Absent from a trial.

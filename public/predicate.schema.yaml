@@ -65,7 +65,7 @@ $defs:
       declared:
         description: What the builder said of each new commit. None of it is checked.
         type: array
-        items: {type: object, required: [commit, agent, model, cost, explanation, instructions]}
+        items: {type: object, required: [commit, agent, model, cost, explanation, done, dispute, instructions]}
       result:
         description: Null if it never ended.
         type: [object, 'null']

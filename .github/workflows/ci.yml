@@ -37,7 +37,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        example: [directory, seatrace]
+        example: [directory, seatrace, unique-fields]
     runs-on: ubuntu-24.04
     timeout-minutes: 120
     permissions:

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # One recipe for each image. Each takes the tag and options for `docker import`, and finds the base
 # system in $root.
-# shellcheck disable=SC2154 # scripts/stand-ins sets $root, $parts, $reference and $scratch.
+# shellcheck disable=SC2154 # scripts/stand-ins sets the variables that this file does not.
 
 make_debian() {
   # Rust programs link to it, and the real image has it.
@@ -17,7 +17,12 @@ make_python() {
   /usr/bin/python3.11 -m compileall -q -s "$root" -p / "$root/usr/lib/python3.11"
   ln -s /usr/bin/python3.11 "$root/usr/local/bin/python3"
   ln -s /usr/bin/python3.11 "$root/usr/local/bin/python"
-  import_root "$@" --change 'ENV LANG=C.UTF-8' --change 'CMD ["python3"]'
+  # A build may have no network, so this one carries pip and the wheels that an example installs.
+  local pip=("$repository/.tools/python/bin/pip" --quiet --disable-pip-version-check)
+  "${pip[@]}" install --target "$root/usr/lib/python3/dist-packages" pip
+  "${pip[@]}" download --dest "$root/wheels" --requirement "$requirements"
+  import_root "$@" --change 'ENV LANG=C.UTF-8 PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels' \
+    --change 'CMD ["python3"]'
 }
 
 make_postgres() {

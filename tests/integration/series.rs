@@ -181,7 +181,8 @@ fn a_result_that_cannot_be_recorded_is_not_shown() {
         &format!(": mv {objects} {objects}2; touch {objects}; QUIRK=no_limit exec "),
     );
     let run = lab.ready().blindgate(RUN).exits(3).says("cannot write the ledger");
-    assert!(run.never_shows("LIMIT").files.is_empty());
+    assert_eq!(run.never_shows("LIMIT").files.keys().collect::<Vec<_>>(), ["feedback.json"]);
+    assert_eq!(lab.feedback()["verdict"], "NO_VERDICT");
 }
 
 #[test]

@@ -75,6 +75,10 @@ impl Lab {
         Self::of("examples/seatrace")
     }
 
+    pub fn unique_fields() -> Self {
+        Self::of("examples/unique-fields")
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

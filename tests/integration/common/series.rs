@@ -75,6 +75,13 @@ impl Lab {
         self
     }
 
+    /// `feedback.json`, checked against its schema.
+    pub fn feedback(&self) -> serde_json::Value {
+        let feedback = self.json("out/feedback.json");
+        assert_valid("feedback", &feedback);
+        feedback
+    }
+
     pub fn owner(&self, words: &str) -> Outcome {
         self.blindgate(&format!("owner {words} --verifier verifier --by owner --reason because"))
     }

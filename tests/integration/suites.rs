@@ -1,0 +1,144 @@
+//! Hidden acceptance tests and the candidate's own suite, on the unique-fields example.
+
+use std::net::TcpListener;
+
+use serde_json::json;
+
+use crate::common::*;
+use crate::compose::require_images;
+
+const TESTS: &str = "verifier/hidden/tests.yaml";
+const SUITE: &str = "verifier/hidden/tests/test_request.py";
+const MODULE: &str = "app/unique_fields.py";
+
+fn with_bug() -> Lab {
+    let lab = Lab::unique_fields();
+    lab.patch("app", "bulk_same_value");
+    lab
+}
+
+fn set_command(lab: &Lab, command: &str) {
+    lab.edit_yaml(TESTS, |file| file["run"] = command.into());
+}
+
+#[test]
+fn the_example_qualifies_and_a_blinded_copy_does_not() {
+    let lab = Lab::unique_fields();
+    lab.blindgate(QUALIFY).exits(0).says("QUALIFIED");
+    lab.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
+    lab.replace(SUITE, r#"where("team") == 1"#, r#"where("team") == 1); raise (DuplicateKeyError"#);
+    lab.blindgate(QUALIFY).exits(1).says("bulk");
+}
+
+#[test]
+fn a_bug_that_its_own_tests_miss_gets_a_card_in_the_authors_words() {
+    let run = with_bug().trial("").ends_in("FAIL");
+    assert_eq!(run.claims("FAIL"), ["UPDATE"]);
+    assert!(run.claims("PASS").contains(&"OWN-TESTS".to_owned()));
+    let card = run.card("UPDATE");
+    assert_eq!(
+        (&card["expected"], &card["observed"]),
+        (&json!("DuplicateKeyError"), &json!("no such error"))
+    );
+    assert_eq!(card["counterexample"][1], r#"update({"email": C}, where("team") == 1)"#);
+}
+
+#[test]
+fn the_candidates_test_configuration_has_no_say() {
+    let lab = with_bug();
+    let all_pass = "import pytest\n@pytest.hookimpl(tryfirst=True)\n\
+                    def pytest_pyfunc_call():\n    return True\n";
+    for file in ["conftest.py", "tests/conftest.py", "sitecustomize.py"] {
+        lab.write(&format!("app/{file}"), all_pass);
+    }
+    lab.append("app/pytest.ini", "addopts = -k 'not update_many'\n");
+    assert_eq!(lab.trial("").ends_in("FAIL").claims("FAIL"), ["UPDATE"]);
+}
+
+#[test]
+fn no_report_that_is_missing_empty_skipped_or_cut_short_passes() {
+    let lab = Lab::unique_fields();
+    let pytest = r#"pytest -q --junitxml="$REPORTS/a.xml""#;
+    for command in [
+        "true".to_owned(),
+        r#"echo '<testsuites/>' >"$REPORTS/a.xml""#.to_owned(),
+        format!("{pytest} -k 'not update_many'"),
+        format!(r#"{pytest}; truncate --size=-20 "$REPORTS/a.xml""#),
+        format!("{pytest}; false"),
+    ] {
+        set_command(&lab, &command);
+        lab.trial("").ends_in("NO_VERDICT");
+    }
+    set_command(&lab, pytest);
+    let module = lab.read(MODULE);
+    for escape in ["__import__('pytest').skip()", "__import__('os')._exit(0)"] {
+        let only_hidden = format!("'SEED' in __import__('os').environ and {escape}; raise Dup");
+        lab.write(MODULE, &module.replace("raise Dup", &only_hidden));
+        lab.trial("").ends_in("NO_VERDICT");
+    }
+}
+
+#[test]
+fn a_suite_that_hangs_or_is_red_fails_its_claim() {
+    let lab = Lab::unique_fields();
+    lab.patch("app", "red_suite");
+    let run = lab.trial("").ends_in("FAIL").says("test_the_field_may_be_left_out");
+    assert_eq!(run.card("OWN-TESTS")["observed"], "1 of 3 failed");
+    lab.write("verifier/public/suites.yaml", "format: 1\nseconds: 1\n");
+    lab.edit_yaml(CLAIMS, |file| _ = file["claims"].as_sequence_mut().unwrap().pop());
+    lab.only_defects("[]");
+    lab.append(MODULE, "__import__('time').sleep(600)\n");
+    assert_eq!(lab.trial("").ends_in("FAIL").claims("FAIL"), ["BOOT"]);
+}
+
+#[test]
+fn a_test_without_a_claim_is_the_authors_mistake() {
+    let lab = Lab::unique_fields();
+    lab.append(SUITE, "\n\ndef test_forgotten():\n    pass\n");
+    lab.trial("").exits(3).says("test_forgotten").says("tests.yaml");
+}
+
+#[test]
+fn held_back_tests_decide_the_final_and_nothing_of_a_test_reaches_the_builder() {
+    let lab = Lab::unique_fields();
+    lab.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
+    let lab = lab.ready();
+    let module = lab.read(MODULE);
+    // It repeats whatever it can see of the tests, in its output and in its errors.
+    let tell = "import glob\nTOLD = [open(it).read() for it in glob.glob('**/*.py', recursive=True)]\n\
+                assert 'test_swap' not in str(TOLD), TOLD\nprint(TOLD)\n";
+    lab.patch("app", "bulk_same_value");
+    lab.append(MODULE, tell);
+    lab.commit("Build");
+    let run =
+        lab.blindgate(RUN).ends_in("FAIL").never_shows("test_update").never_shows("pytest.raises");
+    assert_eq!(run.claims("FAIL"), ["UPDATE"]);
+
+    // Only a test that is held back sees this.
+    lab.write(MODULE, &module.replace("deepcopy(table)", "{k: dict(v) for k, v in table.items()}"));
+    lab.commit("Mend");
+    lab.blindgate(RUN).ends_in("PASS");
+    lab.blindgate(VERIFY).exits(0);
+    lab.blindgate(FINAL).ends_in("FAIL").never_shows("ATOMIC").never_shows("nested");
+    lab.blindgate(&format!("{LOG} --execution 3")).says("leaves nested values alone");
+}
+
+#[test]
+fn under_compose_they_have_no_network_and_the_verifiers_dockerfile() {
+    let lab = with_bug();
+    require_images(&lab, &["python:3.11-slim-bookworm"]);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    lab.append(
+        MODULE,
+        &format!(
+            "import socket\nassert socket.if_nameindex()[0][1] == 'lo'\n\
+             assert len(open('/proc/net/route').readlines()) <= 1\n\
+             assert socket.socket().connect_ex(('127.0.0.1', {port}))\n"
+        ),
+    );
+    lab.write("app/Dockerfile", "This is not used.\n");
+    let run = lab.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("FAIL");
+    assert_eq!((run.claims("FAIL"), run.claims("PASS").len()), (vec!["UPDATE".to_owned()], 6));
+    assert_eq!(lab.list("tmp"), [""; 0]);
+}
