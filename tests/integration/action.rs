@@ -114,7 +114,7 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
     hub.gate().ends_in("PASS").says("nothing was spent");
     hub.qualify().exits(0);
     hub.qualify().exits(0).says("already");
-    lab.git_in("verifier", &["revert", "--no-edit", "HEAD"]);
+    lab.git_in("verifier", &["revert", "--no-edit", "HEAD", "HEAD~"]);
     hub.push_verifier();
     hub.qualify().exits(4).says("manifest 2 has qualified");
     hub.pull(json!({"draft": true}));

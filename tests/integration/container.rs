@@ -326,7 +326,7 @@ fn a_qualification_under_compose_leaves_no_build_cache() {
     lab.append("app/Dockerfile", &format!("RUN touch /candidate-{nonce}\n"));
     let job = Job::prepare(&lab);
     let qualify = "blindgate qualify --verifier verifier --out /tmp/qualified";
-    job.run(&format!("{qualify} && {}", TRIAL.replace("--trial ", ""))).ends_in("PASS");
+    job.run(&format!("{qualify} && {TRIAL}")).ends_in("PASS");
 
     let cache = docker(&lab, "system df --verbose --format=json");
     assert!(cache.contains(&format!("/candidate-{nonce}")), "a candidate's cache should stay");

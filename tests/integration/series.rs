@@ -180,7 +180,8 @@ fn a_result_that_cannot_be_recorded_is_not_shown() {
         ": exec ",
         &format!(": mv {objects} {objects}2; touch {objects}; QUIRK=no_limit exec "),
     );
-    let run = lab.ready().blindgate(RUN).exits(3).says("cannot write the ledger");
+    let lab = lab.ready();
+    let run = lab.blindgate(RUN).exits(3).says("cannot write the ledger");
     assert_eq!(run.never_shows("LIMIT").files.keys().collect::<Vec<_>>(), ["feedback.json"]);
     assert_eq!(lab.feedback()["verdict"], "NO_VERDICT");
 }

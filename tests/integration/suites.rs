@@ -106,7 +106,7 @@ fn held_back_tests_decide_the_final_and_nothing_of_a_test_reaches_the_builder() 
     let module = lab.read(MODULE);
     // It repeats whatever it can see of the tests, in its output and in its errors.
     let tell = "import glob\nTOLD = [open(it).read() for it in glob.glob('**/*.py', recursive=True)]\n\
-                assert 'test_swap' not in str(TOLD), TOLD\nprint(TOLD)\n";
+                assert 'test_' + 'swap' not in str(TOLD), TOLD\nprint(TOLD)\n";
     lab.patch("app", "bulk_same_value");
     lab.append(MODULE, tell);
     lab.commit("Build");

@@ -21,7 +21,7 @@ async fn built(procfile: &str) -> Result<(TempDir, Built), LaunchError> {
         start_timeout: LONG,
         cache: crate::launch::Cache::Shared,
     };
-    Ok((app, build(Launcher::Process, &spec, &Variables::new()).await?))
+    Ok((app, build(Launcher::Process, &spec, None, &Variables::new()).await?))
 }
 
 /// The first `count` lines of a file that a service is writing.
