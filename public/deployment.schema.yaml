@@ -1,11 +1,17 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 title: blindgate deployment.yaml, format 1
-description: write a mapping with at least `format`, `services`, `health` and `reset`
+description: write a mapping with at least `format` and `services`
 type: object
 additionalProperties: false
-required: [format, services, health, reset]
+required: [format, services]
 properties:
   format: {const: 1}
+  openapi:
+    description: write the path of a file in this folder, without `..`
+    type: string
+    pattern: ^[^/]
+    not: {pattern: '(^|/)\.\.(/|$)'}
+  base_path: {$ref: '#/$defs/path'}
   compose:
     description: write a list of Compose files, relative to the app's folder
     type: array
@@ -63,6 +69,55 @@ properties:
     description: 'write each caller with the variable that holds its token, as in `lab: LAB_TOKEN`'
     type: object
     additionalProperties: {$ref: '#/$defs/variable'}
+  login:
+    description: write a `scheme`; `header`, `query` and `cookie` also need a `name`
+    type: object
+    additionalProperties: false
+    if: {required: [scheme], properties: {scheme: {enum: [header, query, cookie]}}}
+    then: {required: [name]}
+    properties:
+      scheme: {enum: [bearer, basic, header, query, cookie]}
+      name: {$ref: '#/$defs/header'}
+      prefix: {description: write the word before the token, type: string, pattern: '^[!-~]+$'}
+      operation:
+        description: write the `id` of the operation that logs in, its `arguments`, and where the `token` is
+        type: object
+        additionalProperties: false
+        required: [id, arguments]
+        properties:
+          id: {type: string}
+          arguments: {description: 'write names and values, as in `{user: $CALLER, password: $SECRET}`', type: object}
+          token: {$ref: '#/$defs/place'}
+  reads: {$ref: '#/$defs/operations'}
+  pages:
+    description: write each paged read with its `items`, and one of `next`, `offset` and `number`
+    type: object
+    additionalProperties:
+      description: write `items`, and one of `next`, `offset` and `number`; `cursor` goes with `next`
+      type: object
+      additionalProperties: false
+      required: [items]
+      oneOf: [{required: [next]}, {required: [offset]}, {required: [number]}]
+      dependentRequired: {cursor: [next], first: [number]}
+      properties:
+        items: {description: "write a JSON pointer to the list, or '' for the whole body", type: string, pattern: '^(/.*)?$'}
+        next: {$ref: '#/$defs/place'}
+        cursor: {description: write the parameter that takes the value of `next`, type: string}
+        offset: {description: write the parameter that takes the number of items to skip, type: string}
+        number: {description: write the parameter that takes the page's number, type: string}
+        first: {description: write the number of the first page, enum: [0, 1]}
+        with: {description: 'write arguments for every page, as in `{limit: 2}`', type: object}
+  delayed:
+    description: write each write whose result shows late, with the most seconds that this takes
+    type: object
+    additionalProperties: {$ref: '#/$defs/seconds'}
+  samples:
+    description: write a mapping, which may be empty
+    type: object
+    additionalProperties: false
+    properties:
+      caller: {description: write one of `callers`, type: string}
+      skip: {$ref: '#/$defs/operations'}
   reset:
     description: write exactly one of `operation`, `command`, `namespace` and `relaunch`
     type: object
@@ -140,3 +195,9 @@ $defs:
     type: object
     propertyNames: {$ref: '#/$defs/variable'}
     additionalProperties: {description: put the value in quotes, type: string}
+  operations: {description: write a list of operations, type: array, items: {type: string}}
+  header: {description: write a name without spaces or odd signs, type: string, pattern: '^[A-Za-z0-9_.-]+$'}
+  place:
+    description: write a JSON pointer into the answer, as in /token, or the name of a header
+    type: string
+    pattern: ^(/.*|[A-Za-z0-9_.-]+)$

@@ -5,12 +5,15 @@
 
 mod action;
 mod attest;
+mod author;
 mod bundle;
 mod cli;
 mod contract;
 mod evidence;
 mod failure;
 mod feedback;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod git;
 mod github;

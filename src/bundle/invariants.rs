@@ -87,4 +87,13 @@ mod tests {
         assert_eq!(orphan.to_string(), "invariants.sql:3: this query names no claim");
         assert_eq!(parse("-- BOOTS: a\nSELECT 1;").unwrap_err().remedy, "did you mean `BOOT`?");
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        let contract = crate::bundle::example("seatrace").contract;
+        let good = "-- NO-NEG-BALANCE: it's so\nSELECT ';' FROM a; -- x\n\n-- BOOT: b\nSELECT 1;\n";
+        crate::fuzz::survives(good, |text| {
+            super::parse(&Source::new("a", text), &contract).is_ok()
+        });
+    }
 }

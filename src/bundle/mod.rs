@@ -4,6 +4,7 @@ mod acceptance;
 mod defects;
 mod digest;
 mod invariants;
+mod leaks;
 mod reviewer;
 mod seeds;
 
@@ -13,6 +14,7 @@ pub use acceptance::{Acceptance, HELD_BACK, TESTS};
 pub use defects::{Defect, Defects, Method};
 pub use digest::{Digest, Listing, STOPPING_RULES, files};
 pub use invariants::SqlInvariant;
+pub use leaks::leaks;
 pub use reviewer::Reviewer;
 pub use seeds::{Bank, Seed};
 
@@ -59,7 +61,9 @@ impl Bundle {
         let contract = Contract::load(&root.join("public"))?;
         let hidden = root.join("hidden");
         let model = hidden.join("model.star");
-        let model = match contract.has_service() || model.exists() {
+        let model = match (contract.has_service() && contract.deployment.samples.is_none())
+            || model.exists()
+        {
             true => Model::load(&Source::read(&model)?, &contract)?,
             false => Model::none(&contract)?,
         };

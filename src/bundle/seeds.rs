@@ -101,4 +101,10 @@ mod tests {
         let shared = parse(SEED, &[Seed(SEED.to_owned())]).unwrap_err();
         assert!(shared.problem.contains("repeats") && !format!("{shared:?}").contains(SEED));
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        let good = format!("# a\n{} # b\n{}\n", "a".repeat(32), "1".repeat(40));
+        crate::fuzz::survives(&good, |text| Bank::parse(&Source::new("a", text), &[]).is_ok());
+    }
 }

@@ -1,54 +1,142 @@
-//! `blindgate check`
+//! `blindgate check` and `blindgate explore`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use serde_json::{Value, json};
 
 use super::{Exit, Failure};
+use crate::author::lint::{self, Problem};
 use crate::bundle::{Bundle, STOPPING_RULES};
-use crate::plan::Plan;
+use crate::plan::{self, Plan, samples};
 use crate::protocol::Rules;
-use crate::report;
-use crate::source::Source;
+use crate::report::log::counted;
+use crate::report::{self, say};
+use crate::source::{BadInput, Source, clip};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The folder with public/ and hidden/
     #[arg(long, value_name = "DIR")]
     verifier: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
-    let bundle = Bundle::load(&args.verifier)?;
-    let (model, plan) = (&bundle.model, Plan::new(&bundle, &bundle.feedback)?);
-    Rules::parse(Source::read_optional(&args.verifier.join(STOPPING_RULES))?.as_ref())?;
-    let claims = bundle.contract.claims.iter().count();
-    let (operations, branches, sql) = (model.operations.len(), model.sites.len(), bundle.sql.len());
-    let mut parts = vec![format!("{claims} claims")];
+fn load(root: &Path) -> Result<(Bundle, Plan), BadInput> {
+    let bundle = Bundle::load(root)?;
+    Rules::parse(Source::read_optional(&root.join(STOPPING_RULES))?.as_ref())?;
+    let plan = Plan::new(&bundle, &bundle.feedback)?;
+    Ok((bundle, plan))
+}
+
+impl Args {
+    /// `work` returns JSON, the same as text, and whether all is well.
+    fn tell(
+        &self,
+        work: impl FnOnce(&Bundle, &Plan) -> Result<(Value, String, bool), BadInput>,
+    ) -> Result<Exit, Failure> {
+        let (json, text, is_well) =
+            match load(&self.verifier).and_then(|(bundle, plan)| work(&bundle, &plan)) {
+                Err(error) if self.json => (
+                    json!({"format": 1, "problems": [Problem::of("load", &error)]}),
+                    String::new(),
+                    false,
+                ),
+                done => done?,
+            };
+        say(if self.json { report::json(&json).map_err(Failure::Broke)? } else { text }.trim_end());
+        Ok(if is_well { Exit::Pass } else { Exit::BadInput })
+    }
+}
+
+pub fn check(args: &Args) -> Result<Exit, Failure> {
+    args.tell(|bundle, plan| {
+        let problems = lint::problems(bundle, plan, &plan::witnesses(&bundle.model, plan)?)?;
+        let mut lines = vec![contents(bundle)];
+        let mut probes = Vec::new();
+        for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
+            let (probe, count) = (batch[0].probe.to_string(), batch.len());
+            let steps: usize = batch.iter().map(|sequence| sequence.steps.len()).sum();
+            lines.push(format!("  {probe:14} {count:>5} sequences {steps:>6} steps"));
+            probes.push(json!({"probe": probe, "sequences": count, "steps": steps}));
+        }
+        let (sampled, unsent): (Vec<_>, Vec<_>) =
+            samples::unmodelled(bundle).partition(|it| it.1.is_some());
+        let [sampled, unsent] =
+            [sampled, unsent].map(|all| all.into_iter().map(|it| it.0).collect_vec());
+        for (names, fate) in [(&sampled, "only sampled"), (&unsent, "never sent")] {
+            let list = clip(&names.iter().join(", "), 400);
+            let count = counted(names.len(), "operation");
+            lines.extend(
+                (!names.is_empty())
+                    .then(|| format!("Not judged, and {fate}: {count} without a model ({list})")),
+            );
+        }
+        lines.extend(problems.iter().map(|Problem { file, line, problem, remedy, .. }| {
+            let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+            format!("{}\n  {remedy}", clip(&format!("{file}{line}: {problem}"), 1000))
+        }));
+        lines.extend(problems.is_empty().then(|| "Every claim can be activated.".to_owned()));
+        let modelled = bundle.model.operations.keys().collect_vec();
+        let operations = json!({"modelled": modelled, "sampled": sampled, "unsent": unsent});
+        let json =
+            json!({"format": 1, "problems": problems, "operations": operations, "probes": probes});
+        Ok((json, lines.join("\n"), problems.is_empty()))
+    })
+}
+
+fn contents(bundle: &Bundle) -> String {
+    let mut parts = vec![counted(bundle.contract.claims.iter().count(), "claim")];
     if bundle.contract.has_service() {
-        parts.push(format!("{operations} operations, {branches} branches, {sql} SQL invariants"));
+        let (operations, branches) = (bundle.model.operations.len(), bundle.model.sites.len());
+        parts.push(format!(
+            "{operations} operations, {branches} branches, {} SQL invariants",
+            bundle.sql.len()
+        ));
     }
     if let Some(it) = &bundle.acceptance {
         let held_back = it.tests.iter().filter(|test| test.held_back).count();
-        parts.push(format!("{} hidden tests, {held_back} of them held back", it.tests.len()));
-    }
-    report::say(&parts.join(", "));
-    for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
-        let steps: usize = batch.iter().map(|sequence| sequence.steps.len()).sum();
-        report::say(&format!(
-            "  {:14} {:>5} sequences {steps:>6} steps",
-            batch[0].probe.to_string(),
-            batch.len()
+        parts.push(format!(
+            "{}, {held_back} of them held back",
+            counted(it.tests.len(), "hidden test")
         ));
     }
-    let problem = |(goal, need): (&crate::plan::Goal, &crate::plan::Need)| {
-        Some(format!("{}: {}", need.claim, goal.why_unreachable(model)?))
-    };
-    let problems = plan.goals.iter().filter_map(problem).collect_vec();
-    report::say(&if problems.is_empty() {
-        "Every claim can be activated.".to_owned()
-    } else {
-        problems.join("\n")
-    });
-    Ok(if problems.is_empty() { Exit::Pass } else { Exit::BadInput })
+    parts.join(", ")
+}
+
+pub fn explore(args: &Args) -> Result<Exit, Failure> {
+    args.tell(|Bundle { model, .. }, plan| {
+        let witnesses = plan::witnesses(model, plan)?;
+        let (mut branches, mut lines) = (Vec::new(), Vec::new());
+        for (index, site) in model.sites.iter().enumerate() {
+            let heading = format!("model.star:{}  {}", site.line, site.claim);
+            let ways = witnesses.iter().filter(|(branch, _)| branch.site == index);
+            let ways = ways
+                .filter_map(|(branch, it)| Some((&branch.operation, it.shortest.as_ref()?)))
+                .collect_vec();
+            if ways.is_empty() {
+                lines.push(format!("{heading}\n      no plan reaches it\n"));
+                branches.push(json!({"line": site.line, "claim": site.claim, "reached": false}));
+            }
+            for (operation, (calls, answer)) in ways {
+                let (steps, answer) =
+                    (calls.iter().map(ToString::to_string).collect_vec(), answer.to_string());
+                let numbered =
+                    (1..).zip(&steps).map(|(number, step)| format!("{number:>4}. {step}\n"));
+                lines.push(format!(
+                    "{heading}\n{}      -> {}\n",
+                    numbered.format(""),
+                    clip(&answer, 300)
+                ));
+                branches.push(json!({
+                    "line": site.line, "claim": site.claim, "reached": true,
+                    "operation": operation, "steps": steps, "answer": answer,
+                }));
+            }
+        }
+        lines.extend(lines.is_empty().then(|| "The model has no branch yet.".to_owned()));
+        Ok((json!({"format": 1, "branches": branches}), lines.join("\n"), true))
+    })
 }

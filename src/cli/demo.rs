@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use console::style;
 
-use super::{Cli, Exit, Failure, dispatch};
+use super::{Cli, Exit, Failure, dispatch, sample};
 use crate::bundle::{self, Bundle, Defect};
 use crate::evidence::Evidence;
 use crate::git::Repository;
@@ -24,6 +24,9 @@ pub struct Args {
     /// [default: the first that can run here]
     #[arg(long, value_parser = ["seatrace", "directory"])]
     example: Option<String>,
+    /// Play nothing, and copy the directory example to this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["example", "out"])]
+    export: Option<PathBuf>,
 }
 
 struct Show {
@@ -73,11 +76,27 @@ fn has_postgresql() -> bool {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
+    if let Some(folder) = &args.export {
+        sample::write(folder)?;
+        say(&format!(
+            "Wrote the directory example to {}. Its app is in hidden/reference/.",
+            folder.display()
+        ));
+        return Ok(Exit::Pass);
+    }
+    let built_in = tempfile::tempdir().map_err(Failure::cannot("copy the example"))?;
+    sample::write(built_in.path())?;
     let is_wanted = |show: &Show| args.example.as_ref().is_none_or(|name| name == show.example);
     for show in SHOWS.into_iter().filter(is_wanted) {
-        let bundle = Bundle::load(
-            &Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(show.example),
-        )?;
+        let root = match show.example {
+            "directory" => built_in.path().to_owned(),
+            name => Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name),
+        };
+        if !root.join("hidden/reference/Procfile").exists() {
+            say(&format!("Not {}: it is only in blindgate's repository", show.title));
+            continue;
+        }
+        let bundle = Bundle::load(&root)?;
         let copy = Copy::of_reference(&bundle).await?;
         let ready = match show.launcher {
             Launcher::Compose => launch::compose_available().await,

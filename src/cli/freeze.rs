@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, Failure, app, place};
-use crate::contract::Contract;
+use crate::bundle::{self, Bundle};
 use crate::manifest::{self, Authority, Frozen, GUIDE, SPEC};
 use crate::report::say;
 use crate::signing::TIMESTAMP_URL;
@@ -73,9 +73,9 @@ pub struct PublishArgs {
 
 pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
     let root: &Path = &args.verifier;
-    Contract::load(&root.join("public"))?;
     let frozen = Frozen::current(root)?;
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
+    bundle::leaks(&Bundle::load(root)?)?.into_iter().try_for_each(Err)?;
     let count = manifest::publish(root, &app::folder(&args.app)?)?;
     say(&format!("Copied {count} files to {}. Commit them.", args.app.join(SPEC).display()));
     say(&match manifest::publish_guide(&args.app)? {

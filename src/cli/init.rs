@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Failure, app};
 use crate::action::is_repository;
+use crate::author::scaffold::{self, SCHEMAS};
 use crate::contract::Contract;
+use crate::report::log::counted;
 use crate::report::{self, say};
 
 const GATE: &str = include_str!("../../templates/github/gate.yml");
@@ -18,13 +20,16 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     verifier: PathBuf,
     /// Write the gate's workflow for the app, and the qualification's for the verifier
-    #[arg(long, required = true)]
+    #[arg(long)]
     github: bool,
-    /// The root of the app's repository
-    #[arg(long, value_name = "DIR", default_value = ".")]
+    /// The API's description, in OpenAPI 3.0, 3.1 or Swagger 2.0 [default: one with only /health]
+    #[arg(long, value_name = "FILE")]
+    openapi: Option<PathBuf>,
+    /// With --github: the root of the app's repository
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "github")]
     app: PathBuf,
-    /// The verifier's repository on GitHub
-    #[arg(long, value_name = "OWNER/NAME", value_parser = repository)]
+    /// With --github: the verifier's repository
+    #[arg(long, value_name = "OWNER/NAME", value_parser = repository, requires = "github")]
     repository: Option<String>,
 }
 
@@ -39,6 +44,48 @@ fn with_input(workflow: &str, name: &str, value: &Path) -> String {
 }
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {
+    if args.openapi.is_some() || !args.github {
+        verifier(&args.verifier, args.openapi.as_deref())?;
+    }
+    if args.github { workflows(args) } else { Ok(Exit::Pass) }
+}
+
+fn verifier(root: &Path, description: Option<&Path>) -> Result<(), Failure> {
+    let save = |(path, bytes): &(PathBuf, Vec<u8>)| {
+        report::save(&root.join(path), bytes).map_err(Failure::Broke)
+    };
+    if root.join("public/claims.yaml").exists() {
+        if description.is_some() {
+            return Err(Failure::Usage(format!(
+                "{} is a verifier already; name a new folder",
+                root.display()
+            )));
+        }
+        scaffold::schemas()?.iter().try_for_each(save)?;
+        say(&format!(
+            "Kept the verifier, and wrote the schemas for editors to {}.",
+            root.join(SCHEMAS).display()
+        ));
+        return Ok(());
+    }
+    let (files, api) = scaffold::verifier(description)?;
+    let (kept, new): (Vec<_>, Vec<_>) =
+        files.iter().partition(|(path, _)| root.join(path).symlink_metadata().is_ok());
+    new.into_iter().chain(&scaffold::schemas()?).try_for_each(save)?;
+    kept.iter().for_each(|(path, _)| {
+        say(&format!("Kept {}, which was there.", root.join(path).display()))
+    });
+    let (root, count) = (root.display(), counted(api.operations.len(), "operation"));
+    say(&format!(
+        "Wrote a verifier for {count} to {root}. It has no model yet, so it checks only what the description says.\n\n\
+         Look over {root}/public/deployment.yaml, and try it on an app whose data you can lose:\n  \
+         blindgate run --verifier {root} --trial --app DIR\n\
+         Then follow {root}/AUTHORING.md to write the model."
+    ));
+    Ok(())
+}
+
+fn workflows(args: &Args) -> Result<Exit, Failure> {
     Contract::load(&args.verifier.join("public"))?;
     let app = app::folder(&args.app)?;
     let verifier = args.verifier.canonicalize().map_err(Failure::cannot("find the verifier"))?;

@@ -14,13 +14,15 @@ mod owner;
 mod place;
 mod qualify;
 mod replay;
+mod report;
 mod run;
+mod sample;
 mod verify;
 
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use exit::Exit;
@@ -37,12 +39,18 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a verifier from an OpenAPI description, or the workflows for GitHub
+    Init(init::Args),
     /// Judge an app
     Run(run::Args),
     /// Show that a verifier catches known defects, so that it may judge
     Qualify(qualify::Args),
-    /// Load a verifier and plan its sequences, without an app
+    /// Find what is wrong with a verifier, without an app
     Check(check::Args),
+    /// Show each branch of the model, with the shortest sequence to it
+    Explore(check::Args),
+    /// Write a run as one HTML file, for the builder or for the owner
+    Report(report::Args),
     /// Play a card again, and print it as curl commands
     Replay(replay::Args),
     /// Fix a verifier in a manifest before the build, or amend it
@@ -59,12 +67,12 @@ enum Command {
     Cards(cards::Args),
     /// For the builder: an agent's Stop hook, which sends it back until the gate passes
     Hook(hook::Args),
-    /// Write the workflows that run the gate on GitHub
-    Init(init::Args),
     /// The GitHub Action's entry point
     Action(action::Args),
     /// Play a whole series on an example: a card, the fix, the blind final and its signature
     Demo(demo::Args),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -112,7 +120,15 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
     match command {
         Command::Run(args) => run::run(args).await,
         Command::Qualify(args) => qualify::run(args).await,
-        Command::Check(args) => check::run(&args),
+        Command::Check(args) => check::check(&args),
+        Command::Explore(args) => check::explore(&args),
+        Command::Report(args) => report::run(args).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "blindgate", &mut script);
+            crate::report::say(String::from_utf8_lossy(&script).trim_end());
+            Ok(Exit::Pass)
+        }
         Command::Replay(args) => replay::run(args).await,
         Command::Freeze(args) => freeze::run(args).await,
         Command::Publish(args) => freeze::publish(&args),

@@ -8,7 +8,7 @@ use crate::ledger::{Branch, DEFAULT_BRANCH, Ledger};
 use crate::source::BadInput;
 
 #[derive(Clone, clap::Args)]
-#[group(skip)]
+#[group(id = "place")]
 pub struct Args {
     /// The folder with public/ and hidden/
     #[arg(long, value_name = "DIR")]

@@ -50,6 +50,7 @@ pub enum Check {
     Reads,
     Conformance,
     Malformed,
+    Tokens,
     Races,
     Faults,
     Restarts,

@@ -2,17 +2,20 @@
 
 use std::fmt;
 
-use jsonschema::Validator;
+use http::HeaderMap;
 use serde_json::Value;
 
 use super::Operation;
+use super::openapi::Content;
 use crate::source::clip;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Response {
     pub status: u16,
-    pub content_type: Option<String>,
+    pub headers: HeaderMap,
     pub body: Body,
+    /// Of a list that came in several pages, each page's own body. `body` then has all the items.
+    pub pages: Vec<Value>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,13 +27,30 @@ pub enum Body {
 }
 
 impl Response {
-    pub fn new(status: u16, content_type: Option<String>, bytes: &[u8]) -> Self {
-        let body = match serde_json::from_slice(bytes) {
-            Ok(value) => Body::Json(value),
-            Err(_) if bytes.is_empty() => Body::Empty,
-            Err(_) => Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into()),
-        };
-        Self { status, content_type, body }
+    pub fn new(status: u16, headers: HeaderMap, bytes: &[u8]) -> Self {
+        let body =
+            match serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)) {
+                Ok(value) => Body::Json(value),
+                Err(_) if bytes.is_empty() => Body::Empty,
+                Err(_) => {
+                    Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into())
+                }
+            };
+        Self { status, headers, body, pages: Vec::new() }
+    }
+
+    /// One that no server gave.
+    pub fn of_json(status: u16, body: Value) -> Self {
+        let media =
+            (http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+        Self { body: Body::Json(body), ..Self::new(status, [media].into_iter().collect(), &[]) }
+    }
+
+    /// All its values, as one.
+    pub fn header(&self, name: &str) -> Option<String> {
+        let values =
+            self.headers.get_all(name).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+        Some(values.collect::<Vec<_>>()).filter(|all| !all.is_empty()).map(|all| all.join(", "))
     }
 
     pub fn json(&self) -> Option<&Value> {
@@ -57,7 +77,7 @@ pub(super) fn is_json(media_type: &str) -> bool {
 }
 
 impl Operation {
-    fn described(&self, status: u16) -> Option<&Option<Validator>> {
+    pub fn described(&self, status: u16) -> Option<&Content> {
         let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
         keys.iter().find_map(|key| self.responses.get(key))
     }
@@ -72,68 +92,22 @@ impl Operation {
         let Some(described) = self.described(status) else {
             return Some(format!("a status that is not described: {response}"));
         };
-        let validator = described.as_ref().filter(|_| self.method != "HEAD")?;
+        let can_have_body = self.method != "HEAD" && !matches!(status, 204 | 304);
+        let shape = described.json.as_ref().filter(|_| can_have_body)?;
+        let content_type = response.header("content-type");
+        let says_json = content_type.as_deref().is_some_and(is_json);
+        if described.has_other && content_type.is_some() && !says_json {
+            return None;
+        }
         let Some(body) = response.json() else {
             return Some(format!("no JSON: {response}"));
         };
-        if !response.content_type.as_deref().is_some_and(is_json) {
-            let content_type = response.content_type.as_deref().unwrap_or("none");
+        if !says_json {
+            let content_type = content_type.as_deref().unwrap_or("none");
             return Some(format!("{status} with the content type {}", clip(content_type, 60)));
         }
-        let error = validator.validate(body).err()?;
-        Some(format!("{status}, at `{}`: {}", error.instance_path(), clip(&error.to_string(), 200)))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::contract::Api;
-    use crate::source::Source;
-
-    const API: &str = "
-openapi: 3.0.3
-paths:
-  /a:
-    get:
-      operationId: a
-      responses:
-        200: {content: {application/json: {schema: {$ref: '#/components/schemas/A'}}}}
-        4XX: {description: anything}
-components:
-  schemas:
-    A: {type: object, required: [n], properties: {n: {type: integer, nullable: true}}}
-";
-
-    fn departure(status: u16, content_type: &str, body: &str) -> Option<String> {
-        let api = Api::parse(&Source::new("openapi.yaml", API)).unwrap();
-        api.operations["a"].departure(&Response::new(
-            status,
-            Some(content_type.into()),
-            body.as_bytes(),
-        ))
-    }
-
-    #[test]
-    fn what_is_described_conforms() {
-        assert_eq!(departure(200, "Application/JSON; charset=utf-8", r#"{"n":1,"x":2}"#), None);
-        assert_eq!(departure(200, "application/json", r#"{"n":null}"#), None);
-        assert_eq!(departure(418, "text/html", "<p>"), None);
-    }
-
-    #[test]
-    fn each_kind_of_departure_is_named() {
-        let named = |status, media, body| departure(status, media, body).unwrap();
-        assert!(named(500, "application/json", "{}").contains("not described"));
-        assert!(named(200, "application/json", "<p>").contains("no JSON"));
-        assert!(named(200, "text/plain", r#"{"n":1}"#).contains("text/plain"));
-        assert!(named(200, "application/json", r#"{"n":"1"}"#).contains("`/n`"));
-    }
-
-    #[test]
-    fn a_dangling_reference_is_refused_with_its_line() {
-        let api = API.replace("4XX: {description: anything}", "4XX: {$ref: '#/nowhere'}");
-        let error = Api::parse(&Source::new("openapi.yaml", &api)).unwrap_err();
-        assert_eq!(error.to_string(), "openapi.yaml:9: `#/nowhere` is not here");
+        let bodies =
+            if response.pages.is_empty() { std::slice::from_ref(body) } else { &response.pages };
+        Some(format!("{status}, {}", bodies.iter().find_map(|body| shape.breach(body))?))
     }
 }

@@ -8,31 +8,36 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::habits::{Login, Pages, Samples};
 use crate::source::{BadInput, Schema, Source, suggest};
 
 pub type Variables = BTreeMap<String, String>;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Deployment {
-    #[serde(default)]
+    pub openapi: Option<String>,
+    pub base_path: Option<String>,
     pub compose: Vec<PathBuf>,
     /// The processes that speak HTTP. Any of them may get any request.
     pub services: IndexMap<String, Service>,
-    pub health: String,
-    #[serde(default)]
+    pub health: Option<String>,
     pub variables: Variables,
-    #[serde(default)]
     pub secrets: Vec<String>,
     pub database: Option<Database>,
     /// Callers whose token is the value of a variable.
-    #[serde(default)]
     pub callers: BTreeMap<String, String>,
+    pub login: Login,
     pub reset: Reset,
-    #[serde(default)]
+    /// The operations that change nothing, although they are no `GET`.
+    pub reads: Vec<String>,
+    pub pages: BTreeMap<String, Pages>,
+    /// The seconds that each of these writes may take to show.
+    pub delayed: BTreeMap<String, f64>,
+    pub samples: Option<Samples>,
     pub seconds: Deadlines,
     /// The status that a fault excuses. Without it, a fault excuses any 5xx.
     pub unavailable: Option<u16>,
-    #[serde(default)]
     pub malformed: Malformed,
     pub production: Option<Production>,
 }
@@ -70,11 +75,21 @@ pub enum ColumnType {
     Boolean,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reset {
-    Operation { id: String, caller: Option<String>, tokens: Option<String> },
-    Command { service: String, run: String },
+    /// This will do until the model has a write.
+    #[default]
+    Never,
+    Operation {
+        id: String,
+        caller: Option<String>,
+        tokens: Option<String>,
+    },
+    Command {
+        service: String,
+        run: String,
+    },
     Namespace(String),
     Relaunch(serde::de::IgnoredAny),
 }
@@ -143,6 +158,14 @@ impl Deployment {
         if let Some(reader) = deployment.reader() {
             variable("/database/reader/password", &reader.password)?;
         }
+        if let Some(caller) = deployment.samples.as_ref().and_then(|it| it.caller.as_ref()) {
+            known(
+                "/samples/caller",
+                "among `callers`",
+                caller,
+                deployment.callers.keys().collect(),
+            )?;
+        }
         match &deployment.reset {
             Reset::Operation { caller: Some(caller), .. } => {
                 let callers = deployment.callers.keys().collect();
@@ -155,23 +178,6 @@ impl Deployment {
             _ => {}
         }
         Ok(deployment)
-    }
-
-    pub(super) fn none() -> Self {
-        Self {
-            compose: Vec::new(),
-            services: IndexMap::new(),
-            health: String::new(),
-            variables: Variables::new(),
-            secrets: Vec::new(),
-            database: None,
-            callers: BTreeMap::new(),
-            reset: Reset::Relaunch(serde::de::IgnoredAny),
-            seconds: Deadlines::default(),
-            unavailable: None,
-            malformed: Malformed::default(),
-            production: None,
-        }
     }
 
     pub fn has_relay(&self) -> bool {
@@ -196,6 +202,16 @@ impl Deployment {
             Reset::Operation { id, .. } => Some(id),
             _ => None,
         }
+    }
+
+    /// Whether the gate calls this operation for ends of its own.
+    pub fn is_ours(&self, operation: &str) -> bool {
+        let login = self.login.operation.as_ref().map(|it| it.id.as_str());
+        [self.reset_operation(), login].contains(&Some(operation))
+    }
+
+    pub fn delay(&self, operation: &str) -> Option<Duration> {
+        Duration::try_from_secs_f64(*self.delayed.get(operation)?).ok()
     }
 
     pub fn namespace(&self) -> Option<&str> {

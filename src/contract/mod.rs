@@ -3,6 +3,7 @@
 mod claims;
 mod conform;
 mod deployment;
+mod habits;
 mod openapi;
 mod suites;
 
@@ -11,8 +12,8 @@ use std::path::Path;
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
 pub use conform::{Body, Response};
 pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
-pub use openapi::{Api, Input, Location, Operation};
-
+pub use habits::{Login, Pages, Scheme, Turn};
+pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style};
 pub use suites::{Own, Suites};
 
 use crate::source::{BadInput, Schema, Source, suggest};
@@ -39,7 +40,7 @@ impl Contract {
         let claims = read("claims.yaml")?;
         let contract = match has("suites.yaml") && !has("deployment.yaml") && !has("openapi.yaml") {
             true => Self::without_service(&claims)?,
-            false => Self::parse(&claims, &read("deployment.yaml")?, &read("openapi.yaml")?)?,
+            false => Self::assemble(&claims, &read("deployment.yaml")?, folder, read)?,
         };
         Ok(Self { suites: Suites::load(folder, &contract.claims)?, ..contract })
     }
@@ -56,7 +57,7 @@ impl Contract {
                 remedy,
             ));
         }
-        Ok(Self { claims, deployment: Deployment::none(), api: Api::default(), suites: None })
+        Ok(Self { claims, deployment: Deployment::default(), api: Api::default(), suites: None })
     }
 
     pub fn has_service(&self) -> bool {
@@ -64,14 +65,25 @@ impl Contract {
     }
 
     pub fn parse(claims: &Source, deployment: &Source, api: &Source) -> Result<Self, BadInput> {
-        let contract = Self {
-            claims: Claims::parse(claims)?,
-            deployment: Deployment::parse(deployment)?,
-            api: Api::parse(api)?,
-            suites: None,
-        };
-        contract.check_reset(deployment)?;
-        contract.check_absent(deployment)?;
+        Self::assemble(claims, deployment, Path::new(""), |_| Ok(api.clone()))
+    }
+
+    fn assemble(
+        claims: &Source,
+        source: &Source,
+        folder: &Path,
+        read: impl Fn(&str) -> Result<Source, BadInput>,
+    ) -> Result<Self, BadInput> {
+        let (parsed, deployment) = (Claims::parse(claims)?, Deployment::parse(source)?);
+        let file = read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))?;
+        let mut api = Api::parse(&file, folder, deployment.base_path.as_deref())?;
+        for (name, operation) in &mut api.operations {
+            operation.is_read |= deployment.reads.contains(name);
+        }
+        let contract = Self { claims: parsed, deployment, api, suites: None };
+        contract.check_reset(source)?;
+        contract.check_habits(source)?;
+        contract.check_absent(source)?;
         contract.check_needs(claims)?;
         Ok(contract)
     }
@@ -114,6 +126,7 @@ impl Contract {
             (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Production, deployment.production.is_some(), "`production`"),
+            (Check::Tokens, deployment.samples.is_some(), "`samples`"),
         ];
         for (check, _, need) in needs.into_iter().filter(|(_, met, _)| !met) {
             if let Some(index) = self.claims.iter().position(|c| c.checks.contains(&check)) {
@@ -127,6 +140,6 @@ impl Contract {
 
     /// Whether `operation` is one that changes nothing.
     pub fn is_read(&self, operation: &str) -> bool {
-        self.api.operations.get(operation).is_some_and(Operation::is_read)
+        self.api.operations.get(operation).is_some_and(|it| it.is_read)
     }
 }

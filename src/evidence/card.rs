@@ -1,12 +1,14 @@
 //! A failure card, and what it takes to play one again.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Status;
+use super::{Receipt, Status};
 use crate::contract::{ClaimId, Deployment, Severity};
 use crate::judge::futures::Course;
-use crate::judge::{Oracle, Telling};
+use crate::judge::{Exchange, Oracle, Telling};
 use crate::plan::{Ask, Fault, Harm, Moment, Step};
 
 /// See `public/failure-card.schema.yaml`.
@@ -41,6 +43,40 @@ pub struct Replay {
     pub allowed: Vec<Course>,
     /// Whether `allowed` holds every allowed course. If not, a replay can show but not judge.
     pub complete: bool,
+    /// Of the last race or fault among the steps, when it showed the violation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Span>,
+}
+
+/// A request or a harm, timed from the start of its step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub what: String,
+    pub outcome: String,
+    pub from_ms: f64,
+    pub to_ms: f64,
+}
+
+pub fn timeline(
+    exchanges: &[Exchange],
+    receipt: Option<&Receipt>,
+    began: Duration,
+    deployment: &Deployment,
+) -> Vec<Span> {
+    let ms = |time: Duration| time.saturating_sub(began).as_micros() as f64 / 1000.0;
+    let request = |it: &Exchange| Span {
+        what: describe(&Step::Ask(it.ask.clone()), deployment),
+        // A card shows as much of what the app says as is safe, so this adds no more.
+        outcome: it.response().map_or("no answer".to_owned(), |it| it.status.to_string()),
+        from_ms: ms(it.sent),
+        to_ms: ms(it.ended),
+    };
+    let harm = receipt.map(|it| {
+        let at = ms(Duration::from_secs_f64(it.seconds));
+        let what = describe(&Step::Fault { during: None, harm: it.harm.clone() }, deployment);
+        Span { what, outcome: it.effect.clone(), from_ms: at, to_ms: at }
+    });
+    exchanges.iter().map(request).chain(harm).collect()
 }
 
 /// One step, as a line of a card.

@@ -6,7 +6,7 @@ mod tally;
 
 use serde::{Deserialize, Serialize};
 
-pub use card::{Card, Replay, Reproduced, describe};
+pub use card::{Card, Replay, Reproduced, Span, describe, timeline};
 pub use review::{Answer, Examined, Opinion, Review};
 pub use tally::{Course, Tally, verdict};
 

@@ -98,7 +98,7 @@ impl Tally {
 fn lacking(goal: &Goal) -> &'static str {
     match goal {
         Goal::Branch(_) => "a branch was not activated",
-        Goal::Check(_) => "a check was not activated",
+        Goal::Check(_) | Goal::Untried(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",

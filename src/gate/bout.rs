@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use crate::bundle::Bundle;
 use crate::contract::Check;
+use crate::evidence::{Span, timeline};
 use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, Reach, ReadBack};
 use crate::model::Ids;
 use crate::plan::{Ask, Depth, Footprint, Probe, Sequence, Step, reads};
@@ -33,6 +34,8 @@ pub(super) struct Played {
     pub snag: Option<Snag>,
     /// Whether the reset itself went wrong, so that no step was played.
     pub bad_reset: bool,
+    /// Of the latest race or fault.
+    pub timeline: Vec<Span>,
 }
 
 fn blocks(notes: &Notes, bundle: &Bundle) -> bool {
@@ -65,6 +68,7 @@ pub(super) struct Bout<'p, 'a> {
     footprint: Footprint,
     pub steps: Vec<Step>,
     reads: Vec<(usize, Ask)>,
+    timeline: Vec<Span>,
     pub snag: Option<Snag>,
 }
 
@@ -92,6 +96,14 @@ pub(super) async fn play<'a>(
             break;
         }
         bout.step(step, sequence.depth_after_step(index, &bundle.model)).await?;
+        // An ETag can be read only until the next write, and may be needed after that.
+        let later = sequence.steps[index + 1..].iter().take_while(|it| **it != Step::Reset);
+        let is_made_here = |label| step.asks().iter().any(|ask| ask.call.label == label);
+        let needs = later.flat_map(Step::asks).flat_map(|ask| ask.call.needs());
+        let needs = needs.filter(|(_, label)| is_made_here(*label)).map(|(symbol, _)| symbol);
+        if !bout.is_over() && bout.snag.is_none() {
+            bout.learn(needs).await?;
+        }
     }
     match sequence.relation {
         _ if bout.is_over() || bout.snag.is_some() => {}
@@ -110,6 +122,7 @@ impl<'p, 'a> Bout<'p, 'a> {
             footprint: Footprint::default(),
             steps: Vec::new(),
             reads: Vec::new(),
+            timeline: Vec::new(),
             snag: None,
         }
     }
@@ -121,6 +134,7 @@ impl<'p, 'a> Bout<'p, 'a> {
             reads: self.reads,
             snag: self.snag,
             bad_reset: false,
+            timeline: self.timeline,
         }
     }
 
@@ -135,9 +149,13 @@ impl<'p, 'a> Bout<'p, 'a> {
     pub async fn reset(&mut self, depth: Depth) -> Result<(), Halt> {
         let exchange = self.player.reset().await?;
         let callers = self.bundle.model.callers();
+        let sampler =
+            self.bundle.contract.deployment.samples.iter().flat_map(|it| it.caller.as_deref());
         let tokenless = callers
             .iter()
             .map(|who| &***who)
+            .chain(sampler)
+            .unique()
             .filter(|who| self.player.identities.token(who).is_none());
         self.judge.reset(
             exchange.as_ref(),
@@ -154,13 +172,14 @@ impl<'p, 'a> Bout<'p, 'a> {
     /// Plays and judges one step. For a fault, returns whether it bit.
     pub async fn step(&mut self, step: &Step, depth: Depth) -> Result<Option<Bite>, Halt> {
         self.snag = None;
-        let Some(ids) = self.ids_for(step).await? else {
+        let needs = step.asks().iter().flat_map(|ask| ask.call.needs()).map(|(symbol, _)| symbol);
+        let Some(ids) = self.learn(needs).await? else {
             self.snag = Some(Snag::NoId);
             return Ok(None);
         };
         self.steps.push(step.clone());
         let before = self.judge.state().clone();
-        let mut bite = None;
+        let (mut bite, began) = (None, self.player.now());
         let exchanges = match step {
             Step::Ask(ask) => {
                 let exchange = self.player.ask(ask, &ids).await?;
@@ -189,12 +208,17 @@ impl<'p, 'a> Bout<'p, 'a> {
             }
             Step::Reset => return self.reset(Depth::Touched).await.map(|()| None),
         };
+        if matches!(step, Step::Race { .. } | Step::Fault { .. }) {
+            let receipt = if let Some(Bite::Bit(receipt)) = &bite { Some(receipt) } else { None };
+            self.timeline = timeline(&exchanges, receipt, began, &self.bundle.contract.deployment);
+        }
         if !exchanges.is_empty() {
             self.judge.step(&exchanges)?;
         }
         self.footprint.add(step, &before, self.judge.state());
         // The views may still break a rule of their own where the answer was already wrong.
         if !self.is_silent() {
+            self.await_result(step).await?;
             self.read_back_fairly(depth).await?;
         }
         Ok(bite)
@@ -222,11 +246,11 @@ impl<'p, 'a> Bout<'p, 'a> {
         Ok(exchanges)
     }
 
-    /// The ids to send `step` with. One that no answer has shown yet, a read may show; that read
+    /// The ids, if these are among them. One that no answer has shown yet, a read may show; that read
     /// then is a step too, since a replay needs it.
-    async fn ids_for(&mut self, step: &Step) -> Result<Option<Ids>, Halt> {
+    async fn learn(&mut self, symbols: impl Iterator<Item = &str>) -> Result<Option<Ids>, Halt> {
         let mut ids = self.judge.ids();
-        for (symbol, _) in step.asks().iter().flat_map(|ask| ask.call.needs()) {
+        for symbol in symbols {
             if ids.get(symbol).is_some() {
                 continue;
             }
@@ -248,6 +272,28 @@ impl<'p, 'a> Bout<'p, 'a> {
             }
         }
         Ok(Some(ids))
+    }
+
+    /// In a hurry, reads until a result that may be late has shown, which is often well before
+    /// its time is over.
+    async fn await_result(&mut self, step: &Step) -> Result<(), Halt> {
+        let deployment = &self.bundle.contract.deployment;
+        let may_be_late =
+            step.asks().iter().any(|ask| deployment.delay(&ask.call.operation).is_some());
+        while may_be_late && self.player.hurries.get() && self.player.is_early() && !self.is_over()
+        {
+            let (checkpoint, unread) = (self.judge.checkpoint(), self.footprint.unread.clone());
+            let findings = self.judge.notes.findings.len();
+            self.read_back(Depth::Touched).await?;
+            self.footprint.unread = unread;
+            if self.judge.notes.findings.len() == findings {
+                break;
+            }
+            self.judge.rewind(checkpoint);
+            self.judge.notes.findings.truncate(findings);
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+        Ok(())
     }
 
     /// A wrong state that a write in flight could still mend counts only if it outlasts that write.
@@ -275,6 +321,7 @@ impl<'p, 'a> Bout<'p, 'a> {
         if depth == Depth::Later {
             return Ok(None);
         }
+        self.player.let_show().await;
         let (contract, ids) = (&self.bundle.contract, self.judge.ids());
         let calls =
             self.footprint.take_reads(self.bundle, self.judge.state(), &ids.symbols(), depth)?;

@@ -8,7 +8,7 @@ use super::Counterexample;
 use super::bout::{self, Played};
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
-use crate::evidence::{Card, MAX_CARDS, Replay, Reproduced, Status, describe};
+use crate::evidence::{Card, MAX_CARDS, Replay, Reproduced, Span, Status, describe};
 use crate::judge::{Finding, Oracle, Telling, futures};
 use crate::plan::{Ask, Probe, Sequence, Step, number_steps, sound};
 use crate::probe::{Halt, Player};
@@ -33,6 +33,7 @@ pub(super) struct Violation {
     reads: Vec<(usize, Ask)>,
     suspects: Vec<Vec<Step>>,
     reproduced: Option<Reproduced>,
+    timeline: Vec<Span>,
 }
 
 impl Violation {
@@ -67,6 +68,7 @@ impl Violation {
             telling,
             suspects,
             reproduced: None,
+            timeline: played.timeline.clone(),
         }
     }
 
@@ -124,7 +126,18 @@ impl Violation {
             _ => futures::courses(bundle, &sequence.steps, telling)?,
         };
         let (steps, then) = (sequence.steps.clone(), telling.clone());
-        Ok((card, Replay { production, oracle: finding.oracle, steps, then, allowed, complete }))
+        Ok((
+            card,
+            Replay {
+                production,
+                oracle: finding.oracle,
+                steps,
+                then,
+                allowed,
+                complete,
+                timeline: self.timeline.clone(),
+            },
+        ))
     }
 
     /// Replaces the steps with fewer that show the same, and counts how often those do.

@@ -340,7 +340,7 @@ impl<'a> Run<'a> {
                 break;
             }
             let first_stage =
-                self.plan.sequences.partition_point(|it| it.probe == Probe::Successes);
+                self.plan.sequences.partition_point(|it| it.probe.stage() == Stage::Fast);
             let is_skipped = index + 1 == first_stage.min(2) && self.sabotage().await?;
             if !is_skipped && self.sequence(player, sequence).await? {
                 self.played.insert(*index);

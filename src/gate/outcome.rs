@@ -8,7 +8,7 @@ use super::{Counterexample, Players, Progress, Run, cards, survive};
 use crate::contract::{Check, ClaimId};
 use crate::evidence::{self, Card, Course, Evidence, Replay};
 use crate::judge::Oracle;
-use crate::plan::{Probe, Stage};
+use crate::plan::{Probe, Stage, samples};
 use crate::probe::{self, Halt, Player};
 use crate::source::Schema;
 
@@ -183,25 +183,19 @@ impl<'a> Run<'a> {
     }
 
     fn not_checked(&self, players: &Players<'a>) -> Vec<String> {
-        let (contract, model) = (&self.bundle.contract, &self.bundle.model);
+        let contract = &self.bundle.contract;
         let deployment = &contract.deployment;
         let mut gaps = Vec::new();
         let later = [Stage::Behavioral, Stage::System, Stage::Final]
             .into_iter()
             .filter(|stage| *stage > self.reached);
         gaps.extend(later.map(|stage| format!("the stage {stage}")));
-        let judged = |name: &&String| {
-            model.operations.contains_key(name.as_str())
-                || deployment.reset_operation() == Some(name)
-        };
-        gaps.extend(
-            contract
-                .api
-                .operations
-                .keys()
-                .filter(|name| !judged(name))
-                .map(|name| format!("the operation {name}, which has no model")),
-        );
+        gaps.extend(samples::unmodelled(self.bundle).map(|(name, sample)| match sample {
+            Some(_) => format!(
+                "what the operation {name} does: it has no model, and only samples were sent"
+            ),
+            None => format!("the operation {name}, which has no model"),
+        }));
         let checks = [
             Check::Conformance,
             Check::Malformed,

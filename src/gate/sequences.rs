@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
         let mut first_steps = None;
         let mut silences: Vec<Finding> = Vec::new();
         let mut played = loop {
-            let mut played = bout::play(player, self.bundle, sequence, calm).await?;
+            let mut played = self.play(player, sequence, calm).await?;
             let silence = played
                 .notes
                 .findings
@@ -158,6 +158,30 @@ impl<'a> Run<'a> {
         self.record(sequence, &played, Vec::new());
         self.last_steps = played.steps;
         Ok(if violated { cut_short.then_some(Snag::CutShort) } else { played.snag })
+    }
+
+    /// To wait out every late result would take long. So a sequence that goes the same way each time
+    /// is played in a hurry first, and only what goes wrong there is played with all the waits.
+    async fn play(
+        &self,
+        player: &mut Player<'a>,
+        sequence: &Sequence,
+        calm: bool,
+    ) -> Result<Played, Halt> {
+        if sequence.probe <= Probe::Authorization
+            && !self.bundle.contract.deployment.delayed.is_empty()
+        {
+            player.hurries.set(true);
+            let played = bout::play(player, self.bundle, sequence, calm).await;
+            player.hurries.set(false);
+            match played? {
+                played if played.notes.findings.is_empty() && played.snag.is_none() => {
+                    return Ok(played);
+                }
+                _ => {}
+            }
+        }
+        bout::play(player, self.bundle, sequence, calm).await
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is

@@ -104,14 +104,16 @@ pub struct Judge<'b> {
 
 /// How `response` to `call` departs from the OpenAPI description, where that has a say.
 pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Option<Option<String>> {
-    let described = !matches!(call.demand(), Some(Demand::NoCrash | Demand::Absence))
-        && !predict::breaks_path(contract, call);
-    contract
-        .api
-        .operations
-        .get(&*call.operation)
-        .filter(|_| described)
-        .map(|operation| operation.departure(response))
+    let operation = contract.api.operations.get(&*call.operation)?;
+    let has_a_say = match call.demand() {
+        Some(Demand::NoCrash | Demand::Absence) => false,
+        // A description need not list every refusal, and no model has said which one is due.
+        Some(Demand::Conformance | Demand::Rejection | Demand::NoEntry) => {
+            response.status < 300 || operation.describes(response.status)
+        }
+        _ => true,
+    };
+    (has_a_say && !predict::breaks_path(contract, call)).then(|| operation.departure(response))
 }
 
 impl<'b> Judge<'b> {
@@ -177,11 +179,13 @@ impl<'b> Judge<'b> {
                 response.to_string(),
             );
         } else if !tokenless.is_empty() && !self.notes.diverged {
+            let has_login = self.bundle.contract.deployment.login.operation.is_some();
+            let giver = if has_login { "login" } else { "reset" };
             let observed = format!("no usable token for {}", tokenless.iter().format(", "));
             self.diverge(
                 claim,
                 Oracle::Model,
-                "the reset hands out a token for every caller".to_owned(),
+                format!("the {giver} hands out a token for every caller"),
                 observed,
             );
         }
@@ -228,7 +232,9 @@ impl<'b> Judge<'b> {
         match (self.worlds.observe(&events)?, exchanges) {
             (Fit::OverBudget, _) => self.notes.over_budget = true,
             (Fit::Yes { sites, .. }, [exchange]) if alone && exchange.response().is_some() => {
-                self.activate_call(&exchange.ask.call, &sites);
+                if exchange.response().is_some_and(|it| is_telling(&exchange.ask.call, it)) {
+                    self.activate_call(&exchange.ask.call, &sites);
+                }
             }
             (Fit::Yes { .. }, _) => {}
             (Fit::No(allowed), [exchange]) => {
@@ -277,6 +283,8 @@ impl<'b> Judge<'b> {
                 exchange.excused && operation.is_some_and(|it| !it.describes(response.status));
             match departure(contract, call, response).filter(|_| !unlisted) {
                 None => {}
+                Some(None)
+                    if !is_telling(call, response) || call.demand() == Some(Demand::NoEntry) => {}
                 Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
                 Some(Some(observed)) => {
                     let expected =
@@ -324,7 +332,8 @@ impl<'b> Judge<'b> {
             let branch = Branch { operation: call.operation.clone(), site: *site };
             self.activate(self.bundle.model.claim(*site), Oracle::Model, Goal::Branch(branch));
         }
-        if call.twist.is_some() {
+        // Only the schema can show that an answer conforms.
+        if call.demand().is_some_and(|demand| demand != Demand::Conformance) {
             self.activate_check(twist_check(call), Oracle::Model);
         }
     }
@@ -374,8 +383,24 @@ impl<'b> Judge<'b> {
     }
 }
 
+/// Whether the answer to a sample shows what it was sent to show. A caller who is turned away
+/// learns nothing of the form, and any other refusal says nothing of the token.
+fn is_telling(call: &Call, response: &Response) -> bool {
+    let is_turned_away = matches!(response.status, 300..=399 | 401 | 403);
+    match call.demand() {
+        Some(Demand::NoEntry) => is_turned_away,
+        Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,
+        _ => true,
+    }
+}
+
 fn twist_check(call: &Call) -> Check {
-    if call.demand() == Some(Demand::Absence) { Check::Production } else { Check::Malformed }
+    match call.demand() {
+        Some(Demand::Absence) => Check::Production,
+        Some(Demand::Conformance) => Check::Conformance,
+        Some(Demand::NoEntry) => Check::Tokens,
+        _ => Check::Malformed,
+    }
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
 //! What the model and the contract allow as the answer to a question, in a given state.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use itertools::Itertools;
-use serde_json::Value;
 
 use crate::contract::{Contract, Location};
 use crate::model::{Answer, Call, Change, Demand, Model, State};
@@ -81,13 +81,18 @@ impl<'b> Predictor<'b> {
         }
         model.visit(state, |session| {
             let unchanged = |site, answer| vec![Prediction { site, answer, state: state.clone() }];
-            let plain = |statuses, body: Option<Value>| unchanged(None, Answer { statuses, body });
+            let plain = |statuses: Range<u16>| unchanged(None, Answer::new(statuses, None));
             for question in new {
                 let predictions = match question {
-                    Question::View(index) => plain(vec![200], Some(session.rows(*index)?)),
+                    Question::View(index) => {
+                        unchanged(None, Answer::new([200], Some(session.rows(*index)?)))
+                    }
                     Question::Call(call) => match call.demand() {
-                        Some(Demand::NoCrash) => plain((200..500).collect(), None),
-                        Some(Demand::Absence) => plain(vec![404], None),
+                        Some(Demand::NoCrash | Demand::Conformance) => plain(200..500),
+                        Some(Demand::Absence) => plain(404..405),
+                        Some(Demand::Rejection) => plain(400..500),
+                        // A redirect leads to a login page.
+                        Some(Demand::NoEntry) => plain(300..500),
                         Some(Demand::Refusal) => match session.refusal(call)? {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),
@@ -113,10 +118,8 @@ impl<'b> Predictor<'b> {
 fn malformed(contract: &Contract, call: &Call) -> Answer {
     let rule = &contract.deployment.malformed;
     match rule.status {
-        None => Answer { statuses: (400..500).collect(), body: None },
-        Some(status) if breaks_path(contract, call) => {
-            Answer { statuses: vec![status, 404], body: None }
-        }
-        Some(status) => Answer { statuses: vec![status], body: rule.body.clone() },
+        None => Answer::new(400..500, None),
+        Some(status) if breaks_path(contract, call) => Answer::new([status, 404], None),
+        Some(status) => Answer::new([status], rule.body.clone()),
     }
 }

@@ -9,7 +9,7 @@ use super::worlds::{Event, Fit};
 use super::{
     Exchange, Judge, Oracle, Question, Reach, ReadBack, Seen, Tables, Telling, departure, words,
 };
-use crate::contract::{Body, Check, ClaimId, Response};
+use crate::contract::{Check, ClaimId, Response};
 use crate::model::pattern;
 use crate::plan::{Ask, Goal};
 use crate::source::{BadInput, clip};
@@ -306,5 +306,5 @@ pub fn as_response(rows: &Value, order_by: Option<&str>) -> Response {
     if let Some(column) = order_by {
         rows.sort_by(|a, b| pattern::order(&a[column], &b[column]));
     }
-    Response { status: 200, content_type: None, body: Body::Json(rows.into()) }
+    Response::of_json(200, rows.into())
 }

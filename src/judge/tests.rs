@@ -35,8 +35,7 @@ impl<'b> History<'b> {
             arguments: arguments.as_object().unwrap().clone(),
             ..Call::new(&operation.into(), who)
         };
-        let response =
-            Response::new(status, Some("application/json".into()), body.to_string().as_bytes());
+        let response = Response::of_json(status, body);
         let at = Duration::from_millis(self.label.into());
         Exchange {
             ask: Ask { call, process },
@@ -146,25 +145,19 @@ fn idempotent_retries_do_not_multiply_the_worlds() {
             201,
             json!({"ticket_id": id, "seat": seat, "price_cents": 2500}),
         );
-        let ticket = history
-            .judge
-            .ids()
-            .of_kind("ticket")
-            .find(|(_, known)| **known == id)
-            .map(|(symbol, _)| symbol.clone());
+        let symbol_of = |ids: &Ids| {
+            ids.symbols()
+                .into_iter()
+                .find(|it| ids.get(it).unwrap().is(&json!(id)))
+                .map(str::to_owned)
+        };
+        let ticket = symbol_of(&history.judge.ids());
         assert_eq!(ticket, None, "either request may have made the ticket");
         for (kind, amount) in [("hold", 0), ("purchase", 2500)] {
             entries.push(json!({"seq": entries.len() + 1, "at_ms": 0, "kind": kind, "account": "c1", "seat": seat, "amount_cents": amount}));
         }
         history.step("get_audit", json!({}), 200, json!({"entries": entries}));
-        let ticket = history
-            .judge
-            .ids()
-            .of_kind("ticket")
-            .find(|(_, known)| **known == id)
-            .unwrap()
-            .0
-            .clone();
+        let ticket = symbol_of(&history.judge.ids()).unwrap();
         history.step(
             "refund",
             json!({"ticket_id": ticket}),

@@ -17,6 +17,18 @@ fn contrasts(
     whole_up_to: usize,
 ) -> Vec<(String, String)> {
     let contrast = |(answer, ids): &(Answer, Ids)| {
+        let without_headers = Answer::new(answer.statuses.clone(), answer.body.clone());
+        if let Some(ids) =
+            without_headers.fits(response, ids).ok().and_then(|it| it.into_iter().next())
+        {
+            let (expected, have) = answer.headers_of(response);
+            let part = pattern::difference(&expected, &have, &ids);
+            let name = part.at.trim_start_matches('/');
+            return (
+                format!("the header {name}: {}", clip(&part.expected, 200)),
+                clip(&part.observed, 200),
+            );
+        }
         let bodies = answer
             .body
             .as_ref()

@@ -37,6 +37,7 @@ pub async fn freeze(
     authority: Option<&Authority>,
 ) -> Result<(Frozen, bool), Failure> {
     let (listing, bundle) = (Listing::read(root)?, Bundle::load(root)?);
+    crate::bundle::leaks(&bundle)?.into_iter().try_for_each(Err)?;
     let stopping_rules = Rules::parse(Source::read_optional(&root.join(STOPPING_RULES))?.as_ref())?;
     let (digests, latest) = (digests(&bundle, &listing), Frozen::latest(root)?);
     let current = root.join(CURRENT);

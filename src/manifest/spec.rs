@@ -20,18 +20,9 @@ fn is_link(path: &Path) -> bool {
 /// Makes the app's copy equal to `public/`, and returns the number of files.
 pub fn publish(root: &Path, app: &Path) -> Result<usize, Failure> {
     let (public, spec) = (root.join("public"), app.join(SPEC));
-    let hidden = root.join("hidden").canonicalize().ok();
     let mut contract = BTreeMap::new();
     for file in bundle::files(&public, false)? {
         let path = public.join(&file);
-        if path
-            .canonicalize()
-            .ok()
-            .zip(hidden.as_ref())
-            .is_some_and(|(it, hidden)| it.starts_with(hidden))
-        {
-            return Err(BadInput::file(&path, "is a link to a hidden file", "remove it").into());
-        }
         let unreadable =
             |error| BadInput::file(&path, format!("cannot be read: {error}"), "mend it");
         contract.insert(file, std::fs::read(&path).map_err(unreadable)?);

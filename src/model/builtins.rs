@@ -16,7 +16,7 @@ use starlark::values::tuple::{AllocTuple, UnpackTuple};
 use starlark::values::{Heap, UnpackValue, Value};
 use starlark_syntax::syntax::ast::BinOp;
 
-use super::pattern::{ANY, ASCENDING, KINDS, ONE_OF, UNORDERED};
+use super::pattern::{ABSENT, ANY, ASCENDING, KINDS, ONE_OF, TEXT, UNORDERED};
 use super::record::Record;
 use super::syntax::COMPARISONS;
 use super::{Mark, Symbol};
@@ -50,9 +50,10 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         claim: u32,
         status: Value<'v>,
         #[starlark(default = NoneType)] body: Value<'v>,
+        #[starlark(require = named, default = NoneType)] headers: Value<'v>,
         heap: Heap<'v>,
     ) -> anyhow::Result<Value<'v>> {
-        Ok(heap.alloc(AllocTuple([heap.alloc(EXPECTED), heap.alloc(claim), status, body])))
+        Ok(heap.alloc(AllocTuple([heap.alloc(EXPECTED), heap.alloc(claim), status, body, headers])))
     }
 
     fn record<'v>(
@@ -63,12 +64,16 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(Record::alloc(heap, fields.into_keys().collect(), values))
     }
 
-    fn fresh<'v>(kind: &str, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<String> {
+    fn fresh<'v>(
+        kind: &str,
+        #[starlark(default = true)] unique: bool,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<String> {
         ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
         let trace = trace(eval).context("`fresh` can only be called while an operation runs")?;
         let mut made = trace.made.borrow_mut();
         let earlier = made.iter().filter_map(|id| Symbol::parse(id)).filter(|id| id.kind == kind);
-        let symbol = Symbol::made(kind, trace.label.get(), earlier.count() + 1);
+        let symbol = Symbol::made(kind, unique, trace.label.get(), earlier.count() + 1);
         made.push(symbol.clone());
         Ok(symbol)
     }
@@ -93,6 +98,19 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
     ) -> anyhow::Result<Value<'v>> {
         ensure!(KINDS.contains(&kind), "`anything` takes one of: {}", KINDS.join(", "));
         Ok(matcher(heap, ANY, heap.alloc(kind)))
+    }
+
+    fn absent<'v>(heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+        Ok(matcher(heap, ABSENT, Value::new_bool(true)))
+    }
+
+    fn text<'v>(
+        #[starlark(args)] parts: UnpackTuple<Value<'v>>,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
+        let is_part = |part: &Value<'v>| matches!(part.get_type(), "string" | "dict");
+        ensure!(parts.items.iter().all(is_part), "`text` takes strings, ids and `anything()`");
+        Ok(matcher(heap, TEXT, heap.alloc(AllocList(parts.items))))
     }
 
     fn one_of<'v>(

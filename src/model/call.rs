@@ -18,6 +18,9 @@ pub struct Call {
     pub arguments: Map<String, Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub twist: Option<Box<Twist>>,
+    /// The milliseconds that pass on the real clock before it is sent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wait: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -48,6 +51,7 @@ pub struct Twist {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
+    Nothing,
     /// This text for an input: JSON in a body, plain elsewhere.
     Set(String, String),
     Omit(String),
@@ -74,11 +78,24 @@ pub enum Demand {
     NoCrash,
     /// 404, and no change.
     Absence,
+    /// Of an operation without a model, like the next two: no 5xx, and an answer that conforms.
+    Conformance,
+    /// A 4xx, since the request is malformed.
+    Rejection,
+    /// No success, since the caller is nobody.
+    NoEntry,
 }
 
 impl Call {
     pub fn new(operation: &Arc<str>, who: Caller) -> Self {
-        Self { label: 0, operation: operation.clone(), who, arguments: Map::new(), twist: None }
+        Self {
+            label: 0,
+            operation: operation.clone(),
+            who,
+            arguments: Map::new(),
+            twist: None,
+            wait: None,
+        }
     }
 
     pub fn twisted(&self, change: Change, demand: Demand) -> Self {
@@ -135,7 +152,11 @@ impl Caller {
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = self.twist.as_ref().map(|twist| &twist.change);
+        if let Some(ms) = self.wait {
+            write!(f, "after {:?}, ", std::time::Duration::from_millis(ms.into()))?;
+        }
         match &self.who {
+            Caller::Nobody if self.demand() == Some(Demand::NoEntry) => write!(f, "no token: ")?,
             Caller::Nobody => {}
             Caller::Named(name) => write!(f, "{name}: ")?,
             Caller::Forged(_, Forgery::MadeUp) => write!(f, "a made-up token: ")?,
@@ -154,7 +175,7 @@ impl fmt::Display for Call {
         });
         write!(f, "{}({})", self.operation, arguments.format(", "))?;
         match change {
-            None | Some(Change::Route { .. }) => Ok(()),
+            None | Some(Change::Nothing | Change::Route { .. }) => Ok(()),
             Some(Change::Set(key, text)) if text.is_empty() => write!(f, " but with {key} empty"),
             Some(Change::Set(key, text)) if text.len() > 40 => {
                 write!(f, " but with {key} as {} ({} bytes)", clip(text, 12), text.len())
@@ -172,18 +193,20 @@ impl fmt::Display for Call {
 }
 
 /// Stands for an id. `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` its second
-/// one, and `<hold:unknown>` is well-formed but names nothing.
+/// one, and `<hold:unknown>` is well-formed but names nothing. `<~time:3>` may equal another time.
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol<'a> {
     pub kind: &'a str,
+    pub is_unique: bool,
     origin: &'a str,
 }
 
 impl<'a> Symbol<'a> {
-    pub fn made(kind: &str, label: u32, nth: usize) -> String {
+    pub fn made(kind: &str, is_unique: bool, label: u32, nth: usize) -> String {
+        let mark = if is_unique { "" } else { "~" };
         match nth {
-            1 => format!("<{kind}:{label}>"),
-            _ => format!("<{kind}:{label}.{nth}>"),
+            1 => format!("<{mark}{kind}:{label}>"),
+            _ => format!("<{mark}{kind}:{label}.{nth}>"),
         }
     }
 
@@ -197,7 +220,8 @@ impl<'a> Symbol<'a> {
 
     pub fn parse(text: &'a str) -> Option<Self> {
         let (kind, origin) = text.strip_prefix('<')?.strip_suffix('>')?.split_once(':')?;
-        let symbol = Self { kind, origin };
+        let (kind, is_unique) = kind.strip_prefix('~').map_or((kind, true), |kind| (kind, false));
+        let symbol = Self { kind, is_unique, origin };
         (Self::is_kind(kind) && (origin == "unknown" || symbol.label().is_some())).then_some(symbol)
     }
 
@@ -208,6 +232,6 @@ impl<'a> Symbol<'a> {
 
     fn relabelled(self, new: &impl Fn(u32) -> u32) -> Option<String> {
         let nth = self.origin.split_once('.').and_then(|(_, nth)| nth.parse().ok());
-        Some(Self::made(self.kind, new(self.label()?), nth.unwrap_or(1)))
+        Some(Self::made(self.kind, self.is_unique, new(self.label()?), nth.unwrap_or(1)))
     }
 }

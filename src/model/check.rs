@@ -1,13 +1,13 @@
 //! Whether what a model declares agrees with the contract, and with itself.
 
 use super::{Call, Model, Operation};
-use crate::contract::Contract;
-use crate::source::{BadInput, suggest};
+use crate::contract::{Contract, Encoding, Reset};
+use crate::source::{BadInput, clip, suggest};
 
 pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput> {
     let error =
         |line, (problem, remedy): (String, String)| model.source.error(line, problem, remedy);
-    if model.operations.is_empty() {
+    if model.operations.is_empty() && contract.deployment.samples.is_none() {
         let remedy = "add `operation(FUNCTION, ARGUMENT = [VALUES])` for each function";
         return Err(model.source.error(1, "the model declares no operation", remedy));
     }
@@ -52,11 +52,24 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
 /// A planned request must be well-formed, or a correct app would be right to refuse it.
 fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, String)> {
     let name = &*operation.name;
-    if contract.deployment.reset_operation() == Some(name) {
+    if contract.deployment.is_ours(name) {
         let remedy = "remove it; `start()` says what a reset leaves".to_owned();
-        return Err((format!("`{name}` is the reset, which the gate calls by itself"), remedy));
+        return Err((
+            format!("`{name}` is the reset or the login, which the gate calls by itself"),
+            remedy,
+        ));
+    }
+    if !operation.is_read && matches!(contract.deployment.reset, Reset::Never) {
+        let remedy = "say under `reset` in deployment.yaml how the app starts over".to_owned();
+        return Err((format!("`{name}` is a write, and nothing undoes it"), remedy));
     }
     let Some(described) = contract.api.operations.get(name) else { return Ok(()) };
+    if let Some(body) =
+        described.body.as_ref().filter(|it| it.required && it.encoding == Encoding::Other)
+    {
+        let problem = format!("the gate cannot write a body of {}", clip(&body.media_type, 100));
+        return Err((problem, "leave this operation out of the model".to_owned()));
+    }
     let inputs =
         || described.inputs.iter().filter(|i| contract.deployment.namespace() != Some(&i.key));
     for (key, domain) in &operation.arguments {
@@ -66,7 +79,7 @@ fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, Str
         };
         let allowed = |value: &&serde_json::Value| match value.is_null() {
             true => !input.required,
-            false => input.validator.is_valid(value),
+            false => input.shape.allows(value),
         };
         if let Some(value) = domain.values.iter().find(|value| !allowed(value)) {
             let remedy = "remove the value; the gate derives malformed requests by itself";
@@ -90,6 +103,10 @@ fn step(model: &Model, call: &Call) -> Result<(), (String, String)> {
         let problem = format!("`{}` is no declared operation", call.operation);
         return Err((problem, suggest(&call.operation, model.operations.keys())));
     };
+    if call.wait.is_some() && model.module.get("elapse").is_err() {
+        let remedy = "add `def elapse(s, seconds):`, and change the state there".to_owned();
+        return Err(("the model does not say what the time does".to_owned(), remedy));
+    }
     let keys = || operation.arguments.iter().map(|(key, _)| key);
     if let Some(key) = call.arguments.keys().find(|key| operation.domain(key).is_none()) {
         return Err((

@@ -13,6 +13,7 @@ use starlark::environment::{Globals, GlobalsBuilder, Module};
 use starlark::eval::Evaluator;
 use starlark::starlark_module;
 use starlark::values::Value;
+use starlark::values::float::UnpackFloat;
 use starlark::values::list_or_tuple::UnpackListOrTuple;
 use starlark::values::none::NoneType;
 
@@ -249,10 +250,27 @@ fn declarations(builder: &mut GlobalsBuilder) {
         Ok(state::from_json(&serde_json::to_value(call)?, eval.heap()))
     }
 
+    /// The same step, sent once this much time has passed on the real clock.
+    fn wait<'v>(
+        seconds: UnpackFloat,
+        step: Value<'v>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Value<'v>> {
+        ensure!((0.001..=600.0).contains(&seconds.0), "`wait` takes from 0.001 to 600 seconds");
+        let call: Call =
+            serde_json::from_value(to_json(step)?).context("expected a `step(...)`")?;
+        let call = Call { wait: Some((seconds.0 * 1000.0).round() as u32), ..call };
+        Ok(state::from_json(&serde_json::to_value(call)?, eval.heap()))
+    }
+
     /// The id of this kind that step number `step` made.
-    fn made(kind: &str, step: u32) -> anyhow::Result<String> {
+    fn made(
+        kind: &str,
+        step: u32,
+        #[starlark(default = true)] unique: bool,
+    ) -> anyhow::Result<String> {
         ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
-        Ok(Symbol::made(kind, step, 1))
+        Ok(Symbol::made(kind, unique, step, 1))
     }
 
     fn scenario<'v>(

@@ -122,7 +122,7 @@ impl Model {
         Ok(model)
     }
 
-    /// For a contract without a service.
+    /// For a contract without a service, or one that only samples judge.
     pub fn none(contract: &Contract) -> Result<Self, BadInput> {
         declare::evaluate(&Source::new("no model", "def start(): return 0\n"), contract)
     }
@@ -137,7 +137,8 @@ impl Model {
     }
 
     pub fn is_read(&self, call: &Call) -> bool {
-        self.operations.get(&call.operation).is_some_and(|operation| operation.is_read)
+        // Time that passes may change the state.
+        call.wait.is_none() && self.operations.get(&call.operation).is_some_and(|it| it.is_read)
     }
 }
 

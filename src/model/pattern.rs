@@ -3,101 +3,85 @@
 //! A pattern is JSON. An object asks for its listed fields only, a [`Symbol`] for an id, and an
 //! object with one of the keys below for what a contract leaves open.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Symbol;
 use crate::contract::Response;
 
+mod against;
 mod explain;
+mod ids;
+mod text;
 
+pub use against::objection;
 pub use explain::{difference, outline, sample, show};
+pub use ids::{Id, Ids};
 
 pub(super) const ANY: &str = "$any";
 pub(super) const ONE_OF: &str = "$one_of";
 pub(super) const UNORDERED: &str = "$unordered";
 pub(super) const ASCENDING: &str = "$ascending";
-pub(super) const KINDS: [&str; 7] =
-    ["value", "string", "integer", "number", "boolean", "list", "object"];
+pub(super) const ABSENT: &str = "$absent";
+pub(super) const TEXT: &str = "$text";
+pub(super) const KINDS: [&str; 8] =
+    ["value", "string", "integer", "number", "boolean", "list", "object", "timestamp"];
 
 /// How many trial pairings one match may make before it gives up.
 const FUEL: usize = 200_000;
 
-#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Answer {
     /// Any one of these.
     pub statuses: Vec<u16>,
     /// Without it, any body will do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
+    /// Patterns by name.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub headers: Map<String, Value>,
 }
-
-/// The ids that the app has chosen so far, by symbol. Two of one kind are never equal.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ids(Arc<BTreeMap<String, Value>>);
 
 /// The search for a pairing of two unordered lists ran out of budget.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OverBudget;
 
-impl Ids {
-    pub fn get(&self, symbol: &str) -> Option<&Value> {
-        self.0.get(symbol)
-    }
-
-    pub fn shared_with(mut self, other: &Self) -> Self {
-        if self != *other {
-            Arc::make_mut(&mut self.0).retain(|symbol, id| other.get(symbol) == Some(id));
-        }
-        self
-    }
-
-    /// The ids by kind, whichever symbols they have.
-    pub(super) fn chosen(&self) -> impl Iterator<Item = (Option<&str>, String)> {
-        self.0
-            .iter()
-            .map(|(text, id)| (Symbol::parse(text).map(|s| s.kind), id.to_string()))
-            .sorted()
-    }
-
-    pub fn symbols(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
-    }
-
-    pub fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a String, &'a Value)> {
-        self.0.iter().filter(move |(text, _)| Symbol::parse(text).is_some_and(|s| s.kind == kind))
-    }
-
-    fn with(&self, symbol: &str, value: &Value) -> Option<Self> {
-        let kind = Symbol::parse(symbol)?.kind;
-        let is_id = value.is_number() || value.as_str().is_some_and(|text| !text.is_empty());
-        if !is_id || self.of_kind(kind).any(|(_, taken)| equal(taken, value)) {
-            return None;
-        }
-        let mut ids = self.clone();
-        Arc::make_mut(&mut ids.0).insert(symbol.to_owned(), value.clone());
-        Some(ids)
-    }
-}
-
 impl Answer {
+    pub fn new(statuses: impl IntoIterator<Item = u16>, body: Option<Value>) -> Self {
+        Self { statuses: statuses.into_iter().collect(), body, headers: Map::new() }
+    }
+
+    /// The pattern for the headers that it names, and what `response` has for them.
+    pub fn headers_of(&self, response: &Response) -> (Value, Value) {
+        // An id in a header is text, though it may be a number elsewhere.
+        let as_text = |(name, pattern): (&String, &Value)| match shape(pattern) {
+            Shape::Id(_) => (name.clone(), serde_json::json!({TEXT: [pattern]})),
+            _ => (name.clone(), pattern.clone()),
+        };
+        let have = self.headers.keys().filter_map(|name| Some((name, response.header(name)?)));
+        (self.headers.iter().map(as_text).collect(), have.collect())
+    }
+
     pub fn is_refusal(&self) -> bool {
         self.statuses.iter().all(|status| *status >= 400)
     }
 
     /// Every way in which `response` fits, as the ids known afterwards. None: it does not fit.
     pub fn fits(&self, response: &Response, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
-        match (&self.body, response.json()) {
-            _ if !self.statuses.contains(&response.status) => Ok(Vec::new()),
-            (None, _) => Ok(vec![ids.clone()]),
-            (Some(_), None) => Ok(Vec::new()),
-            (Some(pattern), Some(body)) => fits(pattern, body, ids),
+        let ways = match (&self.body, response.json()) {
+            _ if !self.statuses.contains(&response.status) => Vec::new(),
+            (None, _) => vec![ids.clone()],
+            (Some(_), None) => Vec::new(),
+            (Some(pattern), Some(body)) => fits(pattern, body, ids)?,
+        };
+        if self.headers.is_empty() {
+            return Ok(ways);
         }
+        let (pattern, have) = self.headers_of(response);
+        ways.iter().map(|ids| fits(&pattern, &have, ids)).flatten_ok().collect()
     }
 }
 
@@ -107,7 +91,8 @@ impl fmt::Display for Answer {
             [first, .., last] if self.statuses.len() > 8 => write!(f, "{first} to {last}")?,
             few => write!(f, "{}", few.iter().format(" or "))?,
         }
-        self.body.iter().try_for_each(|body| write!(f, " {}", show(body)))
+        self.body.iter().try_for_each(|body| write!(f, " {}", show(body)))?;
+        self.headers.iter().try_for_each(|(name, it)| write!(f, ", {name}: {}", show(it)))
     }
 }
 
@@ -115,11 +100,13 @@ enum Shape<'a> {
     Plain,
     Id(&'a str),
     Any(&'a str),
+    Absent,
+    Text(&'a [Value]),
     OneOf(&'a [Value]),
     List(&'a [Value]),
     Unordered(&'a [Value]),
     Ascending(&'a str, &'a [Value]),
-    Object(&'a serde_json::Map<String, Value>),
+    Object(&'a Map<String, Value>),
 }
 
 fn shape(pattern: &Value) -> Shape<'_> {
@@ -128,6 +115,8 @@ fn shape(pattern: &Value) -> Shape<'_> {
         Value::Array(items) => Shape::List(items),
         Value::Object(fields) => match fields.iter().next().map(|(key, v)| (key.as_str(), v)) {
             Some((ANY, Value::String(kind))) => Shape::Any(kind),
+            Some((ABSENT, _)) => Shape::Absent,
+            Some((TEXT, Value::Array(parts))) => Shape::Text(parts),
             Some((ONE_OF, Value::Array(options))) => Shape::OneOf(options),
             Some((UNORDERED, Value::Array(items))) => Shape::Unordered(items),
             Some((ASCENDING, Value::Array(items))) => {
@@ -163,7 +152,11 @@ fn may_fit(pattern: &Value, value: &Value, ids: &Ids) -> bool {
     };
     match shape(pattern) {
         Shape::Plain => equal(pattern, value),
-        Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| equal(id, value)),
+        Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| id.is(value)),
+        Shape::Absent => false,
+        Shape::Text(parts) => {
+            value.as_str().is_some_and(|it| !text::ways(parts, it, ids).is_empty())
+        }
         Shape::Any(kind) => is_of_kind(kind, value),
         Shape::OneOf(options) => options.iter().any(|option| may_fit(option, value, ids)),
         Shape::List(items) => in_order(items),
@@ -172,8 +165,18 @@ fn may_fit(pattern: &Value, value: &Value, ids: &Ids) -> bool {
             items.len() == values.len() && pairing(items, values, ids).iter().all(Option::is_some)
         }),
         Shape::Object(fields) => value.as_object().is_some_and(|have| {
-            fields.iter().all(|(key, field)| have.get(key).is_some_and(|v| may_fit(field, v, ids)))
+            fields.iter().all(|(key, field)| {
+                have.get(key).map_or_else(|| may_lack(field), |v| may_fit(field, v, ids))
+            })
         }),
+    }
+}
+
+/// Whether an object may be without the field that this pattern is for.
+fn may_lack(pattern: &Value) -> bool {
+    match shape(pattern) {
+        Shape::OneOf(options) => options.iter().any(may_lack),
+        other => matches!(other, Shape::Absent),
     }
 }
 
@@ -223,8 +226,9 @@ impl Search {
         }
         let values = value.as_array().map_or(&[][..], Vec::as_slice);
         let ways = match shape(pattern) {
-            Shape::Plain | Shape::Any(_) => vec![ids.clone()],
-            Shape::Id(symbol) => ids.with(symbol, value).into_iter().collect(),
+            Shape::Plain | Shape::Any(_) | Shape::Absent => vec![ids.clone()],
+            Shape::Id(symbol) => ids.with(symbol, Id::Json(value.clone())).into_iter().collect(),
+            Shape::Text(parts) => text::ways(parts, value.as_str().unwrap_or_default(), ids),
             Shape::OneOf(options) => options
                 .iter()
                 .map(|option| self.ways(option, value, ids))
@@ -234,7 +238,7 @@ impl Search {
                 self.all(items.iter().zip(values), ids)?
             }
             Shape::Object(fields) => {
-                self.all(fields.iter().map(|(key, p)| (p, &value[key])), ids)?
+                self.all(fields.iter().filter_map(|(key, p)| Some((p, value.get(key)?))), ids)?
             }
             Shape::Unordered(items) => self.unordered(pattern, items, value, ids)?,
         };
@@ -290,6 +294,7 @@ fn is_of_kind(kind: &str, value: &Value) -> bool {
         "boolean" => value.is_boolean(),
         "list" => value.is_array(),
         "object" => value.is_object(),
+        "timestamp" => value.as_str().is_some_and(|it| it.parse::<jiff::Timestamp>().is_ok()),
         _ => true,
     }
 }

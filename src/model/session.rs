@@ -95,6 +95,7 @@ struct Expected<'v> {
     site: usize,
     statuses: Vec<u16>,
     body: Value<'v>,
+    headers: Value<'v>,
 }
 
 impl Model {
@@ -197,6 +198,10 @@ impl<'v> Session<'v, '_, '_> {
         self.trace.chosen.set(0);
         self.trace.made.borrow_mut().clear();
         self.trace.marks.borrow_mut().clear();
+        if let Some(ms) = call.wait {
+            let seconds = self.eval.heap().alloc(f64::from(ms) / 1000.0);
+            self.run(1, self.function("elapse")?, &[self.state, seconds], &[])?;
+        }
         if let Some(refusal) = self.ask_guard(call)? {
             return Ok(refusal);
         }
@@ -228,14 +233,14 @@ impl<'v> Session<'v, '_, '_> {
     ) -> Result<Expected<'v>, BadInput> {
         let parts = TupleRef::from_value(result).map(TupleRef::content);
         let parsed = match parts {
-            Some([tag, site, status, body]) if tag.unpack_str() == Some(EXPECTED) => {
+            Some([tag, site, status, body, headers]) if tag.unpack_str() == Some(EXPECTED) => {
                 let site = usize::unpack_value(*site).ok().flatten();
                 site.filter(|site| *site < self.model.sites.len())
-                    .map(|site| (site, *status, *body))
+                    .map(|site| (site, *status, *body, *headers))
             }
             _ => None,
         };
-        let (site, status, body) = parsed.ok_or_else(|| {
+        let (site, status, body, headers) = parsed.ok_or_else(|| {
             let problem = format!("{of} returned {}", crate::source::clip(&result.to_repr(), 60));
             self.model.source.error(
                 line,
@@ -245,16 +250,21 @@ impl<'v> Session<'v, '_, '_> {
         })?;
         let statuses =
             statuses(status).map_err(|error| self.error(self.model.sites[site].line, &error))?;
-        Ok(Expected { site, statuses, body })
+        Ok(Expected { site, statuses, body, headers })
     }
 
     fn answer_of(
         &self,
-        Expected { site, statuses, body }: Expected<'v>,
+        Expected { site, statuses, body, headers }: Expected<'v>,
     ) -> Result<(usize, Answer), BadInput> {
         let body = (!body.is_none()).then(|| to_json(body)).transpose();
-        let body = body.map_err(|error| self.error(self.model.sites[site].line, &error))?;
-        Ok((site, Answer { statuses, body }))
+        let blame = |error| self.error(self.model.sites[site].line, &error);
+        let headers = match to_json(headers).map_err(blame)? {
+            Json::Null => Default::default(),
+            Json::Object(named) => named,
+            _ => return Err(blame(anyhow!("`headers` is a dict of names and patterns"))),
+        };
+        Ok((site, Answer { statuses, body: body.map_err(blame)?, headers }))
     }
 
     /// Plays `call` in place, taking the first option of every `choose`.
@@ -277,7 +287,7 @@ impl<'v> Session<'v, '_, '_> {
         if !before.is(self.state) {
             let line = self.model.sites[site].line;
             if self.model.is_read(call) {
-                let problem = format!("`{}` is a GET, but changed the state", call.operation);
+                let problem = format!("`{}` is a read, but changed the state", call.operation);
                 return Err(self.model.source.error(
                     line,
                     problem,

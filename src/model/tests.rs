@@ -124,5 +124,16 @@ fn a_read_may_not_change_the_state() {
     ))
     .unwrap();
     let fault = model.effect(&model.start, &Call::new(&"get".into(), Caller::Nobody)).unwrap_err();
-    assert_eq!(fault.problem, "`get` is a GET, but changed the state");
+    assert_eq!(fault.problem, "`get` is a read, but changed the state");
+}
+
+#[test]
+fn fuzz_causes_no_panic() {
+    let good = format!(
+        "{START}def put(s, n):\n    if (n) >= 1 and n not in [2]: # é\n        s.n += n\n    \
+         return expect('A', 200, {{'n': s.n}})\noperation(put, n = integers(0, 3))\n"
+    );
+    crate::fuzz::survives(&good, |text| {
+        testing::load(text).and_then(|(_, model)| model.effect(&model.start, &put(1))).is_ok()
+    });
 }

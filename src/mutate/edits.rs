@@ -51,10 +51,10 @@ fn names<'a>(node: Node<'a>) -> Vec<&'a str> {
     names
 }
 
-/// The functions and constants that `start`, `guard`, the operations and the views lead to.
+/// The functions and constants that `start`, `guard`, `elapse`, the operations and the views lead to.
 fn predicting(module: &AstStmt) -> Vec<&AstStmt> {
     let mut definitions: HashMap<&str, &AstStmt> = HashMap::new();
-    let mut wanted = vec!["start", "guard"];
+    let mut wanted = vec!["start", "guard", "elapse"];
     let mut top = vec![module];
     while let Some(statement) = top.pop() {
         match &statement.node {

@@ -180,7 +180,7 @@ impl<'b> Transcript<'b> {
                     let calls = calls.collect_vec();
                     let mut seen = Seen::new(model);
                     for (call, effects) in calls.iter().zip(mutant.effects(&state, &calls)?) {
-                        let Answer { statuses, body } = &effects[0].answer;
+                        let Answer { statuses, body, .. } = &effects[0].answer;
                         seen.add(call, statuses[0], body.as_ref().map(pattern::sample));
                     }
                     return Ok(model

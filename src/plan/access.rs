@@ -106,7 +106,8 @@ fn out_of_form(bundle: &Bundle, call: &Call) -> Option<Call> {
     let in_path = |key: &str| {
         operation.input(key).is_some_and(|input| input.location == crate::contract::Location::Path)
     };
-    let mut changes = malformed::refused(contract, operation, call).into_iter();
+    let mut changes =
+        malformed::refused(contract.deployment.namespace(), operation, &call.arguments).into_iter();
     let change = changes.rfind(|change| !matches!(change, Change::Set(key, _) if in_path(key)))?;
     (!matches!(call.who, Caller::Forged(_, how) if how != Forgery::MadeUp))
         .then(|| call.twisted(change, Demand::Refusal))

@@ -21,6 +21,8 @@ pub enum Goal {
     Unreached(usize),
     /// A claim that at most the app's own views speak for.
     Unserved(ClaimId),
+    /// A check for which the plan has no request.
+    Untried(Check),
 }
 
 impl Goal {
@@ -35,6 +37,9 @@ impl Goal {
                 "no branch, rule, test or check serves it, and SQL invariants alone pass no claim"
                     .to_owned(),
             ),
+            Self::Untried(check) => Some(format!(
+                "the plan has no request for the check `{check}`; model more operations, or remove it"
+            )),
             _ => None,
         }
     }
@@ -85,10 +90,21 @@ pub(super) fn list(
         for check in &claim.checks {
             let stage = match check {
                 Check::Boot | Check::Reset | Check::Reads | Check::Conformance => Stage::Fast,
-                Check::Malformed => Stage::Behavioral,
+                Check::Malformed | Check::Tokens => Stage::Behavioral,
                 _ => Stage::System,
             };
-            need(Goal::Check(*check), &claim.id, stage);
+            let is_tried = match check {
+                Check::Malformed | Check::Tokens | Check::Races => {
+                    sequences.iter().any(|it| it.probe.check() == Some(*check))
+                }
+                Check::Reads => model.operations.values().any(|it| it.is_read),
+                _ => true,
+            };
+            need(
+                if is_tried { Goal::Check(*check) } else { Goal::Untried(*check) },
+                &claim.id,
+                stage,
+            );
         }
     }
     for claim in bundle.contract.claims.iter().map(|claim| &claim.id) {

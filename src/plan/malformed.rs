@@ -1,10 +1,10 @@
 //! Requests that break the OpenAPI description in one way each.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::search::Found;
 use super::{Planner, Probe, followed_by};
-use crate::contract::{Contract, Input, Location, Operation};
+use crate::contract::{Contract, Encoding, Input, Location, Operation, Scheme};
 use crate::model::{Call, Change, Demand, Symbol};
 
 /// A `maxLength` above this is not worth the bytes of testing.
@@ -20,8 +20,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
         let twisted = |changes: Vec<Change>, demand| {
             changes.into_iter().map(move |c| call.twisted(c, demand))
         };
-        let mut steps: Vec<Call> =
-            twisted(refused(contract, operation, call), Demand::Refusal).collect();
+        let mut steps: Vec<Call> = twisted(
+            refused(contract.deployment.namespace(), operation, &call.arguments),
+            Demand::Refusal,
+        )
+        .collect();
         let harmless = ignored(contract, operation);
         if !steps.is_empty() || harmless.is_some() {
             steps.push(
@@ -40,38 +43,38 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
     }
 }
 
-/// The changes that make `call` malformed beyond doubt.
-pub(super) fn refused(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Change> {
+/// The changes that make a call with these arguments malformed beyond doubt.
+pub fn refused(
+    namespace: Option<&str>,
+    operation: &Operation,
+    arguments: &Map<String, Value>,
+) -> Vec<Change> {
     let mut changes = Vec::new();
     // A key that names two inputs would break both at once, and either refusal would be right.
     let is_alone =
         |input: &&Input| operation.inputs.iter().filter(|it| it.key == input.key).count() == 1;
     for input in operation.inputs.iter().filter(is_alone) {
         let key = &input.key;
-        let sample = call
-            .arguments
-            .get(key)
-            .filter(|value| value.as_str().and_then(Symbol::parse).is_none());
+        let sample =
+            arguments.get(key).filter(|value| value.as_str().and_then(Symbol::parse).is_none());
         let invalid =
-            candidates(input, sample).into_iter().filter(|value| !input.validator.is_valid(value));
+            candidates(input, sample).into_iter().filter(|value| !input.shape.allows(value));
         changes.extend(
             invalid
                 .filter_map(|value| spelling(input, &value))
                 .map(|text| Change::Set(key.clone(), text)),
         );
         if input.required
-            && input.location != Location::Path
-            && contract.deployment.namespace() != Some(key)
+            && !matches!(input.location, Location::Path | Location::WholeBody)
+            && namespace != Some(key)
         {
             changes.push(Change::Omit(key.clone()));
         }
     }
-    if let Some(body) = &operation.body {
+    if let Some(body) = operation.body.as_ref().filter(|body| body.encoding == Encoding::Json) {
         let others = [json!([]), json!(null), json!("text"), json!(7)];
-        let others = others
-            .into_iter()
-            .filter(|other| !body.validator.is_valid(other))
-            .map(|v| v.to_string());
+        let others =
+            others.into_iter().filter(|other| !body.shape.allows(other)).map(|v| v.to_string());
         let broken = ["{", "not JSON", "{\"a\":1}}"].into_iter().chain(body.required.then_some(""));
         changes.extend(others.chain(broken.map(str::to_owned)).map(Change::Body));
     }
@@ -80,7 +83,7 @@ pub(super) fn refused(contract: &Contract, operation: &Operation, call: &Call) -
 
 /// Values near a valid one. The schema decides which of them are invalid.
 fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
-    let schema = &input.schema;
+    let shape = &input.shape;
     let word = sample.and_then(Value::as_str).filter(|word| word.len() < 40).unwrap_or("a");
     let mut values = vec![
         json!(null),
@@ -91,11 +94,11 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
         json!({}),
         json!([sample]),
     ];
-    if schema["type"] != "integer" && schema["type"] != "number" {
+    if !matches!(shape.kind(), Some("integer" | "number")) {
         values.extend(["\0", "\n", " x", "é", "'", "%"].map(|odd| json!(format!("{word}{odd}"))));
         let lengths = [
-            schema["minLength"].as_u64().and_then(|n| n.checked_sub(1)),
-            schema["maxLength"].as_u64().map(|n| n + 1),
+            shape.keyword("minLength").as_u64().and_then(|n| n.checked_sub(1)),
+            shape.keyword("maxLength").as_u64().map(|n| n + 1),
         ];
         for length in lengths.into_iter().flatten().filter(|length| *length <= MAX_LENGTH) {
             // Padded at the front, so that it is the length alone that is wrong.
@@ -104,7 +107,8 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
             values.push(padded[padded.len() - length as usize..].iter().collect::<String>().into());
         }
     } else {
-        let beyond = |bound: &str, step| schema[bound].as_i64().and_then(|n| n.checked_add(step));
+        let beyond =
+            |bound: &str, step| shape.keyword(bound).as_i64().and_then(|n| n.checked_add(step));
         let bounds = [
             beyond("minimum", -1),
             beyond("maximum", 1),
@@ -120,18 +124,18 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
 
 /// `value` as it stands in a request, if it is still invalid there and can be sent at all.
 fn spelling(input: &Input, value: &Value) -> Option<String> {
-    if input.location == Location::Body {
+    if matches!(input.location, Location::Body | Location::WholeBody) {
         return Some(value.to_string());
     }
     // Outside a body everything is text, and lists and flags have many spellings.
-    let text = match (input.schema["type"].as_str()?, value) {
+    let text = match (input.shape.kind()?, value) {
         ("string", Value::String(text)) => text.clone(),
         ("integer" | "number", Value::Number(number)) => number.to_string(),
         ("integer" | "number", Value::String(text)) if text.parse::<f64>().is_err() => text.clone(),
         _ => return None,
     };
     let can_be_sent = match input.location {
-        Location::Header => {
+        Location::Header | Location::Cookie => {
             text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
                 && (input.required || !text.is_empty())
         }
@@ -144,7 +148,7 @@ fn spelling(input: &Input, value: &Value) -> Option<String> {
 fn ignored(contract: &Contract, operation: &Operation) -> Option<Change> {
     match &operation.body {
         Some(body) => body.takes_unknown_fields.then_some(Change::Pad(1)),
-        None => (contract.deployment.malformed.tolerant && !operation.is_read())
+        None => (contract.deployment.malformed.tolerant && !operation.is_read)
             .then(|| Change::Body("{\"a\":1}".into())),
     }
 }
@@ -154,13 +158,13 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Cha
     let mut changes = Vec::new();
     for input in operation.inputs.iter().filter(|input| input.location != Location::Path) {
         let set = |text: &str| Change::Set(input.key.clone(), text.to_owned());
-        if input.schema["type"] == "integer" {
+        if input.shape.kind() == Some("integer") {
             changes.extend(["1.0", "1e3", "007", "+1"].map(set));
         }
         if input.location == Location::Query {
             changes.push(set(""));
         }
-        if input.location != Location::Body {
+        if !matches!(input.location, Location::Body | Location::WholeBody) {
             changes.push(Change::Repeat(input.key.clone()));
         }
     }
@@ -171,7 +175,7 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Cha
             Change::Body("[".repeat(20_000)),
         ]);
     }
-    if call.who.name().is_some() {
+    if call.who.name().is_some() && contract.deployment.login.scheme == Scheme::Bearer {
         changes.extend(["bearer", "Basic", ""].map(|word| Change::Scheme(word.to_owned())));
     }
     let taken = |method: &&str| {

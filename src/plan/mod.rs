@@ -5,15 +5,17 @@ mod aims;
 mod dice;
 pub mod faults;
 mod goals;
-mod malformed;
+pub mod malformed;
 mod production;
 mod races;
 mod read_back;
 pub mod reads;
+pub mod samples;
 mod search;
 mod sequence;
 mod swarm;
 mod values;
+mod witnesses;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +27,7 @@ pub use goals::{Goal, Need, branches};
 pub use read_back::{Depth, Footprint};
 use sequence::renumber;
 pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, number_steps, sound};
+pub use witnesses::{Witness, witnesses};
 
 use crate::bundle::{Bank, Bundle, Seed};
 use crate::contract::Check;
@@ -69,6 +72,8 @@ pub struct Plan {
     pub sequences: Vec<Sequence>,
     /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
     pub writes: Vec<Vec<Call>>,
+    /// The shortest sequences that the search found to the branches.
+    shortest: Vec<Vec<Call>>,
     /// What must be activated for a claim to pass.
     pub goals: BTreeMap<Goal, Need>,
 }
@@ -78,7 +83,14 @@ impl Plan {
         let (seed, is_final) = (bank.seed(), bank.seeds() == bundle.final_bank.seeds());
         if !bundle.contract.has_service() {
             let goals = goals::list(bundle, &[], is_final)?;
-            return Ok(Self { seed, is_final, sequences: Vec::new(), writes: Vec::new(), goals });
+            return Ok(Self {
+                seed,
+                is_final,
+                sequences: Vec::new(),
+                writes: Vec::new(),
+                shortest: Vec::new(),
+                goals,
+            });
         }
         let mut planner =
             Planner { bundle, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
@@ -110,6 +122,7 @@ impl Plan {
         if asks_for(Check::Malformed) {
             malformed::plan(&mut planner, &found);
         }
+        samples::plan(&mut planner);
         access::plan(&mut planner, &found)?;
         if asks_for(Check::Races) {
             races::plan(&mut planner, &found, &writes)?;
@@ -120,7 +133,7 @@ impl Plan {
         let mut sequences = planner.sequences;
         planner.dice.shuffle(&mut sequences);
         sequences.sort_by_key(|sequence| sequence.steps.len());
-        for seed in bank.seeds() {
+        for seed in bank.seeds().iter().filter(|_| !model.operations.is_empty()) {
             let mut planner =
                 Planner { bundle, dice: Dice::new(seed), seed: seed.clone(), sequences };
             let calls = swarm::sequence(model, &mut planner.dice, SWARM_STEPS)?;
@@ -129,7 +142,8 @@ impl Plan {
         }
         sequences.sort_by_key(|sequence| sequence.probe);
         let goals = goals::list(bundle, &sequences, is_final)?;
-        Ok(Self { seed, is_final, sequences, writes, goals })
+        let shortest = found.branches.into_values().map(|witness| witness.calls).collect();
+        Ok(Self { seed, is_final, sequences, writes, shortest, goals })
     }
 }
 

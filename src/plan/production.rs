@@ -29,7 +29,9 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
                 );
             }
         } else {
-            let changes = malformed::refused(contract, operation, &sample).into_iter();
+            let changes =
+                malformed::refused(contract.deployment.namespace(), operation, &sample.arguments)
+                    .into_iter();
             open.extend(changes.map(|change| sample.twisted(change, Demand::Refusal)));
         }
     }

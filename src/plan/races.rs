@@ -58,7 +58,11 @@ pub(super) fn plan(
             add(planner, prefix, &[a, b, a, b], None);
         }
         let touched = reads::Lineage::default().touched_by(a);
-        let reads = reads::plan(model, &model.start, &[], Some(&touched))?;
+        let mut reads = reads::plan(model, &model.start, &[], Some(&touched))?;
+        // Pages come one after another, and a result that may be late can be missing from any read.
+        let deployment = &planner.bundle.contract.deployment;
+        let is_late = [a, b].iter().any(|write| deployment.delay(&write.operation).is_some());
+        reads.retain(|read| !is_late && !deployment.pages.contains_key(&*read.operation));
         if let Some(read) = planner.dice.pick(&reads) {
             add(planner, prefix, &[a, b, read], None);
         }

@@ -76,7 +76,9 @@ impl Footprint {
         let touched = self.unread.take_if(|_| depth != Depth::Later).unwrap_or_default();
         let is_health = |call: &Call| {
             let operation = contract.api.operations.get(&*call.operation);
-            operation.is_some_and(|operation| operation.path == contract.deployment.health)
+            operation.is_some_and(|operation| {
+                Some(&operation.path) == contract.deployment.health.as_ref()
+            })
         };
         match depth {
             Depth::Later | Depth::Views => Ok(Vec::new()),

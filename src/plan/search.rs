@@ -59,7 +59,7 @@ pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInpu
     let model = &bundle.model;
     let mut reached = access::guard_sites(bundle)?;
     let mut sightings: HashMap<Aim, Sighting> = HashMap::new();
-    let mut spent = 0;
+    let mut spent = if model.operations.is_empty() { MAX_STEPS } else { 0 };
     while spent < STEPS || (spent < MAX_STEPS && reached.len() < model.sites.len()) {
         let length = 8 + dice.below(60 + spent / 1000);
         spent += length;

@@ -19,11 +19,13 @@ pub enum Probe {
     Boot,
     Tests,
     Successes,
+    Samples,
     Branches,
     Malformed,
     Scenarios,
     Relations,
     Swarm,
+    Tokens,
     Authorization,
     Races,
     HoldBacks,
@@ -103,10 +105,13 @@ pub enum Harm {
 impl Probe {
     pub fn stage(self) -> Stage {
         match self {
-            Self::Boot | Self::Tests | Self::Successes => Stage::Fast,
-            Self::Branches | Self::Malformed | Self::Scenarios | Self::Relations | Self::Swarm => {
-                Stage::Behavioral
-            }
+            Self::Boot | Self::Tests | Self::Successes | Self::Samples => Stage::Fast,
+            Self::Branches
+            | Self::Malformed
+            | Self::Scenarios
+            | Self::Relations
+            | Self::Swarm
+            | Self::Tokens => Stage::Behavioral,
             _ => Stage::System,
         }
     }
@@ -114,7 +119,9 @@ impl Probe {
     /// The check that cannot pass unless every sequence of this probe is played to its end.
     pub fn check(self) -> Option<Check> {
         match self {
+            Self::Samples => Some(Check::Conformance),
             Self::Malformed => Some(Check::Malformed),
+            Self::Tokens => Some(Check::Tokens),
             Self::Races | Self::HoldBacks => Some(Check::Races),
             Self::Production => Some(Check::Production),
             _ => None,

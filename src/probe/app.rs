@@ -99,6 +99,9 @@ impl<'a> Player<'a> {
             epoch: Instant::now(),
             shaky_until: Cell::default(),
             quiet_at: Cell::default(),
+            shown_at: Cell::default(),
+            hurries: Cell::default(),
+            logged_in_at: Cell::default(),
             room: Cell::new(ROOM),
             usual: RefCell::default(),
             requests: Cell::default(),
@@ -117,12 +120,14 @@ impl<'a> Player<'a> {
     pub(super) async fn await_health(&self) -> Result<Option<String>, Halt> {
         let deployment = &self.contract.deployment;
         let last = RefCell::new(String::new());
+        let healthy_below = if deployment.health.is_some() { 300 } else { 500 };
         let all = async {
             let mut next_look = Instant::now();
             for (name, client) in deployment.services.keys().zip(&self.clients) {
                 client.forget_connections();
                 loop {
-                    let request = Wire::get(&deployment.health).request()?;
+                    let request =
+                        Wire::get(deployment.health.as_deref().unwrap_or("/")).request()?;
                     let talk = async {
                         Some(
                             client
@@ -136,7 +141,9 @@ impl<'a> Player<'a> {
                         .await
                         .unwrap_or(Some(Reply::TimedOut))
                     {
-                        Some(Reply::Answer(response)) if (200..300).contains(&response.status) => {
+                        Some(Reply::Answer(response))
+                            if (200..healthy_below).contains(&response.status) =>
+                        {
                             break;
                         }
                         reply => {

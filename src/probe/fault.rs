@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::maybe_done;
 
-use super::{Halt, PAUSE, Player, ROOM};
+use super::{Halt, PAUSE, Player};
 use crate::evidence::{Caught, Receipt};
 use crate::judge::{Exchange, Reply};
 use crate::model::Ids;
@@ -55,10 +55,10 @@ impl Player<'_> {
         harm: &Harm,
         ids: &Ids,
     ) -> Result<(Option<Exchange>, Bite), Halt> {
+        self.begin().await;
         let Some(Fault { ask, moment }) = during else {
             return Ok((None, self.harm(harm, None).await?));
         };
-        self.room.set(ROOM);
         let relay = self.relay()?;
         let (trip, side) = match *moment {
             Moment::Before(trip) => (trip, Side::Request),
@@ -191,6 +191,12 @@ impl Player<'_> {
                 tokio::time::sleep(2 * PAUSE).await;
             }
         }
-        self.await_health().await
+        let trouble = self.await_health().await?;
+        if trouble.is_none() {
+            // A session need not outlive its process.
+            self.steady();
+            self.log_in().await?;
+        }
+        Ok(trouble)
     }
 }

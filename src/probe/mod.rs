@@ -2,6 +2,9 @@
 
 mod app;
 mod fault;
+mod identities;
+mod login;
+mod pages;
 mod race;
 mod request;
 mod reset;
@@ -16,7 +19,8 @@ use futures_util::future::try_join_all;
 
 pub use app::{App, Remote, secrets, spec};
 pub use fault::{AROUND, Bite};
-pub use request::{Identities, Wire};
+pub use identities::Identities;
+pub use request::Wire;
 
 use crate::bundle::SqlInvariant;
 use crate::contract::{Contract, Variables};
@@ -79,6 +83,11 @@ pub struct Player<'a> {
     shaky_until: Cell<Duration>,
     /// By then, no unanswered write can land any more.
     quiet_at: Cell<Duration>,
+    /// By then, every write whose result may be late has shown.
+    shown_at: Cell<Duration>,
+    /// Whether requests go out before that. Nothing that is seen in a hurry counts against the app.
+    pub hurries: Cell<bool>,
+    logged_in_at: Cell<Option<Duration>>,
     room: Cell<usize>,
     /// How long each operation has lately taken when nothing stood in its way.
     usual: RefCell<HashMap<Arc<str>, Duration>>,
@@ -97,7 +106,7 @@ impl Player<'_> {
     }
 
     pub async fn ask(&self, ask: &Ask, ids: &Ids) -> Result<Exchange, Halt> {
-        self.room.set(ROOM);
+        self.begin().await;
         let exchange = self.send(ask, ids, None).await?;
         if exchange.response().is_some_and(|response| response.status < 400) {
             let took = exchange.ended - exchange.sent;
@@ -109,15 +118,57 @@ impl Player<'_> {
         Ok(exchange)
     }
 
+    /// Before each step, and each read-back.
+    async fn begin(&self) {
+        self.let_show().await;
+        self.room.set(ROOM);
+    }
+
     async fn send(
         &self,
         ask: &Ask,
         ids: &Ids,
         connection: Option<Connection>,
     ) -> Result<Exchange, Halt> {
-        let request = self.identities.wire(self.contract, &ask.call, ids)?.request()?;
-        let client = &self.clients[ask.process % self.clients.len()];
+        if let Some(ms) = ask.call.wait {
+            tokio::time::sleep(Duration::from_millis(ms.into())).await;
+        }
         let sent = self.now();
+        let pages = self.contract.deployment.pages.get(&*ask.call.operation);
+        let reply = match pages.filter(|_| ask.call.twist.is_none()) {
+            Some(pages) => self.turn_pages(ask, ids, pages).await?,
+            None => {
+                self.talk(ask, self.identities.wire(self.contract, &ask.call, ids)?, connection)
+                    .await?
+            }
+        };
+        let unavailable = match &reply {
+            Reply::Answer(response) => self.contract.deployment.means_unavailable(response.status),
+            Reply::Garbage(_) => false,
+            Reply::TimedOut | Reply::Lost => true,
+        };
+        let ended = self.now();
+        if unavailable && !self.contract.is_read(&ask.call.operation) {
+            self.quiet_at.set(ended + self.contract.deployment.seconds.settle);
+        }
+        let is_refused = matches!(&reply, Reply::Answer(it) if (400..500).contains(&it.status));
+        if let Some(delay) =
+            self.contract.deployment.delay(&ask.call.operation).filter(|_| !is_refused)
+        {
+            self.shown_at.set(self.shown_at.get().max(ended + delay));
+        }
+        let excused = unavailable && sent <= self.shaky_until.get();
+        Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
+    }
+
+    /// One request and its answer.
+    async fn talk(
+        &self,
+        ask: &Ask,
+        wire: Wire,
+        connection: Option<Connection>,
+    ) -> Result<Reply, Halt> {
+        let (request, client) = (wire.request()?, &self.clients[ask.process % self.clients.len()]);
         let talk = async {
             let connection = match connection {
                 Some(connection) => Some(connection),
@@ -133,23 +184,25 @@ impl Player<'_> {
         };
         self.room.set(self.room.get().saturating_sub(size));
         self.requests.set(self.requests.get() + 1);
-        let unavailable = match &reply {
-            Reply::Answer(response) => self.contract.deployment.means_unavailable(response.status),
-            Reply::Garbage(_) => false,
-            Reply::TimedOut | Reply::Lost => true,
-        };
-        let ended = self.now();
-        if unavailable && !self.contract.is_read(&ask.call.operation) {
-            self.quiet_at.set(ended + self.contract.deployment.seconds.settle);
+        Ok(reply)
+    }
+
+    /// Whether the result of a write may still be to come.
+    pub fn is_early(&self) -> bool {
+        self.now() < self.shown_at.get()
+    }
+
+    /// Waits until every result has shown, unless it hurries.
+    pub async fn let_show(&self) {
+        if !self.hurries.get() {
+            self.sleep_past(self.shown_at.get()).await;
         }
-        let excused = unavailable && sent <= self.shaky_until.get();
-        Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
     }
 
     /// Sends reads, each again for as long as the contract excuses its failure. While a write may
     /// still land they go one by one, so that their order is known.
     pub async fn read(&self, asks: &[Ask], ids: &Ids) -> Result<Vec<Exchange>, Halt> {
-        self.room.set(ROOM);
+        self.begin().await;
         let lanes = if self.is_quiet() { LANES * self.clients.len() } else { 1 };
         let failed = Cell::new(false);
         let lane = async |first: usize| {

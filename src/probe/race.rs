@@ -5,7 +5,7 @@ use std::pin::pin;
 use futures_util::future::{join_all, maybe_done, try_join_all};
 
 use super::fault::order;
-use super::{Halt, Player, ROOM};
+use super::{Halt, Player};
 use crate::judge::Exchange;
 use crate::model::Ids;
 use crate::plan::Ask;
@@ -16,7 +16,7 @@ impl Player<'_> {
     /// Sends all but the last byte of each request, then all last bytes. Also says whether they
     /// overlapped: all were sent before any was answered.
     pub async fn race(&self, asks: &[Ask], ids: &Ids) -> Result<(Vec<Exchange>, bool), Halt> {
-        self.room.set(ROOM);
+        self.begin().await;
         let connect = async |ask: &Ask| {
             let connection = self.clients[ask.process % self.clients.len()].connect();
             tokio::time::timeout(self.contract.deployment.seconds.answer, connection)
@@ -48,7 +48,7 @@ impl Player<'_> {
         ids: &Ids,
     ) -> Result<Vec<Exchange>, Halt> {
         let Some((first, others)) = asks.split_first() else { return Ok(Vec::new()) };
-        self.room.set(ROOM);
+        self.begin().await;
         let relay = self.relay()?;
         order(relay.arm(trip, Side::Request).await)?;
         let mut sending = pin!(maybe_done(self.send(first, ids, None)));

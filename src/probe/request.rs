@@ -1,28 +1,19 @@
 //! Turns a call into the bytes of a request, or into a curl command.
 
-use std::collections::{HashMap, HashSet};
-
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::Halt;
-use crate::contract::{Contract, Deployment, Input, Location, Variables};
-use crate::model::{Call, Caller, Change, Forgery, Ids, Symbol};
+use super::{Halt, Identities};
+use crate::contract::{Contract, Encoding, Input, Location, Login, Operation, Scheme, Style};
+use crate::model::{Call, Change, Ids};
 use crate::target::http::Request;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
-/// The tokens and the namespace of the present world.
-pub struct Identities {
-    fixed: HashMap<String, String>,
-    handed_out: HashMap<String, String>,
-    /// An app may go on honouring old tokens, so a forgery must differ from those too.
-    ever: HashSet<String>,
-    /// Random, for ids, tokens and namespaces that nobody has used.
-    nonce: String,
-    world: u64,
-}
+const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
+const BOUNDARY: &str = "blindgate-7f3c9a1e5b";
 
 #[derive(Debug, PartialEq)]
 pub struct Wire {
@@ -32,168 +23,176 @@ pub struct Wire {
     pub body: Option<String>,
 }
 
-impl Identities {
-    pub(super) fn new(deployment: &Deployment, variables: &Variables, nonce: String) -> Self {
-        let token = |(caller, name): (&String, &String)| {
-            Some((caller.clone(), variables.get(name)?.clone()))
-        };
-        let fixed: HashMap<_, _> = deployment.callers.iter().filter_map(token).collect();
-        Self {
-            ever: fixed.values().cloned().collect(),
-            fixed,
-            handed_out: HashMap::new(),
-            nonce,
-            world: 0,
+/// The names and texts of a request, by where they go.
+#[derive(Default)]
+struct Parts(Vec<(Location, String, String)>);
+
+fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// `value` as the names and texts that stand for it.
+fn spell(input: &Input, value: &Value) -> Vec<(String, String)> {
+    let one = |text| vec![(input.name.clone(), text)];
+    match (input.style, value) {
+        _ if matches!(input.location, Location::Body | Location::WholeBody) => {
+            one(value.to_string())
         }
-    }
-
-    /// Takes the tokens that can stand in a header from a map of callers to tokens.
-    pub(super) fn new_world(&mut self, tokens: Option<&Value>) {
-        let usable = |token: &&str| {
-            (1..=8192).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic())
-        };
-        let tokens = tokens.and_then(Value::as_object).into_iter().flatten().take(1000);
-        let tokens = tokens.filter_map(|(who, token)| {
-            Some((who.clone(), token.as_str().filter(usable)?.to_owned()))
-        });
-        self.handed_out = tokens.collect();
-        // A forgery of a long token cannot hit another one, so those need no memory.
-        self.ever.extend(self.handed_out.values().filter(|token| token.len() <= 128).cloned());
-        self.world += 1;
-    }
-
-    pub fn is_first_world(&self) -> bool {
-        self.world <= 1
-    }
-
-    pub fn token(&self, who: &str) -> Option<&String> {
-        self.fixed.get(who).or_else(|| self.handed_out.get(who))
-    }
-
-    fn forged(&self, of: &str, how: Forgery) -> String {
-        let real = self.token(of).map_or("", String::as_str);
-        let swap = |c: char| {
-            if c.is_ascii_lowercase() { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() }
-        };
-        let forged = match how {
-            Forgery::MadeUp => String::new(),
-            Forgery::CutShort => real[..real.len().saturating_sub(1)].to_owned(),
-            Forgery::Extended => format!("{real}0"),
-            Forgery::OtherCase => real.chars().map(swap).collect(),
-        };
-        if forged.is_empty() || forged == real || self.ever.contains(&forged) {
-            self.nonce.clone()
-        } else {
-            forged
+        (Style::Json, _) => one(value.to_string()),
+        (Style::Joined(sign), Value::Array(items)) => {
+            one(items.iter().map(plain).join(&sign.to_string()))
         }
-    }
-
-    /// A well-formed id that names nothing.
-    fn unknown(&self, input: &Input, kind: &str, ids: &Ids) -> Value {
-        let hex = &self.nonce;
-        let uuid = format!(
-            "{}-{}-4{}-8{}-{}",
-            &hex[..8],
-            &hex[8..12],
-            &hex[13..16],
-            &hex[17..20],
-            &hex[20..]
-        );
-        let number = 2_000_000_000 + u32::from_str_radix(&hex[..6], 16).unwrap_or(0);
-        let mut candidates = vec![
-            json!(uuid),
-            json!(hex),
-            json!(hex[..12]),
-            json!(number),
-            json!(number.to_string()),
-        ];
-        candidates.push(input.schema["maximum"].clone());
-        let free = |id: &Value| {
-            input.validator.is_valid(id) && ids.of_kind(kind).all(|(_, taken)| taken != id)
-        };
-        candidates.into_iter().find(free).unwrap_or_else(|| json!(hex))
-    }
-
-    fn value(&self, contract: &Contract, input: &Input, call: &Call, ids: &Ids) -> Option<Value> {
-        if contract.deployment.namespace() == Some(&input.key) {
-            return Some(format!("n{}{}", &self.nonce[..10], self.world).into());
+        (Style::Joined(sign), Value::Object(fields)) => one(fields
+            .iter()
+            .flat_map(|(key, it)| [key.clone(), plain(it)])
+            .join(&sign.to_string())),
+        (_, Value::Array(items)) => items.iter().flat_map(|item| one(plain(item))).collect(),
+        (Style::Deep, Value::Object(fields)) => {
+            fields.iter().map(|(key, it)| (format!("{}[{key}]", input.name), plain(it))).collect()
         }
-        let value = call.arguments.get(&input.key)?;
-        Some(match value.as_str().and_then(|text| Some((text, Symbol::parse(text)?))) {
-            Some((text, symbol)) => {
-                ids.get(text).cloned().unwrap_or_else(|| self.unknown(input, symbol.kind, ids))
+        (_, Value::Object(fields)) => {
+            fields.iter().map(|(key, it)| (key.clone(), plain(it))).collect()
+        }
+        _ => one(plain(value)),
+    }
+}
+
+impl Parts {
+    fn at(&self, location: Location) -> impl Iterator<Item = (&String, &String)> {
+        self.0.iter().filter(move |it| it.0 == location).map(|(_, name, text)| (name, text))
+    }
+
+    fn form(&self, location: Location) -> String {
+        self.at(location)
+            .map(|(name, text)| format!("{}={}", encoded(name), encoded(text)))
+            .join("&")
+    }
+
+    fn log_in(&mut self, login: &Login, word: Option<&str>, (who, token): (&str, String)) {
+        let header = |word, token| (Location::Header, "Authorization", word, token);
+        let (location, name, usual, token) = match login.scheme {
+            Scheme::Bearer => header("Bearer", token),
+            Scheme::Basic => header("Basic", BASE64_STANDARD.encode(format!("{who}:{token}"))),
+            Scheme::Header => (Location::Header, login.name.as_str(), "", token),
+            Scheme::Query => (Location::Query, login.name.as_str(), "", token),
+            Scheme::Cookie => (Location::Cookie, login.name.as_str(), "", token),
+        };
+        let word = word.or(login.prefix.as_deref()).unwrap_or(usual);
+        self.0.retain(|it| it.0 != location || !it.1.eq_ignore_ascii_case(name));
+        self.0.push((location, name.to_owned(), format!("{word} {token}").trim().to_owned()));
+    }
+
+    /// The content type and the text.
+    fn body(&self, operation: &Operation) -> Option<(String, String)> {
+        let body = operation.body.as_ref()?;
+        let text = match body.encoding {
+            Encoding::Json
+                if operation.inputs.iter().any(|it| it.location == Location::WholeBody) =>
+            {
+                self.at(Location::WholeBody).next()?.1.clone()
             }
-            None => value.clone(),
-        })
+            Encoding::Json => {
+                let fields =
+                    self.at(Location::Body).map(|(name, text)| format!("{}:{text}", json!(name)));
+                format!("{{{}}}", fields.format(","))
+            }
+            Encoding::Form => self.form(Location::Form),
+            Encoding::Multipart => {
+                let part = |(name, text): (&String, &String)| {
+                    let is_file = |it: &Input| {
+                        it.name == *name
+                            && (it.shape.keyword("format") == "binary"
+                                || it.shape.kind() == Some("file"))
+                    };
+                    let file = if operation.inputs.iter().any(is_file) {
+                        "; filename=\"file\""
+                    } else {
+                        ""
+                    };
+                    let head =
+                        format!("Content-Disposition: form-data; name={}{file}", json!(name));
+                    format!("--{BOUNDARY}\r\n{head}\r\n\r\n{text}\r\n")
+                };
+                let text =
+                    format!("{}--{BOUNDARY}--\r\n", self.at(Location::Form).map(part).format(""));
+                return Some((format!("multipart/form-data; boundary={BOUNDARY}"), text));
+            }
+            Encoding::Other => return None,
+        };
+        Some((body.media_type.clone(), text))
     }
+}
 
+impl Identities {
     pub fn wire(&self, contract: &Contract, call: &Call, ids: &Ids) -> Result<Wire, Halt> {
         let operation = contract.api.operations.get(&*call.operation);
         let operation = operation.ok_or_else(|| {
             Halt::Machine(format!("openapi.yaml has no operation `{}`", call.operation))
         })?;
-        let change = call.twist.as_ref().map(|twist| &twist.change);
+        let (change, mut parts) =
+            (call.twist.as_ref().map(|twist| &twist.change), Parts::default());
+        for input in &operation.inputs {
+            let plain = self.value(contract, input, call, ids).map(|value| spell(input, &value));
+            let one = |text: &str| (input.name.clone(), text.to_owned());
+            let pairs = match change {
+                Some(Change::Set(key, text)) if *key == input.key => vec![one(text)],
+                Some(Change::Omit(key)) if *key == input.key => Vec::new(),
+                Some(Change::Repeat(key)) if *key == input.key => {
+                    vec![plain.unwrap_or_else(|| vec![one("1")]); 2].concat()
+                }
+                _ => plain.unwrap_or_default(),
+            };
+            parts.0.extend(pairs.into_iter().map(|(name, text)| (input.location, name, text)));
+        }
+        if let Some(Change::Pad(bytes)) = change {
+            parts.0.push((
+                Location::Body,
+                "not_described".into(),
+                json!("x".repeat(*bytes)).to_string(),
+            ));
+        }
+        if let Some(credentials) = self.credentials(&call.who) {
+            let word =
+                if let Some(Change::Scheme(word)) = change { Some(word.as_str()) } else { None };
+            parts.log_in(&contract.deployment.login, word, credentials);
+        }
+
         let (method, mut target) = match change {
             Some(Change::Route { method, path }) => (method.clone(), path.clone()),
             _ => (operation.method.clone(), operation.path.clone()),
         };
-        let (mut query, mut headers, mut fields) = (Vec::new(), Vec::new(), Vec::new());
-        for input in &operation.inputs {
-            let spelt = |value: Value| match value {
-                Value::String(text) if input.location != Location::Body => text,
-                other => other.to_string(),
-            };
-            let plain = self.value(contract, input, call, ids).map(spelt);
-            let texts = match change {
-                Some(Change::Set(key, text)) if *key == input.key => vec![text.clone()],
-                Some(Change::Omit(key)) if *key == input.key => Vec::new(),
-                Some(Change::Repeat(key)) if *key == input.key => {
-                    vec![plain.unwrap_or_else(|| "1".to_owned()); 2]
-                }
-                _ => plain.into_iter().collect(),
-            };
-            for text in texts {
-                let encoded = |text| utf8_percent_encode(text, RESERVED).to_string();
-                match input.location {
-                    Location::Path => {
-                        target = target.replace(&format!("{{{}}}", input.name), &encoded(&text))
-                    }
-                    Location::Query => {
-                        query.push(format!("{}={}", encoded(&input.name), encoded(&text)))
-                    }
-                    Location::Header => headers.push((input.name.clone(), text)),
-                    Location::Body => fields.push(format!("{}:{text}", json!(input.name))),
-                }
+        for (name, text) in parts.at(Location::Path) {
+            target = target.replace(&format!("{{{name}}}"), &encoded(text));
+        }
+        if parts.at(Location::Query).next().is_some() {
+            let sign = if target.contains('?') { '&' } else { '?' };
+            target = format!("{target}{sign}{}", parts.form(Location::Query));
+        }
+        let mut headers = parts
+            .at(Location::Header)
+            .map(|(name, text)| (name.clone(), text.clone()))
+            .collect_vec();
+        let cookies = parts.at(Location::Cookie).map(|(name, text)| {
+            format!("{}={}", encoded(name), utf8_percent_encode(text, NOT_IN_A_COOKIE))
+        });
+        headers.extend(
+            Some(cookies.format("; ").to_string())
+                .filter(|it| !it.is_empty())
+                .map(|it| ("Cookie".into(), it)),
+        );
+        let (media, body) = parts.body(operation).filter(|_| method == operation.method).unzip();
+        let (media, body) = match change {
+            Some(Change::Body(text)) => {
+                (media.or(Some("application/json".into())), Some(text.clone()))
             }
-        }
-        if !query.is_empty() {
-            target = format!("{target}?{}", query.join("&"));
-        }
-        if let Some(Change::Pad(bytes)) = change {
-            fields.push(format!("\"not_described\":\"{}\"", "x".repeat(*bytes)));
-        }
-        let body = match change {
-            Some(Change::Body(text)) => Some(text.clone()),
-            _ => (operation.body.is_some() && method == operation.method)
-                .then(|| format!("{{{}}}", fields.join(","))),
+            Some(Change::ContentType(other)) => (Some(other.clone()), body),
+            _ => (media, body),
         };
-        match change {
-            Some(Change::ContentType(media)) => {
-                headers.push(("Content-Type".to_owned(), media.clone()))
-            }
-            _ => headers.extend(
-                body.as_ref().map(|_| ("Content-Type".to_owned(), "application/json".to_owned())),
-            ),
-        }
-        let token = match &call.who {
-            Caller::Nobody => None,
-            Caller::Named(who) => self.token(who).cloned(),
-            Caller::Forged(of, how) => Some(self.forged(of, *how)),
-        };
-        let scheme = if let Some(Change::Scheme(word)) = change { word } else { "Bearer" };
-        headers.extend(token.map(|token| {
-            ("Authorization".to_owned(), format!("{scheme} {token}").trim().to_owned())
-        }));
+        headers.extend(media.map(|media| ("Content-Type".to_owned(), media)));
         Ok(Wire { method, target, headers, body })
     }
 }
@@ -249,26 +248,9 @@ impl Wire {
 mod tests {
     use super::*;
     use crate::bundle::example;
-
-    fn identities(tokens: Value) -> Identities {
-        let mut identities = Identities::new(
-            &example("seatrace").contract.deployment,
-            &Variables::new(),
-            "f".repeat(32),
-        );
-        identities.new_world(Some(&tokens));
-        identities
-    }
-
-    #[test]
-    fn a_forgery_is_never_a_token_that_was_handed_out() {
-        let mut identities = identities(json!({"c1": "A"}));
-        identities.new_world(Some(&json!({"c1": "a", "c2": "a0", "c3": "xy"})));
-        for how in [Forgery::CutShort, Forgery::Extended, Forgery::OtherCase] {
-            assert_eq!(identities.forged("c1", how), "f".repeat(32));
-        }
-        assert_eq!(identities.forged("c3", Forgery::OtherCase), "XY");
-    }
+    use crate::model::Caller;
+    use crate::probe::identities::tests::identities;
+    use crate::source::Source;
 
     #[test]
     fn text_from_the_app_stays_text_in_a_curl_command() {
@@ -289,12 +271,41 @@ mod tests {
             "-H",
             "Idempotency-Key: k",
             "-H",
-            "Content-Type: application/json",
-            "-H",
             "Authorization: Bearer t'`x",
+            "-H",
+            "Content-Type: application/json",
             "--data-raw",
             r#"{"hold_id":"'$(id)"}"#,
         ];
         assert_eq!(words.lines().collect_vec(), expected);
+    }
+
+    #[test]
+    fn lists_and_objects_are_written_in_their_style() {
+        let api = "
+openapi: 3.0.3
+servers: [{url: 'https://{host}/{version}/', variables: {host: {default: a}, version: {default: v1}}}]
+paths:
+  /jobs/{id}:cancel:
+    post:
+      parameters:
+        - {name: a, in: query, schema: {type: array}}
+        - {name: b, in: query, explode: false, schema: {type: array}}
+        - {name: c, in: query, style: deepObject, schema: {type: object}}
+        - {name: from, in: cookie}
+      requestBody: {content: {application/merge-patch+json: {schema: {type: array}}}}
+";
+        let claims = "{format: 1, claims: [{id: A, severity: major, promise: p, checks: [boot]}]}";
+        let files =
+            [claims, "{format: 1, services: {a: {port: 1}}}", api].map(|it| Source::new("a", it));
+        let contract = Contract::parse(&files[0], &files[1], &files[2]).unwrap();
+        let arguments = json!({"id": "x/y", "a": [1, "é"], "b": [1, 2], "c": {"d": 1}, "from_": "a;b", "body": [1]});
+        let mut call = Call::new(&"post_jobs_id_cancel".into(), Caller::Nobody);
+        call.arguments = arguments.as_object().unwrap().clone();
+        assert_eq!(
+            identities(json!({})).wire(&contract, &call, &Ids::default()).unwrap().curl("a"),
+            "curl -X 'POST' \"$A_URL\"'/v1/jobs/x%2Fy:cancel?a=1&a=%C3%A9&b=1%2C2&c%5Bd%5D=1' \
+             -H 'Cookie: from=a%3Bb' -H 'Content-Type: application/merge-patch+json' --data-raw '[1]'"
+        );
     }
 }

@@ -1,10 +1,15 @@
 //! Starts the world over, in the way that the contract names.
 
+use std::time::Duration;
+
 use super::{App, Halt, Player};
 use crate::contract::Reset;
 use crate::judge::Exchange;
 use crate::model::{Call, Caller, Ids};
 use crate::plan::Ask;
+
+/// Where a reset leaves the sessions alone, a token is used for this long.
+const SESSION: Duration = Duration::from_secs(60);
 
 impl Player<'_> {
     /// The request that resets the world, if it is done by one.
@@ -21,8 +26,14 @@ impl Player<'_> {
 
     pub async fn reset(&mut self) -> Result<Option<Exchange>, Halt> {
         let deployment = &self.contract.deployment;
+        self.let_show().await;
         let mut exchange = None;
         let mut tokens = None;
+        if self.logged_in_at.get().is_none()
+            && self.reset_ask().is_some_and(|ask| ask.call.who != Caller::Nobody)
+        {
+            self.log_in().await?;
+        }
         match (&deployment.reset, self.reset_ask()) {
             (Reset::Operation { tokens: pointer, .. }, Some(ask)) => {
                 // A reset is only ever sent when nothing is in flight, an unanswered reset included.
@@ -42,6 +53,10 @@ impl Player<'_> {
             _ => {}
         }
         self.identities.new_world(tokens);
+        let keeps_sessions = matches!(deployment.reset, Reset::Namespace(_) | Reset::Never);
+        if !keeps_sessions || self.logged_in_at.get().is_none_or(|at| self.now() > at + SESSION) {
+            self.log_in().await?;
+        }
         self.start_rows.take();
         self.all_landed();
         Ok(exchange)

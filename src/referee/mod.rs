@@ -125,6 +125,7 @@ impl Referee<'_> {
         clock.begin("plan");
         let revealed = reveal(ledger).await?;
         let (bundle, plan, qualified) = self.prepare(&revealed, stage)?;
+        objects.push(revealed.qualification.clone());
         let earlier = earlier(ledger, &wish).await?;
         let review = Due::of(&bundle, &ledger.history, change, &wish).await?;
         let decide = |history: &History, now| {

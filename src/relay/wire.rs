@@ -98,4 +98,12 @@ mod tests {
             assert!(!is_empty_query(statement.as_bytes()), "{statement}");
         }
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        let good = "Q\0\0\0\x06;\0Z\0\0\0\x05IS\0\0\0\x04";
+        crate::fuzz::survives(good, |text| {
+            Scanner::default().scan(text.as_bytes(), |_| {}).is_ok()
+        });
+    }
 }

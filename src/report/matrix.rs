@@ -8,13 +8,21 @@ use crate::bundle::Method;
 use crate::contract::ClaimId;
 use crate::qualify::{Qualification, Row};
 
-fn cell(row: &Row, claim: &ClaimId) -> String {
-    let ever = row.failed.values().any(|failed| failed.contains_key(claim));
+pub fn mark(row: &Row, claim: &ClaimId) -> char {
     match (row.names.contains(claim), row.always_fails(claim)) {
-        (true, true) => style("X").green().bold(),
-        (true, false) => style("?").red().bold(),
-        (false, _) if ever => style("o"),
-        (false, _) => style("·").dim(),
+        (true, true) => 'X',
+        (true, false) => '?',
+        (false, _) if row.failed.values().any(|failed| failed.contains_key(claim)) => 'o',
+        (false, _) => '·',
+    }
+}
+
+fn cell(row: &Row, claim: &ClaimId) -> String {
+    match mark(row, claim) {
+        'X' => style('X').green().bold(),
+        '?' => style('?').red().bold(),
+        'o' => style('o'),
+        other => style(other).dim(),
     }
     .to_string()
 }

@@ -1,6 +1,7 @@
 //! What people and CI systems read. Every report is made from the same evidence.
 
 pub mod comment;
+pub mod html;
 pub mod junit;
 pub mod log;
 pub mod matrix;
@@ -74,7 +75,7 @@ const JUNIT: &str = "junit.xml";
 
 /// An earlier run's PASS must not stand in for a run that ends without evidence.
 pub fn clear(out: &Path) {
-    [EVIDENCE, JUNIT, ATTESTATION, crate::feedback::FILE]
+    [EVIDENCE, JUNIT, ATTESTATION, "report.html", crate::feedback::FILE]
         .iter()
         .for_each(|name| _ = std::fs::remove_file(out.join(name)));
 }

@@ -18,7 +18,7 @@ use sigstore_verify::types::Bundle;
 
 pub use key::Key;
 pub use keyless::{Services, can_sign_keyless};
-pub use open::{Signatory, open};
+pub use open::{Signatory, open, unchecked_statement};
 pub use roots::Roots;
 pub use spelling::split;
 pub use timestamp::{TIMESTAMP_URL, timestamp};

@@ -34,6 +34,14 @@ pub struct Opened {
     pub signer: String,
 }
 
+/// For showing only. Anyone may have written it.
+pub fn unchecked_statement(bundle: &str) -> Result<Vec<u8>, String> {
+    match spelling::parse(bundle)?.content {
+        SignatureContent::DsseEnvelope(envelope) => Ok(envelope.payload.as_bytes().to_vec()),
+        _ => Err("the bundle holds no statement".into()),
+    }
+}
+
 /// Checks the signature, the signer and the payload type. The statement, with its type and its
 /// subjects, is for the caller to check.
 pub fn open(bundle: &str, signatory: &Signatory, roots: &Roots) -> Result<Opened, String> {

@@ -1,5 +1,6 @@
 //! The text of a file that someone wrote, and errors that point into it.
 
+mod tree;
 mod yaml;
 
 use std::fmt::Display;
@@ -74,7 +75,11 @@ impl Source {
     pub fn error(&self, line: usize, problem: impl Display, remedy: impl Display) -> BadInput {
         let mut error = BadInput::file(&self.path, problem, remedy);
         let code = NamedSource::new(self.path.display().to_string(), self.text.to_string());
-        error.place = Some(Box::new(Place { line, span: self.line_span(line), code }));
+        let span = self.line_span(line);
+        // A whole file may stand on one line.
+        let near = self.text.lines().skip(line.saturating_sub(2)).take(3);
+        let code = near.map(str::len).all(|length| length < 1000).then_some(code);
+        error.place = Some(Box::new(Place { line, span, code }));
         error
     }
 }
@@ -93,7 +98,7 @@ pub struct BadInput {
 struct Place {
     line: usize,
     span: Range<usize>,
-    code: NamedSource<String>,
+    code: Option<NamedSource<String>>,
 }
 
 impl BadInput {
@@ -101,6 +106,10 @@ impl BadInput {
     pub fn file(path: &Path, problem: impl Display, remedy: impl Display) -> Self {
         let (problem, remedy) = (problem.to_string(), remedy.to_string());
         Self { path: path.to_owned(), problem, remedy, place: None }
+    }
+
+    pub fn line(&self) -> Option<usize> {
+        self.place.as_ref().map(|place| place.line)
     }
 }
 
@@ -110,7 +119,7 @@ impl Diagnostic for BadInput {
     }
 
     fn source_code(&self) -> Option<&dyn SourceCode> {
-        self.place.as_ref().map(|place| &place.code as &dyn SourceCode)
+        Some(self.place.as_ref()?.code.as_ref()?)
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {

@@ -6,9 +6,8 @@ use jsonschema::error::ValidationErrorKind;
 use saphyr_parser::{Event, Parser};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_yaml::Value as Yaml;
 
-use super::{BadInput, Source, clip, suggest};
+use super::{BadInput, Source, clip, suggest, tree};
 
 /// One of the normative schemas in `public/` and `preregistration/`.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +25,16 @@ impl Schema {
         Self(include_str!("../../preregistration/stopping-rules.schema.yaml"));
     pub const MANIFEST: Self = Self(include_str!("../../preregistration/manifest.schema.yaml"));
     pub const CARD: Self = Self(include_str!("../../public/failure-card.schema.yaml"));
+
+    pub const WRITTEN_BY_USERS: [(&str, Self); 7] = [
+        ("claims", Self::CLAIMS),
+        ("deployment", Self::DEPLOYMENT),
+        ("defects", Self::DEFECTS),
+        ("suites", Self::SUITES),
+        ("tests", Self::TESTS),
+        ("review", Self::REVIEW),
+        ("stopping-rules", Self::STOPPING_RULES),
+    ];
 
     pub fn value(self) -> Result<Value, BadInput> {
         Source::new("a built-in schema", self.0).yaml()
@@ -88,25 +97,73 @@ impl Breach {
 impl Source {
     /// The file as JSON, with merge keys applied and every key as text.
     pub fn yaml(&self) -> Result<Value, BadInput> {
-        let syntax = |error: serde_yaml::Error| {
-            let problem = error.to_string();
-            match self.repeated_key().filter(|_| problem.contains("duplicate")) {
-                Some((key, line)) => {
-                    self.error(line, format!("the key `{key}` comes twice"), "keep one of the two")
+        // Not all JSON is YAML, and its own parser is much the quicker.
+        let json = serde_json::from_str::<serde::de::IgnoredAny>(&self.text);
+        let is_named_json = self.path.extension().is_some_and(|it| it == "json");
+        let read = match json {
+            Ok(_) => tree::read(&mut serde_json::Deserializer::from_str(&self.text))
+                .map_err(|error| (error.line(), error.to_string())),
+            Err(error) if is_named_json => {
+                return Err(self.error(error.line(), error, "write plain JSON, without comments"));
+            }
+            Err(_) => match self.line_too_deep() {
+                Some(line) => Err((line, tree::TOO_DEEP.to_owned())),
+                None => tree::read(serde_yaml::Deserializer::from_str(&self.text))
+                    .map_err(|it| (it.location().map_or(1, |at| at.line()), it.to_string())),
+            },
+        };
+        read.map_err(|(line, problem)| self.unreadable(line, &problem))
+    }
+
+    fn unreadable(&self, line: usize, problem: &str) -> BadInput {
+        let limit = [tree::TOO_DEEP, tree::TOO_HEAVY].into_iter().find(|it| problem.contains(it));
+        if let Some(limit) = limit {
+            return self.error(line, limit, "make the file simpler");
+        }
+        match problem.contains(tree::REPEATED).then(|| self.repeated_key()).flatten() {
+            Some((key, line)) => {
+                let problem = format!("the key `{}` comes twice", clip(&key, 100));
+                self.error(line, problem, "keep one of the two")
+            }
+            None => {
+                let remedy = "write one YAML document, indented with spaces, and put quotes \
+                              around text that holds `: ` or `#`";
+                self.error(line, clip(problem, 300), remedy)
+            }
+        }
+    }
+
+    /// The YAML parser's time grows with the square of the depth of brackets, and this one's does not.
+    fn line_too_deep(&self) -> Option<usize> {
+        let step = |byte| match byte {
+            b'[' | b'{' => 1,
+            b']' | b'}' => -1,
+            _ => 0,
+        };
+        let mut depth = 0_usize;
+        let mut is_too_deep = |step| {
+            depth = depth.saturating_add_signed(step);
+            depth > tree::MAX_DEPTH
+        };
+        // Brackets in text count here too, so this only saves a look where there are few.
+        self.text.bytes().map(step).any(&mut is_too_deep).then_some(())?;
+        let mut depth = 0_usize;
+        for event in Parser::new_from_str(&self.text) {
+            match event {
+                Ok((Event::MappingStart(..) | Event::SequenceStart(..), span)) => {
+                    depth += 1;
+                    if depth > tree::MAX_DEPTH {
+                        return Some(span.start.line());
+                    }
                 }
-                None => {
-                    let line = error.location().map_or(1, |at| at.line());
-                    let remedy = "write one YAML document, indented with spaces, and put quotes \
-                                  around text that holds `: ` or `#`";
-                    self.error(line, problem, remedy)
+                Ok((Event::MappingEnd | Event::SequenceEnd, _)) => depth = depth.saturating_sub(1),
+                Ok(_) => {}
+                Err(error) => {
+                    return error.info().contains("recursion").then(|| error.marker().line());
                 }
             }
-        };
-        let mut yaml: Yaml = serde_yaml::from_str(&self.text).map_err(syntax)?;
-        yaml.apply_merge().map_err(syntax)?;
-        to_json(yaml, "").map_err(|pointer| {
-            self.error_at(&pointer, "this has no counterpart in JSON", "write it as plain text")
-        })
+        }
+        None
     }
 
     /// The file as a `T`, once it has been checked against `schema`.
@@ -174,32 +231,6 @@ impl Source {
     }
 }
 
-/// Fails with the pointer of a value that JSON cannot hold.
-fn to_json(yaml: Yaml, pointer: &str) -> Result<Value, String> {
-    Ok(match yaml {
-        Yaml::Null => Value::Null,
-        Yaml::Bool(value) => value.into(),
-        Yaml::String(text) => text.into(),
-        Yaml::Number(number) => Value::Number(number.to_string().parse().map_err(|_| pointer)?),
-        Yaml::Sequence(items) => (items.into_iter().enumerate())
-            .map(|(index, item)| to_json(item, &format!("{pointer}/{index}")))
-            .collect::<Result<_, _>>()?,
-        Yaml::Mapping(entries) => {
-            let mut object = serde_json::Map::new();
-            for (key, value) in entries {
-                let key = match to_json(key, pointer)? {
-                    Value::String(text) => text,
-                    other => other.to_string(),
-                };
-                let value = to_json(value, &format!("{pointer}/{}", key.replace('/', "~1")))?;
-                object.insert(key, value);
-            }
-            object.into()
-        }
-        Yaml::Tagged(_) => return Err(pointer.to_owned()),
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -243,5 +274,27 @@ mod tests {
     fn a_later_format_asks_for_a_later_release() {
         let (_, remedy) = refusal("format: 2\nclaims: [{id: A, severity: major, promise: p}]");
         assert!(remedy.contains("later release"), "{remedy}");
+    }
+
+    #[test]
+    fn json_that_is_no_yaml_is_read_and_big_numbers_stay_exact() {
+        let json = Source::new("a", "{\n\t\"a\": \"\\ud83d\\ude00\", \"b\": 1.50}").yaml().unwrap();
+        assert_eq!(json.to_string(), r#"{"a":"😀","b":1.50}"#);
+        let yaml = Source::new("a", "a: 18446744073709552000").yaml().unwrap();
+        assert_eq!(yaml["a"].to_string(), "18446744073709552000");
+        let twice = Source::new("a.json", "{\"a\": 1,\n\"a\": 2}").yaml().unwrap_err();
+        assert_eq!(twice.to_string(), "a.json:2: the key `a` comes twice");
+    }
+
+    #[test]
+    fn what_is_too_deep_or_grows_too_much_is_refused() {
+        let problem = |text: &str| Source::new("a", text).yaml().unwrap_err().problem;
+        let (open, close) = ("[".repeat(200_000), "]".repeat(200_000));
+        for text in [format!("{open}{close}"), format!("a: {open}"), "- ".repeat(200)] {
+            assert_eq!(problem(&text), tree::TOO_DEEP);
+        }
+        let bomb = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(300));
+        assert_eq!(problem(&bomb), tree::TOO_HEAVY);
+        assert!(Source::new("a", &format!("a: '{open}'")).yaml().is_ok());
     }
 }

@@ -108,4 +108,9 @@ mod tests {
             assert!(cases(&REPORT[..end]).is_none_or(|all| all.is_empty()), "{}", &REPORT[..end]);
         }
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        crate::fuzz::survives(REPORT, |text| cases(text).is_some());
+    }
 }

@@ -1,11 +1,14 @@
 //! HTTP/1.1 toward one process of the app. It never resends, follows a redirect or uses a proxy.
 
 use std::cell::RefCell;
+use std::io::Read;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::header::{CONTENT_TYPE, HOST};
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use http::HeaderValue;
+use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HOST};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
@@ -18,6 +21,8 @@ use crate::judge::Reply;
 
 /// Older connections are not used again, lest the server close one just as a request goes out.
 const MAX_IDLE: Duration = Duration::from_millis(900);
+
+const TOO_LONG: &str = "an answer that is too long, or has no end";
 
 pub type Request = http::Request<Full<Bytes>>;
 
@@ -68,6 +73,10 @@ impl Client {
         reuse: bool,
     ) -> (Reply, usize) {
         request.headers_mut().extend(self.address.to_string().parse().map(|host| (HOST, host)));
+        request
+            .headers_mut()
+            .entry(ACCEPT_ENCODING)
+            .or_insert(HeaderValue::from_static("identity"));
         let (head, body) = match connection.sender.send_request(request).await {
             Ok(response) => response.into_parts(),
             Err(error) if error.is_parse() => {
@@ -78,18 +87,43 @@ impl Client {
         let bytes = match Limited::new(body, room).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
-                return (Reply::Garbage("an answer that is too long, or has no end".into()), room);
+                return (Reply::Garbage(TOO_LONG.into()), room);
             }
             Err(_) => return (Reply::Lost, 0),
         };
         if reuse && !head.status.is_server_error() {
             self.idle.borrow_mut().push((connection, Instant::now()));
         }
-        let content_type = head
-            .headers
-            .get(CONTENT_TYPE)
-            .map(|v| String::from_utf8_lossy(v.as_bytes()).into_owned());
-        (Reply::Answer(Response::new(head.status.as_u16(), content_type, &bytes)), bytes.len())
+        match decoded(bytes, head.headers.get(CONTENT_ENCODING), room) {
+            Ok(it) => {
+                (Reply::Answer(Response::new(head.status.as_u16(), head.headers, &it)), it.len())
+            }
+            Err(what) => (Reply::Garbage(what.into()), 0),
+        }
+    }
+}
+
+/// Some servers compress although they were asked not to.
+fn decoded(
+    bytes: Bytes,
+    encoding: Option<&HeaderValue>,
+    room: usize,
+) -> Result<Bytes, &'static str> {
+    let encoding =
+        encoding.filter(|_| !bytes.is_empty()).map(|it| it.as_bytes().to_ascii_lowercase());
+    let reader: Box<dyn Read> = match encoding.as_deref() {
+        None | Some(b"identity") => return Ok(bytes),
+        Some(b"gzip" | b"x-gzip") => Box::new(MultiGzDecoder::new(&*bytes)),
+        // With zlib's header, as the standard says, or without.
+        Some(b"deflate") if bytes[0] & 0x0f == 8 => Box::new(ZlibDecoder::new(&*bytes)),
+        Some(b"deflate") => Box::new(DeflateDecoder::new(&*bytes)),
+        Some(_) => return Err("an answer in an encoding that was not asked for"),
+    };
+    let mut plain = Vec::new();
+    match reader.take(room as u64 + 1).read_to_end(&mut plain) {
+        Ok(length) if length > room => Err(TOO_LONG),
+        Ok(_) => Ok(plain.into()),
+        Err(_) => Err("an answer that cannot be decompressed"),
     }
 }
 

@@ -397,7 +397,7 @@ fn embedded(folder: &Path) -> Vec<PathBuf> {
 
 /// Compiling in a container takes too long for a test, so this is as near as one gets.
 #[test]
-fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_example() {
+fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_other_example() {
     let lab = Lab::counter();
     let buildx = repository().join(".tools/bin/docker-buildx");
     let words = ["build", "--quiet", "--target", "source", "--output", "context"];
@@ -409,7 +409,7 @@ fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_example() {
     assert!(missing.is_empty(), "add these to .dockerignore: {missing:?}");
     let metadata = ["metadata", "--no-deps", "--locked", "--offline", "--format-version", "1"];
     tool(lab.program("cargo").args(metadata).current_dir(lab.path("context")));
-    assert!(!lab.path("context/examples").exists());
+    assert!(!lab.path("context/examples/seatrace").exists());
 }
 
 #[test]

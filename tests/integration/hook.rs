@@ -1,7 +1,6 @@
 //! The builder's side: the Stop hook, `cards`, disputes and false dones.
 
 use std::fs::File;
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -13,10 +12,8 @@ const GATE: &str = "blindgate run --verifier ../verifier --app . --launcher proc
 /// Runs a hook's command as an agent would, and returns its answer.
 fn stop_with(lab: &Lab, command: &str, event: &str) -> Value {
     lab.write("event.json", event);
-    let binary = Path::new(env!("CARGO_BIN_EXE_blindgate")).parent().unwrap();
-    let mut shell = lab.program("sh");
-    shell.env("PATH", format!("{}:{}", binary.display(), std::env::var("PATH").unwrap()));
-    shell.args(["-c", command]).stdin(File::open(lab.path("event.json")).unwrap());
+    let mut shell = lab.shell(command);
+    shell.stdin(File::open(lab.path("event.json")).unwrap());
     serde_json::from_str(&lab.finish(&mut shell).exits(0).stdout).unwrap()
 }
 

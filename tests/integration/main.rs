@@ -7,6 +7,7 @@
 
 mod action;
 mod attestation;
+mod authoring;
 mod bad_apps;
 mod bad_bundles;
 mod blinded;
@@ -15,10 +16,13 @@ mod common;
 mod compose;
 mod container;
 mod hook;
+mod manual;
 mod models;
 mod preregistration;
 mod qualify;
+mod real_apis;
 mod replay;
+mod report;
 mod review;
 mod run;
 mod seatrace;

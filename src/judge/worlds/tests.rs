@@ -96,7 +96,9 @@ fn search(worlds: &mut Worlds<'_>, ops: &[Op]) -> Fit {
         Question::Call(call)
     };
     let response = |op: &Op| {
-        op.seen.map(|(status, body)| Response::new(status, None, body.to_string().as_bytes()))
+        op.seen.map(|(status, body)| {
+            Response::new(status, Default::default(), body.to_string().as_bytes())
+        })
     };
     let (questions, responses) =
         (ops.iter().map(question).collect_vec(), ops.iter().map(response).collect_vec());

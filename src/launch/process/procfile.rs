@@ -89,4 +89,9 @@ mod tests {
             assert!(error.starts_with("Procfile:3: "), "{error}");
         }
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        crate::fuzz::survives("# a\nweb: run it\ndb-1: x\n", |text| parse(text).is_ok());
+    }
 }

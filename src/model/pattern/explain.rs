@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Ids, Shape, fits, may_fit, pairing, shape};
+use super::{Ids, Shape, fits, may_fit, may_lack, pairing, shape};
 use crate::model::Symbol;
 
 /// Where a value first leaves its pattern.
@@ -21,6 +21,8 @@ pub fn show(pattern: &Value) -> String {
         Shape::Plain => pattern.to_string(),
         Shape::Id(symbol) => symbol.to_owned(),
         Shape::Any(kind) => format!("any {kind}"),
+        Shape::Absent => "nothing".to_owned(),
+        Shape::Text(parts) => parts.iter().map(show).join(" + "),
         Shape::OneOf(options) => options.iter().map(show).join(" or "),
         Shape::List(items) => list(items),
         Shape::Unordered(items) => format!("{} in any order", list(items)),
@@ -48,6 +50,7 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
         },
         (Shape::Object(fields), Value::Object(have)) => {
             let wrong = fields.iter().find_map(|(key, field)| match have.get(key) {
+                None if may_lack(field) => None,
                 None => Some(within(key, here(show(field), "nothing".to_owned()))),
                 Some(value) => {
                     misses(field, value).then(|| within(key, difference(field, value, ids)))
@@ -80,6 +83,11 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
                 extra.map_or("no such item".to_owned(), |at| format!("an item {}", values[at])),
             )
         }
+        (Shape::Text(parts), _) => {
+            let known = parts.iter().filter_map(|it| Some((it.as_str()?, ids.get(it.as_str()?)?)));
+            let known = known.map(|(symbol, id)| format!(", where {symbol} is {id}"));
+            here(format!("{}{}", show(pattern), known.format("")), value.to_string())
+        }
         _ => here(show(pattern), value.to_string()),
     }
 }
@@ -89,6 +97,7 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
 pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
     match (shape(pattern), value) {
         (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind)).into(),
+        (Shape::Text(_), _) => Value::Null,
         (Shape::Object(fields), _) => fields
             .iter()
             .map(|(key, field)| (key.clone(), outline(field, &value[key], ids)))
@@ -114,7 +123,7 @@ pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
 pub fn sample(pattern: &Value) -> Value {
     match shape(pattern) {
         Shape::Plain | Shape::Id(_) => pattern.clone(),
-        Shape::Any(_) => Value::Null,
+        Shape::Any(_) | Shape::Absent | Shape::Text(_) => Value::Null,
         Shape::OneOf(options) => options.first().map(sample).into(),
         Shape::List(items) | Shape::Unordered(items) | Shape::Ascending(_, items) => {
             items.iter().map(sample).collect()

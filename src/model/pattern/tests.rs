@@ -42,7 +42,7 @@ fn ids_that_could_go_either_way_are_kept_both_ways() {
 
 #[test]
 fn a_hopeless_pairing_gives_up_rather_than_failing() {
-    let items: Vec<String> = (0..12).map(|label| Symbol::made("a", label, 1)).collect();
+    let items: Vec<String> = (0..12).map(|label| Symbol::made("a", true, label, 1)).collect();
     let values: Vec<u32> = (0..12).collect();
     assert_eq!(fits(&json!({UNORDERED: items}), &json!(values), &Ids::default()), Err(OverBudget));
 }

@@ -60,23 +60,35 @@ impl Lab {
         lab
     }
 
-    pub fn counter() -> Self {
-        let lab = Self::of("tests/integration/fixtures/counter");
+    fn fixture(name: &str) -> Self {
+        let lab = Self::of(&format!("tests/integration/fixtures/{name}"));
         let schema = "public/failure-card.schema.yaml";
         fs::copy(repository().join(schema), lab.path("verifier").join(schema)).unwrap();
         lab
     }
 
+    pub fn counter() -> Self {
+        Self::fixture("counter")
+    }
+
+    pub fn notes() -> Self {
+        Self::fixture("notes")
+    }
+
+    pub fn example(name: &str) -> Self {
+        Self::of(&format!("examples/{name}"))
+    }
+
     pub fn directory() -> Self {
-        Self::of("examples/directory")
+        Self::example("directory")
     }
 
     pub fn seatrace() -> Self {
-        Self::of("examples/seatrace")
+        Self::example("seatrace")
     }
 
     pub fn unique_fields() -> Self {
-        Self::of("examples/unique-fields")
+        Self::example("unique-fields")
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -175,6 +187,15 @@ impl Lab {
         command.env_clear().envs(inherited).env("TMPDIR", self.path("tmp"));
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command
+    }
+
+    /// A shell that has `blindgate` on its path.
+    pub fn shell(&self, script: &str) -> Command {
+        let folder = Path::new(env!("CARGO_BIN_EXE_blindgate")).parent().unwrap();
+        let mut shell = self.program("sh");
+        shell.env("PATH", format!("{}:{}", folder.display(), std::env::var("PATH").unwrap()));
+        shell.args(["-c", script]);
+        shell
     }
 
     /// `blindgate` with these words.

@@ -252,4 +252,10 @@ mod tests {
         }
         assert_eq!(rewritten("a: 1\nb: 2\na: 3").unwrap_err().0, 3);
     }
+
+    #[test]
+    fn fuzz_causes_no_panic() {
+        let good = "a: &a {b: [1, '2']}\nc:\n  <<: *a\n  d: !reset null\n---\ne: |\n  f\n";
+        crate::fuzz::survives(good, |text| parse(text).is_ok());
+    }
 }

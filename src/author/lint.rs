@@ -1,0 +1,81 @@
+//! What `check` finds in a verifier that loads.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use crate::bundle::{self, Bundle};
+use crate::model::{Answer, Branch, pattern};
+use crate::plan::{Goal, Plan, Witness};
+use crate::source::BadInput;
+
+#[derive(Serialize, PartialEq, Eq, Hash, Clone)]
+pub struct Problem {
+    pub kind: &'static str,
+    pub file: String,
+    pub line: Option<usize>,
+    pub problem: String,
+    pub remedy: String,
+}
+
+impl Problem {
+    pub fn of(kind: &'static str, error: &BadInput) -> Self {
+        let BadInput { path, problem, remedy, .. } = error.clone();
+        Self { kind, file: path.display().to_string(), line: error.line(), problem, remedy }
+    }
+}
+
+pub fn problems(
+    bundle: &Bundle,
+    plan: &Plan,
+    witnesses: &BTreeMap<Branch, Witness>,
+) -> Result<Vec<Problem>, BadInput> {
+    let model = &bundle.model;
+    let mut problems = Vec::new();
+    for (goal, need) in &plan.goals {
+        let Some(why) = goal.why_unreachable(model) else { continue };
+        let (problem, remedy) =
+            why.split_once("; ").unwrap_or((&why, "name it in an `expect`, or remove it"));
+        let problem = format!("{}: {problem}", need.claim);
+        problems.push(match goal {
+            Goal::Unreached(site) => Problem::of(
+                "unreached",
+                &model.source.error(model.sites[*site].line, problem, remedy),
+            ),
+            _ => Problem::of(
+                "unserved",
+                &BadInput::file(&bundle.root.join("public/claims.yaml"), problem, remedy),
+            ),
+        });
+    }
+    for (branch, witness) in witnesses {
+        let objection = witness.answers.iter().find_map(|answer| objection(bundle, branch, answer));
+        problems.extend(objection.map(|problem| {
+            let (line, problem) =
+                (model.sites[branch.site].line, format!("{}: {problem}", branch.operation));
+            Problem::of(
+                "answer",
+                &model.source.error(line, problem, "correct the model, or the description"),
+            )
+        }));
+    }
+    problems.extend(bundle::leaks(bundle)?.iter().map(|leak| Problem::of("leak", leak)));
+    Ok(problems.into_iter().unique().collect())
+}
+
+/// Why no app could give `answer` and conform to the description.
+fn objection(bundle: &Bundle, branch: &Branch, answer: &Answer) -> Option<String> {
+    let operation = bundle
+        .contract
+        .api
+        .operations
+        .get(&*branch.operation)
+        .filter(|it| !it.responses.is_empty())?;
+    let with_status = |status: &u16| match (operation.described(*status), &answer.body) {
+        (None, _) => Some(format!("the description has no status {status}")),
+        (Some(content), Some(body)) => pattern::objection(body, content.json.as_slice(), ""),
+        (Some(_), None) => None,
+    };
+    answer.statuses.iter().map(with_status).reduce(Option::and)?
+}

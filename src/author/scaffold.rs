@@ -1,0 +1,172 @@
+//! The files of a new verifier.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use super::stub;
+use crate::bundle::STOPPING_RULES;
+use crate::contract::{Api, Operation};
+use crate::failure::Failure;
+use crate::plan::malformed;
+use crate::report;
+use crate::source::{Schema, Source};
+
+const SEEDS: usize = 40;
+const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
+const AS_THEY_ARE: [(&str, &str); 4] = [
+    ("AUTHORING.md", include_str!("../../templates/verifier/AUTHORING.md")),
+    ("MODEL.md", include_str!("../../docs/model.md")),
+    ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
+    ("public/failure-card.schema.yaml", include_str!("../../public/failure-card.schema.yaml")),
+];
+pub const SCHEMAS: &str = ".schemas";
+
+/// Paths in the verifier, each with its content.
+pub type Files = Vec<(PathBuf, Vec<u8>)>;
+
+/// JSON Schemas, which the first line of each YAML file points an editor to.
+pub fn schemas() -> Result<Files, Failure> {
+    let file = |(name, schema): (&str, Schema)| {
+        let text = report::json(&schema.value()?).map_err(Failure::Broke)?;
+        Ok((format!("{SCHEMAS}/{name}.json").into(), text.into()))
+    };
+    Schema::WRITTEN_BY_USERS.into_iter().map(file).collect()
+}
+
+pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
+    let source =
+        description.map_or_else(|| Ok(Source::new("openapi.yaml", STARTER)), Source::read)?;
+    let api = Api::parse(&source, Path::new("/"), None)?;
+    let mut files = match description {
+        Some(_) => copies(&api.files)?,
+        None => vec![("public/openapi.yaml".into(), STARTER.into())],
+    };
+    let first = files[0].0.strip_prefix("public").unwrap_or(&files[0].0).to_owned();
+    let yaml = |path: &str, text: &str| {
+        let name = Path::new(path).file_stem().unwrap_or_default().display();
+        (
+            path.into(),
+            format!("# yaml-language-server: $schema=../{SCHEMAS}/{name}.json\n{text}").into(),
+        )
+    };
+    files.extend([
+        yaml("public/claims.yaml", &claims(&api)),
+        yaml("public/deployment.yaml", &deployment(&api, &first)),
+        yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
+        yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml")),
+        ("hidden/model.star".into(), stub::model(&api).into()),
+    ]);
+    files.extend(AS_THEY_ARE.map(|(path, text)| (path.into(), text.into())));
+    for bank in ["feedback", "final"] {
+        let seeds: Vec<_> =
+            (0..SEEDS).map(|_| crate::random::hex(16)).try_collect().map_err(Failure::Broke)?;
+        files.push((format!("hidden/seeds/{bank}.txt").into(), (seeds.join("\n") + "\n").into()));
+    }
+    Ok((files, api))
+}
+
+/// Several files keep their names and folders, so that every `$ref` still holds.
+fn copies(paths: &[PathBuf]) -> Result<Files, Failure> {
+    let cannot = || Failure::cannot("copy the description");
+    let real: Vec<_> =
+        paths.iter().map(|path| path.canonicalize()).try_collect().map_err(cannot())?;
+    let root =
+        real[0].ancestors().skip(1).find(|folder| real.iter().all(|it| it.starts_with(folder)));
+    let place = |path: &Path| match path.strip_prefix(root.unwrap_or(path)) {
+        Ok(inner) if real.len() > 1 => Path::new("public/openapi").join(inner),
+        _ if path.extension().is_some_and(|it| it == "json") => "public/openapi.json".into(),
+        _ => "public/openapi.yaml".into(),
+    };
+    real.iter().map(|path| Ok((place(path), std::fs::read(path).map_err(cannot())?))).collect()
+}
+
+fn claims(api: &Api) -> String {
+    let sampled = api.operations.values().filter_map(|it| Some((it, it.sample()?))).collect_vec();
+    let can_break =
+        sampled.iter().any(|(it, arguments)| !malformed::refused(None, it, arguments).is_empty());
+    let needs_login = sampled.iter().any(|(it, _)| it.needs_login);
+    let all = [
+        (true, "BOOT", "critical", "The app builds, starts and keeps running.", "boot"),
+        (
+            !sampled.is_empty(),
+            "API-CONFORMS",
+            "major",
+            "A well-formed request gets no 5xx, and every answer fits the API's description.",
+            "conformance",
+        ),
+        (
+            can_break,
+            "BAD-INPUT",
+            "major",
+            "A request that breaks the API's description gets a 4xx.",
+            "malformed",
+        ),
+        (
+            needs_login,
+            "LOGIN",
+            "critical",
+            "An operation that needs credentials never succeeds without them.",
+            "tokens",
+        ),
+    ];
+    let claims = all.iter().filter(|it| it.0).map(|(_, id, severity, promise, check)| {
+        format!("  - id: {id}\n    severity: {severity}\n    promise: {promise}\n    checks: [{check}]\n")
+    });
+    format!("format: 1\n\nclaims:\n{}", claims.format(""))
+}
+
+/// The `login` for the description's usual security scheme, unless that is a bearer token.
+fn login(scheme: &Value) -> Option<String> {
+    let word = |key: &str| scheme[key].as_str().unwrap_or_default().to_lowercase();
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_.-".contains(it);
+    let name =
+        scheme["name"].as_str().filter(|name| !name.is_empty() && name.chars().all(is_plain));
+    match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {
+        ("basic", ..) | ("http", "basic", _) => Some("{scheme: basic}".to_owned()),
+        ("apikey", _, place @ ("header" | "query" | "cookie")) => {
+            Some(format!("{{scheme: {place}, name: {}}}", json!(name?)))
+        }
+        _ => None,
+    }
+}
+
+fn deployment(api: &Api, description: &Path) -> String {
+    let mut lines = vec!["format: 1\n".to_owned()];
+    if description != Path::new("openapi.yaml") {
+        lines.push(format!("openapi: {}\n", json!(description.to_string_lossy())));
+    }
+    lines.push(
+        "# The service's name in the app's Compose file or Procfile, and its port under Compose."
+            .into(),
+    );
+    lines.push(format!(
+        "services:\n  app: {{port: {}}}",
+        api.port.filter(|port| *port > 0).unwrap_or(8080)
+    ));
+    let is_health = |it: &&Operation| {
+        let last = it.path.rsplit('/').next().unwrap_or_default().to_lowercase();
+        let is_named =
+            ["health", "ready", "ping", "heartbeat"].iter().any(|word| last.contains(word));
+        is_named
+            && it.method == "GET"
+            && !it.needs_login
+            && it.inputs.iter().all(|input| !input.required)
+    };
+    lines.extend(
+        api.operations.values().find(is_health).map(|it| format!("health: {}", json!(it.path))),
+    );
+    let has_login = api.operations.values().any(|it| it.needs_login);
+    if has_login {
+        lines.push("\n# The gate draws this secret for each run and exports it, and the app must accept it.".into());
+        lines.push("secrets: [TESTER_TOKEN]\ncallers: {tester: TESTER_TOKEN}".into());
+        lines.extend(api.scheme.as_ref().and_then(login).map(|it| format!("login: {it}")));
+    }
+    lines.push("\n# Each operation without a model is sent requests made from its description, writes too.".into());
+    lines
+        .push(format!("samples:\n{}  skip: []", if has_login { "  caller: tester\n" } else { "" }));
+    lines.push("\n# Before the model gets its first write, say how the app starts over.".into());
+    lines.push("# reset: {command: {service: app, run: ./reset}}\n".into());
+    lines.join("\n")
+}

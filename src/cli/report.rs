@@ -1,0 +1,100 @@
+//! `blindgate report`
+
+use std::path::{Path, PathBuf};
+
+use super::{Exit, Failure, place};
+use crate::attest::{self, Demands};
+use crate::evidence::{self, Evidence};
+use crate::protocol::Round;
+use crate::referee::{self, Kept};
+use crate::report::html::{self, ForOwner};
+use crate::report::{self, ATTESTATION, say};
+use crate::signing;
+use crate::source::{BadInput, Source};
+
+#[derive(clap::Args)]
+#[command(mut_arg("verifier", |it| it.required(false).help("Make the owner's report, from this verifier's ledger")))]
+pub struct Args {
+    /// For the builder's report. The attestation beside it gives the history [default: blindgate-out/evidence.json]
+    #[arg(conflicts_with = "verifier")]
+    evidence: Option<PathBuf>,
+    #[command(flatten)]
+    place: Option<place::Args>,
+    /// With --verifier: the execution [default: the latest that has ended]
+    #[arg(long, value_name = "N", requires = "verifier")]
+    execution: Option<usize>,
+    /// [default: report.html beside the evidence, or owner-report.html in the verifier's state]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+pub async fn run(args: Args) -> Result<Exit, Failure> {
+    let (page, usual) = match &args.place {
+        Some(place) => {
+            (for_owner(place, args.execution).await?, place.state().join("owner-report.html"))
+        }
+        None => {
+            let path = args.evidence.unwrap_or_else(|| "blindgate-out/evidence.json".into());
+            (for_builder(&path)?, path.with_file_name("report.html"))
+        }
+    };
+    let out = args.out.unwrap_or(usual);
+    report::save(&out, page).map_err(Failure::Broke)?;
+    let warning = if args.place.is_some() {
+        " It shows hidden material, so keep it from the builder."
+    } else {
+        ""
+    };
+    say(&format!("Wrote {}.{warning}", out.display()));
+    Ok(Exit::Pass)
+}
+
+fn for_builder(path: &Path) -> Result<String, Failure> {
+    let remedy = "name the evidence.json that `blindgate run` wrote";
+    let bytes = std::fs::read(path)
+        .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))?;
+    let evidence =
+        serde_json::from_slice::<Evidence>(&bytes).ok().filter(|it| it.format == evidence::FORMAT);
+    let evidence =
+        evidence.ok_or_else(|| BadInput::file(path, "is no evidence of this release", remedy))?;
+    let rounds = |source: Source| {
+        let anything = Demands { commit: None, tree: None, stage: None };
+        let statement = signing::unchecked_statement(&source.text)?;
+        let rounds = attest::check(&statement, &bytes, &anything)?.rounds;
+        serde_json::from_value::<Vec<Round>>(rounds.into()).map_err(|error| error.to_string())
+    };
+    let attestation = path.with_file_name(ATTESTATION);
+    let rounds = Source::read_optional(&attestation)?.map(rounds).transpose();
+    let rounds = rounds.map_err(|why| {
+        BadInput::file(&attestation, why, "put this evidence's attestation there, or none")
+    })?;
+    html::page(&evidence, &rounds.unwrap_or_default(), None).map_err(Failure::Broke)
+}
+
+async fn for_owner(place: &place::Args, number: Option<usize>) -> Result<String, Failure> {
+    let ledger = place.ledger().await?;
+    let history = &ledger.history;
+    let latest = || history.executions.iter().rfind(|it| it.end.is_some()).map(|it| it.number());
+    let number = number.or_else(latest).ok_or_else(|| {
+        Failure::Usage(
+            "no execution has ended yet; for a trial, name its evidence.json instead".into(),
+        )
+    })?;
+    let (told, _) = referee::evidence(&ledger, number).await?;
+    let execution = history.execution(number).map_err(Failure::Usage)?;
+    let Some(end) = &execution.end else { return Err(Failure::Broke("it has not ended".into())) };
+    let kept: Kept = ledger.json(&end.private).await?;
+    let qualification = ledger.json(&execution.start.terms.qualification).await.ok();
+    let evidence = match kept.findings {
+        Some(findings) => Evidence {
+            trial: false,
+            launcher: told.launcher,
+            qualification: told.qualification,
+            execution: told.execution,
+            ..findings
+        },
+        None => told,
+    };
+    let owner = ForOwner { qualification, breakdown: kept.breakdown, app_logs: kept.app_logs };
+    html::page(&evidence, &history.story_of(execution).rounds, Some(&owner)).map_err(Failure::Broke)
+}

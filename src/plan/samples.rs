@@ -1,0 +1,56 @@
+//! Operations without a model: a request made from the description, its malformed forms, and the
+//! same from nobody. Nothing says what they change, so nothing is read back.
+
+use super::{Planner, Probe, followed_by, malformed};
+use crate::bundle::Bundle;
+use crate::contract::Check;
+use crate::model::{Call, Caller, Change, Demand, Forgery};
+
+/// Each operation without a model, and its sample if the contract asks for one and it can be made.
+pub fn unmodelled(bundle: &Bundle) -> impl Iterator<Item = (&String, Option<Call>)> {
+    let deployment = &bundle.contract.deployment;
+    let all = bundle.contract.api.operations.iter();
+    let is_judged =
+        |name: &str| bundle.model.operations.contains_key(name) || deployment.is_ours(name);
+    all.filter(move |(name, _)| !is_judged(name)).map(|(name, operation)| {
+        let samples = deployment.samples.as_ref().filter(|it| !it.skip.contains(name));
+        let call = samples.and_then(|samples| {
+            let who =
+                samples.caller.as_deref().map_or(Caller::Nobody, |it| Caller::Named(it.into()));
+            Some(Call { arguments: operation.sample()?, ..Call::new(&name.as_str().into(), who) })
+        });
+        (name, call)
+    })
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>) {
+    let contract = &planner.bundle.contract;
+    for (name, call) in unmodelled(planner.bundle) {
+        let (Some(call), operation) = (call, &contract.api.operations[name]) else { continue };
+        let changes =
+            malformed::refused(contract.deployment.namespace(), operation, &call.arguments)
+                .into_iter();
+        let forged =
+            Caller::Forged(call.who.name().cloned().unwrap_or("nobody".into()), Forgery::MadeUp);
+        let strangers = [Caller::Nobody, forged].into_iter().filter(|_| operation.needs_login);
+        let as_stranger = |who| Call { who, ..call.twisted(Change::Nothing, Demand::NoEntry) };
+        let probes = [
+            (
+                Probe::Samples,
+                Check::Conformance,
+                vec![call.twisted(Change::Nothing, Demand::Conformance)],
+            ),
+            (
+                Probe::Malformed,
+                Check::Malformed,
+                changes.map(|it| call.twisted(it, Demand::Rejection)).collect(),
+            ),
+            (Probe::Tokens, Check::Tokens, strangers.map(as_stranger).collect()),
+        ];
+        for (probe, check, calls) in probes {
+            if !calls.is_empty() && contract.claims.served_by(check).is_some() {
+                planner.add(probe, &followed_by(&[], calls)).unread = usize::MAX;
+            }
+        }
+    }
+}
