@@ -15,9 +15,11 @@ use crate::source::{Schema, Source};
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
-const AS_THEY_ARE: [(&str, &str); 4] = [
+const AS_THEY_ARE: [(&str, &str); 6] = [
     ("AUTHORING.md", include_str!("../../templates/verifier/AUTHORING.md")),
-    ("MODEL.md", include_str!("../../docs/model.md")),
+    ("docs/apis.md", include_str!("../../docs/apis.md")),
+    ("docs/model.md", include_str!("../../docs/model.md")),
+    ("docs/verifier.md", include_str!("../../docs/verifier.md")),
     ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
     ("public/failure-card.schema.yaml", include_str!("../../public/failure-card.schema.yaml")),
 ];
@@ -38,7 +40,12 @@ pub fn schemas() -> Result<Files, Failure> {
 pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     let source =
         description.map_or_else(|| Ok(Source::new("openapi.yaml", STARTER)), Source::read)?;
-    let api = Api::parse(&source, Path::new("/"), None)?;
+    let mut api = Api::parse(&source, Path::new("/"), None)?;
+    if let Some(login) =
+        api.scheme.as_ref().and_then(login).and_then(|it| serde_yaml::from_str(&it).ok())
+    {
+        api.leave_out_token(&login);
+    }
     let mut files = match description {
         Some(_) => copies(&api.files)?,
         None => vec![("public/openapi.yaml".into(), STARTER.into())],

@@ -73,6 +73,11 @@ pub struct Samples {
 }
 
 impl Pages {
+    /// The parameter that the gate turns pages with.
+    pub fn parameter(&self) -> Option<&String> {
+        [&self.cursor, &self.offset, &self.number].into_iter().flatten().next()
+    }
+
     pub fn turn(&self) -> Turn<'_> {
         match (&self.next, &self.cursor, &self.offset) {
             (Some(place), Some(parameter), _) => Turn::Cursor { place, parameter },
@@ -126,7 +131,7 @@ impl Contract {
                     "list it under `reads`",
                 ));
             }
-            let keys = [&pages.cursor, &pages.offset, &pages.number].into_iter().flatten();
+            let keys = pages.parameter().into_iter();
             keys.chain(pages.with.keys()).try_for_each(|key| input(&pointer, read, key))?;
         }
         let Some(login) = &deployment.login.operation else { return Ok(()) };

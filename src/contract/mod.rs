@@ -77,6 +77,7 @@ impl Contract {
         let (parsed, deployment) = (Claims::parse(claims)?, Deployment::parse(source)?);
         let file = read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))?;
         let mut api = Api::parse(&file, folder, deployment.base_path.as_deref())?;
+        api.leave_out_token(&deployment.login);
         for (name, operation) in &mut api.operations {
             operation.is_read |= deployment.reads.contains(name);
         }

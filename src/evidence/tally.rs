@@ -42,6 +42,10 @@ impl Tally {
         }
     }
 
+    pub fn has(&self, goal: &Goal) -> bool {
+        self.goals.contains(goal)
+    }
+
     pub fn doubt(&mut self, claim: &ClaimId, why: &str) {
         self.doubts.entry(claim.clone()).or_default().insert(why.to_owned());
     }
@@ -98,7 +102,7 @@ impl Tally {
 fn lacking(goal: &Goal) -> &'static str {
     match goal {
         Goal::Branch(_) => "a branch was not activated",
-        Goal::Check(_) | Goal::Untried(_) => "a check was not activated",
+        Goal::Check(_) | Goal::Untried(_) | Goal::TurnedAway(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",

@@ -8,7 +8,7 @@ use crate::evidence::{Span, timeline};
 use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, Reach, ReadBack};
 use crate::model::Ids;
 use crate::plan::{Ask, Depth, Footprint, Probe, Sequence, Step, reads};
-use crate::probe::{Bite, Halt, Player};
+use crate::probe::{Bite, Halt, Haste, Player};
 
 /// Why a step was not played as planned.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -280,17 +280,16 @@ impl<'p, 'a> Bout<'p, 'a> {
         let deployment = &self.bundle.contract.deployment;
         let may_be_late =
             step.asks().iter().any(|ask| deployment.delay(&ask.call.operation).is_some());
-        while may_be_late && self.player.hurries.get() && self.player.is_early() && !self.is_over()
-        {
+        while may_be_late && self.player.is_early() && !self.is_over() {
             let (checkpoint, unread) = (self.judge.checkpoint(), self.footprint.unread.clone());
             let findings = self.judge.notes.findings.len();
             self.read_back(Depth::Touched).await?;
             self.footprint.unread = unread;
-            if self.judge.notes.findings.len() == findings {
+            if self.judge.notes.findings.len() == findings || self.player.haste.get() == Haste::Moot
+            {
                 break;
             }
             self.judge.rewind(checkpoint);
-            self.judge.notes.findings.truncate(findings);
             tokio::time::sleep(std::time::Duration::from_millis(5)).await;
         }
         Ok(())

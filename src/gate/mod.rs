@@ -28,6 +28,7 @@ use crate::contract::{Check, ClaimId, Contract, Variables};
 use crate::evidence::{Quarantined, Receipt, Tally, Totals};
 use crate::judge::{Finding, Notes, Oracle};
 use crate::launch::{self, Built, Cache, LaunchError, Launcher};
+use crate::model::Branch;
 use crate::plan::{self, Goal, Plan, Probe, Sequence, Stage, Step};
 use crate::probe::{self, App, Halt, Player, Remote};
 
@@ -106,6 +107,8 @@ struct Run<'a> {
     aside: Option<faults::Aside<'a>>,
     /// Whether the relay has ever had a round trip of a race to hold.
     has_held_back: bool,
+    /// The branches of late writes that have been played without haste.
+    waited_out: HashSet<Branch>,
     last_steps: Vec<Step>,
     violations: Vec<Violation>,
     /// The symptoms for which the first wrong step has been looked for.
@@ -194,6 +197,7 @@ pub async fn run(
         faults_played: false,
         aside: None,
         has_held_back: false,
+        waited_out: HashSet::new(),
         last_steps: Vec::new(),
         violations: Vec::new(),
         traced: HashSet::new(),

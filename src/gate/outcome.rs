@@ -8,7 +8,7 @@ use super::{Counterexample, Players, Progress, Run, cards, survive};
 use crate::contract::{Check, ClaimId};
 use crate::evidence::{self, Card, Course, Evidence, Replay};
 use crate::judge::Oracle;
-use crate::plan::{Probe, Stage, samples};
+use crate::plan::{Goal, Probe, Stage, samples};
 use crate::probe::{self, Halt, Player};
 use crate::source::Schema;
 
@@ -196,6 +196,18 @@ impl<'a> Run<'a> {
             ),
             None => format!("the operation {name}, which has no model"),
         }));
+        let tried = self
+            .plan
+            .sequences
+            .iter()
+            .filter(|it| it.probe == Probe::Tokens && self.reached > Stage::Fast);
+        let tried = tried
+            .filter_map(|sequence| Some(&sequence.steps.first()?.asks().first()?.call.operation));
+        let unshown = tried.filter(|name| !self.tally.has(&Goal::TurnedAway((*name).clone())));
+        gaps.extend(
+            unshown
+                .map(|name| format!("that {name} needs its token: its sample got no 401 or 403")),
+        );
         let checks = [
             Check::Conformance,
             Check::Malformed,

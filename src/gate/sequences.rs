@@ -7,9 +7,9 @@ use super::cards::Violation;
 use crate::contract::Check;
 use crate::evidence::Quarantined;
 use crate::gate::Progress;
-use crate::judge::{Finding, Oracle};
-use crate::plan::{Goal, Probe, Sequence, Step};
-use crate::probe::{Halt, Player};
+use crate::judge::{Finding, Notes, Oracle};
+use crate::plan::{self, Goal, Probe, Sequence, Step};
+use crate::probe::{Halt, Haste, Player};
 
 /// How often a time-out or a lost connection is tried again before it is a violation.
 const QUARANTINE_RETRIES: usize = 2;
@@ -160,28 +160,38 @@ impl<'a> Run<'a> {
         Ok(if violated { cut_short.then_some(Snag::CutShort) } else { played.snag })
     }
 
-    /// To wait out every late result would take long. So a sequence that goes the same way each time
-    /// is played in a hurry first, and only what goes wrong there is played with all the waits.
+    /// To wait out every late result would take long. So once each of their branches has been played
+    /// with the whole wait, a sequence that goes the same way each time is played in a hurry first.
     async fn play(
-        &self,
+        &mut self,
         player: &mut Player<'a>,
         sequence: &Sequence,
         calm: bool,
     ) -> Result<Played, Halt> {
-        if sequence.probe <= Probe::Authorization
-            && !self.bundle.contract.deployment.delayed.is_empty()
-        {
-            player.hurries.set(true);
+        if self.may_hurry(sequence)? {
+            player.haste.set(Haste::Allowed);
             let played = bout::play(player, self.bundle, sequence, calm).await;
-            player.hurries.set(false);
-            match played? {
-                played if played.notes.findings.is_empty() && played.snag.is_none() => {
-                    return Ok(played);
-                }
-                _ => {}
+            let (haste, mut played) = (player.haste.take(), played?);
+            let is_clean = played.notes.findings.is_empty() && played.snag.is_none();
+            if is_clean || haste != Haste::Used {
+                return Ok(played);
             }
+            // No haste excuses an answer of the wrong form.
+            played.notes.findings.retain(|finding| finding.oracle == Oracle::Schema);
+            played.notes = Notes { findings: played.notes.findings, ..Notes::default() };
+            self.record(sequence, &played, Vec::new());
         }
         bout::play(player, self.bundle, sequence, calm).await
+    }
+
+    fn may_hurry(&mut self, sequence: &Sequence) -> Result<bool, Halt> {
+        let deployment = &self.bundle.contract.deployment;
+        if deployment.delayed.is_empty() || sequence.probe > Probe::Authorization {
+            return Ok(false);
+        }
+        let branches = plan::branches(self.bundle, sequence)?.into_iter();
+        let late = branches.filter(|branch| deployment.delay(&branch.operation).is_some());
+        Ok(late.filter(|branch| self.waited_out.insert(branch.clone())).count() == 0)
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is

@@ -332,6 +332,9 @@ impl<'b> Judge<'b> {
             let branch = Branch { operation: call.operation.clone(), site: *site };
             self.activate(self.bundle.model.claim(*site), Oracle::Model, Goal::Branch(branch));
         }
+        if call.demand() == Some(Demand::NoEntry) {
+            self.notes.goals.insert(Goal::TurnedAway(call.operation.clone()));
+        }
         // Only the schema can show that an answer conforms.
         if call.demand().is_some_and(|demand| demand != Demand::Conformance) {
             self.activate_check(twist_check(call), Oracle::Model);

@@ -18,6 +18,7 @@ use starlark_syntax::syntax::ast::BinOp;
 
 use super::pattern::{ABSENT, ANY, ASCENDING, KINDS, ONE_OF, TEXT, UNORDERED};
 use super::record::Record;
+use super::state::to_json;
 use super::syntax::COMPARISONS;
 use super::{Mark, Symbol};
 
@@ -108,7 +109,8 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         #[starlark(args)] parts: UnpackTuple<Value<'v>>,
         heap: Heap<'v>,
     ) -> anyhow::Result<Value<'v>> {
-        let is_part = |part: &Value<'v>| matches!(part.get_type(), "string" | "dict");
+        let gap = serde_json::json!({ANY: "value"});
+        let is_part = |part: &Value<'v>| to_json(*part).is_ok_and(|it| it.is_string() || it == gap);
         ensure!(parts.items.iter().all(is_part), "`text` takes strings, ids and `anything()`");
         Ok(matcher(heap, TEXT, heap.alloc(AllocList(parts.items))))
     }

@@ -70,6 +70,13 @@ fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, Str
         let problem = format!("the gate cannot write a body of {}", clip(&body.media_type, 100));
         return Err((problem, "leave this operation out of the model".to_owned()));
     }
+    let paging = contract.deployment.pages.get(name).and_then(|pages| pages.parameter());
+    if let Some(key) = paging.filter(|key| operation.domain(key).is_some()) {
+        return Err((
+            format!("the gate turns the pages with `{key}`"),
+            "remove this argument".to_owned(),
+        ));
+    }
     let inputs =
         || described.inputs.iter().filter(|i| contract.deployment.namespace() != Some(&i.key));
     for (key, domain) in &operation.arguments {

@@ -61,7 +61,12 @@ impl Answer {
             Shape::Id(_) => (name.clone(), serde_json::json!({TEXT: [pattern]})),
             _ => (name.clone(), pattern.clone()),
         };
-        let have = self.headers.keys().filter_map(|name| Some((name, response.header(name)?)));
+        let have = self.headers.iter().filter_map(|(name, pattern)| {
+            let text = response.header(name)?;
+            let is_number =
+                pattern.is_number() || matches!(shape(pattern), Shape::Any("integer" | "number"));
+            Some((name, text.parse().ok().filter(|_| is_number).map_or(text.into(), Value::Number)))
+        });
         (self.headers.iter().map(as_text).collect(), have.collect())
     }
 

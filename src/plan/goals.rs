@@ -1,6 +1,7 @@
 //! All that must be activated, listed before anything is played.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::{Probe, Sequence, Stage, Step};
 use crate::bundle::Bundle;
@@ -17,6 +18,8 @@ pub enum Goal {
     /// A hidden test, by its place in `tests.yaml`.
     Test(usize),
     OwnSuite,
+    /// A sample of this operation was refused for its token. No claim needs this of every one.
+    TurnedAway(Arc<str>),
     /// An `expect` that no plan reaches. Nothing can activate this, or the next.
     Unreached(usize),
     /// A claim that at most the app's own views speak for.

@@ -97,8 +97,8 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
     if !matches!(shape.kind(), Some("integer" | "number")) {
         values.extend(["\0", "\n", " x", "é", "'", "%"].map(|odd| json!(format!("{word}{odd}"))));
         let lengths = [
-            shape.keyword("minLength").as_u64().and_then(|n| n.checked_sub(1)),
-            shape.keyword("maxLength").as_u64().map(|n| n + 1),
+            shape.whole("minLength").map(i64::unsigned_abs).and_then(|n| n.checked_sub(1)),
+            shape.whole("maxLength").map(i64::unsigned_abs).map(|n| n + 1),
         ];
         for length in lengths.into_iter().flatten().filter(|length| *length <= MAX_LENGTH) {
             // Padded at the front, so that it is the length alone that is wrong.
@@ -107,8 +107,7 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
             values.push(padded[padded.len() - length as usize..].iter().collect::<String>().into());
         }
     } else {
-        let beyond =
-            |bound: &str, step| shape.keyword(bound).as_i64().and_then(|n| n.checked_add(step));
+        let beyond = |bound: &str, step| shape.whole(bound).and_then(|n| n.checked_add(step));
         let bounds = [
             beyond("minimum", -1),
             beyond("maximum", 1),

@@ -3,7 +3,7 @@
 
 use super::{Planner, Probe, followed_by, malformed};
 use crate::bundle::Bundle;
-use crate::contract::Check;
+use crate::contract::{Check, Reset};
 use crate::model::{Call, Caller, Change, Demand, Forgery};
 
 /// Each operation without a model, and its sample if the contract asks for one and it can be made.
@@ -13,7 +13,11 @@ pub fn unmodelled(bundle: &Bundle) -> impl Iterator<Item = (&String, Option<Call
     let is_judged =
         |name: &str| bundle.model.operations.contains_key(name) || deployment.is_ours(name);
     all.filter(move |(name, _)| !is_judged(name)).map(|(name, operation)| {
-        let samples = deployment.samples.as_ref().filter(|it| !it.skip.contains(name));
+        // Nothing would undo a write, and the model would not know of it.
+        let misleads = !operation.is_read
+            && matches!(deployment.reset, Reset::Never)
+            && !bundle.model.operations.is_empty();
+        let samples = deployment.samples.as_ref().filter(|it| !it.skip.contains(name) && !misleads);
         let call = samples.and_then(|samples| {
             let who =
                 samples.caller.as_deref().map_or(Caller::Nobody, |it| Caller::Named(it.into()));

@@ -100,7 +100,7 @@ impl<'a> Player<'a> {
             shaky_until: Cell::default(),
             quiet_at: Cell::default(),
             shown_at: Cell::default(),
-            hurries: Cell::default(),
+            haste: Cell::default(),
             logged_in_at: Cell::default(),
             room: Cell::new(ROOM),
             usual: RefCell::default(),

@@ -26,7 +26,7 @@ use crate::bundle::SqlInvariant;
 use crate::contract::{Contract, Variables};
 use crate::judge::{Exchange, Reply};
 use crate::launch::LaunchError;
-use crate::model::Ids;
+use crate::model::{Demand, Ids};
 use crate::plan::Ask;
 use crate::source::BadInput;
 use crate::target::http::{Client, Connection};
@@ -68,6 +68,18 @@ impl From<BadInput> for Halt {
     }
 }
 
+/// Whether requests go out while the result of a write may still be to come.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Haste {
+    #[default]
+    Never,
+    Allowed,
+    /// One has, so a wrong state may only be an early look.
+    Used,
+    /// The app has been unavailable, which no haste excuses.
+    Moot,
+}
+
 pub struct Player<'a> {
     contract: &'a Contract,
     invariants: &'a [SqlInvariant],
@@ -85,8 +97,7 @@ pub struct Player<'a> {
     quiet_at: Cell<Duration>,
     /// By then, every write whose result may be late has shown.
     shown_at: Cell<Duration>,
-    /// Whether requests go out before that. Nothing that is seen in a hurry counts against the app.
-    pub hurries: Cell<bool>,
+    pub haste: Cell<Haste>,
     logged_in_at: Cell<Option<Duration>>,
     room: Cell<usize>,
     /// How long each operation has lately taken when nothing stood in its way.
@@ -151,11 +162,21 @@ impl Player<'_> {
         if unavailable && !self.contract.is_read(&ask.call.operation) {
             self.quiet_at.set(ended + self.contract.deployment.seconds.settle);
         }
-        let is_refused = matches!(&reply, Reply::Answer(it) if (400..500).contains(&it.status));
-        if let Some(delay) =
-            self.contract.deployment.delay(&ask.call.operation).filter(|_| !is_refused)
-        {
+        match self.haste.get() {
+            Haste::Never => {}
+            _ if unavailable && sent > self.shaky_until.get() => self.haste.set(Haste::Moot),
+            Haste::Allowed if sent < self.shown_at.get() => self.haste.set(Haste::Used),
+            _ => {}
+        }
+        let delay = self.contract.deployment.delay(&ask.call.operation);
+        if let Some(delay) = delay.filter(|_| ask.call.demand() != Some(Demand::Refusal)) {
             self.shown_at.set(self.shown_at.get().max(ended + delay));
+        }
+        if ask.call.demand() == Some(Demand::Conformance)
+            && !self.contract.is_read(&ask.call.operation)
+        {
+            // It may have been a logout.
+            self.logged_in_at.take();
         }
         let excused = unavailable && sent <= self.shaky_until.get();
         Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
@@ -187,14 +208,14 @@ impl Player<'_> {
         Ok(reply)
     }
 
-    /// Whether the result of a write may still be to come.
+    /// Whether it is in haste, and the result of a write may still be to come.
     pub fn is_early(&self) -> bool {
-        self.now() < self.shown_at.get()
+        matches!(self.haste.get(), Haste::Allowed | Haste::Used) && self.now() < self.shown_at.get()
     }
 
-    /// Waits until every result has shown, unless it hurries.
+    /// Waits until every result has shown, unless it is in haste.
     pub async fn let_show(&self) {
-        if !self.hurries.get() {
+        if !self.is_early() {
             self.sleep_past(self.shown_at.get()).await;
         }
     }

@@ -60,6 +60,13 @@ impl Player<'_> {
             let body = response.json().cloned().unwrap_or_default();
             let more =
                 body.pointer(&pages.items).and_then(Value::as_array).cloned().unwrap_or_default();
+            // Others answer with the last page again.
+            let is_repeat =
+                bodies.last().and_then(|it: &Value| it.pointer(&pages.items)?.as_array())
+                    == Some(&more);
+            if is_repeat && matches!(pages.turn(), Turn::Number { .. }) {
+                return Ok(joined(first, bodies, pages, items));
+            }
             let has_items = !more.is_empty();
             items.extend(more);
             bodies.push(body);

@@ -12,7 +12,8 @@ use crate::model::{Call, Change, Ids};
 use crate::target::http::Request;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
+/// A cookie that the app has set goes back as it came, with any quotes.
+const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b';');
 const BOUNDARY: &str = "blindgate-7f3c9a1e5b";
 
 #[derive(Debug, PartialEq)]
@@ -177,7 +178,7 @@ impl Identities {
             .map(|(name, text)| (name.clone(), text.clone()))
             .collect_vec();
         let cookies = parts.at(Location::Cookie).map(|(name, text)| {
-            format!("{}={}", encoded(name), utf8_percent_encode(text, NOT_IN_A_COOKIE))
+            [name, text].map(|it| utf8_percent_encode(it, NOT_IN_A_COOKIE)).iter().join("=")
         });
         headers.extend(
             Some(cookies.format("; ").to_string())

@@ -36,6 +36,7 @@ fn a_new_verifier_runs_at_once_and_says_what_it_does_not_judge() {
     let run = lab.trial("--set HABITS=query").ends_in("PASS");
     assert_eq!(run.claims("PASS"), ["BOOT", "API-CONFORMS", "BAD-INPUT", "LOGIN"]);
     assert!(run.evidence()["not_checked"].to_string().contains("what the operation rename does"));
+    assert!(!lab.read(MODEL).contains("key"));
     for (habit, claim) in [("open_list", "LOGIN"), ("any_title", "BAD-INPUT")] {
         let run = lab.trial(&format!("--set HABITS=query,{habit}")).ends_in("FAIL");
         assert!(run.claims("FAIL").contains(&claim.to_owned()), "{run}");
@@ -126,4 +127,26 @@ fn explore_shows_the_shortest_way_to_each_branch() {
         serde_json::from_str(&lab.blindgate("explore --verifier verifier --json").stdout).unwrap();
     let unreached = items(&explored["branches"]).iter().filter(|it| it["reached"] == false);
     assert_eq!(unreached.map(|it| &it["claim"]).collect::<Vec<_>>(), ["LIMIT"]);
+}
+
+#[test]
+fn without_a_reset_no_sampled_write_misleads_the_model() {
+    let lab = from_the_description();
+    let read =
+        "def get_board_notes(s, who, board):\n    return expect('BOOT', 200, {'notes': []})\n";
+    lab.append(
+        MODEL,
+        &format!("{read}operation(get_board_notes, who = ['tester'], board = ['a'])\n"),
+    );
+    lab.edit_yaml(CLAIMS, |file| _ = file["claims"].as_sequence_mut().unwrap().remove(2));
+    let run = lab.trial("--set HABITS=query,hides").ends_in("NO_VERDICT");
+    assert_eq!(
+        (run.claims("FAIL").len(), run.claims("INCONCLUSIVE")),
+        (0, vec!["LOGIN".to_owned()])
+    );
+    let gaps = run.evidence()["not_checked"].to_string();
+    assert!(
+        gaps.contains("notes_create, which has no model")
+            && gaps.contains("that read needs its token")
+    );
 }

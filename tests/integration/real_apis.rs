@@ -42,6 +42,8 @@ fn a_bug_in_each_habit_fails_its_claim() {
         ("skips_one", "NOTES", "an item"),
         ("one_etag", "ETAGS", "the header ETag"),
         ("tardy", "PUBLISH", "published"),
+        ("fickle", "PUBLISH", "published"),
+        ("hiccups", "NOTES", "201"),
         ("immortal", "EXPIRY", "404"),
     ] {
         let run = lab.trial(&format!("--set HABITS={habit} --stage behavioral")).ends_in("FAIL");

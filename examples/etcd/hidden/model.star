@@ -46,9 +46,10 @@ def holds(s, test):
     return test["key"] in s and s[test["key"]].value == test["value"]
 
 def txn(s, compare, success):
-    if not holds(s, compare[0]):
+    [test], [write] = compare, success
+    if not holds(s, test):
         return expect("SWAP", 200, {"succeeded": absent()})
-    new = success[0]["request_put"]
+    new = write["request_put"]
     return expect("SWAP", 200, {"succeeded": True, "header": store(s, new["key"], new["value"])})
 
 ENDS = [None, KEYS[2], ALL_AFTER]

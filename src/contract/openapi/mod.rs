@@ -16,6 +16,7 @@ use serde_json::Value;
 use document::Document;
 pub use shape::{Field, Shape};
 
+use super::{Login, Scheme};
 use crate::source::{BadInput, Source};
 
 #[derive(Debug, Default)]
@@ -117,6 +118,23 @@ impl Operation {
 }
 
 impl Api {
+    /// The gate sends the token by itself, though the description may list it as a parameter.
+    pub fn leave_out_token(&mut self, login: &Login) {
+        let location = match login.scheme {
+            Scheme::Bearer | Scheme::Basic => return,
+            Scheme::Header => Location::Header,
+            Scheme::Query => Location::Query,
+            Scheme::Cookie => Location::Cookie,
+        };
+        for operation in self.operations.values_mut() {
+            let is_token = |it: &mut Input| {
+                it.location == location && it.name.eq_ignore_ascii_case(&login.name)
+            };
+            let needed = operation.inputs.extract_if(.., is_token).filter(|it| it.required).count();
+            operation.needs_login |= needed > 0;
+        }
+    }
+
     /// Other files that `source` refers to must lie `within` that folder. `base_path` replaces the
     /// description's own.
     pub fn parse(

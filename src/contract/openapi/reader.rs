@@ -141,8 +141,10 @@ impl Reader {
             for index in 0..self.0.at(&list).as_array().map_or(0, Vec::len) {
                 let parameter = self.0.follow(&format!("{list}/{index}"))?;
                 if self.0.at(&parameter)["in"] == "body" {
-                    let media =
-                        self.list(at, "consumes").filter_map(Value::as_str).find(|it| is_json(it));
+                    let media = self
+                        .list(at, "consumes")
+                        .filter_map(Value::as_str)
+                        .min_by_key(|it| encoding(it));
                     let schema = format!("{parameter}/schema");
                     body = Some(self.body(&parameter, media.unwrap_or("application/json"), schema));
                 } else if let Some(new) = self.parameter(&parameter)? {
@@ -247,14 +249,17 @@ impl Reader {
     }
 
     fn body(&self, at: &str, media: &str, schema: String) -> RequestBody {
-        let (shape, encoding) = (self.shape(schema, Way::In), encoding(media));
+        let shape = self.shape(schema, Way::In);
+        let is_raw = media.contains('*') && shape.kind() == Some("string");
+        let encoding = if is_raw { Encoding::Other } else { encoding(media) };
         let closing =
             ["additionalProperties", "unevaluatedProperties", "maxProperties", "propertyNames"];
         let is_open =
             |keyword: &&str| matches!(shape.keyword(keyword), Value::Null | Value::Bool(true));
         RequestBody {
             required: self.0.at(at)["required"] == true,
-            media_type: if media.contains('*') { "application/json" } else { media }.to_owned(),
+            media_type: if media.contains('*') && !is_raw { "application/json" } else { media }
+                .to_owned(),
             encoding,
             takes_unknown_fields: encoding == Encoding::Json
                 && shape.kind() == Some("object")
@@ -268,14 +273,17 @@ impl Reader {
         let schema = format!("{response}/schema");
         if self.0.version == Version::Swagger {
             let types = self.list(operation, "produces").filter_map(Value::as_str).collect_vec();
-            let has_json = types.is_empty() || types.iter().any(|it| is_json(it));
+            let has_json = types.is_empty() || types.iter().any(|it| may_be_json(it));
             let is_json_body =
                 has_json && self.0.at(&schema).is_object() && self.0.at(&schema)["type"] != "file";
             let has_other = types.iter().any(|it| !is_json(it));
             return Content { json: is_json_body.then(|| self.shape(schema, Way::Out)), has_other };
         }
         let types = self.keys(&format!("{response}/content")).collect_vec();
-        let json = types.iter().filter(|it| is_json(it)).min_by_key(|it| it.contains('+'));
+        let json = types
+            .iter()
+            .filter(|it| may_be_json(it))
+            .min_by_key(|it| (!is_json(it), it.contains('+')));
         Content {
             json: json.map(|media| {
                 self.shape(format!("{response}/content/{}/schema", escape(media)), Way::Out)
@@ -285,10 +293,14 @@ impl Reader {
     }
 }
 
+fn may_be_json(media: &str) -> bool {
+    is_json(media) || ["*/*", "application/*"].contains(&media)
+}
+
 fn encoding(media: &str) -> Encoding {
     match media.to_lowercase() {
         _ if http::HeaderValue::from_str(media).is_err() => Encoding::Other,
-        it if is_json(&it) || it == "*/*" => Encoding::Json,
+        it if may_be_json(&it) => Encoding::Json,
         it if it.starts_with(FORM) => Encoding::Form,
         it if it.starts_with(MULTIPART) => Encoding::Multipart,
         _ => Encoding::Other,

@@ -90,7 +90,7 @@ fn sample(shape: &Shape, fuel: &mut usize) -> Option<Value> {
 }
 
 fn length(shape: &Shape, keyword: &str) -> usize {
-    shape.keyword(keyword).as_u64().map_or(0, |length| MAX_LENGTH.min(length as usize))
+    shape.whole(keyword).map_or(0, |length| MAX_LENGTH.min(length as usize))
 }
 
 fn numbers(shape: &Shape) -> Vec<Value> {

@@ -76,6 +76,13 @@ impl Shape {
         }
     }
 
+    /// A keyword's value, if it is a whole number, which may be written as `5.0`.
+    pub fn whole(&self, name: &str) -> Option<i64> {
+        let value = self.keyword(name);
+        let float = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < 1e15);
+        value.as_i64().or(float.map(|it| it as i64))
+    }
+
     fn under(&self, key: &str, through: &[&str]) -> Vec<String> {
         let all = self.parts(through).into_iter().map(|at| format!("{at}/{key}"));
         all.filter(|at| !self.document.at(at).is_null()).collect()
@@ -326,15 +333,18 @@ impl Writer<'_> {
                 key == "oneOf" && keys.contains_key("discriminator") && !keys.contains_key("anyOf");
             plain.insert(if is_picked { "anyOf" } else { key }.to_owned(), written);
         }
-        let mut plain = Value::Object(plain);
-        if let Some(target) = schema["$ref"].as_str() {
-            plain = json!({"allOf": [self.refer(target), plain]});
+        if let Some(Value::Object(reference)) = schema["$ref"].as_str().map(|it| self.refer(it)) {
+            plain.extend(reference);
         }
+        let mut plain = Value::Object(plain);
         // Not as an option beside null where that can be helped, or no error would name its place.
         match schema["nullable"] == true || schema["x-nullable"] == true {
             false => plain,
             _ if plain["type"].is_string()
-                && ["enum", "not"].iter().chain(&EVERY_WAY).all(|key| plain[key].is_null()) =>
+                && ["$ref", "const", "enum", "not"]
+                    .iter()
+                    .chain(&EVERY_WAY)
+                    .all(|key| plain[key].is_null()) =>
             {
                 plain["type"] = json!(IndexSet::from([plain["type"].take(), json!("null")]));
                 plain

@@ -139,6 +139,22 @@ fn a_body_of_several_forms_is_one_input() {
 }
 
 #[test]
+fn any_media_type_a_closed_reference_and_a_body_of_text_are_understood() {
+    let schema = "{$ref: '#/x-a', unevaluatedProperties: false}";
+    let get = format!("{{responses: {{200: {{content: {{'*/*': {{schema: {schema}}}}}}}}}}}");
+    let api = format!(
+        "{{openapi: 3.1.0, paths: {{/: {{get: {get}}}}}, x-a: {{properties: {{id: {{}}}}}}}}"
+    );
+    let api = parse(&api).unwrap();
+    let says = |body| departure(&api.operations[0], 200, "application/json", body);
+    assert!(says(r#"{"id":1}"#).is_empty() && says(r#"{"other":1}"#).contains("other"));
+
+    let api =
+        parse(&SWAGGER.replace(r#""put": {"#, r#""put": {"consumes": ["text/plain"], "#)).unwrap();
+    assert_eq!(api.operations["put_a"].body.as_ref().unwrap().encoding, Encoding::Other);
+}
+
+#[test]
 fn a_slip_is_named_with_its_line_and_what_was_meant() {
     for (old, new, message) in [
         ("    put:", "    PUT:", "8: unknown key `PUT`; did you mean `put`?"),

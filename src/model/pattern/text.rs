@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Id, Ids, Shape, shape};
 
 /// An app chooses the text, and must not choose how long the search takes.
-const FUEL: usize = 2000;
+const FUEL: usize = 50_000;
 
 /// Every way in which `text` is `parts` in a row, as the ids known afterwards.
 pub(super) fn ways(parts: &[Value], text: &str, ids: &Ids) -> Vec<Ids> {
@@ -38,8 +38,14 @@ fn search(
     let (own, next) = (literal(part, ids), rest.first().map(|next| literal(next, ids)));
     let symbol = if let Shape::Id(symbol) = shape(part) { Some(symbol) } else { None };
     // Even with every byte percent-encoded, a known part is no longer than this.
-    let most = own.as_ref().map_or(usize::MAX, |own| 3 * own.len());
-    let ends = (0..=text.len().min(most)).filter(|end| text.is_char_boundary(*end));
+    let lengths = match &own {
+        Some(own) if symbol.is_some() && text.bytes().take(own.len()).contains(&b'%') => {
+            own.len()..=3 * own.len()
+        }
+        Some(own) => own.len()..=own.len(),
+        None => 0..=text.len(),
+    };
+    let ends = lengths.filter(|end| text.is_char_boundary(*end));
     for (head, tail) in ends.map(|end| text.split_at(end)) {
         let may_end_here = match &next {
             None => tail.is_empty(),
@@ -81,6 +87,11 @@ mod tests {
         assert_eq!(
             (ways(&parts(), "/notes/%37", &ids).len(), ways(&parts(), "/notes/8", &ids).len()),
             (1, 0)
+        );
+        let [gap, _, known] = parts();
+        assert_eq!(
+            ways(&[gap.clone(), known, gap], &format!("{}7/", "a".repeat(8000)), &ids).len(),
+            1
         );
         assert_eq!(ways(&["<note:2>".into()], "7", &ids), []);
         assert_eq!(ways(&["<~note:2>".into()], "7", &ids).len(), 1);

@@ -21,7 +21,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def forward(self, method: str, path: str, headers: dict[str, str], body: Any) -> defects.Answer:
         connection = HTTPConnection("127.0.0.1", self.upstream)
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+        connection.request(
+            method, path, json.dumps(body) if isinstance(body, dict) else body, headers
+        )
         answer = connection.getresponse()
         return answer.status, dict(answer.getheaders()), json.loads(answer.read() or "{}")
 
@@ -34,13 +36,17 @@ class Handler(BaseHTTPRequestHandler):
         except ValueError:
             sent = body
         try:
-            status, headers, value = defects.answer(self.forward, self.command, self.path, headers, sent)
+            status, headers, value = defects.answer(
+                self.forward, self.command, self.path, headers, sent
+            )
         except ConnectionError:
             status, headers, value = 503, {}, {}
         body = json.dumps(value).encode()
         self.send_response_only(status)
         headers.pop("Transfer-Encoding", None)
-        for name, text in (headers | {"Content-Length": str(len(body)), "Connection": "close"}).items():
+        for name, text in (
+            headers | {"Content-Length": str(len(body)), "Connection": "close"}
+        ).items():
             self.send_header(name, text)
         self.end_headers()
         self.wfile.write(body)
