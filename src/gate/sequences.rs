@@ -1,6 +1,8 @@
 //! Plays a planned sequence until it has been tried as planned: through quarantine, through
 //! races that did not overlap, and through each round trip of a hold-back.
 
+use std::time::Duration;
+
 use super::Run;
 use super::bout::{self, Played, Snag};
 use super::cards::Violation;
@@ -16,6 +18,9 @@ const QUARANTINE_RETRIES: usize = 2;
 const OVERLAP_TRIES: usize = 40;
 /// Without a relay a race is left to chance, so it is played this often.
 const ROUNDS_WITHOUT_RELAY: usize = 4;
+/// A small model has few races, and they share this many rounds, as far as they fit in the time.
+const ROUNDS_IN_ALL: usize = 160;
+const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 pub(super) const MAX_TRIPS: usize = 100;
 
 impl<'a> Run<'a> {
@@ -35,14 +40,22 @@ impl<'a> Run<'a> {
     }
 
     async fn race(&mut self, player: &mut Player<'a>, sequence: &Sequence) -> Result<bool, Halt> {
-        let mut rounds =
-            if self.bundle.contract.deployment.has_relay() { 1 } else { ROUNDS_WITHOUT_RELAY };
-        for _ in 0..OVERLAP_TRIES {
+        let races = self.plan.sequences.iter().filter(|it| it.probe == Probe::Races).count().max(1);
+        let (least, most) = match self.bundle.contract.deployment.has_relay() {
+            true => (1, 1),
+            false => (ROUNDS_WITHOUT_RELAY, ROUNDS_WITHOUT_RELAY.max(ROUNDS_IN_ALL / races)),
+        };
+        let until = player.now() + TIME_FOR_ROUNDS / races as u32;
+        let (mut rounds, mut misses) = (0, 0);
+        while misses < OVERLAP_TRIES {
             match self.attempt(player, sequence).await? {
-                None if rounds == 1 || self.is_over() => return Ok(true),
-                None => rounds -= 1,
-                Some(Snag::NoOverlap) => {}
+                None => rounds += 1,
+                Some(Snag::NoOverlap) => misses += 1,
                 Some(_) => return Ok(false),
+            }
+            let is_enough = rounds >= least && (player.now() > until || misses == OVERLAP_TRIES);
+            if rounds == most || is_enough || (rounds > 0 && self.is_over()) {
+                return Ok(true);
             }
         }
         self.tally.doubt(self.claim_for(Check::Races), "the requests of a race did not overlap");

@@ -76,7 +76,7 @@ pub enum Haste {
     Allowed,
     /// One has, so a wrong state may only be an early look.
     Used,
-    /// The app has been unavailable, which no haste excuses.
+    /// The app has given a 5xx or no answer, which no haste excuses.
     Moot,
 }
 
@@ -162,9 +162,11 @@ impl Player<'_> {
         if unavailable && !self.contract.is_read(&ask.call.operation) {
             self.quiet_at.set(ended + self.contract.deployment.seconds.settle);
         }
+        let excused = unavailable && sent <= self.shaky_until.get();
+        let is_broken = unavailable || matches!(&reply, Reply::Answer(it) if it.status >= 500);
         match self.haste.get() {
             Haste::Never => {}
-            _ if unavailable && sent > self.shaky_until.get() => self.haste.set(Haste::Moot),
+            _ if is_broken && !excused => self.haste.set(Haste::Moot),
             Haste::Allowed if sent < self.shown_at.get() => self.haste.set(Haste::Used),
             _ => {}
         }
@@ -178,7 +180,6 @@ impl Player<'_> {
             // It may have been a logout.
             self.logged_in_at.take();
         }
-        let excused = unavailable && sent <= self.shaky_until.get();
         Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
     }
 
