@@ -88,7 +88,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
             finished.output.replace(&format!("{project}-{}", wired.database), database);
         return Err(match sidecar {
             Some(sidecar) if sidecar.has_failed() => broken_sidecar(docker, &sidecar.id).await,
-            None if finished.output.contains(&format!("{project}/{WITNESS}")) => unseen(&binds),
+            _ if misses_a_copy(&finished.output, &binds) => unseen(&binds),
             _ => blame::local("`docker compose up`", &finished),
         });
     }
@@ -125,6 +125,14 @@ fn shared_folder(private: &Path) -> Result<PathBuf, LaunchError> {
             .map_err(LaunchError::cannot(format!("use the folder that {SHARED} names"))),
         None => Ok(private.into()),
     }
+}
+
+/// Whether the daemon finds no source for a mount that is there. It names the first that it meets,
+/// which may be the witness or the app's own.
+fn misses_a_copy(output: &str, binds: &Path) -> bool {
+    let missing = |line| Some(Path::new(str::split_once(line, "does not exist: ")?.1.trim()));
+    output.contains(&*binds.join(WITNESS).to_string_lossy())
+        || output.lines().filter_map(missing).any(|path| path.starts_with(binds) && path.exists())
 }
 
 fn unseen(binds: &Path) -> LaunchError {
@@ -284,5 +292,22 @@ impl Running {
     fn name_of(&self, id: &str) -> &str {
         let found = self.services.iter().find(|(_, ids)| ids.iter().any(|other| other == id));
         found.map_or("(sidecar)", |(name, _)| name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_copy_that_the_daemon_misses_is_the_machines_fault() {
+        let binds = tempfile::tempdir().unwrap();
+        std::fs::write(binds.path().join("3"), "").unwrap();
+        let is_ours = |copy: &str| {
+            let path = binds.path().join(copy);
+            let output = format!("Error: bind source path does not exist: {}\n", path.display());
+            misses_a_copy(&output, binds.path())
+        };
+        assert!(is_ours("3") && is_ours(WITNESS) && !is_ours("4"));
     }
 }
