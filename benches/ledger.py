@@ -12,6 +12,8 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -74,10 +76,16 @@ class Bench(Lab):
 
     def append_seconds(self) -> float:
         """From before a start's limits are checked, until its file has its name."""
-        self.round()
-        path = self.entries()[-2]
-        decided = datetime.fromisoformat(self.read(path)["time"])
-        return path.stat().st_ctime - decided.timestamp()
+        number = len(self.entries()) + 1
+        path = self.ledger / f"entries/{number // 1000:04}/{number:07}.jsonl"
+        # A file's own times come from a clock that is too coarse for this.
+        with ThreadPoolExecutor() as pool:
+            playing = pool.submit(self.round)
+            while not (path.exists() or playing.done()):
+                time.sleep(0.0001)
+            seen = time.time()
+            playing.result()
+        return seen - datetime.fromisoformat(self.read(path)["time"]).timestamp()
 
 
 def main() -> None:
