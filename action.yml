@@ -6,10 +6,16 @@ branding:
 
 inputs:
   mode:
-    description: '`gate` judges a pull request. `qualify` qualifies a verifier, in its own repository.'
+    description: >-
+      `gate` judges a pull request. In a verifier's own repository, `qualify` qualifies it, and `merge` does so
+      from the shards of the same run.
     default: gate
+  shard:
+    description: With `qualify`, play only this part, written I/N.
+  jobs:
+    description: How many deployments a round plays on, or how many runs a qualification plays at once.
   verifier:
-    description: The verifier's repository, as OWNER/NAME. In `qualify` mode it defaults to the current one.
+    description: The verifier's repository, as OWNER/NAME. A qualification needs none.
   verifier-path:
     description: The verifier's folder in its repository.
     default: .
@@ -64,7 +70,15 @@ runs:
       env:
         INPUT_IMAGE: ${{ inputs.image }}
         INPUT_CHECK_NAME: ${{ inputs.check-name }}
+        INPUT_SHARD: ${{ inputs.shard }}
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" prepare
+
+    - name: Download the shards
+      if: inputs.mode == 'merge'
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        pattern: ${{ steps.prepare.outputs.shards }}
+        path: ${{ steps.prepare.outputs.folder }}/shards
 
     - name: Run the gate
       id: gate
@@ -76,7 +90,9 @@ runs:
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
         INPUT_MODE: ${{ inputs.mode }}
-        INPUT_VERIFIER: ${{ inputs.verifier || (inputs.mode == 'qualify' && github.repository) || '' }}
+        INPUT_VERIFIER: ${{ inputs.verifier }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_JOBS: ${{ inputs.jobs }}
         INPUT_VERIFIER_PATH: ${{ inputs.verifier-path }}
         INPUT_VERIFIER_TOKEN: ${{ inputs.verifier-token }}
         INPUT_VERIFIER_KEY: ${{ inputs.verifier-key }}

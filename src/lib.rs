@@ -9,6 +9,7 @@ mod author;
 mod bundle;
 mod cli;
 mod contract;
+mod crew;
 mod evidence;
 mod failure;
 mod feedback;

@@ -1,9 +1,11 @@
 //! The inputs of `action.yml`.
 
+use crate::crew::Jobs;
 use crate::failure::Failure;
 use crate::github::api::Credential;
 use crate::github::runner::Runner;
 use crate::ledger::DEFAULT_BRANCH;
+use crate::qualify::Shard;
 use crate::signing::{self, Key, Services, Signer};
 use crate::source::{clip, suggest};
 
@@ -11,11 +13,22 @@ use crate::source::{clip, suggest};
 pub enum Mode {
     Gate,
     Qualify,
+    /// One part of a qualification.
+    Shard(Shard),
+    Merge,
+}
+
+impl Mode {
+    /// Whether it runs in the verifier's own repository.
+    pub fn qualifies(self) -> bool {
+        matches!(self, Self::Qualify | Self::Shard(_) | Self::Merge)
+    }
 }
 
 /// It has secrets, and so no `Debug`.
 pub struct Inputs {
     pub mode: Mode,
+    pub jobs: Jobs,
     pub verifier: String,
     /// Empty for the repository's root, and else with a slash at the end.
     pub verifier_path: String,
@@ -49,12 +62,22 @@ impl Inputs {
         let mode = match runner.input("mode").map(|mode| mode.to_lowercase()).as_deref() {
             None | Some("gate") => Mode::Gate,
             Some("qualify") => Mode::Qualify,
+            Some("merge") => Mode::Merge,
             Some(other) => {
-                let remedy = suggest(other, ["gate", "qualify"]);
+                let remedy = suggest(other, ["gate", "qualify", "merge"]);
                 return Err(bad("mode", &format!("is `{}`; {remedy}", clip(other, 40))));
             }
         };
-        let own = (mode == Mode::Qualify).then(|| runner.repository.clone());
+        let mode = match (runner.input("shard"), mode) {
+            (None, mode) => mode,
+            (Some(text), Mode::Qualify) => {
+                Mode::Shard(text.parse().map_err(|why| bad("shard", &format!("is wrong: {why}")))?)
+            }
+            (Some(_), _) => return Err(bad("shard", "needs `mode: qualify`")),
+        };
+        let jobs = runner.input("jobs").map(|text| text.parse()).transpose();
+        let jobs = jobs.map_err(|why| bad("jobs", &format!("is wrong: {why}")))?;
+        let own = mode.qualifies().then(|| runner.repository.clone());
         let verifier = runner.input("verifier").or(own).filter(|name| is_repository(name));
         let verifier =
             verifier.ok_or_else(|| bad("verifier", "must be a repository, as OWNER/NAME"))?;
@@ -68,6 +91,7 @@ impl Inputs {
         };
         Ok(Self {
             mode,
+            jobs: jobs.unwrap_or(if mode.qualifies() { Jobs::TWO } else { Jobs::ONE }),
             verifier,
             verifier_path: folders.map(|folder| format!("{folder}/")).collect(),
             verifier_token: runner.input("verifier-token"),

@@ -40,7 +40,7 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     runner.output("verdict", &Verdict::NoVerdict.to_string())?;
     let inputs = Inputs::read(&runner)?;
     inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
-    let needs_no_app = inputs.mode == Mode::Qualify;
+    let needs_no_app = inputs.mode.qualifies();
     let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
         github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
             .into_iter()
@@ -50,7 +50,7 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     let ending = match (unsafe_setup.first(), job.inputs.mode) {
         (Some(Warning { name, text, .. }), _) => Err(Failure::Refused(format!("{name}: {text}"))),
         (None, Mode::Gate) => pull::run(&job).await,
-        (None, Mode::Qualify) => qualify::run(&job).await,
+        (None, _) => qualify::run(&job).await,
     };
     match &ending {
         Ok(verdict) => job.runner.output("verdict", &verdict.to_string())?,
@@ -66,7 +66,7 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
 pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String>, Failure> {
     let runner = Runner::from_env()?;
     let job = Job { inputs: Inputs::read(&runner)?, runner, launcher, out };
-    if job.inputs.mode == Mode::Qualify {
+    if job.inputs.mode.qualifies() {
         return Ok(None);
     }
     let ledger = verifier::Verifier::of(&job).await?.ledger().await?;

@@ -1,6 +1,10 @@
 //! Qualifies a commit of the verifier, and records in the ledger that it may judge.
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use super::Job;
+use super::inputs::Mode;
 use super::verifier::{Verifier, WHOLE};
 use crate::bundle::{Bundle, Digest};
 use crate::evidence::{ENGINE, Verdict};
@@ -9,7 +13,7 @@ use crate::github::markdown;
 use crate::github::runner::inert;
 use crate::manifest::Frozen;
 use crate::protocol::{Event, Pair};
-use crate::qualify;
+use crate::qualify::{self, Orders, Part};
 use crate::report::{self, Reporter, matrix, say};
 
 pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
@@ -37,33 +41,59 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
              preregistration/ and amend again with `blindgate freeze --reason ...`"
         )));
     }
-    let (text, verdict) =
-        if known.is_some_and(|it| it.engine == ENGINE && it.manifest == frozen.digest) {
-            (format!("This manifest is qualified for blindgate {ENGINE} already."), Verdict::Pass)
-        } else {
-            let (bundle, reporter) = (Bundle::load(root)?, Reporter::new());
-            let digest = frozen.manifest.digests.bundle.clone();
-            let record = qualify::run(&bundle, digest, *launcher, &|it| reporter.show(it)).await?;
-            let json = report::json(&record).map_err(Failure::Broke)?;
-            report::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;
-            if record.qualified {
-                let pair = Pair {
-                    commit: runner.sha.clone(),
-                    engine: ENGINE.to_owned(),
-                    image: runner.input("image"),
-                    launcher: launcher.to_string(),
-                    manifest: frozen.digest.clone(),
-                    manifest_number: frozen.manifest.number,
-                    qualification: Digest::of(&json),
-                };
-                ledger.record(&[json.into_bytes()], Event::Qualified(pair)).await?;
-            }
-            (
-                matrix::qualification(&record),
-                if record.qualified { Verdict::Pass } else { Verdict::Fail },
-            )
+    let tell = |text: &str, is_good: bool| {
+        say(&inert(text));
+        runner.summary(&markdown::block(text))?;
+        Ok(if is_good { Verdict::Pass } else { Verdict::Fail })
+    };
+    if known.is_some_and(|it| it.engine == ENGINE && it.manifest == frozen.digest) {
+        return tell(&format!("This manifest is qualified for blindgate {ENGINE} already."), true);
+    }
+    let (bundle, reporter) = (Arc::new(Bundle::load(root)?), Reporter::new());
+    let digest = frozen.manifest.digests.bundle.clone();
+    let orders =
+        Orders { launcher: *launcher, jobs: inputs.jobs, progress: &|it| reporter.show(it) };
+    let record = match inputs.mode {
+        Mode::Shard(shard) => {
+            let part = qualify::play(&bundle, digest, orders, shard).await?;
+            report::save_json(&out.join(shard.file_name()), &part).map_err(Failure::Broke)?;
+            return tell(&matrix::shard(&part), part.record.reasons.is_empty());
+        }
+        Mode::Merge => {
+            // action.yml downloads them to there.
+            let parts = latest_attempts(&out.with_file_name("shards"))?;
+            qualify::merge(&bundle, &digest, *launcher, parts)?
+        }
+        _ => qualify::run(&bundle, digest, orders).await?,
+    };
+    let json = report::json(&record).map_err(Failure::Broke)?;
+    report::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;
+    if record.qualified {
+        let pair = Pair {
+            commit: runner.sha.clone(),
+            engine: ENGINE.to_owned(),
+            image: runner.input("image"),
+            launcher: launcher.to_string(),
+            manifest: frozen.digest.clone(),
+            manifest_number: frozen.manifest.number,
+            qualification: Digest::of(&json),
         };
-    say(&inert(&text));
-    runner.summary(&markdown::block(&text))?;
-    Ok(verdict)
+        ledger.record(&[json.into_bytes()], Event::Qualified(pair)).await?;
+    }
+    tell(&matrix::qualification(&record), record.qualified)
+}
+
+/// A job that is run again leaves its earlier artifact, whose name differs only in the attempt at
+/// its end. That one is outdated, and no double.
+fn latest_attempts(folder: &Path) -> Result<Vec<(PathBuf, Part)>, Failure> {
+    let mut parts = Part::read_all(&[folder.to_owned()])?;
+    let artifact = |file: &Path| {
+        let (name, attempt) = file.parent()?.file_name()?.to_str()?.rsplit_once('-')?;
+        Some((name.to_owned(), attempt.parse::<u32>().ok()?))
+    };
+    let all: Vec<_> = parts.iter().filter_map(|(file, _)| artifact(file)).collect();
+    parts.retain(|(file, _)| {
+        artifact(file).is_none_or(|it| !all.iter().any(|other| other.0 == it.0 && other.1 > it.1))
+    });
+    Ok(parts)
 }

@@ -5,7 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use tempfile::TempDir;
 
 use super::Job;
-use super::inputs::Mode;
 use crate::failure::Failure;
 use crate::git::{Origin, Repository};
 use crate::github::api::{Credential, GitHub};
@@ -23,14 +22,14 @@ pub struct Verifier<'a> {
 impl<'a> Verifier<'a> {
     pub async fn of(job: &'a Job<'a>) -> Result<Self, Failure> {
         let Job { runner, inputs, .. } = job;
-        if inputs.mode == Mode::Gate && inputs.verifier.eq_ignore_ascii_case(&runner.repository) {
+        if !inputs.mode.qualifies() && inputs.verifier.eq_ignore_ascii_case(&runner.repository) {
             return Err(Failure::Refused(
                 "same-repository: the builder can read all of its own repository; keep the \
                  verifier in another"
                     .to_owned(),
             ));
         }
-        let own = Some(&inputs.token).filter(|_| inputs.mode == Mode::Qualify);
+        let own = Some(&inputs.token).filter(|_| inputs.mode.qualifies());
         let origin = match (&inputs.verifier_key, inputs.verifier_token.as_ref().or(own)) {
             (Some(key), _) => {
                 let url = runner.server_url.parse::<http::Uri>().ok();

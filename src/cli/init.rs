@@ -37,10 +37,10 @@ fn repository(text: &str) -> Result<String, &'static str> {
     is_repository(text).then(|| text.to_owned()).ok_or("write OWNER/NAME")
 }
 
-/// Adds an input to the Action's step.
+/// Adds an input to each step of the Action.
 fn with_input(workflow: &str, name: &str, value: &Path) -> String {
     let value = serde_json::Value::from(value.to_string_lossy());
-    workflow.replacen("        with:\n", &format!("        with:\n          {name}: {value}\n"), 1)
+    workflow.replace("        with:\n", &format!("        with:\n          {name}: {value}\n"))
 }
 
 pub fn run(args: &Args) -> Result<Exit, Failure> {

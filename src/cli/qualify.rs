@@ -1,11 +1,13 @@
 //! `blindgate qualify`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{Exit, Failure};
 use crate::bundle::{Bundle, Digest};
+use crate::crew::Jobs;
 use crate::launch::Launcher;
-use crate::qualify::{self, Qualification};
+use crate::qualify::{self, Orders, Part, Qualification, Shard};
 use crate::report::{self, Reporter, matrix};
 
 #[derive(clap::Args)]
@@ -22,26 +24,47 @@ pub struct Args {
     /// Where qualifications are kept [default: state/ in the verifier]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Play this many runs at once
+    #[arg(long, value_name = "N", default_value = "2")]
+    jobs: Jobs,
+    /// Play only this part, and write it to --out for --merge
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["merge", "state"])]
+    shard: Option<Shard>,
+    /// Play nothing, and qualify from the shards in these files or folders
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "jobs")]
+    merge: Vec<PathBuf>,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    let copy = args.out.join("qualification.json");
+    let copy = args.out.join(args.shard.map_or("qualification.json".into(), Shard::file_name));
     _ = std::fs::remove_file(&copy);
     let digest = Digest::of_bundle(&args.verifier)?;
-    let bundle = Bundle::load(&args.verifier)?;
-    let reporter = Reporter::new();
-
-    let record =
-        qualify::run(&bundle, digest.clone(), args.launcher, &|progress| reporter.show(progress))
-            .await?;
-    drop(reporter);
-    if Digest::of_bundle(&args.verifier)? != digest {
-        return Err(Failure::Broke(
+    let bundle = Arc::new(Bundle::load(&args.verifier)?);
+    let is_unchanged = || match Digest::of_bundle(&args.verifier)? == digest {
+        true => Ok(()),
+        false => Err(Failure::Broke(
             "the verifier changed while it was being qualified; qualify it again".to_owned(),
-        ));
+        )),
+    };
+    let reporter = Reporter::new();
+    let orders =
+        Orders { launcher: args.launcher, jobs: args.jobs, progress: &|it| reporter.show(it) };
+    if let Some(shard) = args.shard {
+        let part = qualify::play(&bundle, digest.clone(), orders, shard).await?;
+        drop(reporter);
+        is_unchanged()?;
+        report::say(&matrix::shard(&part));
+        report::save_json(&copy, &part).map_err(Failure::Broke)?;
+        return Ok(if part.record.reasons.is_empty() { Exit::Pass } else { Exit::Fail });
     }
+    let record = match args.merge.as_slice() {
+        [] => qualify::run(&bundle, digest.clone(), orders).await?,
+        places => qualify::merge(&bundle, &digest, args.launcher, Part::read_all(places)?)?,
+    };
+    drop(reporter);
+    is_unchanged()?;
     report::say(&matrix::qualification(&record));
-    let state = args.state.unwrap_or_else(|| args.verifier.join("state"));
+    let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
     for path in [Qualification::path(&state, args.launcher), copy] {
         report::save_json(&path, &record).map_err(Failure::Broke)?;
     }

@@ -1,6 +1,7 @@
 //! `blindgate run`
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use super::{Exit, Failure, app, place};
 use crate::attest;
 use crate::bundle::{Bundle, Digest};
+use crate::crew::Jobs;
 use crate::evidence::Verdict;
 use crate::feedback::{self, Feedback};
 use crate::gate::{self, Options, Outcome};
@@ -52,6 +54,12 @@ pub struct Args {
     /// End without a verdict this long after the app is healthy
     #[arg(long, value_name = "SECONDS", default_value_t = gate::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     time_limit: u64,
+    /// Play the sequences on this many deployments at once; the verdict is the same
+    #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
+    jobs: Jobs,
+    /// For the benchmarks: stop at the first failure
+    #[arg(long, hide = true, requires = "trial")]
+    until_first_failure: bool,
     /// For the benchmarks: play this claim's probes first, and stop when it fails
     #[arg(long, hide = true, requires = "trial")]
     hunt: Option<String>,
@@ -69,9 +77,9 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     if args.stage == Stage::Final {
         return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
     }
-    let bundle = Bundle::load(&args.place.verifier)?;
+    let bundle = Arc::new(Bundle::load(&args.place.verifier)?);
     let (candidate, variables) = args.app.candidate(&bundle.contract.deployment)?;
-    let plan = Plan::new(&bundle, &bundle.feedback)?;
+    let plan = Arc::new(Plan::new(&bundle, &bundle.feedback)?);
     let hunt = args.hunt.as_ref().map(|name| bundle.contract.claims.named(name)).transpose();
     let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
     let reporter = Reporter::new();
@@ -79,6 +87,8 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
         stage: args.stage,
         time_limit: Duration::from_secs(args.time_limit),
         hunt: hunt.as_ref().map(std::slice::from_ref),
+        until_first_failure: args.until_first_failure,
+        jobs: args.jobs.get(),
         progress: &|progress| reporter.show(progress),
         ..Options::new(&variables)
     };
@@ -87,7 +97,7 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     evidence.label(args.app.launcher_name(), None);
     evidence
         .not_checked
-        .extend(bundle.reviewer.map(|_| "the review, since a trial has no diff".into()));
+        .extend(bundle.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
     let saved = report::json(&evidence)
         .and_then(|json| report::save_evidence(&args.out, &evidence, json.as_bytes()));
     // A verdict that could not be written is none.
@@ -139,6 +149,7 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
         launcher: args.app.launcher,
         qualification: Digest::of(&qualification),
         review_key: std::env::var("BLINDGATE_REVIEW_KEY").ok().filter(|key| !key.is_empty()),
+        jobs: args.jobs,
         sabotage: args.crash.then_some(gate::Sabotage::Crash),
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),

@@ -42,6 +42,20 @@ impl Tally {
         }
     }
 
+    /// Adds what a later stage has seen.
+    pub fn join(&mut self, later: Self) {
+        for (key, count) in later.activations {
+            *self.activations.entry(key).or_default() += count;
+        }
+        self.goals.extend(later.goals);
+        for (claim, first) in later.failed {
+            self.failed.entry(claim).or_insert(first);
+        }
+        for (claim, doubts) in later.doubts {
+            self.doubts.entry(claim).or_default().extend(doubts);
+        }
+    }
+
     pub fn has(&self, goal: &Goal) -> bool {
         self.goals.contains(goal)
     }

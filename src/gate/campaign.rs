@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::bout::{Bout, Played};
-use super::faults::FAULT_CHECKS;
 use super::sequences::MAX_TRIPS;
+use super::side::FAULT_CHECKS;
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
 use crate::evidence::Receipt;
@@ -21,8 +21,6 @@ const MAX_OPENINGS: usize = 2;
 const SHORT_OUTAGE_MS: u64 = 100;
 /// Long enough for an app that gives up reconnecting to do so.
 const LONG_OUTAGE_MS: u64 = 1500;
-
-pub(super) type Started<'a> = Option<Result<Option<Player<'a>>, Halt>>;
 
 /// What a campaign showed.
 pub(super) struct Report {
@@ -55,14 +53,11 @@ struct Campaign<'p, 'a> {
 }
 
 /// Plays every fault, or `only` those that serve these claims.
-///
-/// While the last write settles, starts the production deployment into `second`, if given.
 pub(super) async fn play<'a>(
     player: &mut Player<'a>,
     bundle: &'a Bundle,
     plan: &Plan,
     only: Option<&[ClaimId]>,
-    second: Option<&mut Started<'a>>,
 ) -> Report {
     let mut campaign = Campaign {
         bundle,
@@ -74,7 +69,7 @@ pub(super) async fn play<'a>(
         receipts: Vec::new(),
         doubts: Vec::new(),
     };
-    let ending = campaign.play(&plan.writes, only, second).await;
+    let ending = campaign.play(&plan.writes, only).await;
     let Campaign { bout, episode, receipts, mut doubts, .. } = campaign;
     let exits = bout.player.exits().await.ok().flatten();
     let mut played = bout.finish();
@@ -89,12 +84,7 @@ pub(super) async fn play<'a>(
 }
 
 impl<'a> Campaign<'_, 'a> {
-    async fn play(
-        &mut self,
-        writes: &[Vec<Call>],
-        only: Option<&[ClaimId]>,
-        second: Option<&mut Started<'a>>,
-    ) -> Result<(), Halt> {
+    async fn play(&mut self, writes: &[Vec<Call>], only: Option<&[ClaimId]>) -> Result<(), Halt> {
         let contract = &self.bundle.contract;
         let deployment = &contract.deployment;
 
@@ -106,11 +96,17 @@ impl<'a> Campaign<'_, 'a> {
         };
         // The traps show in the app's sessions, so every process must have used its database.
         self.bout.reset(Depth::Whole).await?;
-        let mut last_trips = vec![None; writes.len()];
         if deployment.has_relay() {
             for trap in self.bout.player.traps().await? {
                 self.doubt(Check::Faults, &trap);
             }
+        }
+        let services = deployment.every_service().cloned().collect_vec();
+        if wanted(Check::Restarts) && deployment.has_relay() {
+            self.plain_restart(writes, &services).await?;
+        }
+        let mut last_trips = vec![None; writes.len()];
+        if deployment.has_relay() {
             for (write, last) in writes.iter().zip(&mut last_trips) {
                 let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
                 *last = if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) };
@@ -130,7 +126,6 @@ impl<'a> Campaign<'_, 'a> {
         }
         self.check_exits().await?;
         if wanted(Check::Restarts) {
-            let services = deployment.every_service().cloned().collect_vec();
             let mut kills = Vec::new();
             for (write, last) in writes.iter().zip(&last_trips) {
                 let early = self.dice.below(services.len());
@@ -152,12 +147,25 @@ impl<'a> Campaign<'_, 'a> {
                 self.insist(write, None, Harm::Kill { services }).await?;
             }
         }
-        if let Some(second) = second.filter(|_| !self.bout.is_over()) {
-            *second =
-                Some(tokio::join!(self.bout.player.in_production(), self.bout.player.settle()).0);
-        }
         self.settle().await?;
         self.check_exits().await
+    }
+
+    /// One write of each kind, and then a restart of everything. It comes before the faults that
+    /// leave writes in doubt, because after those a loss counts only when their deadline is over.
+    async fn plain_restart(&mut self, writes: &[Vec<Call>], all: &[String]) -> Result<(), Halt> {
+        let Some((first, others)) = writes.split_first() else { return Ok(()) };
+        for write in others {
+            for call in self.instances(write, 1).await?.unwrap_or_default() {
+                if !self.bout.is_over() && !self.ask(call, Depth::Later).await? {
+                    break;
+                }
+            }
+        }
+        if !self.bout.is_over() {
+            self.bout.read_back(Depth::Touched).await?;
+        }
+        self.insist(first, None, Harm::Kill { services: all.to_vec() }).await
     }
 
     fn either(&mut self, trip: usize) -> Moment {

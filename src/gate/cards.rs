@@ -23,6 +23,7 @@ const CONFIRMATIONS: usize = 3;
 /// A race by last bytes gets this many chances to show a violation again.
 pub(super) const RACE_CHANCES: usize = 20;
 
+#[derive(Clone)]
 pub(super) struct Violation {
     /// Violations with the same symptom share one card.
     pub symptom: (ClaimId, String),

@@ -49,13 +49,13 @@ impl<'a> Run<'a> {
             (self.options.progress)(Progress::Begin("earlier cards", Some(due.len())));
         }
         for sequence in due {
-            let known = self.violations.len();
+            let known = self.lane.findings;
             let by_chance = sequence.steps.iter().any(Step::is_by_chance);
             for _ in 0..if by_chance { RACE_CHANCES } else { 1 } {
-                if self.is_over() || self.violations.len() > known {
+                if self.lane.is_over() || self.lane.findings > known {
                     break;
                 }
-                self.sequence(lab, &sequence).await?;
+                self.lane.sequence(lab, &sequence).await?;
             }
             (self.options.progress)(Progress::Advance);
         }

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::{Counterexample, Players, Progress, Run, cards, survive};
+use super::board::Haul;
+use super::{Counterexample, Progress, Run, cards};
 use crate::contract::{Check, ClaimId};
+use crate::crew::survive;
 use crate::evidence::{self, Card, Course, Evidence, Replay};
+use crate::failure::lock;
 use crate::judge::Oracle;
 use crate::plan::{Goal, Probe, Stage, samples};
 use crate::probe::{self, Halt, Player};
@@ -38,7 +41,7 @@ pub struct Private {
 impl<'a> Run<'a> {
     pub(super) async fn conclude(
         mut self,
-        mut players: Players<'a>,
+        mut lab: Option<Player<'a>>,
         halt: Option<Halt>,
     ) -> Outcome {
         let mut private = Private::default();
@@ -47,49 +50,51 @@ impl<'a> Run<'a> {
         let never_served = matches!(halt, Some(Halt::App { .. }));
         match halt {
             Some(Halt::App { what, output }) => {
-                self.strand(
-                    Probe::Boot,
-                    "the app builds, starts, reports healthy and can be reset",
-                    what,
-                );
+                self.lane.stage = self.reached();
+                self.lane.strand("the app builds, starts, reports healthy and can be reset", what);
                 build_output = output;
             }
             Some(halt) => broke = Some(private.take_in(halt)),
             None => {}
         }
-        if let Some(lab) = &players.lab {
-            self.totals.seconds = lab.now().as_secs_f64();
-            self.totals.requests =
-                lab.requests() + players.production.as_ref().map_or(0, Player::requests);
+        let reached = self.reached();
+        let mut haul = self.board.harvest(reached);
+        self.tell(haul.tally.failed.keys().cloned());
+        let (other_requests, other_logs) = std::mem::take(&mut *lock(&self.board.others));
+        if let Some(lab) = &lab {
+            haul.totals.seconds = lab.now().as_secs_f64();
+            haul.totals.requests = lab.requests() + other_requests;
         }
-        if !self.tally.failed.is_empty() {
-            self.totals.first_failure_seconds.get_or_insert(self.totals.seconds);
+        if !haul.tally.failed.is_empty() {
+            haul.totals.first_failure_seconds.get_or_insert(haul.totals.seconds);
         }
-        let unplayed = self.doubt_the_unplayed(&players).unwrap_or_else(|halt| {
-            broke.get_or_insert(private.take_in(halt));
-            1
-        });
-        let symptoms = self.violations.iter().map(|violation| violation.symptom.clone());
-        let claims = &self.bundle.contract.claims;
+        let unplayed =
+            self.doubt_the_unplayed(&mut haul, reached, lab.as_ref()).unwrap_or_else(|halt| {
+                broke.get_or_insert(private.take_in(halt));
+                1
+            });
+        let symptoms = haul.violations.iter().map(|violation| violation.symptom.clone());
+        let claims = &self.lane.bundle.contract.claims;
         // Two builds or starts that fail for different reasons would look the same.
         if !never_served {
             private.symptoms =
                 symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
         }
         let (cards, replays, counterexamples) =
-            survive(self.cards(&mut players, broke.is_none())).await.unwrap_or_else(|halt| {
-                broke.get_or_insert(private.take_in(halt));
-                Default::default()
-            });
-        let course = Course { asked: self.options.stage, reached: self.reached, unplayed, broke };
-        let claims = self.tally.results(claims, &self.plan.goals, &course);
+            survive(self.cards(&mut haul, lab.as_mut().filter(|_| broke.is_none())))
+                .await
+                .unwrap_or_else(|halt| {
+                    broke.get_or_insert(private.take_in(halt));
+                    Default::default()
+                });
+        let course = Course { asked: self.options.stage, reached, unplayed, broke };
+        let claims = haul.tally.results(claims, &self.lane.plan.goals, &course);
         let gate = evidence::verdict(&claims, &course);
-        if let Some(lab) = players
-            .lab
+        if let Some(lab) = lab
             .as_ref()
-            .filter(|_| gate.verdict != evidence::Verdict::Pass && self.options.hunt.is_none())
+            .filter(|_| gate.verdict != evidence::Verdict::Pass && self.board.makes_cards)
         {
-            private.app_logs = lab.logs().await;
+            private.app_logs = lab.logs().await + &other_logs;
         }
         if gate.verdict != evidence::Verdict::Pass {
             private.app_logs += &self.hidden_output;
@@ -98,80 +103,86 @@ impl<'a> Run<'a> {
             claims,
             cards,
             replays,
-            not_checked: self.not_checked(&players),
-            totals: Some(self.totals),
-            receipts: self.receipts,
-            quarantined: self.quarantined,
+            not_checked: self.not_checked(&haul, reached, lab.as_ref()),
+            totals: Some(haul.totals),
+            receipts: haul.receipts,
+            quarantined: haul.quarantined,
             build_output,
             ..Evidence::bare(self.options.stage, gate)
         };
         if evidence.stage == Stage::Final {
             evidence = Evidence::of_final(private.findings.insert(evidence));
         }
-        (private.caught_by, private.counterexamples) = (self.tally.failed, counterexamples);
+        (private.caught_by, private.counterexamples) = (haul.tally.failed, counterexamples);
         Outcome { evidence, private }
     }
 
     /// No claim passes that an unplayed sequence or fault would have served. Returns their number.
-    fn doubt_the_unplayed(&mut self, players: &Players<'a>) -> Result<usize, Halt> {
-        let why = match players.lab.as_ref().is_some_and(|lab| !lab.has_control()) {
+    fn doubt_the_unplayed(
+        &self,
+        haul: &mut Haul,
+        reached: Stage,
+        lab: Option<&Player<'a>>,
+    ) -> Result<usize, Halt> {
+        let why = match lab.is_some_and(|lab| !lab.has_control()) {
             true => "some of its probes were not played, or need control of the app",
             false => "some of its probes were not played to their end",
         };
         let due =
-            self.plan.sequences.iter().enumerate().filter(|(_, s)| s.probe.stage() <= self.reached);
-        let unplayed = due.filter(|(index, _)| !self.played.contains(index)).collect_vec();
+            self.lane.plan.sequences.iter().enumerate().filter(|(_, s)| s.probe.stage() <= reached);
+        let unplayed = due.filter(|(index, _)| !haul.played.contains(index)).collect_vec();
         let mut claims = unplayed
             .iter()
-            .map(|(_, s)| self.claims_served(s))
+            .map(|(_, s)| self.lane.claims_served(s))
             .flatten_ok()
             .collect::<Result<Vec<_>, _>>()?;
-        if self.reached >= Stage::System && !self.faults_played {
-            let checks = super::faults::FAULT_CHECKS.into_iter();
+        if reached >= Stage::System && !haul.faults_played {
+            let checks = super::side::FAULT_CHECKS.into_iter();
             claims.extend(
-                checks.filter_map(|check| self.bundle.contract.claims.served_by(check)).cloned(),
+                checks
+                    .filter_map(|check| self.lane.bundle.contract.claims.served_by(check))
+                    .cloned(),
             );
         }
-        claims.iter().for_each(|claim| self.tally.doubt(claim, why));
-        let tried_to_hold =
-            self.played.iter().any(|index| self.plan.sequences[*index].probe == Probe::HoldBacks);
-        if tried_to_hold && !self.has_held_back {
-            self.tally.doubt(self.claim_for(Check::Races), probe::AROUND);
+        claims.iter().for_each(|claim| haul.tally.doubt(claim, why));
+        let tried_to_hold = haul
+            .played
+            .iter()
+            .any(|index| self.lane.plan.sequences[*index].probe == Probe::HoldBacks);
+        if tried_to_hold && !haul.has_held_back {
+            haul.tally.doubt(self.lane.claim_for(Check::Races), probe::AROUND);
         }
         // A minor claim that has failed leaves its other sequences unplayed, and blocks nothing.
         let excused = |probe: Probe| {
-            probe.check().is_some_and(|check| self.tally.failed.contains_key(self.claim_for(check)))
+            probe
+                .check()
+                .is_some_and(|check| haul.tally.failed.contains_key(self.lane.claim_for(check)))
         };
         let unplayed = unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe));
         Ok(unplayed.count() + usize::from(self.skipped_suites))
     }
 
     async fn cards(
-        &mut self,
-        players: &mut Players<'a>,
-        can_play: bool,
+        &self,
+        haul: &mut Haul,
+        lab: Option<&mut Player<'a>>,
     ) -> Result<(Vec<Card>, Vec<Replay>, Vec<Counterexample>), Halt> {
-        let mut chosen = cards::choose(self.bundle, std::mem::take(&mut self.violations));
-        if can_play && !self.stranded && !chosen.is_empty() && self.options.hunt.is_none() {
+        let mut chosen = cards::choose(self.lane.bundle, std::mem::take(&mut haul.violations));
+        let can_play = self.board.makes_cards && !haul.stranded && !self.lane.stranded;
+        if let Some(lab) = lab.filter(|_| can_play && !chosen.is_empty()) {
             (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
-            for violation in chosen.iter_mut().filter(|it| it.probe() != Probe::Tests) {
-                let player = if violation.probe() == Probe::Production {
-                    &mut players.production
-                } else {
-                    &mut players.lab
-                };
+            let is_of_lab = |probe| !matches!(probe, Probe::Tests | Probe::Production);
+            for violation in chosen.iter_mut().filter(|it| is_of_lab(it.probe())) {
                 // A violation that cannot be shrunk is a violation still.
-                if let Some(player) = player
-                    && violation.shrink(player, self.bundle).await.is_err()
-                {
+                if violation.shrink(lab, self.lane.bundle).await.is_err() {
                     break;
                 }
                 (self.options.progress)(Progress::Advance);
             }
         }
-        let chosen = cards::choose(self.bundle, chosen);
+        let chosen = cards::choose(self.lane.bundle, chosen);
         let cards = chosen.iter().enumerate().map(|(index, violation)| {
-            let (card, replay) = violation.card(self.bundle, index)?;
+            let (card, replay) = violation.card(self.lane.bundle, index)?;
             let checked = serde_json::to_value(&card)
                 .map_err(|e| e.to_string())
                 .and_then(|card| Schema::CARD.check(&card).map_err(|e| e.to_string()));
@@ -182,28 +193,29 @@ impl<'a> Run<'a> {
         cards.collect()
     }
 
-    fn not_checked(&self, players: &Players<'a>) -> Vec<String> {
-        let contract = &self.bundle.contract;
+    fn not_checked(&self, haul: &Haul, reached: Stage, lab: Option<&Player<'a>>) -> Vec<String> {
+        let contract = &self.lane.bundle.contract;
         let deployment = &contract.deployment;
         let mut gaps = Vec::new();
         let later = [Stage::Behavioral, Stage::System, Stage::Final]
             .into_iter()
-            .filter(|stage| *stage > self.reached);
+            .filter(|stage| *stage > reached);
         gaps.extend(later.map(|stage| format!("the stage {stage}")));
-        gaps.extend(samples::unmodelled(self.bundle).map(|(name, sample)| match sample {
+        gaps.extend(samples::unmodelled(self.lane.bundle).map(|(name, sample)| match sample {
             Some(_) => format!(
                 "what the operation {name} does: it has no model, and only samples were sent"
             ),
             None => format!("the operation {name}, which has no model"),
         }));
         let tried = self
+            .lane
             .plan
             .sequences
             .iter()
-            .filter(|it| it.probe == Probe::Tokens && self.reached > Stage::Fast);
+            .filter(|it| it.probe == Probe::Tokens && reached > Stage::Fast);
         let tried = tried
             .filter_map(|sequence| Some(&sequence.steps.first()?.asks().first()?.call.operation));
-        let unshown = tried.filter(|name| !self.tally.has(&Goal::TurnedAway((*name).clone())));
+        let unshown = tried.filter(|name| !haul.tally.has(&Goal::TurnedAway((*name).clone())));
         gaps.extend(
             unshown
                 .map(|name| format!("that {name} needs its token: its sample got no 401 or 403")),
@@ -227,9 +239,7 @@ impl<'a> Run<'a> {
                     .to_owned(),
             );
         }
-        if deployment.views().next().is_some()
-            && players.lab.as_ref().is_some_and(|lab| !lab.can_query())
-        {
+        if deployment.views().next().is_some() && lab.is_some_and(|lab| !lab.can_query()) {
             gaps.push("the database's views, whose address was not given".to_owned());
         }
         if deployment.production.is_some() {

@@ -3,12 +3,10 @@
 
 use std::time::Duration;
 
-use super::Run;
 use super::bout::{self, Played, Snag};
-use super::cards::Violation;
+use super::lane::Lane;
 use crate::contract::Check;
 use crate::evidence::Quarantined;
-use crate::gate::Progress;
 use crate::judge::{Finding, Notes, Oracle};
 use crate::plan::{self, Goal, Probe, Sequence, Step};
 use crate::probe::{Halt, Haste, Player};
@@ -23,20 +21,19 @@ const ROUNDS_IN_ALL: usize = 160;
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 pub(super) const MAX_TRIPS: usize = 100;
 
-impl<'a> Run<'a> {
+impl<'a> Lane<'a> {
     /// True if the sequence was played to its end, or to a violation.
     pub(super) async fn sequence(
         &mut self,
         player: &mut Player<'a>,
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
-        self.beside_the_faults(player, async |run, player| match sequence.probe {
+        match sequence.probe {
             Probe::HoldBacks if !player.has_control() => Ok(false),
-            Probe::HoldBacks => run.hold_backs(player, sequence).await,
-            Probe::Races => run.race(player, sequence).await,
-            _ => Ok(run.attempt(player, sequence).await?.is_none()),
-        })
-        .await
+            Probe::HoldBacks => self.hold_backs(player, sequence).await,
+            Probe::Races => self.race(player, sequence).await,
+            _ => Ok(self.attempt(player, sequence).await?.is_none()),
+        }
     }
 
     async fn race(&mut self, player: &mut Player<'a>, sequence: &Sequence) -> Result<bool, Halt> {
@@ -58,7 +55,7 @@ impl<'a> Run<'a> {
                 return Ok(true);
             }
         }
-        self.tally.doubt(self.claim_for(Check::Races), "the requests of a race did not overlap");
+        self.doubt(self.claim_for(Check::Races), "the requests of a race did not overlap");
         Ok(false)
     }
 
@@ -68,15 +65,16 @@ impl<'a> Run<'a> {
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
         let mut sequence = sequence.clone();
+        let claim = self.claim_for(Check::Races);
         for trip in 1..=MAX_TRIPS {
-            if self.is_over() || self.tally.failed.contains_key(self.claim_for(Check::Races)) {
+            if self.is_over() || self.haul(|haul| haul.tally.failed.contains_key(claim)) {
                 return Ok(false);
             }
             if let Some(Step::Race { hold_back, .. }) = sequence.steps.last_mut() {
                 *hold_back = Some(trip);
             }
             match self.attempt(player, &sequence).await? {
-                None => self.has_held_back = true,
+                None => self.haul(|haul| haul.has_held_back = true),
                 // A request that is refused may well need no database at all.
                 Some(Snag::NoSuchTrip) => return Ok(true),
                 Some(_) => return Ok(false),
@@ -135,17 +133,11 @@ impl<'a> Run<'a> {
             silences.first().filter(|_| !self.stranded).cloned()
         {
             let cleared_on_retry = silences.len();
-            self.quarantined.push(Quarantined {
-                claim,
-                probe: sequence.probe,
-                observed,
-                cleared_on_retry,
-            });
+            let entry = Quarantined { claim, probe: sequence.probe, observed, cleared_on_retry };
+            self.haul(|haul| haul.quarantined.push(entry));
         }
-        self.totals.sequences += 1;
-        if !played.notes.findings.is_empty() {
-            self.totals.first_failure_seconds.get_or_insert(player.now().as_secs_f64());
-        }
+        self.haul(|haul| haul.totals.sequences += 1);
+        self.note_the_time(&played, player);
         let violated = played.is_violated(self.bundle);
         // A minor claim's violation that ends play early leaves the other claims unjudged.
         let cut_short =
@@ -154,11 +146,11 @@ impl<'a> Run<'a> {
             played = self.trace(player, sequence, played).await?;
         } else if played.notes.over_budget {
             for claim in self.claims_served(sequence)? {
-                self.tally.doubt(&claim, "the search for an order ran out of budget");
+                self.doubt(&claim, "the search for an order ran out of budget");
             }
             played.snag = Some(Snag::OverBudget);
         } else if sequence.probe.check() == Some(Check::Races) && played.snag.is_none() {
-            self.totals.races += 1;
+            self.haul(|haul| haul.totals.races += 1);
             played.notes.goals.insert(Goal::Check(Check::Races));
             let claim = self.claim_for(Check::Races).clone();
             *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
@@ -225,7 +217,8 @@ impl<'a> Run<'a> {
         else {
             return Ok(played);
         };
-        if !self.traced.insert((first.claim.clone(), first.culprit.clone())) && self.has_failed() {
+        let is_new = self.traced.insert((self.stage, first.claim.clone(), first.culprit.clone()));
+        if !is_new && self.board.has_failed(self.stage) {
             played.notes.findings.retain(|finding| !by_model(finding));
             return Ok(played);
         }
@@ -245,27 +238,5 @@ impl<'a> Run<'a> {
         again.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
         self.last_steps = played.steps;
         Ok(again)
-    }
-
-    /// Adds what a sequence showed. `suspects` are shorter steps that may show the same.
-    pub(super) fn record(
-        &mut self,
-        sequence: &Sequence,
-        played: &Played,
-        suspects: Vec<Vec<Step>>,
-    ) {
-        for finding in &played.notes.findings {
-            if self.violations.iter().all(|known| known.symptom.0 != finding.claim) {
-                (self.options.progress)(Progress::Failed(&finding.claim));
-            }
-            let violation =
-                Violation::new(self.bundle, finding, sequence, played, suspects.clone());
-            match self.violations.iter_mut().find(|known| known.symptom == violation.symptom) {
-                Some(known) if violation.is_clearer_than(known) => *known = violation,
-                Some(_) => {}
-                None => self.violations.push(violation),
-            }
-        }
-        self.tally.add(sequence.probe, &played.notes);
     }
 }

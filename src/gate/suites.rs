@@ -12,7 +12,7 @@ use crate::suite::{self, Reading};
 
 impl Run<'_> {
     pub(super) async fn suites(&mut self, candidate: &Candidate) -> Result<(), Halt> {
-        let (bundle, is_final) = (self.bundle, self.plan.is_final);
+        let (bundle, is_final) = (self.lane.bundle, self.lane.plan.is_final);
         let (Some(suites), Candidate::Built(built)) = (&bundle.contract.suites, candidate) else {
             return Ok(());
         };
@@ -29,9 +29,9 @@ impl Run<'_> {
             self.take_reading(reading);
         }
         // With a service, the sequences are where the gate is broken on purpose.
-        let is_skipped = !bundle.contract.has_service() && self.sabotage().await?;
+        let is_skipped = !bundle.contract.has_service() && self.lane.break_the_gate().await?;
         let Some(acceptance) =
-            bundle.acceptance.as_ref().filter(|_| !is_skipped && !self.is_over())
+            bundle.acceptance.as_ref().filter(|_| !is_skipped && !self.lane.is_over())
         else {
             self.skipped_suites = is_skipped;
             return Ok(());
@@ -40,12 +40,12 @@ impl Run<'_> {
         let folder = bundle.root.join(TESTS);
         let mut files = bundle::files(&folder, false)?;
         files.retain(|file| is_final || !file.starts_with(HELD_BACK));
-        variables.insert("SEED".to_owned(), self.plan.seed.derive("tests").to_string());
+        variables.insert("SEED".to_owned(), self.lane.plan.seed.derive("tests").to_string());
         let tests = Some((folder.as_path(), files.as_slice()));
         let ran = rig
             .run(&Suite { command: &acceptance.run, tests, variables: &variables, time_limit })
             .await?;
-        let reading = suite::hidden(acceptance, is_final, self.claim_for(Check::Boot), &ran);
+        let reading = suite::hidden(acceptance, is_final, self.lane.claim_for(Check::Boot), &ran);
         self.hidden_output = format!("==> the hidden tests <==\n{}\n", ran.output);
         self.take_reading(reading.map_err(|name| {
             let problem = format!("gives the test `{}` to no claim", clip(&name, 200));
@@ -56,8 +56,8 @@ impl Run<'_> {
     }
 
     fn take_reading(&mut self, Reading { notes, doubts }: Reading) {
-        doubts.iter().for_each(|(claim, why)| self.tally.doubt(claim, why));
-        let sequence = Sequence::new(Probe::Tests, self.plan.seed.clone(), Vec::new());
-        self.record(&sequence, &Played { notes, ..Played::default() }, Vec::new());
+        doubts.iter().for_each(|(claim, why)| self.lane.doubt(claim, why));
+        let sequence = Sequence::new(Probe::Tests, self.lane.plan.seed.clone(), Vec::new());
+        self.lane.record(&sequence, &Played { notes, ..Played::default() }, Vec::new());
     }
 }

@@ -6,6 +6,7 @@ mod dice;
 pub mod faults;
 mod goals;
 pub mod malformed;
+mod order;
 mod production;
 mod races;
 mod read_back;
@@ -46,6 +47,7 @@ const SWARM_STEPS: usize = 24;
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Serialize,
     Deserialize,
     clap::ValueEnum,
@@ -68,8 +70,10 @@ pub struct Plan {
     pub seed: Seed,
     /// Whether it is of the final bank, and so has the tests that are held back.
     pub is_final: bool,
-    /// In the order of play: by probe, and the short ones first.
+    /// By probe, and the short ones first.
     pub sequences: Vec<Sequence>,
+    /// The indexes of those in lab mode, in the order of play.
+    pub order: Vec<usize>,
     /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
     pub writes: Vec<Vec<Call>>,
     /// The shortest sequences that the search found to the branches.
@@ -87,6 +91,7 @@ impl Plan {
                 seed,
                 is_final,
                 sequences: Vec::new(),
+                order: Vec::new(),
                 writes: Vec::new(),
                 shortest: Vec::new(),
                 goals,
@@ -143,7 +148,8 @@ impl Plan {
         sequences.sort_by_key(|sequence| sequence.probe);
         let goals = goals::list(bundle, &sequences, is_final)?;
         let shortest = found.branches.into_values().map(|witness| witness.calls).collect();
-        Ok(Self { seed, is_final, sequences, writes, shortest, goals })
+        let order = order::of(bundle, &sequences)?;
+        Ok(Self { seed, is_final, sequences, order, writes, shortest, goals })
     }
 }
 

@@ -9,7 +9,7 @@ use crate::bundle::Seed;
 use crate::contract::Check;
 use crate::model::Call;
 
-/// A way of getting somewhere. They are played in this order.
+/// A way of getting somewhere, in the order of the stages.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]

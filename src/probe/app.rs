@@ -1,21 +1,21 @@
 //! Brings an app to the point at which it can be played against.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::LocalBoxFuture;
-
 use super::{Halt, Identities, PAUSE, Player, ROOM, Wire, blame};
-use crate::bundle::SqlInvariant;
+use crate::bundle::{Bundle, SqlInvariant};
 use crate::contract::{Contract, Deployment, Variables};
 use crate::judge::Reply;
 use crate::launch::{Built, Cache, Running, Service, Spec};
 use crate::target::http::Client;
 use crate::target::within;
 
-#[allow(clippy::large_enum_variant, reason = "a run has two of these at most")]
+#[allow(clippy::large_enum_variant, reason = "a run has few of these")]
 pub enum App {
     Launched(Built, Running),
     Remote(Remote),
@@ -105,7 +105,6 @@ impl<'a> Player<'a> {
             room: Cell::new(ROOM),
             usual: RefCell::default(),
             requests: Cell::default(),
-            twins_logs: String::new(),
         };
         if let Some(what) = player.await_health().await? {
             // No hidden request has been sent, so these logs are the builder's to read.
@@ -185,7 +184,7 @@ impl<'a> Player<'a> {
     /// For the verifier's owner alone, once a hidden request has been sent.
     pub async fn logs(&self) -> String {
         match &self.app {
-            App::Launched(_, running) => running.logs().await + &self.twins_logs,
+            App::Launched(_, running) => running.logs().await,
             App::Remote(_) => String::new(),
         }
     }
@@ -194,41 +193,55 @@ impl<'a> Player<'a> {
         matches!(self.app, App::Launched(..))
     }
 
-    /// A second deployment of the same build, with the contract's production variables exported.
-    pub async fn in_production(&self) -> Result<Option<Self>, Halt> {
-        let production = self.contract.deployment.production.as_ref();
-        match production.and_then(|production| self.another(&[], &production.variables)) {
-            Some(start) => start.await.map(Some),
-            None => Ok(None),
+    pub fn sibling(&self) -> Option<Sibling> {
+        let App::Launched(built, _) = &self.app else { return None };
+        let (variables, usual) = (self.variables.clone(), self.usual.borrow().clone());
+        Some(Sibling { built: built.clone(), variables, epoch: self.epoch, usual })
+    }
+}
+
+/// What any thread needs to start another deployment of a player's build, on the same clock.
+#[derive(Clone)]
+pub struct Sibling {
+    built: Built,
+    variables: Variables,
+    epoch: Instant,
+    usual: HashMap<Arc<str>, Duration>,
+}
+
+impl Sibling {
+    pub async fn start<'a>(&self, bundle: &'a Bundle) -> Result<Player<'a>, Halt> {
+        self.start_with(&bundle.contract, &bundle.sql, &Variables::new()).await
+    }
+
+    /// With the contract's production variables exported, if it has such a mode.
+    pub async fn start_in_production<'a>(
+        &self,
+        Bundle { contract, .. }: &'a Bundle,
+    ) -> Result<Option<Player<'a>>, Halt> {
+        let Some(production) = &contract.deployment.production else { return Ok(None) };
+        match self.start_with(contract, &[], &production.variables).await {
+            // The first deployment has seen hidden requests by now, and may have left word.
+            Err(Halt::App { what, .. }) => Err(Halt::App {
+                what: format!("in production mode: {what}"),
+                output: String::new(),
+            }),
+            started => started.map(Some),
         }
     }
 
-    /// Starts a second deployment just like this one, which can be played on meanwhile.
-    pub fn twin(&self) -> Option<LocalBoxFuture<'a, Result<Self, Halt>>> {
-        self.another(self.invariants, &Variables::new())
-    }
-
-    /// Ends `twin`, and keeps its count of requests and its logs.
-    pub async fn absorb(&mut self, twin: Self) {
-        self.requests.set(self.requests() + twin.requests());
-        self.twins_logs = format!("==> the deployment for faults <==\n{}", twin.logs().await);
-    }
-
-    fn another(
+    async fn start_with<'a>(
         &self,
+        contract: &'a Contract,
         invariants: &'a [SqlInvariant],
         extra: &Variables,
-    ) -> Option<LocalBoxFuture<'a, Result<Self, Halt>>> {
-        let App::Launched(built, _) = &self.app else { return None };
-        let (contract, built, epoch) = (self.contract, built.clone(), self.epoch);
-        let (mut variables, usual) = (self.variables.clone(), self.usual.clone());
-        variables.extend(extra.clone());
-        Some(Box::pin(async move {
-            let app = App::start(&built, &variables).await?;
-            let mut player = Self::new(contract, invariants, app, variables).await?;
-            (player.epoch, player.usual) = (epoch, usual);
-            player.steady();
-            Ok(player)
-        }))
+    ) -> Result<Player<'a>, Halt> {
+        let variables: Variables =
+            self.variables.clone().into_iter().chain(extra.clone()).collect();
+        let app = App::start(&self.built, &variables).await?;
+        let mut player = Player::new(contract, invariants, app, variables).await?;
+        (player.epoch, player.usual) = (self.epoch, self.usual.clone().into());
+        player.steady();
+        Ok(player)
     }
 }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 
-pub use app::{App, Remote, secrets, spec};
+pub use app::{App, Remote, Sibling, secrets, spec};
 pub use fault::{AROUND, Bite};
 pub use identities::Identities;
 pub use request::Wire;
@@ -103,7 +103,6 @@ pub struct Player<'a> {
     /// How long each operation has lately taken when nothing stood in its way.
     usual: RefCell<HashMap<Arc<str>, Duration>>,
     requests: Cell<u64>,
-    twins_logs: String,
 }
 
 impl Player<'_> {

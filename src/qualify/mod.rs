@@ -3,71 +3,102 @@
 mod record;
 mod reference;
 mod self_checks;
+mod shard;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 pub use record::{Qualification, Row};
 pub use reference::Copy;
+pub use shard::{Part, Shard, merge};
 
 use crate::bundle::{Bundle, Defect, Digest, Method};
 use crate::contract::{Check, ClaimId, Variables};
-use crate::evidence::{Evidence, Shown, Status, Verdict};
+use crate::crew::{Jobs, Pool};
+use crate::evidence::{Evidence, Status, Verdict};
 use crate::gate::{self, Candidate, Options, Outcome, Progress};
-use crate::launch::{Cache, Launcher};
+use crate::launch::{Cache, LaunchError, Launcher};
 use crate::mutate;
 use crate::plan::{Harm, Plan};
 use crate::probe::Halt;
-use crate::source::BadInput;
 
 const BANKS: [&str; 2] = ["feedback", "final"];
 
+#[derive(Clone, Copy)]
+pub struct Orders<'a> {
+    pub launcher: Launcher,
+    /// How many runs go on at once.
+    pub jobs: Jobs,
+    pub progress: &'a dyn Fn(Progress<'_>),
+}
+
 struct Examiner<'a> {
-    bundle: &'a Bundle,
+    bundle: &'a Arc<Bundle>,
     /// One for each of [`BANKS`].
-    plans: [Plan; 2],
-    launcher: Launcher,
-    progress: &'a dyn Fn(Progress<'_>),
+    plans: Vec<Arc<Plan>>,
+    orders: Orders<'a>,
+    shard: Shard,
     record: Qualification,
 }
 
-/// Stops at the first part that gives a reason to refuse. A halt means that nothing was decided.
+/// A halt means that nothing was decided.
 pub async fn run(
-    bundle: &Bundle,
+    bundle: &Arc<Bundle>,
     digest: Digest,
-    launcher: Launcher,
-    progress: &dyn Fn(Progress<'_>),
+    orders: Orders<'_>,
 ) -> Result<Qualification, Halt> {
-    progress(Progress::Begin("mutants", None));
-    let [feedback, last] = std::thread::scope(|scope| {
-        let study = |bank| {
-            let plan = Plan::new(bundle, bank)?;
-            // The mutants of a branch that no plan reaches would only say the same at length.
-            let reaches_all = unreachable(bundle, &plan).is_empty();
-            Ok::<_, BadInput>((
-                if reaches_all { mutate::run(bundle, &plan)? } else { mutate::Report::default() },
-                plan,
-            ))
-        };
-        let threads =
-            [&bundle.feedback, &bundle.final_bank].map(|bank| scope.spawn(move || study(bank)));
-        threads.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    });
-    let ((mutants, feedback), (more_mutants, last)) = (feedback?, last?);
-    let record = Qualification::new(bundle, digest, launcher, weaker(mutants, more_mutants));
-    let mut examiner = Examiner { bundle, plans: [feedback, last], launcher, progress, record };
-    examiner.on_paper();
-    if examiner.record.reasons.is_empty() {
-        match bundle.defects.qualification {
-            Method::Defects => examiner.on_the_reference().await?,
-            Method::Mutants => {
-                progress(Progress::Begin("the gate's own failures", None));
-                examiner.record.take_self_checks(self_checks::on_a_stub().await?);
-            }
-        }
+    Ok(play(bundle, digest, orders, Shard::WHOLE).await?.record.concluded(bundle))
+}
+
+/// Plays one shard, and stops at the first part that gives a reason to refuse.
+pub async fn play(
+    bundle: &Arc<Bundle>,
+    digest: Digest,
+    orders: Orders<'_>,
+    shard: Shard,
+) -> Result<Part, Halt> {
+    (orders.progress)(Progress::Begin(if shard.is_first() { "mutants" } else { "plans" }, None));
+    let (reports, plans): (Vec<_>, Vec<_>) =
+        study(bundle, shard.is_first()).await?.into_iter().unzip();
+    let mutants = reports.into_iter().reduce(weaker).unwrap_or_default();
+    let record = Qualification::new(bundle, digest, orders.launcher, mutants);
+    let mut examiner = Examiner { bundle, plans, orders, shard, record };
+    if shard.is_first() {
+        examiner.on_paper();
     }
-    Ok(examiner.finish())
+    match bundle.defects.qualification {
+        _ if !examiner.record.reasons.is_empty() => {}
+        Method::Defects => examiner.on_the_reference().await?,
+        Method::Mutants if shard.is_first() => {
+            (orders.progress)(Progress::Begin("the gate's own failures", None));
+            examiner.record.take_self_checks(self_checks::on_a_stub().await?);
+        }
+        Method::Mutants => {}
+    }
+    Ok(Part::new(shard, examiner.record))
+}
+
+/// Each bank's plan, and how it fares against the model's mutants.
+async fn study(
+    bundle: &Arc<Bundle>,
+    with_mutants: bool,
+) -> Result<Vec<(mutate::Report, Arc<Plan>)>, Halt> {
+    let mut pool = Pool::new(Jobs::TWO);
+    for is_final in [false, true] {
+        let bundle = bundle.clone();
+        let study = async move || {
+            let plan =
+                Plan::new(&bundle, if is_final { &bundle.final_bank } else { &bundle.feedback })?;
+            // The mutants of a branch that no plan reaches would only say the same at length.
+            let is_due = with_mutants && unreachable(&bundle, &plan).is_empty();
+            let report = is_due.then(|| mutate::run(&bundle, &plan)).transpose()?;
+            Ok((report.unwrap_or_default(), Arc::new(plan)))
+        };
+        pool.add(study).await?;
+    }
+    pool.finish().await
 }
 
 /// The blocking claims that nothing can activate, each with the reason.
@@ -110,7 +141,7 @@ impl Examiner<'_> {
 
     /// All that needs no app.
     fn on_paper(&mut self) {
-        let Bundle { model, defects, .. } = self.bundle;
+        let Bundle { model, defects, .. } = &**self.bundle;
         let mut reasons =
             self.plans.iter().flat_map(|plan| unreachable(self.bundle, plan)).collect_vec();
         let unexplained = self
@@ -153,22 +184,34 @@ impl Examiner<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
-    /// Both banks at once, each on a deployment of its own.
-    async fn both(
+    /// Adds a run for each bank to `pool`. Each hunts for these claims, which makes no card.
+    async fn with_each_bank<T: Send + 'static>(
         &self,
-        candidate: &Candidate,
-        options: Options<'_>,
-    ) -> Result<[Outcome; 2], Halt> {
-        let [one, other] =
-            self.plans.each_ref().map(|plan| gate::run(self.bundle, plan, candidate, options));
-        let (one, other) = tokio::join!(one, other);
-        Ok([one.unbroken()?, other.unbroken()?])
+        pool: &mut Pool<T>,
+        (copy, candidate): (&Arc<Copy>, &Candidate),
+        (variables, claims): (&Variables, &[ClaimId]),
+        keep: fn(Outcome) -> T,
+    ) -> Result<(), Halt> {
+        for plan in &self.plans {
+            let (bundle, plan, copy) = (self.bundle.clone(), plan.clone(), copy.clone());
+            let (candidate, variables, claims) =
+                (candidate.clone(), variables.clone(), claims.to_vec());
+            let run = async move || {
+                let options = Options { hunt: Some(&claims), ..Options::new(&variables) };
+                let outcome = gate::run(&bundle, &plan, &candidate, options).await;
+                drop((candidate, copy));
+                outcome.unbroken().map(keep)
+            };
+            pool.add(run).await?;
+        }
+        Ok(())
     }
 
     async fn on_the_reference(&mut self) -> Result<(), Halt> {
-        (self.progress)(Progress::Begin("build the reference", None));
-        let original = Copy::of_reference(self.bundle).await?;
-        let candidate = match original.build(self.bundle, self.launcher, Cache::Private).await {
+        let Orders { launcher, jobs, progress } = self.orders;
+        progress(Progress::Begin("build the reference", None));
+        let original = Arc::new(Copy::of_reference(self.bundle).await?);
+        let candidate = match original.build(self.bundle, launcher, Cache::Private).await {
             Err(Halt::App { what, output }) => {
                 self.record.reasons.push(format!("the reference app does not build: {what}"));
                 self.record.build_output = output;
@@ -176,34 +219,39 @@ impl Examiner<'_> {
             }
             built => built?,
         };
-        (self.progress)(Progress::Begin("the reference", None));
-        let none = Variables::new();
-        // A hunt for no claim plays everything, and makes no card of the final bank.
-        for (bank, outcome) in BANKS
-            .iter()
-            .zip(self.both(&candidate, Options { hunt: Some(&[]), ..Options::new(&none) }).await?)
-        {
-            let reasons = self.shortcomings(&outcome.evidence);
-            self.record
-                .reasons
-                .extend(reasons.into_iter().map(|why| format!("with the {bank} bank, {why}")));
+        if self.shard.is_first() {
+            progress(Progress::Begin("the reference", None));
+            let (mut pool, app) = (Pool::new(jobs), (&original, &candidate));
+            self.with_each_bank(&mut pool, app, (&Variables::new(), &[]), |it| it.evidence).await?;
+            for (bank, evidence) in BANKS.iter().zip(pool.finish().await?) {
+                let reasons = self.shortcomings(&evidence).into_iter();
+                self.record
+                    .reasons
+                    .extend(reasons.map(|why| format!("with the {bank} bank, {why}")));
+            }
         }
         if !self.record.reasons.is_empty() {
             return Ok(());
         }
-        (self.progress)(Progress::Begin("the gate's own failures", None));
-        let [one, other] =
-            self.plans.each_ref().map(|plan| self_checks::run(self.bundle, plan, &candidate));
-        let (one, other) = tokio::join!(one, other);
-        self.record.take_self_checks([one, other].concat());
-
-        (self.progress)(Progress::Begin("defects", Some(self.bundle.defects.defects.len())));
-        for defect in &self.bundle.defects.defects {
-            let row = self.defect(defect, &original, &candidate).await?;
-            self.record.reasons.extend(row.why_not_caught());
-            self.record.defects.push(row);
-            (self.progress)(Progress::Advance);
+        // Every shard plays the control. On a machine where nothing runs, a defect would look caught.
+        let checks =
+            &self_checks::ALL[..if self.shard.is_first() { self_checks::ALL.len() } else { 1 }];
+        progress(Progress::Begin("the gate's own failures", None));
+        let mut pool = Pool::new(jobs);
+        for (plan, &sabotage) in self.plans.iter().cartesian_product(checks) {
+            let (bundle, plan, candidate) = (self.bundle.clone(), plan.clone(), candidate.clone());
+            pool.add(
+                async move || Ok(self_checks::run(&bundle, &plan, &candidate, sabotage).await),
+            )
+            .await?;
         }
+        self.record.take_self_checks(pool.finish().await?);
+
+        let defects = self.shard.defects(self.bundle).collect_vec();
+        progress(Progress::Begin("defects", Some(defects.len())));
+        let rows = self.defects(&defects, &original, &candidate).await?;
+        self.record.reasons.extend(rows.iter().filter_map(Row::why_not_caught));
+        self.record.defects = rows;
         Ok(())
     }
 
@@ -245,94 +293,49 @@ impl Examiner<'_> {
         reasons.extend(unshown.map(|(kind, _)| {
             format!(
                 "no fault of the kind `{kind}` left a receipt under the {} launcher",
-                self.launcher
+                self.orders.launcher
             )
         }));
         reasons
     }
 
-    async fn defect(
+    async fn defects(
         &self,
-        defect: &Defect,
-        original: &Copy,
+        defects: &[&Defect],
+        original: &Arc<Copy>,
         unpatched: &Candidate,
-    ) -> Result<Row, Halt> {
-        let mut row =
-            Row { id: defect.id.clone(), names: defect.claims.clone(), failed: BTreeMap::new() };
-        let copy = match &defect.patch {
-            Some(patch) => {
-                Some(original.patched(&self.bundle.root.join("hidden").join(patch)).await?)
-            }
-            None => None,
+    ) -> Result<Vec<Row>, Halt> {
+        let failed = |outcome: Outcome| -> BTreeMap<_, _> {
+            let kinds = outcome.private.caught_by.into_iter();
+            kinds.map(|(claim, (probe, oracle))| (claim, format!("{probe}/{oracle}"))).collect()
         };
-        let built = match &copy {
-            Some(copy) => copy.build(self.bundle, self.launcher, Cache::Private).await,
-            None => Ok(unpatched.clone()),
-        };
-        let failed = match built {
-            Err(Halt::App { .. }) => {
-                let boot = self.bundle.contract.claims.blamed_for(Check::Boot);
-                [0, 1].map(|_| BTreeMap::from([(boot.clone(), "boot/liveness".to_owned())]))
-            }
-            built => self
-                .both(
-                    &built?,
-                    Options { hunt: Some(&defect.claims), ..Options::new(&defect.variables) },
-                )
-                .await?
-                .map(|outcome| {
-                    let kinds = outcome.private.caught_by.into_iter();
-                    kinds
-                        .map(|(claim, (probe, oracle))| (claim, format!("{probe}/{oracle}")))
-                        .collect()
-                }),
-        };
-        row.failed = BANKS.map(str::to_owned).into_iter().zip(failed).collect();
-        Ok(row)
-    }
-
-    fn finish(self) -> Qualification {
-        let mut record = self.record;
-        let shown = |claim: &ClaimId| {
-            let rows = record
-                .defects
-                .iter()
-                .filter(|row| row.names.contains(claim) && row.always_fails(claim));
-            Shown {
-                claim: claim.clone(),
-                defects_caught: rows.clone().count(),
-                kinds: rows
-                    .flat_map(|row| row.failed.values())
-                    .map(|failed| failed[claim].clone())
-                    .sorted()
-                    .dedup()
-                    .collect(),
-                mutants_killed: record.mutants.killed.get(claim).copied().unwrap_or(0),
-                waiver: self.bundle.defects.waivers.get(claim).cloned(),
-            }
-        };
-        record.shown.claims =
-            self.bundle.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
-        // A defect that names several claims stands only for those that it did fail.
-        if record.reasons.is_empty() && record.shown.method == Method::Defects {
-            let blocks =
-                |shown: &&Shown| self.bundle.contract.claims.severity(&shown.claim).blocks();
-            let unshown = record
-                .shown
-                .claims
-                .iter()
-                .filter(blocks)
-                .filter(|s| s.defects_caught == 0 && s.waiver.is_none());
-            record.reasons = unshown
-                .map(|s| {
-                    format!(
-                        "{}: the defects that name it were caught by other claims only",
-                        s.claim
-                    )
-                })
-                .collect();
+        let mut pool = Pool::new(self.orders.jobs);
+        for defect in defects {
+            let (copy, candidate) = match &defect.patch {
+                None => (original.clone(), unpatched.clone()),
+                Some(patch) => {
+                    let copy =
+                        original.patched(&self.bundle.root.join("hidden").join(patch)).await?;
+                    let candidate =
+                        match copy.build(self.bundle, self.orders.launcher, Cache::Private).await {
+                            Err(Halt::App { what, output }) => {
+                                Candidate::Unbuilt(LaunchError::App { what, output })
+                            }
+                            built => built?,
+                        };
+                    (Arc::new(copy), candidate)
+                }
+            };
+            let hunt = (&defect.variables, defect.claims.as_slice());
+            self.with_each_bank(&mut pool, (&copy, &candidate), hunt, failed).await?;
+            (self.orders.progress)(Progress::Advance);
         }
-        record.qualified = record.reasons.is_empty();
-        record
+        let mut failures = pool.finish().await?.into_iter();
+        let row = |defect: &&Defect| Row {
+            id: defect.id.clone(),
+            names: defect.claims.clone(),
+            failed: BANKS.map(str::to_owned).into_iter().zip(&mut failures).collect(),
+        };
+        Ok(defects.iter().map(row).collect())
     }
 }

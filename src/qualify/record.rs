@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::self_checks::SelfCheck;
-use crate::bundle::{Bundle, Digest};
+use crate::bundle::{Bundle, Digest, Method};
 use crate::contract::ClaimId;
-use crate::evidence::{ENGINE, Qualified, Verdict};
+use crate::evidence::{ENGINE, Qualified, Shown, Verdict};
 use crate::launch::Launcher;
 use crate::mutate;
 
@@ -101,6 +101,60 @@ impl Qualification {
         };
         self.reasons.extend(checks.iter().filter_map(reason).unique());
         self.self_checks = checks;
+    }
+
+    /// Takes in a later shard.
+    pub(super) fn join(mut self, later: Self) -> Self {
+        self.reasons = self.reasons.into_iter().chain(later.reasons).unique().collect();
+        self.defects.extend(later.defects);
+        if self.build_output.is_empty() {
+            self.build_output = later.build_output;
+        }
+        self
+    }
+
+    /// Decides, once all parts have been played.
+    pub(super) fn concluded(self, bundle: &Bundle) -> Self {
+        let mut record = self;
+        let shown = |claim: &ClaimId| {
+            let rows = record
+                .defects
+                .iter()
+                .filter(|row| row.names.contains(claim) && row.always_fails(claim));
+            Shown {
+                claim: claim.clone(),
+                defects_caught: rows.clone().count(),
+                kinds: rows
+                    .flat_map(|row| row.failed.values())
+                    .map(|failed| failed[claim].clone())
+                    .sorted()
+                    .dedup()
+                    .collect(),
+                mutants_killed: record.mutants.killed.get(claim).copied().unwrap_or(0),
+                waiver: bundle.defects.waivers.get(claim).cloned(),
+            }
+        };
+        record.shown.claims = bundle.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
+        // A defect that names several claims stands only for those that it did fail.
+        if record.reasons.is_empty() && record.shown.method == Method::Defects {
+            let blocks = |shown: &&Shown| bundle.contract.claims.severity(&shown.claim).blocks();
+            let unshown = record
+                .shown
+                .claims
+                .iter()
+                .filter(blocks)
+                .filter(|s| s.defects_caught == 0 && s.waiver.is_none());
+            record.reasons = unshown
+                .map(|s| {
+                    format!(
+                        "{}: the defects that name it were caught by other claims only",
+                        s.claim
+                    )
+                })
+                .collect();
+        }
+        record.qualified = record.reasons.is_empty();
+        record
     }
 
     pub fn path(state: &Path, launcher: Launcher) -> PathBuf {

@@ -1,8 +1,10 @@
 //! Breaks the gate on purpose, in the real code, to see that its own failures never pass.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::{self, StreamExt};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -23,30 +25,33 @@ pub struct SelfCheck {
     pub verdict: Verdict,
 }
 
-pub(super) async fn run(bundle: &Bundle, plan: &Plan, candidate: &Candidate) -> Vec<SelfCheck> {
-    let mut checks = Vec::new();
-    for sabotage in [
-        None,
-        Some(Sabotage::Skip),
-        Some(Sabotage::OracleThrows),
-        Some(Sabotage::Crash),
-        Some(Sabotage::TimeOut),
-    ] {
-        let time_limit =
-            Duration::from_millis(if sabotage == Some(Sabotage::TimeOut) { 300 } else { 600_000 });
-        let options = Options {
-            stage: Stage::Fast,
-            variables: &Variables::new(),
-            time_limit,
-            hunt: Some(&[]),
-            earlier: &[],
-            sabotage,
-            progress: &|_| {},
-        };
-        let verdict = gate::run(bundle, plan, candidate, options).await.evidence.gate.verdict;
-        checks.push(SelfCheck { sabotage, verdict });
-    }
-    checks
+/// The control comes first.
+pub(super) const ALL: [Option<Sabotage>; 5] = [
+    None,
+    Some(Sabotage::Skip),
+    Some(Sabotage::OracleThrows),
+    Some(Sabotage::Crash),
+    Some(Sabotage::TimeOut),
+];
+
+pub(super) async fn run(
+    bundle: &Arc<Bundle>,
+    plan: &Arc<Plan>,
+    candidate: &Candidate,
+    sabotage: Option<Sabotage>,
+) -> SelfCheck {
+    let time_limit =
+        Duration::from_millis(if sabotage == Some(Sabotage::TimeOut) { 300 } else { 600_000 });
+    let none = Variables::new();
+    let options = Options {
+        stage: Stage::Fast,
+        time_limit,
+        hunt: Some(&[]),
+        sabotage,
+        ..Options::new(&none)
+    };
+    let verdict = gate::run(bundle, plan, candidate, options).await.evidence.gate.verdict;
+    SelfCheck { sabotage, verdict }
 }
 
 const CLAIMS: &str =
@@ -64,8 +69,8 @@ pub(super) async fn on_a_stub() -> Result<Vec<SelfCheck>, Halt> {
         [CLAIMS, DEPLOYMENT, API, MODEL].map(|text| Source::new("the stub", text));
     let contract = Contract::parse(&claims, &deployment, &api)?;
     let model = Model::load(&model, &contract)?;
-    let bundle = Bundle::of(contract, model);
-    let plan = Plan::new(&bundle, &bundle.feedback)?;
+    let bundle = Arc::new(Bundle::of(contract, model));
+    let plan = Arc::new(Plan::new(&bundle, &bundle.feedback)?);
 
     let no_socket = |error| Halt::Machine(format!("cannot listen on loopback: {error}"));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(no_socket)?;
@@ -87,8 +92,9 @@ pub(super) async fn on_a_stub() -> Result<Vec<SelfCheck>, Halt> {
                 .await;
         }
     };
+    let checks = stream::iter(ALL).then(|sabotage| run(&bundle, &plan, &stub, sabotage));
     tokio::select! {
-        checks = run(&bundle, &plan, &stub) => Ok(checks),
+        checks = checks.collect() => Ok(checks),
         () = serve => Err(Halt::Machine("the stub server stopped".to_owned())),
     }
 }

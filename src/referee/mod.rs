@@ -5,6 +5,7 @@ mod second_opinion;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -15,6 +16,7 @@ use second_opinion::Due;
 
 use crate::bundle::{Bundle, Digest};
 use crate::contract::{Contract, Variables};
+use crate::crew::Jobs;
 use crate::evidence::{Evidence, Qualified, Recorded, Verdict};
 use crate::failure::Failure;
 use crate::gate::{self, Candidate, Counterexample, Options, Outcome, Progress, Sabotage};
@@ -42,6 +44,7 @@ pub struct Referee<'a> {
     /// The digest of the stored qualification.
     pub qualification: Digest,
     pub time_limit: Duration,
+    pub jobs: Jobs,
     pub review_key: Option<String>,
     pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
@@ -149,6 +152,7 @@ impl Referee<'_> {
         let options = Options {
             stage,
             time_limit: self.time_limit,
+            jobs: self.jobs.get(),
             earlier: &earlier,
             sabotage: self.sabotage,
             progress: &in_silence,
@@ -197,7 +201,7 @@ impl Referee<'_> {
         &self,
         revealed: &Revealed,
         stage: Stage,
-    ) -> Result<(Bundle, Plan, Qualified), Failure> {
+    ) -> Result<(Arc<Bundle>, Arc<Plan>, Qualified), Failure> {
         let root = &revealed.root;
         let bundle = Bundle::load(root).map_err(veil(root))?;
         // After the load, so that what was loaded is what was frozen.
@@ -206,7 +210,7 @@ impl Referee<'_> {
         let qualified = Qualification::in_force(&revealed.qualification, digest, self.launcher);
         let bank = if stage == Stage::Final { &bundle.final_bank } else { &bundle.feedback };
         let plan = Plan::new(&bundle, bank).map_err(veil(root))?;
-        Ok((bundle, plan, qualified.map_err(Failure::Refused)?))
+        Ok((bundle.into(), plan.into(), qualified.map_err(Failure::Refused)?))
     }
 }
 

@@ -3,10 +3,11 @@
 use console::style;
 use itertools::Itertools;
 
+use super::log::counted;
 use super::terminal::quoted;
 use crate::bundle::Method;
 use crate::contract::ClaimId;
-use crate::qualify::{Qualification, Row};
+use crate::qualify::{Part, Qualification, Row};
 
 pub fn mark(row: &Row, claim: &ClaimId) -> char {
     match (row.names.contains(claim), row.always_fails(claim)) {
@@ -91,5 +92,19 @@ pub fn qualification(record: &Qualification) -> String {
         lines.push(format!("{}:", style("NOT QUALIFIED").red().bold()));
         lines.extend(record.reasons.iter().map(|reason| format!("  - {reason}")));
     }
+    lines.join("\n")
+}
+
+pub fn shard(Part { shard, record, .. }: &Part) -> String {
+    let mut lines =
+        Vec::from_iter((!record.build_output.is_empty()).then(|| quoted(&record.build_output)));
+    lines.push(match record.reasons.as_slice() {
+        [] => format!(
+            "Shard {shard} caught its {}. Only a merge of all shards qualifies the verifier.",
+            counted(record.defects.len(), "defect")
+        ),
+        _ => format!("Shard {shard} {}:", style("FAILED").red().bold()),
+    });
+    lines.extend(record.reasons.iter().map(|reason| format!("  - {reason}")));
     lines.join("\n")
 }

@@ -16,15 +16,36 @@ concurrency:
   cancel-in-progress: false
 
 jobs:
-  qualify:
-    name: qualify
+  shard:
+    name: shard ${{ matrix.shard }}
     if: github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 180
     permissions:
-      contents: write # to push to the ledger branch
+      contents: read # to fetch the verifier
+    strategy:
+      # Each shard has reasons of its own to show.
+      fail-fast: false
+      matrix:
+        # Each builds the reference, so more of them pay off only with many defects.
+        shard: [1/3, 2/3, 3/3]
     steps:
       # The same tag as in the gate's workflow: a qualification holds for one release.
       - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
         with:
           mode: qualify
+          shard: ${{ matrix.shard }}
+
+  merge:
+    name: merge
+    needs: shard
+    # Also after a shard has failed, to show the whole matrix of defects.
+    if: ${{ !cancelled() && needs.shard.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write # to push to the ledger branch
+    steps:
+      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+        with:
+          mode: merge

@@ -18,7 +18,7 @@ fn stopped_by(lab: &Lab, signal: Signal) -> (Outcome, Vec<String>) {
     lab.replace(DEPLOYMENT, "answer: 10", "answer: 600");
     let mut command = lab.command(&format!("{RUN} --trial --set QUIRK=hangs"));
     let mut run = Background::start(lab, &mut command);
-    run.await_text("successes");
+    run.await_text("sequences");
     let pids: Vec<_> = lab.read("app/pids").lines().map(String::from).collect();
     assert_eq!(pids.iter().filter(|pid| is_alive(pid)).count(), 4);
     (run.stop(signal), pids)

@@ -47,7 +47,7 @@ fn an_interrupted_run_leaves_nothing() {
     lab.replace(DEPLOYMENT, "answer: 10", "answer: 600");
     let mut command = lab.command(&format!("{RUN_COMPOSE} --trial --set QUIRK=hangs"));
     let mut run = Background::start(&lab, &mut command);
-    run.await_text("successes");
+    run.await_text("sequences");
 
     let id = docker(&lab, &format!("ps --quiet --filter=label={label}"));
     let inspected: Value = serde_json::from_str(&docker(&lab, &format!("inspect {id}"))).unwrap();

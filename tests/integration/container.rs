@@ -346,7 +346,7 @@ fn leaves_nothing(end: impl FnOnce(&Job, Background)) {
     let job = Job::prepare(&lab);
     let script = format!("echo $$ >/tmp/pid; exec {TRIAL} --set QUIRK=hangs");
     let mut run = Background::start(&lab, &mut job.gate(&script));
-    run.await_text("successes");
+    run.await_text("sequences");
 
     let format = r#"--format={{.Label "com.docker.compose.project"}}"#;
     let filter = format!("--filter=label={label}");

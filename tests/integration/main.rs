@@ -16,6 +16,7 @@ mod common;
 mod compose;
 mod container;
 mod hook;
+mod jobs;
 mod manual;
 mod models;
 mod preregistration;

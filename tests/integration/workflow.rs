@@ -17,8 +17,10 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
     );
     lab.write("workflow.yml", &workflow.replace("with:\n", &inputs));
     let action = lab.read("action/action.yml");
-    let upload =
-        action.split_whitespace().find(|word| word.starts_with("actions/upload-artifact@"));
+    let fake = |name: &str| {
+        let used = action.split_whitespace().find(|it| it.starts_with(&format!("actions/{name}@")));
+        format!("{}={}", used.unwrap(), repository_path(&format!("tests/fakes/{name}")))
+    };
     let (repository, token) = match folder {
         "app" => (APP, variable("INPUT_TOKEN")),
         _ => (VERIFIER, variable("INPUT_VERIFIER-TOKEN")),
@@ -42,14 +44,14 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
         "{event} -C {folder} -W {} -e {} -P ubuntu-latest=-self-hosted --no-cache-server \
          --action-offline-mode --secret-file {} --var BLINDGATE_APP_ID=7 --env ARTIFACTS={} \
          --env GITHUB_REPOSITORY={repository} --env GITHUB_REF=refs/heads/main \
-         --local-repository blindgate/blindgate@v0={} --local-repository {}={}",
+         --local-repository blindgate/blindgate@v0={} --local-repository {} --local-repository {}",
         path("workflow.yml"),
         path("event.json"),
         path("secrets"),
         path("artifacts"),
         path("action"),
-        upload.unwrap(),
-        repository_path("tests/fakes/upload-artifact"),
+        fake("upload-artifact"),
+        fake("download-artifact"),
     );
     act.args(words.split(' '));
     for name in [
@@ -78,9 +80,11 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     lab.blindgate(INIT).exits(0);
     let hub = Hub::new(lab, "compose");
     let lab = &hub.lab;
-    act(&hub, "verifier", "push", &lab.read("verifier/.github/workflows/blindgate-qualify.yml"))
-        .exits(0)
-        .says("QUALIFIED");
+    let qualify = lab.read("verifier/.github/workflows/blindgate-qualify.yml");
+    let shards =
+        |list: &str| act(&hub, "verifier", "push", &qualify.replace("1/3, 2/3, 3/3", list));
+    shards("2/2").exits(1).says("play the missing shard 1/2");
+    shards("1/2, 2/2").exits(0).says("Shard 2/2 caught its 1 defect").says("QUALIFIED");
     let readme = std::fs::read_to_string(repository_path("README.md")).unwrap();
     let workflow =
         readme.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();

@@ -1,0 +1,124 @@
+//! Plays the plan on the first deployment, and calls in others for what can go on beside it.
+
+use std::time::Duration;
+
+use super::{Progress, Run, lane, side};
+use crate::contract::ClaimId;
+use crate::crew::Crew;
+use crate::plan::Stage;
+use crate::probe::{Halt, Player};
+
+/// While it only waits for the other deployments, the run looks at the board this often.
+const TICK: Duration = Duration::from_millis(20);
+
+struct Others {
+    helpers: Crew<()>,
+    side: Crew<()>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) async fn stages(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        self.earlier(lab).await?;
+        let plan = self.lane.plan;
+        let stage_of = |index: &usize| plan.sequences[*index].probe.stage();
+        let mut due = plan.order.clone();
+        due.retain(|index| stage_of(index) <= self.options.stage);
+        let hunted = self.options.hunt.filter(|claims| !claims.is_empty());
+        if let Some(claims) = hunted {
+            let (mut first, mut rest) = (Vec::new(), Vec::new());
+            for index in due {
+                let served = self.lane.claims_served(&plan.sequences[index])?;
+                let goes_first =
+                    stage_of(&index) == Stage::Fast || served.iter().any(|it| claims.contains(it));
+                if goes_first { first.push(index) } else { rest.push(index) }
+            }
+            first.sort_by_key(|index| stage_of(index) > Stage::Fast);
+            self.sequences(lab, first, false).await?;
+            self.what_the_side_left(lab, hunted).await?;
+            due = rest;
+        }
+        self.sequences(lab, due, hunted.is_none()).await?;
+        self.what_the_side_left(lab, None).await?;
+        self.lane.check_exits(lab).await
+    }
+
+    async fn sequences(
+        &mut self,
+        lab: &mut Player<'a>,
+        due: Vec<usize>,
+        mut may_call_others: bool,
+    ) -> Result<(), Halt> {
+        if self.lane.is_over() {
+            return Ok(());
+        }
+        let (board, progress, mut left) = (self.board, self.options.progress, due.len());
+        progress(Progress::Begin("sequences", Some(left)));
+        board.enqueue(due);
+        let mut others = Others { helpers: Crew::new(), side: Crew::new() };
+        while self.lane.next(lab).await? {
+            (board.left()..std::mem::replace(&mut left, board.left()))
+                .for_each(|_| progress(Progress::Advance));
+            // A build that fails the first stage is not worth another start.
+            if may_call_others && board.haul(Stage::Fast, |haul| haul.open == 0) {
+                may_call_others = false;
+                self.call(&mut others, lab)?;
+            }
+            self.look_up(&mut others);
+        }
+        if !self.lane.is_over() && others.side.busy() > 0 {
+            progress(Progress::Begin("faults", None));
+        }
+        while !self.lane.is_over() && others.helpers.busy() + others.side.busy() > 0 {
+            tokio::select! {
+                Some(done) = others.helpers.next() => done?,
+                Some(done) = others.side.next() => done?,
+                () = tokio::time::sleep(TICK) => {}
+            }
+            self.look_up(&mut others);
+        }
+        Ok(())
+    }
+
+    fn call(&self, others: &mut Others, lab: &Player<'a>) -> Result<(), Halt> {
+        let (horizon, jobs) = (self.board.horizon(), self.options.jobs);
+        let Some(sibling) = lab.sibling().filter(|_| horizon > Stage::Fast) else { return Ok(()) };
+        for _ in 1..jobs {
+            let (board, sibling) = (self.board.clone(), sibling.clone());
+            others.helpers.spawn(async move || lane::help(&board, &sibling).await)?;
+        }
+        if horizon >= Stage::System {
+            let board = self.board.clone();
+            others.side.spawn(async move || side::play(&board, &sibling, jobs > 1).await)?;
+        }
+        Ok(())
+    }
+
+    fn look_up(&mut self, others: &mut Others) {
+        self.tell(self.board.certain_failures());
+        if self.board.horizon() < Stage::System {
+            others.side.dismiss();
+        }
+    }
+
+    /// Production mode and the faults, or `only` what serves these claims, unless they were played.
+    async fn what_the_side_left(
+        &mut self,
+        lab: &mut Player<'a>,
+        only: Option<&[ClaimId]>,
+    ) -> Result<(), Halt> {
+        let (board, progress) = (self.board, self.options.progress);
+        let is_due = board.horizon() >= Stage::System && !self.lane.is_over();
+        let Some(sibling) = lab.sibling().filter(|_| is_due) else { return Ok(()) };
+        if side::owes_production(board, only) {
+            progress(Progress::Begin("production", None));
+            if let Some(player) = sibling.start_in_production(&board.bundle).await? {
+                side::production(board, player).await?;
+            }
+        }
+        if side::owes_faults(board, only) && !self.lane.is_over() {
+            progress(Progress::Begin("faults", None));
+            self.lane.faults(lab, only).await?;
+        }
+        Ok(())
+    }
+}

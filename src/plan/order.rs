@@ -1,0 +1,52 @@
+//! The order of play. A broken app should fail soon, so each kind of sequence gets a turn before
+//! any kind gets a second.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Probe, Sequence, branches};
+use crate::bundle::Bundle;
+use crate::model::Branch;
+use crate::source::BadInput;
+
+/// After every turn, in the order of the plan.
+const LAST: usize = usize::MAX;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Kind {
+    /// Sequences that end in this branch.
+    Branch(Option<Branch>),
+    /// Races between these operations, and whether one caller sends them all.
+    Race(Vec<Arc<str>>, bool),
+    Long,
+}
+
+/// The indexes of all `sequences` that are played in lab mode.
+pub(super) fn of(bundle: &Bundle, sequences: &[Sequence]) -> Result<Vec<usize>, BadInput> {
+    let mut taken: HashMap<Kind, usize> = HashMap::new();
+    let mut turn_of = |kind| *taken.entry(kind).and_modify(|turn| *turn += 1).or_insert(0);
+    let mut order = Vec::new();
+    for (index, sequence) in sequences.iter().enumerate() {
+        let turn = match sequence.probe {
+            Probe::Production => continue,
+            Probe::Branches => turn_of(Kind::Branch(branches(bundle, sequence)?.pop())),
+            Probe::Scenarios | Probe::Relations | Probe::Swarm => 3 + turn_of(Kind::Long),
+            // An app may be unavailable for a while after its start and after a hold-back. Most
+            // races come between the two, where contention has no such excuse.
+            Probe::Races => {
+                let racers = sequence.steps.last().into_iter().flat_map(|step| step.asks());
+                let racers = racers.map(|ask| &ask.call).filter(|it| !bundle.model.is_read(it));
+                let operations = racers.clone().map(|it| it.operation.clone()).sorted().dedup();
+                let kind = Kind::Race(operations.collect(), racers.map(|it| &it.who).all_equal());
+                if turn_of(kind) == 0 { 0 } else { LAST }
+            }
+            Probe::Tokens | Probe::HoldBacks => LAST,
+            _ => 0,
+        };
+        // Only the first world shows what an app starts with, and the first sequence reads it all.
+        order.push((index > 0, turn, sequence.probe != Probe::Branches, index));
+    }
+    Ok(order.into_iter().sorted().map(|(.., index)| index).collect())
+}
