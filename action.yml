@@ -7,7 +7,7 @@ branding:
 inputs:
   mode:
     description: >-
-      `gate` judges a pull request. In a verifier's own repository, `qualify` qualifies it, and `merge` does so
+      `gate` judges a pull request and sets its check, and `observe` only comments. In a verifier's own repository, `qualify` qualifies it, and `merge` does so
       from the shards of the same run.
     default: gate
   shard:
@@ -44,6 +44,8 @@ inputs:
     description: A Sigstore signing config, as text.
   review-key:
     description: The key for the verifier's independent reviewer, if it needs one.
+  registry-login:
+    description: USER:PASSWORD for the registry of the private images that the verifier lists.
   image:
     description: The gate's image. By default a release runs its own, by digest, and any other version builds one.
 
@@ -105,6 +107,7 @@ runs:
         INPUT_SIGNING_KEY_PASSWORD: ${{ inputs.signing-key-password }}
         INPUT_SIGNING_CONFIG: ${{ inputs.signing-config }}
         INPUT_REVIEW_KEY: ${{ inputs.review-key }}
+        BLINDGATE_REGISTRY_LOGIN: ${{ inputs.registry-login }}
         INPUT_IMAGE: ${{ steps.prepare.outputs.image }}
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" run
 

@@ -2,7 +2,8 @@
 """Times a round through the Action's steps, and the same round through `blindgate run`.
 
 Both judge the directory example under Compose, in turns, on commits that differ in no file. The
-Action's time is that of its three shell steps, with GitHub and Sigstore on loopback.
+Action's time is that of its three shell steps, with GitHub and Sigstore on loopback. Then it times
+a pull request that changes only ignored paths, in a repository with 20,000 such files.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +93,18 @@ class Hub:
         return self.job(head, GITHUB_EVENT_NAME="pull_request_target", GITHUB_REPOSITORY=APP)
 
 
+def ignored_changes(hub: Hub, count: int) -> Iterator[str]:
+    for number in range(20_000):
+        file = hub.lab.folder / f"app/docs/{number // 100}/{number}.md"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"Page {number}.\n")
+    hub.lab.commit("app")
+    hub.lab.git("app", f"push --quiet {hub.bare[APP]} HEAD:main")
+    for number in range(count):
+        (hub.lab.folder / "app/docs/news.md").write_text(f"News {number}.\n")
+        yield hub.lab.commit("app")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=RELEASE)
@@ -106,6 +120,10 @@ def main() -> None:
             plain, action = lab.blindgate("run --app app"), hub.round(head)
             added.append(action - plain)
             print(f"run {plain:5.1f} s  Action {action:5.1f} s", flush=True)
+        ignored = [hub.round(head) for head in ignored_changes(hub, options.runs)]
+        if "UNCHANGED" not in (lab.folder / "outputs").read_text():
+            raise SystemExit("the change to ignored paths was judged")
+    print(f"Ignored paths take {statistics.median(ignored):.1f} s; at worst {max(ignored):.1f} s.")
     print(f"The Action adds {statistics.median(added):.1f} s; at worst {max(added):.1f} s.")
 
 

@@ -15,6 +15,7 @@ class Lab:
         shutil.copytree(ROOT / "examples/directory", folder / "verifier")
         shutil.move(folder / "verifier/hidden/reference", folder / "app")
         (folder / "verifier/hidden/defects.yaml").write_text("format: 1\nqualification: mutants\n")
+        (folder / "verifier/public/build.yaml").write_text("format: 1\nignored: [/docs/]\n")
         self.blindgate("freeze --no-timestamp")
         self.blindgate(f"qualify --launcher {launcher}")
         self.blindgate("publish --app app")

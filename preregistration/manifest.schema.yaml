@@ -8,6 +8,7 @@ properties:
   number: {description: The first manifest is 1 and each amendment adds one., type: integer, minimum: 1}
   previous: {description: The digest of the manifest that this one amends., type: [string, 'null']}
   reason: {description: Why it was amended., type: [string, 'null']}
+  pending: {description: It is in force only once the default branch has its contract., type: boolean}
   frozen_at: {description: By the clock of the machine that froze it., type: string}
   timestamp:
     description: With `rfc3161`, an authority's answer for this file's bytes lies in manifests/NUMBER.tsr.

@@ -17,6 +17,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
+      exempt: {description: write a list of authors, type: array, items: {type: string}}
       days: *count
       rounds: *count
       cost: *cost

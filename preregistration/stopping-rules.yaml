@@ -11,6 +11,8 @@ author:
   days: 7
   rounds: 12
   cost: 250
+  # Bots that read no card. One bad update must not stop their others.
+  exempt: ['dependabot[bot]']
 
 # In a row, within a series or across an author's unmerged ones.
 identical_failures: 3

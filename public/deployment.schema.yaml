@@ -28,6 +28,52 @@ properties:
       required: [port]
       properties:
         port: {$ref: '#/$defs/port'}
+  workers:
+    description: write a list of the services that have no port
+    type: array
+    items: {$ref: '#/$defs/service'}
+  stand_ins:
+    description: write each outside service by the host name that the app calls
+    type: object
+    propertyNames: {$ref: '#/$defs/service'}
+    additionalProperties:
+      description: write its `port` and its `routes`
+      type: object
+      additionalProperties: false
+      required: [port, routes]
+      properties:
+        port: {description: write a port from 1 to 59999, type: integer, minimum: 1, maximum: 59999}
+        routes:
+          description: write each route under a name
+          type: object
+          minProperties: 1
+          propertyNames: {$ref: '#/$defs/service'}
+          additionalProperties:
+            description: write its `method` and `path`, and the `status` and `body` of its answer
+            type: object
+            additionalProperties: false
+            required: [method, path, status]
+            properties:
+              method: {enum: [GET, POST, PUT, PATCH, DELETE]}
+              path: {$ref: '#/$defs/path'}
+              once_per: {$ref: '#/$defs/header'}
+              status: {description: write a status from 200 to 599, type: integer, minimum: 200, maximum: 599}
+              body: {description: write any JSON}
+  signatures:
+    description: write each of `callers` that signs its requests
+    type: object
+    additionalProperties:
+      description: write the `header`, and perhaps the `message` that is signed and the header's `value`
+      type: object
+      additionalProperties: false
+      required: [header]
+      properties:
+        header: {$ref: '#/$defs/header'}
+        message: {description: 'write a text with `{body}` in it, in quotes', type: string, pattern: '\{body\}'}
+        value:
+          description: 'write plain ASCII with `{hex}` or `{base64}` in it, in quotes'
+          type: string
+          pattern: '^[ -~]*\{(hex|base64)\}[ -~]*$'
   health: {$ref: '#/$defs/path'}
   variables: {$ref: '#/$defs/variables'}
   secrets:

@@ -24,9 +24,9 @@ properties:
         id: {type: string}
         severity: {enum: [critical, major, minor]}
         promise: {type: string}
-        status: {enum: [PASS, FAIL, INCONCLUSIVE, ERROR, SKIPPED]}
+        status: {enum: [PASS, KNOWN, FAIL, INCONCLUSIVE, ERROR, SKIPPED]}
         activations: {$ref: '#/$defs/count'}
-        doubts: {description: Why the claim is inconclusive., $ref: '#/$defs/texts'}
+        doubts: {description: Why a claim that nothing failed has not passed., $ref: '#/$defs/texts'}
         coverage:
           description: The activations, by the probe that got there and the oracle that judged.
           type: array
@@ -76,6 +76,15 @@ properties:
     description: Time-outs and lost connections that did not come again.
     type: array
     items: {type: object, required: [claim, probe, observed, cleared_on_retry]}
+  known:
+    description: The findings that the verifier's owner has listed.
+    type: array
+    items:
+      type: object
+      required: [claim, operation, reason, until, state]
+      properties:
+        state: {enum: [seen, gone, unknown, expired]}
+  inherited: {description: The commit of the base that fails in the same way., type: string}
   not_checked: {description: What the verdict does not speak for., $ref: '#/$defs/texts'}
   qualification:
     description: What the verifier was shown to catch. Absent from a trial.

@@ -6,7 +6,7 @@ required: [format, commit, verdict, next, reason, rounds_left, cards, concerns, 
 properties:
   format: {const: 1}
   commit: {type: string}
-  verdict: {description: Null if the protocol refused to judge., enum: [PASS, FAIL, NO_VERDICT, null]}
+  verdict: {description: Null if the protocol refused or there was nothing to judge., enum: [PASS, FAIL, NO_VERDICT, null]}
   next:
     description: With `stop`, it has not passed, and no commit of the builder's can change that.
     enum: [done, mend, stop]

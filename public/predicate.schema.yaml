@@ -15,6 +15,7 @@ properties:
   evidence: {$ref: '#/$defs/digest'}
   terms: {$ref: '#/$defs/terms'}
   qualification_method: {description: '`mutants` is the weaker kind.', enum: [defects, mutants]}
+  known: {description: The known findings as the evidence has them., type: array, items: {type: object}}
   rounds:
     description: Every execution of the series and of its linked parts. The attested one is the last.
     type: array
@@ -61,7 +62,10 @@ $defs:
       stage: {$ref: '#/$defs/stage'}
       entry: {description: The ledger's entry for its start., $ref: '#/$defs/digest'}
       terms: {$ref: '#/$defs/terms'}
-      observed: {description: What git showed., type: object, required: [commit_in, commit_out, tree, diff]}
+      observed:
+        description: What git showed. `built` is the tree without the ignored paths, and `base` the same of its base.
+        type: object
+        required: [commit_in, commit_out, tree, diff]
       declared:
         description: What the builder said of each new commit. None of it is checked.
         type: array
@@ -72,5 +76,7 @@ $defs:
         required: [verdict, claims, cards, times, evidence]
         properties:
           verdict: {$ref: '#/$defs/verdict'}
+          inherited: {description: The commit of the base that fails in the same way., $ref: '#/$defs/id'}
       spent: {description: Whether it counts against the limit on rounds., type: boolean}
       voided: {type: boolean}
+      overridden: {description: Its tree reached the default branch without a passed final., type: boolean}

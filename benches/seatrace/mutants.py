@@ -19,6 +19,8 @@ SAMPLE = {"rust": 80, "sql": 50}
 # The reference runs none of this code unless it is told to.
 LEFT_OUT = ["liberal.rs", "defect.rs"]
 SURVIVORS = Path(__file__).with_name("survivors.toml")
+# A mutant may meet the contract and still be very slow.
+SECONDS = 180
 
 CLAUSE_END = r"(?=\s+(?:ORDER BY|LIMIT|FOR UPDATE|RETURNING)|\s*[);]|\s*$)"
 SQL_EDITS = [
@@ -106,7 +108,7 @@ def play(gate: Gate, mutant: Mutant) -> Result:
         (app / mutant.file).write_text(mutant.text)
         if not builds(app):
             return {"exit": None}
-        return gate.run(verifier, app, "--until-first-failure")
+        return gate.run(verifier, app, "--until-first-failure", f"--time-limit={SECONDS}")
 
 
 def cases(gate: Gate) -> Cases:

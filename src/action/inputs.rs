@@ -4,6 +4,7 @@ use crate::crew::Jobs;
 use crate::failure::Failure;
 use crate::github::api::Credential;
 use crate::github::runner::Runner;
+use crate::launch::REGISTRY_LOGIN;
 use crate::ledger::DEFAULT_BRANCH;
 use crate::qualify::Shard;
 use crate::signing::{self, Key, Services, Signer};
@@ -12,6 +13,7 @@ use crate::source::{clip, suggest};
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Gate,
+    Observe,
     Qualify,
     /// One part of a qualification.
     Shard(Shard),
@@ -40,6 +42,8 @@ pub struct Inputs {
     pub token: String,
     pub check_name: String,
     pub review_key: Option<String>,
+    /// Only to be masked. The launcher takes it from a variable.
+    registry_login: Option<String>,
     signing_key: Option<String>,
     signing_key_password: Option<String>,
     signing_config: Option<String>,
@@ -61,10 +65,11 @@ impl Inputs {
     pub fn read(runner: &Runner) -> Result<Self, Failure> {
         let mode = match runner.input("mode").map(|mode| mode.to_lowercase()).as_deref() {
             None | Some("gate") => Mode::Gate,
+            Some("observe") => Mode::Observe,
             Some("qualify") => Mode::Qualify,
             Some("merge") => Mode::Merge,
             Some(other) => {
-                let remedy = suggest(other, ["gate", "qualify", "merge"]);
+                let remedy = suggest(other, ["gate", "observe", "qualify", "merge"]);
                 return Err(bad("mode", &format!("is `{}`; {remedy}", clip(other, 40))));
             }
         };
@@ -100,6 +105,7 @@ impl Inputs {
             app,
             token: runner.input("token").ok_or_else(|| bad("token", "is empty; leave it out"))?,
             check_name: runner.input("check-name").unwrap_or("blindgate".to_owned()),
+            registry_login: runner.variable(REGISTRY_LOGIN).map(str::to_owned),
             review_key: runner.input("review-key"),
             signing_key: runner.input("signing-key"),
             signing_key_password: runner.input("signing-key-password"),
@@ -114,6 +120,7 @@ impl Inputs {
             .chain(&self.review_key)
             .chain(self.app.iter().map(|(_, key)| key))
             .map(String::as_str)
+            .chain(self.registry_login.iter().filter_map(|it| Some(it.split_once(':')?.1)))
     }
 
     /// Who sets the check and writes the comment.

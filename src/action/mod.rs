@@ -1,6 +1,10 @@
-//! The GitHub Action: the protocol, played for one pull request or one commit of a verifier.
+//! The GitHub Action: the protocol, played for one pull request, one push to the default branch, or
+//! one commit of a verifier.
 
+mod docket;
 mod inputs;
+mod landing;
+mod observe;
 mod pull;
 mod qualify;
 mod verifier;
@@ -12,6 +16,7 @@ use inputs::{Inputs, Mode};
 
 use crate::evidence::{ENGINE, Verdict};
 use crate::failure::Failure;
+use crate::git::{Change, Origin};
 use crate::github::runner::{Level, Runner, annotation};
 use crate::github::{self, Warning};
 use crate::launch::Launcher;
@@ -23,6 +28,38 @@ struct Job<'a> {
     launcher: Launcher,
     /// Becomes the artifact.
     out: &'a Path,
+}
+
+impl Job<'_> {
+    /// The repository in which the workflow runs.
+    fn origin(&self) -> Origin {
+        let url = format!("{}/{}.git", self.runner.server_url, self.runner.repository);
+        Origin::with_token(url, &self.inputs.token)
+    }
+}
+
+/// How a job ends, unless it fails.
+enum Ending {
+    Judged(Verdict),
+    Observed(Verdict),
+    /// There was nothing to judge, which is no `PASS`.
+    Unchanged,
+    /// With the verdict of the round that was played afterwards.
+    Overridden(Verdict),
+}
+
+impl Ending {
+    const OVERRIDDEN: &str = "OVERRIDDEN";
+
+    /// The output `verdict`, and the verdict whose exit code the job has.
+    fn told(&self) -> (String, Verdict) {
+        match *self {
+            Self::Judged(verdict) => (verdict.to_string(), verdict),
+            Self::Observed(verdict) => (verdict.to_string(), Verdict::Pass),
+            Self::Unchanged => ("UNCHANGED".to_owned(), Verdict::Pass),
+            Self::Overridden(verdict) => (Self::OVERRIDDEN.to_owned(), verdict),
+        }
+    }
 }
 
 impl From<github::Error> for Failure {
@@ -40,7 +77,7 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     runner.output("verdict", &Verdict::NoVerdict.to_string())?;
     let inputs = Inputs::read(&runner)?;
     inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
-    let needs_no_app = inputs.mode.qualifies();
+    let needs_no_app = inputs.mode != Mode::Gate || runner.event_name == "push";
     let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
         github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
             .into_iter()
@@ -49,29 +86,38 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     let job = Job { runner, inputs, launcher, out };
     let ending = match (unsafe_setup.first(), job.inputs.mode) {
         (Some(Warning { name, text, .. }), _) => Err(Failure::Refused(format!("{name}: {text}"))),
-        (None, Mode::Gate) => pull::run(&job).await,
-        (None, _) => qualify::run(&job).await,
+        (None, Mode::Gate) if job.runner.event_name == "push" => landing::run(&job).await,
+        (None, Mode::Observe) if job.runner.event_name == "push" => Ok(Ending::Unchanged),
+        (None, Mode::Gate | Mode::Observe) => pull::run(&job).await,
+        (None, _) => qualify::run(&job).await.map(Ending::Judged),
     };
+    let ending = ending.map(|it| it.told());
     match &ending {
-        Ok(verdict) => job.runner.output("verdict", &verdict.to_string())?,
+        Ok((word, _)) => job.runner.output("verdict", word)?,
         Err(Failure::Refused(_) | Failure::Stopped(_)) => {
             job.runner.output("verdict", "REFUSED")?
         }
         Err(_) => {}
     }
-    ending
+    ending.map(|(_, verdict)| verdict)
 }
 
 /// The image of the last qualified pair, if this engine has never qualified.
 pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String>, Failure> {
     let runner = Runner::from_env()?;
     let job = Job { inputs: Inputs::read(&runner)?, runner, launcher, out };
-    if job.inputs.mode.qualifies() {
+    if job.inputs.mode != Mode::Gate {
         return Ok(None);
     }
     let ledger = verifier::Verifier::of(&job).await?.ledger().await?;
-    let pair = ledger.history.pair(ENGINE, &launcher.to_string());
-    Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image.clone()))
+    let (history, launcher) = (&ledger.history, launcher.to_string());
+    let mut pair = history.current(ENGINE, &launcher).cloned();
+    if history.has_pending(&launcher) {
+        let head = job.runner.head_sha.as_ref().unwrap_or(&job.runner.sha);
+        let change = Change::remote(&job.origin(), Default::default(), head, head).await?;
+        pair = docket::pair_for(history, &launcher, &change).await?;
+    }
+    Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image))
 }
 
 fn warn(warnings: &[Warning]) {

@@ -2,26 +2,24 @@
 
 use jiff::Timestamp;
 
-use super::verifier::{OPEN, Verifier, WHOLE};
-use super::{Job, warn};
+use super::docket::Docket;
+use super::inputs::Mode;
+use super::verifier::Verifier;
+use super::{Ending, Job, observe, warn};
 use crate::attest;
-use crate::contract::Contract;
-use crate::evidence::{ENGINE, Verdict};
+use crate::evidence::Verdict;
 use crate::failure::Failure;
 use crate::feedback::Feedback;
-use crate::gate;
-use crate::git::{Change, Origin};
+use crate::git::Change;
 use crate::github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
 use crate::github::runner::{Level, annotation, inert};
-use crate::ledger::Ledger;
-use crate::manifest::Frozen;
 use crate::plan::Stage;
 use crate::protocol::Execution;
-use crate::referee::{self, Referee, Revealed};
+use crate::referee;
 use crate::report::comment::{self, Hold, Standing};
-use crate::report::{self, Reporter, say};
+use crate::report::{self, say};
 
-pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
+pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Job { runner, inputs, out, .. } = job;
     report::clear(out);
     let (Some(number), Some(head)) = (runner.pull_number, &runner.head_sha) else {
@@ -30,7 +28,8 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let github = GitHub::new(&runner.api_url, &runner.repository, inputs.credential())?;
     let pull = github.pull(number).await;
     // Another pull request may have the same head, and this one must not turn its check red.
-    let owns_check = !pull.as_ref().is_ok_and(|pull| admit(job, pull).is_err());
+    let is_foreign = pull.as_ref().is_ok_and(|pull| admit(job, pull).is_err());
+    let owns_check = inputs.mode == Mode::Gate && !is_foreign;
     let set_check = async |state, title: &str, summary: &str, text: String| {
         if !owns_check {
             return Ok(());
@@ -45,26 +44,41 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         return Err(Failure::Refused("the pull request is closed, or has a newer head".to_owned()));
     }
     set_check(State::Pending, "The gate is running", "", String::new()).await?;
-    let standing = async { judge(job, &github, &pull?).await }.await;
-
+    let comment = async |page: &str, if_absent: bool| {
+        let commented = async {
+            if github.pull(number).await?.head_sha == *head {
+                github.keep_comment(number, page, if_absent).await?;
+            }
+            runner.summary(page)
+        };
+        // The check matters more than the comment, and does not depend on it.
+        if let Err(error) = commented.await {
+            say(&annotation(Level::Warning, &format!("the comment may be out of date: {error}")));
+        }
+    };
+    let Some(standing) = async { judge(job, &github, &pull?).await }.await.transpose() else {
+        let page = comment::unchanged(head, &runner.run_url);
+        say(comment::UNCHANGED);
+        // Half of a team's pull requests may be such, and they need no comment.
+        comment(&page, false).await;
+        let feedback = Feedback::unchanged(head).fenced(TEXT_BYTES);
+        set_check(State::Success, comment::UNCHANGED, &page, feedback).await?;
+        return Ok(Ending::Unchanged);
+    };
     let (state, title) = match &standing {
         Ok(standing) => (state(standing), standing.title()),
         Err(failure) => (State::Failure, failure.to_string()),
     };
     let page = comment::page(standing.as_ref(), head, &runner.run_url);
-    let commented = async {
-        if github.pull(number).await?.head_sha == *head {
-            github.keep_comment(number, &page).await?;
-        }
-        runner.summary(&page)
-    };
-    // The check matters more than the comment, and does not depend on it.
-    if let Err(error) = commented.await {
-        say(&annotation(Level::Warning, &format!("the comment may be out of date: {error}")));
-    }
+    comment(&page, true).await;
     if let Ok(standing) = &standing {
         runner.output("stage", &standing.evidence.stage.to_string())?;
-        runner.output("rounds-left", &standing.rounds_left.to_string())?;
+        if let Some(left) = standing.rounds_left {
+            runner.output("rounds-left", &left.to_string())?;
+        }
+        if standing.evidence.inherited.is_some() {
+            say(&annotation(Level::Warning, comment::FOR_THE_OWNER));
+        }
     }
     let feedback = Feedback::new(head, standing.as_ref()).fenced(TEXT_BYTES);
     let checked = set_check(state, title.lines().next().unwrap_or_default(), &page, feedback).await;
@@ -72,7 +86,8 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     checked?;
     match standing.hold {
         Some(Hold::Stopped(failure)) => Err(failure),
-        _ => Ok(standing.evidence.gate.verdict),
+        _ if inputs.mode == Mode::Observe => Ok(Ending::Observed(standing.evidence.gate.verdict)),
+        _ => Ok(Ending::Judged(standing.evidence.gate.verdict)),
     }
 }
 
@@ -97,39 +112,32 @@ fn admit(job: &Job<'_>, pull: &Pull) -> Result<(), Failure> {
     Ok(())
 }
 
-async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, Failure> {
-    let Job { runner, inputs, launcher, out } = job;
+/// None if the change is outside the app.
+async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Standing>, Failure> {
+    let Job { runner, inputs, out, .. } = job;
     admit(job, pull)?;
-    let (signers, verifier) = (inputs.signers(runner)?, Verifier::of(job).await?);
-    let own = Origin::with_token(
-        format!("{}/{}.git", runner.server_url, runner.repository),
-        &inputs.token,
-    );
+    let (verifier, own) = (Verifier::of(job).await?, job.origin());
     let prefix = format!("{}#", runner.repository);
     let names = [format!("{prefix}{}", pull.number), pull.author.clone()];
     let base = format!("refs/heads/{}", pull.base_ref);
+    let change = Change::remote(&own, names, &pull.head_sha, &base);
+    if inputs.mode == Mode::Observe {
+        return observe::judge(job, &verifier, change.await?).await;
+    }
+    let signers = inputs.signers(runner)?;
     let (warnings, ledger, change) = tokio::join!(
         github.setup_warnings(&pull.base_ref, &inputs.check_name),
         verifier.ledger(),
-        Change::remote(&own, names, &pull.head_sha, &base)
+        change
     );
     warn(&warnings);
-    let (mut ledger, change) = (ledger?, change?);
-    let pair = ledger.history.pair(ENGINE, &launcher.to_string()).filter(|it| it.engine == ENGINE);
-    let pair = pair.cloned().ok_or_else(|| {
-        Failure::Refused(format!(
-            "the verifier has not been qualified for blindgate {ENGINE}. Its owner can run the \
-             workflow `blindgate qualify` in its repository, with this version"
-        ))
-    })?;
-    let open = verifier.fetch(&pair.commit, OPEN).await?;
-    let frozen = Frozen::current(open.path())?.filter(|frozen| frozen.digest == pair.manifest);
-    let frozen = frozen.ok_or_else(|| {
-        Failure::Usage(
-            "the qualified manifest is not there; check the input `verifier-path`".into(),
-        )
-    })?;
-    let rules = &frozen.manifest.stopping_rules;
+    let (mut ledger, mut change) = (ledger?, change?);
+    let docket = Docket::open(job, &verifier, &mut ledger, &mut change).await?;
+    if change.is_outside_the_app().await? {
+        return Ok(None);
+    }
+    docket.require_contract(&change).await?;
+    let rules = &docket.frozen.manifest.stopping_rules;
     let is_merged = async |it: &Execution| {
         let number = it.start.series.name.strip_prefix(&prefix).and_then(|it| it.parse().ok());
         match number.filter(|number| *number != pull.number) {
@@ -143,26 +151,7 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     let recent = (pull.author.as_str(), rules.window(Timestamp::now()));
     referee::note_merges(&mut ledger, recent, "GitHub", is_merged).await?;
 
-    let reporter = Reporter::new();
-    let referee = Referee {
-        frozen: &frozen,
-        contract: &Contract::load(&open.path().join("public"))?,
-        launcher: *launcher,
-        qualification: pair.qualification.clone(),
-        time_limit: gate::TIME_LIMIT,
-        jobs: inputs.jobs,
-        review_key: inputs.review_key.clone(),
-        sabotage: None,
-        progress: &|progress| reporter.show(progress),
-    };
-    let reveal = async |ledger: &Ledger| {
-        let (whole, qualification) = tokio::try_join!(
-            verifier.fetch(&pair.commit, WHOLE),
-            ledger.object(&pair.qualification)
-        )?;
-        Ok(Revealed { root: whole.path().to_owned(), qualification, _scratch: Some(whole) })
-    };
-    let mut judged = referee.judge(&mut ledger, &change, Stage::System, reveal).await?;
+    let mut judged = docket.judge(&mut ledger, &change, Stage::System).await?;
     let round = ledger.history.execution(judged.execution).map_err(Failure::Broke)?;
     let (passed, is_final) = (round.verdict() == Some(Verdict::Pass), round.is_final());
     let mut hold = None;
@@ -171,7 +160,7 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     } else if passed && !is_final && pull.draft {
         hold = Some(Hold::Draft);
     } else if passed && !is_final {
-        match referee.judge(&mut ledger, &change, Stage::Final, reveal).await {
+        match docket.judge(&mut ledger, &change, Stage::Final).await {
             Ok(last) => judged = last,
             Err(failure) => hold = Some(Hold::Stopped(failure)),
         }
@@ -180,5 +169,5 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Standing, 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
     let standing = referee::standing(&ledger.history, rules, &change, judged, evidence)?;
     say(&inert(&standing.text()));
-    Ok(Standing { hold, ..standing })
+    Ok(Some(Standing { hold, ..standing }))
 }

@@ -32,7 +32,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let root = folder.path();
     let frozen = Frozen::current(root)?.ok_or_else(|| Frozen::missing("DIR".as_ref()))?;
     frozen.check(root)?;
-    let known = ledger.history.pair(ENGINE, &launcher.to_string());
+    let known = ledger.history.last_qualified(ENGINE, &launcher.to_string());
     if let Some(later) =
         known.map(|it| it.manifest_number).filter(|it| *it > frozen.manifest.number)
     {
@@ -77,6 +77,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
             manifest: frozen.digest.clone(),
             manifest_number: frozen.manifest.number,
             qualification: Digest::of(&json),
+            pending: frozen.manifest.pending.then(|| frozen.spec()),
         };
         ledger.record(&[json.into_bytes()], Event::Qualified(pair)).await?;
     }

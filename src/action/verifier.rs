@@ -58,6 +58,11 @@ impl<'a> Verifier<'a> {
         Ledger::on(Branch::new(&self.origin, &self.job.inputs.ledger_branch).await?).await
     }
 
+    /// The tip of its default branch.
+    pub async fn head(&self) -> Result<String, Failure> {
+        Repository::new(&self.origin).await?.fetch("HEAD", Some(1)).await
+    }
+
     /// These folders of the verifier as they are at `commit`, and no byte of the others.
     pub async fn fetch(&self, commit: &str, folders: &[&str]) -> Result<TempDir, Failure> {
         let root = tempfile::Builder::new()

@@ -13,6 +13,8 @@ use crate::source::clip;
 #[derive(Default)]
 pub struct Demands {
     pub commit: Option<String>,
+    /// What a build gets of that commit. Another commit from which it gets the same will do.
+    pub built: Option<String>,
     pub tree: Option<String>,
     /// A later stage will do.
     pub stage: Option<Stage>,
@@ -89,8 +91,10 @@ pub fn check(statement: &[u8], evidence: &[u8], demands: &Demands) -> Result<Att
         "its final follows no passing round",
     )?;
 
+    let commit =
+        demands.commit.clone().filter(|_| demands.built.as_deref() != Some(observed.built()));
     for (what, wanted, found) in
-        [("commit", &demands.commit, &attested.commit), ("tree", &demands.tree, &attested.tree)]
+        [("commit", &commit, &attested.commit), ("tree", &demands.tree, &attested.tree)]
     {
         let fits = wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(found));
         demand(fits, &format!("it is for the {what} {}", clip(found, 64)))?;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::bundle::{Digest, Method};
-use crate::evidence::{Evidence, Verdict};
+use crate::evidence::{Evidence, Listed, Verdict};
 use crate::plan::Stage;
 use crate::protocol::{History, SeriesId, Terms};
 use crate::report::EVIDENCE;
@@ -24,6 +24,8 @@ pub struct Attested {
     pub evidence: Digest,
     pub terms: Terms,
     pub qualification_method: Option<Method>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<Listed>,
     /// Every execution of the series, up to the attested one. Each has the digest of the one before
     /// as `previous`. They stay JSON, so that fields of a later release count in that digest.
     pub rounds: Vec<Value>,
@@ -57,6 +59,7 @@ pub fn of(history: &History, number: usize, evidence: &Evidence) -> Result<Vec<u
         evidence: end.evidence.clone(),
         terms: start.terms.clone(),
         qualification_method: evidence.qualification.as_ref().map(|shown| shown.method),
+        known: evidence.known.clone(),
         rounds,
         head,
         decisions: story.decisions.iter().map(|decision| json!(decision)).collect(),

@@ -8,8 +8,8 @@ use crate::source::BadInput;
 
 /// Shorter files may be alike by chance.
 const TELLING: usize = 64;
-const HIDDEN_NAMES: [&str; 5] =
-    ["model.star", "invariants.sql", "defects.yaml", "tests.yaml", "review.yaml"];
+const HIDDEN_NAMES: [&str; 6] =
+    ["model.star", "invariants.sql", "defects.yaml", "known.yaml", "tests.yaml", "review.yaml"];
 
 pub fn leaks(bundle: &Bundle) -> Result<Vec<BadInput>, BadInput> {
     let (public, hidden) = (bundle.root.join("public"), bundle.root.join("hidden"));

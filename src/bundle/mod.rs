@@ -4,6 +4,7 @@ mod acceptance;
 mod defects;
 mod digest;
 mod invariants;
+mod known;
 mod leaks;
 mod reviewer;
 mod seeds;
@@ -14,6 +15,7 @@ pub use acceptance::{Acceptance, HELD_BACK, TESTS};
 pub use defects::{Defect, Defects, Method};
 pub use digest::{Digest, Listing, STOPPING_RULES, files};
 pub use invariants::SqlInvariant;
+pub use known::Known;
 pub use leaks::leaks;
 pub use reviewer::Reviewer;
 pub use seeds::{Bank, Seed};
@@ -34,6 +36,7 @@ pub struct Bundle {
     pub feedback: Bank,
     pub final_bank: Bank,
     pub defects: Defects,
+    pub known: Vec<Known>,
 }
 
 impl Bundle {
@@ -50,6 +53,7 @@ impl Bundle {
             feedback,
             final_bank,
             defects: Defects::default(),
+            known: Vec::new(),
         }
     }
 
@@ -77,7 +81,11 @@ impl Bundle {
         let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
         let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
         let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());
+        let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+        let known = Source::read_optional(&hidden.join("known.yaml"))?;
+        let known = known.map(|source| Known::parse(&source, &contract, &model, today));
         Ok(Self {
+            known: known.transpose()?.unwrap_or_default(),
             root: root.to_owned(),
             contract,
             model,

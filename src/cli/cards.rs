@@ -78,6 +78,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
     .trim_end());
     Ok(match (feedback.verdict, feedback.next) {
+        (None, Next::Done) => Exit::Pass,
         (None, _) => Exit::Refused,
         (Some(Verdict::Pass), Next::Mend | Next::Stop) => Exit::NoVerdict,
         (Some(verdict), _) => verdict.into(),

@@ -15,6 +15,9 @@ pub struct Args {
     /// Why a frozen verifier is amended
     #[arg(long, value_name = "TEXT", value_parser = super::owner::words)]
     reason: Option<String>,
+    /// Until the default branch has this contract, the Action judges by it only the pull requests that have it
+    #[arg(long, requires = "reason")]
+    pending: bool,
     /// Ask no authority for the time, and say so in the manifest
     #[arg(long, conflicts_with_all = ["timestamp_url", "trusted_root"])]
     no_timestamp: bool,
@@ -47,12 +50,17 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             say(&format!("The final bank was spent, as {why}. It has new seeds now."));
         }
     }
-    let (frozen, is_new) = manifest::freeze(root, reason, authority.as_ref()).await?;
+    let (frozen, is_new) =
+        manifest::freeze(root, (reason, args.pending), authority.as_ref()).await?;
     let (number, digest) = (frozen.manifest.number, &frozen.digest);
     let stamp = if frozen.timestamp.is_some() { "with a timestamp" } else { "without a timestamp" };
     say(&match (is_new, number) {
         (false, _) => format!("Nothing has changed since manifest {number}, {digest}, {stamp}."),
         (true, 1) => format!("Frozen as manifest 1, {digest}, {stamp}."),
+        (true, _) if frozen.manifest.pending => format!(
+            "Amended as manifest {number}, {digest}, {stamp}.\n\
+             Qualify the verifier again. It is in force once the default branch has its contract."
+        ),
         (true, _) => format!(
             "Amended as manifest {number}, {digest}, {stamp}.\n\
              Qualify the verifier again, and publish it if the contract has changed."

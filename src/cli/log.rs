@@ -1,10 +1,13 @@
 //! `blindgate log`
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use super::{Exit, Failure, place};
 use crate::bundle::Digest;
 use crate::evidence::Status;
+use crate::git::Change;
 use crate::ledger::Ledger;
 use crate::protocol::{Round, Story};
 use crate::referee::{self, Kept};
@@ -23,6 +26,12 @@ pub struct Args {
     /// All that is kept of one execution, with what is hidden from the builder
     #[arg(long, value_name = "N", group = "view", conflicts_with = "series")]
     execution: Option<usize>,
+    /// How was this commit judged? A squashed or rebased one is found by its tree
+    #[arg(long, value_name = "REV", group = "view", conflicts_with = "series")]
+    commit: Option<String>,
+    /// With --commit: the app's folder, in a checkout that has the commit
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "commit")]
+    app: PathBuf,
     /// Check every entry, and every file that one names
     #[arg(long, group = "view", conflicts_with = "series")]
     check: bool,
@@ -33,7 +42,7 @@ pub struct Args {
     #[arg(long, group = "view", conflicts_with = "series")]
     disputes: bool,
     /// The stories, or --stats, as JSON
-    #[arg(long, conflicts_with_all = ["claim", "execution", "check", "disputes"])]
+    #[arg(long, conflicts_with_all = ["claim", "execution", "commit", "check", "disputes"])]
     json: bool,
 }
 
@@ -51,6 +60,11 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
     if let Some(number) = args.execution {
         return execution(&ledger, number).await.map(|()| Exit::Pass);
+    }
+    if let Some(revision) = &args.commit {
+        let change = Change::local_at(&super::app::folder(&args.app)?, revision, None).await?;
+        say(&log::commit(&change.describe(&change.commit).await?, history));
+        return Ok(Exit::Pass);
     }
     if args.disputes {
         let lines = history.disputes.iter().map(log::dispute).join("\n");
@@ -120,6 +134,7 @@ async fn execution(ledger: &Ledger, number: usize) -> Result<(), Failure> {
         (ledger.json::<Kept>(&end.private).await?, referee::evidence(ledger, number).await?);
     say(&format!("\n{}", terminal::evidence(kept.findings.as_ref().unwrap_or(&told))));
     section("The reviewer's prompt:", &kept.review_prompt.unwrap_or_default());
+    section("To list these as known, in hidden/known.yaml:", &kept.listing);
     section("What broke:", &kept.breakdown.unwrap_or_default());
     section("The app's logs:", &kept.app_logs);
     Ok(())
@@ -155,8 +170,9 @@ async fn claim(ledger: &Ledger, stories: &[Story], id: &str) -> Result<(), Failu
             for card in evidence.cards.iter().filter(|card| card.claim_id.as_ref() == id) {
                 say(&format!("\n{}", terminal::card(card)));
             }
-            let Some(next) =
-                story.rounds[index..].iter().find(|it| it.observed.tree != round.observed.tree)
+            let Some(next) = story.rounds[index..]
+                .iter()
+                .find(|it| it.observed.built() != round.observed.built())
             else {
                 say("\nNo change has followed.");
                 continue;

@@ -134,7 +134,7 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Publish(args) => freeze::publish(&args),
         Command::Log(args) => log::run(args).await,
         Command::Owner(args) => owner::run(args).await,
-        Command::Verify(args) => verify::run(&args),
+        Command::Verify(args) => verify::run(&args).await,
         Command::Cards(args) => cards::run(args).await,
         Command::Hook(args) => hook::run(args).await,
         Command::Init(args) => init::run(&args),

@@ -33,11 +33,16 @@ pub struct Args {
     /// Play nothing, and qualify from the shards in these files or folders
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "jobs")]
     merge: Vec<PathBuf>,
+    /// Qualify nothing, and say whether the reference with this patch would be caught
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["merge", "shard", "state"])]
+    patch: Option<PathBuf>,
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let copy = args.out.join(args.shard.map_or("qualification.json".into(), Shard::file_name));
-    _ = std::fs::remove_file(&copy);
+    if args.patch.is_none() {
+        _ = std::fs::remove_file(&copy);
+    }
     let digest = Digest::of_bundle(&args.verifier)?;
     let bundle = Arc::new(Bundle::load(&args.verifier)?);
     let is_unchanged = || match Digest::of_bundle(&args.verifier)? == digest {
@@ -49,6 +54,13 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let reporter = Reporter::new();
     let orders =
         Orders { launcher: args.launcher, jobs: args.jobs, progress: &|it| reporter.show(it) };
+    if let Some(patch) = &args.patch {
+        let row = qualify::try_patch(&bundle, digest.clone(), orders, patch).await?;
+        drop(reporter);
+        report::say(&matrix::patch(&row));
+        let is_caught = row.failed.values().all(|claims| !claims.is_empty());
+        return Ok(if is_caught { Exit::Pass } else { Exit::Fail });
+    }
     if let Some(shard) = args.shard {
         let part = qualify::play(&bundle, digest.clone(), orders, shard).await?;
         drop(reporter);

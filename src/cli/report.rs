@@ -58,7 +58,7 @@ fn for_builder(path: &Path) -> Result<String, Failure> {
     let evidence =
         evidence.ok_or_else(|| BadInput::file(path, "is no evidence of this release", remedy))?;
     let rounds = |source: Source| {
-        let anything = Demands { commit: None, tree: None, stage: None };
+        let anything = Demands::default();
         let statement = signing::unchecked_statement(&source.text)?;
         let rounds = attest::check(&statement, &bytes, &anything)?.rounds;
         serde_json::from_value::<Vec<Round>>(rounds.into()).map_err(|error| error.to_string())

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::{Exit, Failure, app, place};
 use crate::attest;
 use crate::bundle::{Bundle, Digest};
+use crate::contract::Build;
 use crate::crew::Jobs;
 use crate::evidence::Verdict;
 use crate::feedback::{self, Feedback};
@@ -107,6 +108,9 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     if let Some(halt) = private.breakdown.filter(|halt| !matches!(halt, Halt::Machine(_))) {
         Failure::from(halt).report();
     }
+    if !private.listing.is_empty() {
+        _ = report::save(&args.out.join(report::LISTING), &private.listing);
+    }
     if !private.app_logs.is_empty() {
         _ = report::save(&args.out.join("app.log"), &private.app_logs);
     }
@@ -127,7 +131,7 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
     let contract = Bundle::load(root).map_err(veil(root))?.contract;
     let qualification = qualification(args, &state)?;
     let frozen = frozen.ok_or_else(|| Frozen::missing(root))?;
-    let change = change(args, &app).await?;
+    let change = change(args, &app, &contract.build).await?;
     let key = match &args.key {
         Some(path) => attest::key_in(path, std::env::var("COSIGN_PASSWORD").ok().as_deref())?,
         None => attest::own_key(&state)?,
@@ -171,8 +175,9 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
     saved.map(|()| standing.evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
 
-async fn change(args: &Args, app: &Path) -> Result<Change, Failure> {
+async fn change(args: &Args, app: &Path, build: &Build) -> Result<Change, Failure> {
     let mut change = Change::local(app, args.base.as_deref()).await?;
+    change.narrow(build).await?;
     change.series = args.series.clone().unwrap_or(change.series);
     change.author = args.author.clone().unwrap_or(change.author);
     if change.series.is_empty() {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{Exit, Failure};
 use crate::attest::{self, Attested, Demands};
+use crate::git::Change;
 use crate::plan::Stage;
 use crate::report::{self, EVIDENCE, log};
 use crate::signing::{self, Roots, Signatory};
@@ -39,9 +40,12 @@ pub struct Args {
     /// The evidence that it must be for [default: evidence.json beside it]
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
-    /// The commit that it must be for
+    /// The commit that it must be for. A squashed or rebased one is found by its tree
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     commit: Option<String>,
+    /// With --commit: the app's folder, in a checkout that has the commit
+    #[arg(long, value_name = "DIR", default_value = ".", requires = "commit")]
+    app: PathBuf,
     /// The tree that it must be for
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     tree: Option<String>,
@@ -69,7 +73,15 @@ fn read(path: &Path, remedy: &str) -> Result<Vec<u8>, BadInput> {
         .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))
 }
 
-pub fn run(args: &Args) -> Result<Exit, Failure> {
+/// What a build would get of `--commit`, if the checkout has it.
+async fn built(args: &Args) -> Option<String> {
+    let change = Change::local_at(&args.app, args.commit.as_ref()?, None).await.ok()?;
+    // A branch can be named like a commit.
+    let is_itself = args.commit.as_ref()?.eq_ignore_ascii_case(&change.commit);
+    change.describe(&change.commit).await.ok().filter(|_| is_itself).map(|it| it.built)
+}
+
+pub async fn run(args: &Args) -> Result<Exit, Failure> {
     let signatory = match &args.key {
         Some(path) => Signatory::Key { pem: Source::read(path)?.text.to_string() },
         None => Signatory::Identity {
@@ -82,8 +94,12 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     let file = read(&args.bundle, "check the path")?;
     let evidence = args.evidence.clone().unwrap_or_else(|| args.bundle.with_file_name(EVIDENCE));
     let evidence = read(&evidence, "name the attested evidence with --evidence")?;
-    let demands =
-        Demands { commit: args.commit.clone(), tree: args.tree.clone(), stage: args.stage };
+    let demands = Demands {
+        commit: args.commit.clone(),
+        built: built(args).await,
+        tree: args.tree.clone(),
+        stage: args.stage,
+    };
     let refuse =
         |why| Failure::Refused(format!("{} is not accepted: {why}", args.bundle.display()));
     let bundles = signing::split(&String::from_utf8_lossy(&file)).map_err(refuse)?;
@@ -102,6 +118,11 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
     let (signer, attested) = good.first().ok_or_else(|| refuse(bad.concat()))?;
     if !bad.is_empty() {
         report::warn(&format!("Passed over:{}", bad.concat()));
+    }
+    if let Some(commit) =
+        args.commit.as_ref().filter(|it| !it.eq_ignore_ascii_case(&attested.commit))
+    {
+        report::say(&format!("{commit} has the same app as the commit that was judged."));
     }
     report::say(&log::attested(attested, signer));
     Ok(attested.verdict.into())

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::habits::{Login, Pages, Samples};
+use super::{Signature, StandIns};
 use crate::source::{BadInput, Schema, Source, suggest};
 
 pub type Variables = BTreeMap<String, String>;
@@ -21,6 +22,10 @@ pub struct Deployment {
     pub compose: Vec<PathBuf>,
     /// The processes that speak HTTP. Any of them may get any request.
     pub services: IndexMap<String, Service>,
+    /// Services without a port.
+    pub workers: Vec<String>,
+    pub stand_ins: StandIns,
+    pub signatures: BTreeMap<String, Signature>,
     pub health: Option<String>,
     pub variables: Variables,
     pub secrets: Vec<String>,
@@ -177,6 +182,7 @@ impl Deployment {
             }
             _ => {}
         }
+        deployment.check_outside(source)?;
         Ok(deployment)
     }
 
@@ -192,9 +198,12 @@ impl Deployment {
         self.database.iter().flat_map(|database| &database.views)
     }
 
-    /// The HTTP services, then the database.
+    /// The HTTP services, the workers, and then the database.
     pub fn every_service(&self) -> impl Iterator<Item = &String> {
-        self.services.keys().chain(self.database.iter().map(|database| &database.service))
+        self.services
+            .keys()
+            .chain(&self.workers)
+            .chain(self.database.iter().map(|database| &database.service))
     }
 
     pub fn reset_operation(&self) -> Option<&str> {

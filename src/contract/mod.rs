@@ -1,19 +1,23 @@
 //! What the builder knows: the claims, the deployment and the API. It never judges.
 
+mod build;
 mod claims;
 mod conform;
 mod deployment;
 mod habits;
 mod openapi;
+mod outside;
 mod suites;
 
 use std::path::Path;
 
+pub use build::{Build, SPEC};
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
 pub use conform::{Body, Response};
 pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
 pub use habits::{Login, Pages, Scheme, Turn};
 pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style};
+pub use outside::{Route, Signature, StandIns};
 pub use suites::{Own, Suites};
 
 use crate::source::{BadInput, Schema, Source, suggest};
@@ -25,6 +29,7 @@ pub struct Contract {
     pub deployment: Deployment,
     pub api: Api,
     pub suites: Option<Suites>,
+    pub build: Build,
 }
 
 impl Contract {
@@ -42,7 +47,8 @@ impl Contract {
             true => Self::without_service(&claims)?,
             false => Self::assemble(&claims, &read("deployment.yaml")?, folder, read)?,
         };
-        Ok(Self { suites: Suites::load(folder, &contract.claims)?, ..contract })
+        let suites = Suites::load(folder, &contract.claims)?;
+        Ok(Self { suites, build: Build::load(folder)?, ..contract })
     }
 
     fn without_service(source: &Source) -> Result<Self, BadInput> {
@@ -57,7 +63,13 @@ impl Contract {
                 remedy,
             ));
         }
-        Ok(Self { claims, deployment: Deployment::default(), api: Api::default(), suites: None })
+        Ok(Self {
+            claims,
+            deployment: Deployment::default(),
+            api: Api::default(),
+            suites: None,
+            build: Build::default(),
+        })
     }
 
     pub fn has_service(&self) -> bool {
@@ -81,7 +93,8 @@ impl Contract {
         for (name, operation) in &mut api.operations {
             operation.is_read |= deployment.reads.contains(name);
         }
-        let contract = Self { claims: parsed, deployment, api, suites: None };
+        let contract =
+            Self { claims: parsed, deployment, api, suites: None, build: Build::default() };
         contract.check_reset(source)?;
         contract.check_habits(source)?;
         contract.check_absent(source)?;

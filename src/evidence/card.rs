@@ -106,6 +106,18 @@ pub fn describe(step: &Step, deployment: &Deployment) -> String {
             };
             match during {
                 None => harm,
+                Some(Fault { ask: write, moment: Moment::BeforeCall }) => {
+                    format!(
+                        "{}; before the stand-in acts on the call that follows, {harm}",
+                        ask(write)
+                    )
+                }
+                Some(Fault { ask: write, moment: Moment::AfterCall }) => {
+                    format!(
+                        "{}; before the app hears the stand-in's answer to the call that follows, {harm}",
+                        ask(write)
+                    )
+                }
                 Some(Fault { ask: write, moment: Moment::Before(trip) }) => {
                     format!(
                         "{}; before the database sees its round trip {trip}, {harm}",

@@ -44,6 +44,11 @@ pub struct Evidence {
     /// What the app printed while it failed to build or to start.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build_output: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<Listed>,
+    /// The commit of the base, if that fails in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<String>,
     /// Only of a recorded `system` round whose tests passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
@@ -82,6 +87,8 @@ impl Evidence {
             not_checked: Vec::new(),
             qualification: None,
             build_output: String::new(),
+            known: Vec::new(),
+            inherited: None,
             review: None,
             execution: None,
         }
@@ -103,6 +110,7 @@ impl Evidence {
                 ..claim.clone()
             };
             blind.claims = findings.claims.iter().map(claim).collect();
+            blind.known = findings.known.clone();
             blind.not_checked = findings.not_checked.clone();
         }
         blind
@@ -144,6 +152,8 @@ pub enum Verdict {
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Status {
     Pass,
+    /// It has a known finding, or some of its probes lie behind one. All else of it has passed.
+    Known,
     Fail,
     Inconclusive,
     Error,
@@ -157,7 +167,7 @@ pub struct ClaimResult {
     pub promise: String,
     pub status: Status,
     pub activations: u64,
-    /// Why it is inconclusive.
+    /// Why it has not passed, though nothing failed it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<String>,
     pub coverage: Vec<Coverage>,
@@ -179,6 +189,27 @@ pub struct Totals {
     pub sequences: u64,
     pub races: u64,
     pub faults: u64,
+}
+
+/// A known finding, without the branch of the model that it names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub claim: ClaimId,
+    pub operation: String,
+    pub reason: String,
+    pub until: jiff::civil::Date,
+    pub state: Occurrence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Occurrence {
+    Seen,
+    /// Every stage was played to its end, and it did not come.
+    Gone,
+    /// The run ended too early to tell.
+    Unknown,
+    Expired,
 }
 
 /// The proof that a fault bit.

@@ -17,6 +17,11 @@ pub struct Tally {
     /// With the probe and the oracle of the first violation.
     pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
     doubts: BTreeMap<ClaimId, BTreeSet<String>>,
+    /// The known findings that were seen, by their place in the list.
+    pub known: BTreeSet<usize>,
+    /// The claims that have one of those, or of whose probes some were left out for one.
+    pub bent: BTreeSet<ClaimId>,
+    excused: BTreeSet<Goal>,
 }
 
 /// How far a run got.
@@ -37,6 +42,8 @@ impl Tally {
             *self.activations.entry((claim.clone(), probe, *oracle)).or_default() += count;
         }
         self.goals.extend(notes.goals.iter().cloned());
+        self.known.extend(&notes.known);
+        self.excused.extend(notes.excused.iter().cloned());
         for finding in &notes.findings {
             self.failed.entry(finding.claim.clone()).or_insert((probe, finding.oracle));
         }
@@ -48,6 +55,9 @@ impl Tally {
             *self.activations.entry(key).or_default() += count;
         }
         self.goals.extend(later.goals);
+        self.known.extend(later.known);
+        self.bent.extend(later.bent);
+        self.excused.extend(later.excused);
         for (claim, first) in later.failed {
             self.failed.entry(claim).or_insert(first);
         }
@@ -79,18 +89,22 @@ impl Tally {
         };
         let missing =
             up_to(course.reached).map(|(goal, _)| goal).filter(|goal| !self.goals.contains(goal));
+        let (excused, missing): (Vec<_>, Vec<_>) =
+            missing.partition(|goal| self.excused.contains(goal));
         let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
-        doubts.extend(missing.map(lacking).unique().map(str::to_owned));
+        doubts.extend(missing.into_iter().map(lacking).unique().map(str::to_owned));
         let status = if self.failed.contains_key(&claim.id) {
             Status::Fail
         } else if course.broke.is_some() && up_to(course.asked).next().is_some() {
             Status::Error
         } else if up_to(course.reached).next().is_none() {
             Status::Skipped
-        } else if doubts.is_empty() {
-            Status::Pass
-        } else {
+        } else if !doubts.is_empty() {
             Status::Inconclusive
+        } else if self.bent.contains(&claim.id) || !excused.is_empty() {
+            Status::Known
+        } else {
+            Status::Pass
         };
         doubts.retain(|_| status == Status::Inconclusive);
         let own = self.activations.iter().filter(|((id, ..), _)| *id == claim.id);
@@ -142,6 +156,12 @@ pub fn verdict(claims: &[ClaimResult], course: &Course) -> Gate {
         || blocking(Status::Pass).next().is_none()
     {
         (Verdict::NoVerdict, "not all that was planned was played".to_owned())
+    } else if blocking(Status::Known).next().is_some() {
+        let known = list(Status::Known);
+        (
+            Verdict::Pass,
+            format!("the stage {} passed, apart from what is known of {known}", course.asked),
+        )
     } else {
         (
             Verdict::Pass,
@@ -171,7 +191,7 @@ mod tests {
         fn a_pass_is_earned_and_a_fail_is_seen(
             claims in prop::collection::vec((
                 select(vec![Severity::Critical, Severity::Major, Severity::Minor]),
-                select(vec![Status::Pass, Status::Pass, Status::Fail, Status::Inconclusive, Status::Error, Status::Skipped]),
+                select(vec![Status::Pass, Status::Pass, Status::Known, Status::Fail, Status::Inconclusive, Status::Error, Status::Skipped]),
             ), 0..4),
             (broke, unplayed, early) in any::<(bool, bool, bool)>(),
         ) {
@@ -182,7 +202,7 @@ mod tests {
             let gate = verdict(&claims.iter().map(result).collect_vec(), &course);
 
             let blocking = claims.iter().filter(|(severity, _)| *severity != Severity::Minor).map(|(_, status)| *status).collect_vec();
-            let clean = blocking.iter().all(|status| matches!(status, Status::Pass | Status::Skipped));
+            let clean = blocking.iter().all(|status| matches!(status, Status::Pass | Status::Known | Status::Skipped));
             prop_assert_eq!(gate.verdict == Verdict::Fail, blocking.contains(&Status::Fail));
             prop_assert_eq!(gate.verdict == Verdict::Pass, clean && blocking.contains(&Status::Pass) && !(broke || unplayed || early));
         }

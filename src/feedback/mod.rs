@@ -9,7 +9,7 @@ pub use source::{Found, Source};
 use crate::evidence::{Card, Opinion, Verdict};
 use crate::failure::Failure;
 use crate::plan::Stage;
-use crate::report::comment::{Hold, Standing};
+use crate::report::comment::{Hold, Standing, UNCHANGED};
 
 const FORMAT: u32 = 1;
 pub const FILE: &str = "feedback.json";
@@ -19,7 +19,7 @@ const FENCE: [&str; 2] = ["```json\n", "\n```"];
 pub struct Feedback {
     pub format: u32,
     pub commit: String,
-    /// None if the protocol refused to judge.
+    /// None if the protocol refused to judge, or there was nothing to judge.
     pub verdict: Option<Verdict>,
     pub next: Next,
     pub reason: String,
@@ -43,8 +43,8 @@ pub enum Next {
 }
 
 impl Feedback {
-    pub fn new(commit: &str, standing: Result<&Standing, &Failure>) -> Self {
-        let bare = |verdict, next, reason| Self {
+    fn bare(commit: &str, verdict: Option<Verdict>, next: Next, reason: String) -> Self {
+        Self {
             format: FORMAT,
             commit: commit.to_owned(),
             verdict,
@@ -55,7 +55,15 @@ impl Feedback {
             concerns: Vec::new(),
             doubts: Vec::new(),
             build_output: String::new(),
-        };
+        }
+    }
+
+    pub fn unchanged(commit: &str) -> Self {
+        Self::bare(commit, None, Next::Done, UNCHANGED.to_owned())
+    }
+
+    pub fn new(commit: &str, standing: Result<&Standing, &Failure>) -> Self {
+        let bare = |verdict, next, reason| Self::bare(commit, verdict, next, reason);
         let standing = match standing {
             Ok(standing) => standing,
             Err(it @ Failure::Refused(_)) => return bare(None, Next::Mend, it.to_string()),
@@ -72,7 +80,10 @@ impl Feedback {
             }
             (Verdict::Pass, None | Some(Hold::Draft)) if stage >= Stage::System => Next::Done,
             _ if stage == Stage::Final && verdict != Verdict::Pass => Next::Stop,
-            _ if standing.rounds_left == 0 || standing.broke && evidence.cards.is_empty() => {
+            _ if standing.rounds_left == Some(0)
+                || evidence.inherited.is_some()
+                || standing.broke && evidence.cards.is_empty() =>
+            {
                 Next::Stop
             }
             _ => Next::Mend,
@@ -81,7 +92,7 @@ impl Feedback {
             claim.doubts.iter().map(move |doubt| format!("{}: {doubt}", claim.id))
         });
         Self {
-            rounds_left: Some(standing.rounds_left),
+            rounds_left: standing.rounds_left,
             cards: evidence.cards.clone(),
             concerns: evidence.review.iter().flat_map(|it| it.concerns()).cloned().collect(),
             doubts: doubts.collect(),

@@ -27,6 +27,8 @@ pub(super) struct Board {
     quarry: Vec<ClaimId>,
     hauls: [Mutex<Haul>; 3],
     queue: Mutex<VecDeque<usize>>,
+    /// The known findings that have shown without a race or a fault.
+    pub occurring: Mutex<BTreeSet<usize>>,
     /// The requests and the logs of the deployments that are gone.
     pub others: Mutex<(u64, String)>,
 }
@@ -89,6 +91,7 @@ impl Board {
             quarry: options.hunt.into_iter().flatten().chain(any).cloned().collect(),
             hauls: Default::default(),
             queue: Mutex::default(),
+            occurring: Mutex::default(),
             others: Mutex::default(),
         }
     }

@@ -20,6 +20,8 @@ pub(super) enum Snag {
     NoOverlap,
     OverBudget,
     CutShort,
+    /// It ended at a known finding.
+    Known,
     /// The request had fewer round trips than the one to be held.
     NoSuchTrip,
 }
@@ -96,6 +98,14 @@ pub(super) async fn play<'a>(
             break;
         }
         bout.step(step, sequence.depth_after_step(index, &bundle.model)).await?;
+        // What a known finding leaves behind must not be laid to a later step.
+        if bout.judge.is_at_a_listed_branch()
+            && sequence.unread != usize::MAX
+            && !bout.is_over()
+            && bout.snag.is_none()
+        {
+            bout.read_back(Depth::Whole).await?;
+        }
         // An ETag can be read only until the next write, and may be needed after that.
         let later = sequence.steps[index + 1..].iter().take_while(|it| **it != Step::Reset);
         let is_made_here = |label| step.asks().iter().any(|ask| ask.call.label == label);
@@ -282,11 +292,10 @@ impl<'p, 'a> Bout<'p, 'a> {
             step.asks().iter().any(|ask| deployment.delay(&ask.call.operation).is_some());
         while may_be_late && self.player.is_early() && !self.is_over() {
             let (checkpoint, unread) = (self.judge.checkpoint(), self.footprint.unread.clone());
-            let findings = self.judge.notes.findings.len();
+            let findings = self.judge.notes.violations();
             self.read_back(Depth::Touched).await?;
             self.footprint.unread = unread;
-            if self.judge.notes.findings.len() == findings || self.player.haste.get() == Haste::Moot
-            {
+            if self.judge.notes.violations() == findings || self.player.haste.get() == Haste::Moot {
                 break;
             }
             self.judge.rewind(checkpoint);

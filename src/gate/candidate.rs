@@ -33,10 +33,8 @@ impl Candidate {
         match self {
             Self::Folder(launcher, folder) => {
                 progress(Progress::Begin("build", None));
-                let (spec, suites) = (
-                    probe::spec(&contract.deployment, folder, Cache::Shared),
-                    contract.suites.as_ref(),
-                );
+                let (spec, suites) =
+                    (probe::spec(contract, folder, Cache::Shared), contract.suites.as_ref());
                 Ok(Self::Built(launch::build(*launcher, &spec, suites, variables).await?))
             }
             Self::Unbuilt(error) => Err(error.clone().into()),

@@ -10,6 +10,7 @@ use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId};
 use crate::evidence::{Card, MAX_CARDS, Replay, Reproduced, Span, Status, describe};
 use crate::judge::{Finding, Oracle, Telling, futures};
+use crate::model::Spot;
 use crate::plan::{Ask, Probe, Sequence, Step, number_steps, sound};
 use crate::probe::{Halt, Player};
 use crate::shrink::Shrinker;
@@ -83,6 +84,12 @@ impl Violation {
 
     pub fn is_clearer_than(&self, other: &Self) -> bool {
         self.rank() < other.rank()
+    }
+
+    /// What an entry of `known.yaml` would name, if one can.
+    pub fn spot(&self) -> Option<(&ClaimId, &Spot)> {
+        let spot = self.finding.spots.first().filter(|_| self.finding.oracle != Oracle::Liveness);
+        Some((&self.finding.claim, spot?))
     }
 
     pub fn probe(&self) -> Probe {

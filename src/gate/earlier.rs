@@ -18,6 +18,11 @@ pub struct Counterexample {
 }
 
 impl Counterexample {
+    /// Whether it is a race or a fault.
+    pub fn is_timed(&self) -> bool {
+        matches!(self.probe, Probe::Races | Probe::HoldBacks | Probe::Faults)
+    }
+
     fn sequence(&self) -> Sequence {
         let probe = match (self.probe, self.steps.last()) {
             (Probe::Races | Probe::HoldBacks, Some(Step::Race { hold_back, .. })) => {

@@ -150,6 +150,9 @@ impl<'a> Lane<'a> {
                 haul.keep(Violation::new(self.bundle, finding, sequence, played, suspects.clone()));
             }
             haul.tally.add(sequence.probe, &played.notes);
+            haul.tally
+                .bent
+                .extend(played.notes.known.iter().map(|it| self.bundle.known[*it].claim.clone()));
             haul.stranded |= self.stranded;
         });
     }
@@ -175,6 +178,7 @@ impl<'a> Lane<'a> {
             claim: self.claim_for(Check::Boot).clone(),
             oracle: Oracle::Liveness,
             culprit: String::new(),
+            spots: Vec::new(),
             expected: expected.to_owned(),
             observed,
         };

@@ -7,6 +7,7 @@ mod campaign;
 mod candidate;
 mod cards;
 mod earlier;
+mod known;
 mod lane;
 mod outcome;
 pub mod replay;
@@ -48,6 +49,8 @@ pub struct Options<'a> {
     pub jobs: usize,
     /// Played before all else.
     pub earlier: &'a [Counterexample],
+    /// Play no sequence but those.
+    pub only_earlier: bool,
     pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
@@ -63,6 +66,7 @@ impl<'a> Options<'a> {
             until_first_failure: false,
             jobs: 1,
             earlier: &[],
+            only_earlier: false,
             sabotage: None,
             progress: &|_| {},
         }

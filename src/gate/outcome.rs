@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 
 use super::board::Haul;
-use super::{Counterexample, Progress, Run, cards};
+use super::{Counterexample, Progress, Run, cards, known};
+use crate::bundle::Known;
 use crate::contract::{Check, ClaimId};
 use crate::crew::survive;
 use crate::evidence::{self, Card, Course, Evidence, Replay};
@@ -14,6 +15,9 @@ use crate::judge::Oracle;
 use crate::plan::{Goal, Probe, Stage, samples};
 use crate::probe::{self, Halt, Player};
 use crate::source::Schema;
+
+/// A claim, and the operations or the test at which it failed.
+type Symptom = (ClaimId, String);
 
 pub struct Outcome {
     /// For the caller to label.
@@ -30,9 +34,13 @@ pub struct Private {
     /// What saw each failed claim's first violation.
     pub caught_by: BTreeMap<ClaimId, (Probe, Oracle)>,
     /// Of every violation of a blocking claim, with a card or not.
-    pub symptoms: BTreeSet<(ClaimId, String)>,
+    pub symptoms: BTreeSet<Symptom>,
     /// One for each card.
     pub counterexamples: Vec<Counterexample>,
+    /// One for each of the symptoms.
+    pub witnesses: BTreeMap<Symptom, Counterexample>,
+    /// What `known.yaml` would need to list the violations.
+    pub listing: String,
     pub review_prompt: Option<String>,
     /// Of a final: the evidence that a feedback round would have shown.
     pub findings: Option<Evidence>,
@@ -80,7 +88,13 @@ impl<'a> Run<'a> {
             private.symptoms =
                 symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
         }
-        let (cards, replays, counterexamples) =
+        let blocking =
+            || haul.violations.iter().filter(|it| claims.severity(&it.symptom.0).blocks());
+        private.witnesses =
+            blocking().map(|it| (it.symptom.clone(), it.counterexample())).collect();
+        private.listing =
+            Known::listing(&self.lane.bundle.model, blocking().filter_map(|it| it.spot()));
+        let (cards, replays, counterexamples): (_, _, Vec<_>) =
             survive(self.cards(&mut haul, lab.as_mut().filter(|_| broke.is_none())))
                 .await
                 .unwrap_or_else(|halt| {
@@ -99,7 +113,9 @@ impl<'a> Run<'a> {
         if gate.verdict != evidence::Verdict::Pass {
             private.app_logs += &self.hidden_output;
         }
+        let is_whole = reached >= Stage::System && gate.verdict == evidence::Verdict::Pass;
         let mut evidence = Evidence {
+            known: known::listed(self.lane.bundle, &haul, is_whole),
             claims,
             cards,
             replays,
@@ -113,7 +129,11 @@ impl<'a> Run<'a> {
         if evidence.stage == Stage::Final {
             evidence = Evidence::of_final(private.findings.insert(evidence));
         }
-        (private.caught_by, private.counterexamples) = (haul.tally.failed, counterexamples);
+        private.caught_by = haul.tally.failed;
+        for (symptom, shrunk) in counterexamples {
+            private.witnesses.entry(symptom).and_modify(|it| *it = shrunk.clone());
+            private.counterexamples.push(shrunk);
+        }
         Outcome { evidence, private }
     }
 
@@ -166,7 +186,7 @@ impl<'a> Run<'a> {
         &self,
         haul: &mut Haul,
         lab: Option<&mut Player<'a>>,
-    ) -> Result<(Vec<Card>, Vec<Replay>, Vec<Counterexample>), Halt> {
+    ) -> Result<(Vec<Card>, Vec<Replay>, Vec<(Symptom, Counterexample)>), Halt> {
         let mut chosen = cards::choose(self.lane.bundle, std::mem::take(&mut haul.violations));
         let can_play = self.board.makes_cards && !haul.stranded && !self.lane.stranded;
         if let Some(lab) = lab.filter(|_| can_play && !chosen.is_empty()) {
@@ -187,7 +207,7 @@ impl<'a> Run<'a> {
                 .map_err(|e| e.to_string())
                 .and_then(|card| Schema::CARD.check(&card).map_err(|e| e.to_string()));
             checked
-                .map(|()| (card, replay, violation.counterexample()))
+                .map(|()| (card, replay, (violation.symptom.clone(), violation.counterexample())))
                 .map_err(|breach| Halt::Panic(format!("a card breaks its schema: {breach}")))
         });
         cards.collect()
@@ -241,6 +261,9 @@ impl<'a> Run<'a> {
         }
         if deployment.views().next().is_some() && lab.is_some_and(|lab| !lab.can_query()) {
             gaps.push("the database's views, whose address was not given".to_owned());
+        }
+        if !deployment.stand_ins.is_empty() && lab.is_some_and(|lab| !lab.has_control()) {
+            gaps.push("the calls to stand-ins, which only a launcher can provide".to_owned());
         }
         if deployment.production.is_some() {
             let mode = deployment

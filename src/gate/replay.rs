@@ -193,7 +193,7 @@ impl Stage<'_, '_> {
                 exchanges.iter().for_each(|exchange| self.judge(exchange));
             }
             Telling::View { name, order_by } => {
-                let at = self.contract.deployment.views().position(|(view, _)| view == name);
+                let at = self.contract.deployment.view_names().iter().position(|it| it == name);
                 let Some((Tables::Read { rows, .. }, at)) = self.player.tables().await?.zip(at)
                 else {
                     self.end(Ending::Undecided(format!("the view {name} cannot be read")));

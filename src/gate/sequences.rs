@@ -32,7 +32,7 @@ impl<'a> Lane<'a> {
             Probe::HoldBacks if !player.has_control() => Ok(false),
             Probe::HoldBacks => self.hold_backs(player, sequence).await,
             Probe::Races => self.race(player, sequence).await,
-            _ => Ok(self.attempt(player, sequence).await?.is_none()),
+            _ => self.around_the_known(player, sequence).await,
         }
     }
 
@@ -48,6 +48,7 @@ impl<'a> Lane<'a> {
             match self.attempt(player, sequence).await? {
                 None => rounds += 1,
                 Some(Snag::NoOverlap) => misses += 1,
+                Some(Snag::Known) => return Ok(true),
                 Some(_) => return Ok(false),
             }
             let is_enough = rounds >= least && (player.now() > until || misses == OVERLAP_TRIES);
@@ -76,7 +77,7 @@ impl<'a> Lane<'a> {
             match self.attempt(player, &sequence).await? {
                 None => self.haul(|haul| haul.has_held_back = true),
                 // A request that is refused may well need no database at all.
-                Some(Snag::NoSuchTrip) => return Ok(true),
+                Some(Snag::NoSuchTrip | Snag::Known) => return Ok(true),
                 Some(_) => return Ok(false),
             }
         }
@@ -84,7 +85,7 @@ impl<'a> Lane<'a> {
     }
 
     /// Plays `sequence` once, and again where the app's silence or unavailability asks for that.
-    async fn attempt(
+    pub(super) async fn attempt(
         &mut self,
         player: &mut Player<'a>,
         sequence: &Sequence,
@@ -112,6 +113,7 @@ impl<'a> Lane<'a> {
                     claim,
                     oracle: Oracle::Liveness,
                     culprit: String::new(),
+                    spots: Vec::new(),
                     expected,
                     observed,
                 }];
@@ -137,6 +139,11 @@ impl<'a> Lane<'a> {
             self.haul(|haul| haul.quarantined.push(entry));
         }
         self.haul(|haul| haul.totals.sequences += 1);
+        if self.ends_in_the_known(sequence, &mut played)? {
+            self.record(sequence, &played, Vec::new());
+            self.last_steps = played.steps;
+            return Ok(Some(Snag::Known));
+        }
         self.note_the_time(&played, player);
         let violated = played.is_violated(self.bundle);
         // A minor claim's violation that ends play early leaves the other claims unjudged.
@@ -177,7 +184,7 @@ impl<'a> Lane<'a> {
             player.haste.set(Haste::Allowed);
             let played = bout::play(player, self.bundle, sequence, calm).await;
             let (haste, mut played) = (player.haste.take(), played?);
-            let is_clean = played.notes.findings.is_empty() && played.snag.is_none();
+            let is_clean = played.notes.violations() == 0 && played.snag.is_none();
             if is_clean || haste != Haste::Used {
                 return Ok(played);
             }

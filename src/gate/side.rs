@@ -84,9 +84,9 @@ impl<'a> Lane<'a> {
         only: Option<&[ClaimId]>,
     ) -> Result<(), Halt> {
         self.stage = Stage::System;
-        let report = campaign::play(player, self.bundle, self.plan, only).await;
+        let report = campaign::play(player, self.bundle, self.plan, only, self.occurring()).await;
         let is_whole = report.is_whole(self.bundle);
-        let Report { played, episode, receipts, doubts, ending } = report;
+        let Report { played, episode, receipts, doubts, bent, ending } = report;
         for (check, why) in doubts {
             if let Some(claim) = self.bundle.contract.claims.served_by(check) {
                 self.doubt(claim, &why);
@@ -94,6 +94,8 @@ impl<'a> Lane<'a> {
         }
         self.haul(|haul| {
             (haul.tried_faults, haul.faults_played) = (only.is_none(), only.is_none() && is_whole);
+            let claims = bent.iter().filter_map(|it| self.bundle.contract.claims.served_by(*it));
+            haul.tally.bent.extend(claims.cloned());
             haul.totals.faults += receipts.len() as u64;
             haul.receipts.extend(receipts);
         });

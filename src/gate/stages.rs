@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::{Progress, Run, lane, side};
-use crate::contract::ClaimId;
+use crate::contract::{Check, ClaimId};
 use crate::crew::Crew;
-use crate::plan::Stage;
+use crate::plan::{Probe, Stage};
 use crate::probe::{Halt, Player};
 
 /// While it only waits for the other deployments, the run looks at the board this often.
@@ -18,21 +18,26 @@ struct Others {
 
 impl<'a> Run<'a> {
     pub(super) async fn stages(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        if self.options.only_earlier {
+            return self.only_earlier(lab).await;
+        }
         self.earlier(lab).await?;
         let plan = self.lane.plan;
         let stage_of = |index: &usize| plan.sequences[*index].probe.stage();
         let mut due = plan.order.clone();
         due.retain(|index| stage_of(index) <= self.options.stage);
+        let groundwork = self.groundwork();
         let hunted = self.options.hunt.filter(|claims| !claims.is_empty());
         if let Some(claims) = hunted {
             let (mut first, mut rest) = (Vec::new(), Vec::new());
             for index in due {
                 let served = self.lane.claims_served(&plan.sequences[index])?;
                 let goes_first =
-                    stage_of(&index) == Stage::Fast || served.iter().any(|it| claims.contains(it));
+                    stage_of(&index) <= groundwork || served.iter().any(|it| claims.contains(it));
                 if goes_first { first.push(index) } else { rest.push(index) }
             }
-            first.sort_by_key(|index| stage_of(index) > Stage::Fast);
+            first
+                .sort_by_key(|index| (stage_of(index) > Stage::Fast, stage_of(index) > groundwork));
             self.sequences(lab, first, false).await?;
             self.what_the_side_left(lab, hunted).await?;
             due = rest;
@@ -42,11 +47,21 @@ impl<'a> Run<'a> {
         self.lane.check_exits(lab).await
     }
 
+    async fn only_earlier(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        self.lane.stage = Stage::System;
+        self.earlier(lab).await?;
+        if self.options.earlier.iter().any(|it| it.probe == Probe::Production) {
+            let claim = std::slice::from_ref(self.lane.claim_for(Check::Production));
+            self.what_the_side_left(lab, Some(claim)).await?;
+        }
+        Ok(())
+    }
+
     async fn sequences(
         &mut self,
         lab: &mut Player<'a>,
         due: Vec<usize>,
-        mut may_call_others: bool,
+        may_call_others: bool,
     ) -> Result<(), Halt> {
         if self.lane.is_over() {
             return Ok(());
@@ -55,13 +70,19 @@ impl<'a> Run<'a> {
         progress(Progress::Begin("sequences", Some(left)));
         board.enqueue(due);
         let mut others = Others { helpers: Crew::new(), side: Crew::new() };
+        let (mut may_call_helpers, mut may_call_side) = (may_call_others, may_call_others);
         while self.lane.next(lab).await? {
             (board.left()..std::mem::replace(&mut left, board.left()))
                 .for_each(|_| progress(Progress::Advance));
             // A build that fails the first stage is not worth another start.
-            if may_call_others && board.haul(Stage::Fast, |haul| haul.open == 0) {
-                may_call_others = false;
-                self.call(&mut others, lab)?;
+            let is_done = |stage| board.haul(stage, |haul| haul.open == 0);
+            if may_call_helpers && is_done(Stage::Fast) {
+                may_call_helpers = false;
+                self.call_helpers(&mut others, lab)?;
+            }
+            if may_call_side && is_done(Stage::Fast) && is_done(self.groundwork()) {
+                may_call_side = false;
+                self.call_the_side(&mut others, lab)?;
             }
             self.look_up(&mut others);
         }
@@ -79,18 +100,29 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn call(&self, others: &mut Others, lab: &Player<'a>) -> Result<(), Halt> {
-        let (horizon, jobs) = (self.board.horizon(), self.options.jobs);
-        let Some(sibling) = lab.sibling().filter(|_| horizon > Stage::Fast) else { return Ok(()) };
-        for _ in 1..jobs {
-            let (board, sibling) = (self.board.clone(), sibling.clone());
+    /// The stage that must be over before the faults. Known findings must have shown by then, or a
+    /// fault that meets one would get the blame.
+    fn groundwork(&self) -> Stage {
+        if self.lane.bundle.lists_any() { Stage::Behavioral } else { Stage::Fast }
+    }
+
+    fn call_helpers(&self, others: &mut Others, lab: &Player<'a>) -> Result<(), Halt> {
+        let sibling = lab.sibling().filter(|_| self.board.horizon() > Stage::Fast);
+        for sibling in sibling.into_iter().cycle().take(self.options.jobs - 1) {
+            let board = self.board.clone();
             others.helpers.spawn(async move || lane::help(&board, &sibling).await)?;
         }
-        if horizon >= Stage::System {
-            let board = self.board.clone();
-            others.side.spawn(async move || side::play(&board, &sibling, jobs > 1).await)?;
-        }
         Ok(())
+    }
+
+    fn call_the_side(&self, others: &mut Others, lab: &Player<'a>) -> Result<(), Halt> {
+        let (board, has_room) = (self.board.clone(), self.options.jobs > 1);
+        match lab.sibling().filter(|_| board.horizon() >= Stage::System) {
+            Some(sibling) => {
+                others.side.spawn(async move || side::play(&board, &sibling, has_room).await)
+            }
+            None => Ok(()),
+        }
     }
 
     fn look_up(&mut self, others: &mut Others) {

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 
 use super::{MAX_OUTPUT, Origin, Repository, text};
 use crate::bundle::Digest;
+use crate::contract::{Build, SPEC};
 use crate::failure::Failure;
-use crate::manifest::SPEC;
 use crate::protocol::{Declaration, Diff, Observed};
 use crate::source::clip;
 
@@ -24,16 +24,19 @@ const DEFAULT_BRANCHES: [&str; 3] =
     ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
 pub struct Change {
-    repository: Repository,
+    pub(super) repository: Repository,
     pub series: String,
     pub author: String,
     pub commit: String,
     /// Of the app's folder.
     pub tree: String,
+    /// The same without the ignored paths. This is what is judged.
+    pub built: String,
+    pub(super) build: Build,
     /// The tip of the branch that the change is meant for.
     pub base: Option<String>,
     /// The app's folder in the repository.
-    prefix: String,
+    pub(super) prefix: String,
 }
 
 /// The committed files of the app, and nothing else. Gone when dropped.
@@ -54,11 +57,17 @@ impl Change {
         let base = Some(repository.fetch(base, None).await?);
         let commit = repository.fetch(commit, None).await?;
         let tree = repository.git(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
-        Ok(Self { repository, series, author, commit, tree, base, prefix: String::new() })
+        let (built, build, prefix) = (tree.clone(), Build::default(), String::new());
+        Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
     }
 
     /// The commit that is checked out in `app`, with its author's address, and its branch if any.
     pub async fn local(app: &Path, base: Option<&str>) -> Result<Self, Failure> {
+        Self::local_at(app, "HEAD", base).await
+    }
+
+    /// The same for any revision of `app`'s repository.
+    pub async fn local_at(app: &Path, revision: &str, base: Option<&str>) -> Result<Self, Failure> {
         let mut repository = Repository::empty().await?;
         // `rev-parse` and `symbolic-ref` only read, whatever that repository's configuration says.
         let ask = async |arguments: &[&str]| {
@@ -71,8 +80,15 @@ impl Change {
         let (Some(root), Some(prefix), Some(commit)) = (
             ask(&["rev-parse", "--absolute-git-dir"]).await,
             ask(&["rev-parse", "--show-prefix"]).await,
-            find("HEAD").await,
+            find(&format!("{revision}^{{commit}}")).await,
         ) else {
+            if revision != "HEAD" {
+                return Err(Failure::Usage(format!(
+                    "git finds no commit `{}` in {}; name a checkout that has it with --app",
+                    clip(revision, 100),
+                    app.display()
+                )));
+            }
             return Err(Failure::Refused(format!(
                 "{} is in no git repository with a commit. A recorded run judges a commit; \
                  --trial takes any folder",
@@ -108,7 +124,8 @@ impl Change {
         })?;
         let author = repository.git(&["show", "--no-patch", "--format=%ae", &commit]).await?;
         let (series, author) = (branch.unwrap_or_default(), clip(&author.to_lowercase(), 200));
-        Ok(Self { repository, series, author, commit, tree, base, prefix })
+        let (built, build) = (tree.clone(), Build::default());
+        Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
     }
 
     /// The committed files that `app` has in another state. Line ends make no difference.
@@ -116,7 +133,7 @@ impl Change {
     /// Absent files are not named: a checkout may be sparse, and a `.git` that leads to another
     /// repository must not list that one's files.
     pub async fn uncommitted(&self, app: &Path) -> Result<Vec<String>, Failure> {
-        self.repository.git(&["read-tree", &self.tree]).await?;
+        self.repository.git(&["read-tree", &self.built]).await?;
         let words = "-c core.fileMode=false diff -z --numstat --diff-filter=d --ignore-cr-at-eol \
                      --ignore-submodules";
         let mut diff = self.repository.command(&words.split(' ').collect_vec());
@@ -134,7 +151,7 @@ impl Change {
     /// The submodules and Git LFS files, whose content no checkout of ours has.
     pub async fn kept_elsewhere(&self) -> Result<BTreeSet<String>, Failure> {
         let (repository, checkout) = (&self.repository, self.checkout().await?);
-        let entries = repository.git(&["ls-tree", "-rz", &self.tree]).await?;
+        let entries = repository.git(&["ls-tree", "-rz", &self.built]).await?;
         let submodules = entries.split('\0').filter(|entry| entry.starts_with("160000 "));
         let submodules = submodules.filter_map(|entry| Some(entry.split_once('\t')?.1));
         let mut search = repository.command(&["grep", "-lz", "-e", LFS_POINTER]);
@@ -145,6 +162,10 @@ impl Change {
     }
 
     pub async fn checkout(&self) -> Result<Checkout, Failure> {
+        self.checkout_of(&self.built).await
+    }
+
+    pub async fn checkout_of(&self, tree: &str) -> Result<Checkout, Failure> {
         // A database that the process launcher starts may run as another user.
         let root = tempfile::Builder::new()
             .prefix("blindgate-app-")
@@ -152,7 +173,7 @@ impl Change {
             .tempdir()
             .and_then(|root| Ok((root.path().canonicalize()?.join("app"), root)));
         let (app, root) = root.map_err(Failure::cannot("make a folder for the app"))?;
-        self.repository.export(&self.tree, &app).await?;
+        self.repository.export(tree, &app).await?;
         Ok(Checkout { app, _root: root })
     }
 
@@ -172,7 +193,7 @@ impl Change {
     }
 
     /// The last commit that the change shares with its base, unless it is on the base itself.
-    async fn left_base(&self) -> Option<String> {
+    pub async fn left_base(&self) -> Option<String> {
         let fork = self.repository.git(&["merge-base", self.base.as_ref()?, &self.commit]).await;
         fork.ok().filter(|fork| *fork != self.commit)
     }
@@ -208,10 +229,13 @@ impl Change {
         let diff = self.diff(from.clone(), objects).await?;
         let declared = self.declarations(from.as_deref(), objects).await?;
         let commit_in = previous.map(str::to_owned).or(from);
-        Ok((
-            Observed { commit_in, commit_out: self.commit.clone(), tree: self.tree.clone(), diff },
-            declared,
-        ))
+        let base = match self.left_base().await {
+            Some(fork) => Some(self.tree_of(Some(&fork)).await?),
+            None => None,
+        };
+        let (commit_out, tree) = (self.commit.clone(), self.tree.clone());
+        let built = Some(self.built.clone()).filter(|built| *built != tree);
+        Ok((Observed { commit_in, commit_out, tree, built, base, diff }, declared))
     }
 
     /// Where the change left its base, and the first `limit` bytes of the diff since, without the
@@ -226,7 +250,7 @@ impl Change {
                 "--text",
                 "--unified=20",
                 &old,
-                &self.tree,
+                &self.built,
                 "--",
                 ".",
                 &unseen,
@@ -235,8 +259,13 @@ impl Change {
         Ok((from, self.repository.patiently(diff, limit).await?))
     }
 
+    /// What a build would get of a commit.
+    pub async fn tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
+        self.repository.narrowed(&self.whole_tree_of(commit).await?, &self.build).await
+    }
+
     /// The app's folder in a commit, or else an empty one.
-    async fn tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
+    pub(super) async fn whole_tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
         let tree = match commit {
             Some(commit) => self.repository.tree(commit, &self.prefix).await,
             None => None,
@@ -254,7 +283,7 @@ impl Change {
     ) -> Result<Diff, Failure> {
         let (repository, old) = (&self.repository, self.tree_of(from.as_deref()).await?);
         let counts =
-            match repository.over_the_network(&["diff", "--numstat", &old, &self.tree]).await {
+            match repository.over_the_network(&["diff", "--numstat", &old, &self.built]).await {
                 // A partial clone may lack the old files.
                 Err(_) if repository.origin.is_local() => {
                     objects.push(Vec::new());
@@ -276,7 +305,7 @@ impl Change {
                 .sum()
         };
         let patch =
-            repository.run(repository.command(&["diff", &old, &self.tree]), MAX_PATCH).await?;
+            repository.run(repository.command(&["diff", &old, &self.built]), MAX_PATCH).await?;
         let diff = Diff {
             from,
             patch: Digest::of(&patch),

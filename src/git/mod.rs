@@ -4,6 +4,7 @@
 //! ever fetched from, and all else happens here.
 
 mod change;
+mod line;
 mod origin;
 mod workspace;
 

@@ -2,6 +2,7 @@
 
 pub mod futures;
 mod history;
+mod known;
 mod predict;
 mod read_back;
 mod seen;
@@ -22,7 +23,7 @@ use worlds::{Event, Fit, Worlds};
 
 use crate::bundle::Bundle;
 use crate::contract::{Check, ClaimId, Contract, Response};
-use crate::model::{Branch, Call, Demand, Ids, State};
+use crate::model::{Branch, Call, Demand, Ids, Spot, State};
 use crate::plan::{Ask, Goal};
 use crate::source::BadInput;
 
@@ -53,6 +54,8 @@ pub struct Finding {
     pub oracle: Oracle,
     /// The operations of the step at which things first went wrong.
     pub culprit: String,
+    /// The branches of that step, by which a known finding is told.
+    pub spots: Vec<Spot>,
     pub expected: String,
     pub observed: String,
 }
@@ -76,6 +79,19 @@ pub struct Notes {
     /// The model no longer knows the app's state.
     pub diverged: bool,
     pub over_budget: bool,
+    /// The violations that are listed as known, by their place in that list.
+    pub known: Vec<usize>,
+    /// The listed findings whose branch a step of this world may have taken.
+    pub near: BTreeSet<usize>,
+    /// The goals that a known finding stood in the way of.
+    pub excused: BTreeSet<Goal>,
+}
+
+impl Notes {
+    /// Known or not.
+    pub fn violations(&self) -> usize {
+        self.findings.len() + self.known.len()
+    }
 }
 
 /// Whom a wrong answer or a wrong state is laid to.
@@ -83,18 +99,20 @@ pub struct Notes {
 struct Blame {
     claim: ClaimId,
     culprit: String,
+    spots: Vec<Spot>,
     /// A reset, race or fault answers for all that is wrong after it, whichever read notices.
     check: Option<Check>,
 }
 
-/// The possible states at some point, and the number of findings until then.
-pub struct Checkpoint(worlds::Checkpoint, usize);
+/// The possible states at some point, and the numbers of findings and of known ones until then.
+pub struct Checkpoint(worlds::Checkpoint, usize, usize);
 
 /// Judges one sequence, as its history comes in.
 pub struct Judge<'b> {
     bundle: &'b Bundle,
     worlds: Worlds<'b>,
     blame: Blame,
+    last_spots: Vec<Spot>,
     /// Whether a wrong read just after the reset may be the reset's doing.
     could_be_left_over: bool,
     /// What the first side of a relation ended in.
@@ -123,6 +141,7 @@ impl<'b> Judge<'b> {
             bundle,
             worlds,
             blame: Self::blame_reset(bundle),
+            last_spots: Vec::new(),
             could_be_left_over: false,
             first_side: None,
             notes: Notes::default(),
@@ -131,7 +150,12 @@ impl<'b> Judge<'b> {
 
     fn blame_reset(bundle: &Bundle) -> Blame {
         let claim = bundle.contract.claims.blamed_for(Check::Reset).clone();
-        Blame { claim, culprit: "the reset".to_owned(), check: Some(Check::Reset) }
+        Blame {
+            claim,
+            culprit: "the reset".to_owned(),
+            spots: Vec::new(),
+            check: Some(Check::Reset),
+        }
     }
 
     pub fn state(&self) -> &State {
@@ -151,11 +175,12 @@ impl<'b> Judge<'b> {
     }
 
     pub fn checkpoint(&self) -> Checkpoint {
-        Checkpoint(self.worlds.checkpoint(), self.notes.findings.len())
+        Checkpoint(self.worlds.checkpoint(), self.notes.findings.len(), self.notes.known.len())
     }
 
     /// Forgets what the model made of the read-backs since `checkpoint`.
-    pub fn rewind(&mut self, Checkpoint(worlds, findings): Checkpoint) {
+    pub fn rewind(&mut self, Checkpoint(worlds, findings, known): Checkpoint) {
+        self.notes.known.truncate(known);
         self.worlds.rewind(worlds);
         let since = self.notes.findings.split_off(findings).into_iter();
         self.notes.findings.extend(
@@ -167,6 +192,8 @@ impl<'b> Judge<'b> {
     /// The world starts over. `tokenless` are the model's callers for whom there is no token.
     pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str], is_first: bool) {
         self.could_be_left_over = !is_first;
+        self.last_spots.clear();
+        self.notes.near.clear();
         self.worlds = Worlds::new(Predictor::new(&self.bundle.contract, &self.bundle.model));
         self.blame = Self::blame_reset(self.bundle);
         let claim = self.blame.claim.clone();
@@ -195,7 +222,9 @@ impl<'b> Judge<'b> {
     pub fn under(&mut self, check: Check, asks: &[Ask]) {
         let claim = self.bundle.contract.claims.blamed_for(check).clone();
         let culprit = asks.iter().map(|ask| &ask.call.operation).sorted().dedup().join(", ");
-        self.blame = Blame { claim, culprit, check: Some(check) };
+        // Harm between two requests is laid to the one before.
+        let spots = if asks.is_empty() { self.last_spots.clone() } else { Vec::new() };
+        self.blame = Blame { claim, culprit, spots, check: Some(check) };
     }
 
     /// One request, or several that overlapped.
@@ -207,9 +236,14 @@ impl<'b> Judge<'b> {
         let alone = matches!(self.blame.check, None | Some(Check::Reset));
         if let ([exchange], true) = (exchanges, alone) {
             let claim = self.claim_of(&questions[0])?.unwrap_or_else(|| self.blame.claim.clone());
-            self.blame =
-                Blame { claim, culprit: exchange.ask.call.operation.to_string(), check: None };
+            let culprit = exchange.ask.call.operation.to_string();
+            self.blame = Blame { claim, culprit, spots: Vec::new(), check: None };
         }
+        self.last_spots = exchanges.iter().flat_map(|it| self.spots_of(&it.ask.call)).collect();
+        if self.blame.spots.is_empty() {
+            self.blame.spots = self.last_spots.clone();
+        }
+        self.notes.near.extend(self.listed_at(&self.last_spots));
         let mut events = Vec::new();
         for (exchange, question) in exchanges.iter().zip(&questions) {
             // A server may hang up on a request that is too large for it.
@@ -229,7 +263,11 @@ impl<'b> Judge<'b> {
             return Ok(());
         }
         let claim = self.blame.claim.clone();
-        match (self.worlds.observe(&events)?, exchanges) {
+        self.worlds.tried = self.bundle.lists_any().then(Vec::new);
+        let fit = self.worlds.observe(&events)?;
+        let tried = self.worlds.tried.take().unwrap_or_default();
+        self.notes.near.extend(self.listed_at(&tried));
+        match (fit, exchanges) {
             (Fit::OverBudget, _) => self.notes.over_budget = true,
             (Fit::Yes { sites, .. }, [exchange]) if alone && exchange.response().is_some() => {
                 if exchange.response().is_some_and(|it| is_telling(&exchange.ask.call, it)) {
@@ -239,9 +277,10 @@ impl<'b> Judge<'b> {
             (Fit::Yes { .. }, _) => {}
             (Fit::No(allowed), [exchange]) => {
                 let (expected, observed) = words::mismatch(&allowed, exchange.response());
-                // A wrong read of a minor claim must not end the play that other claims need.
-                self.notes.diverged =
-                    !self.is_minor(&claim) || !self.worlds.predictor.is_read(&questions[0]);
+                // A wrong read that does not block must not end the play that other claims need.
+                let blocks = !self.is_minor(&claim)
+                    && self.bundle.known_at(&claim, &self.blame.spots).is_none();
+                self.notes.diverged = blocks || !self.worlds.predictor.is_read(&questions[0]);
                 self.violate(claim, Oracle::Model, expected, observed);
             }
             (Fit::No(_), _) => {
@@ -290,10 +329,13 @@ impl<'b> Judge<'b> {
                     let expected =
                         format!("an answer to {} that fits openapi.yaml", call.operation);
                     let culprit = call.operation.to_string();
+                    let any_branch = Spot { operation: call.operation.clone(), site: None };
+                    let spots = [vec![any_branch], self.spots_of(call)].concat();
                     self.note(Finding {
                         claim: claim.clone(),
                         oracle: Oracle::Schema,
                         culprit,
+                        spots,
                         expected,
                         observed,
                     });
@@ -359,11 +401,12 @@ impl<'b> Judge<'b> {
 
     /// Keeps the first finding of each claim and oracle.
     pub fn note(&mut self, finding: Finding) {
-        if !self
-            .notes
-            .findings
-            .iter()
-            .any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle))
+        if !self.is_known(&finding)
+            && !self
+                .notes
+                .findings
+                .iter()
+                .any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle))
         {
             self.notes.findings.push(finding);
         }
@@ -374,6 +417,7 @@ impl<'b> Judge<'b> {
             claim,
             oracle,
             culprit: self.blame.culprit.clone(),
+            spots: self.blame.spots.clone(),
             expected,
             observed,
         });

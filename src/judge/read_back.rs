@@ -9,8 +9,9 @@ use super::worlds::{Event, Fit};
 use super::{
     Exchange, Judge, Oracle, Question, Reach, ReadBack, Seen, Tables, Telling, departure, words,
 };
+use crate::bundle::Known;
 use crate::contract::{Check, ClaimId, Response};
-use crate::model::pattern;
+use crate::model::{Call, pattern};
 use crate::plan::{Ask, Goal};
 use crate::source::{BadInput, clip};
 
@@ -45,8 +46,20 @@ impl Judge<'_> {
                 views = self.views(rows).into_iter().map(|rows| (rows, *sent, *ended)).collect();
             }
         }
+        let mut known_reads = Vec::new();
         if !self.notes.diverged {
-            let misses = self.lockstep(&answered, &views)?;
+            let mut misses = self.lockstep(&answered, &views)?;
+            misses.retain(|miss| {
+                let (Some(claim), Telling::Read(Ask { call, .. })) = (&miss.own, &miss.telling)
+                else {
+                    return true;
+                };
+                let spots = self.spots_of(call);
+                let Some(index) = self.bundle.known_at(claim, &spots) else { return true };
+                self.take_as_known(index);
+                known_reads.push(call.clone());
+                false
+            });
             self.lay_blame(misses, &answered);
             if self.blame.check == Some(Check::Reset) && !self.notes.diverged {
                 self.activate_check(Check::Reset, Oracle::Model);
@@ -57,7 +70,7 @@ impl Judge<'_> {
             && !self.has_pending()
             && answered.len() == read_back.exchanges.len()
         {
-            self.invariants(&answered, read_back.reach == Reach::WholeEverywhere)?;
+            self.invariants(&answered, &known_reads, read_back.reach == Reach::WholeEverywhere)?;
         }
         Ok(())
     }
@@ -78,8 +91,8 @@ impl Judge<'_> {
 
     /// The rows for each view of the model.
     fn views(&self, rows: &[Value]) -> Vec<Response> {
-        let names = self.bundle.contract.deployment.views().map(|(name, _)| name).collect_vec();
-        let of = |name| names.iter().position(|known| *known == name).and_then(|at| rows.get(at));
+        let names = self.bundle.contract.deployment.view_names();
+        let of = |name| names.iter().position(|known| known == name).and_then(|at| rows.get(at));
         let views = self.bundle.model.views.iter();
         views
             .map(|view| {
@@ -208,6 +221,7 @@ impl Judge<'_> {
     fn invariants(
         &mut self,
         answered: &[(&Exchange, &Response)],
+        known_reads: &[Call],
         everywhere: bool,
     ) -> Result<(), BadInput> {
         let (contract, model, state) =
@@ -219,10 +233,15 @@ impl Judge<'_> {
             let predictions =
                 self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
             let foreseen = predictions.iter().any(|p| p.answer.statuses.contains(&response.status));
-            if !foreseen || departure(contract, call, response).flatten().is_some() {
+            let is_known = |(_, it): (_, &Known)| it.spot.operation == call.operation;
+            if !foreseen
+                || known_reads.contains(call)
+                || departure(contract, call, response).flatten().is_some()
+            {
                 match self.claim_of(&Question::Call(call.clone()))? {
                     // Blocking rules must still get their turn; one that trips over the gap is skipped.
                     Some(claim) if self.is_minor(&claim) => seen[witness].leave_out(call),
+                    _ if self.bundle.listed().any(is_known) => seen[witness].leave_out(call),
                     _ => return Ok(()),
                 }
                 continue;
@@ -243,6 +262,9 @@ impl Judge<'_> {
                     ),
                     // Answers that the model has just refused may well trip a rule up.
                     Err(_) if !self.notes.findings.is_empty() => {}
+                    Err(_) if !self.notes.known.is_empty() => {
+                        _ = self.notes.excused.insert(Goal::Invariant(index))
+                    }
                     Err(error) => return Err(error),
                 }
             }

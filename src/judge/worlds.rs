@@ -14,7 +14,7 @@ use itertools::Itertools;
 use super::predict::{Predictor, Question};
 use crate::contract::Response;
 use crate::model::pattern::OverBudget;
-use crate::model::{Answer, Call, Ids, State};
+use crate::model::{Answer, Call, Ids, Spot, State};
 use crate::source::BadInput;
 
 /// The partial orders that one search may visit.
@@ -73,6 +73,8 @@ pub struct Worlds<'b> {
     /// Never empty: events that fit no world leave the worlds as they were.
     all: Vec<World>,
     unanswered: Vec<Unanswered>,
+    /// If set, it gets each branch that a search tries.
+    pub tried: Option<Vec<Spot>>,
 }
 
 enum Stop {
@@ -99,7 +101,7 @@ impl<'b> Worlds<'b> {
             ids: Ids::default(),
             pending: Vec::new(),
         };
-        Self { predictor, all: vec![start], unanswered: Vec::new() }
+        Self { predictor, all: vec![start], unanswered: Vec::new(), tried: None }
     }
 
     /// One of the possible states.
@@ -249,6 +251,15 @@ impl<'b> Worlds<'b> {
             for index in open().filter(|index| answered[*index].0.sent <= horizon) {
                 let (event, response) = answered[index];
                 let predictions = self.predictor.predict(&world.state, event.question)?;
+                if let (Some(tried), Question::Call(Call { operation, .. })) =
+                    (&mut self.tried, event.question)
+                {
+                    tried.extend(
+                        predictions
+                            .iter()
+                            .map(|it| Spot { operation: operation.clone(), site: it.site }),
+                    );
+                }
                 let mut done = done.clone();
                 done[index] = true;
                 let before = next.len();

@@ -22,10 +22,12 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::contract::Suites;
+use crate::contract::{StandIns, Suites};
 use crate::failure::lock;
 use crate::relay::Relay;
+use crate::stand_in::Outside;
 pub use command::{Ending, Finished};
+pub use compose::registry::LOGIN as REGISTRY_LOGIN;
 pub use error::LaunchError;
 pub use rig::{Ran, Rig, Suite};
 
@@ -59,6 +61,10 @@ pub struct Spec {
     pub compose_files: Vec<PathBuf>,
     /// The HTTP services.
     pub services: Vec<Service>,
+    pub workers: Vec<String>,
+    pub stand_ins: StandIns,
+    /// Pulled before the build, with a login.
+    pub images: Vec<String>,
     pub database: Option<Service>,
     /// Put the relay before the database.
     pub relay: bool,
@@ -78,6 +84,11 @@ pub enum Cache {
 
 impl Spec {
     /// Every service that the contract names.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.named().map(|service| &service.name).chain(&self.workers)
+    }
+
+    /// Those of them that have a port.
     fn named(&self) -> impl Iterator<Item = &Service> {
         self.services.iter().chain(&self.database)
     }
@@ -115,6 +126,9 @@ pub async fn build(
     suites: Option<&Suites>,
     variables: &Variables,
 ) -> Result<Built, LaunchError> {
+    if launcher == Launcher::Compose {
+        compose::registry::pull(&spec.images).await?;
+    }
     let services = match launcher {
         _ if spec.services.is_empty() => None,
         Launcher::Compose => {
@@ -182,6 +196,10 @@ impl Running {
 
     pub fn relay(&self) -> Option<&Relay> {
         either!(self, it => it.relay())
+    }
+
+    pub fn outside(&self) -> Option<&Outside> {
+        either!(self, it => it.outside())
     }
 
     /// Sends SIGKILL to every process of these services. `Ok` is the fault's receipt: they were

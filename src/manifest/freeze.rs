@@ -33,7 +33,7 @@ fn digests(bundle: &Bundle, listing: &Listing) -> Digests {
 /// Returns the manifest now in force, and whether it is new.
 pub async fn freeze(
     root: &Path,
-    reason: Option<String>,
+    (reason, pending): (Option<String>, bool),
     authority: Option<&Authority>,
 ) -> Result<(Frozen, bool), Failure> {
     let (listing, bundle) = (Listing::read(root)?, Bundle::load(root)?);
@@ -46,6 +46,7 @@ pub async fn freeze(
     }
     let is_same = |it: &Frozen| {
         it.manifest.digests == digests
+            && (it.manifest.pending || !pending)
             && (it.timestamp.is_some() || authority.is_none() || reason.is_none())
     };
     let is_new = !latest.as_ref().is_some_and(is_same);
@@ -56,7 +57,16 @@ pub async fn freeze(
                 "the verifier has changed since it was frozen; say why with --reason".to_owned(),
             ));
         }
+        if pending && latest.is_none() {
+            return Err(Failure::Usage(
+                "only an amendment can be pending; leave out --pending".into(),
+            ));
+        }
+        // Mending the model of a pending contract must not force that contract on everyone.
+        let still_waits =
+            |it: &Frozen| it.manifest.pending && it.manifest.public == listing.public();
         let manifest = Manifest {
+            pending: pending || latest.as_ref().is_some_and(still_waits),
             format: FORMAT,
             number,
             previous: latest.map(|it| it.digest),

@@ -11,7 +11,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 pub use freeze::{Authority, freeze, renew_final_bank};
-pub use spec::{GUIDE, SPEC, publish, publish_guide};
+pub use spec::{GUIDE, publish, publish_guide, spec_of};
+
+pub use crate::contract::SPEC;
 
 use crate::bundle::{Digest, Listing, STOPPING_RULES};
 use crate::evidence::ENGINE;
@@ -33,6 +35,9 @@ pub struct Manifest {
     pub number: usize,
     previous: Option<Digest>,
     reason: Option<String>,
+    /// Whether it is in force only once the default branch has its contract.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pending: bool,
     frozen_at: Timestamp,
     timestamp: Stamp,
     pub digests: Digests,

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::{Frozen, differences};
 use crate::bundle::{self, Digest};
+use crate::contract::SPEC;
 use crate::failure::Failure;
 use crate::report;
 use crate::source::BadInput;
 
-pub const SPEC: &str = "public-spec";
 pub const GUIDE: &str = "BLINDGATE.md";
 const GUIDE_TEXT: &str = include_str!("../../templates/BLINDGATE.md");
 
@@ -55,22 +55,38 @@ pub fn publish_guide(app: &Path) -> Result<bool, Failure> {
     report::save(&path, GUIDE_TEXT).map(|()| true).map_err(Failure::Broke)
 }
 
+/// The digest of each file in an app's copy.
+fn files_of(app: &Path) -> Result<BTreeMap<String, Digest>, Failure> {
+    let spec = app.join(SPEC);
+    let is_folder = spec.is_dir() && !is_link(&spec);
+    let mut found = BTreeMap::new();
+    for file in is_folder.then(|| bundle::files(&spec, false)).transpose()?.into_iter().flatten() {
+        // A link is never followed: that it matched would tell of a file outside the app.
+        let path = spec.join(&file);
+        let bytes = if is_link(&path) { Ok(b"\0link".to_vec()) } else { std::fs::read(path) };
+        let bytes = bytes.map_err(Failure::cannot("read public-spec/"))?;
+        found.insert(file.to_string_lossy().into_owned(), Digest::of(bytes));
+    }
+    Ok(found)
+}
+
+fn digest(files: &BTreeMap<String, Digest>) -> Digest {
+    Digest::of(serde_json::json!(files).to_string())
+}
+
+/// Equal to a manifest's [`Frozen::spec`] if the app has that manifest's contract.
+pub fn spec_of(app: &Path) -> Result<Digest, Failure> {
+    Ok(digest(&files_of(app)?))
+}
+
 impl Frozen {
+    pub fn spec(&self) -> Digest {
+        digest(&self.manifest.public)
+    }
+
     /// Refuses an app that was not built to this very contract.
     pub fn check_spec(&self, app: &Path) -> Result<(), Failure> {
-        let spec = app.join(SPEC);
-        let is_folder = spec.is_dir() && !is_link(&spec);
-        let mut found = BTreeMap::new();
-        for file in
-            is_folder.then(|| bundle::files(&spec, false)).transpose()?.into_iter().flatten()
-        {
-            // A link is never followed: that it matched would tell of a file outside the app.
-            let path = spec.join(&file);
-            let bytes = if is_link(&path) { Ok(b"\0link".to_vec()) } else { std::fs::read(path) };
-            let bytes = bytes.map_err(Failure::cannot("read public-spec/"))?;
-            found.insert(file.to_string_lossy().into_owned(), Digest::of(bytes));
-        }
-        let lines = differences(&self.manifest.public, &found);
+        let lines = differences(&self.manifest.public, &files_of(app)?);
         if lines.is_empty() {
             return Ok(());
         }

@@ -15,9 +15,13 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
         inputs(operation, contract).map_err(|fault| error(operation.line, fault))?;
     }
     for view in &model.views {
-        let views = || contract.deployment.views();
-        let Some((_, columns)) = views().find(|(name, _)| **name == view.name) else {
-            let remedy = suggest(&view.name, views().map(|(name, _)| name));
+        // A stand-in records whatever fields it is sent.
+        if contract.deployment.recordings().contains(&view.name) {
+            continue;
+        }
+        let Some((_, columns)) = contract.deployment.views().find(|(name, _)| **name == view.name)
+        else {
+            let remedy = suggest(&view.name, contract.deployment.view_names());
             return Err(error(
                 view.line,
                 (format!("deployment.yaml has no view `{}`", view.name), remedy),

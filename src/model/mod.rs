@@ -82,6 +82,19 @@ pub struct Branch {
     pub site: usize,
 }
 
+/// Where a call led. It has no site if the model has no say, as for a malformed request.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Spot {
+    pub operation: Arc<str>,
+    pub site: Option<usize>,
+}
+
+impl From<Branch> for Spot {
+    fn from(Branch { operation, site }: Branch) -> Self {
+        Self { operation, site: Some(site) }
+    }
+}
+
 /// The rows that an SQL view should have.
 #[derive(Debug)]
 pub struct View {

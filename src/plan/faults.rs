@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::search::Found;
 use super::{Dice, values};
+use crate::bundle::Bundle;
 use crate::model::{Call, Model, State, pattern};
 use crate::source::BadInput;
 
@@ -36,6 +37,18 @@ pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, 
         .sorted_by_key(|(repeats, _)| *repeats)
         .map(|(_, calls)| calls)
         .collect())
+}
+
+/// Whether the model says that the last of `calls` leads to a call to a stand-in.
+pub fn calls_out(bundle: &Bundle, calls: &[Call]) -> Result<bool, BadInput> {
+    let (model, recordings) = (&bundle.model, bundle.contract.deployment.recordings());
+    let rows = |calls: &[Call]| {
+        model.visit(&values::state_after(model, &model.start, calls)?, |session| {
+            let views = model.views.iter().positions(|view| recordings.contains(&view.name));
+            views.map(|index| session.rows(index)).collect::<Result<Vec<_>, _>>()
+        })
+    };
+    Ok(rows(calls)? != rows(&calls[..calls.len().saturating_sub(1)])?)
 }
 
 /// The state after `calls`, if none of them is refused and the last one changes it.

@@ -33,6 +33,8 @@ pub(super) fn of(bundle: &Bundle, sequences: &[Sequence]) -> Result<Vec<usize>, 
             Probe::Production => continue,
             Probe::Branches => turn_of(Kind::Branch(branches(bundle, sequence)?.pop())),
             Probe::Scenarios | Probe::Relations | Probe::Swarm => 3 + turn_of(Kind::Long),
+            // A race must not get the blame for a known finding that has yet to show.
+            Probe::Races if bundle.lists_any() => LAST,
             // An app may be unavailable for a while after its start and after a hold-back. Most
             // races come between the two, where contention has no such excuse.
             Probe::Races => {

@@ -90,6 +90,10 @@ pub enum Moment {
     Before(usize),
     /// The database has answered, and the app has not heard it.
     After(usize),
+    /// The app has called a stand-in, which has not acted on it.
+    BeforeCall,
+    /// The stand-in has acted, and the app has not heard that.
+    AfterCall,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]

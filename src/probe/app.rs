@@ -29,12 +29,15 @@ pub struct Remote {
     pub database: Option<SocketAddr>,
 }
 
-pub fn spec(deployment: &Deployment, app: &Path, cache: Cache) -> Spec {
+pub fn spec(Contract { deployment, build, .. }: &Contract, app: &Path, cache: Cache) -> Spec {
     let service = |name: &String, port| Service { name: name.clone(), port };
     Spec {
         app: app.to_owned(),
         compose_files: deployment.compose.clone(),
         services: deployment.services.iter().map(|(name, it)| service(name, it.port)).collect(),
+        workers: deployment.workers.clone(),
+        stand_ins: deployment.stand_ins.clone(),
+        images: build.images.clone(),
         database: deployment.database.as_ref().map(|it| service(&it.service, it.port)),
         relay: deployment.has_relay(),
         start_timeout: deployment.seconds.start,
@@ -105,6 +108,7 @@ impl<'a> Player<'a> {
             room: Cell::new(ROOM),
             usual: RefCell::default(),
             requests: Cell::default(),
+            missed_races: Cell::default(),
         };
         if let Some(what) = player.await_health().await? {
             // No hidden request has been sent, so these logs are the builder's to read.

@@ -59,11 +59,13 @@ impl Player<'_> {
         let Some(Fault { ask, moment }) = during else {
             return Ok((None, self.harm(harm, None).await?));
         };
-        let relay = self.relay()?;
         let (trip, side) = match *moment {
             Moment::Before(trip) => (trip, Side::Request),
             Moment::After(trip) => (trip, Side::Reply),
+            Moment::BeforeCall => return self.fault_at_a_call(ask, Side::Request, harm, ids).await,
+            Moment::AfterCall => return self.fault_at_a_call(ask, Side::Reply, harm, ids).await,
         };
+        let relay = self.relay()?;
         order(relay.arm(trip, side).await)?;
         let mut sending = pin!(maybe_done(self.send(ask, ids, None)));
         let stopped = async {
@@ -106,7 +108,7 @@ impl Player<'_> {
         Ok((exchange, bite))
     }
 
-    async fn harm(&self, harm: &Harm, held: Option<&Held>) -> Result<Bite, Halt> {
+    pub(super) async fn harm(&self, harm: &Harm, held: Option<&Held>) -> Result<Bite, Halt> {
         self.shake();
         let bit = |effect: String| {
             Bite::Bit(Receipt {

@@ -13,6 +13,8 @@ pub struct Identities {
     /// From the contract's variables. With a login operation they are passwords.
     fixed: HashMap<String, String>,
     has_login: bool,
+    /// The callers whose variable is the key of a signature.
+    signers: Vec<String>,
     handed_out: RefCell<HashMap<String, String>>,
     /// An app may go on honouring old tokens, so a forgery must differ from those too.
     ever: RefCell<HashSet<String>>,
@@ -31,6 +33,7 @@ impl Identities {
             ever: RefCell::new(fixed.values().cloned().collect()),
             fixed,
             has_login: deployment.login.operation.is_some(),
+            signers: deployment.signatures.keys().cloned().collect(),
             handed_out: RefCell::default(),
             nonce,
             world: 0,
@@ -71,7 +74,8 @@ impl Identities {
     }
 
     pub fn token(&self, who: &str) -> Option<String> {
-        let fixed = self.fixed.get(who).filter(|_| !self.has_login).cloned();
+        let is_fixed = !self.has_login || self.signers.iter().any(|it| it == who);
+        let fixed = self.fixed.get(who).filter(|_| is_fixed).cloned();
         fixed.or_else(|| self.handed_out.borrow().get(who).cloned())
     }
 

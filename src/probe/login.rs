@@ -37,7 +37,7 @@ impl Player<'_> {
     pub(super) async fn log_in(&self) -> Result<(), Halt> {
         let deployment = &self.contract.deployment;
         let Some(login) = &deployment.login.operation else { return Ok(()) };
-        for who in deployment.callers.keys() {
+        for who in deployment.callers.keys().filter(|it| !deployment.signatures.contains_key(*it)) {
             let secret = self.identities.password(who).map_or("", String::as_str);
             let arguments =
                 login.arguments.iter().map(|(key, it)| (key.clone(), filled(it, who, secret)));

@@ -4,10 +4,12 @@ mod app;
 mod fault;
 mod identities;
 mod login;
+mod outside;
 mod pages;
 mod race;
 mod request;
 mod reset;
+mod signature;
 mod tables;
 
 use std::cell::{Cell, RefCell};
@@ -103,6 +105,8 @@ pub struct Player<'a> {
     /// How long each operation has lately taken when nothing stood in its way.
     usual: RefCell<HashMap<Arc<str>, Duration>>,
     requests: Cell<u64>,
+    /// The latest races in a row whose requests did not overlap.
+    missed_races: Cell<u32>,
 }
 
 impl Player<'_> {
@@ -169,9 +173,8 @@ impl Player<'_> {
             Haste::Allowed if sent < self.shown_at.get() => self.haste.set(Haste::Used),
             _ => {}
         }
-        let delay = self.contract.deployment.delay(&ask.call.operation);
-        if let Some(delay) = delay.filter(|_| ask.call.demand() != Some(Demand::Refusal)) {
-            self.shown_at.set(self.shown_at.get().max(ended + delay));
+        if ask.call.demand() != Some(Demand::Refusal) {
+            self.expect_result(ask);
         }
         if ask.call.demand() == Some(Demand::Conformance)
             && !self.contract.is_read(&ask.call.operation)
@@ -180,6 +183,17 @@ impl Player<'_> {
             self.logged_in_at.take();
         }
         Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
+    }
+
+    /// If the result of `ask` may be late, its time begins now. Nothing shows when a worker is
+    /// ready, so with one it begins no sooner than the app must have recovered.
+    fn expect_result(&self, ask: &Ask) {
+        let deployment = &self.contract.deployment;
+        let Some(delay) = deployment.delay(&ask.call.operation) else { return };
+        let recovered = self.shaky_until.get().min(self.now() + deployment.seconds.recover);
+        let from =
+            if deployment.workers.is_empty() { self.now() } else { self.now().max(recovered) };
+        self.shown_at.set(self.shown_at.get().max(from + delay));
     }
 
     /// One request and its answer.

@@ -1,6 +1,7 @@
 //! Makes requests overlap.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use futures_util::future::{join_all, maybe_done, try_join_all};
 
@@ -11,6 +12,8 @@ use crate::model::Ids;
 use crate::plan::Ask;
 use crate::relay::Side;
 use crate::target::http::Trigger;
+
+const MAX_REST: u32 = 25;
 
 impl Player<'_> {
     /// Sends all but the last byte of each request, then all last bytes. Also says whether they
@@ -33,7 +36,18 @@ impl Player<'_> {
         let pull = async {
             let primed = join_all(triggers.iter().map(Trigger::primed));
             _ = tokio::time::timeout(self.contract.deployment.seconds.answer / 10, primed).await;
-            Trigger::pull(&triggers) && triggers.len() == asks.len()
+            // On a busy machine the scheduler takes the core from whoever has just used it most,
+            // and gives it to the app at the first byte. A rest makes up for that use.
+            if self.missed_races.get() > 0 {
+                tokio::time::sleep(Duration::from_millis(2) * self.missed_races.get()).await;
+            }
+            let overlapped = Trigger::pull(&triggers) && triggers.len() == asks.len();
+            self.missed_races.set(if overlapped {
+                0
+            } else {
+                MAX_REST.min(self.missed_races.get() + 1)
+            });
+            overlapped
         };
         let (exchanges, overlapped) = tokio::join!(sending, pull);
         Ok((exchanges?, overlapped))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{Halt, Identities};
+use super::{Halt, Identities, signature};
 use crate::contract::{Contract, Encoding, Input, Location, Login, Operation, Scheme, Style};
 use crate::model::{Call, Change, Ids};
 use crate::target::http::Request;
@@ -156,7 +156,11 @@ impl Identities {
                 json!("x".repeat(*bytes)).to_string(),
             ));
         }
-        if let Some(credentials) = self.credentials(&call.who) {
+        let credentials = self.credentials(&call.who);
+        let signer = credentials
+            .as_ref()
+            .and_then(|(who, key)| Some((contract.deployment.signatures.get(*who)?, key.clone())));
+        if let Some(credentials) = credentials.filter(|_| signer.is_none()) {
             let word =
                 if let Some(Change::Scheme(word)) = change { Some(word.as_str()) } else { None };
             parts.log_in(&contract.deployment.login, word, credentials);
@@ -194,6 +198,12 @@ impl Identities {
             _ => (media, body),
         };
         headers.extend(media.map(|media| ("Content-Type".to_owned(), media)));
+        if let Some((how, key)) = signer {
+            let (text, now) =
+                (body.as_deref().unwrap_or_default(), jiff::Timestamp::now().as_second());
+            headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&how.header));
+            headers.extend(signature::header(how, &key, text, now));
+        }
         Ok(Wire { method, target, headers, body })
     }
 }

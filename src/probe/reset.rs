@@ -57,6 +57,7 @@ impl Player<'_> {
         if !keeps_sessions || self.logged_in_at.get().is_none_or(|at| self.now() > at + SESSION) {
             self.log_in().await?;
         }
+        self.clear_recordings().await?;
         self.start_rows.take();
         self.all_landed();
         Ok(exchange)

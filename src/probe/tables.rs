@@ -57,9 +57,32 @@ impl<'a> Player<'a> {
             .or_else(|late| blame(late, Err(hung)))
     }
 
-    /// The views and the SQL invariants. The first look after a reset is the snapshot for the rest.
+    /// The database's views and the stand-ins' recordings, if there are any and all can be had.
     pub async fn tables(&self) -> Result<Option<Tables>, Halt> {
-        if !self.can_query() || self.contract.deployment.views().next().is_none() {
+        let sent = self.now();
+        let Some(recordings) = self.recordings().await? else { return Ok(None) };
+        if self.contract.deployment.views().next().is_none() {
+            let (ended, breaches) = (self.now(), Vec::new());
+            return Ok((!recordings.is_empty()).then_some(Tables::Read {
+                sent,
+                ended,
+                rows: recordings,
+                breaches,
+            }));
+        }
+        let mut tables = self.look().await?;
+        if let Some(Tables::Read { rows, sent: began, .. }) =
+            tables.as_mut().filter(|_| !recordings.is_empty())
+        {
+            rows.extend(recordings);
+            *began = sent;
+        }
+        Ok(tables)
+    }
+
+    /// The views and the SQL invariants. The first look after a reset is the snapshot for the rest.
+    async fn look(&self) -> Result<Option<Tables>, Halt> {
+        if !self.can_query() {
             return Ok(None);
         }
         let start = self.start_rows.borrow().clone();

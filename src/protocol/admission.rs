@@ -33,7 +33,7 @@ impl History {
         if start.stage == Stage::Final {
             return self.admit_final(start, rules).map(|()| Admission::Play);
         }
-        let recorded = self.settled(&start.observed.tree, &start.terms);
+        let recorded = self.settled(start.observed.built(), &start.terms);
         match recorded.or_else(|| self.passed(start, start.stage)).or_else(|| self.undecided(start))
         {
             Some(execution) => Ok(Admission::Recorded(execution.number())),
@@ -68,10 +68,14 @@ impl History {
         self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail))
     }
 
-    /// What has decided a tree: a violation, or else a passed final.
+    /// What has decided a tree: a violation, or else a passed final or a failure of its base's.
     pub fn settled(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
         self.violation(tree).or_else(|| {
-            self.on_tree(tree).find(|it| it.ends_its_part() && it.start.terms.cover(terms))
+            let mut alike = self.on_tree(tree).filter(|it| it.start.terms.cover(terms));
+            alike
+                .clone()
+                .find(|it| it.ends_its_part())
+                .or_else(|| alike.find(|it| it.is_inherited()))
         })
     }
 
@@ -98,10 +102,11 @@ impl History {
     }
 
     fn admit_final(&self, start: &Start, rules: &Rules) -> Result<(), String> {
-        let tree = &start.observed.tree;
-        // A pass under an earlier manifest no longer counts, so it must not stand in the way.
+        let tree = start.observed.built();
+        // Under an earlier manifest, neither of these still counts, so they must not stand in the way.
         let is_outdated = |it: &Execution| {
-            it.verdict() == Some(Verdict::Pass) && !it.start.terms.cover(&start.terms)
+            (it.verdict() == Some(Verdict::Pass) || it.is_inherited())
+                && !it.start.terms.cover(&start.terms)
         };
         if let Some(earlier) =
             self.on_tree(tree).find(|it| it.is_final() && !it.voided && !is_outdated(it))
@@ -117,8 +122,9 @@ impl History {
         // Also one that is still running, or a builder could have many at once and keep the best.
         let mut open = self.unanswered.iter().map(|number| &self.executions[number - 1]);
         // Another name on the commit does not make it another builder's series.
-        if let Some(it) = open
-            .find(|it| it.start.author == start.author || it.start.series.name == start.series.name)
+        let by_author =
+            |it: &Execution| it.start.author == start.author && rules.binds(&start.author);
+        if let Some(it) = open.find(|it| by_author(it) || it.start.series.name == start.series.name)
         {
             let (how, act) = match it.verdict() {
                 Some(Verdict::Fail) => ("failed, so the next one needs", "allow-final"),

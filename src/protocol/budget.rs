@@ -59,6 +59,11 @@ impl Budget<'_> {
 }
 
 impl Rules {
+    /// Whether what one series of this author does counts against the others.
+    pub(super) fn binds(&self, author: &str) -> bool {
+        !self.author.exempt.iter().any(|name| name.eq_ignore_ascii_case(author))
+    }
+
     /// From when an author's executions count.
     pub fn window(&self, now: Timestamp) -> Timestamp {
         let length = SignedDuration::from_hours(24 * i64::from(self.author.days));
@@ -85,7 +90,7 @@ impl History {
         let days = rules.author.days;
         let mut shared = Budget {
             name: format!("{}, in the unmerged series of {days} days,", clip(author, 100)),
-            executions: self.unmerged(author, since).collect(),
+            executions: self.unmerged(author, since).filter(|_| rules.binds(author)).collect(),
             rounds: rules.author.rounds,
             cost: rules.author.cost,
             excused: 0,

@@ -34,6 +34,8 @@ pub enum Event {
     Merged(Merged),
     Qualified(Pair),
     Dispute(Dispute),
+    Adopted(Adopted),
+    Landed(Landed),
 }
 
 /// A branch or a pull request. A decided final ends a part, and the next head begins another.
@@ -108,7 +110,20 @@ pub struct Observed {
     pub commit_out: String,
     /// Of the app's folder.
     pub tree: String,
+    /// The same without the ignored paths, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built: Option<String>,
+    /// What a build would get of the commit at which the change left its base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     pub diff: Diff,
+}
+
+impl Observed {
+    /// The tree that was judged, and that a verdict holds for.
+    pub fn built(&self) -> &str {
+        self.built.as_ref().unwrap_or(&self.tree)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -130,6 +145,9 @@ pub struct End {
     pub verdict: Verdict,
     /// Whether the verifier, the engine or the machine broke.
     pub error: bool,
+    /// The commit of the base, if that failed in the same way. The execution then spends nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<String>,
     /// As the builder saw them.
     pub claims: BTreeMap<ClaimId, Status>,
     pub cards: usize,
@@ -223,4 +241,30 @@ pub struct Pair {
     pub manifest: Digest,
     pub manifest_number: usize,
     pub qualification: Digest,
+    /// Of a pending amendment: what a commit's `public-spec/` must be for it to judge.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Digest>,
+}
+
+/// The default branch has the contract of a pending amendment, which is in force from now on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Adopted {
+    pub manifest: Digest,
+    pub commit: String,
+}
+
+/// The default branch has been looked at up to `commit`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Landed {
+    pub commit: String,
+    /// Those that changed the app without a passed final.
+    pub overridden: Vec<Commit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub id: String,
+    pub tree: String,
+    /// Without the ignored paths.
+    pub built: String,
 }

@@ -1,12 +1,12 @@
 //! What the entries add up to, indexed so that no question needs a walk through all of them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Act, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
+use super::{Act, Commit, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
 use crate::bundle::Digest;
 use crate::evidence::Verdict;
 use crate::plan::Stage;
@@ -16,6 +16,7 @@ pub struct History {
     pub executions: Vec<Execution>,
     /// The parts of each series, in the order in which the series began.
     pub(super) series: IndexMap<String, Vec<Part>>,
+    /// Without the ignored paths.
     by_tree: HashMap<String, Vec<usize>>,
     by_author: HashMap<String, Vec<usize>>,
     /// By the digest of the bank.
@@ -24,6 +25,11 @@ pub struct History {
     pub(super) unanswered: BTreeSet<usize>,
     pub(super) decisions: Vec<Decided>,
     pub pairs: Vec<Pair>,
+    /// The pending manifests that have come into force.
+    pub(super) adopted: HashSet<Digest>,
+    /// The commits up to which the default branch has been looked at.
+    pub(super) landed: HashSet<String>,
+    pub overrides: Vec<Commit>,
     pub disputes: Vec<Raised>,
 }
 
@@ -78,11 +84,17 @@ impl Execution {
     /// Whether it used up a round. Without an end it may have shown the builder anything.
     pub fn is_spent(&self) -> bool {
         let told = |end: &End| match end.verdict {
+            _ if end.inherited.is_some() => false,
             Verdict::Fail => true,
             Verdict::NoVerdict => end.cards > 0 || !end.error,
             Verdict::Pass => end.cards > 0,
         };
         !self.voided && self.end.as_ref().is_none_or(|end| !self.is_final() && told(end))
+    }
+
+    /// Whether it failed only in ways that its base fails too.
+    pub fn is_inherited(&self) -> bool {
+        !self.voided && self.end.as_ref().is_some_and(|end| end.inherited.is_some())
     }
 
     pub(super) fn ends_its_part(&self) -> bool {
@@ -100,7 +112,7 @@ impl History {
                 let parts = self.series.entry(start.series.name.clone()).or_default();
                 parts.resize_with(parts.len().max(start.series.part), Part::default);
                 parts[start.series.part - 1].executions.push(number);
-                self.by_tree.entry(start.observed.tree.clone()).or_default().push(number);
+                self.by_tree.entry(start.observed.built().to_owned()).or_default().push(number);
                 self.by_author.entry(start.author.clone()).or_default().push(number);
                 if start.stage == Stage::Final {
                     self.unanswered.insert(number);
@@ -120,7 +132,7 @@ impl History {
                     let bank = execution.start.terms.digests.final_bank.clone();
                     self.failed_finals.entry(bank).or_default().push(end.execution);
                 }
-                if execution.is_final() && end.verdict != Verdict::Pass {
+                if execution.is_final() && end.verdict != Verdict::Pass && end.inherited.is_none() {
                     self.unanswered.insert(end.execution);
                 } else {
                     self.unanswered.remove(&end.execution);
@@ -150,6 +162,11 @@ impl History {
                 parts.for_each(|part| part.merged = true);
             }
             Event::Qualified(pair) => self.pairs.push(pair),
+            Event::Adopted(adopted) => _ = self.adopted.insert(adopted.manifest),
+            Event::Landed(landed) => {
+                self.landed.insert(landed.commit);
+                self.overrides.extend(landed.overridden);
+            }
             Event::Dispute(dispute) => {
                 let number = self.disputes.len() + 1;
                 self.disputes.push(Raised {
@@ -209,7 +226,9 @@ impl History {
                 !self.raised(*dispute)?.is_answered,
                 format!("dispute {dispute} has its answer"),
             ),
-            Event::Qualified(_) | Event::Dispute(_) => Ok(()),
+            Event::Qualified(_) | Event::Dispute(_) | Event::Adopted(_) | Event::Landed(_) => {
+                Ok(())
+            }
         }
     }
 
@@ -241,13 +260,6 @@ impl History {
         self.parts(&series.name).get(series.part.checked_sub(1)?)
     }
 
-    /// The latest manifest that has qualified with this engine, or else with any, in whatever order
-    /// the jobs ended.
-    pub fn pair(&self, engine: &str, launcher: &str) -> Option<&Pair> {
-        let pairs = self.pairs.iter().filter(|it| it.launcher == launcher);
-        pairs.max_by_key(|it| (it.engine == engine, it.manifest_number))
-    }
-
     pub fn series_names(&self) -> impl Iterator<Item = &str> {
         self.series.keys().map(String::as_str)
     }
@@ -277,10 +289,7 @@ impl History {
         self.parts(name).iter().flat_map(|part| self.numbered(Some(&part.executions)))
     }
 
-    pub(super) fn on_tree(
-        &self,
-        tree: &str,
-    ) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
+    pub fn on_tree(&self, tree: &str) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
         self.numbered(self.by_tree.get(tree))
     }
 

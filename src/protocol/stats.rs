@@ -55,11 +55,11 @@ impl History {
                         if declared.done && declared.commit == observed.commit_out {
                             stats.dones += 1;
                             stats.false_dones +=
-                                usize::from(self.violation(&observed.tree).is_some());
+                                usize::from(self.violation(observed.built()).is_some());
                         }
                     }
                     if green == Some(index) {
-                        let trees = executions[..=index].iter().map(|it| &it.start.observed.tree);
+                        let trees = executions[..=index].iter().map(|it| it.start.observed.built());
                         all.entry(builder.clone()).or_default().greens.push(Green {
                             rounds: trees.collect::<HashSet<_>>().len(),
                             seconds: it.began.duration_since(executions[0].began).as_secs(),
@@ -74,6 +74,6 @@ impl History {
     fn is_green(&self, it: &Execution) -> bool {
         it.start.stage == Stage::System
             && it.verdict() == Some(Verdict::Pass)
-            && self.violation(&it.start.observed.tree).is_none()
+            && self.violation(it.start.observed.built()).is_none()
     }
 }

@@ -43,11 +43,17 @@ pub struct Round {
     /// Whether it counts against the limit on rounds.
     pub spent: bool,
     pub voided: bool,
+    /// Whether its tree has reached the default branch without a passed final.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overridden: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Told {
     pub verdict: Verdict,
+    /// The commit of the base, if that failed in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<String>,
     pub claims: BTreeMap<ClaimId, Status>,
     pub cards: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,7 +123,7 @@ impl History {
         for (index, it) in executions.iter().enumerate() {
             let before = rounds.last().filter(|before| before.series == it.start.series);
             let round = before.map_or(1, |before| {
-                before.round + usize::from(before.observed.tree != it.start.observed.tree)
+                before.round + usize::from(before.observed.built() != it.start.observed.built())
             });
             let start = it.start.clone();
             rounds.push(Round {
@@ -134,6 +140,7 @@ impl History {
                 declared: start.declared,
                 result: it.end.clone().map(|end| Told {
                     verdict: end.verdict,
+                    inherited: end.inherited,
                     claims: end.claims,
                     cards: end.cards,
                     review: end.review,
@@ -143,6 +150,7 @@ impl History {
                 }),
                 spent: it.is_spent(),
                 voided: it.voided,
+                overridden: self.overridden(it.start.observed.built()).is_some(),
             });
         }
         let decisions = self.decisions.iter().filter(|it| self.bears_on(&it.decision.act, &rounds));
@@ -160,7 +168,7 @@ impl History {
     fn bears_on(&self, act: &Act, rounds: &[Round]) -> bool {
         let start = |number: &usize| &self.executions[number - 1].start;
         rounds.iter().any(|round| match act {
-            Act::Void { execution } => start(execution).observed.tree == round.observed.tree,
+            Act::Void { execution } => start(execution).observed.built() == round.observed.built(),
             Act::Extend { whose: Whose::Series(series), .. } => *series == round.series,
             Act::Extend { whose: Whose::Author(author), .. } => *author == round.author,
             Act::Answer { dispute, .. } => {

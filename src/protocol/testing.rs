@@ -39,7 +39,14 @@ pub fn wish(who: &str, tree: &str, stage: Stage) -> Start {
         author: author.into(),
         stage,
         terms: terms("first"),
-        observed: Observed { commit_in: None, commit_out: tree.into(), tree: tree.into(), diff },
+        observed: Observed {
+            commit_in: None,
+            commit_out: tree.into(),
+            tree: tree.into(),
+            built: None,
+            base: None,
+            diff,
+        },
         declared: Vec::new(),
     }
 }
@@ -49,6 +56,7 @@ pub fn end(execution: usize, verdict: Verdict, symptom: &str) -> End {
         execution,
         verdict,
         error: false,
+        inherited: None,
         claims: Default::default(),
         cards: usize::from(verdict == Verdict::Fail),
         review: None,

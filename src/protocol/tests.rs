@@ -4,6 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use super::testing::*;
 use super::*;
+use crate::bundle::Digest;
 use crate::evidence::Verdict::{self, Fail, NoVerdict, Pass};
 use crate::plan::Stage::{self, Behavioral, Fast, Final, System};
 use crate::source::Source;
@@ -279,4 +280,88 @@ proptest! {
             prop_assert!(own.filter(|it| !it.is_final() && it.verdict() != Some(Pass)).count() <= 5);
         }
     }
+}
+
+#[test]
+fn a_final_speaks_for_a_rebase_and_for_nothing_else_on_the_default_branch() {
+    let mut table = Table::new();
+    table.play(wish("a/one", "passed", System), Pass);
+    let mut last = wish("a/one", "passed", Final);
+    last.observed.base = Some("hotfix".into());
+    table.play(last, Pass);
+    let overrides = |table: &Table, trees: &str| {
+        let commit = |it: &str| Commit { id: it.into(), tree: it.into(), built: it.into() };
+        table.history.overrides_in(&trees.split(' ').map(commit).collect::<Vec<_>>())
+    };
+    assert_eq!(overrides(&table, "passed passed halfway hotfix"), []);
+    assert_eq!(overrides(&table, "start start"), []);
+    assert_eq!(overrides(&table, "passed other start")[0].id, "other");
+    let missed = overrides(&table, "passed halfway hotfix start");
+    assert_eq!((missed.len(), missed[0].id.as_str()), (1, "hotfix"));
+    table.add(Event::Landed(Landed { commit: "passed".into(), overridden: missed })).unwrap();
+    assert_eq!(overrides(&table, "hotfix start"), []);
+}
+
+#[test]
+fn a_failure_of_the_bases_spends_no_round_and_no_final() {
+    let mut table = Table::new();
+    table.play(wish("a/one", "tree", System), Pass);
+    let number = table.start(wish("a/one", "tree", Final));
+    let inherited = End { inherited: Some("base".into()), ..end(number, NoVerdict, "") };
+    table.add(Event::End(inherited)).unwrap();
+    assert_eq!(table.ask(wish("a/one", "tree", System)), Ok(Admission::Recorded(number)));
+    assert_eq!(table.left("a/one"), 12);
+    table.finish("a/two", "other", Pass);
+    for stage in [System, Final] {
+        table.play(Start { terms: terms("second"), ..wish("a/one", "tree", stage) }, Pass);
+    }
+}
+
+#[test]
+fn one_bad_update_stops_no_other_of_an_exempt_bots() {
+    let mut table = Table::new();
+    table.finish("dependabot[bot]/one", "bad", Fail);
+    for number in 0..20 {
+        table.play(wish(&format!("dependabot[bot]/{number}"), &format!("t{number}"), System), Fail);
+    }
+    table.finish("dependabot[bot]/two", "good", Pass);
+    table.play(wish("dependabot[bot]/one", "mended", System), Pass);
+    table.refuses(wish("dependabot[bot]/one", "mended", Final), "allow-final");
+}
+
+#[test]
+fn a_pending_amendment_waits_for_its_contract_and_a_later_one_withdraws_it() {
+    let mut table = Table::new();
+    let qualify = |table: &mut Table, number: usize, pending: Option<&str>| {
+        let (manifest, any) = (Digest::of(number.to_string()), String::new());
+        let pair = Pair {
+            commit: any.clone(),
+            engine: any.clone(),
+            image: None,
+            launcher: any,
+            qualification: manifest.clone(),
+            manifest,
+            manifest_number: number,
+            pending: pending.map(Digest::of),
+        };
+        table.add(Event::Qualified(pair)).unwrap();
+    };
+    let judges = |table: &Table, spec: &str| {
+        let history = &table.history;
+        history
+            .pending("", "", &Digest::of(spec))
+            .or(history.current("", ""))
+            .unwrap()
+            .manifest_number
+    };
+    for (number, pending) in [(1, None), (2, Some("b")), (3, Some("c"))] {
+        qualify(&mut table, number, pending);
+    }
+    assert_eq!(["a", "b", "c"].map(|spec| judges(&table, spec)), [1, 2, 3]);
+    table
+        .add(Event::Adopted(Adopted { manifest: Digest::of("2"), commit: String::new() }))
+        .unwrap();
+    assert_eq!(["a", "b", "c"].map(|spec| judges(&table, spec)), [2, 2, 3]);
+    qualify(&mut table, 4, None);
+    assert_eq!(["a", "b", "c"].map(|spec| judges(&table, spec)), [4, 4, 4]);
 }

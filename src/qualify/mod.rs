@@ -1,5 +1,6 @@
 //! A verifier must show that it can see before it may judge.
 
+mod incident;
 mod record;
 mod reference;
 mod self_checks;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use incident::try_patch;
 pub use record::{Qualification, Row};
 pub use reference::Copy;
 pub use shard::{Part, Shard, merge};
@@ -110,6 +112,12 @@ fn unreachable(bundle: &Bundle, plan: &Plan) -> Vec<String> {
             Some(format!("{}: {}", need.claim, goal.why_unreachable(&bundle.model)?))
         })
         .collect()
+}
+
+/// Each failed claim, with the probe and the oracle that saw it first.
+fn failures(outcome: Outcome) -> BTreeMap<ClaimId, String> {
+    let kinds = outcome.private.caught_by.into_iter();
+    kinds.map(|(claim, (probe, oracle))| (claim, format!("{probe}/{oracle}"))).collect()
 }
 
 /// A mutant counts as killed only if both banks kill it.
@@ -268,7 +276,9 @@ impl Examiner<'_> {
                 "the reference app fails {failed}; `blindgate run --trial` shows the cards"
             )];
         }
-        let open = blocking.filter(|claim| claim.status != Status::Pass || claim.activations == 0);
+        let open = blocking
+            .filter(|claim| claim.status != Status::Known)
+            .filter(|claim| claim.status != Status::Pass || claim.activations == 0);
         let mut reasons = open
             .map(|c| {
                 format!("{} is {} on the reference app: {}", c.id, c.status, c.doubts.join("; "))
@@ -305,10 +315,6 @@ impl Examiner<'_> {
         original: &Arc<Copy>,
         unpatched: &Candidate,
     ) -> Result<Vec<Row>, Halt> {
-        let failed = |outcome: Outcome| -> BTreeMap<_, _> {
-            let kinds = outcome.private.caught_by.into_iter();
-            kinds.map(|(claim, (probe, oracle))| (claim, format!("{probe}/{oracle}"))).collect()
-        };
         let mut pool = Pool::new(self.orders.jobs);
         for defect in defects {
             let (copy, candidate) = match &defect.patch {
@@ -327,14 +333,14 @@ impl Examiner<'_> {
                 }
             };
             let hunt = (&defect.variables, defect.claims.as_slice());
-            self.with_each_bank(&mut pool, (&copy, &candidate), hunt, failed).await?;
+            self.with_each_bank(&mut pool, (&copy, &candidate), hunt, failures).await?;
             (self.orders.progress)(Progress::Advance);
         }
-        let mut failures = pool.finish().await?.into_iter();
+        let mut failed = pool.finish().await?.into_iter();
         let row = |defect: &&Defect| Row {
             id: defect.id.clone(),
             names: defect.claims.clone(),
-            failed: BANKS.map(str::to_owned).into_iter().zip(&mut failures).collect(),
+            failed: BANKS.map(str::to_owned).into_iter().zip(&mut failed).collect(),
         };
         Ok(defects.iter().map(row).collect())
     }

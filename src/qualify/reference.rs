@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use tokio::process::Command;
 
 use crate::bundle::{self, Bundle};
+use crate::contract::Build;
 use crate::gate::Candidate;
 use crate::launch::{self, Cache, Launcher};
 use crate::probe::{self, Halt};
@@ -19,6 +20,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Gone when dropped.
 pub struct Copy {
     root: TempDir,
+    beside: TempDir,
     /// The app's folder under the root. Patches apply to the root.
     folder: PathBuf,
 }
@@ -54,9 +56,12 @@ async fn run<A: AsRef<OsStr>>(
 
 impl Copy {
     fn empty(folder: &Path) -> Result<Self, Halt> {
-        let root =
-            tempfile::Builder::new().prefix("blindgate-reference-").tempdir().map_err(machine)?;
-        Ok(Self { root, folder: folder.to_owned() })
+        let new = || tempfile::Builder::new().prefix("blindgate-reference-").tempdir();
+        Ok(Self {
+            root: new().map_err(machine)?,
+            beside: new().map_err(machine)?,
+            folder: folder.to_owned(),
+        })
     }
 
     fn fill(self, from: &Path, ignoring: bool) -> Result<Self, Halt> {
@@ -105,7 +110,9 @@ impl Copy {
 
     pub async fn patched(&self, patch: &Path) -> Result<Self, Halt> {
         let copy = Self::empty(&self.folder)?.fill(self.root.path(), false)?;
-        let absolute = patch.canonicalize().map_err(machine)?;
+        let absolute = patch.canonicalize().map_err(|error| {
+            BadInput::file(patch, format!("cannot be read: {error}"), "check the path")
+        })?;
         run(copy.root.path(), "git", &["apply".as_ref(), absolute.as_os_str()]).await?.map_err(
             |complaint| {
                 let remedy =
@@ -116,13 +123,28 @@ impl Copy {
         Ok(copy)
     }
 
+    /// The app's folder without the ignored paths, as a candidate's is. A patch may touch those,
+    /// so this is a copy.
+    fn narrowed(&self, build: &Build) -> Result<PathBuf, Halt> {
+        if !build.ignores_anything() {
+            return Ok(self.folder());
+        }
+        let app = self.beside.path().join("app");
+        bundle::copy(&self.folder(), &app, false).map_err(machine)?;
+        for file in bundle::files(&app, false)?.into_iter().filter(|file| build.ignores(file)) {
+            std::fs::remove_file(app.join(file)).map_err(machine)?;
+        }
+        Ok(app)
+    }
+
     pub async fn build(
         &self,
         bundle: &Bundle,
         launcher: Launcher,
         cache: Cache,
     ) -> Result<Candidate, Halt> {
-        let (deployment, app) = (&bundle.contract.deployment, self.folder());
+        let (deployment, app) =
+            (&bundle.contract.deployment, self.narrowed(&bundle.contract.build)?);
         if let Some(prepare) =
             bundle.defects.reference.prepare.as_ref().filter(|_| launcher == Launcher::Process)
         {
@@ -132,7 +154,7 @@ impl Copy {
         }
         let built = launch::build(
             launcher,
-            &probe::spec(deployment, &app, cache),
+            &probe::spec(&bundle.contract, &app, cache),
             bundle.contract.suites.as_ref(),
             &probe::secrets(deployment)?,
         )

@@ -18,11 +18,16 @@ pub struct Kept {
     /// All that a final found.
     pub findings: Option<Evidence>,
     pub review_prompt: Option<String>,
+    /// What `known.yaml` would need to list its violations.
+    #[serde(default)]
+    pub listing: String,
 }
 
 impl From<Private> for Kept {
     fn from(private: Private) -> Self {
-        let Private { breakdown, app_logs, counterexamples, findings, review_prompt, .. } = private;
+        let Private {
+            breakdown, app_logs, counterexamples, findings, review_prompt, listing, ..
+        } = private;
         let breakdown = breakdown.map(|halt| match halt {
             Halt::Verifier(error) => {
                 console::strip_ansi_codes(&crate::report::diagnosis(&error)).into()
@@ -30,6 +35,6 @@ impl From<Private> for Kept {
             Halt::Machine(what) | Halt::App { what, .. } => what,
             Halt::Panic(what) => format!("{}: {what}", crash_site()),
         });
-        Self { format: 1, breakdown, app_logs, counterexamples, findings, review_prompt }
+        Self { format: 1, breakdown, app_logs, counterexamples, findings, review_prompt, listing }
     }
 }

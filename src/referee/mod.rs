@@ -1,5 +1,6 @@
 //! One execution under the protocol: admitted, built, recorded, played and recorded again.
 
+mod inherited;
 mod kept;
 mod second_opinion;
 
@@ -115,6 +116,7 @@ impl Referee<'_> {
 
         let clock = Clock::default();
         clock.begin("build");
+        (self.progress)(Progress::Begin("build", None));
         let candidate = self.build(&checkout, stage).await?;
         if let Candidate::Unbuilt(LaunchError::App { .. }) = candidate
             && let Some(name) = change.kept_elsewhere().await?.first()
@@ -159,6 +161,10 @@ impl Referee<'_> {
             ..Options::new(&variables)
         };
         let mut outcome = gate::run(&bundle, &plan, &candidate, options).await;
+        if outcome.evidence.gate.verdict == Verdict::Fail {
+            clock.begin("base");
+            self.lay_to_the_base(&ledger.history, change, (&bundle, &plan), &mut outcome).await;
+        }
         if let Some(review) = review {
             clock.begin("review");
             review.carry_out(&bundle, self.review_key.as_deref(), &mut outcome).await;
@@ -166,16 +172,15 @@ impl Referee<'_> {
         outcome.evidence.label(self.launcher.to_string(), Some(qualified));
         end(ledger, &start, outcome, clock.times()).await?;
         // Another execution may have failed this tree in the meantime.
-        let violation = ledger.history.violation(&change.tree).map(Execution::number);
+        let violation = ledger.history.violation(&change.built).map(Execution::number);
         let execution = violation.unwrap_or(start.execution);
         Ok(Judged { execution, played: execution == start.execution })
     }
 
     async fn build(&self, checkout: &Checkout, stage: Stage) -> Result<Candidate, Failure> {
-        (self.progress)(Progress::Begin("build", None));
         let deployment = &self.contract.deployment;
         let cache = if stage == Stage::Final { Cache::Unused } else { Cache::Shared };
-        let spec = probe::spec(deployment, &checkout.app, cache);
+        let spec = probe::spec(self.contract, &checkout.app, cache);
         match launch::build(
             self.launcher,
             &spec,
@@ -259,6 +264,7 @@ async fn end(
         execution: start.execution,
         verdict: evidence.gate.verdict,
         error,
+        inherited: evidence.inherited.clone(),
         claims: evidence.claims.iter().map(|claim| (claim.id.clone(), claim.status)).collect(),
         cards: evidence.cards.len(),
         review: evidence.review.as_ref().map(|review| Reviewed {
@@ -296,7 +302,8 @@ pub fn standing(
         history.disputes.iter().filter(|it| it.dispute.series == change.series && !it.is_answered);
     Ok(Standing {
         evidence,
-        rounds_left,
+        rounds_left: Some(rounds_left),
+        is_borrowed: execution.start.observed.commit_out != change.commit,
         hold: None,
         broke: !execution.is_final() && execution.end.as_ref().is_some_and(|end| end.error),
         disputes: disputes.map(|it| it.number).collect(),

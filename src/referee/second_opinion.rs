@@ -46,7 +46,7 @@ impl Due {
             )));
         }
         let (from, diff) = change.whole(reviewer.max_diff_bytes() + 1).await?;
-        let is_overruled = history.is_review_void(&change.tree);
+        let is_overruled = history.is_review_void(&change.built);
         Ok(Some(Self { from, diff, is_overruled, knows_builder: !models.is_empty() }))
     }
 

@@ -22,11 +22,12 @@ use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
+use crate::control::Remote;
 use crate::failure::lock;
 pub(crate) use board::Board;
 pub(crate) use connection::{accept, serve};
+use control::Order;
 pub(crate) use control::obey;
-use control::{Order, Remote};
 
 /// Which half of a round trip is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -126,7 +127,7 @@ impl Relay {
     async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let answer = match &self.0 {
             Place::Here { board, .. } => order.carry_out(board).await,
-            Place::Sidecar(remote) => remote.send(order).await?,
+            Place::Sidecar(remote) => remote.send(order, order.wait()).await?,
         };
         Ok(serde_json::from_str(&answer)?)
     }

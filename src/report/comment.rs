@@ -11,9 +11,16 @@ use crate::github::api::COMMENT_LIMIT;
 use crate::github::markdown::{block, fit, inline};
 use crate::plan::Stage;
 
+pub const UNCHANGED: &str = "Only ignored paths have changed, so there is nothing to judge";
+pub const FOR_THE_OWNER: &str = "The base has this bug, so no round or final was spent. The verifier's \
+    owner can list it in known.yaml, as `blindgate log --execution` shows, or have the base mended.";
+
 pub struct Standing {
     pub evidence: Evidence,
-    pub rounds_left: usize,
+    /// None where the gate only observes.
+    pub rounds_left: Option<usize>,
+    /// Whether the result is that of another commit, from which a build gets the same.
+    pub is_borrowed: bool,
     pub hold: Option<Hold>,
     /// Whether the verifier, the engine or the machine broke in a round.
     pub broke: bool,
@@ -33,10 +40,25 @@ pub enum Hold {
 }
 
 impl Standing {
+    pub fn observed(evidence: Evidence) -> Self {
+        let record =
+            "The gate only observes: this blocks nothing, and nothing is recorded.".to_owned();
+        Self {
+            evidence,
+            rounds_left: None,
+            is_borrowed: false,
+            hold: None,
+            broke: false,
+            disputes: Vec::new(),
+            record,
+        }
+    }
+
     /// One line, with no word of the app's.
     pub fn title(&self) -> String {
         let evidence = &self.evidence;
         match (evidence.gate.verdict, &self.hold, evidence.stage) {
+            _ if evidence.inherited.is_some() => "No verdict, since the base fails too".into(),
             (_, Some(Hold::Draft), _) => {
                 "Passed; mark the pull request ready for the blind final".into()
             }
@@ -69,14 +91,22 @@ impl Standing {
         let evidence = &self.evidence;
         let mut head =
             format!("### blindgate: {}\n\n{}.", self.title(), inline(&evidence.gate.reason));
-        head += &match (evidence.stage, evidence.gate.verdict) {
-            (Stage::Final, Verdict::Pass) => String::new(),
-            (Stage::Final, Verdict::Fail) => {
+        head += &match (evidence.stage, evidence.gate.verdict, self.rounds_left) {
+            (.., None) => format!(" {}", self.record),
+            _ if evidence.inherited.is_some() => format!(" {FOR_THE_OWNER}"),
+            (Stage::Final, Verdict::Pass, _) => String::new(),
+            (Stage::Final, Verdict::Fail, _) => {
                 " A final shows no cards. It stands, and the next one needs the verifier's owner."
                     .into()
             }
-            _ => format!(" **{} left.**", counted(self.rounds_left, "round")),
+            (.., Some(left)) => format!(" **{} left.**", counted(left, "round")),
         };
+        if let Some(it) = evidence.execution.as_ref().filter(|_| self.is_borrowed) {
+            head += &format!(
+                " Apart from ignored paths, this commit has the files of {}, which was judged.",
+                inline(&it.commit)
+            );
+        }
         if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
             head += " The verifier was qualified on mutants only, which is the weaker kind.";
         }
@@ -110,6 +140,10 @@ impl Standing {
                 block(&it.reason)
             )
         }));
+        if !evidence.known.is_empty() {
+            let lines = evidence.known.iter().map(terminal::known).join("\n");
+            parts.push(format!("\n#### Known findings{}", block(&lines)));
+        }
         if !evidence.build_output.is_empty() {
             parts.push(folded("The end of the app's own output", &block(&evidence.build_output)));
         }
@@ -136,6 +170,18 @@ fn folded(title: &str, body: &str) -> String {
     format!("\n<details><summary>{title}</summary>{body}\n</details>\n")
 }
 
+fn tail(commit: &str, execution: &str, run_url: &str) -> String {
+    format!(
+        "\n<sub>Commit {}{execution} · [the run and its evidence]({run_url})</sub>\n",
+        inline(commit)
+    )
+}
+
+pub fn unchanged(commit: &str, run_url: &str) -> String {
+    let why = "`public-spec/build.yaml` lists them. They are removed before every build, so they cannot affect the app.";
+    format!("### blindgate: {UNCHANGED}\n\n{why}\n{}", tail(commit, "", run_url))
+}
+
 pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) -> String {
     let (head, parts, execution) = match standing {
         Ok(standing) => (standing.head(), standing.parts(), standing.evidence.execution.as_ref()),
@@ -144,11 +190,7 @@ pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) 
         }
     };
     let execution = execution.map(|it| format!(" · execution {}", it.number)).unwrap_or_default();
-    let tail = format!(
-        "\n<sub>Commit {}{execution} · [the run and its evidence]({run_url})</sub>\n",
-        inline(commit)
-    );
-    fit(&head, &parts, &tail, COMMENT_LIMIT, |count| {
+    fit(&head, &parts, &tail(commit, &execution, run_url), COMMENT_LIMIT, |count| {
         format!("\n{} left out for lack of room; the evidence has all.\n", counted(count, "part"))
     })
 }

@@ -38,6 +38,7 @@ fn faults(evidence: &Evidence) -> Value {
         let write = receipt.write.as_ref().map(|write| match write.moment {
             Moment::Before(trip) => format!("{}, before round trip {trip}", write.operation),
             Moment::After(trip) => format!("{}, after round trip {trip}", write.operation),
+            Moment::BeforeCall | Moment::AfterCall => write.operation.clone(),
         });
         json!({
             "harm": receipt.harm.to_string(), "write": write.unwrap_or("between requests".into()),

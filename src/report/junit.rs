@@ -10,7 +10,7 @@ use crate::evidence::{ClaimResult, Evidence, Status, Verdict};
 fn status(claim: &ClaimResult, evidence: &Evidence) -> TestCaseStatus {
     let mut status = match claim.status {
         Status::Pass => return TestCaseStatus::success(),
-        Status::Skipped => TestCaseStatus::skipped(),
+        Status::Skipped | Status::Known => TestCaseStatus::skipped(),
         _ if !claim.severity.blocks() => TestCaseStatus::skipped(),
         Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Status::Inconclusive | Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use console::style;
 use itertools::Itertools;
 
+use super::comment::FOR_THE_OWNER;
 use super::terminal;
 use crate::attest::Attested;
 use crate::bundle::Method;
 use crate::contract::ClaimId;
 use crate::evidence::{Status, Verdict};
 use crate::protocol::{
-    Act, Decision, Declaration, Dispute, Execution, History, Raised, Resolution, Reviewed, Round,
-    Story, Whose,
+    Act, Commit, Decision, Declaration, Dispute, Execution, History, Raised, Resolution, Reviewed,
+    Round, Story, Whose,
 };
 use crate::source::clip;
 
@@ -20,7 +21,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn short(commit: &str) -> &str {
+pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
@@ -31,7 +32,9 @@ pub fn standing(execution: &Execution, played: bool, rounds_left: usize) -> Stri
         true => format!("Recorded as execution {number}, in the series {series}."),
         false => format!("This is the recorded result of execution {number}; nothing was spent."),
     };
-    if !execution.is_final() {
+    if execution.is_inherited() {
+        text += &format!(" {FOR_THE_OWNER}");
+    } else if !execution.is_final() {
         text += &format!(" {} left.", counted(rounds_left, "round"));
     } else if execution.verdict() == Some(Verdict::Fail) {
         text += " A failed final stands, and the next one needs the verifier's owner.";
@@ -68,7 +71,14 @@ pub fn decision(decision: &Decision) -> String {
 
 fn verdict(round: &Round) -> String {
     let verdict = round.result.as_ref().map(|told| terminal::verdict(told.verdict).to_string());
-    verdict.unwrap_or("not ended".to_owned()) + if round.voided { " (void)" } else { "" }
+    let is_inherited = round.result.as_ref().is_some_and(|told| told.inherited.is_some());
+    let marks = [
+        (round.voided, " (void)"),
+        (is_inherited, " (the base fails too)"),
+        (round.overridden, " (overridden)"),
+    ];
+    verdict.unwrap_or("not ended".to_owned())
+        + &marks.iter().filter(|it| it.0).map(|it| it.1).join("")
 }
 
 fn declared(it: &Declaration) -> Vec<String> {
@@ -190,7 +200,28 @@ pub fn overview(stories: &[Story], history: &History) -> String {
             sum(story)
         ))
     };
-    stories.iter().filter_map(line).join("\n")
+    let overrides = history.overrides.iter().map(|it| format!("{} is overridden", it.id));
+    stories.iter().filter_map(line).chain(overrides).join("\n")
+}
+
+/// How a commit came to be judged, or to merge without that.
+pub fn commit(commit: &Commit, history: &History) -> String {
+    let id = short(&commit.id);
+    let heading = match (history.overridden(&commit.built), history.passed_final(&commit.built)) {
+        (Some(it), _) => format!(
+            "{id} is overridden: {} reached the default branch without a passed final.",
+            short(&it.id)
+        ),
+        (None, Some(it)) => {
+            format!("{id} has the app that passed the final in execution {}.", it.number())
+        }
+        (None, None) if history.on_tree(&commit.built).next().is_none() => {
+            format!("No execution has judged the app of {id}.")
+        }
+        (None, None) => format!("{id} has not passed a final."),
+    };
+    let series = history.on_tree(&commit.built).map(|it| &it.start.series.name).unique();
+    [heading].into_iter().chain(series.map(|name| story(&history.story(name)))).join("\n\n")
 }
 
 /// What a checked attestation says.
@@ -218,8 +249,16 @@ pub fn attested(it: &Attested, signer: &str) -> String {
             ),
         ),
     ];
-    let facts =
-        facts.iter().map(|(name, value)| format!("  {name:10} {}\n", clip(value, 400))).join("");
+    let known = it.known.iter().map(|known| ("known", terminal::known(known)));
+    let is_overridden = it.rounds.last().is_some_and(|round| round["overridden"] == true);
+    let overridden =
+        is_overridden.then(|| ("overridden", "it merged without a passed final".to_owned()));
+    let facts = facts
+        .into_iter()
+        .chain(known)
+        .chain(overridden)
+        .map(|(name, value)| format!("  {name:10} {}\n", clip(&value, 400)))
+        .join("");
     format!(
         "{facts}\n{} at the stage {}, and well signed.",
         terminal::verdict(it.verdict),

@@ -1,5 +1,7 @@
 //! A qualification as text: the matrix of defects by claims, and the mutants.
 
+use std::collections::BTreeMap;
+
 use console::style;
 use itertools::Itertools;
 
@@ -107,4 +109,21 @@ pub fn shard(Part { shard, record, .. }: &Part) -> String {
     });
     lines.extend(record.reasons.iter().map(|reason| format!("  - {reason}")));
     lines.join("\n")
+}
+
+pub fn patch(row: &Row) -> String {
+    let bank = |(bank, failed): (&String, &BTreeMap<ClaimId, String>)| {
+        let claims = failed.iter().map(|(claim, how)| format!("{claim} ({how})")).join(", ");
+        format!(
+            "  with the {bank} bank: {}",
+            if failed.is_empty() { "nothing fails" } else { &claims }
+        )
+    };
+    let claims = row.failed.values().flat_map(BTreeMap::keys).unique().join(", ");
+    let ending = match row.failed.values().filter(|failed| !failed.is_empty()).count() {
+        0 => format!("{}: the verifier would have passed it", style("MISSED").red().bold()),
+        1 => format!("{}: only one bank fails {claims}", style("CAUGHT BY CHANCE").yellow().bold()),
+        _ => format!("{} by {claims}", style("CAUGHT").green().bold()),
+    };
+    row.failed.iter().map(bank).chain([ending]).join("\n")
 }

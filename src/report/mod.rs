@@ -71,11 +71,13 @@ pub fn save_json(path: &Path, value: &impl serde::Serialize) -> Result<(), Strin
 pub const EVIDENCE: &str = "evidence.json";
 pub const ATTESTATION: &str = "attestation.sigstore.json";
 pub const PUBLIC_KEY: &str = "key.pub";
+/// Of a trial: what `known.yaml` would need to list its violations.
+pub const LISTING: &str = "to-list.yaml";
 const JUNIT: &str = "junit.xml";
 
 /// An earlier run's PASS must not stand in for a run that ends without evidence.
 pub fn clear(out: &Path) {
-    [EVIDENCE, JUNIT, ATTESTATION, "report.html", crate::feedback::FILE]
+    [EVIDENCE, JUNIT, ATTESTATION, "report.html", LISTING, crate::feedback::FILE]
         .iter()
         .for_each(|name| _ = std::fs::remove_file(out.join(name)));
 }

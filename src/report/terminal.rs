@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::log::counted;
 use crate::bundle::Method;
-use crate::evidence::{Card, Evidence, Opinion, Status, Verdict};
+use crate::evidence::{Card, Evidence, Listed, Occurrence, Opinion, Status, Verdict};
 use crate::feedback::{Feedback, Next};
 use crate::gate::replay::{Ending, Transcript};
 use crate::source::clip;
@@ -15,7 +15,7 @@ fn status(status: Status) -> StyledObject<String> {
     match status {
         Status::Pass => text.green(),
         Status::Fail => text.red().bold(),
-        Status::Inconclusive | Status::Error => text.yellow(),
+        Status::Known | Status::Inconclusive | Status::Error => text.yellow(),
         Status::Skipped => text.dim(),
     }
 }
@@ -98,6 +98,7 @@ pub fn evidence(evidence: &Evidence) -> String {
         lines.extend(review.concerns().map(concern));
     }
     lines.push(String::new());
+    lines.extend(evidence.known.iter().map(|it| format!("Known: {}", known(it))));
     for entry in &evidence.quarantined {
         lines.push(format!(
             "Quarantined: {} got {}, which did not come again.",
@@ -120,6 +121,22 @@ pub fn evidence(evidence: &Evidence) -> String {
     let trial = if evidence.trial { " (trial)" } else { "" };
     lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
     lines.join("\n")
+}
+
+pub fn known(it: &Listed) -> String {
+    let state = match it.state {
+        Occurrence::Seen => "still occurs",
+        Occurrence::Gone => "no longer occurs, so its entry can go",
+        Occurrence::Unknown => "was not seen before the run ended",
+        Occurrence::Expired => "has expired, and blocks again",
+    };
+    format!(
+        "{} at {} {state} (until {}: {})",
+        it.claim,
+        clip(&it.operation, 100),
+        it.until,
+        clip(it.reason.trim(), 300)
+    )
 }
 
 fn concern(it: &Opinion) -> String {

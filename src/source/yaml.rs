@@ -16,6 +16,8 @@ pub struct Schema(&'static str);
 impl Schema {
     pub const CLAIMS: Self = Self(include_str!("../../public/claims.schema.yaml"));
     pub const DEPLOYMENT: Self = Self(include_str!("../../public/deployment.schema.yaml"));
+    pub const BUILD: Self = Self(include_str!("../../public/build.schema.yaml"));
+    pub const KNOWN: Self = Self(include_str!("../../public/known.schema.yaml"));
     pub const DEFECTS: Self = Self(include_str!("../../public/defects.schema.yaml"));
     pub const SUITES: Self = Self(include_str!("../../public/suites.schema.yaml"));
     pub const TESTS: Self = Self(include_str!("../../public/tests.schema.yaml"));
@@ -26,9 +28,11 @@ impl Schema {
     pub const MANIFEST: Self = Self(include_str!("../../preregistration/manifest.schema.yaml"));
     pub const CARD: Self = Self(include_str!("../../public/failure-card.schema.yaml"));
 
-    pub const WRITTEN_BY_USERS: [(&str, Self); 7] = [
+    pub const WRITTEN_BY_USERS: [(&str, Self); 9] = [
         ("claims", Self::CLAIMS),
         ("deployment", Self::DEPLOYMENT),
+        ("build", Self::BUILD),
+        ("known", Self::KNOWN),
         ("defects", Self::DEFECTS),
         ("suites", Self::SUITES),
         ("tests", Self::TESTS),

@@ -22,6 +22,7 @@ impl Reading {
         self.notes.findings.push(Finding {
             claim: claim.clone(),
             oracle: Oracle::Test,
+            spots: Vec::new(),
             culprit: culprit.to_owned(),
             expected: expected.to_owned(),
             observed: observed.to_owned(),

@@ -8,11 +8,14 @@ on: # zizmor: ignore[dangerous-triggers]
   pull_request_target:
     # `edited` covers a change of the base branch.
     types: [opened, synchronize, reopened, ready_for_review, edited]
+  push:
+    # The default branch. A commit that reaches it without a passed final is recorded as overridden.
+    branches: [main]
 
 permissions: {}
 
 concurrency:
-  group: blindgate-${{ github.event.pull_request.number }}
+  group: blindgate-${{ github.event.pull_request.number || github.sha }}
   # A run that has started is in the ledger, so cancelling it would waste it.
   cancel-in-progress: false
 
@@ -33,6 +36,8 @@ jobs:
       # A tag, so that fixes arrive. To review each update first, put the tag's commit hash here.
       - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
         with:
+          # It only comments. With `gate` here, it sets the check that guards the merge.
+          mode: observe
           verifier: OWNER/VERIFIER
           verifier-token: ${{ secrets.BLINDGATE_VERIFIER_TOKEN }}
           app-id: ${{ vars.BLINDGATE_APP_ID }}

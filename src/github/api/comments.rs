@@ -26,12 +26,19 @@ struct Comment {
 impl GitHub {
     /// Makes `body` the text of our comment, after a marker that is added here. Lines beyond
     /// [`COMMENT_LIMIT`] are lost: use [`fit`](crate::github::markdown::fit) to choose what goes.
-    pub async fn keep_comment(&self, number: u64, body: &str) -> Result<(), Error> {
+    ///
+    /// Where there is none yet, one is written only with `if_absent`.
+    pub async fn keep_comment(
+        &self,
+        number: u64,
+        body: &str,
+        if_absent: bool,
+    ) -> Result<(), Error> {
         let body = format!("{MARKER}\n\n{}", whole_lines(body, COMMENT_LIMIT));
-        self.patience.run(|| self.write_comment(number, &body)).await
+        self.patience.run(|| self.write_comment(number, &body, if_absent)).await
     }
 
-    async fn write_comment(&self, number: u64, body: &str) -> Attempt<()> {
+    async fn write_comment(&self, number: u64, body: &str, if_absent: bool) -> Attempt<()> {
         let comments = format!("issues/{number}/comments");
         if let Some(ours) = self.find_comment(&comments).await? {
             if ours.body.as_deref() == Some(body) {
@@ -44,6 +51,9 @@ impl GitHub {
                 Err(Failure { error: Error::Refused { status: 404, .. }, .. }) => {}
                 edited => return edited.map(drop),
             }
+        }
+        if !if_absent {
+            return Ok(());
         }
         let create = self.call(Method::POST, &comments, PERMISSION);
         self.send(&create.body(json!({ "body": body }))).await.map(drop)

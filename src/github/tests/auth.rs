@@ -49,7 +49,7 @@ async fn an_app_mints_one_token_for_this_repository_and_two_permissions() {
     let github = fake.app(json!({ "repositories": { REPOSITORY: all(), "owner/other": all() } }));
     let github = github.await;
     github.pull(1).await.unwrap();
-    github.keep_comment(1, "text").await.unwrap();
+    github.keep_comment(1, "text", true).await.unwrap();
     let narrow = json!({ REPOSITORY: { "checks": "write", "pull_requests": "write" } });
     assert_eq!(fake.column("tokens", "repositories").await, [narrow]);
 }
@@ -132,8 +132,8 @@ async fn an_enterprise_server_is_reached_under_its_prefix() {
     let fake = Fake::start().await;
     let token = Credential::Token(fake.token(ACTIONS, all()).await);
     let github = GitHub::new(&format!("{}/api/v3/", fake.url), REPOSITORY, token).unwrap();
-    github.keep_comment(1, "one").await.unwrap();
-    github.keep_comment(1, "two").await.unwrap();
+    github.keep_comment(1, "one", true).await.unwrap();
+    github.keep_comment(1, "two", true).await.unwrap();
     assert_eq!(fake.log("/api/v3/repos/").await, ["GET 200", "POST 201", "GET 200", "PATCH 200"]);
     assert_eq!(fake.log("/api/graphql").await, ["POST 200"]);
 }

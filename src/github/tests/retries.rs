@@ -102,7 +102,7 @@ async fn a_missing_permission_is_named_and_not_tried_again() {
     let fake = Fake::start().await;
     let github = fake.client(ACTIONS, json!({ "pull_requests": "read" })).await;
     assert_eq!(
-        github.keep_comment(1, "text").await.unwrap_err().to_string(),
+        github.keep_comment(1, "text", true).await.unwrap_err().to_string(),
         "GitHub forbids POST /repos/owner/app/issues/1/comments (Resource not accessible by \
          integration); grant the permission `pull-requests: write`"
     );

@@ -16,7 +16,7 @@ use crate::launch::command::Ending;
 use crate::launch::janitor::Ticket;
 use crate::launch::{Cache, LaunchError, random_hex};
 
-const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
+pub const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// What must be done to have every image.
 pub struct Plan {

@@ -10,6 +10,7 @@ mod files;
 mod guard;
 mod images;
 mod leftover;
+pub mod registry;
 mod rig;
 mod running;
 mod sidecar;

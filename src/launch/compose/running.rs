@@ -11,7 +11,7 @@ use futures_util::future::{join_all, try_join_all};
 use super::container::Container;
 use super::docker::{Docker, PATIENCE};
 use super::leftover::Thing;
-use super::sidecar::CONTROL_PORT;
+use super::sidecar::{CONTROL_PORT, DESK_PORT};
 use super::wiring::{WITNESS, Wiring};
 use super::{Built, blame, project_name};
 use crate::launch::command::Ending;
@@ -19,6 +19,7 @@ use crate::launch::janitor::Ticket;
 use crate::launch::tail::Tail;
 use crate::launch::{LaunchError, Variables, lock, random_hex};
 use crate::relay::Relay;
+use crate::stand_in::Outside;
 
 const POLL: Duration = Duration::from_millis(20);
 const SHARED: &str = "BLINDGATE_SHARED_DIR";
@@ -29,6 +30,7 @@ pub struct Running {
     sidecar: String,
     addresses: BTreeMap<String, SocketAddr>,
     relay: Option<Relay>,
+    outside: Option<Outside>,
     watch: Mutex<Watch>,
     /// What the commands of `exec` printed.
     commands: Tail,
@@ -108,13 +110,16 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
         services,
         addresses,
         relay: sidecar.published(CONTROL_PORT).map(|address| Relay::remote(address, token.clone())),
+        outside: sidecar
+            .published(DESK_PORT)
+            .map(|address| Outside::remote(address, token.clone())),
         sidecar: sidecar.id,
         watch: Mutex::default(),
         commands: Tail::default(),
         _tickets: [containers, mounted],
         built: Arc::clone(built),
     };
-    spec.named().try_for_each(|service| running.ids(&service.name).map(drop))?;
+    spec.names().try_for_each(|name| running.ids(name).map(drop))?;
     Ok(running)
 }
 
@@ -160,6 +165,10 @@ impl Running {
 
     pub fn relay(&self) -> Option<&Relay> {
         self.relay.as_ref()
+    }
+
+    pub fn outside(&self) -> Option<&Outside> {
+        self.outside.as_ref()
     }
 
     pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {
@@ -270,7 +279,7 @@ impl Running {
     /// The containers of the contract's services. Without the sidecar a sound app would look dead,
     /// so its loss is an error of ours.
     async fn watched(&self) -> Result<Vec<Container>, LaunchError> {
-        let names: Vec<_> = self.built.spec.named().map(|service| service.name.clone()).collect();
+        let names: Vec<_> = self.built.spec.names().cloned().collect();
         let mut ids = self.all_ids(&names)?;
         ids.push(&self.sidecar);
         let mut containers = Container::inspect(&self.built.docker, &ids).await?;

@@ -70,6 +70,15 @@ impl Wiring<'_> {
             ours.networks.extend(relayed_on.into_iter().map(|it| (it, vec![relayed.name.clone()])));
         }
 
+        settings.stand_ins = self.spec.stand_ins.clone();
+        for (index, name) in self.spec.stand_ins.keys().enumerate() {
+            // The app may have a mock of its own under this name, for its developers.
+            take_name(&mut services, name, &format!("{}-mock-{index}", self.project), &sidecar);
+            for network in services.values().flat_map(|it| it.networks.keys()) {
+                ours.networks.entry(network.clone()).or_default().push(name.clone());
+            }
+        }
+
         let used: BTreeSet<_> = services.values().flat_map(|it| it.networks.keys()).collect();
         // Without an address on the bridge, the host is out of the containers' reach as well.
         let closed = json!({"driver": "bridge", "internal": true,

@@ -15,6 +15,7 @@ use super::janitor::{self, Janitor, Ticket};
 use super::tail::Tail;
 use super::{LaunchError, Spec, Variables, lock, tree};
 use crate::relay::Relay;
+use crate::stand_in::Outside;
 use port::Port;
 use procfile::Entry;
 use service::{Life, Service};
@@ -29,7 +30,7 @@ pub struct Built {
 pub fn build(spec: &Spec) -> Result<Built, LaunchError> {
     let entries = procfile::read(&spec.app)?;
     let listed = |name: &str| entries.iter().any(|entry| entry.name == name);
-    if let Some(name) = spec.named().map(|service| &service.name).find(|name| !listed(name)) {
+    if let Some(name) = spec.names().find(|name| !listed(name)) {
         return Err(LaunchError::app(format!(
             "Procfile: the contract names a service `{name}`; add a line `{name}: COMMAND`"
         )));
@@ -72,6 +73,22 @@ impl Built {
             }
             reached_at.insert(service.entry.port_variable(), address.port().to_string());
         }
+        let mut outside = None;
+        if !self.spec.stand_ins.is_empty() {
+            let ports = self
+                .spec
+                .stand_ins
+                .keys()
+                .map(|_| Port::reserve())
+                .collect::<Result<Vec<_>, _>>()?;
+            for (name, port) in self.spec.stand_ins.keys().zip(&ports) {
+                reached_at.insert(procfile::port_variable(name), port.address.port().to_string());
+            }
+            let listeners =
+                ports.iter().map(|port| TcpListener::bind(port.address)).collect::<Result<_, _>>();
+            let handle = listeners.and_then(|all| Outside::spawn(&self.spec.stand_ins, all));
+            outside = Some((handle.map_err(LaunchError::cannot("start the stand-ins"))?, ports));
+        }
         for service in &mut services {
             service.variables.extend(reached_at.clone());
             let own = service.port.address.port().to_string();
@@ -81,6 +98,7 @@ impl Built {
         let running = Running {
             services,
             relay,
+            outside,
             spec: self.spec.clone(),
             janitor: self.janitor.clone(),
             _folder: folder,
@@ -93,6 +111,7 @@ impl Built {
 pub struct Running {
     services: Vec<Service>,
     relay: Option<(Relay, Port)>,
+    outside: Option<(Outside, Vec<Port>)>,
     spec: Spec,
     janitor: Janitor,
     _folder: Ticket,
@@ -105,6 +124,10 @@ impl Running {
 
     pub fn relay(&self) -> Option<&Relay> {
         self.relay.as_ref().map(|(relay, _)| relay)
+    }
+
+    pub fn outside(&self) -> Option<&Outside> {
+        self.outside.as_ref().map(|(outside, _)| outside)
     }
 
     pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {
@@ -132,7 +155,7 @@ impl Running {
             let ending = lock(&self.service(name).ok()?.life).as_ref()?.ending()?;
             Some(format!("service `{name}` {ending}"))
         };
-        self.spec.named().filter_map(|service| exit(&service.name)).collect()
+        self.spec.names().filter_map(|name| exit(name)).collect()
     }
 
     pub async fn exec(

@@ -17,8 +17,12 @@ pub struct Entry {
 impl Entry {
     /// The variable that tells every service where this one is.
     pub fn port_variable(&self) -> String {
-        format!("{}_PORT", self.name.to_ascii_uppercase().replace('-', "_"))
+        port_variable(&self.name)
     }
+}
+
+pub fn port_variable(name: &str) -> String {
+    format!("{}_PORT", name.to_ascii_uppercase().replace('-', "_"))
 }
 
 pub fn read(app: &Path) -> Result<Vec<Entry>, LaunchError> {

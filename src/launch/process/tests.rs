@@ -15,6 +15,9 @@ async fn built(procfile: &str) -> Result<(TempDir, Built), LaunchError> {
     let spec = Spec {
         app: app.path().into(),
         compose_files: vec![],
+        workers: vec![],
+        stand_ins: Default::default(),
+        images: vec![],
         services: vec![Service { name: "web".into(), port: 8080 }],
         database: Some(Service { name: "db".into(), port: 5432 }),
         relay: true,

@@ -17,7 +17,7 @@ pub struct Hub {
     pub lab: Lab,
     /// What the next job gets, besides its event.
     pub variables: BTreeMap<String, String>,
-    launcher: &'static str,
+    pub launcher: &'static str,
 }
 
 impl Hub {

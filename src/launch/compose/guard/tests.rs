@@ -59,6 +59,9 @@ fn spec() -> Spec {
     Spec {
         app: PathBuf::new(),
         compose_files: vec![],
+        workers: vec![],
+        stand_ins: Default::default(),
+        images: vec![],
         services: vec![launch::Service { name: "app".into(), port: 8080 }],
         database: None,
         relay: false,

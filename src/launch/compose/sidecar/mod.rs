@@ -1,4 +1,5 @@
-//! Our one container in a deployment: the only way in, and the home of the relay.
+//! Our one container in a deployment: the only way in, and the home of the relay and
+//! the stand-ins.
 //!
 //! A port cannot be published from an internal network, and containers' addresses are not routable
 //! from every host. So the sidecar joins the app's networks and one ordinary one, and forwards
@@ -17,12 +18,17 @@ use serde_json::{Map, Value, json};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::files::escape;
+use crate::contract::StandIns;
+use crate::control;
 use crate::launch::janitor::remove_folder;
 use crate::relay::{self, Board};
+use crate::stand_in::{self, Desk};
 pub use image::Image;
 
 /// Where the relay takes orders. The forwarded ports follow it.
 pub const CONTROL_PORT: u16 = 61000;
+/// Where the stand-ins take theirs.
+pub const DESK_PORT: u16 = CONTROL_PORT - 1;
 const JOB: &str = "sidecar";
 const EMPTY_JOB: &str = "empty-binds";
 /// Where the job above finds its folder. It is no argument, so the job cannot be aimed elsewhere.
@@ -44,11 +50,18 @@ pub struct Settings {
     outside: String,
     forwards: Vec<(u16, Target)>,
     pub relay: Option<Target>,
+    pub stand_ins: StandIns,
 }
 
 impl Settings {
     pub fn new(token: &str, outside: &str) -> Self {
-        Self { token: token.into(), outside: outside.into(), forwards: Vec::new(), relay: None }
+        Self {
+            token: token.into(),
+            outside: outside.into(),
+            forwards: Vec::new(),
+            relay: None,
+            stand_ins: StandIns::new(),
+        }
     }
 
     /// The port that will lead to `target`.
@@ -63,6 +76,7 @@ impl Settings {
 pub fn service(image: &Image, settings: &Settings) -> Map<String, Value> {
     let forwarded = settings.forwards.iter().map(|(port, _)| *port);
     let ports = forwarded.chain(settings.relay.is_some().then_some(CONTROL_PORT));
+    let ports = ports.chain((!settings.stand_ins.is_empty()).then_some(DESK_PORT));
     let entry = json!({
         "image": image.name,
         "pull_policy": "never",
@@ -104,7 +118,21 @@ async fn serve(settings: Settings) -> io::Result<()> {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, database.port)).await?;
         tokio::spawn(relay::serve(listener, Arc::clone(&board), move || dial(database.clone())));
     }
+    let desk = Arc::new(Desk::new(settings.stand_ins.clone()));
+    for (index, it) in settings.stand_ins.values().enumerate() {
+        let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, it.port)).await?;
+        tokio::spawn(stand_in::serve(listener, desk.clone(), index));
+    }
     let outside = tokio::time::timeout(DIAL_LIMIT * 10, dns::resolve(&settings.outside)).await??;
+    let (orders, token) = (TcpListener::bind((outside, DESK_PORT)).await?, settings.token.clone());
+    tokio::spawn(async move {
+        loop {
+            let (stream, token, desk) = (accept_gate(&orders).await, token.clone(), desk.clone());
+            tokio::spawn(async move {
+                control::obey(stream, &token, |order| desk.carry_out(order)).await
+            });
+        }
+    });
     for (port, target) in settings.forwards {
         let listener = TcpListener::bind((outside, port)).await?;
         tokio::spawn(async move {

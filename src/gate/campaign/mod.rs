@@ -1,5 +1,9 @@
 //! Steps through the faults: every harm, on every kind of write, in as few worlds as will do.
 
+mod known;
+
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use super::bout::{Bout, Played};
@@ -10,7 +14,7 @@ use crate::contract::{Check, ClaimId};
 use crate::evidence::Receipt;
 use crate::judge::Oracle;
 use crate::model::Call;
-use crate::plan::faults::Instances;
+use crate::plan::faults::{self, Instances};
 use crate::plan::{Ask, Depth, Dice, Fault, Harm, Moment, Plan, Step};
 use crate::probe::{Bite, Halt, Player};
 
@@ -30,6 +34,8 @@ pub(super) struct Report {
     pub receipts: Vec<Receipt>,
     /// Why the claim of a check cannot pass.
     pub doubts: Vec<(Check, String)>,
+    /// The checks of which a known finding has spoilt a part.
+    pub bent: BTreeSet<Check>,
     pub ending: Result<(), Halt>,
 }
 
@@ -50,6 +56,11 @@ struct Campaign<'p, 'a> {
     episode: usize,
     receipts: Vec<Receipt>,
     doubts: Vec<(Check, String)>,
+    /// The known findings that occur without a fault.
+    occurring: BTreeSet<usize>,
+    /// The known findings that it has got past.
+    passed: usize,
+    bent: BTreeSet<Check>,
 }
 
 /// Plays every fault, or `only` those that serve these claims.
@@ -58,6 +69,7 @@ pub(super) async fn play<'a>(
     bundle: &'a Bundle,
     plan: &Plan,
     only: Option<&[ClaimId]>,
+    occurring: BTreeSet<usize>,
 ) -> Report {
     let mut campaign = Campaign {
         bundle,
@@ -68,9 +80,12 @@ pub(super) async fn play<'a>(
         episode: 0,
         receipts: Vec::new(),
         doubts: Vec::new(),
+        occurring,
+        passed: 0,
+        bent: BTreeSet::new(),
     };
     let ending = campaign.play(&plan.writes, only).await;
-    let Campaign { bout, episode, receipts, mut doubts, .. } = campaign;
+    let Campaign { bout, episode, receipts, mut doubts, bent, .. } = campaign;
     let exits = bout.player.exits().await.ok().flatten();
     let mut played = bout.finish();
     if played.notes.over_budget {
@@ -80,7 +95,7 @@ pub(super) async fn play<'a>(
     for silence in played.notes.findings.iter_mut().filter(|it| it.oracle == Oracle::Liveness) {
         silence.observed = exits.clone().unwrap_or(silence.observed.clone());
     }
-    Report { played, episode, receipts, doubts, ending }
+    Report { played, episode, receipts, doubts, bent, ending }
 }
 
 impl<'a> Campaign<'_, 'a> {
@@ -94,6 +109,7 @@ impl<'a> Campaign<'_, 'a> {
                 .served_by(check)
                 .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
         };
+        let writes = &self.sound_writes(writes)?;
         // The traps show in the app's sessions, so every process must have used its database.
         self.bout.reset(Depth::Whole).await?;
         if deployment.has_relay() {
@@ -126,6 +142,9 @@ impl<'a> Campaign<'_, 'a> {
         }
         self.check_exits().await?;
         if wanted(Check::Restarts) {
+            for write in writes {
+                self.kills_at_a_call(write).await?;
+            }
             let mut kills = Vec::new();
             for (write, last) in writes.iter().zip(&last_trips) {
                 let early = self.dice.below(services.len());
@@ -148,6 +167,7 @@ impl<'a> Campaign<'_, 'a> {
             }
         }
         self.settle().await?;
+        self.get_past_the_known(&FAULT_CHECKS).await?;
         self.check_exits().await
     }
 
@@ -166,6 +186,22 @@ impl<'a> Campaign<'_, 'a> {
             self.bout.read_back(Depth::Touched).await?;
         }
         self.insist(first, None, Harm::Kill { services: all.to_vec() }).await
+    }
+
+    /// Kills whoever makes the call, if `write` leads to one to a stand-in: before the stand-in has
+    /// acted on it, and after.
+    async fn kills_at_a_call(&mut self, write: &[Call]) -> Result<(), Halt> {
+        let deployment = &self.bundle.contract.deployment;
+        if !faults::calls_out(self.bundle, write)? {
+            return Ok(());
+        }
+        // Any of them may be the caller.
+        let services =
+            deployment.workers.iter().chain(deployment.services.keys()).cloned().collect_vec();
+        for moment in [Moment::AfterCall, Moment::BeforeCall] {
+            self.insist(write, Some(moment), Harm::Kill { services: services.clone() }).await?;
+        }
+        Ok(())
     }
 
     fn either(&mut self, trip: usize) -> Moment {
@@ -256,8 +292,19 @@ impl<'a> Campaign<'_, 'a> {
         Ok(())
     }
 
-    /// A prefix, the write with its fault, a read-back, the same write again, and a read-back.
     async fn episode(
+        &mut self,
+        write: &[Call],
+        moment: Option<Moment>,
+        harm: &Harm,
+    ) -> Result<Bite, Halt> {
+        let bite = self.play_episode(write, moment, harm).await?;
+        self.get_past_the_known(&[harm.check()]).await?;
+        Ok(bite)
+    }
+
+    /// A prefix, the write with its fault, a read-back, the same write again, and a read-back.
+    async fn play_episode(
         &mut self,
         write: &[Call],
         moment: Option<Moment>,
@@ -308,6 +355,11 @@ impl<'a> Campaign<'_, 'a> {
         for (index, call) in again.iter().enumerate() {
             let depth = if index + 1 == again.len() { Depth::Touched } else { Depth::Later };
             while !self.bout.is_over() {
+                if !self.bout.judge.listed_for(call).is_disjoint(&self.occurring) {
+                    self.bent.insert(harm.check());
+                    self.bout.read_back(Depth::Touched).await?;
+                    break;
+                }
                 let label = self.instances.label();
                 if self.ask(call.labelled(label), depth).await? {
                     break;
@@ -343,10 +395,7 @@ impl<'a> Campaign<'_, 'a> {
             if self.bout.is_over() {
                 break;
             } else if is_new {
-                self.bout.reset(Depth::Views).await?;
-                self.bout.steps.clear();
-                self.acknowledged.clear();
-                self.instances = Instances::new(&self.bundle.model);
+                self.new_world().await?;
             }
             if let Some(calls) =
                 self.instances.next(write, count, self.bout.judge.state(), &mut self.dice)?
@@ -355,6 +404,14 @@ impl<'a> Campaign<'_, 'a> {
             }
         }
         Ok(None)
+    }
+
+    async fn new_world(&mut self) -> Result<(), Halt> {
+        self.bout.reset(Depth::Views).await?;
+        self.bout.steps.clear();
+        self.acknowledged.clear();
+        self.instances = Instances::new(&self.bundle.model);
+        Ok(())
     }
 
     async fn settle(&mut self) -> Result<(), Halt> {

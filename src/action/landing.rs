@@ -1,0 +1,70 @@
+//! A push to the default branch: records what came without a passed final, and judges it.
+
+use super::docket::Docket;
+use super::verifier::Verifier;
+use super::{Ending, Job};
+use crate::attest;
+use crate::failure::Failure;
+use crate::git::Change;
+use crate::github::markdown;
+use crate::github::runner::{Level, annotation, inert};
+use crate::ledger::Ledger;
+use crate::plan::Stage;
+use crate::protocol::{Commit, Event, Landed};
+use crate::report::{self, log, say, terminal};
+
+/// How far back it looks for the pushes that it missed while the gate was down.
+const MAX_COMMITS: usize = 500;
+
+pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
+    let Job { runner, inputs, out, .. } = job;
+    report::clear(out);
+    let verifier = Verifier::of(job).await?;
+    // A series and an author of its own, so that it uses up nobody's rounds.
+    let name = format!("{}@{}", runner.repository, log::short(&runner.sha));
+    let origin = job.origin();
+    let (mut ledger, mut change) = tokio::try_join!(
+        verifier.ledger(),
+        Change::remote(&origin, [name.clone(), name], &runner.sha, &runner.sha)
+    )?;
+    for commit in record(&mut ledger, &change).await? {
+        let text = format!("{} has no passed final, and is recorded as overridden", commit.id);
+        say(&annotation(Level::Warning, &text));
+    }
+    let docket = Docket::open(job, &verifier, &mut ledger, &mut change).await?;
+    let history = &ledger.history;
+    let is_judged = || history.on_tree(&change.built).any(|it| it.verdict().is_some());
+    if !history.overridden(&change.built).is_some_and(|it| it.id == change.commit || !is_judged()) {
+        say("This commit brings no app to the branch that has not been judged.");
+        return Ok(Ending::Unchanged);
+    }
+    runner.output("verdict", Ending::OVERRIDDEN)?;
+    let signers = inputs.signers(runner)?;
+    let judged = docket.judge(&mut ledger, &change, Stage::System).await?;
+    let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
+    let text = format!(
+        "{}\nThe commit stays overridden: it has had no final.",
+        terminal::evidence(&evidence)
+    );
+    say(&inert(&text));
+    runner.summary(&markdown::block(&text))?;
+    Ok(Ending::Overridden(evidence.gate.verdict))
+}
+
+/// Looks at each commit since the last that was looked at, and returns the new overrides.
+async fn record(ledger: &mut Ledger, change: &Change) -> Result<Vec<Commit>, Failure> {
+    let ids = change.line(MAX_COMMITS).await?;
+    // What came before the gate is no override.
+    let seen = ids.iter().position(|id| ledger.history.has_landed(id)).unwrap_or(1);
+    let mut line = Vec::new();
+    for id in ids.iter().take(seen + 1) {
+        line.push(change.describe(id).await?);
+    }
+    ledger
+        .append(&[], |history, _| {
+            let overridden = history.overrides_in(&line);
+            let landed = Landed { commit: change.commit.clone(), overridden: overridden.clone() };
+            Ok(((!history.has_landed(&change.commit)).then_some(Event::Landed(landed)), overridden))
+        })
+        .await
+}

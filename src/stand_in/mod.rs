@@ -1,0 +1,78 @@
+//! Stand-ins for the outside services that an app calls. They answer as the contract says, record
+//! each call that has an effect, and can hold one while its caller is killed.
+
+mod desk;
+mod server;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::task::JoinSet;
+
+pub use desk::{Desk, Order};
+pub use server::serve;
+
+use crate::contract::StandIns;
+use crate::control::Remote;
+use crate::relay::Side;
+
+/// Controls all stand-ins of a deployment, whether they run in this process or in the sidecar.
+pub struct Outside(Place);
+
+enum Place {
+    Here { desk: Arc<Desk>, _servers: JoinSet<()> },
+    Sidecar(Remote),
+}
+
+impl Outside {
+    /// Serves until dropped. There is a listener for each stand-in, in their order.
+    pub fn spawn(stand_ins: &StandIns, listeners: Vec<TcpListener>) -> io::Result<Self> {
+        let (desk, mut servers) = (Arc::new(Desk::new(stand_ins.clone())), JoinSet::new());
+        for (index, listener) in listeners.into_iter().enumerate() {
+            listener.set_nonblocking(true)?;
+            servers.spawn(serve(tokio::net::TcpListener::from_std(listener)?, desk.clone(), index));
+        }
+        Ok(Self(Place::Here { desk, _servers: servers }))
+    }
+
+    pub fn remote(address: SocketAddr, token: String) -> Self {
+        Self(Place::Sidecar(Remote::new(address, token)))
+    }
+
+    /// A list of rows for each route.
+    pub async fn recordings(&self) -> io::Result<Vec<Value>> {
+        self.order(Order::Recordings).await
+    }
+
+    pub async fn clear(&self) -> io::Result<()> {
+        self.order(Order::Clear).await
+    }
+
+    /// The next call gets no answer. It has its effect only if `side` is the reply.
+    pub async fn arm(&self, side: Side) -> io::Result<()> {
+        self.order(Order::Arm(side)).await
+    }
+
+    /// Whether that call comes within `wait`.
+    pub async fn held(&self, wait: Duration) -> io::Result<bool> {
+        self.order(Order::Held(wait)).await
+    }
+
+    /// Disarms, and hangs up on the call that is held.
+    pub async fn cut(&self) -> io::Result<()> {
+        self.order(Order::Cut).await
+    }
+
+    async fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<T> {
+        let wait = if let Order::Held(wait) = order { wait } else { Duration::ZERO };
+        let answer = match &self.0 {
+            Place::Here { desk, .. } => desk.carry_out(order).await,
+            Place::Sidecar(remote) => remote.send(order, wait).await?,
+        };
+        Ok(serde_json::from_str(&answer)?)
+    }
+}
