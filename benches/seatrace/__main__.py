@@ -18,8 +18,9 @@ import mutants
 import runs
 import scale
 import versus
-from gate import REFERENCE, ROOT, Gate, Result, builds
 from part import Part, Results
+
+from gate import REFERENCE, ROOT, Gate, Result, builds
 
 PARTS: dict[str, Part] = {
     "speed": runs.SPEED,

@@ -18,8 +18,9 @@ from functools import partial
 from typing import NoReturn
 
 from deployment import Deployment, launch
-from gate import ROOT, Gate, Result, copies, settings
 from part import Cases, Part, Results, Row, median
+
+from gate import ROOT, Gate, Result, copies, settings
 
 LANES = 3
 DATABASE = -1

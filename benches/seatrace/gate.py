@@ -90,7 +90,7 @@ def copies(salt: str) -> Iterator[tuple[Path, Path]]:
 def builds(app: Path) -> bool:
     """Builds the app ahead of its start, which has a time limit."""
     variables = {**os.environ, "CARGO_INCREMENTAL": "1"}
-    command = [app / "scripts/app", "--build"]
+    command = [str(app / "scripts/app"), "--build"]
     return subprocess.run(command, env=variables, capture_output=True, check=False).returncode == 0
 
 

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from gate import Defect, Gate, Result, copies, defects, settings
 from part import Cases, Part, Results, Row, median, under
+
+from gate import Defect, Gate, Result, copies, defects, settings
 
 VARIANTS = {"reference": [], "liberal": ["--set=VARIANT=liberal"]}
 

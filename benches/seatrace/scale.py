@@ -10,8 +10,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from gate import ROOT, Gate, Result, write_banks
 from part import Cases, Part, Results, Row
+
+from gate import ROOT, Gate, Result, write_banks
 
 APP = Path(__file__).with_name("shelves")
 SMALL = {"seeds": 2, "shelves": 1, "steps": 2}

@@ -6,8 +6,9 @@ from functools import partial
 
 import peers
 import plot
-from gate import ROOT, Defect, Gate, Result, builds, copies, defects, settings
 from part import Cases, Part, Results, Row
+
+from gate import ROOT, Defect, Gate, Result, builds, copies, defects, settings
 
 TOOLS = ["blindgate", *peers.PEERS]
 SEEDS = [1, 2, 3]

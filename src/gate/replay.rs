@@ -193,6 +193,7 @@ impl Stage<'_, '_> {
                 exchanges.iter().for_each(|exchange| self.judge(exchange));
             }
             Telling::View { name, order_by } => {
+                self.player.let_show().await;
                 let at = self.contract.deployment.view_names().iter().position(|it| it == name);
                 let Some((Tables::Read { rows, .. }, at)) = self.player.tables().await?.zip(at)
                 else {

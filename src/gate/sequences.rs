@@ -184,7 +184,11 @@ impl<'a> Lane<'a> {
             player.haste.set(Haste::Allowed);
             let played = bout::play(player, self.bundle, sequence, calm).await;
             let (haste, mut played) = (player.haste.take(), played?);
-            let is_clean = played.notes.violations() == 0 && played.snag.is_none();
+            // A known finding needs no second look once it has shown without haste.
+            let (notes, occurring) = (&played.notes, self.occurring());
+            let is_clean = notes.findings.is_empty()
+                && notes.known.iter().all(|it| occurring.contains(it))
+                && played.snag.is_none();
             if is_clean || haste != Haste::Used {
                 return Ok(played);
             }
