@@ -17,7 +17,7 @@ from gate import ROOT, Gate, Result, write_banks
 APP = Path(__file__).with_name("shelves")
 SMALL = {"seeds": 2, "shelves": 1, "steps": 2}
 # What grows, and from where. Each shelf has four operations.
-GROWN = {"seeds": 100, "shelves": 3, "steps": 2000}
+GROWN = {"seeds": 100, "shelves": 5, "steps": 2000}
 
 SHELF = """
 def put_N(s, name):
@@ -52,7 +52,7 @@ def write_verifier(folder: Path, seeds: int, shelves: int, steps: int) -> None:
 
     parameter = {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
     paths: dict[str, object] = {"/reset": {"post": operation("reset")}}
-    model = f'NAMES = ["a", "b", "c"]\ndef start(): return [{{}} for _ in range({shelves})]\n'
+    model = f'NAMES = ["a", "b", "c"]\ndef start(): return {{n: {{}} for n in range({shelves})}}\n'
     for n in range(shelves):
         verbs = {"put": f"put_{n}", "delete": f"take_{n}", "get": f"look_{n}"}
         item = {verb: operation(name) for verb, name in verbs.items()}

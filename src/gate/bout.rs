@@ -1,5 +1,7 @@
 //! One sequence against the app, with the judge in lockstep.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use crate::bundle::Bundle;
@@ -82,7 +84,7 @@ pub(super) async fn play<'a>(
     sequence: &Sequence,
     calm: bool,
 ) -> Result<Played, Halt> {
-    let mut bout = Bout::new(player, bundle);
+    let mut bout = Bout { footprint: Footprint::of(sequence), ..Bout::new(player, bundle) };
     if sequence.probe != Probe::Production {
         bout.reset(sequence.depth_after_reset()).await?;
     }
@@ -90,6 +92,7 @@ pub(super) async fn play<'a>(
     if calm && !bad_reset {
         bout.player.calm().await;
     }
+    let (needed, mut world) = (needed_ids(&sequence.steps), 0);
     for (index, step) in sequence.steps.iter().enumerate() {
         if let (Step::Reset, Some(relation), false) = (step, sequence.relation, bout.is_over()) {
             bout.end_side(relation).await?;
@@ -107,10 +110,9 @@ pub(super) async fn play<'a>(
             bout.read_back(Depth::Whole).await?;
         }
         // An ETag can be read only until the next write, and may be needed after that.
-        let later = sequence.steps[index + 1..].iter().take_while(|it| **it != Step::Reset);
-        let is_made_here = |label| step.asks().iter().any(|ask| ask.call.label == label);
-        let needs = later.flat_map(Step::asks).flat_map(|ask| ask.call.needs());
-        let needs = needs.filter(|(_, label)| is_made_here(*label)).map(|(symbol, _)| symbol);
+        world += usize::from(*step == Step::Reset);
+        let needs = step.asks().iter().filter_map(|ask| needed.get(&(world, ask.call.label)));
+        let needs = needs.flatten().copied();
         if !bout.is_over() && bout.snag.is_none() {
             bout.learn(needs).await?;
         }
@@ -121,6 +123,16 @@ pub(super) async fn play<'a>(
         None => _ = bout.read_back(sequence.depth_at_end(&bout.footprint)).await?,
     }
     Ok(Played { bad_reset, ..bout.finish() })
+}
+
+/// The ids that `steps` send, by the resets before the call that makes them, and by its label.
+fn needed_ids(steps: &[Step]) -> HashMap<(usize, u32), Vec<&str>> {
+    let worlds = steps.split(|step| *step == Step::Reset).enumerate();
+    let needs = worlds.flat_map(|(world, steps)| {
+        let needs = steps.iter().flat_map(Step::asks).flat_map(|ask| ask.call.needs());
+        needs.map(move |(symbol, label)| ((world, label), symbol))
+    });
+    needs.into_group_map()
 }
 
 impl<'p, 'a> Bout<'p, 'a> {
@@ -172,7 +184,7 @@ impl<'p, 'a> Bout<'p, 'a> {
             &tokenless.collect_vec(),
             self.player.identities.is_first_world(),
         );
-        self.footprint = Footprint::default();
+        self.footprint.reset();
         if !self.judge.notes.diverged {
             self.read_back(depth).await?;
         }

@@ -91,6 +91,24 @@ impl State {
         hasher.finish()
     }
 
+    /// Where two later states differ, by the places of this one's top-level fields or keys. All
+    /// that lies elsewhere is one more part.
+    pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<usize> {
+        const ELSEWHERE: usize = usize::MAX;
+        match [self, one, other].map(|state| &*state.data) {
+            _ if one == other => BTreeSet::new(),
+            [_, Data::Record(names, old), Data::Record(same, new)] if names == same => {
+                old.iter().zip(new).positions(|(old, new)| old != new).collect()
+            }
+            [Data::Dict(start), Data::Dict(old), Data::Dict(new)] => {
+                let [old, new] = [old, new].map(HashSet::<_>::from_iter);
+                let place = |(key, _): &&(Data, Data)| start.iter().position(|it| it.0 == *key);
+                old.symmetric_difference(&new).map(|it| place(it).unwrap_or(ELSEWHERE)).collect()
+            }
+            _ => [ELSEWHERE].into(),
+        }
+    }
+
     pub fn difference(&self, after: &Self) -> Difference {
         let mut difference = Difference::default();
         difference.add(&self.data, &after.data, "");

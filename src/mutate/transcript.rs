@@ -115,7 +115,7 @@ impl<'b> Transcript<'b> {
         let mut world = World {
             predictor: Predictor::new(contract, model),
             state: model.start.clone(),
-            footprint: Footprint::default(),
+            footprint: Footprint::of(sequence),
             ids: BTreeSet::new(),
             claim: contract.claims.blamed_for(Check::Reset),
         };

@@ -23,7 +23,7 @@ pub(super) enum Aim {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Link {
     /// They share an id, rather than only a value such as a seat or a key.
-    by_id: bool,
+    pub by_id: bool,
     same_caller: bool,
     /// Between them came a write on no entity with its last value, such as the longest wait.
     upheaval: bool,

@@ -5,6 +5,7 @@ mod aims;
 mod dice;
 pub mod faults;
 mod goals;
+mod kin;
 pub mod malformed;
 mod order;
 mod production;
@@ -19,12 +20,14 @@ mod values;
 mod witnesses;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use dice::Dice;
 pub use goals::{Goal, Need, branches};
+use kin::Kin;
 pub use read_back::{Depth, Footprint};
 use sequence::renumber;
 pub use sequence::{Ask, Fault, Harm, Moment, Probe, Sequence, Step, number_steps, sound};
@@ -105,7 +108,10 @@ impl Plan {
         let writes = faults::templates(model, &found)?;
 
         for calls in found.successes() {
-            planner.add(Probe::Successes, calls).thorough = true;
+            let sequence = planner.add(Probe::Successes, calls);
+            sequence.thorough = !Kin::is_needed(model);
+            sequence.ends_whole =
+                !sequence.thorough && calls.last().is_some_and(|it| !model.is_read(it));
         }
         let edges = values::edges(model, &found, &mut planner.dice)?;
         let edges = edges.into_iter().map(|calls| (calls.len().saturating_sub(1), calls));
@@ -146,6 +152,12 @@ impl Plan {
             sequences = planner.sequences;
         }
         sequences.sort_by_key(|sequence| sequence.probe);
+        for (index, sequence) in sequences.iter_mut().enumerate() {
+            // Only the first world shows what an app starts with.
+            sequence.thorough |= index == 0 && sequence.probe == Probe::Successes;
+            let calls = sequence.steps.iter().flat_map(Step::asks).map(|ask| &ask.call);
+            sequence.kin = found.kin.of_any(calls).map(Arc::new);
+        }
         let goals = goals::list(bundle, &sequences, is_final)?;
         let shortest = found.branches.into_values().map(|witness| witness.calls).collect();
         let order = order::of(bundle, &sequences)?;

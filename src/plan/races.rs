@@ -35,7 +35,10 @@ pub(super) fn plan(
 ) -> Result<(), BadInput> {
     let model = &planner.bundle.model;
     let mut candidates = found.all.iter().flat_map(|calls| rivals(model, calls)).collect_vec();
-    for (one, other) in itertools::iproduct!(writes, writes) {
+    let are_kin = |(one, other): &(&Vec<Call>, &Vec<Call>)| {
+        one.last().zip(other.last()).is_some_and(|(a, b)| found.kin.are(&a.operation, &b.operation))
+    };
+    for (one, other) in itertools::iproduct!(writes, writes).filter(are_kin) {
         candidates.extend((0..BLENDS).filter_map(|_| blend(planner, one, other)));
     }
     let mut races: BTreeMap<Class, Race> = BTreeMap::new();
@@ -63,6 +66,7 @@ pub(super) fn plan(
         let deployment = &planner.bundle.contract.deployment;
         let is_late = [a, b].iter().any(|write| deployment.delay(&write.operation).is_some());
         reads.retain(|read| !is_late && !deployment.pages.contains_key(&*read.operation));
+        reads.retain(|read| found.kin.are(&a.operation, &read.operation));
         if let Some(read) = planner.dice.pick(&reads) {
             add(planner, prefix, &[a, b, read], None);
         }

@@ -1,6 +1,9 @@
 //! When a sequence reads back, and how much. A run and the mutants both follow this, so that the
 //! mutants are measured against the reads that a run makes.
 
+use std::sync::Arc;
+
+use super::kin::Names;
 use super::reads::{self, Lineage, Touched};
 use super::{Probe, Sequence, Step};
 use crate::bundle::Bundle;
@@ -53,12 +56,21 @@ impl Sequence {
 /// What the steps of one world had to do with.
 #[derive(Default)]
 pub struct Footprint {
+    kin: Option<Arc<Names>>,
     lineage: Lineage,
     /// Since the last read-back. None if there has been no step since.
     pub unread: Option<Touched>,
 }
 
 impl Footprint {
+    pub fn of(sequence: &Sequence) -> Self {
+        Self { kin: sequence.kin.clone(), ..Self::default() }
+    }
+
+    pub fn reset(&mut self) {
+        *self = Self { kin: self.kin.take(), ..Self::default() };
+    }
+
     pub fn add(&mut self, step: &Step, before: &State, after: &State) {
         let unread = self.unread.get_or_insert_default();
         unread.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
@@ -84,7 +96,9 @@ impl Footprint {
             Depth::Later | Depth::Views => Ok(Vec::new()),
             Depth::Touched => {
                 let mut calls = reads::plan(model, state, ids, Some(&touched))?;
-                calls.retain(|call| !is_health(call));
+                let is_kin =
+                    |call: &Call| self.kin.as_ref().is_none_or(|it| it.contains(&call.operation));
+                calls.retain(|call| is_kin(call) && !is_health(call));
                 Ok(calls)
             }
             Depth::Spread | Depth::Whole => reads::plan(model, state, ids, None),

@@ -6,10 +6,11 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::aims::{Aim, Trail};
+use super::kin::Kin;
 use super::swarm::Swarm;
 use super::{Dice, access, renumber, sound};
 use crate::bundle::Bundle;
-use crate::model::{Branch, Call, Model};
+use crate::model::{Branch, Call, Model, Operation};
 use crate::shrink::Shrinker;
 use crate::source::BadInput;
 
@@ -17,6 +18,8 @@ use crate::source::BadInput;
 const STEPS: usize = 30_000;
 /// The search goes on up to here, with longer walks, while a branch is still missing.
 const MAX_STEPS: usize = 300_000;
+/// In a large model, the further steps among each set of operations that meet in the state.
+const STEPS_IN_A_CIRCLE: usize = 1_000;
 
 pub(super) struct Found {
     /// The shortest sequence that ends in each branch.
@@ -26,6 +29,7 @@ pub(super) struct Found {
     /// Fewer of them that meet the same aims, each with the number of calls before the first
     /// that is there for an aim of its own.
     pub cover: Vec<(Vec<Call>, usize)>,
+    pub kin: Kin,
 }
 
 pub(super) struct Witness {
@@ -55,32 +59,77 @@ struct Sighting {
     step: usize,
 }
 
-pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInput> {
-    let model = &bundle.model;
-    let mut reached = access::guard_sites(bundle)?;
-    let mut sightings: HashMap<Aim, Sighting> = HashMap::new();
-    let mut spent = if model.operations.is_empty() { MAX_STEPS } else { 0 };
-    while spent < STEPS || (spent < MAX_STEPS && reached.len() < model.sites.len()) {
-        let length = 8 + dice.below(60 + spent / 1000);
-        spent += length;
-        let (walk, met) = wander(model, dice, length)?;
+struct Search<'m> {
+    model: &'m Model,
+    reached: HashSet<usize>,
+    sightings: HashMap<Aim, Sighting>,
+}
+
+impl Search<'_> {
+    /// Takes one walk of up to 8 + `spread` steps. Returns how many it was allowed.
+    fn walk(
+        &mut self,
+        among: &[&Operation],
+        spread: usize,
+        dice: &mut Dice,
+    ) -> Result<usize, BadInput> {
+        let length = 8 + dice.below(spread);
+        let (walk, met) = wander(self.model, among, dice, length)?;
         let walk = Rc::new(walk);
         let mut cost = 0;
         for (step, aims) in met.into_iter().enumerate() {
             for aim in aims {
                 if let Aim::Branch(branch) = &aim {
-                    reached.insert(branch.site);
+                    self.reached.insert(branch.site);
                 }
-                if sightings.get(&aim).is_none_or(|best| cost < best.cost) {
-                    sightings.insert(aim, Sighting { cost, walk: walk.clone(), step });
+                if self.sightings.get(&aim).is_none_or(|best| cost < best.cost) {
+                    self.sightings.insert(aim, Sighting { cost, walk: walk.clone(), step });
                 }
             }
             cost += usize::from(walk[step].1);
         }
+        Ok(length)
     }
-    let mut found = Found { branches: BTreeMap::new(), all: Vec::new(), cover: Vec::new() };
+
+    /// Among many operations, those that belong together seldom meet. So they get walks of their own.
+    fn among_kin(&mut self, dice: &mut Dice) -> Result<Kin, BadInput> {
+        let model = self.model;
+        if !Kin::is_needed(model) {
+            return Ok(Kin::default());
+        }
+        let branches = self.sightings.iter().filter(|(aim, _)| matches!(aim, Aim::Branch(_)));
+        let witnesses = branches.map(|(aim, it)| shorten(model, aim, &it.walk[..=it.step]));
+        let kin = Kin::of(model, &witnesses.collect::<Result<Vec<_>, _>>()?)?;
+        for circle in kin.circles() {
+            let among = circle.iter().filter_map(|name| model.operations.get(name)).collect_vec();
+            let mut spent = 0;
+            while spent < STEPS_IN_A_CIRCLE {
+                spent += self.walk(&among, 30, dice)?;
+            }
+        }
+        Ok(kin)
+    }
+}
+
+pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInput> {
+    let model = &bundle.model;
+    let reached = access::guard_sites(bundle)?;
+    let mut search = Search { model, reached, sightings: HashMap::new() };
+    let operations = model.operations.values().collect_vec();
+    let mut spent = if operations.is_empty() { MAX_STEPS } else { 0 };
+    while spent < STEPS || (spent < MAX_STEPS && search.reached.len() < model.sites.len()) {
+        spent += search.walk(&operations, 60 + spent / 1000, dice)?;
+    }
+    let kin = search.among_kin(dice)?;
+    search.sightings.retain(|aim, _| match aim {
+        Aim::Pair { first, second, link } => {
+            link.by_id || kin.are(&first.operation, &second.operation)
+        }
+        _ => true,
+    });
+    let mut found = Found { branches: BTreeMap::new(), all: Vec::new(), cover: Vec::new(), kin };
     let mut covered = HashSet::new();
-    for (aim, sighting) in sightings.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+    for (aim, sighting) in search.sightings.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
         if !covered.contains(&aim) {
             let calls = shorten(model, &aim, &sighting.walk[..=sighting.step])?;
             let (aims, succeeds) = ending(model, &calls)?;
@@ -107,10 +156,11 @@ pub(super) fn explore(bundle: &Bundle, dice: &mut Dice) -> Result<Found, BadInpu
 
 fn wander(
     model: &Model,
+    among: &[&Operation],
     dice: &mut Dice,
     length: usize,
 ) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
-    let mut swarm = Swarm::new(model, dice, 50);
+    let mut swarm = Swarm::among(among, dice, 50);
     let mut trail = Trail::default();
     model.visit(&model.start, |session| {
         let (mut walk, mut met) = (Vec::new(), Vec::new());

@@ -1,10 +1,12 @@
 //! What is played from one reset to the next.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Stage;
+use super::kin::Names;
 use crate::bundle::Seed;
 use crate::contract::Check;
 use crate::model::Call;
@@ -46,6 +48,8 @@ pub struct Sequence {
     pub thorough: bool,
     /// The relation whose two sides stand around a [`Step::Reset`].
     pub relation: Option<usize>,
+    /// In a large model, the operations to which the read-back of a step is confined.
+    pub kin: Option<Arc<Names>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,7 +148,16 @@ impl Harm {
 
 impl Sequence {
     pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
-        Self { probe, seed, steps, unread: 0, ends_whole: false, thorough: false, relation: None }
+        Self {
+            probe,
+            seed,
+            steps,
+            unread: 0,
+            ends_whole: false,
+            thorough: false,
+            relation: None,
+            kin: None,
+        }
     }
 }
 

@@ -55,10 +55,14 @@ impl Taste {
 impl<'m> Swarm<'m> {
     /// Keeps each operation with this chance, in percent.
     pub fn new(model: &'m Model, dice: &mut Dice, keep: usize) -> Self {
+        Self::among(&model.operations.values().collect::<Vec<_>>(), dice, keep)
+    }
+
+    pub fn among(operations: &[&'m Operation], dice: &mut Dice, keep: usize) -> Self {
         let mut taste = Taste::default();
         let mut choices = Vec::new();
-        let sure = dice.below(model.operations.len());
-        for (index, operation) in model.operations.values().enumerate() {
+        let sure = dice.below(operations.len());
+        for (index, operation) in operations.iter().copied().enumerate() {
             if index == sure || dice.percent(keep) {
                 let callers = taste.few("who", &operation.callers, |who| Value::from(&**who), dice);
                 let values = operation.arguments.iter();

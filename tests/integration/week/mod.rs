@@ -258,9 +258,8 @@ fn a_private_base_image(team: &mut Team, port: u16) {
         team.hub.check().starts_with("success") && !format!("{:?}", run.files).contains("sesame")
     );
     let run = gate(builds_on(&other), LOGIN).ends_in("FAIL");
-    assert!(
-        run.evidence()["build_output"].to_string().contains("no basic auth credentials"),
-        "{run}"
-    );
+    let output = run.evidence()["build_output"].to_string();
+    let refusals = ["401 Unauthorized", "no basic auth credentials"];
+    assert!(refusals.iter().any(|words| output.contains(words)), "{run}");
     tool(lab.program("docker").args(["rmi", &listed]));
 }
