@@ -38,6 +38,8 @@ pub(super) struct Played {
     pub snag: Option<Snag>,
     /// Whether the reset itself went wrong, so that no step was played.
     pub bad_reset: bool,
+    /// Whether it left the next reset something to undo.
+    pub left_state: bool,
     /// Of the latest race or fault.
     pub timeline: Vec<Span>,
 }
@@ -151,6 +153,7 @@ impl<'p, 'a> Bout<'p, 'a> {
 
     pub fn finish(self) -> Played {
         Played {
+            left_state: *self.judge.state() != self.bundle.model.start,
             notes: self.judge.notes,
             steps: self.steps,
             reads: self.reads,

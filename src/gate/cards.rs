@@ -11,7 +11,7 @@ use crate::contract::{Check, ClaimId};
 use crate::evidence::{Card, MAX_CARDS, Replay, Reproduced, Span, Status, describe};
 use crate::judge::{Finding, Oracle, Telling, futures};
 use crate::model::Spot;
-use crate::plan::{Ask, Probe, Sequence, Step, number_steps, sound};
+use crate::plan::{self, Ask, Probe, Sequence, Step, number_steps, sound};
 use crate::probe::{Halt, Player};
 use crate::shrink::Shrinker;
 use crate::source::{BadInput, clip};
@@ -90,6 +90,14 @@ impl Violation {
     pub fn spot(&self) -> Option<(&ClaimId, &Spot)> {
         let spot = self.finding.spots.first().filter(|_| self.finding.oracle != Oracle::Liveness);
         Some((&self.finding.claim, spot?))
+    }
+
+    /// Where the steps before its last one led.
+    pub fn way(&self, bundle: &Bundle) -> Vec<Spot> {
+        let mut before = self.sequence.clone();
+        before.steps.pop();
+        // An error of the model's was reported when these steps were played.
+        plan::branches(bundle, &before).into_iter().flatten().map(Spot::from).collect()
     }
 
     pub fn probe(&self) -> Probe {

@@ -6,10 +6,13 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::board::Haul;
 use super::bout::{Played, Snag};
+use super::cards::Violation;
 use super::lane::Lane;
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, Known};
 use crate::evidence::{Listed, Occurrence};
 use crate::failure::lock;
 use crate::plan::{self, Goal, Probe, Sequence, Step, sound};
@@ -100,4 +103,20 @@ pub(super) fn listed(bundle: &Bundle, haul: &Haul, is_whole: bool) -> Vec<Listed
         },
     });
     entries.collect()
+}
+
+/// The entries for `violations`. A broken rule may be noticed steps after it broke, and an entry for
+/// that later step would excuse too much. So one that another entry may explain is left out.
+pub(super) fn to_list<'v>(
+    bundle: &Bundle,
+    violations: impl Iterator<Item = &'v Violation>,
+) -> String {
+    let found = violations.filter_map(|it| Some((it.way(bundle), it.spot()?)));
+    let mut entries = Vec::new();
+    for (way, (claim, spot)) in found.sorted_by_key(|(way, _)| way.len()) {
+        if !way.iter().any(|earlier| entries.contains(&(claim, earlier))) {
+            entries.push((claim, spot));
+        }
+    }
+    Known::listing(&bundle.model, entries.into_iter())
 }

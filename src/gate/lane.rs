@@ -27,6 +27,8 @@ pub(super) struct Lane<'a> {
     /// The branches of late writes that have been played without haste.
     pub waited_out: HashSet<Branch>,
     pub last_steps: Vec<Step>,
+    /// Of the latest sequence that changed the state. Not every reset is read back.
+    pub last_change: Option<Vec<Step>>,
     /// The symptoms for which the first wrong step has been looked for.
     pub traced: HashSet<(Stage, ClaimId, String)>,
     /// The deployment is in no state to be judged further.
@@ -63,6 +65,7 @@ impl<'a> Lane<'a> {
             sabotage: None,
             waited_out: HashSet::new(),
             last_steps: Vec::new(),
+            last_change: None,
             traced: HashSet::new(),
             stranded: false,
             findings: 0,

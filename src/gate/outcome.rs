@@ -6,7 +6,6 @@ use itertools::Itertools;
 
 use super::board::Haul;
 use super::{Counterexample, Progress, Run, cards, known};
-use crate::bundle::Known;
 use crate::contract::{Check, ClaimId};
 use crate::crew::survive;
 use crate::evidence::{self, Card, Course, Evidence, Replay};
@@ -92,8 +91,7 @@ impl<'a> Run<'a> {
             || haul.violations.iter().filter(|it| claims.severity(&it.symptom.0).blocks());
         private.witnesses =
             blocking().map(|it| (it.symptom.clone(), it.counterexample())).collect();
-        private.listing =
-            Known::listing(&self.lane.bundle.model, blocking().filter_map(|it| it.spot()));
+        private.listing = known::to_list(self.lane.bundle, blocking());
         let (cards, replays, counterexamples): (_, _, Vec<_>) =
             survive(self.cards(&mut haul, lab.as_mut().filter(|_| broke.is_none())))
                 .await

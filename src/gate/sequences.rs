@@ -163,9 +163,14 @@ impl<'a> Lane<'a> {
             *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
         }
         if played.bad_reset {
-            // What the last sequence left behind is part of the story.
-            played.steps = [std::mem::take(&mut self.last_steps), vec![Step::Reset]].concat();
+            // What an earlier sequence left behind is part of the story.
+            let is_silent = played.notes.findings.iter().any(|it| it.oracle == Oracle::Liveness);
+            let before = self.last_change.take().filter(|_| !is_silent);
+            let before = before.unwrap_or_else(|| std::mem::take(&mut self.last_steps));
+            played.steps = [before, vec![Step::Reset]].concat();
             self.stranded = true;
+        } else if played.left_state {
+            self.last_change = Some(played.steps.clone());
         }
         self.record(sequence, &played, Vec::new());
         self.last_steps = played.steps;

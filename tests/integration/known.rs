@@ -119,3 +119,12 @@ fn a_race_can_be_known_and_gets_no_blame_for_what_is_known_without_one() {
     assert_eq!(run.claims("KNOWN"), ["SEAT-EXCLUSIVE", "RACE-SAFE"]);
     lab.trial("--set BROKEN=hold_race").ends_in("FAIL").card("RACE-SAFE");
 }
+
+#[test]
+fn the_entries_name_the_step_that_broke_a_rule_and_not_the_one_that_noticed() {
+    let lab = Lab::seatrace();
+    lab.trial("--stage behavioral --set BROKEN=refund_nonidem").ends_in("FAIL");
+    let entries = lab.read("out/to-list.yaml");
+    assert_eq!(entries.matches("operation: refund").count(), 4, "{entries}");
+    assert_eq!(entries.matches("operation:").count(), 4, "{entries}");
+}

@@ -42,7 +42,7 @@ fn a_verdict_shows_nothing_hidden() {
     let lab = qualified();
     keeps_secrets(&lab, lab.blindgate(RUN).ends_in("PASS"));
     keeps_secrets(&lab, lab.blindgate(FINAL).ends_in("PASS"));
-    lab.quirk("no_limit");
+    lab.replace("app/app.py", "\"no_limit\"", "\"\"");
     lab.commit("Break it");
     keeps_secrets(&lab, lab.blindgate(RUN).ends_in("FAIL").never_shows("model.star"));
     keeps_secrets(&lab, lab.blindgate(&format!("{LOG} --json")).exits(0));
