@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times a round through the Action's steps, and the same round through `blindgate run`.
 
-Both judge the directory example under Compose, in turns, on commits that differ in no file. The
+Both judge the directory example under Compose, in turns, on commits that differ in a note. The
 Action's time is that of its three shell steps, with GitHub and Sigstore on loopback. Then it times
 a pull request that changes only ignored paths, in a repository with 20,000 such files.
 """
@@ -115,7 +115,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         lab = Lab(options.binary, Path(folder), "compose")
         hub, added = Hub(lab, stack), []
-        for _ in range(options.runs):
+        for number in range(options.runs):
+            (lab.folder / "app/note.txt").write_text(f"Round {number}.\n")
             head = lab.commit("app")
             plain, action = lab.blindgate("run --app app"), hub.round(head)
             added.append(action - plain)
