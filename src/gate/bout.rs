@@ -102,15 +102,12 @@ pub(super) async fn play<'a>(
         if bout.is_over() || bout.snag.is_some() {
             break;
         }
-        bout.step(step, sequence.depth_after_step(index, &bundle.model)).await?;
-        // What a known finding leaves behind must not be laid to a later step.
-        if bout.judge.is_at_a_listed_branch()
-            && sequence.unread != usize::MAX
-            && !bout.is_over()
-            && bout.snag.is_none()
-        {
-            bout.read_back(Depth::Whole).await?;
-        }
+        // What a known finding leaves behind must not be laid to a later step, and what else goes
+        // wrong in its step must show before it ends the play.
+        let is_listed = sequence.unread != usize::MAX
+            && step.asks().iter().any(|ask| !bout.judge.listed_for(&ask.call).is_empty());
+        let planned = sequence.depth_after_step(index, &bundle.model);
+        bout.step(step, if is_listed { Depth::Whole } else { planned }).await?;
         // An ETag can be read only until the next write, and may be needed after that.
         world += usize::from(*step == Step::Reset);
         let needs = step.asks().iter().filter_map(|ask| needed.get(&(world, ask.call.label)));

@@ -87,7 +87,8 @@ impl<'a> Run<'a> {
             self.look_up(&mut others);
         }
         if !self.lane.is_over() && others.side.busy() > 0 {
-            progress(Progress::Begin("faults", None));
+            let has_faults = side::owes_faults(board, None);
+            progress(Progress::Begin(if has_faults { "faults" } else { "production" }, None));
         }
         while !self.lane.is_over() && others.helpers.busy() + others.side.busy() > 0 {
             tokio::select! {

@@ -42,11 +42,6 @@ impl Judge<'_> {
         listed.map(|(index, _)| index).collect()
     }
 
-    /// Whether the last step may have taken a listed branch.
-    pub fn is_at_a_listed_branch(&self) -> bool {
-        !self.listed_at(&self.last_spots).is_empty()
-    }
-
     /// Takes `finding` as known, if it is listed. An app that hangs or exits cannot be judged
     /// further, so that is never known.
     pub(super) fn is_known(&mut self, finding: &Finding) -> bool {

@@ -30,7 +30,7 @@ impl Judge<'_> {
         self.notes.telling.clear();
         let answered =
             read_back.exchanges.iter().filter_map(|e| Some((e, self.vet(e)?))).collect_vec();
-        let mut views = Vec::new();
+        let (mut views, was_in_step) = (Vec::new(), !self.notes.diverged);
         let boot = self.bundle.contract.claims.blamed_for(Check::Boot).clone();
         let expected = "the views of deployment.yaml can be read".to_owned();
         match &read_back.tables {
@@ -47,7 +47,9 @@ impl Judge<'_> {
             }
         }
         let mut known_reads = Vec::new();
-        if !self.notes.diverged {
+        // A known breach of a rule ends the play, but the model still has its say on this state.
+        let has_tables = !matches!(read_back.tables, Some(Tables::Unfit(_) | Tables::Silent(_)));
+        if was_in_step && has_tables {
             let mut misses = self.lockstep(&answered, &views)?;
             misses.retain(|miss| {
                 let (Some(claim), Telling::Read(Ask { call, .. })) = (&miss.own, &miss.telling)

@@ -127,4 +127,14 @@ fn the_entries_name_the_step_that_broke_a_rule_and_not_the_one_that_noticed() {
     let entries = lab.read("out/to-list.yaml");
     assert_eq!(entries.matches("operation: refund").count(), 4, "{entries}");
     assert_eq!(entries.matches("operation:").count(), 4, "{entries}");
+
+    // The rules that the step breaks are known. What only the model sees in it is not.
+    let is_rule = |entry: &&str| !entry.contains("REFUND-IDEMPOTENT");
+    let rules = entries.split("  - ").filter(is_rule).collect::<Vec<_>>().join("  - ");
+    lab.write(
+        KNOWN,
+        &rules.replace("reason:", "reason: Old.").replace("until:", "until: 2999-01-01"),
+    );
+    let run = lab.trial("--stage behavioral --until-first-failure --set BROKEN=refund_nonidem");
+    assert_eq!(run.ends_in("FAIL").claims("FAIL"), ["REFUND-IDEMPOTENT"]);
 }
