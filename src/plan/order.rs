@@ -18,8 +18,8 @@ const LAST: usize = usize::MAX;
 enum Kind {
     /// Sequences that end in this branch.
     Branch(Option<Branch>),
-    /// Races between these operations, and whether one caller sends them all.
-    Race(Vec<Arc<str>>, bool),
+    /// Races or hold-backs between these operations, and whether one caller sends them all.
+    Race(Probe, Vec<Arc<str>>, bool),
     Long,
 }
 
@@ -34,17 +34,18 @@ pub(super) fn of(bundle: &Bundle, sequences: &[Sequence]) -> Result<Vec<usize>, 
             Probe::Branches => turn_of(Kind::Branch(branches(bundle, sequence)?.pop())),
             Probe::Scenarios | Probe::Relations | Probe::Swarm => 3 + turn_of(Kind::Long),
             // A race must not get the blame for a known finding that has yet to show.
-            Probe::Races if bundle.lists_any() => LAST,
+            Probe::Races | Probe::HoldBacks if bundle.lists_any() => LAST,
             // An app may be unavailable for a while after its start and after a hold-back. Most
-            // races come between the two, where contention has no such excuse.
-            Probe::Races => {
+            // races come long after the first hold-backs, where contention has no such excuse.
+            Probe::Races | Probe::HoldBacks => {
                 let racers = sequence.steps.last().into_iter().flat_map(|step| step.asks());
                 let racers = racers.map(|ask| &ask.call).filter(|it| !bundle.model.is_read(it));
                 let operations = racers.clone().map(|it| it.operation.clone()).sorted().dedup();
-                let kind = Kind::Race(operations.collect(), racers.map(|it| &it.who).all_equal());
+                let is_one_caller = racers.map(|it| &it.who).all_equal();
+                let kind = Kind::Race(sequence.probe, operations.collect(), is_one_caller);
                 if turn_of(kind) == 0 { 0 } else { LAST }
             }
-            Probe::Tokens | Probe::HoldBacks => LAST,
+            Probe::Tokens => LAST,
             _ => 0,
         };
         // Only the first world shows what an app starts with, and the first sequence reads it all.

@@ -74,3 +74,15 @@ fn seatrace_gets_its_boundaries_crowd_faults_and_malformed_requests_from_the_mod
         assert!(!refused.contains(allowed), "{allowed}");
     }
 }
+
+#[test]
+fn every_probe_has_a_turn_before_the_swarm_has_a_second() {
+    let bundle = example("seatrace");
+    let plan = Plan::new(&bundle, &bundle.feedback).unwrap();
+    let probes = plan.order.iter().map(|index| plan.sequences[*index].probe).collect_vec();
+    let second = probes.iter().positions(|probe| *probe == Probe::Swarm).nth(1).unwrap();
+    for probe in [Probe::Malformed, Probe::Authorization, Probe::Races, Probe::HoldBacks] {
+        assert!(probes[..second].contains(&probe), "{probe}");
+    }
+    assert_eq!(probes.last(), Some(&Probe::HoldBacks));
+}
