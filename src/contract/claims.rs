@@ -55,6 +55,7 @@ pub enum Check {
     Faults,
     Restarts,
     Recovery,
+    Start,
     Production,
 }
 

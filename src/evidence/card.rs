@@ -36,6 +36,9 @@ pub struct Reproduced {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replay {
     pub production: bool,
+    /// Whether the steps are played on an app in lab mode that has just started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub before_reset: bool,
     pub oracle: Oracle,
     pub steps: Vec<Step>,
     /// What to look at after the last step.

@@ -9,7 +9,7 @@ use crate::contract::Check;
 use crate::evidence::{Span, timeline};
 use crate::judge::{Exchange, Finding, Judge, Notes, Oracle, Reach, ReadBack};
 use crate::model::Ids;
-use crate::plan::{Ask, Depth, Footprint, Probe, Sequence, Step, reads};
+use crate::plan::{Ask, Depth, Footprint, Sequence, Step, reads};
 use crate::probe::{Bite, Halt, Haste, Player};
 
 /// Why a step was not played as planned.
@@ -87,7 +87,7 @@ pub(super) async fn play<'a>(
     calm: bool,
 ) -> Result<Played, Halt> {
     let mut bout = Bout { footprint: Footprint::of(sequence), ..Bout::new(player, bundle) };
-    if sequence.probe != Probe::Production {
+    if !sequence.probe.needs_fresh_app() {
         bout.reset(sequence.depth_after_reset()).await?;
     }
     let bad_reset = bout.judge.notes.diverged;

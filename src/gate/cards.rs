@@ -112,8 +112,11 @@ impl Violation {
 
     pub fn card(&self, bundle: &Bundle, index: usize) -> Result<(Card, Replay), BadInput> {
         let Self { finding, sequence, telling, .. } = self;
-        let production = sequence.probe == Probe::Production;
-        let mode = if production { "in production mode: " } else { "" };
+        let mode = match sequence.probe {
+            Probe::Start => "before the first reset: ",
+            Probe::Production => "in production mode: ",
+            _ => "",
+        };
         let card = Card {
             claim_id: finding.claim.clone(),
             severity: bundle.contract.claims.severity(&finding.claim),
@@ -145,7 +148,8 @@ impl Violation {
         Ok((
             card,
             Replay {
-                production,
+                production: sequence.probe == Probe::Production,
+                before_reset: sequence.probe == Probe::Start,
                 oracle: finding.oracle,
                 steps,
                 then,

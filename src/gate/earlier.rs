@@ -43,10 +43,10 @@ impl Counterexample {
 
 impl<'a> Run<'a> {
     pub(super) async fn earlier(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
-        // Production mode needs a deployment of its own, and its stage plays every path anyway.
+        // The probes that need a fresh app are played in full anyway.
         let due = self.options.earlier.iter().filter(|it| {
             it.probe.stage() <= self.options.stage
-                && it.probe != Probe::Production
+                && !it.probe.needs_fresh_app()
                 && !it.steps.is_empty()
         });
         let due: Vec<_> = due.map(Counterexample::sequence).collect();

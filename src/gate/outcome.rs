@@ -189,7 +189,7 @@ impl<'a> Run<'a> {
         let can_play = self.board.makes_cards && !haul.stranded && !self.lane.stranded;
         if let Some(lab) = lab.filter(|_| can_play && !chosen.is_empty()) {
             (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
-            let is_of_lab = |probe| !matches!(probe, Probe::Tests | Probe::Production);
+            let is_of_lab = |probe: Probe| probe != Probe::Tests && !probe.needs_fresh_app();
             for violation in chosen.iter_mut().filter(|it| is_of_lab(it.probe())) {
                 // A violation that cannot be shrunk is a violation still.
                 if violation.shrink(lab, self.lane.bundle).await.is_err() {

@@ -97,7 +97,10 @@ impl Stage<'_, '_> {
 
     /// True if the app was unavailable at a time when it may be.
     async fn play(&mut self, calm: bool) -> Result<bool, Halt> {
-        if !self.replay.production {
+        if self.replay.before_reset && !self.player.has_control() {
+            let why = "this card is of an app's first state, so `replay` must start the app itself";
+            self.end(Ending::Undecided(why.to_owned()));
+        } else if !self.replay.production && !self.replay.before_reset {
             self.step(&Step::Reset, "start".to_owned()).await?;
         }
         if calm {

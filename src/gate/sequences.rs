@@ -156,10 +156,12 @@ impl<'a> Lane<'a> {
                 self.doubt(&claim, "the search for an order ran out of budget");
             }
             played.snag = Some(Snag::OverBudget);
-        } else if sequence.probe.check() == Some(Check::Races) && played.snag.is_none() {
-            self.haul(|haul| haul.totals.races += 1);
-            played.notes.goals.insert(Goal::Check(Check::Races));
-            let claim = self.claim_for(Check::Races).clone();
+        } else if let (Some(check @ (Check::Races | Check::Start)), None) =
+            (sequence.probe.check(), played.snag)
+        {
+            self.haul(|haul| haul.totals.races += u64::from(check == Check::Races));
+            played.notes.goals.insert(Goal::Check(check));
+            let claim = self.claim_for(check).clone();
             *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
         }
         if played.bad_reset {

@@ -21,6 +21,9 @@ impl<'a> Run<'a> {
         if self.options.only_earlier {
             return self.only_earlier(lab).await;
         }
+        if self.options.stage >= Stage::System {
+            self.start(lab).await?;
+        }
         self.earlier(lab).await?;
         let plan = self.lane.plan;
         let stage_of = |index: &usize| plan.sequences[*index].probe.stage();
@@ -47,7 +50,22 @@ impl<'a> Run<'a> {
         self.lane.check_exits(lab).await
     }
 
+    /// An app that was already running may be in any state.
+    async fn start(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        let stage = self.lane.stage;
+        for (index, sequence) in self.lane.plan.sequences.iter().enumerate() {
+            if sequence.probe == Probe::Start && lab.has_control() && !self.lane.is_over() {
+                self.lane.play_planned(lab, index).await?;
+            }
+        }
+        self.lane.stage = stage;
+        Ok(())
+    }
+
     async fn only_earlier(&mut self, lab: &mut Player<'a>) -> Result<(), Halt> {
+        if self.options.earlier.iter().any(|it| it.probe == Probe::Start) {
+            self.start(lab).await?;
+        }
         self.lane.stage = Stage::System;
         self.earlier(lab).await?;
         if self.options.earlier.iter().any(|it| it.probe == Probe::Production) {

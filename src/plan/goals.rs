@@ -97,7 +97,7 @@ pub(super) fn list(
                 _ => Stage::System,
             };
             let is_tried = match check {
-                Check::Malformed | Check::Tokens | Check::Races => {
+                Check::Malformed | Check::Tokens | Check::Races | Check::Start => {
                     sequences.iter().any(|it| it.probe.check() == Some(*check))
                 }
                 Check::Reads => model.operations.values().any(|it| it.is_read),

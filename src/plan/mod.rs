@@ -15,6 +15,7 @@ pub mod reads;
 pub mod samples;
 mod search;
 mod sequence;
+mod start;
 mod swarm;
 mod values;
 mod witnesses;
@@ -75,7 +76,7 @@ pub struct Plan {
     pub is_final: bool,
     /// By probe, and the short ones first.
     pub sequences: Vec<Sequence>,
-    /// The indexes of those in lab mode, in the order of play.
+    /// The indexes of those that begin with a reset, in the order of play.
     pub order: Vec<usize>,
     /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
     pub writes: Vec<Vec<Call>>,
@@ -137,6 +138,9 @@ impl Plan {
         access::plan(&mut planner, &found)?;
         if asks_for(Check::Races) {
             races::plan(&mut planner, &found, &writes)?;
+        }
+        if asks_for(Check::Start) {
+            start::plan(&mut planner)?;
         }
         if asks_for(Check::Production) {
             production::plan(&mut planner, &found)?;

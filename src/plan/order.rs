@@ -23,14 +23,14 @@ enum Kind {
     Long,
 }
 
-/// The indexes of all `sequences` that are played in lab mode.
+/// The indexes of all `sequences` that begin with a reset.
 pub(super) fn of(bundle: &Bundle, sequences: &[Sequence]) -> Result<Vec<usize>, BadInput> {
     let mut taken: HashMap<Kind, usize> = HashMap::new();
     let mut turn_of = |kind| *taken.entry(kind).and_modify(|turn| *turn += 1).or_insert(0);
     let mut order = Vec::new();
     for (index, sequence) in sequences.iter().enumerate() {
         let turn = match sequence.probe {
-            Probe::Production => continue,
+            Probe::Start | Probe::Production => continue,
             Probe::Branches => turn_of(Kind::Branch(branches(bundle, sequence)?.pop())),
             Probe::Scenarios | Probe::Relations | Probe::Swarm => 3 + turn_of(Kind::Long),
             // A race must not get the blame for a known finding that has yet to show.

@@ -32,6 +32,7 @@ pub enum Probe {
     Races,
     HoldBacks,
     Faults,
+    Start,
     Production,
 }
 
@@ -131,9 +132,15 @@ impl Probe {
             Self::Malformed => Some(Check::Malformed),
             Self::Tokens => Some(Check::Tokens),
             Self::Races | Self::HoldBacks => Some(Check::Races),
+            Self::Start => Some(Check::Start),
             Self::Production => Some(Check::Production),
             _ => None,
         }
+    }
+
+    /// Whether it is played on a deployment that has never been reset.
+    pub fn needs_fresh_app(self) -> bool {
+        matches!(self, Self::Start | Self::Production)
     }
 }
 

@@ -51,6 +51,19 @@ fn the_card_of_a_failed_reset_replays() {
 }
 
 #[test]
+fn the_state_before_the_first_reset_counts_only_if_a_claim_asks_and_its_card_replays() {
+    let lab = Lab::counter();
+    lab.trial("--set QUIRK=starts_at_one").ends_in("PASS");
+    lab.replace(CLAIMS, "[reads]", "[reads, start]");
+    lab.trial("").ends_in("PASS");
+    lab.trial("--set QUIRK=starts_at_one").ends_in("FAIL").says("before the first reset");
+    fails_until_fixed(&lab, "QUIRK=starts_at_one", "READS");
+    let running = "replay out/evidence.json --spec app/public-spec";
+    let (_app, url) = crate::run::counter_by_hand(&lab);
+    lab.blindgate(&format!("{running} --url {url}")).exits(3).says("must start the app itself");
+}
+
+#[test]
 fn what_cannot_be_replayed_is_bad_usage() {
     let lab = Lab::counter();
     lab.trial("--set QUIRK=no_limit").ends_in("FAIL");

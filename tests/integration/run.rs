@@ -110,12 +110,18 @@ fn a_minor_failure_that_cuts_sequences_short_leaves_no_verdict() {
     assert_eq!(run.claims("FAIL"), ["LIMIT"]);
 }
 
-/// Starts the counter by hand, and returns it with the words of a trial against it.
-fn running_counter(lab: &Lab) -> (Background<'_>, String) {
+/// Starts the counter, and returns it with its URL.
+pub fn counter_by_hand(lab: &Lab) -> (Background<'_>, String) {
     let mut python = lab.program("python3");
     python.arg("app/app.py").env("PORT", "0").env("DATA_DIR", "app");
     let mut app = Background::start(lab, &mut python);
     let url = format!("http://127.0.0.1:{}", app.await_text("\n").trim());
+    (app, url)
+}
+
+/// The same, with the words of a trial against it.
+fn running_counter(lab: &Lab) -> (Background<'_>, String) {
+    let (app, url) = counter_by_hand(lab);
     (app, format!("run --verifier verifier --trial --out out --url {url}"))
 }
 
@@ -123,11 +129,12 @@ fn running_counter(lab: &Lab) -> (Background<'_>, String) {
 fn a_url_passes_behavioral_and_gets_no_verdict_where_control_is_needed() {
     let lab = Lab::counter();
     lab.append(CLAIMS, "  - {id: DURABLE, severity: major, promise: Kept., checks: [restarts]}\n");
+    lab.append(CLAIMS, "  - {id: EMPTY, severity: major, promise: At 0., checks: [start]}\n");
     let (_app, words) = running_counter(&lab);
     let behavioral = lab.blindgate(&format!("{words} --stage behavioral")).ends_in("PASS");
     assert_eq!(behavioral.evidence()["launcher"], "url");
     let system = lab.blindgate(&words).ends_in("NO_VERDICT");
-    assert_eq!(system.claims("INCONCLUSIVE"), ["DURABLE"]);
+    assert_eq!(system.claims("INCONCLUSIVE"), ["DURABLE", "EMPTY"]);
     lab.blindgate(&words.replace("--trial", "")).exits(2).says("--trial");
 }
 

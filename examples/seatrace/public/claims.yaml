@@ -59,8 +59,8 @@ claims:
     checks: [production]
   - id: LAB-CONTROL
     severity: major
-    promise: A reset restores the starting world, and the clock moves only when told to.
-    checks: [reset]
+    promise: A reset restores the starting world, and the clock starts at 0 and moves only when told to.
+    checks: [reset, start]
   - id: HOLD-RELEASE
     severity: major
     promise: A free seat can be held. Only an active hold can be released, and that frees its seat. Ruling 4.
