@@ -129,7 +129,7 @@ fn the_entries_name_the_step_that_broke_a_rule_and_not_the_one_that_noticed() {
     assert_eq!(entries.matches("operation:").count(), 4, "{entries}");
 
     // The rules that the step breaks are known. What only the model sees in it is not.
-    let is_rule = |entry: &&str| !entry.contains("REFUND-IDEMPOTENT");
+    let is_rule = |entry: &&str| !entry.starts_with("claim: REFUND-IDEMPOTENT");
     let rules = entries.split("  - ").filter(is_rule).collect::<Vec<_>>().join("  - ");
     lab.write(
         KNOWN,
