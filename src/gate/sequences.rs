@@ -13,10 +13,13 @@ use crate::probe::{Halt, Haste, Player};
 
 /// How often a time-out or a lost connection is tried again before it is a violation.
 const QUARANTINE_RETRIES: usize = 2;
+/// How many plays of a race in a row may fail to overlap.
 const OVERLAP_TRIES: usize = 40;
-/// Without a relay a race is left to chance, so it is played this often.
-const ROUNDS_WITHOUT_RELAY: usize = 4;
-/// A small model has few races, and they share this many rounds, as far as they fit in the time.
+/// Without a relay a race is left to chance, so it is played at least this often.
+const LEAST_ROUNDS: usize = 4;
+/// As far as they fit in the time, each race gets this many rounds.
+const WANTED_ROUNDS: usize = 16;
+/// A small model has few races, and they share this many rounds instead.
 const ROUNDS_IN_ALL: usize = 160;
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 pub(super) const MAX_TRIPS: usize = 100;
@@ -40,13 +43,13 @@ impl<'a> Lane<'a> {
         let races = self.plan.sequences.iter().filter(|it| it.probe == Probe::Races).count().max(1);
         let (least, most) = match self.bundle.contract.deployment.has_relay() {
             true => (1, 1),
-            false => (ROUNDS_WITHOUT_RELAY, ROUNDS_WITHOUT_RELAY.max(ROUNDS_IN_ALL / races)),
+            false => (LEAST_ROUNDS, WANTED_ROUNDS.max(ROUNDS_IN_ALL / races)),
         };
         let until = player.now() + TIME_FOR_ROUNDS / races as u32;
         let (mut rounds, mut misses) = (0, 0);
         while misses < OVERLAP_TRIES {
             match self.attempt(player, sequence).await? {
-                None => rounds += 1,
+                None => (rounds, misses) = (rounds + 1, 0),
                 Some(Snag::NoOverlap) => misses += 1,
                 Some(Snag::Known) => return Ok(true),
                 Some(_) => return Ok(false),

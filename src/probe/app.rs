@@ -109,6 +109,7 @@ impl<'a> Player<'a> {
             usual: RefCell::default(),
             requests: Cell::default(),
             missed_races: Cell::default(),
+            lag_turn: Cell::default(),
         };
         if let Some(what) = player.await_health().await? {
             // No hidden request has been sent, so these logs are the builder's to read.

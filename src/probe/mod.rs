@@ -107,6 +107,7 @@ pub struct Player<'a> {
     requests: Cell<u64>,
     /// The latest races in a row whose requests did not overlap.
     missed_races: Cell<u32>,
+    lag_turn: Cell<usize>,
 }
 
 impl Player<'_> {

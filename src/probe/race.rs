@@ -14,6 +14,9 @@ use crate::relay::Side;
 use crate::target::http::Trigger;
 
 const MAX_REST: u32 = 25;
+/// In microseconds. With no core to spare, requests that come together are served one after the
+/// other. One that comes a little later interrupts the one that is being served.
+const LAGS: [u64; 6] = [0, 100, 0, 200, 0, 400];
 
 impl Player<'_> {
     /// Sends all but the last byte of each request, then all last bytes. Also says whether they
@@ -41,7 +44,8 @@ impl Player<'_> {
             if self.missed_races.get() > 0 {
                 tokio::time::sleep(Duration::from_millis(2) * self.missed_races.get()).await;
             }
-            let overlapped = Trigger::pull(&triggers) && triggers.len() == asks.len();
+            let overlapped =
+                Trigger::pull(&triggers, self.next_lag()) && triggers.len() == asks.len();
             self.missed_races.set(if overlapped {
                 0
             } else {
@@ -51,6 +55,15 @@ impl Player<'_> {
         };
         let (exchanges, overlapped) = tokio::join!(sending, pull);
         Ok((exchanges?, overlapped))
+    }
+
+    /// None after a miss, and none where hold-backs will try each interleaving anyway.
+    fn next_lag(&self) -> Duration {
+        if self.missed_races.get() > 0 || self.contract.deployment.has_relay() {
+            return Duration::ZERO;
+        }
+        let turn = self.lag_turn.replace((self.lag_turn.get() + 1) % LAGS.len());
+        Duration::from_micros(LAGS[turn])
     }
 
     /// Has the relay hold round trip number `trip` of the first request, and meanwhile sends the

@@ -145,10 +145,12 @@ impl Trigger {
         self.0.primed().await;
     }
 
-    /// Sends every last byte. True if no request had an answer before the last one was whole.
-    pub fn pull(all: &[Self]) -> bool {
+    /// Sends every last byte, the very last after `lag`. True if no request had an answer by then.
+    pub fn pull(all: &[Self], lag: Duration) -> bool {
         let Some((last, others)) = all.split_last() else { return false };
         others.iter().for_each(|trigger| trigger.0.open());
+        // The runtime's timers know nothing finer than a millisecond.
+        std::thread::sleep(lag);
         let overlap = !all.iter().any(|trigger| trigger.0.has_answer());
         last.0.open();
         overlap
