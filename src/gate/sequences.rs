@@ -14,7 +14,7 @@ use crate::probe::{Halt, Haste, Player};
 /// How often a time-out or a lost connection is tried again before it is a violation.
 const QUARANTINE_RETRIES: usize = 2;
 /// How many plays of a race in a row may fail to overlap.
-const OVERLAP_TRIES: usize = 40;
+const OVERLAP_TRIES: usize = 120;
 /// Without a relay a race is left to chance, so it is played at least this often.
 const LEAST_ROUNDS: usize = 4;
 /// As far as they fit in the time, each race gets this many rounds.

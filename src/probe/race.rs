@@ -13,7 +13,7 @@ use crate::plan::Ask;
 use crate::relay::Side;
 use crate::target::http::Trigger;
 
-const MAX_REST: u32 = 25;
+const MAX_REST: Duration = Duration::from_millis(50);
 /// In microseconds. With no core to spare, requests that come together are served one after the
 /// other. One that comes a little later interrupts the one that is being served.
 const LAGS: [u64; 6] = [0, 100, 0, 200, 0, 400];
@@ -39,22 +39,27 @@ impl Player<'_> {
         let pull = async {
             let primed = join_all(triggers.iter().map(Trigger::primed));
             _ = tokio::time::timeout(self.contract.deployment.seconds.answer / 10, primed).await;
-            // On a busy machine the scheduler takes the core from whoever has just used it most,
-            // and gives it to the app at the first byte. A rest makes up for that use.
-            if self.missed_races.get() > 0 {
-                tokio::time::sleep(Duration::from_millis(2) * self.missed_races.get()).await;
-            }
+            self.change_footing().await;
             let overlapped =
                 Trigger::pull(&triggers, self.next_lag()) && triggers.len() == asks.len();
-            self.missed_races.set(if overlapped {
-                0
-            } else {
-                MAX_REST.min(self.missed_races.get() + 1)
-            });
+            self.missed_races.set(if overlapped { 0 } else { self.missed_races.get() + 1 });
             overlapped
         };
         let (exchanges, overlapped) = tokio::join!(sending, pull);
         Ok((exchanges?, overlapped))
+    }
+
+    /// A race misses when the scheduler gives our core to the app at the first byte. What prevents
+    /// that depends on the machine's load, and any one way can fail many times in a row.
+    async fn change_footing(&self) {
+        let misses = self.missed_races.get();
+        match misses % 3 {
+            // The next turn on the core is a whole one.
+            1 => std::thread::yield_now(),
+            // Whoever has just used the core most loses it first.
+            2 => tokio::time::sleep(MAX_REST.min(Duration::from_millis(misses.into()))).await,
+            _ => {}
+        }
     }
 
     /// None after a miss, and none where hold-backs will try each interleaving anyway.
