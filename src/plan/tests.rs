@@ -76,6 +76,28 @@ fn seatrace_gets_its_boundaries_crowd_faults_and_malformed_requests_from_the_mod
 }
 
 #[test]
+fn each_shortest_way_to_a_branch_plays_first_and_a_lone_refusal_after_the_writes() {
+    let bundle = example("seatrace");
+    for number in 0..3 {
+        let plan = Plan::new(&bundle, &Bank::numbered(number)).unwrap();
+        let played = plan.order[1..].iter().map(|index| &plan.sequences[*index]);
+        let first = played.take_while(|sequence| sequence.probe == Probe::Branches).collect_vec();
+        let ways = first.iter().map(|sequence| branches(&bundle, sequence).unwrap()).collect_vec();
+        let way_of = |operations: [&str; 3], claim: &str| {
+            ways.iter().position(|way| {
+                way.iter().map(|branch| &*branch.operation).eq(operations)
+                    && bundle.model.sites[way[2].site].claim.as_ref() == claim
+            })
+        };
+        for before in ["release", "purchase"] {
+            let found = way_of(["hold", before, "purchase"], "PURCHASE-NEEDS-HOLD");
+            assert!(found.is_some(), "after a {before}, with bank {number}");
+        }
+        assert_eq!(first.last().unwrap().steps.len(), 1, "bank {number}");
+    }
+}
+
+#[test]
 fn every_probe_has_a_turn_before_the_swarm_has_a_second() {
     let bundle = example("seatrace");
     let plan = Plan::new(&bundle, &bundle.feedback).unwrap();
