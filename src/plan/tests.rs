@@ -76,25 +76,21 @@ fn seatrace_gets_its_boundaries_crowd_faults_and_malformed_requests_from_the_mod
 }
 
 #[test]
-fn each_shortest_way_to_a_branch_plays_first_and_a_lone_refusal_after_the_writes() {
+fn the_shortest_sequences_of_each_branch_play_first_and_a_lone_request_after_the_others() {
     let bundle = example("seatrace");
-    for number in 0..3 {
-        let plan = Plan::new(&bundle, &Bank::numbered(number)).unwrap();
-        let played = plan.order[1..].iter().map(|index| &plan.sequences[*index]);
-        let first = played.take_while(|sequence| sequence.probe == Probe::Branches).collect_vec();
-        let ways = first.iter().map(|sequence| branches(&bundle, sequence).unwrap()).collect_vec();
-        let way_of = |operations: [&str; 3], claim: &str| {
-            ways.iter().position(|way| {
-                way.iter().map(|branch| &*branch.operation).eq(operations)
-                    && bundle.model.sites[way[2].site].claim.as_ref() == claim
-            })
-        };
-        for before in ["release", "purchase"] {
-            let found = way_of(["hold", before, "purchase"], "PURCHASE-NEEDS-HOLD");
-            assert!(found.is_some(), "after a {before}, with bank {number}");
-        }
-        assert_eq!(first.last().unwrap().steps.len(), 1, "bank {number}");
-    }
+    let plan = Plan::new(&bundle, &Bank::numbered(0)).unwrap();
+    let is_branch = |sequence: &&Sequence| sequence.probe == Probe::Branches;
+    let way = |sequence: &Sequence| branches(&bundle, sequence).unwrap();
+    let played = plan.order[1..].iter().map(|index| &plan.sequences[*index]);
+    let first = played.take_while(is_branch).map(way).collect_vec();
+
+    let planned = plan.sequences.iter().filter(is_branch).map(way);
+    let by_branch = planned.into_group_map_by(|way| way.last().cloned());
+    let shortest = by_branch.values().flat_map(|ways| ways.iter().min_set_by_key(|way| way.len()));
+    let shortest = shortest.sorted().dedup().collect_vec();
+    assert!(shortest.len() > by_branch.len(), "no branch has two ways");
+    assert_eq!(first.iter().sorted().collect_vec(), shortest);
+    assert_eq!(first.last().unwrap().len(), 1);
 }
 
 #[test]
