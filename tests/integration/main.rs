@@ -24,6 +24,7 @@ mod models;
 mod preregistration;
 mod qualify;
 mod real_apis;
+mod released;
 mod replay;
 mod report;
 mod review;

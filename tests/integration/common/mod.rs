@@ -67,6 +67,13 @@ impl Lab {
         lab
     }
 
+    /// With all that a release stored in `folder`.
+    pub fn released(folder: &Path) -> Self {
+        let lab = Self::of(folder.join("verifier").to_str().unwrap());
+        copy(folder, lab.0.path());
+        lab
+    }
+
     pub fn counter() -> Self {
         Self::fixture("counter")
     }
