@@ -16,7 +16,7 @@ COPY . /
 FROM rust:1.95-slim-bookworm AS compiled
 COPY --from=source / /source
 WORKDIR /source
-RUN cargo build --release --locked --bin blindgate \
+RUN cargo build --release --locked --package blindgate \
     && install --strip target/release/blindgate /blindgate \
     && rm -r target
 

@@ -1,14 +1,14 @@
 //! The inputs of `action.yml`.
 
-use crate::crew::Jobs;
-use crate::failure::Failure;
-use crate::github::api::Credential;
-use crate::github::runner::Runner;
-use crate::launch::REGISTRY_LOGIN;
-use crate::ledger::DEFAULT_BRANCH;
-use crate::qualify::Shard;
-use crate::signing::{self, Key, Services, Signer};
-use crate::source::{clip, suggest};
+use blindgate_base::failure::Failure;
+use blindgate_base::text::{clip, suggest};
+use blindgate_driver::launch::REGISTRY_LOGIN;
+use blindgate_engine::pool::Jobs;
+use blindgate_engine::qualify::Shard;
+use blindgate_github::api::Credential;
+use blindgate_github::runner::Runner;
+use blindgate_ledger::store::DEFAULT_BRANCH;
+use blindgate_signing::{Key, Services, Signer};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -134,7 +134,9 @@ impl Inputs {
     /// In the order in which they are tried. Without any, no round is spent.
     pub fn signers(&self, runner: &Runner) -> Result<Vec<Signer>, Failure> {
         let services = match &self.signing_config {
-            _ if !signing::can_sign_keyless() => Err("the job lacks `id-token: write`".to_owned()),
+            _ if !blindgate_signing::can_sign_keyless() => {
+                Err("the job lacks `id-token: write`".to_owned())
+            }
             Some(json) => Services::from_config(json, runner.public),
             None => Services::github(runner.public, &runner.server_url),
         };

@@ -1,37 +1,39 @@
 //! A push to the default branch: records what came without a passed final, and judges it.
 
-use super::docket::Docket;
-use super::verifier::Verifier;
+use blindgate_base::failure::Failure;
+use blindgate_contract::step::Stage;
+use blindgate_feedback::output::say;
+use blindgate_feedback::{log, out_folder, terminal};
+use blindgate_github::markdown;
+use blindgate_github::runner::{Level, annotation, inert};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::policy::{Commit, Event, Landed};
+use blindgate_ledger::store::Ledger;
+
+use super::verifier_in_force::VerifierInForce;
+use super::verifier_repository::VerifierRepository;
 use super::{Ending, Job};
 use crate::attest;
-use crate::failure::Failure;
-use crate::git::Change;
-use crate::github::markdown;
-use crate::github::runner::{Level, annotation, inert};
-use crate::ledger::Ledger;
-use crate::plan::Stage;
-use crate::protocol::{Commit, Event, Landed};
-use crate::report::{self, log, say, terminal};
 
 /// How far back it looks for the pushes that it missed while the gate was down.
 const MAX_COMMITS: usize = 500;
 
 pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Job { runner, inputs, out, .. } = job;
-    report::clear(out);
-    let verifier = Verifier::of(job).await?;
+    out_folder::clear(out);
+    let repository = VerifierRepository::of(job).await?;
     // A series and an author of its own, so that it uses up nobody's rounds.
     let name = format!("{}@{}", runner.repository, log::short(&runner.sha));
     let origin = job.origin();
     let (mut ledger, mut change) = tokio::try_join!(
-        verifier.ledger(),
+        repository.ledger(),
         Change::remote(&origin, [name.clone(), name], &runner.sha, &runner.sha)
     )?;
     for commit in record(&mut ledger, &change).await? {
         let text = format!("{} has no passed final, and is recorded as overridden", commit.id);
         say(&annotation(Level::Warning, &text));
     }
-    let docket = Docket::open(job, &verifier, &mut ledger, &mut change).await?;
+    let in_force = VerifierInForce::open(job, &repository, &mut ledger, &mut change).await?;
     let history = &ledger.history;
     let is_judged = || history.on_tree(&change.built).any(|it| it.verdict().is_some());
     if !history.overridden(&change.built).is_some_and(|it| it.id == change.commit || !is_judged()) {
@@ -40,7 +42,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     }
     runner.output("verdict", Ending::OVERRIDDEN)?;
     let signers = inputs.signers(runner)?;
-    let judged = docket.judge(&mut ledger, &change, Stage::System).await?;
+    let judged = in_force.judge(&mut ledger, &change, Stage::System).await?;
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
     let text = format!(
         "{}\nThe commit stays overridden: it has had no final.",

@@ -1,26 +1,27 @@
 //! The GitHub Action: the protocol, played for one pull request, one push to the default branch, or
 //! one commit of a verifier.
 
-mod docket;
 mod inputs;
 mod landing;
 mod observe;
 mod pull;
 mod qualify;
-mod verifier;
+mod verifier_in_force;
+mod verifier_repository;
 
 use std::path::Path;
 
-pub use inputs::is_repository;
+use blindgate_base::failure::Failure;
+use blindgate_contract::evidence::{ENGINE, Verdict};
+use blindgate_driver::launch::Launcher;
+use blindgate_feedback::output::say;
+use blindgate_github::Warning;
+use blindgate_github::runner::{Level, Runner, annotation};
+use blindgate_ledger::git::{Change, Origin};
+
 use inputs::{Inputs, Mode};
 
-use crate::evidence::{ENGINE, Verdict};
-use crate::failure::Failure;
-use crate::git::{Change, Origin};
-use crate::github::runner::{Level, Runner, annotation};
-use crate::github::{self, Warning};
-use crate::launch::Launcher;
-use crate::report::say;
+pub use inputs::is_repository;
 
 struct Job<'a> {
     runner: Runner,
@@ -62,15 +63,6 @@ impl Ending {
     }
 }
 
-impl From<github::Error> for Failure {
-    fn from(error: github::Error) -> Self {
-        match error {
-            github::Error::Setup(text) => Self::Usage(text),
-            other => Self::Broke(other.to_string()),
-        }
-    }
-}
-
 pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     let runner = Runner::from_env()?;
     // Whatever ends the job from here on, it has not passed.
@@ -79,7 +71,7 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
     let needs_no_app = inputs.mode != Mode::Gate || runner.event_name == "push";
     let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
-        github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
+        blindgate_github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
             .into_iter()
             .partition(|warning| warning.refuse);
     warn(&warnings);
@@ -109,13 +101,13 @@ pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String
     if job.inputs.mode != Mode::Gate {
         return Ok(None);
     }
-    let ledger = verifier::Verifier::of(&job).await?.ledger().await?;
+    let ledger = verifier_repository::VerifierRepository::of(&job).await?.ledger().await?;
     let (history, launcher) = (&ledger.history, launcher.to_string());
     let mut pair = history.current(ENGINE, &launcher).cloned();
     if history.has_pending(&launcher) {
         let head = job.runner.head_sha.as_ref().unwrap_or(&job.runner.sha);
         let change = Change::remote(&job.origin(), Default::default(), head, head).await?;
-        pair = docket::pair_for(history, &launcher, &change).await?;
+        pair = verifier_in_force::pair_for(history, &launcher, &change).await?;
     }
     Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image))
 }

@@ -1,27 +1,27 @@
 //! Judges a pull request, and tells GitHub what the ledger then says.
 
+use blindgate_base::failure::Failure;
+use blindgate_contract::evidence::Verdict;
+use blindgate_contract::step::Stage;
+use blindgate_feedback::comment::{self, Hold, Standing};
+use blindgate_feedback::output::say;
+use blindgate_feedback::summary::Feedback;
+use blindgate_feedback::{log, out_folder};
+use blindgate_github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
+use blindgate_github::runner::{Level, annotation, inert};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::policy::Execution;
 use jiff::Timestamp;
 
-use super::docket::Docket;
 use super::inputs::Mode;
-use super::verifier::Verifier;
+use super::verifier_in_force::VerifierInForce;
+use super::verifier_repository::VerifierRepository;
 use super::{Ending, Job, observe, warn};
-use crate::attest;
-use crate::evidence::Verdict;
-use crate::failure::Failure;
-use crate::feedback::Feedback;
-use crate::git::Change;
-use crate::github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
-use crate::github::runner::{Level, annotation, inert};
-use crate::plan::Stage;
-use crate::protocol::Execution;
-use crate::referee;
-use crate::report::comment::{self, Hold, Standing};
-use crate::report::{self, say};
+use crate::{attest, recorded_run};
 
 pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Job { runner, inputs, out, .. } = job;
-    report::clear(out);
+    out_folder::clear(out);
     let (Some(number), Some(head)) = (runner.pull_number, &runner.head_sha) else {
         return Err(Failure::Refused("the event names no pull request of this repository".into()));
     };
@@ -77,7 +77,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
             runner.output("rounds-left", &left.to_string())?;
         }
         if standing.evidence.inherited.is_some() {
-            say(&annotation(Level::Warning, comment::FOR_THE_OWNER));
+            say(&annotation(Level::Warning, log::FOR_THE_OWNER));
         }
     }
     let feedback = Feedback::new(head, standing.as_ref()).fenced(TEXT_BYTES);
@@ -116,28 +116,28 @@ fn admit(job: &Job<'_>, pull: &Pull) -> Result<(), Failure> {
 async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Standing>, Failure> {
     let Job { runner, inputs, out, .. } = job;
     admit(job, pull)?;
-    let (verifier, own) = (Verifier::of(job).await?, job.origin());
+    let (repository, own) = (VerifierRepository::of(job).await?, job.origin());
     let prefix = format!("{}#", runner.repository);
     let names = [format!("{prefix}{}", pull.number), pull.author.clone()];
     let base = format!("refs/heads/{}", pull.base_ref);
     let change = Change::remote(&own, names, &pull.head_sha, &base);
     if inputs.mode == Mode::Observe {
-        return observe::judge(job, &verifier, change.await?).await;
+        return observe::judge(job, &repository, change.await?).await;
     }
     let signers = inputs.signers(runner)?;
     let (warnings, ledger, change) = tokio::join!(
         github.setup_warnings(&pull.base_ref, &inputs.check_name),
-        verifier.ledger(),
+        repository.ledger(),
         change
     );
     warn(&warnings);
     let (mut ledger, mut change) = (ledger?, change?);
-    let docket = Docket::open(job, &verifier, &mut ledger, &mut change).await?;
+    let in_force = VerifierInForce::open(job, &repository, &mut ledger, &mut change).await?;
     if change.is_outside_the_app().await? {
         return Ok(None);
     }
-    docket.require_contract(&change).await?;
-    let rules = &docket.frozen.manifest.stopping_rules;
+    in_force.require_contract(&change).await?;
+    let rules = &in_force.frozen.manifest.stopping_rules;
     let is_merged = async |it: &Execution| {
         let number = it.start.series.name.strip_prefix(&prefix).and_then(|it| it.parse().ok());
         match number.filter(|number| *number != pull.number) {
@@ -149,9 +149,9 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
         }
     };
     let recent = (pull.author.as_str(), rules.window(Timestamp::now()));
-    referee::note_merges(&mut ledger, recent, "GitHub", is_merged).await?;
+    recorded_run::note_merges(&mut ledger, recent, "GitHub", is_merged).await?;
 
-    let mut judged = docket.judge(&mut ledger, &change, Stage::System).await?;
+    let mut judged = in_force.judge(&mut ledger, &change, Stage::System).await?;
     let round = ledger.history.execution(judged.execution).map_err(Failure::Broke)?;
     let (passed, is_final) = (round.verdict() == Some(Verdict::Pass), round.is_final());
     let mut hold = None;
@@ -160,14 +160,14 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
     } else if passed && !is_final && pull.draft {
         hold = Some(Hold::Draft);
     } else if passed && !is_final {
-        match docket.judge(&mut ledger, &change, Stage::Final).await {
+        match in_force.judge(&mut ledger, &change, Stage::Final).await {
             Ok(last) => judged = last,
             Err(failure) => hold = Some(Hold::Stopped(failure)),
         }
     }
 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
-    let standing = referee::standing(&ledger.history, rules, &change, judged, evidence)?;
+    let standing = recorded_run::standing(&ledger.history, rules, &change, judged, evidence)?;
     say(&inert(&standing.text()));
     Ok(Some(Standing { hold, ..standing }))
 }

@@ -3,18 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_contract::evidence::{ENGINE, Verdict};
+use blindgate_engine::qualify::{self, Orders, Part};
+use blindgate_feedback::output::say;
+use blindgate_feedback::progress::Reporter;
+use blindgate_github::markdown;
+use blindgate_github::runner::inert;
+use blindgate_ledger::manifest::Frozen;
+use blindgate_ledger::policy::{Event, Pair};
+use blindgate_oracle::verifier::Verifier;
+
 use super::Job;
 use super::inputs::Mode;
-use super::verifier::{Verifier, WHOLE};
-use crate::bundle::{Bundle, Digest};
-use crate::evidence::{ENGINE, Verdict};
-use crate::failure::Failure;
-use crate::github::markdown;
-use crate::github::runner::inert;
-use crate::manifest::Frozen;
-use crate::protocol::{Event, Pair};
-use crate::qualify::{self, Orders, Part};
-use crate::report::{self, Reporter, matrix, say};
+use super::verifier_repository::{VerifierRepository, WHOLE};
+use crate::matrix;
 
 pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let Job { runner, inputs, launcher, out } = job;
@@ -26,9 +31,9 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
                 .to_owned(),
         ));
     }
-    let verifier = Verifier::of(job).await?;
-    let mut ledger = verifier.ledger().await?;
-    let folder = verifier.fetch(&runner.sha, WHOLE).await?;
+    let repository = VerifierRepository::of(job).await?;
+    let mut ledger = repository.ledger().await?;
+    let folder = repository.fetch(&runner.sha, WHOLE).await?;
     let root = folder.path();
     let frozen = Frozen::current(root)?.ok_or_else(|| Frozen::missing("DIR".as_ref()))?;
     frozen.check(root)?;
@@ -49,25 +54,25 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     if known.is_some_and(|it| it.engine == ENGINE && it.manifest == frozen.digest) {
         return tell(&format!("This manifest is qualified for blindgate {ENGINE} already."), true);
     }
-    let (bundle, reporter) = (Arc::new(Bundle::load(root)?), Reporter::new());
+    let (verifier, reporter) = (Arc::new(Verifier::load(root)?), Reporter::new());
     let digest = frozen.manifest.digests.bundle.clone();
     let orders =
         Orders { launcher: *launcher, jobs: inputs.jobs, progress: &|it| reporter.show(it) };
     let record = match inputs.mode {
         Mode::Shard(shard) => {
-            let part = qualify::play(&bundle, digest, orders, shard).await?;
-            report::save_json(&out.join(shard.file_name()), &part).map_err(Failure::Broke)?;
+            let part = qualify::play(&verifier, digest, orders, shard).await?;
+            files::save_json(&out.join(shard.file_name()), &part).map_err(Failure::Broke)?;
             return tell(&matrix::shard(&part), part.record.reasons.is_empty());
         }
         Mode::Merge => {
             // action.yml downloads them to there.
             let parts = latest_attempts(&out.with_file_name("shards"))?;
-            qualify::merge(&bundle, &digest, *launcher, parts)?
+            qualify::merge(&verifier, &digest, *launcher, parts)?
         }
-        _ => qualify::run(&bundle, digest, orders).await?,
+        _ => qualify::run(&verifier, digest, orders).await?,
     };
-    let json = report::json(&record).map_err(Failure::Broke)?;
-    report::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;
+    let json = files::json(&record).map_err(Failure::Broke)?;
+    files::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;
     if record.qualified {
         let pair = Pair {
             commit: runner.sha.clone(),

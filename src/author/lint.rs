@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use blindgate_base::source::BadInput;
+use blindgate_contract::pattern::{self, Answer};
+use blindgate_oracle::model::Branch;
+use blindgate_oracle::plan::{Goal, Plan, Witness};
+use blindgate_oracle::verifier::{self, Verifier};
 use itertools::Itertools;
 use serde::Serialize;
-
-use crate::bundle::{self, Bundle};
-use crate::model::{Answer, Branch, pattern};
-use crate::plan::{Goal, Plan, Witness};
-use crate::source::BadInput;
 
 #[derive(Serialize, PartialEq, Eq, Hash, Clone)]
 pub struct Problem {
@@ -27,11 +27,11 @@ impl Problem {
 }
 
 pub fn problems(
-    bundle: &Bundle,
+    verifier: &Verifier,
     plan: &Plan,
     witnesses: &BTreeMap<Branch, Witness>,
 ) -> Result<Vec<Problem>, BadInput> {
-    let model = &bundle.model;
+    let model = &verifier.model;
     let mut problems = Vec::new();
     for (goal, need) in &plan.goals {
         let Some(why) = goal.why_unreachable(model) else { continue };
@@ -45,12 +45,13 @@ pub fn problems(
             ),
             _ => Problem::of(
                 "unserved",
-                &BadInput::file(&bundle.root.join("public/claims.yaml"), problem, remedy),
+                &BadInput::file(&verifier.root.join("public/claims.yaml"), problem, remedy),
             ),
         });
     }
     for (branch, witness) in witnesses {
-        let objection = witness.answers.iter().find_map(|answer| objection(bundle, branch, answer));
+        let objection =
+            witness.answers.iter().find_map(|answer| objection(verifier, branch, answer));
         problems.extend(objection.map(|problem| {
             let (line, problem) =
                 (model.sites[branch.site].line, format!("{}: {problem}", branch.operation));
@@ -60,13 +61,13 @@ pub fn problems(
             )
         }));
     }
-    problems.extend(bundle::leaks(bundle)?.iter().map(|leak| Problem::of("leak", leak)));
+    problems.extend(verifier::leaks(verifier)?.iter().map(|leak| Problem::of("leak", leak)));
     Ok(problems.into_iter().unique().collect())
 }
 
 /// Why no app could give `answer` and conform to the description.
-fn objection(bundle: &Bundle, branch: &Branch, answer: &Answer) -> Option<String> {
-    let operation = bundle
+fn objection(verifier: &Verifier, branch: &Branch, answer: &Answer) -> Option<String> {
+    let operation = verifier
         .contract
         .api
         .operations

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_base::source::{Schema, Source};
+use blindgate_contract::{Api, Operation, schemas};
+use blindgate_ledger::manifest::STOPPING_RULES;
+use blindgate_oracle::plan::malformed;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::stub;
-use crate::bundle::STOPPING_RULES;
-use crate::contract::{Api, Operation};
-use crate::failure::Failure;
-use crate::plan::malformed;
-use crate::report;
-use crate::source::{Schema, Source};
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
@@ -31,10 +31,10 @@ pub type Files = Vec<(PathBuf, Vec<u8>)>;
 /// JSON Schemas, which the first line of each YAML file points an editor to.
 pub fn schemas() -> Result<Files, Failure> {
     let file = |(name, schema): (&str, Schema)| {
-        let text = report::json(&schema.value()?).map_err(Failure::Broke)?;
+        let text = files::json(&schema.value()?).map_err(Failure::Broke)?;
         Ok((format!("{SCHEMAS}/{name}.json").into(), text.into()))
     };
-    Schema::WRITTEN_BY_USERS.into_iter().map(file).collect()
+    schemas::WRITTEN_BY_USERS.into_iter().map(file).collect()
 }
 
 pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
@@ -67,8 +67,10 @@ pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     ]);
     files.extend(AS_THEY_ARE.map(|(path, text)| (path.into(), text.into())));
     for bank in ["feedback", "final"] {
-        let seeds: Vec<_> =
-            (0..SEEDS).map(|_| crate::random::hex(16)).try_collect().map_err(Failure::Broke)?;
+        let seeds: Vec<_> = (0..SEEDS)
+            .map(|_| blindgate_base::random::hex(16))
+            .try_collect()
+            .map_err(Failure::Broke)?;
         files.push((format!("hidden/seeds/{bank}.txt").into(), (seeds.join("\n") + "\n").into()));
     }
     Ok((files, api))

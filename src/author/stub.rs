@@ -1,10 +1,9 @@
 //! A model in comments: for each operation, what its description suggests.
 
+use blindgate_base::text::clip;
+use blindgate_contract::{Api, Input, Operation};
 use itertools::Itertools;
 use serde_json::Value;
-
-use crate::contract::{Api, Input, Operation};
-use crate::source::clip;
 
 const HEAD: &str = r#""""What the app should do. Write it from the requirements, and never from the app's code."""
 

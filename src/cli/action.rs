@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use blindgate_driver::launch::Launcher;
+use blindgate_feedback::output::say;
+use blindgate_github::runner::{Level, annotation};
+
 use super::{Exit, Failure};
 use crate::action;
-use crate::github::runner::{Level, annotation};
-use crate::launch::Launcher;
-use crate::report::say;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -3,12 +3,13 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 
+use blindgate_base::source::BadInput;
+use blindgate_contract::{Deployment, Variables};
+use blindgate_driver::Remote;
+use blindgate_driver::launch::Launcher;
+use blindgate_engine::candidate::Candidate;
+
 use super::Failure;
-use crate::contract::{Deployment, Variables};
-use crate::gate::Candidate;
-use crate::launch::Launcher;
-use crate::probe::Remote;
-use crate::source::BadInput;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use blindgate_base::files;
+use blindgate_contract::evidence::Verdict;
+use blindgate_feedback::output::say;
+use blindgate_feedback::source::{Found, Source};
+use blindgate_feedback::summary::Next;
+use blindgate_ledger::git::Workspace;
 use tokio::time::Instant;
 
 use super::{Exit, Failure};
-use crate::evidence::Verdict;
-use crate::feedback::{Found, Next, Source};
-use crate::git::Workspace;
-use crate::report::{self, say, terminal};
 
 /// The flags that say where the gate's feedback is.
 #[derive(Clone, clap::Args)]
@@ -73,8 +75,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             }
         };
     say(match args.json {
-        true => report::json(&feedback).map_err(Failure::Broke)?,
-        false => terminal::feedback(&feedback),
+        true => files::json(&feedback).map_err(Failure::Broke)?,
+        false => feedback.text(),
     }
     .trim_end());
     Ok(match (feedback.verdict, feedback.next) {

@@ -2,17 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::files;
+use blindgate_base::source::{BadInput, Source};
+use blindgate_base::text::{clip, counted};
+use blindgate_feedback::output::say;
+use blindgate_ledger::manifest::STOPPING_RULES;
+use blindgate_ledger::policy::Rules;
+use blindgate_oracle::plan::{self, Plan, samples};
+use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Exit, Failure};
 use crate::author::lint::{self, Problem};
-use crate::bundle::{Bundle, STOPPING_RULES};
-use crate::plan::{self, Plan, samples};
-use crate::protocol::Rules;
-use crate::report::log::counted;
-use crate::report::{self, say};
-use crate::source::{BadInput, Source, clip};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,21 +26,21 @@ pub struct Args {
     json: bool,
 }
 
-fn load(root: &Path) -> Result<(Bundle, Plan), BadInput> {
-    let bundle = Bundle::load(root)?;
+fn load(root: &Path) -> Result<(Verifier, Plan), BadInput> {
+    let verifier = Verifier::load(root)?;
     Rules::parse(Source::read_optional(&root.join(STOPPING_RULES))?.as_ref())?;
-    let plan = Plan::new(&bundle, &bundle.feedback)?;
-    Ok((bundle, plan))
+    let plan = Plan::new(&verifier, &verifier.feedback)?;
+    Ok((verifier, plan))
 }
 
 impl Args {
     /// `work` returns JSON, the same as text, and whether all is well.
     fn tell(
         &self,
-        work: impl FnOnce(&Bundle, &Plan) -> Result<(Value, String, bool), BadInput>,
+        work: impl FnOnce(&Verifier, &Plan) -> Result<(Value, String, bool), BadInput>,
     ) -> Result<Exit, Failure> {
         let (json, text, is_well) =
-            match load(&self.verifier).and_then(|(bundle, plan)| work(&bundle, &plan)) {
+            match load(&self.verifier).and_then(|(verifier, plan)| work(&verifier, &plan)) {
                 Err(error) if self.json => (
                     json!({"format": 1, "problems": [Problem::of("load", &error)]}),
                     String::new(),
@@ -46,15 +48,15 @@ impl Args {
                 ),
                 done => done?,
             };
-        say(if self.json { report::json(&json).map_err(Failure::Broke)? } else { text }.trim_end());
+        say(if self.json { files::json(&json).map_err(Failure::Broke)? } else { text }.trim_end());
         Ok(if is_well { Exit::Pass } else { Exit::BadInput })
     }
 }
 
 pub fn check(args: &Args) -> Result<Exit, Failure> {
-    args.tell(|bundle, plan| {
-        let problems = lint::problems(bundle, plan, &plan::witnesses(&bundle.model, plan)?)?;
-        let mut lines = vec![contents(bundle)];
+    args.tell(|verifier, plan| {
+        let problems = lint::problems(verifier, plan, &plan::witnesses(&verifier.model, plan)?)?;
+        let mut lines = vec![contents(verifier)];
         let mut probes = Vec::new();
         for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
             let (probe, count) = (batch[0].probe.to_string(), batch.len());
@@ -63,7 +65,7 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
             probes.push(json!({"probe": probe, "sequences": count, "steps": steps}));
         }
         let (sampled, unsent): (Vec<_>, Vec<_>) =
-            samples::unmodelled(bundle).partition(|it| it.1.is_some());
+            samples::unmodelled(verifier).partition(|it| it.1.is_some());
         let [sampled, unsent] =
             [sampled, unsent].map(|all| all.into_iter().map(|it| it.0).collect_vec());
         for (names, fate) in [(&sampled, "only sampled"), (&unsent, "never sent")] {
@@ -79,7 +81,7 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
             format!("{}\n  {remedy}", clip(&format!("{file}{line}: {problem}"), 1000))
         }));
         lines.extend(problems.is_empty().then(|| "Every claim can be activated.".to_owned()));
-        let modelled = bundle.model.operations.keys().collect_vec();
+        let modelled = verifier.model.operations.keys().collect_vec();
         let operations = json!({"modelled": modelled, "sampled": sampled, "unsent": unsent});
         let json =
             json!({"format": 1, "problems": problems, "operations": operations, "probes": probes});
@@ -87,16 +89,16 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
     })
 }
 
-fn contents(bundle: &Bundle) -> String {
-    let mut parts = vec![counted(bundle.contract.claims.iter().count(), "claim")];
-    if bundle.contract.has_service() {
-        let (operations, branches) = (bundle.model.operations.len(), bundle.model.sites.len());
+fn contents(verifier: &Verifier) -> String {
+    let mut parts = vec![counted(verifier.contract.claims.iter().count(), "claim")];
+    if verifier.contract.has_service() {
+        let (operations, branches) = (verifier.model.operations.len(), verifier.model.sites.len());
         parts.push(format!(
             "{operations} operations, {branches} branches, {} SQL invariants",
-            bundle.sql.len()
+            verifier.sql.len()
         ));
     }
-    if let Some(it) = &bundle.acceptance {
+    if let Some(it) = &verifier.acceptance {
         let held_back = it.tests.iter().filter(|test| test.held_back).count();
         parts.push(format!(
             "{}, {held_back} of them held back",
@@ -107,7 +109,7 @@ fn contents(bundle: &Bundle) -> String {
 }
 
 pub fn explore(args: &Args) -> Result<Exit, Failure> {
-    args.tell(|Bundle { model, .. }, plan| {
+    args.tell(|Verifier { model, .. }, plan| {
         let witnesses = plan::witnesses(model, plan)?;
         let (mut branches, mut lines) = (Vec::new(), Vec::new());
         for (index, site) in model.sites.iter().enumerate() {

@@ -3,18 +3,20 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use blindgate_base::failure::Halt;
+use blindgate_base::files;
+use blindgate_base::text::clip;
+use blindgate_contract::evidence::{EVIDENCE, Evidence};
+use blindgate_driver::launch::{self, Cache, Launcher};
+use blindgate_engine::qualify::Copy;
+use blindgate_feedback::out_folder::{self, ATTESTATION, PUBLIC_KEY};
+use blindgate_feedback::output::{say, warn};
+use blindgate_ledger::git::Repository;
+use blindgate_oracle::verifier::{Defect, Verifier};
 use clap::Parser;
 use console::style;
 
 use super::{Cli, Exit, Failure, dispatch, sample};
-use crate::bundle::{self, Bundle, Defect};
-use crate::evidence::Evidence;
-use crate::git::Repository;
-use crate::launch::{self, Cache, Launcher};
-use crate::probe::Halt;
-use crate::qualify::Copy;
-use crate::report::{self, ATTESTATION, EVIDENCE, PUBLIC_KEY, say, warn};
-use crate::source::clip;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +31,7 @@ pub struct Args {
     export: Option<PathBuf>,
 }
 
-struct Show {
+struct Example {
     example: &'static str,
     launcher: Launcher,
     title: &'static str,
@@ -37,7 +39,7 @@ struct Show {
     story: &'static str,
 }
 
-const SEATRACE: Show = Show {
+const SEATRACE: Example = Example {
     example: "seatrace",
     launcher: Launcher::Compose,
     title: "SeatRace under Compose",
@@ -46,10 +48,10 @@ const SEATRACE: Show = Show {
 };
 
 /// The best first.
-const SHOWS: [Show; 3] = [
+const EXAMPLES: [Example; 3] = [
     SEATRACE,
-    Show { launcher: Launcher::Process, title: "SeatRace on the local PostgreSQL", ..SEATRACE },
-    Show {
+    Example { launcher: Launcher::Process, title: "SeatRace on the local PostgreSQL", ..SEATRACE },
+    Example {
         example: "directory",
         launcher: Launcher::Process,
         title: "the directory example",
@@ -86,8 +88,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
     let built_in = tempfile::tempdir().map_err(Failure::cannot("copy the example"))?;
     sample::write(built_in.path())?;
-    let is_wanted = |show: &Show| args.example.as_ref().is_none_or(|name| name == show.example);
-    for show in SHOWS.into_iter().filter(is_wanted) {
+    let is_wanted = |show: &Example| args.example.as_ref().is_none_or(|name| name == show.example);
+    for show in EXAMPLES.into_iter().filter(is_wanted) {
         let root = match show.example {
             "directory" => built_in.path().to_owned(),
             name => Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name),
@@ -96,11 +98,11 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             say(&format!("Not {}: it is only in blindgate's repository", show.title));
             continue;
         }
-        let bundle = Bundle::load(&root)?;
-        let copy = Copy::of_reference(&bundle).await?;
+        let verifier = Verifier::load(&root)?;
+        let copy = Copy::of_reference(&verifier).await?;
         let ready = match show.launcher {
             Launcher::Compose => launch::compose_available().await,
-            _ if bundle.contract.deployment.database.is_some() && !has_postgresql() => {
+            _ if verifier.contract.deployment.database.is_some() && !has_postgresql() => {
                 Err("PostgreSQL's server is not installed".to_owned())
             }
             _ => Ok(()),
@@ -108,14 +110,14 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         let built = match ready {
             Ok(()) => {
                 warn(&format!("Building {} ...", show.title));
-                copy.build(&bundle, show.launcher, Cache::Shared).await
+                copy.build(&verifier, show.launcher, Cache::Shared).await
             }
             Err(why) => Err(Halt::Machine(why)),
         };
         match built {
             Ok(_) => {
                 say(&format!("This demo uses {}.", show.title));
-                return play(&show, &bundle, &args.out).await;
+                return play(&show, &verifier, &args.out).await;
             }
             Err(Halt::Machine(why) | Halt::App { what: why, .. }) => {
                 say(&format!("Not {}: {}", show.title, clip(&why, 300)))
@@ -138,13 +140,13 @@ fn plant(defect: &Defect, app: &Path, launcher: Launcher) -> std::io::Result<()>
 }
 
 /// A scratch copy of an example, with its app in a repository.
-struct Theatre {
+struct Demo {
     verifier: tempfile::TempDir,
     app: Repository,
     launcher: String,
 }
 
-impl Theatre {
+impl Demo {
     /// Shows a command and runs it. A word in capitals stands for a path.
     async fn command(&self, words: &str, out: &Path, expected: Exit) -> Result<(), Failure> {
         let words = format!("blindgate {words}").replace("LAUNCHER", &self.launcher);
@@ -176,40 +178,40 @@ impl Theatre {
     }
 }
 
-async fn play(show: &Show, bundle: &Bundle, out: &Path) -> Result<Exit, Failure> {
-    let defect = bundle.defects.defects.iter().find(|defect| defect.id == show.defect);
+async fn play(show: &Example, example: &Verifier, out: &Path) -> Result<Exit, Failure> {
+    let defect = example.defects.defects.iter().find(|defect| defect.id == show.defect);
     let defect = defect
         .ok_or_else(|| Failure::Broke(format!("the example has no defect {}", show.defect)))?;
     let cannot_copy = || Failure::cannot("copy the example");
-    let theatre = Theatre {
+    let demo = Demo {
         verifier: tempfile::tempdir().map_err(cannot_copy())?,
         app: Repository::empty().await?,
         launcher: show.launcher.to_string(),
     };
-    let (verifier, app) = (theatre.verifier.path(), theatre.app.folder());
-    let restore = || bundle::copy(&bundle.root.join("hidden/reference"), app, true);
+    let (verifier, app) = (demo.verifier.path(), demo.app.folder());
+    let restore = || files::copy(&example.root.join("hidden/reference"), app, true);
     for part in ["public", "hidden"] {
-        bundle::copy(&bundle.root.join(part), &verifier.join(part), true).map_err(cannot_copy())?;
+        files::copy(&example.root.join(part), &verifier.join(part), true).map_err(cannot_copy())?;
     }
     let act = |title: &str| say(&format!("\n{}\n", style(title).bold().underlined()));
-    report::clear(out);
+    out_folder::clear(out);
 
     act("1. Before the build, the owner freezes the verifier and publishes its contract");
     say("To save minutes, the demo qualifies on mutants only, and asks nobody for the time.");
-    report::save(&verifier.join("hidden/defects.yaml"), "format: 1\nqualification: mutants\n")
+    files::save(&verifier.join("hidden/defects.yaml"), "format: 1\nqualification: mutants\n")
         .map_err(Failure::Broke)?;
     let qualify = "qualify --verifier VERIFIER --launcher LAUNCHER --out OUT";
-    theatre.command("freeze --verifier VERIFIER --no-timestamp", out, Exit::Pass).await?;
-    theatre.command(qualify, &verifier.join("state"), Exit::Pass).await?;
-    theatre.command("publish --verifier VERIFIER --app APP", out, Exit::Pass).await?;
-    theatre.app.git(&["symbolic-ref", "HEAD", "refs/heads/feature"]).await?;
+    demo.command("freeze --verifier VERIFIER --no-timestamp", out, Exit::Pass).await?;
+    demo.command(qualify, &verifier.join("state"), Exit::Pass).await?;
+    demo.command("publish --verifier VERIFIER --app APP", out, Exit::Pass).await?;
+    demo.app.git(&["symbolic-ref", "HEAD", "refs/heads/feature"]).await?;
 
     act(&format!("2. The builder commits the app {}", show.story));
     restore().and_then(|()| plant(defect, app, show.launcher)).map_err(cannot_copy())?;
-    theatre.commit("Build the app", "It is done.").await?;
+    demo.commit("Build the app", "It is done.").await?;
     let (run, failing) =
         ("run --verifier VERIFIER --app APP --launcher LAUNCHER --out OUT", out.join("failing"));
-    theatre.command(run, &failing, Exit::Fail).await?;
+    demo.command(run, &failing, Exit::Fail).await?;
     let evidence = std::fs::read(failing.join(EVIDENCE)).unwrap_or_default();
     let evidence: Evidence =
         serde_json::from_slice(&evidence).map_err(Failure::cannot("read the card"))?;
@@ -220,17 +222,17 @@ async fn play(show: &Show, bundle: &Bundle, out: &Path) -> Result<Exit, Failure>
 
     act("3. The builder commits the fix");
     restore().map_err(cannot_copy())?;
-    theatre.commit("Mend the app", "The card showed a missing check.").await?;
-    theatre.command(run, &out.join("correct"), Exit::Pass).await?;
+    demo.commit("Mend the app", "The card showed a missing check.").await?;
+    demo.command(run, &out.join("correct"), Exit::Pass).await?;
 
     act("4. The blind final: a fresh build, seeds that the builder has never met, and one attempt");
-    theatre.command(&format!("{run} --stage final"), out, Exit::Pass).await?;
+    demo.command(&format!("{run} --stage final"), out, Exit::Pass).await?;
 
     act("5. The history, and the signature on it");
-    theatre.command("log --verifier VERIFIER", out, Exit::Pass).await?;
+    demo.command("log --verifier VERIFIER", out, Exit::Pass).await?;
     say("");
     let verify = format!("verify OUT/{ATTESTATION} --key OUT/{PUBLIC_KEY} --stage final");
-    theatre.command(&verify, out, Exit::Pass).await?;
+    demo.command(&verify, out, Exit::Pass).await?;
     say(&format!("\nThe signed evidence is in {}.", out.display()));
     Ok(Exit::Pass)
 }

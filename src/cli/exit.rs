@@ -2,9 +2,9 @@
 
 use std::process::ExitCode;
 
-use crate::evidence::Verdict;
-use crate::failure::Failure;
-use crate::report;
+use blindgate_base::failure::Failure;
+use blindgate_contract::evidence::Verdict;
+use blindgate_feedback::output;
 
 pub const HELP: &str = "Exit codes: 0 pass, 1 fail, 2 bad usage or a bad verifier file, 3 no verdict, 4 refused by the protocol.";
 
@@ -17,14 +17,13 @@ pub enum Exit {
     Refused = 4,
 }
 
-impl Failure {
-    pub fn report(self) -> Exit {
-        report::warn(&match &self {
-            Self::File(error) => report::diagnosis(error),
-            other => other.to_string(),
-        });
-        Exit::from(&self)
-    }
+/// Prints `failure`, and gives its exit code.
+pub fn report(failure: Failure) -> Exit {
+    output::warn(&match &failure {
+        Failure::File(error) => output::diagnosis(error),
+        other => other.to_string(),
+    });
+    Exit::from(&failure)
 }
 
 impl From<&Failure> for Exit {

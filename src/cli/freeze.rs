@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_contract::SPEC;
+use blindgate_feedback::output::say;
+use blindgate_ledger::manifest::{self, Frozen};
+use blindgate_oracle::verifier::{self, Verifier};
+use blindgate_signing::TIMESTAMP_URL;
+
 use super::{Exit, Failure, app, place};
-use crate::bundle::{self, Bundle};
-use crate::manifest::{self, Authority, Frozen, GUIDE, SPEC};
-use crate::report::say;
-use crate::signing::TIMESTAMP_URL;
+use crate::freeze::{Authority, GUIDE};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,12 +49,12 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         if reason.is_none() && old.check(root).is_ok() {
             reason = Some(format!("the final bank was spent, as {why}"));
         }
-        if reason.is_some() && manifest::renew_final_bank(root, &old)? {
+        if reason.is_some() && crate::freeze::renew_final_bank(root, &old)? {
             say(&format!("The final bank was spent, as {why}. It has new seeds now."));
         }
     }
     let (frozen, is_new) =
-        manifest::freeze(root, (reason, args.pending), authority.as_ref()).await?;
+        crate::freeze::freeze(root, (reason, args.pending), authority.as_ref()).await?;
     let (number, digest) = (frozen.manifest.number, &frozen.digest);
     let stamp = if frozen.timestamp.is_some() { "with a timestamp" } else { "without a timestamp" };
     say(&match (is_new, number) {
@@ -83,10 +86,10 @@ pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
     let root: &Path = &args.verifier;
     let frozen = Frozen::current(root)?;
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
-    bundle::leaks(&Bundle::load(root)?)?.into_iter().try_for_each(Err)?;
+    verifier::leaks(&Verifier::load(root)?)?.into_iter().try_for_each(Err)?;
     let count = manifest::publish(root, &app::folder(&args.app)?)?;
     say(&format!("Copied {count} files to {}. Commit them.", args.app.join(SPEC).display()));
-    say(&match manifest::publish_guide(&args.app)? {
+    say(&match crate::freeze::publish_guide(&args.app)? {
         true => format!(
             "{GUIDE} is a guide for the builder. Point to it from the agent's instructions."
         ),

@@ -3,12 +3,13 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use blindgate_feedback::hook::install::{self, Agent};
+use blindgate_feedback::hook::{self, Checks, Event, Ruling};
+use blindgate_feedback::output::say;
+use blindgate_ledger::git::Workspace;
+
 use super::cards::Whence;
 use super::{Exit, Failure};
-use crate::git::Workspace;
-use crate::hook::install::{self, Agent};
-use crate::hook::{self, Checks, Event, Ruling};
-use crate::report::say;
 
 /// What an agent waits beyond the hook's own limit, since a hook that is cut off lets it stop.
 const MARGIN_SECONDS: u64 = 300;

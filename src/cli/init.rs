@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::files;
+use blindgate_base::text::counted;
+use blindgate_contract::Contract;
+use blindgate_feedback::output::say;
+
 use super::{Exit, Failure, app};
 use crate::action::is_repository;
 use crate::author::scaffold::{self, SCHEMAS};
-use crate::contract::Contract;
-use crate::report::log::counted;
-use crate::report::{self, say};
 
 const GATE: &str = include_str!("../../templates/github/gate.yml");
 const QUALIFY: &str = include_str!("../../templates/github/qualify.yml");
@@ -52,7 +54,7 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
 
 fn verifier(root: &Path, description: Option<&Path>) -> Result<(), Failure> {
     let save = |(path, bytes): &(PathBuf, Vec<u8>)| {
-        report::save(&root.join(path), bytes).map_err(Failure::Broke)
+        files::save(&root.join(path), bytes).map_err(Failure::Broke)
     };
     if root.join("public/claims.yaml").exists() {
         if description.is_some() {
@@ -109,7 +111,7 @@ fn workflows(args: &Args) -> Result<Exit, Failure> {
         if path.symlink_metadata().is_ok() {
             say(&format!("Kept {}, which was there.", path.display()));
         } else {
-            report::save(&path, text).map_err(Failure::Broke)?;
+            files::save(&path, text).map_err(Failure::Broke)?;
             say(&format!("Wrote {}.", path.display()));
         }
     }

@@ -2,17 +2,19 @@
 
 use std::path::PathBuf;
 
+use blindgate_base::digest::Digest;
+use blindgate_base::files;
+use blindgate_base::text::{clip, quoted, suggest};
+use blindgate_contract::evidence::Status;
+use blindgate_feedback::output::say;
+use blindgate_feedback::{log, terminal};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::policy::{Round, Story};
+use blindgate_ledger::store::Ledger;
 use itertools::Itertools;
 
 use super::{Exit, Failure, place};
-use crate::bundle::Digest;
-use crate::evidence::Status;
-use crate::git::Change;
-use crate::ledger::Ledger;
-use crate::protocol::{Round, Story};
-use crate::referee::{self, Kept};
-use crate::report::{self, log, say, terminal};
-use crate::source::{clip, suggest};
+use crate::recorded_run::{self, OwnerRecord};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,10 +93,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
                 true => serde_json::json!({"format": 1, "stats": stats()}),
                 false => serde_json::json!({"format": 1, "series": stories}),
             };
-            say(report::json(&all).map_err(Failure::Broke)?.trim_end());
+            say(files::json(&all).map_err(Failure::Broke)?.trim_end());
         }
         (_, []) => say("The ledger has no execution yet."),
-        _ if args.stats => say(&report::stats::table(&stats())),
+        _ if args.stats => say(&blindgate_feedback::stats::table(&stats())),
         (Some(id), _) => claim(&ledger, &stories, id).await?,
         (None, [story]) => say(&log::story(story)),
         (None, _) => say(&log::overview(&stories, history)),
@@ -109,7 +111,7 @@ async fn quote(ledger: &Ledger, title: &str, object: &Digest) -> Result<(), Fail
 
 fn section(title: &str, text: &str) {
     if !text.is_empty() {
-        say(&format!("\n{title}\n{}", terminal::quoted(&text.replace('\t', "    "))));
+        say(&format!("\n{title}\n{}", quoted(&text.replace('\t', "    "))));
     }
 }
 
@@ -130,8 +132,10 @@ async fn execution(ledger: &Ledger, number: usize) -> Result<(), Failure> {
         }
     }
     let Some(end) = &execution.end else { return Ok(()) };
-    let (kept, (told, _)) =
-        (ledger.json::<Kept>(&end.private).await?, referee::evidence(ledger, number).await?);
+    let (kept, (told, _)) = (
+        ledger.json::<OwnerRecord>(&end.private).await?,
+        recorded_run::evidence(ledger, number).await?,
+    );
     say(&format!("\n{}", terminal::evidence(kept.findings.as_ref().unwrap_or(&told))));
     section("The reviewer's prompt:", &kept.review_prompt.unwrap_or_default());
     section("To list these as known, in hidden/known.yaml:", &kept.listing);
@@ -166,7 +170,7 @@ async fn claim(ledger: &Ledger, stories: &[Story], id: &str) -> Result<(), Failu
                 continue;
             }
             say(&format!("\n{}\n{}", round.series, log::round(round)));
-            let (evidence, _) = referee::evidence(ledger, round.execution).await?;
+            let (evidence, _) = recorded_run::evidence(ledger, round.execution).await?;
             for card in evidence.cards.iter().filter(|card| card.claim_id.as_ref() == id) {
                 say(&format!("\n{}", terminal::card(card)));
             }
@@ -185,9 +189,9 @@ async fn claim(ledger: &Ledger, stories: &[Story], id: &str) -> Result<(), Failu
             quote(ledger, "", &next.observed.diff.patch).await?;
         }
     }
-    for round in
-        rounds().filter(|round| round.stage == crate::plan::Stage::Final && status(round).is_none())
-    {
+    for round in rounds().filter(|round| {
+        round.stage == blindgate_contract::step::Stage::Final && status(round).is_none()
+    }) {
         let number = round.execution;
         say(&format!(
             "\nThe final {number} named no claims. `--execution {number}` shows them to the owner."

@@ -22,12 +22,11 @@ mod verify;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
+use blindgate_base::failure::{Failure, crash_site, silence_panics};
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
 use exit::Exit;
-
-use crate::failure::{Failure, crash_site, silence_panics};
 
 /// Judges a running app from outside, against a hidden model, through races and faults.
 #[derive(Parser)]
@@ -81,7 +80,7 @@ pub fn main() -> ExitCode {
     if let [_, helper, rest @ ..] = words.as_slice()
         && helper == "__helper"
     {
-        return crate::launch::helper_main(rest);
+        return blindgate_driver::launch::helper_main(rest);
     }
     let is_hook = hook::is_called_by_an_agent(&words);
     let command = match Cli::try_parse() {
@@ -98,7 +97,7 @@ pub fn main() -> ExitCode {
     };
     let done = std::panic::catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Failure::Broke(crash_site())));
-    done.unwrap_or_else(if is_hook { hook::failed } else { Failure::report }).into()
+    done.unwrap_or_else(if is_hook { hook::failed } else { exit::report }).into()
 }
 
 /// A signal drops the command, and dropping it takes down all that it started.
@@ -126,7 +125,7 @@ async fn dispatch(command: Command) -> Result<Exit, Failure> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "blindgate", &mut script);
-            crate::report::say(String::from_utf8_lossy(&script).trim_end());
+            blindgate_feedback::output::say(String::from_utf8_lossy(&script).trim_end());
             Ok(Exit::Pass)
         }
         Command::Replay(args) => replay::run(args).await,

@@ -2,11 +2,14 @@
 
 use std::path::PathBuf;
 
+use blindgate_base::files;
+use blindgate_feedback::output::say;
+use blindgate_feedback::{log, out_folder, terminal};
+use blindgate_ledger::manifest::Frozen;
+use blindgate_ledger::policy::{Act, Decision, Event, Merged, Whose};
+
 use super::{Exit, Failure, place};
-use crate::manifest::Frozen;
-use crate::protocol::{Act, Decision, Event, Merged, Whose};
-use crate::referee::Kept;
-use crate::report::{self, log, say, terminal};
+use crate::recorded_run::OwnerRecord;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -144,14 +147,14 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
     if let Command::Release { numbered, out } = &command
         && let Some(end) =
             &ledger.history.execution(numbered.execution).map_err(Failure::Usage)?.end
-        && let Some(mut findings) = ledger.json::<Kept>(&end.private).await?.findings
+        && let Some(mut findings) = ledger.json::<OwnerRecord>(&end.private).await?.findings
     {
-        let (blind, _) = crate::referee::evidence(&ledger, numbered.execution).await?;
+        let (blind, _) = crate::recorded_run::evidence(&ledger, numbered.execution).await?;
         findings.label(blind.launcher, blind.qualification);
         findings.execution = blind.execution;
-        report::clear(out);
-        let json = report::json(&findings).map_err(Failure::Broke)?;
-        report::save_evidence(out, &findings, json.as_bytes()).map_err(Failure::Broke)?;
+        out_folder::clear(out);
+        let json = files::json(&findings).map_err(Failure::Broke)?;
+        out_folder::save_evidence(out, &findings, json.as_bytes()).map_err(Failure::Broke)?;
         say(&format!("\n{}\n", terminal::evidence(&findings)));
         say("The final bank is spent. Run `blindgate freeze` for a new one, and qualify it.");
     }

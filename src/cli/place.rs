@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use blindgate_base::source::BadInput;
+use blindgate_ledger::git::Origin;
+use blindgate_ledger::store::{DEFAULT_BRANCH, GitBranch, Ledger};
+
 use super::Failure;
-use crate::git::Origin;
-use crate::ledger::{Branch, DEFAULT_BRANCH, Ledger};
-use crate::source::BadInput;
 
 #[derive(Clone, clap::Args)]
 #[group(id = "place")]
@@ -37,7 +38,8 @@ impl Args {
         }
         match &self.ledger {
             Some(url) => {
-                Ledger::on(Branch::new(&Origin::of_the_user(url), &self.ledger_branch).await?).await
+                Ledger::on(GitBranch::new(&Origin::of_the_user(url), &self.ledger_branch).await?)
+                    .await
             }
             None => Ledger::open(&self.state()),
         }

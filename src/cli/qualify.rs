@@ -3,12 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use blindgate_base::files;
+use blindgate_driver::launch::Launcher;
+use blindgate_engine::pool::Jobs;
+use blindgate_engine::qualify::{self, Orders, Part, Qualification, Shard};
+use blindgate_feedback::output;
+use blindgate_feedback::progress::Reporter;
+use blindgate_ledger::manifest::verifier_digest;
+use blindgate_oracle::verifier::Verifier;
+
 use super::{Exit, Failure};
-use crate::bundle::{Bundle, Digest};
-use crate::crew::Jobs;
-use crate::launch::Launcher;
-use crate::qualify::{self, Orders, Part, Qualification, Shard};
-use crate::report::{self, Reporter, matrix};
+use crate::matrix;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -43,9 +48,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     if args.patch.is_none() {
         _ = std::fs::remove_file(&copy);
     }
-    let digest = Digest::of_bundle(&args.verifier)?;
-    let bundle = Arc::new(Bundle::load(&args.verifier)?);
-    let is_unchanged = || match Digest::of_bundle(&args.verifier)? == digest {
+    let digest = verifier_digest(&args.verifier)?;
+    let verifier = Arc::new(Verifier::load(&args.verifier)?);
+    let is_unchanged = || match verifier_digest(&args.verifier)? == digest {
         true => Ok(()),
         false => Err(Failure::Broke(
             "the verifier changed while it was being qualified; qualify it again".to_owned(),
@@ -55,30 +60,30 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let orders =
         Orders { launcher: args.launcher, jobs: args.jobs, progress: &|it| reporter.show(it) };
     if let Some(patch) = &args.patch {
-        let row = qualify::try_patch(&bundle, digest.clone(), orders, patch).await?;
+        let row = qualify::try_patch(&verifier, digest.clone(), orders, patch).await?;
         drop(reporter);
-        report::say(&matrix::patch(&row));
+        output::say(&matrix::patch(&row));
         let is_caught = row.failed.values().all(|claims| !claims.is_empty());
         return Ok(if is_caught { Exit::Pass } else { Exit::Fail });
     }
     if let Some(shard) = args.shard {
-        let part = qualify::play(&bundle, digest.clone(), orders, shard).await?;
+        let part = qualify::play(&verifier, digest.clone(), orders, shard).await?;
         drop(reporter);
         is_unchanged()?;
-        report::say(&matrix::shard(&part));
-        report::save_json(&copy, &part).map_err(Failure::Broke)?;
+        output::say(&matrix::shard(&part));
+        files::save_json(&copy, &part).map_err(Failure::Broke)?;
         return Ok(if part.record.reasons.is_empty() { Exit::Pass } else { Exit::Fail });
     }
     let record = match args.merge.as_slice() {
-        [] => qualify::run(&bundle, digest.clone(), orders).await?,
-        places => qualify::merge(&bundle, &digest, args.launcher, Part::read_all(places)?)?,
+        [] => qualify::run(&verifier, digest.clone(), orders).await?,
+        places => qualify::merge(&verifier, &digest, args.launcher, Part::read_all(places)?)?,
     };
     drop(reporter);
     is_unchanged()?;
-    report::say(&matrix::qualification(&record));
+    output::say(&matrix::qualification(&record));
     let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
     for path in [Qualification::path(&state, args.launcher), copy] {
-        report::save_json(&path, &record).map_err(Failure::Broke)?;
+        files::save_json(&path, &record).map_err(Failure::Broke)?;
     }
     Ok(if record.qualified { Exit::Pass } else { Exit::Fail })
 }

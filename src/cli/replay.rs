@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 
+use blindgate_base::failure::Halt;
+use blindgate_base::source::{BadInput, Source};
+use blindgate_base::text::quoted;
+use blindgate_contract::Contract;
+use blindgate_contract::evidence::{Evidence, FORMAT};
+use blindgate_contract::transcript::{Ending, Transcript};
+use blindgate_engine::{candidate, replay};
+use blindgate_feedback::progress::Reporter;
+use blindgate_feedback::{output, terminal};
+
 use super::{Exit, Failure, app};
-use crate::contract::Contract;
-use crate::evidence::{Evidence, FORMAT};
-use crate::gate;
-use crate::gate::replay::{self, Ending, Transcript};
-use crate::probe::Halt;
-use crate::report::{self, Reporter, terminal};
-use crate::source::{BadInput, Source};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,7 +53,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             evidence.replays.len()
         ))
     })?;
-    if script.oracle == crate::judge::Oracle::Test {
+    if script.oracle == blindgate_contract::evidence::Oracle::Test {
         return Err(Failure::Usage("this card is of a test, so its steps are for you to follow; there is nothing to replay".into()));
     }
     let spec = args.spec.unwrap_or_else(|| args.app.app.join("public-spec"));
@@ -68,14 +71,14 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     variables.extend(production.flat_map(|production| production.variables.clone()));
     let reporter = Reporter::new();
     let played = async {
-        let variables = gate::variables(&contract, &variables)?;
-        let mut player =
+        let variables = candidate::variables(&contract, &variables)?;
+        let mut driver =
             candidate.start(&contract, &[], variables, &|progress| reporter.show(progress)).await?;
-        replay::play(&mut player, &contract, script).await
+        replay::play(&mut driver, &contract, script).await
     };
     let transcript = match played.await {
         Err(Halt::App { what, output }) => {
-            report::warn(&terminal::quoted(&output));
+            output::warn(&quoted(&output));
             Transcript {
                 lines: Vec::new(),
                 rounds: 1,
@@ -88,7 +91,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         played => played?,
     };
     drop(reporter);
-    report::say(&terminal::replay(&transcript));
+    output::say(&terminal::replay(&transcript));
     Ok(match transcript.ending {
         Ending::Fixed => Exit::Pass,
         Ending::StillFails { .. } => Exit::Fail,

@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::files;
+use blindgate_base::source::{BadInput, Source};
+use blindgate_contract::evidence::{self, Evidence};
+use blindgate_feedback::html::{self, ForOwner};
+use blindgate_feedback::out_folder::ATTESTATION;
+use blindgate_feedback::output::say;
+use blindgate_ledger::policy::Round;
+use blindgate_ledger::statement::{self, Demands};
+
 use super::{Exit, Failure, place};
-use crate::attest::{self, Demands};
-use crate::evidence::{self, Evidence};
-use crate::protocol::Round;
-use crate::referee::{self, Kept};
-use crate::report::html::{self, ForOwner};
-use crate::report::{self, ATTESTATION, say};
-use crate::signing;
-use crate::source::{BadInput, Source};
+use crate::recorded_run::{self, OwnerRecord};
 
 #[derive(clap::Args)]
 #[command(mut_arg("verifier", |it| it.required(false).help("Make the owner's report, from this verifier's ledger")))]
@@ -39,7 +41,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         }
     };
     let out = args.out.unwrap_or(usual);
-    report::save(&out, page).map_err(Failure::Broke)?;
+    files::save(&out, page).map_err(Failure::Broke)?;
     let warning = if args.place.is_some() {
         " It shows hidden material, so keep it from the builder."
     } else {
@@ -59,8 +61,8 @@ fn for_builder(path: &Path) -> Result<String, Failure> {
         evidence.ok_or_else(|| BadInput::file(path, "is no evidence of this release", remedy))?;
     let rounds = |source: Source| {
         let anything = Demands::default();
-        let statement = signing::unchecked_statement(&source.text)?;
-        let rounds = attest::check(&statement, &bytes, &anything)?.rounds;
+        let statement = blindgate_signing::unchecked_statement(&source.text)?;
+        let rounds = statement::check(&statement, &bytes, &anything)?.rounds;
         serde_json::from_value::<Vec<Round>>(rounds.into()).map_err(|error| error.to_string())
     };
     let attestation = path.with_file_name(ATTESTATION);
@@ -80,10 +82,10 @@ async fn for_owner(place: &place::Args, number: Option<usize>) -> Result<String,
             "no execution has ended yet; for a trial, name its evidence.json instead".into(),
         )
     })?;
-    let (told, _) = referee::evidence(&ledger, number).await?;
+    let (told, _) = recorded_run::evidence(&ledger, number).await?;
     let execution = history.execution(number).map_err(Failure::Usage)?;
     let Some(end) = &execution.end else { return Err(Failure::Broke("it has not ended".into())) };
-    let kept: Kept = ledger.json(&end.private).await?;
+    let kept: OwnerRecord = ledger.json(&end.private).await?;
     let qualification = ledger.json(&execution.start.terms.qualification).await.ok();
     let evidence = match kept.findings {
         Some(findings) => Evidence {
@@ -95,6 +97,10 @@ async fn for_owner(place: &place::Args, number: Option<usize>) -> Result<String,
         },
         None => told,
     };
-    let owner = ForOwner { qualification, breakdown: kept.breakdown, app_logs: kept.app_logs };
+    let owner = ForOwner {
+        matrix: qualification.iter().flat_map(crate::matrix::marks).collect(),
+        breakdown: kept.breakdown,
+        app_logs: kept.app_logs,
+    };
     html::page(&evidence, &history.story_of(execution).rounds, Some(&owner)).map_err(Failure::Broke)
 }

@@ -4,26 +4,30 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Halt;
+use blindgate_base::files;
+use blindgate_contract::Build;
+use blindgate_contract::evidence::Verdict;
+use blindgate_contract::step::Stage;
+use blindgate_engine::pool::Jobs;
+use blindgate_engine::qualify::Qualification;
+use blindgate_engine::run::{self, Options, Outcome};
+use blindgate_feedback::progress::Reporter;
+use blindgate_feedback::summary::{self, Feedback};
+use blindgate_feedback::{out_folder, output, terminal};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::manifest::{Frozen, redact, verifier_digest};
+use blindgate_ledger::policy::Execution;
+use blindgate_oracle::plan::Plan;
+use blindgate_oracle::verifier::Verifier;
+use blindgate_signing::Signer;
 use clap::builder::NonEmptyStringValueParser;
 use jiff::Timestamp;
 
 use super::{Exit, Failure, app, place};
 use crate::attest;
-use crate::bundle::{Bundle, Digest};
-use crate::contract::Build;
-use crate::crew::Jobs;
-use crate::evidence::Verdict;
-use crate::feedback::{self, Feedback};
-use crate::gate::{self, Options, Outcome};
-use crate::git::Change;
-use crate::manifest::{Frozen, veil};
-use crate::plan::{Plan, Stage};
-use crate::probe::Halt;
-use crate::protocol::Execution;
-use crate::qualify::Qualification;
-use crate::referee::{self, Referee, Revealed};
-use crate::report::{self, Reporter, terminal};
-use crate::signing::Signer;
+use crate::recorded_run::{self, RecordedRun, Revealed};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +57,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// End without a verdict this long after the app is healthy
-    #[arg(long, value_name = "SECONDS", default_value_t = gate::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = run::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     time_limit: u64,
     /// Play the sequences on this many deployments at once; the verdict is the same
     #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
@@ -70,7 +74,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    report::clear(&args.out);
+    out_folder::clear(&args.out);
     if args.trial { trial(&args).await } else { recorded(&args).await }
 }
 
@@ -78,10 +82,10 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     if args.stage == Stage::Final {
         return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
     }
-    let bundle = Arc::new(Bundle::load(&args.place.verifier)?);
-    let (candidate, variables) = args.app.candidate(&bundle.contract.deployment)?;
-    let plan = Arc::new(Plan::new(&bundle, &bundle.feedback)?);
-    let hunt = args.hunt.as_ref().map(|name| bundle.contract.claims.named(name)).transpose();
+    let verifier = Arc::new(Verifier::load(&args.place.verifier)?);
+    let (candidate, variables) = args.app.candidate(&verifier.contract.deployment)?;
+    let plan = Arc::new(Plan::new(&verifier, &verifier.feedback)?);
+    let hunt = args.hunt.as_ref().map(|name| verifier.contract.claims.named(name)).transpose();
     let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
     let reporter = Reporter::new();
     let options = Options {
@@ -93,26 +97,26 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
         progress: &|progress| reporter.show(progress),
         ..Options::new(&variables)
     };
-    let Outcome { mut evidence, private } = gate::run(&bundle, &plan, &candidate, options).await;
+    let Outcome { mut evidence, private } = run::run(&verifier, &plan, &candidate, options).await;
     drop(reporter);
     evidence.label(args.app.launcher_name(), None);
     evidence
         .not_checked
-        .extend(bundle.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
-    let saved = report::json(&evidence)
-        .and_then(|json| report::save_evidence(&args.out, &evidence, json.as_bytes()));
+        .extend(verifier.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
+    let saved = files::json(&evidence)
+        .and_then(|json| out_folder::save_evidence(&args.out, &evidence, json.as_bytes()));
     // A verdict that could not be written is none.
     if saved.is_ok() {
-        report::say(&terminal::evidence(&evidence));
+        output::say(&terminal::evidence(&evidence));
     }
     if let Some(halt) = private.breakdown.filter(|halt| !matches!(halt, Halt::Machine(_))) {
-        Failure::from(halt).report();
+        super::exit::report(halt.into());
     }
     if !private.listing.is_empty() {
-        _ = report::save(&args.out.join(report::LISTING), &private.listing);
+        _ = files::save(&args.out.join(out_folder::LISTING), &private.listing);
     }
     if !private.app_logs.is_empty() {
-        _ = report::save(&args.out.join("app.log"), &private.app_logs);
+        _ = files::save(&args.out.join("app.log"), &private.app_logs);
     }
     saved.map(|()| evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
@@ -128,7 +132,7 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
     keep_apart(&app, [root, &state])?;
     let frozen = Frozen::current(root)?;
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
-    let contract = Bundle::load(root).map_err(veil(root))?.contract;
+    let contract = Verifier::load(root).map_err(redact(root))?.contract;
     let qualification = qualification(args, &state)?;
     let frozen = frozen.ok_or_else(|| Frozen::missing(root))?;
     let change = change(args, &app, &contract.build).await?;
@@ -145,33 +149,33 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
             && change.base_has(&it.start.observed.commit_out).await
     };
     let recent = (change.author.as_str(), rules.window(Timestamp::now()));
-    referee::note_merges(&mut ledger, recent, "git", is_merged).await?;
+    recorded_run::note_merges(&mut ledger, recent, "git", is_merged).await?;
     let reporter = Reporter::new();
-    let referee = Referee {
+    let recorded_run = RecordedRun {
         frozen: &frozen,
         contract: &contract,
         launcher: args.app.launcher,
         qualification: Digest::of(&qualification),
         review_key: std::env::var("BLINDGATE_REVIEW_KEY").ok().filter(|key| !key.is_empty()),
         jobs: args.jobs,
-        sabotage: args.crash.then_some(gate::Sabotage::Crash),
+        sabotage: args.crash.then_some(run::Sabotage::Crash),
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };
     let revealed = Revealed { root: root.clone(), qualification, _scratch: None };
-    let judged = referee.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await;
+    let judged = recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await;
     drop(reporter);
     let standing = async {
         let judged = judged?;
         let evidence =
             attest::publish(&ledger, judged.execution, &[Signer::Key(key)], &args.out).await?;
-        referee::standing(&ledger.history, rules, &change, judged, evidence)
+        recorded_run::standing(&ledger.history, rules, &change, judged, evidence)
     }
     .await;
     let feedback = Feedback::new(&change.commit, standing.as_ref());
-    let saved = report::save_json(&args.out.join(feedback::FILE), &feedback);
+    let saved = files::save_json(&args.out.join(summary::FILE), &feedback);
     let standing = standing?;
-    report::say(&standing.text());
+    output::say(&standing.text());
     saved.map(|()| standing.evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
 
@@ -208,7 +212,7 @@ fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
 /// The stored qualification, if it is in force.
 fn qualification(args: &Args, state: &Path) -> Result<Vec<u8>, Failure> {
     let (root, launcher) = (&args.place.verifier, args.app.launcher);
-    let digest = Digest::of_bundle(root).map_err(veil(root))?;
+    let digest = verifier_digest(root).map_err(redact(root))?;
     let stored = std::fs::read(Qualification::path(state, launcher))
         .map_err(|_| format!("the verifier has not been qualified under the {launcher} launcher"));
     let in_force =

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::failure::Failure;
-use crate::report;
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
 
 macro_rules! files {
     ($($path:literal),* $(,)?) => {
@@ -40,21 +40,24 @@ pub fn write(folder: &Path) -> Result<(), Failure> {
     }
     FILES
         .iter()
-        .try_for_each(|(path, text)| report::save(&folder.join(path), text))
+        .try_for_each(|(path, text)| files::save(&folder.join(path), text))
         .map_err(Failure::Broke)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bundle::{Digest, example};
+    use blindgate_ledger::manifest::verifier_digest;
 
     #[test]
     fn it_is_the_whole_example_and_overwrites_nothing() {
         let folder = tempfile::tempdir().unwrap();
         write(folder.path()).unwrap();
-        let digest = |root: &Path| Digest::of_bundle(root).unwrap();
-        assert_eq!(digest(folder.path()), digest(&example("directory").root));
+        let digest = |root: &Path| verifier_digest(root).unwrap();
+        assert_eq!(
+            digest(folder.path()),
+            digest(&blindgate_testkit::repository().join("examples/directory"))
+        );
         assert!(write(folder.path()).is_err());
     }
 }

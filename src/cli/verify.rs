@@ -2,15 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::source::{BadInput, Source};
+use blindgate_base::text::clip;
+use blindgate_contract::evidence::EVIDENCE;
+use blindgate_contract::step::Stage;
+use blindgate_feedback::{log, output};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::statement::{self, Attested, Demands};
+use blindgate_signing::{Roots, Signatory};
 use itertools::Itertools;
 
 use super::{Exit, Failure};
-use crate::attest::{self, Attested, Demands};
-use crate::git::Change;
-use crate::plan::Stage;
-use crate::report::{self, EVIDENCE, log};
-use crate::signing::{self, Roots, Signatory};
-use crate::source::{BadInput, Source, clip};
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("signer").required(true).args(["key", "identity"])))]
@@ -102,10 +104,10 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
     };
     let refuse =
         |why| Failure::Refused(format!("{} is not accepted: {why}", args.bundle.display()));
-    let bundles = signing::split(&String::from_utf8_lossy(&file)).map_err(refuse)?;
+    let bundles = blindgate_signing::split(&String::from_utf8_lossy(&file)).map_err(refuse)?;
     let accept = |bundle: &String| -> Result<(String, Attested), String> {
-        let opened = signing::open(bundle, &signatory, &roots)?;
-        Ok((opened.signer, attest::check(&opened.statement, &evidence, &demands)?))
+        let opened = blindgate_signing::open(bundle, &signatory, &roots)?;
+        Ok((opened.signer, statement::check(&opened.statement, &evidence, &demands)?))
     };
     let name = |number, why: String| match bundles.len() {
         1 => clip(&why, 1000),
@@ -117,13 +119,13 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
         .partition_result();
     let (signer, attested) = good.first().ok_or_else(|| refuse(bad.concat()))?;
     if !bad.is_empty() {
-        report::warn(&format!("Passed over:{}", bad.concat()));
+        output::warn(&format!("Passed over:{}", bad.concat()));
     }
     if let Some(commit) =
         args.commit.as_ref().filter(|it| !it.eq_ignore_ascii_case(&attested.commit))
     {
-        report::say(&format!("{commit} has the same app as the commit that was judged."));
+        output::say(&format!("{commit} has the same app as the commit that was judged."));
     }
-    report::say(&log::attested(attested, signer));
+    output::say(&log::attested(attested, signer));
     Ok(attested.verdict.into())
 }

@@ -3,14 +3,14 @@
 use std::process::Command;
 use std::time::Duration;
 
+use blindgate_base::text::clip;
+use blindgate_contract::{Claim, schemas};
+use blindgate_driver::launch;
+use blindgate_oracle::verifier::Reviewer;
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::Prompt;
-use crate::bundle::Reviewer;
-use crate::contract::Claim;
-use crate::source::{Schema, clip};
-use crate::{launch, web};
 
 const MAX_REPLY: usize = 1 << 20;
 const TRIES: u64 = 3;
@@ -63,7 +63,7 @@ async fn command(
 
 /// The answer's schema, in the narrower form that endpoints can enforce.
 fn strict_schema(requirements: &[&Claim]) -> Result<Value, String> {
-    let whole = Schema::REVIEW_ANSWER.value().map_err(|error| error.to_string())?;
+    let whole = schemas::REVIEW_ANSWER.value().map_err(|error| error.to_string())?;
     let mut findings = whole["properties"]["findings"].clone();
     let ids: Vec<_> = requirements.iter().map(|claim| &claim.id).collect();
     findings["items"]["properties"]["claim"]["enum"] = json!(ids);
@@ -82,7 +82,7 @@ async fn endpoint(
     let base = reviewer.endpoint.as_deref().unwrap_or_default().trim_end_matches('/');
     let url = format!("{base}/chat/completions");
     let url = match key {
-        Some(_) => web::confidential_url("the endpoint", &url)?,
+        Some(_) => blindgate_web::confidential_url("the endpoint", &url)?,
         None => Url::parse(&url).map_err(|error| format!("the endpoint is no URL: {error}"))?,
     };
     let body = json!({
@@ -96,7 +96,7 @@ async fn endpoint(
             "json_schema": {"name": "review", "strict": true, "schema": strict_schema(requirements)?},
         },
     });
-    let (client, mut why) = (web::client(&url)?, String::new());
+    let (client, mut why) = (blindgate_web::client(&url)?, String::new());
     for attempt in 1..=TRIES {
         let mut request = client.post(url.clone()).timeout(reviewer.time_limit() * 2).json(&body);
         if let Some(key) = key {

@@ -2,13 +2,13 @@
 
 mod ask;
 
+use blindgate_base::digest::Digest;
+use blindgate_base::text::clip;
+use blindgate_contract::evidence::{Examined, Opinion, Review, ReviewAnswer};
+use blindgate_contract::{Claim, Contract, schemas};
+use blindgate_oracle::verifier::Reviewer;
 use itertools::Itertools;
 use serde::Deserialize;
-
-use crate::bundle::{Digest, Reviewer};
-use crate::contract::{Claim, Contract};
-use crate::evidence::{Answer, Examined, Opinion, Review};
-use crate::source::{Schema, clip};
 
 /// A change to the instructions is a new file and a new number.
 const PROMPT_VERSION: u32 = 1;
@@ -127,7 +127,7 @@ fn parse(reply: &str) -> Result<Parsed, String> {
     let fenced = reply.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(reply, |inner| inner.trim_start_matches("json"));
     let value = serde_json::from_str(json).map_err(|_| "the answer is not JSON")?;
-    Schema::REVIEW_ANSWER
+    schemas::REVIEW_ANSWER
         .check(&value)
         .map_err(|it| format!("the answer breaks its schema ({it})"))?;
     serde_json::from_str(json).map_err(|error| error.to_string())
@@ -136,12 +136,12 @@ fn parse(reply: &str) -> Result<Parsed, String> {
 /// The worst that was said of `claim`. An acceptance without a reason is none.
 fn finding(claim: &Claim, opinions: &[Opinion], silence: &str) -> Opinion {
     let counts = |it: &&Opinion| {
-        it.claim == claim.id && (it.answer != Answer::Holds || !it.reason.trim().is_empty())
+        it.claim == claim.id && (it.answer != ReviewAnswer::Holds || !it.reason.trim().is_empty())
     };
     let worst = opinions.iter().filter(counts).max_by_key(|it| it.answer);
     Opinion {
         claim: claim.id.clone(),
-        answer: worst.map_or(Answer::Inconclusive, |it| it.answer),
+        answer: worst.map_or(ReviewAnswer::Inconclusive, |it| it.answer),
         reason: clip(worst.map_or(silence, |it| &it.reason), 600),
     }
 }

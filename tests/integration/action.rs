@@ -9,20 +9,20 @@ use crate::common::*;
 
 const MARKER: &str = "xyzzy";
 
-fn qualified_with(lab: Lab) -> Hub {
-    lab.append(MODEL, &format!("# {MARKER}\n"));
-    let hub = Hub::new(lab.switchable(), "process");
+fn qualified_with(sandbox: Sandbox) -> Hub {
+    sandbox.append(MODEL, &format!("# {MARKER}\n"));
+    let hub = Hub::new(sandbox.switchable(), "process");
     hub.qualify().exits(0).says("QUALIFIED");
     hub
 }
 
 fn qualified() -> Hub {
-    qualified_with(Lab::counter())
+    qualified_with(Sandbox::counter())
 }
 
 /// When git asked for the verifier's model, in Unix milliseconds.
 pub fn model_fetches(hub: &Hub) -> Vec<u64> {
-    let model = hub.lab.git_in("verifier", &["rev-parse", "HEAD:hidden/model.star"]);
+    let model = hub.sandbox.git_in("verifier", &["rev-parse", "HEAD:hidden/model.star"]);
     let requests = hub.list("requests");
     let wants = requests.iter().filter(|it| it["lines"].to_string().contains(&model));
     wants.map(|it| it["at"].as_u64().unwrap()).collect()
@@ -40,17 +40,17 @@ fn was_ever_green(hub: &Hub) -> bool {
 #[test]
 fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
     let hub = qualified();
-    let lab = &hub.lab;
-    lab.quirk("no_limit");
+    let sandbox = &hub.sandbox;
+    sandbox.quirk("no_limit");
     hub.commit("Build\n\nBlindgate-Cost: 3");
     hub.gate().ends_in("FAIL").never_shows(MARKER);
     assert_eq!(hub.check(), "failure: Failed, with 1 card");
     let filters = vec![(r"[0-9a-f]{32,}", "[id]"), (r"127\.0\.0\.1:\d+", "[server]")];
     insta::with_settings!({filters => filters}, { insta::assert_snapshot!(hub.comment()) });
-    assert!(hub.comment().contains(lab.read("summary").trim()));
+    assert!(hub.comment().contains(sandbox.read("summary").trim()));
     hub.verify("out").exits(1);
 
-    lab.quirk("");
+    sandbox.quirk("");
     assert!(!model_fetches(&hub).is_empty());
     hub.fake("clear", json!({}));
     hub.gate().ends_in("FAIL").says("nothing was spent");
@@ -70,7 +70,7 @@ fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
             ("success: Passed the blind final", 3)
         );
     }
-    let outputs = lab.read("outputs");
+    let outputs = sandbox.read("outputs");
     for (name, value) in [("verdict", "PASS"), ("stage", "final"), ("rounds-left", "11")] {
         let last = outputs.rsplit_once(&format!("{name}<<")).unwrap().1;
         assert_eq!(last.lines().nth(1), Some(value), "{outputs}");
@@ -78,8 +78,9 @@ fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
     assert_eq!(hub.rounds()[0]["declared"][0]["cost"], 3.0);
     hub.verify("out").exits(0).says("3 executions, of which 1 failed");
 
-    let kind = crate::attestation::statement(lab, "out/attestation.sigstore.json")["predicateType"]
-        .clone();
+    let kind =
+        crate::attestation::statement(sandbox, "out/attestation.sigstore.json")["predicateType"]
+            .clone();
     let (kind, identity, issuer) =
         (kind.as_str().unwrap(), hub.sigstore.fact("identity"), hub.sigstore.fact("issuer"));
     let (bundle, root) = ("--bundle out/attestation.sigstore.json", "sigstore/trusted-root.json");
@@ -88,33 +89,33 @@ fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
          --certificate-oidc-issuer {issuer} --type {kind} --use-signed-timestamps \
          --insecure-ignore-tlog --insecure-ignore-sct out/evidence.json"
     );
-    tool(lab.program("cosign").args(cosign.split(' ')));
+    tool(sandbox.program("cosign").args(cosign.split(' ')));
     let gh = format!(
         "attestation verify out/evidence.json {bundle} --custom-trusted-root {root} --repo {APP} \
          --cert-identity {identity} --predicate-type {kind}"
     );
     let offline =
         [("GH_NO_UPDATE_NOTIFIER", "1"), ("GH_TELEMETRY", "false"), ("DO_NOT_TRACK", "1")];
-    tool(lab.program("gh").envs(offline).env("HOME", lab.path("tmp")).args(gh.split(' ')));
+    tool(sandbox.program("gh").envs(offline).env("HOME", sandbox.path("tmp")).args(gh.split(' ')));
 }
 
 #[test]
 fn green_needs_the_base_and_the_last_qualified_manifest() {
     let hub = qualified();
-    let lab = &hub.lab;
+    let sandbox = &hub.sandbox;
     hub.commit("Build");
     hub.gate().ends_in("PASS");
     assert_check(&hub, "success");
 
-    lab.append(MODEL, "# stricter\n");
+    sandbox.append(MODEL, "# stricter\n");
     hub.push_verifier();
     hub.qualify().exits(4).says("a hidden file has changed");
-    lab.blindgate(&format!("{FREEZE} --reason stricter")).exits(0);
+    sandbox.blindgate(&format!("{FREEZE} --reason stricter")).exits(0);
     hub.push_verifier();
     hub.gate().ends_in("PASS").says("nothing was spent");
     hub.qualify().exits(0);
     hub.qualify().exits(0).says("already");
-    lab.git_in("verifier", &["revert", "--no-edit", "HEAD", "HEAD~"]);
+    sandbox.git_in("verifier", &["revert", "--no-edit", "HEAD", "HEAD~"]);
     hub.push_verifier();
     hub.qualify().exits(4).says("manifest 2 has qualified");
     hub.pull(json!({"draft": true}));
@@ -123,14 +124,14 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
     assert_eq!(hub.rounds()[2]["terms"]["manifest_number"], 2);
 
     hub.pull(json!({"draft": false}));
-    lab.git("switch --quiet main");
-    lab.write("app/other.txt", "");
-    lab.commit_in("app", "Another's work");
+    sandbox.git("switch --quiet main");
+    sandbox.write("app/other.txt", "");
+    sandbox.commit_in("app", "Another's work");
     hub.push();
-    lab.git("switch --quiet feature");
+    sandbox.git("switch --quiet feature");
     hub.gate().ends_in("PASS");
     assert_check(&hub, "failure: Passed, but behind its base");
-    lab.git("merge --quiet --no-edit main");
+    sandbox.git("merge --quiet --no-edit main");
     hub.push();
     hub.gate().ends_in("PASS");
     assert_check(&hub, "success");
@@ -138,22 +139,26 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
 
 #[test]
 fn an_engine_that_has_never_qualified_names_the_image_of_the_last_that_has() {
-    let mut hub = Hub::new(Lab::counter(), "process");
+    let mut hub = Hub::new(Sandbox::counter(), "process");
     hub.variables.insert("INPUT_IMAGE".into(), "gate@sha256:old".into());
     hub.qualify().exits(0);
-    let other_image = || hub.lab.finish(hub.job(1).arg("--other-image")).exits(0).stdout;
+    let other_image = || hub.sandbox.finish(hub.job(1).arg("--other-image")).exits(0).stdout;
     assert_eq!(other_image(), "");
 
-    let (lab, entry) = (&hub.lab, "old/ledger/entries/0000/0000001.jsonl");
-    lab.git_in(".", &["clone", "--quiet", "--branch=blindgate-ledger", &hub.bare(VERIFIER), "old"]);
-    let line = lab.read(entry).lines().next().unwrap().replace(env!("CARGO_PKG_VERSION"), "0.0.1");
-    lab.write(entry, &format!("{line}\n"));
-    lab.append(
-        entry,
-        &format!("\"sha256:{}\"\n", &tool(lab.program("sha256sum").arg(entry))[..64]),
+    let (sandbox, entry) = (&hub.sandbox, "old/ledger/entries/0000/0000001.jsonl");
+    sandbox.git_in(
+        ".",
+        &["clone", "--quiet", "--branch=blindgate-ledger", &hub.bare(VERIFIER), "old"],
     );
-    lab.commit_in("old", "Qualify with an earlier release");
-    lab.git_in("old", &["push", "--quiet"]);
+    let line =
+        sandbox.read(entry).lines().next().unwrap().replace(env!("CARGO_PKG_VERSION"), "0.0.1");
+    sandbox.write(entry, &format!("{line}\n"));
+    sandbox.append(
+        entry,
+        &format!("\"sha256:{}\"\n", &tool(sandbox.program("sha256sum").arg(entry))[..64]),
+    );
+    sandbox.commit_in("old", "Qualify with an earlier release");
+    sandbox.git_in("old", &["push", "--quiet"]);
     assert_eq!(other_image(), "gate@sha256:old\n");
     hub.gate().exits(4).says("has not been qualified");
     hub.qualify().exits(0).says("QUALIFIED");
@@ -162,9 +167,9 @@ fn an_engine_that_has_never_qualified_names_the_image_of_the_last_that_has() {
 
 #[test]
 fn what_is_unsafe_or_unready_is_refused_by_name_and_spends_nothing() {
-    let hub = Hub::new(Lab::counter(), "process");
+    let hub = Hub::new(Sandbox::counter(), "process");
     hub.commit("Build");
-    let with = |name: &str, value: &str| hub.lab.finish(hub.job(1).env(name, value));
+    let with = |name: &str, value: &str| hub.sandbox.finish(hub.job(1).env(name, value));
     with("GITHUB_EVENT_NAME", "pull_request").exits(4).says("editable-workflow");
     with("GITHUB_REF", "refs/heads/feature").exits(4).says("not-default-branch");
     with("INPUT_MODE", "qualify").exits(4).says("never for a pull request");
@@ -180,10 +185,10 @@ fn what_is_unsafe_or_unready_is_refused_by_name_and_spends_nothing() {
     with("INPUT_VERIFIER-TOKEN", "wrong").exits(3).says("git failed");
     with("INPUT_VERIFIER-PATH", "elsewhere").exits(2).says("`verifier-path`");
     with("ACTIONS_ID_TOKEN_REQUEST_URL", "").exits(2).says("id-token: write");
-    hub.lab.append("app/public-spec/claims.yaml", "# easier\n");
+    hub.sandbox.append("app/public-spec/claims.yaml", "# easier\n");
     hub.commit("Edit the contract");
     hub.gate().exits(4).says("public-spec/claims.yaml has changed");
-    hub.lab.git(&format!("push --quiet {} main:refs/heads/release", hub.bare(APP)));
+    hub.sandbox.git(&format!("push --quiet {} main:refs/heads/release", hub.bare(APP)));
     hub.pull(json!({"base_ref": "release"}));
     hub.commit("Aim elsewhere");
     hub.gate().exits(4).says("other-base");
@@ -197,20 +202,20 @@ fn what_is_unsafe_or_unready_is_refused_by_name_and_spends_nothing() {
 fn a_cancelled_job_or_a_result_that_is_not_pushed_leaves_no_green() {
     let hub = qualified();
     hub.commit("Build");
-    hub.lab.quirk("hangs");
-    let mut job = Background::start(&hub.lab, &mut hub.job(1));
+    hub.sandbox.quirk("hangs");
+    let mut job = Background::start(&hub.sandbox, &mut hub.job(1));
     job.await_text("judge");
     job.stop(Signal::TERM).exits(3);
     assert_check(&hub, "pending");
 
-    hub.lab.quirk("no_limit");
+    hub.sandbox.quirk("no_limit");
     hub.fake("faults", json!({"git": "push", "skip": 1, "times": -1}));
     assert!(hub.gate().exits(3).never_shows("LIMIT").files.is_empty());
     assert_check(&hub, "failure: NO VERDICT");
     assert!(!hub.comment().contains("LIMIT") && !was_ever_green(&hub));
     assert!(hub.rounds().iter().all(|round| round["spent"] == true && round["result"].is_null()));
 
-    hub.lab.quirk("");
+    hub.sandbox.quirk("");
     hub.fake("clear", json!({}));
     for fault in [
         json!({"git": "push", "times": 2}),
@@ -236,43 +241,43 @@ fn a_verdict_that_cannot_be_signed_is_not_green_until_a_key_signs_it() {
     hub.variables.insert("ACTIONS_ID_TOKEN_REQUEST_TOKEN".into(), "expired".into());
     hub.gate().exits(3).says("could not be signed");
     assert!(!was_ever_green(&hub));
-    tool(hub.lab.program("cosign").env("COSIGN_PASSWORD", "sesame").arg("generate-key-pair"));
-    hub.variables.insert("INPUT_SIGNING-KEY".into(), hub.lab.read("cosign.key"));
+    tool(hub.sandbox.program("cosign").env("COSIGN_PASSWORD", "sesame").arg("generate-key-pair"));
+    hub.variables.insert("INPUT_SIGNING-KEY".into(), hub.sandbox.read("cosign.key"));
     hub.variables.insert("INPUT_SIGNING-KEY-PASSWORD".into(), "sesame".into());
     hub.fake("faults", json!({"path": "comments", "status": 403, "times": -1}));
     hub.gate().ends_in("PASS").says("the comment may be out of date");
     assert_eq!((hub.check().as_str(), hub.rounds().len()), ("success: Passed the blind final", 2));
-    hub.lab.blindgate("verify out/attestation.sigstore.json --key cosign.pub").exits(0);
+    hub.sandbox.blindgate("verify out/attestation.sigstore.json --key cosign.pub").exits(0);
 }
 
 #[test]
 fn a_failed_final_holds_its_author_and_a_merge_frees_a_budget() {
-    let lab = Lab::counter().rules("author: {rounds: 2}");
-    let hub = qualified_with(lab);
-    let lab = &hub.lab;
+    let sandbox = Sandbox::counter().rules("author: {rounds: 2}");
+    let hub = qualified_with(sandbox);
+    let sandbox = &hub.sandbox;
     hub.pull(json!({"draft": true}));
-    lab.quirk("no_limit");
+    sandbox.quirk("no_limit");
     hub.commit("Build");
     hub.gate().ends_in("FAIL").says("1 round left");
-    lab.quirk("");
+    sandbox.quirk("");
     hub.commit("Mend");
     hub.gate().ends_in("PASS");
     hub.pull(json!({"draft": false}));
-    lab.quirk("no_limit");
+    sandbox.quirk("no_limit");
     hub.gate().ends_in("FAIL").never_shows("LIMIT");
     assert_eq!(hub.check(), "failure: Failed the blind final");
     assert!(!hub.comment().contains("LIMIT"));
 
-    lab.quirk("");
+    sandbox.quirk("");
     hub.pull(json!({"open": false, "merged": true}));
     hub.gate().exits(4).says("closed");
-    lab.git("switch --quiet --create next");
+    sandbox.git("switch --quiet --create next");
     hub.commit("Go on");
     hub.pull(json!({"number": 2, "head_ref": "next"}));
-    lab.finish(&mut hub.job(2)).exits(4).says("2 rounds left").says("owner allow-final 3");
+    sandbox.finish(&mut hub.job(2)).exits(4).says("2 rounds left").says("owner allow-final 3");
     assert_check(&hub, "failure: Passed, but has no blind final");
-    lab.owner(&format!("allow-final 3 --ledger {}", hub.bare(VERIFIER))).exits(0);
-    lab.finish(&mut hub.job(2)).ends_in("PASS");
+    sandbox.owner(&format!("allow-final 3 --ledger {}", hub.bare(VERIFIER))).exits(0);
+    sandbox.finish(&mut hub.job(2)).ends_in("PASS");
     assert_check(&hub, "success");
 }
 
@@ -280,9 +285,9 @@ fn a_failed_final_holds_its_author_and_a_merge_frees_a_budget() {
 fn text_from_the_app_stays_text_and_secrets_stay_secret() {
     let hub = qualified();
     let hostile = "@owner ![x](http://127.0.0.1/x) <img src=x> <!-- blindgate --> ``` #1";
-    hub.lab.replace("app/app.py", "HOSTILE = \"", &format!("HOSTILE = \"{hostile}\\n```\\n"));
+    hub.sandbox.replace("app/app.py", "HOSTILE = \"", &format!("HOSTILE = \"{hostile}\\n```\\n"));
     for quirk in ["hostile_text", "dies_at_start"] {
-        hub.lab.quirk(quirk);
+        hub.sandbox.quirk(quirk);
         hub.commit("::error::subject\n\nBlindgate-Agent: ##[error]agent");
         let run = hub.gate().ends_in("FAIL");
         let comment = hub.comment();
@@ -316,7 +321,7 @@ fn a_deploy_key_goes_to_ssh_with_githubs_host_keys() {
     let mut hub = qualified();
     hub.commit("Build");
     hub.fake("meta", json!({"ssh_keys": ["ssh-ed25519 AAAAhost"]}));
-    let (seen, repos) = (hub.lab.path("seen"), hub.lab.path("github/repos"));
+    let (seen, repos) = (hub.sandbox.path("seen"), hub.sandbox.path("github/repos"));
     // It runs here what git asks the server to run.
     let ssh = format!(
         "#!/bin/bash\n{{ echo \"$*\"; cat \"$KEY\" \"$HOSTS\"; stat -c %a \"$KEY\"; }} >{}\n\
@@ -324,14 +329,15 @@ fn a_deploy_key_goes_to_ssh_with_githubs_host_keys() {
         seen.display(),
         repos.display().to_string().replace('/', "\\/")
     );
-    hub.lab.write("bin/ssh", &ssh);
-    std::fs::set_permissions(hub.lab.path("bin/ssh"), PermissionsExt::from_mode(0o755)).unwrap();
-    let path = format!("{}:{}", hub.lab.path("bin").display(), std::env::var("PATH").unwrap());
+    hub.sandbox.write("bin/ssh", &ssh);
+    std::fs::set_permissions(hub.sandbox.path("bin/ssh"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let path = format!("{}:{}", hub.sandbox.path("bin").display(), std::env::var("PATH").unwrap());
     hub.variables.remove("INPUT_VERIFIER-TOKEN");
     hub.variables
         .extend([("PATH".into(), path), ("INPUT_VERIFIER-KEY".into(), "one\r\ntwo".into())]);
     hub.gate().ends_in("PASS");
-    let seen = hub.lab.read("seen");
+    let seen = hub.sandbox.read("seen");
     assert!(seen.contains("StrictHostKeyChecking=yes"), "{seen}");
     assert!(seen.ends_with("\none\ntwo\n127.0.0.1 ssh-ed25519 AAAAhost\n600\n"), "{seen}");
 }

@@ -3,23 +3,23 @@
 use crate::common::*;
 
 fn with_quirk(quirk: &str) -> Outcome {
-    let lab = Lab::counter();
-    lab.replace(DEPLOYMENT, "answer: 10", "answer: 1");
-    lab.trial(&format!("--set QUIRK={quirk}"))
+    let sandbox = Sandbox::counter();
+    sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 1");
+    sandbox.trial(&format!("--set QUIRK={quirk}"))
 }
 
 #[test]
 fn an_app_without_a_procfile_fails() {
-    let lab = Lab::counter();
-    std::fs::remove_file(lab.path("app/Procfile")).unwrap();
-    lab.trial("").ends_in("FAIL").says("Procfile").card("BOOT");
+    let sandbox = Sandbox::counter();
+    std::fs::remove_file(sandbox.path("app/Procfile")).unwrap();
+    sandbox.trial("").ends_in("FAIL").says("Procfile").card("BOOT");
 }
 
 #[test]
 fn an_app_that_is_never_healthy_fails() {
-    let lab = Lab::counter();
-    lab.replace(DEPLOYMENT, "start: 30", "start: 2");
-    let run = lab.trial("--set QUIRK=never_healthy").ends_in("FAIL");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(DEPLOYMENT, "start: 30", "start: 2");
+    let run = sandbox.trial("--set QUIRK=never_healthy").ends_in("FAIL");
     assert_eq!(run.claims("FAIL"), ["BOOT"]);
     assert!(run.claims("PASS").is_empty(), "{run}");
 }
@@ -65,9 +65,9 @@ fn an_endless_answer_fails_whether_fast_or_slow() {
 fn hostile_text_stays_inert() {
     let parse = "import xml.etree.ElementTree as tree; tree.parse('out/junit.xml')";
     for quirk in ["hostile_text", "hostile_json", "dies_at_start"] {
-        let lab = Lab::counter();
-        let run = lab.trial(&format!("--set QUIRK={quirk}")).ends_in("FAIL").says("forged");
-        tool(lab.program("python3").args(["-c", parse]));
+        let sandbox = Sandbox::counter();
+        let run = sandbox.trial(&format!("--set QUIRK={quirk}")).ends_in("FAIL").says("forged");
+        tool(sandbox.program("python3").args(["-c", parse]));
         for text in [&run.stdout, &run.stderr, &run.files["junit.xml"]] {
             let acts = |c: char| (c.is_control() && c != '\n') || c == '\u{202e}';
             assert!(!text.contains(acts), "{quirk}: {text:?}");

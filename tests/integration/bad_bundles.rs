@@ -5,12 +5,12 @@ use crate::common::*;
 /// Breaks a file, and expects the line of `new`, a snippet of it, and a remedy.
 #[track_caller]
 fn diagnosis(file: &str, old: &str, new: &str) -> Outcome {
-    let lab = Lab::counter();
-    lab.replace(file, old, new);
-    let line = 1 + lab.read(file).lines().position(|line| line.contains(new)).unwrap();
-    let run = lab.trial("").exits(2).says(&format!("{file}:{line}")).says(new).says("help:");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(file, old, new);
+    let line = 1 + sandbox.read(file).lines().position(|line| line.contains(new)).unwrap();
+    let run = sandbox.trial("").exits(2).says(&format!("{file}:{line}")).says(new).says("help:");
     assert!(run.files.is_empty(), "{run}");
-    assert_eq!(lab.blindgate("check --verifier verifier").exits(2).stderr, run.stderr);
+    assert_eq!(sandbox.blindgate("check --verifier verifier").exits(2).stderr, run.stderr);
     run
 }
 
@@ -42,28 +42,33 @@ fn bad_hidden_files_are_diagnosed() {
 
 #[test]
 fn a_short_seed_is_named_by_its_line_and_not_shown() {
-    let lab = Lab::counter();
-    lab.append("verifier/hidden/seeds/final.txt", "abc123\n");
-    lab.trial("").exits(2).says("final.txt").says("line 3").never_shows(&lab.seeds("final")[1]);
+    let sandbox = Sandbox::counter();
+    sandbox.append("verifier/hidden/seeds/final.txt", "abc123\n");
+    sandbox
+        .trial("")
+        .exits(2)
+        .says("final.txt")
+        .says("line 3")
+        .never_shows(&sandbox.seeds("final")[1]);
 }
 
 #[test]
 fn a_missing_file_or_folder_is_named() {
-    let lab = Lab::counter();
-    lab.blindgate("check --verifier app").exits(2).says("is not a verifier");
-    lab.blindgate("run --verifier verifier --trial --app nowhere").exits(2).says("nowhere");
-    std::fs::remove_file(lab.path(MODEL)).unwrap();
-    lab.trial("").exits(2).says(MODEL);
+    let sandbox = Sandbox::counter();
+    sandbox.blindgate("check --verifier app").exits(2).says("is not a verifier");
+    sandbox.blindgate("run --verifier verifier --trial --app nowhere").exits(2).says("nowhere");
+    std::fs::remove_file(sandbox.path(MODEL)).unwrap();
+    sandbox.trial("").exits(2).says(MODEL);
 }
 
 #[test]
 fn an_endless_model_is_stopped() {
     let spin = "[None for a in range(2000000000) for b in range(2000000000) if a < 0]";
-    let lab = Lab::counter();
-    lab.replace(MODEL, "s.total += amount", spin);
-    lab.trial("").exits(2).says(MODEL).says("was stopped").says("add").never_shows("5000,000");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(MODEL, "s.total += amount", spin);
+    sandbox.trial("").exits(2).says(MODEL).says("was stopped").says("add").never_shows("5000,000");
     diagnosis(MODEL, "operation(health)", spin);
-    lab.replace(MODEL, spin, "return add(s, amount)");
+    sandbox.replace(MODEL, spin, "return add(s, amount)");
     // The stack runs out in the first statement of the function that calls itself.
-    lab.trial("").exits(2).says(&format!("{MODEL}:10")).says("call stack overflow");
+    sandbox.trial("").exits(2).says(&format!("{MODEL}:10")).says("call stack overflow");
 }

@@ -5,29 +5,29 @@ use crate::compose::require_images;
 use crate::replay::fails_until_fixed;
 
 /// Billing with one seed, and with only these of the claims whose probes wait long.
-pub fn short(kept: &[&str]) -> Lab {
-    let lab = Lab::example("billing");
-    lab.write("verifier/hidden/seeds/feedback.txt", &lab.seeds("feedback")[0]);
-    lab.write("verifier/hidden/seeds/final.txt", &lab.seeds("final")[0]);
+pub fn short(kept: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::example("billing");
+    sandbox.write("verifier/hidden/seeds/feedback.txt", &sandbox.seeds("feedback")[0]);
+    sandbox.write("verifier/hidden/seeds/final.txt", &sandbox.seeds("final")[0]);
     let is_dropped = |id: &str| {
         ["SIGNED", "RACE-SAFE", "SURVIVES", "API-CONFORMS"].contains(&id) && !kept.contains(&id)
     };
-    lab.edit_yaml(CLAIMS, |file| {
+    sandbox.edit_yaml(CLAIMS, |file| {
         file["claims"]
             .as_sequence_mut()
             .unwrap()
             .retain(|it| !is_dropped(it["id"].as_str().unwrap()));
     });
     if is_dropped("SIGNED") {
-        let model = lab.read(MODEL);
-        lab.replace(
+        let model = sandbox.read(MODEL);
+        sandbox.replace(
             MODEL,
             &model[model.find("def guard").unwrap()..model.find("def health").unwrap()],
             "",
         );
     }
-    lab.only_defects("[]");
-    lab
+    sandbox.only_defects("[]");
+    sandbox
 }
 
 #[test]
@@ -43,25 +43,32 @@ fn a_webhook_that_takes_any_signature_is_caught() {
 
 #[test]
 fn a_worker_that_is_killed_in_its_call_charges_once() {
-    let lab = short(&["SURVIVES"]);
-    let run = lab.trial("").ends_in("PASS");
+    let sandbox = short(&["SURVIVES"]);
+    let run = sandbox.trial("").ends_in("PASS");
     assert_eq!(run.files["evidence.json"].matches("a stand-in held the call").count(), 2);
-    lab.trial("--set BROKEN=pops_first --hunt SURVIVES")
+    sandbox
+        .trial("--set BROKEN=pops_first --hunt SURVIVES")
         .ends_in("FAIL")
         .says("before the")
         .card("SURVIVES");
-    lab.trial("--set BROKEN=worker_crashes").ends_in("FAIL").says("service `worker`").card("BOOT");
+    sandbox
+        .trial("--set BROKEN=worker_crashes")
+        .ends_in("FAIL")
+        .says("service `worker`")
+        .card("BOOT");
 }
 
 #[test]
 fn under_compose_a_killed_worker_that_charges_twice_is_caught() {
-    let lab = short(&["SURVIVES"]);
-    require_images(&lab, &["python:3.11-slim-bookworm", "redis:7-bookworm"]);
+    let sandbox = short(&["SURVIVES"]);
+    require_images(&sandbox, &["python:3.11-slim-bookworm", "redis:7-bookworm"]);
     // The developers' own mock gives way to the stand-in.
-    lab.append("app/deploy/compose.yaml", "  payments:\n    image: redis:7-bookworm\n");
+    sandbox.append("app/deploy/compose.yaml", "  payments:\n    image: redis:7-bookworm\n");
     let words = format!("{RUN_COMPOSE} --trial --set BROKEN=key_per_attempt --hunt SURVIVES");
-    let run =
-        lab.blindgate(&words).ends_in("FAIL").says("before the app hears the stand-in's answer");
+    let run = sandbox
+        .blindgate(&words)
+        .ends_in("FAIL")
+        .says("before the app hears the stand-in's answer");
     assert_eq!(run.claims("FAIL"), ["SURVIVES"]);
     assert!(run.card("SURVIVES")["expected"].to_string().contains("payments.charges"), "{run}");
 }

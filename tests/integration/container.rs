@@ -24,57 +24,58 @@ mkdir /tmp/work && cd /tmp/work && tar -xf \"$GITHUB_EVENT_PATH\" && eval \"$INP
 const TRIAL: &str = "blindgate run --verifier verifier --app app --trial --out \"$OUT\"";
 
 /// The image of the executable under test.
-pub fn gate_image(lab: &Lab) -> &'static str {
+pub fn gate_image(sandbox: &Sandbox) -> &'static str {
     let tag = "blindgate:test";
     let script = repository().join("scripts/gate-image");
-    tool(lab.program(script.to_str().unwrap()).args([env!("CARGO_BIN_EXE_blindgate"), tag]));
+    tool(sandbox.program(script.to_str().unwrap()).args([env!("CARGO_BIN_EXE_blindgate"), tag]));
     tag
 }
 
-fn docker(lab: &Lab, words: &str) -> String {
-    tool(lab.program("docker").args(words.split(' ')))
+fn docker(sandbox: &Sandbox, words: &str) -> String {
+    tool(sandbox.program("docker").args(words.split(' ')))
 }
 
 /// A job on a runner whose user is not root, after the Action's first step.
 struct Job<'a> {
-    lab: &'a Lab,
+    sandbox: &'a Sandbox,
     image: String,
     folder: PathBuf,
 }
 
 impl<'a> Job<'a> {
     /// The lab's app and verifier go in as the event file, so the daemon cannot see their copies.
-    fn prepare(lab: &'a Lab) -> Self {
-        require_images(lab, &[PYTHON]);
-        let image = format!("blindgate-test:{}", lab.nonce());
-        lab.write("sbin/blindgate", SHIM);
-        tool(lab.program("chmod").args(["-R", "755", "sbin"]));
-        let container = docker(lab, &format!("create {}", gate_image(lab)));
-        docker(lab, &format!("cp sbin {container}:/usr/local/"));
-        docker(lab, &format!("commit {container} {image}"));
-        docker(lab, &format!("rm {container}"));
-        let mut job = Self { lab, image, folder: PathBuf::new() };
+    fn prepare(sandbox: &'a Sandbox) -> Self {
+        require_images(sandbox, &[PYTHON]);
+        let image = format!("blindgate-test:{}", sandbox.nonce());
+        sandbox.write("sbin/blindgate", SHIM);
+        tool(sandbox.program("chmod").args(["-R", "755", "sbin"]));
+        let container = docker(sandbox, &format!("create {}", gate_image(sandbox)));
+        docker(sandbox, &format!("cp sbin {container}:/usr/local/"));
+        docker(sandbox, &format!("commit {container} {image}"));
+        docker(sandbox, &format!("rm {container}"));
+        let mut job = Self { sandbox, image, folder: PathBuf::new() };
 
         // A comma and a space are what `--mount` and a shell would split at.
         for file in ["output", "summary", "temp, too/other"] {
-            lab.write(&format!("runner/{file}"), "");
+            sandbox.write(&format!("runner/{file}"), "");
         }
-        fs::copy(repository().join("scripts/run-action"), lab.path("runner/run-action")).unwrap();
-        tool(lab.program("tar").args(["-cf", "runner/event", "app", "verifier"]));
+        fs::copy(repository().join("scripts/run-action"), sandbox.path("runner/run-action"))
+            .unwrap();
+        tool(sandbox.program("tar").args(["-cf", "runner/event", "app", "verifier"]));
         if geteuid().is_root() {
-            tool(lab.program("chown").args(["-R", RUNNER, "runner"]));
+            tool(sandbox.program("chown").args(["-R", RUNNER, "runner"]));
         }
         tool(job.step("prepare").env("INPUT_IMAGE", &job.image));
-        let outputs = lab.read("runner/output");
+        let outputs = sandbox.read("runner/output");
         job.folder = outputs.lines().find_map(|line| line.strip_prefix("folder=")).unwrap().into();
-        lab.write("runner/output", "");
-        std::os::unix::fs::symlink(job.folder.join("evidence"), lab.path("out")).unwrap();
+        sandbox.write("runner/output", "");
+        std::os::unix::fs::symlink(job.folder.join("evidence"), sandbox.path("out")).unwrap();
         job
     }
 
     fn step(&self, name: &str) -> Command {
-        let runner = self.lab.path("runner");
-        let mut command = self.lab.program(if geteuid().is_root() { "setpriv" } else { "env" });
+        let runner = self.sandbox.path("runner");
+        let mut command = self.sandbox.program(if geteuid().is_root() { "setpriv" } else { "env" });
         if geteuid().is_root() {
             let group = fs::metadata("/var/run/docker.sock").unwrap().gid().to_string();
             command.args(["--reuid", RUNNER, "--regid", RUNNER, "--groups", &group]);
@@ -97,7 +98,7 @@ impl<'a> Job<'a> {
     }
 
     fn run(&self, script: &str) -> Outcome {
-        self.lab.finish(&mut self.gate(script))
+        self.sandbox.finish(&mut self.gate(script))
     }
 
     fn container(&self) -> &str {
@@ -109,10 +110,10 @@ impl<'a> Job<'a> {
     fn clean_up(&self) {
         tool(&mut self.step("clean-up"));
         let containers = format!("ps --all --quiet --filter=name={}", self.container());
-        assert_eq!(docker(self.lab, &containers), "");
-        assert_eq!(self.lab.list(self.folder.to_str().unwrap()), ["evidence"]);
-        let user = fs::metadata(self.lab.path("runner")).unwrap().uid().to_string();
-        assert_eq!(tool(self.lab.program("find").args(["runner", "!", "-uid", &user])), "");
+        assert_eq!(docker(self.sandbox, &containers), "");
+        assert_eq!(self.sandbox.list(self.folder.to_str().unwrap()), ["evidence"]);
+        let user = fs::metadata(self.sandbox.path("runner")).unwrap().uid().to_string();
+        assert_eq!(tool(self.sandbox.program("find").args(["runner", "!", "-uid", &user])), "");
     }
 }
 
@@ -121,20 +122,20 @@ impl Drop for Job<'_> {
         if !self.folder.as_os_str().is_empty() {
             _ = self.step("clean-up").output();
         }
-        _ = self.lab.program("docker").args(["rmi", &self.image]).output();
+        _ = self.sandbox.program("docker").args(["rmi", &self.image]).output();
     }
 }
 
 /// Makes the counter start only after this shell command has succeeded.
-fn start_after(lab: &Lab, command: &str) {
-    lab.write("app/start", &format!("set -ex\n{command}\nexec python3 /app.py\n"));
-    lab.append("app/Dockerfile", "COPY start /\nCMD [\"sh\", \"/start\"]\n");
+fn start_after(sandbox: &Sandbox, command: &str) {
+    sandbox.write("app/start", &format!("set -ex\n{command}\nexec python3 /app.py\n"));
+    sandbox.append("app/Dockerfile", "COPY start /\nCMD [\"sh\", \"/start\"]\n");
 }
 
 #[test]
 fn the_gate_gets_compose_and_the_runners_files_and_only_its_own_variables() {
-    let lab = Lab::counter();
-    let job = Job::prepare(&lab);
+    let sandbox = Sandbox::counter();
+    let job = Job::prepare(&sandbox);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let mut gate = job.gate(&format!(
@@ -152,22 +153,22 @@ fn the_gate_gets_compose_and_the_runners_files_and_only_its_own_variables() {
         ("RUNNER_ENVIRONMENT", "github-hosted"),
         ("no_proxy", "localhost"),
     ];
-    let run = lab.finish(gate.envs(passed).env("DEPLOY_TOKEN", "the job's own")).exits(7);
+    let run = sandbox.finish(gate.envs(passed).env("DEPLOY_TOKEN", "the job's own")).exits(7);
     let run = passed.iter().fold(run, |run, (name, value)| run.says(&format!("{name}={value}\n")));
     assert_eq!(run.never_shows("DEPLOY_TOKEN").files["file"], "kept\n");
-    assert_eq!(lab.read("runner/output"), "verdict=FAIL\n");
-    assert_eq!(lab.read("runner/summary"), "Failed\n");
+    assert_eq!(sandbox.read("runner/output"), "verdict=FAIL\n");
+    assert_eq!(sandbox.read("runner/summary"), "Failed\n");
     job.clean_up();
 }
 
-fn with_mounts() -> Lab {
-    let lab = Lab::counter();
+fn with_mounts() -> Sandbox {
+    let sandbox = Sandbox::counter();
     for (file, text) in [("conf/file", "bound"), ("one", "single"), ("key", "secret")] {
-        lab.write(&format!("app/{file}"), text);
+        sandbox.write(&format!("app/{file}"), text);
     }
-    lab.write("app/settings", "config");
-    lab.write("app/app.env", "FROM_FILE=variable\n");
-    lab.append(
+    sandbox.write("app/settings", "config");
+    sandbox.write("app/app.env", "FROM_FILE=variable\n");
+    sandbox.append(
         "app/compose.yaml",
         "    env_file: app.env
     volumes: ['./conf:/conf:ro', './one:/one', './data:/data']
@@ -179,19 +180,19 @@ configs: {settings: {file: ./settings}}
     );
     // What it writes is root's, in a folder that the runner's user cannot empty.
     start_after(
-        &lab,
+        &sandbox,
         "test $(cat /conf/file /one /run/secrets/key /settings)$FROM_FILE = boundsinglesecretconfigvariable
         mkdir -m 700 /data/roots; touch /data/roots/file",
     );
-    lab
+    sandbox
 }
 
 /// Empty mounts: https://github.com/addnab/docker-run-action/issues/11
 /// Files that the next job cannot remove: https://github.com/actions/runner/issues/434
 #[test]
 fn compose_mounts_have_their_content_and_leave_no_file_of_roots() {
-    let lab = with_mounts();
-    let job = Job::prepare(&lab);
+    let sandbox = with_mounts();
+    let job = Job::prepare(&sandbox);
     job.run(TRIAL).ends_in("PASS");
     assert_eq!(fs::read_dir(job.folder.join("shared")).unwrap().count(), 0);
     job.clean_up();
@@ -199,8 +200,8 @@ fn compose_mounts_have_their_content_and_leave_no_file_of_roots() {
 
 #[test]
 fn compose_mounts_that_the_daemon_cannot_see_are_not_blamed_on_the_app() {
-    let lab = with_mounts();
-    let job = Job::prepare(&lab);
+    let sandbox = with_mounts();
+    let job = Job::prepare(&sandbox);
     let run = job.run(&format!("unset BLINDGATE_SHARED_DIR; {TRIAL}"));
     run.ends_in("NO_VERDICT").says("BLINDGATE_SHARED_DIR");
 }
@@ -211,8 +212,8 @@ fn compose_mounts_that_the_daemon_cannot_see_are_not_blamed_on_the_app() {
 /// Two builds under one tag: https://github.com/openradx/adit/pull/279
 #[test]
 fn a_project_that_trips_compose_up_passes() {
-    let lab = Lab::counter();
-    lab.write(
+    let sandbox = Sandbox::counter();
+    sandbox.write(
         "app/compose.yaml",
         "services:
   app:
@@ -230,8 +231,8 @@ fn a_project_that_trips_compose_up_passes() {
 networks: {front: {}, back: {}}
 ",
     );
-    start_after(&lab, "getent hosts peer");
-    Job::prepare(&lab).run(TRIAL).ends_in("PASS");
+    start_after(&sandbox, "getent hosts peer");
+    Job::prepare(&sandbox).run(TRIAL).ends_in("PASS");
 }
 
 /// Prints, on one line, every marker in a file or in a process's variables.
@@ -242,13 +243,13 @@ echo "$1:" $(grep -rahosE 'marker-[a-z]+' $places /proc/*/environ | sort -u) end
 
 #[test]
 fn a_candidate_under_compose_finds_neither_the_verifier_nor_the_gates_variables() {
-    let lab = Lab::counter();
-    lab.append(MODEL, "# marker-verifier\n");
+    let sandbox = Sandbox::counter();
+    sandbox.append(MODEL, "# marker-verifier\n");
     // The controls: the search does find what is the app's own.
-    lab.write("app/own", "marker-file");
-    lab.write("app/.env", "OWN=marker-variable");
-    lab.write("app/search", SEARCH);
-    lab.write(
+    sandbox.write("app/own", "marker-file");
+    sandbox.write("app/.env", "OWN=marker-variable");
+    sandbox.write("app/search", SEARCH);
+    sandbox.write(
         "app/Dockerfile",
         &format!(
             "FROM {PYTHON}\nARG INPUT_TOKEN\nARG ASKED\nARG HTTPS_PROXY\nCOPY own search /\n\
@@ -257,18 +258,18 @@ fn a_candidate_under_compose_finds_neither_the_verifier_nor_the_gates_variables(
         ),
     );
     let asks = "[INPUT_TOKEN, HTTPS_PROXY, 'ASKED=${OWN} ${INPUT_TOKEN} ${GITHUB_TOKEN}']";
-    lab.write(
+    sandbox.write(
         "app/compose.yaml",
         &format!(
             "services:\n  app:\n    build: {{context: ., args: {asks}}}\n    environment: {asks}\n    \
              volumes: ['.:/project']\n"
         ),
     );
-    let job = Job::prepare(&lab);
+    let job = Job::prepare(&sandbox);
     let mut gate = job.gate(&format!("test $INPUT_TOKEN = marker-input && {TRIAL}"));
     gate.env("INPUT_TOKEN", "marker-input").env("GITHUB_TOKEN", "marker-github");
     gate.env("HTTPS_PROXY", "http://marker-proxy@127.0.0.1:1");
-    let run = lab.finish(&mut gate).ends_in("FAIL");
+    let run = sandbox.finish(&mut gate).ends_in("FAIL");
     run.says("BUILT: MARKER-FILE MARKER-VARIABLE END")
         .says("started: marker-file marker-variable end");
 }
@@ -290,27 +291,27 @@ print("host:", dial(sys.argv[1]), dial(own.rpartition(".")[0] + ".1"))
 /// The host has no address on the app's network, so the gate cannot have used a container's either.
 #[test]
 fn a_running_candidate_under_compose_cannot_reach_the_host() {
-    let lab = Lab::counter();
-    require_images(&lab, &[PYTHON]);
+    let sandbox = Sandbox::counter();
+    require_images(&sandbox, &[PYTHON]);
     // On every address, since the app's network does not exist yet. It never reads or answers.
     let listener = TcpListener::bind("0.0.0.0:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     let ordinary = |words: &[&str]| {
-        tool(lab.program("docker").args(["run", "--rm", PYTHON, "python3", "-c"]).args(words))
+        tool(sandbox.program("docker").args(["run", "--rm", PYTHON, "python3", "-c"]).args(words))
     };
     let own = ordinary(&["import socket; print(socket.gethostbyname(socket.gethostname()))"]);
     let host = format!("{}.1", own.rsplit_once('.').unwrap().0);
     assert_eq!(ordinary(&[DIAL, &host, &port]), "host: open open");
     assert_eq!(listener.incoming().map_while(Result::ok).count(), 2);
 
-    lab.write("app/dial.py", DIAL);
-    lab.append("app/Dockerfile", "COPY dial.py /\n");
+    sandbox.write("app/dial.py", DIAL);
+    sandbox.append("app/Dockerfile", "COPY dial.py /\n");
     start_after(
-        &lab,
+        &sandbox,
         &format!("test \"$(python3 /dial.py {host} {port})\" = 'host: closed closed'"),
     );
-    Job::prepare(&lab).run(TRIAL).ends_in("PASS");
+    Job::prepare(&sandbox).run(TRIAL).ends_in("PASS");
     assert_eq!(listener.incoming().map_while(Result::ok).count(), 0);
 }
 
@@ -318,45 +319,45 @@ fn a_running_candidate_under_compose_cannot_reach_the_host() {
 /// host without it.
 #[test]
 fn a_qualification_under_compose_leaves_no_build_cache() {
-    let lab = Lab::counter();
-    lab.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
-    let nonce = lab.nonce();
+    let sandbox = Sandbox::counter();
+    sandbox.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
+    let nonce = sandbox.nonce();
     let steps = format!("RUN touch /{nonce}\nRUN --mount=type=cache,target=/c touch /c/{nonce}\n");
-    lab.append("verifier/hidden/reference/Dockerfile", &steps);
-    lab.append("app/Dockerfile", &format!("RUN touch /candidate-{nonce}\n"));
-    let job = Job::prepare(&lab);
+    sandbox.append("verifier/hidden/reference/Dockerfile", &steps);
+    sandbox.append("app/Dockerfile", &format!("RUN touch /candidate-{nonce}\n"));
+    let job = Job::prepare(&sandbox);
     let qualify = "blindgate qualify --verifier verifier --out /tmp/qualified";
     job.run(&format!("{qualify} && {TRIAL}")).ends_in("PASS");
 
-    let cache = docker(&lab, "system df --verbose --format=json");
+    let cache = docker(&sandbox, "system df --verbose --format=json");
     assert!(cache.contains(&format!("/candidate-{nonce}")), "a candidate's cache should stay");
     assert!(!cache.contains(&format!("/{nonce}")), "the reference's cache is still there");
 }
 
 /// Ends a job in the middle of its run, in the given way. Nothing may be left after the last step.
 fn leaves_nothing(end: impl FnOnce(&Job, Background)) {
-    let lab = with_mounts();
-    let label = format!("test={}", lab.nonce());
-    lab.replace(
+    let sandbox = with_mounts();
+    let label = format!("test={}", sandbox.nonce());
+    sandbox.replace(
         "app/compose.yaml",
         "    env_file",
         &format!("    labels: [{label}]\n    env_file"),
     );
-    lab.replace(DEPLOYMENT, "answer: 10", "answer: 600");
-    let job = Job::prepare(&lab);
+    sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 600");
+    let job = Job::prepare(&sandbox);
     let script = format!("echo $$ >/tmp/pid; exec {TRIAL} --set QUIRK=hangs");
-    let mut run = Background::start(&lab, &mut job.gate(&script));
+    let mut run = Background::start(&sandbox, &mut job.gate(&script));
     run.await_text("sequences");
 
     let format = r#"--format={{.Label "com.docker.compose.project"}}"#;
     let filter = format!("--filter=label={label}");
-    let project = tool(lab.program("docker").args(["ps", &filter, format]));
+    let project = tool(sandbox.program("docker").args(["ps", &filter, format]));
     let filter = format!("--quiet --filter=label=com.docker.compose.project={project}");
     let lists = [format!("ps --all {filter}"), format!("network ls {filter}")];
-    lists.iter().for_each(|list| assert_ne!(docker(&lab, list), "", "{list}"));
+    lists.iter().for_each(|list| assert_ne!(docker(&sandbox, list), "", "{list}"));
     end(&job, run);
     job.clean_up();
-    lists.iter().for_each(|list| assert_eq!(docker(&lab, list), "", "{list}"));
+    lists.iter().for_each(|list| assert_eq!(docker(&sandbox, list), "", "{list}"));
 }
 
 #[test]
@@ -373,7 +374,7 @@ fn a_killed_docker_client_leaves_no_compose_project() {
 fn a_crashed_gate_leaves_no_compose_project() {
     leaves_nothing(|job, run| {
         let kill = ["exec", job.container(), "bash", "-c", "kill -KILL $(</tmp/pid)"];
-        tool(job.lab.program("docker").args(kill));
+        tool(job.sandbox.program("docker").args(kill));
         run.finish().exits(137);
     });
 }
@@ -398,29 +399,29 @@ fn embedded(folder: &Path) -> Vec<PathBuf> {
 /// Compiling in a container takes too long for a test, so this is as near as one gets.
 #[test]
 fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_other_example() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     let buildx = repository().join(".tools/bin/docker-buildx");
     let words = ["build", "--quiet", "--target", "source", "--output", "context"];
-    tool(lab.program(buildx.to_str().unwrap()).args(words).arg(repository()));
+    tool(sandbox.program(buildx.to_str().unwrap()).args(words).arg(repository()));
 
-    let embedded = embedded(&lab.path("context/src"));
+    let embedded = ["context/src", "context/crates"].map(|it| embedded(&sandbox.path(it))).concat();
     assert!(embedded.iter().any(|file| file.ends_with("public/claims.schema.yaml")));
     let missing: Vec<_> = embedded.iter().filter(|file| !file.exists()).collect();
     assert!(missing.is_empty(), "add these to .dockerignore: {missing:?}");
     let metadata = ["metadata", "--no-deps", "--locked", "--offline", "--format-version", "1"];
-    tool(lab.program("cargo").args(metadata).current_dir(lab.path("context")));
-    assert!(!lab.path("context/examples/seatrace").exists());
+    tool(sandbox.program("cargo").args(metadata).current_dir(sandbox.path("context")));
+    assert!(!sandbox.path("context/examples/seatrace").exists());
 }
 
 #[test]
 fn the_last_qualified_compose_gate_judges_if_its_publisher_is_the_same() {
-    let lab = Lab::counter();
-    let job = Job::prepare(&lab);
-    let id = |image: &str| docker(&lab, &format!("image inspect --format {{{{.Id}}}} {image}"));
-    let (new, old) = (id(&job.image), id(gate_image(&lab)));
+    let sandbox = Sandbox::counter();
+    let job = Job::prepare(&sandbox);
+    let id = |image: &str| docker(&sandbox, &format!("image inspect --format {{{{.Id}}}} {image}"));
+    let (new, old) = (id(&job.image), id(gate_image(&sandbox)));
     let naming = |other: &str| {
         let script = format!("[[ -n $OUT ]] && echo the new one || echo {other}");
-        lab.finish(job.gate(&script).env("GATE_IMAGE", &new))
+        sandbox.finish(job.gate(&script).env("GATE_IMAGE", &new))
     };
     // The old image has the real executable, which finds that this is no job.
     naming(&old).exits(2).says("the last that has judges").says("GITHUB_EVENT_NAME");

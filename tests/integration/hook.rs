@@ -10,33 +10,33 @@ const DONE: &str = "Done\n\nBlindgate-Done: yes\nBlindgate-Agent: script\nBlindg
 const GATE: &str = "blindgate run --verifier ../verifier --app . --launcher process --out ../out";
 
 /// Runs a hook's command as an agent would, and returns its answer.
-fn stop_with(lab: &Lab, command: &str, event: &str) -> Value {
-    lab.write("event.json", event);
-    let mut shell = lab.shell(command);
-    shell.stdin(File::open(lab.path("event.json")).unwrap());
-    serde_json::from_str(&lab.finish(&mut shell).exits(0).stdout).unwrap()
+fn stop_with(sandbox: &Sandbox, command: &str, event: &str) -> Value {
+    sandbox.write("event.json", event);
+    let mut shell = sandbox.shell(command);
+    shell.stdin(File::open(sandbox.path("event.json")).unwrap());
+    serde_json::from_str(&sandbox.finish(&mut shell).exits(0).stdout).unwrap()
 }
 
 struct Agent<'a> {
-    lab: &'a Lab,
+    sandbox: &'a Sandbox,
     command: String,
 }
 
 impl<'a> Agent<'a> {
-    fn new(lab: &'a Lab, flags: &[&str]) -> Self {
-        let mut install = lab.command("hook install claude --from ../out");
-        lab.finish(install.args(flags).current_dir(lab.path("app"))).exits(0);
-        let hook = &lab.json("app/.claude/settings.json")["hooks"]["Stop"][0]["hooks"][0];
-        lab.commit("Add the hook");
-        Self { lab, command: hook["command"].as_str().unwrap().to_owned() }
+    fn new(sandbox: &'a Sandbox, flags: &[&str]) -> Self {
+        let mut install = sandbox.command("hook install claude --from ../out");
+        sandbox.finish(install.args(flags).current_dir(sandbox.path("app"))).exits(0);
+        let hook = &sandbox.json("app/.claude/settings.json")["hooks"]["Stop"][0]["hooks"][0];
+        sandbox.commit("Add the hook");
+        Self { sandbox, command: hook["command"].as_str().unwrap().to_owned() }
     }
 
     fn stop(&self, message: &str) -> Value {
         let event = json!({
-            "session_id": "../one", "cwd": self.lab.path("app"), "hook_event_name": "Stop",
+            "session_id": "../one", "cwd": self.sandbox.path("app"), "hook_event_name": "Stop",
             "stop_hook_active": false, "last_assistant_message": message,
         });
-        stop_with(self.lab, &self.command, &event.to_string())
+        stop_with(self.sandbox, &self.command, &event.to_string())
     }
 
     #[track_caller]
@@ -58,39 +58,42 @@ fn assert_stops(answer: &Value, because: &str) {
     assert!(answer["systemMessage"].as_str().unwrap().contains(because), "{answer}");
 }
 
-fn cards(lab: &Lab, words: &str) -> Outcome {
-    lab.finish(lab.command(&format!("cards --from ../out {words}")).current_dir(lab.path("app")))
+fn cards(sandbox: &Sandbox, words: &str) -> Outcome {
+    sandbox.finish(
+        sandbox.command(&format!("cards --from ../out {words}")).current_dir(sandbox.path("app")),
+    )
 }
 
 #[test]
 fn a_builder_that_says_done_with_a_bug_is_sent_back_and_the_ledger_counts_it() {
-    let lab = Lab::unique_fields();
-    lab.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
-    let lab = lab.ready();
-    assert!(lab.read("app/BLINDGATE.md").contains("Blindgate-Done"));
-    let agent = Agent::new(&lab, &["--gate", GATE]);
-    lab.patch("app", "red_suite");
+    let sandbox = Sandbox::unique_fields();
+    sandbox.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
+    let sandbox = sandbox.ready();
+    assert!(sandbox.read("app/BLINDGATE.md").contains("Blindgate-Done"));
+    let agent = Agent::new(&sandbox, &["--gate", GATE]);
+    sandbox.patch("app", "red_suite");
     agent.is_sent_back("test_the_field_may_be_left_out");
-    lab.git("checkout .");
-    lab.patch("app", "bulk_same_value");
+    sandbox.git("checkout .");
+    sandbox.patch("app", "bulk_same_value");
     agent.is_sent_back("- UPDATE: An update or upsert");
     agent.is_sent_back("Commit your work, or have git ignore it: unique_fields.py");
-    lab.commit("Add unique fields");
+    sandbox.commit("Add unique fields");
     agent.is_sent_back("has not judged this commit");
-    lab.commit_in("app", &format!("{DONE}\nBlindgate-Cost: 2"));
+    sandbox.commit_in("app", &format!("{DONE}\nBlindgate-Cost: 2"));
     agent.is_sent_back(r#"update({"email": C}, where("team") == 1)"#);
     agent.is_sent_back("Card 1: UPDATE");
 
-    lab.write("app/unique_fields.py", &lab.read("verifier/hidden/reference/unique_fields.py"));
-    lab.commit_in("app", &format!("{DONE}\nBlindgate-Cost: 0.5"));
+    sandbox
+        .write("app/unique_fields.py", &sandbox.read("verifier/hidden/reference/unique_fields.py"));
+    sandbox.commit_in("app", &format!("{DONE}\nBlindgate-Cost: 0.5"));
     agent.may_stop("blindgate: Passed");
 
-    let stats = lab.blindgate(&format!("{LOG} --stats --json")).exits(0);
+    let stats = sandbox.blindgate(&format!("{LOG} --stats --json")).exits(0);
     let stats: Value = serde_json::from_str(&stats.stdout).unwrap();
     let script = items(&stats["stats"]).iter().find(|it| it["agent"] == "script").unwrap();
     assert_eq!((&script["dones"], &script["false_dones"]), (&json!(2), &json!(1)));
     assert_eq!((&script["greens"][0]["rounds"], &script["cost"]), (&json!(2), &json!(2.5)));
-    let table = lab.blindgate(&format!("{LOG} --stats")).stdout;
+    let table = sandbox.blindgate(&format!("{LOG} --stats")).stdout;
     let row = table.lines().find(|line| line.starts_with("script")).unwrap();
     assert_eq!(
         row.split_whitespace().take(6).collect::<Vec<_>>(),
@@ -100,9 +103,9 @@ fn a_builder_that_says_done_with_a_bug_is_sent_back_and_the_ledger_counts_it() {
 
 #[test]
 fn it_ends_at_its_cap_and_when_the_agent_gives_up() {
-    let lab = Lab::counter();
-    lab.seal();
-    let agent = Agent::new(&lab, &["--suite", "echo it's red; false", "--max-blocks", "2"]);
+    let sandbox = Sandbox::counter();
+    sandbox.seal();
+    let agent = Agent::new(&sandbox, &["--suite", "echo it's red; false", "--max-blocks", "2"]);
     for _ in 0..2 {
         agent.is_sent_back("Your own tests are red");
         agent.is_sent_back("Your own tests are red");
@@ -114,48 +117,48 @@ fn it_ends_at_its_cap_and_when_the_agent_gives_up() {
         "NOT PASSED. The agent gave up: too hard",
     );
     let gemini =
-        json!({"session_id": "g", "cwd": lab.path("app"), "prompt_response": "GIVING UP: no"});
-    assert_stops(&stop_with(&lab, &agent.command, &format!("\u{feff}{gemini}")), "gave up");
+        json!({"session_id": "g", "cwd": sandbox.path("app"), "prompt_response": "GIVING UP: no"});
+    assert_stops(&stop_with(&sandbox, &agent.command, &format!("\u{feff}{gemini}")), "gave up");
 }
 
 #[test]
 fn it_ends_at_a_stopping_rule() {
-    let lab = Lab::counter().switchable().rules("series: {rounds: 1}").ready();
-    let agent = Agent::new(&lab, &["--gate", GATE]);
-    lab.quirk("no_limit");
-    lab.commit(DONE);
+    let sandbox = Sandbox::counter().switchable().rules("series: {rounds: 1}").ready();
+    let agent = Agent::new(&sandbox, &["--gate", GATE]);
+    sandbox.quirk("no_limit");
+    sandbox.commit(DONE);
     agent.is_sent_back("one line of evidence");
     agent.may_stop("NOT PASSED. It needs the verifier's owner");
-    lab.commit(DONE);
+    sandbox.commit(DONE);
     agent.may_stop("NOT PASSED. It needs the verifier's owner");
-    cards(&lab, "").exits(4);
+    cards(&sandbox, "").exits(4);
 }
 
 #[test]
 fn its_own_failure_is_shown_and_is_no_pass() {
-    let lab = Lab::counter();
-    lab.seal();
-    let agent = Agent::new(&lab, &[]);
+    let sandbox = Sandbox::counter();
+    sandbox.seal();
+    let agent = Agent::new(&sandbox, &[]);
     agent.is_sent_back("one line of evidence");
-    lab.write("out/feedback.json", "{");
+    sandbox.write("out/feedback.json", "{");
     agent.is_sent_back("The hook itself failed");
     agent.may_stop("NOT PASSED. The hook itself failed");
     let nowhere = r#"{"session_id": "s"}"#;
     for (command, event) in
         [("blindgate hook --typo", "{}"), ("blindgate hook", "?"), ("blindgate hook", nowhere)]
     {
-        assert_stops(&stop_with(&lab, command, event), "NOT PASSED. The hook itself failed");
+        assert_stops(&stop_with(&sandbox, command, event), "NOT PASSED. The hook itself failed");
     }
 }
 
 #[test]
 fn install_keeps_other_settings_and_replaces_only_itself() {
-    let lab = Lab::counter();
-    lab.commit("Start");
+    let sandbox = Sandbox::counter();
+    sandbox.commit("Start");
     let theirs = json!({"hooks": [{"type": "command", "command": "blindgate hooked"}]});
     let settings = json!({"model": "x", "hooks": {"Stop": [theirs], "Other": [1.50]}});
-    lab.write("app/.claude/settings.json", &format!("\u{feff}{settings}\r\n"));
-    let install = |words| lab.finish(lab.command(words).current_dir(lab.path("app")));
+    sandbox.write("app/.claude/settings.json", &format!("\u{feff}{settings}\r\n"));
+    let install = |words| sandbox.finish(sandbox.command(words).current_dir(sandbox.path("app")));
     install("hook install claude").exits(0);
     install("hook install claude codex gemini --time-limit 100").exits(0);
     let ours = |timeout| {
@@ -163,55 +166,55 @@ fn install_keeps_other_settings_and_replaces_only_itself() {
         json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]})
     };
     let both = json!({"model": "x", "hooks": {"Stop": [theirs, ours(400)], "Other": [1.50]}});
-    assert_eq!(lab.json("app/.claude/settings.json"), both);
-    assert_eq!(lab.json("app/.codex/hooks.json"), json!({"hooks": {"Stop": [ours(400)]}}));
+    assert_eq!(sandbox.json("app/.claude/settings.json"), both);
+    assert_eq!(sandbox.json("app/.codex/hooks.json"), json!({"hooks": {"Stop": [ours(400)]}}));
     assert_eq!(
-        lab.json("app/.gemini/settings.json"),
+        sandbox.json("app/.gemini/settings.json"),
         json!({"hooks": {"AfterAgent": [ours(400_000)]}})
     );
 
     for text in ["{\n// mine\n}", r#"{"hooks": []}"#] {
-        lab.write("app/.gemini/settings.json", text);
+        sandbox.write("app/.gemini/settings.json", text);
         install("hook install gemini").exits(2).says("settings.json");
-        assert_eq!(lab.read("app/.gemini/settings.json"), text);
+        assert_eq!(sandbox.read("app/.gemini/settings.json"), text);
     }
 }
 
 #[test]
 fn cards_are_those_of_the_present_commit() {
-    let lab = Lab::counter().switchable().ready();
-    lab.quirk("no_limit");
-    lab.commit("Build");
-    let mut waiting = lab.command("cards --from ../out --wait --json");
-    let waiting = Background::start(&lab, waiting.current_dir(lab.path("app")));
-    let card = lab.blindgate(RUN).ends_in("FAIL").card("LIMIT");
+    let sandbox = Sandbox::counter().switchable().ready();
+    sandbox.quirk("no_limit");
+    sandbox.commit("Build");
+    let mut waiting = sandbox.command("cards --from ../out --wait --json");
+    let waiting = Background::start(&sandbox, waiting.current_dir(sandbox.path("app")));
+    let card = sandbox.blindgate(RUN).ends_in("FAIL").card("LIMIT");
     let feedback: Value = serde_json::from_str(&waiting.finish().exits(1).stdout).unwrap();
-    assert_eq!((&feedback, &feedback["cards"][0]), (&lab.feedback(), &card));
-    cards(&lab, "").exits(1).says("Card 1: LIMIT").says("11 rounds left");
-    lab.quirk("");
-    lab.commit("Mend");
-    cards(&lab, "--wait --time-limit 1").exits(3).says("has not judged");
-    lab.blindgate(RUN).ends_in("PASS");
-    cards(&lab, "").exits(0);
+    assert_eq!((&feedback, &feedback["cards"][0]), (&sandbox.feedback(), &card));
+    cards(&sandbox, "").exits(1).says("Card 1: LIMIT").says("11 rounds left");
+    sandbox.quirk("");
+    sandbox.commit("Mend");
+    cards(&sandbox, "--wait --time-limit 1").exits(3).says("has not judged");
+    sandbox.blindgate(RUN).ends_in("PASS");
+    cards(&sandbox, "").exits(0);
 }
 
 #[test]
 fn cards_come_from_the_check_on_github() {
-    let hub = Hub::new(Lab::counter().switchable(), "process");
+    let hub = Hub::new(Sandbox::counter().switchable(), "process");
     hub.qualify().exits(0);
     let token = hub.fake("tokens", json!({"repositories": {APP: {"checks": "read"}}}));
     let cards = || {
-        let mut cards = hub.lab.command(&format!("cards --github {APP}"));
+        let mut cards = hub.sandbox.command(&format!("cards --github {APP}"));
         cards.env("GH_TOKEN", token["token"].as_str().unwrap());
         cards.env("GITHUB_API_URL", hub.github.fact("api_url"));
-        hub.lab.finish(cards.current_dir(hub.lab.path("app")))
+        hub.sandbox.finish(cards.current_dir(hub.sandbox.path("app")))
     };
-    hub.lab.quirk("no_limit");
+    hub.sandbox.quirk("no_limit");
     hub.commit("Build");
     cards().exits(3).says("has not judged");
     hub.gate().ends_in("FAIL");
     cards().exits(1).says("Card 1: LIMIT");
-    hub.lab.quirk("");
+    hub.sandbox.quirk("");
     hub.commit("Mend");
     hub.gate().ends_in("PASS");
     cards().exits(0).says("Passed the blind final");
@@ -219,21 +222,21 @@ fn cards_come_from_the_check_on_github() {
 
 #[test]
 fn a_dispute_is_recorded_and_answered_by_a_public_amendment() {
-    let lab = Lab::counter().switchable().ready();
-    let agent = Agent::new(&lab, &["--gate", GATE]);
-    lab.quirk("no_limit");
-    lab.commit("Build");
-    lab.blindgate(RUN).ends_in("FAIL");
-    lab.commit_in("app", "Dispute\n\nBlindgate-Dispute: LIMIT: is 5 allowed?");
+    let sandbox = Sandbox::counter().switchable().ready();
+    let agent = Agent::new(&sandbox, &["--gate", GATE]);
+    sandbox.quirk("no_limit");
+    sandbox.commit("Build");
+    sandbox.blindgate(RUN).ends_in("FAIL");
+    sandbox.commit_in("app", "Dispute\n\nBlindgate-Dispute: LIMIT: is 5 allowed?");
     agent.may_stop("NOT PASSED. The agent disputes the gate");
-    lab.blindgate(RUN).ends_in("FAIL").says("Dispute 1 waits");
-    let disputes = || lab.blindgate(&format!("{LOG} --disputes")).exits(0);
+    sandbox.blindgate(RUN).ends_in("FAIL").says("Dispute 1 waits");
+    let disputes = || sandbox.blindgate(&format!("{LOG} --disputes")).exits(0);
     disputes().says("Dispute 1 (open)").says("is 5 allowed?").never_shows("Dispute 2");
 
-    lab.owner("answer 2").exits(2);
-    lab.owner("answer 1").exits(4).says("a ruling is public");
-    lab.write("verifier/public/disagreements.md", "1. A total of 5 is allowed.\n");
-    lab.blindgate(&format!("{FREEZE} --reason ruling")).exits(0);
-    lab.owner("answer 1").exits(0);
+    sandbox.owner("answer 2").exits(2);
+    sandbox.owner("answer 1").exits(4).says("a ruling is public");
+    sandbox.write("verifier/public/disagreements.md", "1. A total of 5 is allowed.\n");
+    sandbox.blindgate(&format!("{FREEZE} --reason ruling")).exits(0);
+    sandbox.owner("answer 1").exits(0);
     disputes().says("Dispute 1 (answered)");
 }

@@ -5,7 +5,7 @@ use std::fs;
 use crate::common::*;
 
 /// Every `sh` block of `text` in one shell. A line that ends in `# exits N` must do that.
-fn follow(lab: &Lab, text: &str) -> Outcome {
+fn follow(sandbox: &Sandbox, text: &str) -> Outcome {
     let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
     let line = |line: &str| match line.split_once("  # exits ") {
         Some((command, code)) => {
@@ -14,8 +14,10 @@ fn follow(lab: &Lab, text: &str) -> Outcome {
         None => format!("{line}\n"),
     };
     let script: String = blocks.flat_map(str::lines).map(line).collect();
-    fs::create_dir(lab.path("empty")).unwrap();
-    lab.finish(lab.shell(&format!("set -e\n{script}")).current_dir(lab.path("empty"))).exits(0)
+    fs::create_dir(sandbox.path("empty")).unwrap();
+    sandbox
+        .finish(sandbox.shell(&format!("set -e\n{script}")).current_dir(sandbox.path("empty")))
+        .exits(0)
 }
 
 fn page(name: &str) -> String {
@@ -24,34 +26,34 @@ fn page(name: &str) -> String {
 
 #[test]
 fn the_tutorial_ends_with_a_qualified_verifier_and_a_card() {
-    let lab = Lab::counter();
-    let run = follow(&lab, &page("docs/tutorial.md"))
+    let sandbox = Sandbox::counter();
+    let run = follow(&sandbox, &page("docs/tutorial.md"))
         .says("PASS (trial)")
         .says("all 5 defects are caught");
     run.says("Not judged, and only sampled: 4 operations");
-    let evidence = lab.json("empty/blindgate-out/evidence.json");
+    let evidence = sandbox.json("empty/blindgate-out/evidence.json");
     assert_eq!(
         (&evidence["trial"], items(&evidence["cards"][0]["counterexample"]).len()),
         (&false.into(), 3)
     );
-    assert!(lab.read("empty/blindgate-out/report.html").contains("delete_user"));
+    assert!(sandbox.read("empty/blindgate-out/report.html").contains("delete_user"));
 }
 
 #[test]
 fn the_replay_in_the_manual_shows_curl_commands() {
     let text = page("docs/verdicts.md");
     let section = text.split("\n## ").find(|section| section.starts_with("Replay")).unwrap();
-    follow(&Lab::counter(), section).says("curl -X 'PATCH'").says("STILL FAILS");
+    follow(&Sandbox::counter(), section).says("curl -X 'PATCH'").says("STILL FAILS");
 }
 
 #[test]
 fn completions_know_the_commands() {
-    let lab = Lab::counter();
-    let script = lab.blindgate("completions bash").exits(0).stdout;
+    let sandbox = Sandbox::counter();
+    let script = sandbox.blindgate("completions bash").exits(0).stdout;
     let ask =
         "COMP_WORDS=(blindgate expl) COMP_CWORD=1; _blindgate blindgate expl; echo $COMPREPLY";
-    assert_eq!(tool(lab.program("bash").args(["-c", &format!("{script}\n{ask}")])), "explore");
+    assert_eq!(tool(sandbox.program("bash").args(["-c", &format!("{script}\n{ask}")])), "explore");
     for shell in ["zsh", "fish"] {
-        lab.blindgate(&format!("completions {shell}")).exits(0).says("verifier");
+        sandbox.blindgate(&format!("completions {shell}")).exits(0).says("verifier");
     }
 }

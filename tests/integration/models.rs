@@ -6,55 +6,56 @@ const REFUSAL: &str = r#"        return expect("LIMIT", 409, {"error": "full"})"
 
 #[test]
 fn choose_accepts_either_outcome_and_no_third() {
-    let lab = Lab::counter();
-    lab.trial("--set QUIRK=clamps").ends_in("FAIL");
+    let sandbox = Sandbox::counter();
+    sandbox.trial("--set QUIRK=clamps").ends_in("FAIL");
     let clamp = r#"        if choose(False, True):
             s.total = 5
             return expect("LIMIT", 200, {"total": 5})
 "#;
-    lab.replace(MODEL, REFUSAL, &format!("{clamp}{REFUSAL}"));
-    lab.trial("").ends_in("PASS");
-    lab.trial("--set QUIRK=clamps").ends_in("PASS");
-    lab.trial("--set QUIRK=no_limit").ends_in("FAIL").card("LIMIT");
+    sandbox.replace(MODEL, REFUSAL, &format!("{clamp}{REFUSAL}"));
+    sandbox.trial("").ends_in("PASS");
+    sandbox.trial("--set QUIRK=clamps").ends_in("PASS");
+    sandbox.trial("--set QUIRK=no_limit").ends_in("FAIL").card("LIMIT");
 }
 
 #[test]
 fn one_of_accepts_either_value_and_no_third() {
-    let lab = Lab::counter();
-    lab.replace(MODEL, r#""full""#, r#"one_of("full", "no_room")"#);
-    lab.trial("").ends_in("PASS");
-    lab.trial("--set QUIRK=other_words").ends_in("PASS");
-    lab.replace("app/app.py", "no_room", "later");
-    lab.trial("--set QUIRK=other_words").ends_in("FAIL").card("LIMIT");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(MODEL, r#""full""#, r#"one_of("full", "no_room")"#);
+    sandbox.trial("").ends_in("PASS");
+    sandbox.trial("--set QUIRK=other_words").ends_in("PASS");
+    sandbox.replace("app/app.py", "no_room", "later");
+    sandbox.trial("--set QUIRK=other_words").ends_in("FAIL").card("LIMIT");
 }
 
 #[test]
 fn anything_accepts_any_value_of_its_kind_only() {
-    let lab = Lab::counter();
-    lab.trial("--set QUIRK=tells_order").ends_in("PASS");
-    lab.replace("app/app.py", r#""plain""#, "7");
-    lab.trial("").ends_in("FAIL").card("READS");
+    let sandbox = Sandbox::counter();
+    sandbox.trial("--set QUIRK=tells_order").ends_in("PASS");
+    sandbox.replace("app/app.py", r#""plain""#, "7");
+    sandbox.trial("").ends_in("FAIL").card("READS");
 }
 
 #[test]
 fn a_relation_catches_what_the_model_leaves_open() {
-    let lab = Lab::counter();
-    lab.append(CLAIMS, "  - {id: COMMUTES, severity: major, promise: Order leaves no trace.}\n");
+    let sandbox = Sandbox::counter();
+    sandbox
+        .append(CLAIMS, "  - {id: COMMUTES, severity: major, promise: Order leaves no trace.}\n");
     let relation = r#"
 one, two = step(add, amount = 1), step(add, amount = 2)
 relation("COMMUTES", "additions commute", [one, two], [two, one], reads = [get_total])
 "#;
-    lab.append(MODEL, relation);
-    lab.trial("").ends_in("PASS");
-    let run = lab.trial("--set QUIRK=tells_order").ends_in("FAIL").says("additions commute");
+    sandbox.append(MODEL, relation);
+    sandbox.trial("").ends_in("PASS");
+    let run = sandbox.trial("--set QUIRK=tells_order").ends_in("FAIL").says("additions commute");
     assert_eq!(run.claims("FAIL"), ["COMMUTES"]);
 }
 
 #[test]
 fn a_branch_that_no_plan_reaches_is_no_verdict() {
-    let lab = Lab::counter();
-    lab.replace(MODEL, "s.total + amount > 5", "amount > 3");
-    lab.blindgate("check --verifier verifier").exits(2).says("model.star:11");
-    let run = lab.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(MODEL, "s.total + amount > 5", "amount > 3");
+    sandbox.blindgate("check --verifier verifier").exits(2).says("model.star:11");
+    let run = sandbox.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
     assert_eq!(run.claims("INCONCLUSIVE"), ["LIMIT"]);
 }

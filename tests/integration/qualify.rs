@@ -6,18 +6,18 @@ const RECORD: &str = "verifier/state/qualification-process.json";
 
 #[test]
 fn the_directory_qualifies_and_then_judges() {
-    let lab = Lab::directory();
-    let mut qualified = lab.blindgate(QUALIFY).exits(0);
-    for seed in lab.seeds("final") {
-        assert!(!lab.read(RECORD).contains(&seed));
+    let sandbox = Sandbox::directory();
+    let mut qualified = sandbox.blindgate(QUALIFY).exits(0);
+    for seed in sandbox.seeds("final") {
+        assert!(!sandbox.read(RECORD).contains(&seed));
         qualified = qualified.never_shows(&seed);
     }
-    let record = lab.json("out/qualification.json");
+    let record = sandbox.json("out/qualification.json");
     assert_eq!(items(&record["defects"]).len(), 11);
-    std::fs::remove_dir_all(lab.path("out")).unwrap();
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
 
-    lab.seal();
-    let mut run = lab.blindgate(RUN).ends_in("PASS").never_shows("(trial)");
+    sandbox.seal();
+    let mut run = sandbox.blindgate(RUN).ends_in("PASS").never_shows("(trial)");
     for defect in items(&record["defects"]) {
         run = run.never_shows(defect["id"].as_str().unwrap());
     }
@@ -31,14 +31,14 @@ fn the_directory_qualifies_and_then_judges() {
 
 #[test]
 fn the_matrix_reads_well() {
-    insta::assert_snapshot!(Lab::counter().blindgate(QUALIFY).exits(0).stdout);
+    insta::assert_snapshot!(Sandbox::counter().blindgate(QUALIFY).exits(0).stdout);
 }
 
 #[test]
 fn the_gates_own_failures_end_in_no_verdict() {
-    let lab = Lab::counter();
-    lab.blindgate(QUALIFY).exits(0);
-    let record = lab.json("out/qualification.json");
+    let sandbox = Sandbox::counter();
+    sandbox.blindgate(QUALIFY).exits(0);
+    let record = sandbox.json("out/qualification.json");
     for sabotage in ["skip", "oracle-throws", "crash", "time-out"] {
         let checks = items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == sabotage);
         let verdicts: Vec<_> = checks.map(|check| &check["verdict"]).collect();
@@ -48,7 +48,7 @@ fn the_gates_own_failures_end_in_no_verdict() {
 
 #[test]
 fn a_guard_cannot_answer_for_the_oracle_that_throws() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     // It has an answer to every call that it does not know.
     let guard = r#"
 def guard(name, who):
@@ -57,9 +57,9 @@ def guard(name, who):
         return None
     return get_motto(None)
 "#;
-    lab.append(MODEL, guard);
-    lab.blindgate(QUALIFY).exits(0);
-    let record = lab.json("out/qualification.json");
+    sandbox.append(MODEL, guard);
+    sandbox.blindgate(QUALIFY).exits(0);
+    let record = sandbox.json("out/qualification.json");
     let thrown =
         items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == "oracle-throws");
     assert_eq!(thrown.map(|check| &check["verdict"]).collect::<Vec<_>>(), ["NO_VERDICT"; 2]);
@@ -67,103 +67,103 @@ def guard(name, who):
 
 #[test]
 fn a_waiver_appears_in_the_evidence() {
-    let lab = Lab::counter().ready();
-    let evidence = lab.blindgate(RUN).ends_in("PASS").evidence();
+    let sandbox = Sandbox::counter().ready();
+    let evidence = sandbox.blindgate(RUN).ends_in("PASS").evidence();
     let reads = items(&evidence["qualification"]["claims"]).iter().find(|c| c["claim"] == "READS");
     assert_eq!(reads.unwrap()["waiver"], "The read is one line long.");
 }
 
 #[test]
 fn a_qualification_holds_for_one_bundle_launcher_and_engine() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     let command = "blindgate qualify --verifier verifier --launcher process";
-    let refused = |why| lab.blindgate(RUN).exits(4).says(why).says(command);
+    let refused = |why| sandbox.blindgate(RUN).exits(4).says(why).says(command);
     refused("has not been qualified");
-    lab.blindgate(QUALIFY).exits(0);
-    lab.blindgate(RUN_COMPOSE).exits(4).says(&command.replace("process", "compose"));
+    sandbox.blindgate(QUALIFY).exits(0);
+    sandbox.blindgate(RUN_COMPOSE).exits(4).says(&command.replace("process", "compose"));
 
     let others = ["verifier/hidden/seeds/final.txt", "verifier/hidden/reference/app.py"];
     for file in [MODEL, CLAIMS, DEFECTS].into_iter().chain(others) {
-        let before = lab.read(file);
-        lab.append(file, "# changed\n");
+        let before = sandbox.read(file);
+        sandbox.append(file, "# changed\n");
         refused("has changed");
-        lab.write(file, &before);
+        sandbox.write(file, &before);
     }
-    lab.seal();
-    lab.blindgate(RUN).ends_in("PASS");
+    sandbox.seal();
+    sandbox.blindgate(RUN).ends_in("PASS");
 
-    let mut record = lab.json(RECORD);
+    let mut record = sandbox.json(RECORD);
     record["engine"] = "0.0.1".into();
-    lab.write(RECORD, &record.to_string());
+    sandbox.write(RECORD, &record.to_string());
     refused("blindgate 0.0.1");
-    lab.write(RECORD, "{");
+    sandbox.write(RECORD, "{");
     refused("damaged");
 }
 
 #[test]
 fn the_state_can_live_elsewhere() {
-    let lab = Lab::counter();
-    lab.blindgate(&format!("{RUN} --state kept")).exits(4).says("--state kept");
-    lab.blindgate(&format!("{QUALIFY} --state kept")).exits(0);
-    lab.seal();
-    lab.blindgate(&format!("{RUN} --state kept")).ends_in("PASS");
-    assert!(!lab.path("verifier/state").exists());
+    let sandbox = Sandbox::counter();
+    sandbox.blindgate(&format!("{RUN} --state kept")).exits(4).says("--state kept");
+    sandbox.blindgate(&format!("{QUALIFY} --state kept")).exits(0);
+    sandbox.seal();
+    sandbox.blindgate(&format!("{RUN} --state kept")).ends_in("PASS");
+    assert!(!sandbox.path("verifier/state").exists());
 }
 
 #[test]
 fn mutants_alone_give_the_weaker_kind() {
-    let lab = Lab::counter();
-    lab.write(DEFECTS, "format: 1\nqualification: mutants\n");
-    std::fs::remove_dir_all(lab.path("verifier/hidden/reference")).unwrap();
-    lab.blindgate(QUALIFY).exits(0).says("weaker kind");
-    lab.seal();
-    let run = lab.blindgate(RUN).ends_in("PASS").says("weaker kind");
+    let sandbox = Sandbox::counter();
+    sandbox.write(DEFECTS, "format: 1\nqualification: mutants\n");
+    std::fs::remove_dir_all(sandbox.path("verifier/hidden/reference")).unwrap();
+    sandbox.blindgate(QUALIFY).exits(0).says("weaker kind");
+    sandbox.seal();
+    let run = sandbox.blindgate(RUN).ends_in("PASS").says("weaker kind");
     assert_eq!(run.evidence()["qualification"]["method"], "mutants");
 }
 
 #[test]
 fn a_survivor_needs_a_reason() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     // An amount of 0 is outside the domain, and nothing else tells 0 from -1 here.
-    lab.replace(MODEL, "s.total += amount", "s.total += max(amount, 0)");
-    lab.blindgate(QUALIFY).exits(1).says("survive unexplained").says("hidden/model.star:12");
-    let record = lab.json("out/qualification.json");
+    sandbox.replace(MODEL, "s.total += amount", "s.total += max(amount, 0)");
+    sandbox.blindgate(QUALIFY).exits(1).says("survive unexplained").says("hidden/model.star:12");
+    let record = sandbox.json("out/qualification.json");
     let marks = |reason: &str| -> String {
         let changes = items(&record["mutants"]["survivors"]).iter().map(|it| it["change"].as_str());
         changes.map(|change| format!("    # equivalent({}):{reason}\n", change.unwrap())).collect()
     };
-    lab.replace(MODEL, "    s.total += ", &format!("{}    s.total += ", marks("")));
-    lab.blindgate(QUALIFY).exits(1).says("survive unexplained");
-    lab.replace(MODEL, &marks(""), &marks(" amounts are positive"));
-    lab.blindgate(QUALIFY).exits(0).says("is equivalent: amounts are positive");
+    sandbox.replace(MODEL, "    s.total += ", &format!("{}    s.total += ", marks("")));
+    sandbox.blindgate(QUALIFY).exits(1).says("survive unexplained");
+    sandbox.replace(MODEL, &marks(""), &marks(" amounts are positive"));
+    sandbox.blindgate(QUALIFY).exits(0).says("is equivalent: amounts are positive");
 }
 
 #[test]
 fn the_reference_can_be_a_pinned_commit_with_a_patch_as_its_defect() {
-    let lab = Lab::counter();
-    std::fs::remove_dir_all(lab.path("verifier/hidden/reference")).unwrap();
-    lab.copy("app", "team/service");
+    let sandbox = Sandbox::counter();
+    std::fs::remove_dir_all(sandbox.path("verifier/hidden/reference")).unwrap();
+    sandbox.copy("app", "team/service");
     let git = |words: &str| {
-        let mut git = lab.program("git");
-        git.current_dir(lab.path("team")).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        let mut git = sandbox.program("git");
+        git.current_dir(sandbox.path("team")).env("GIT_CONFIG_GLOBAL", "/dev/null");
         tool(git.args(["-c", "user.name=A", "-c", "user.email=a@b"]).args(words.split(' ')))
     };
     git("init");
     git("add .");
     git("commit --message=correct");
     let pinned = git("rev-parse HEAD");
-    lab.replace("team/service/app.py", "LIMIT = 5", "LIMIT = 6");
-    lab.write("verifier/hidden/limit.patch", &(git("diff") + "\n"));
+    sandbox.replace("team/service/app.py", "LIMIT = 5", "LIMIT = 6");
+    sandbox.write("verifier/hidden/limit.patch", &(git("diff") + "\n"));
     git("commit --all --message=broken");
 
-    lab.only_defects("[{id: high_limit, claims: [LIMIT], patch: limit.patch}]");
+    sandbox.only_defects("[{id: high_limit, claims: [LIMIT], patch: limit.patch}]");
     let reference = format!("{{repository: ../team, commit: '{pinned}', folder: service}}");
-    lab.append(DEFECTS, &format!("reference: {reference}\n"));
-    lab.blindgate(QUALIFY).exits(0).says("high_limit");
-    lab.replace("verifier/hidden/limit.patch", "LIMIT = 5", "LIMIT = 4");
-    lab.blindgate(QUALIFY).exits(2).says("limit.patch");
-    lab.replace(DEFECTS, &pinned, &git("rev-parse HEAD"));
-    lab.blindgate(QUALIFY).exits(1).says("the reference app fails LIMIT");
-    lab.replace(DEFECTS, "../team", "../nowhere");
-    lab.blindgate(QUALIFY).exits(2).says("cannot be fetched");
+    sandbox.append(DEFECTS, &format!("reference: {reference}\n"));
+    sandbox.blindgate(QUALIFY).exits(0).says("high_limit");
+    sandbox.replace("verifier/hidden/limit.patch", "LIMIT = 5", "LIMIT = 4");
+    sandbox.blindgate(QUALIFY).exits(2).says("limit.patch");
+    sandbox.replace(DEFECTS, &pinned, &git("rev-parse HEAD"));
+    sandbox.blindgate(QUALIFY).exits(1).says("the reference app fails LIMIT");
+    sandbox.replace(DEFECTS, "../team", "../nowhere");
+    sandbox.blindgate(QUALIFY).exits(2).says("cannot be fetched");
 }

@@ -2,11 +2,11 @@
 
 use crate::common::*;
 
-fn notes(settings: &str) -> Lab {
-    let lab = Lab::notes();
+fn notes(settings: &str) -> Sandbox {
+    let sandbox = Sandbox::notes();
     let settings: serde_yaml::Mapping = serde_yaml::from_str(settings).unwrap();
-    lab.edit_yaml(DEPLOYMENT, |file| file.as_mapping_mut().unwrap().extend(settings));
-    lab
+    sandbox.edit_yaml(DEPLOYMENT, |file| file.as_mapping_mut().unwrap().extend(settings));
+    sandbox
 }
 
 fn pages(turn: &str) -> String {
@@ -15,9 +15,9 @@ fn pages(turn: &str) -> String {
 
 #[test]
 fn a_correct_app_passes_with_a_login_links_and_late_results() {
-    let lab = Lab::notes();
-    lab.blindgate("check --verifier verifier").exits(0);
-    lab.trial("--set HABITS=gzip,chunked").ends_in("PASS");
+    let sandbox = Sandbox::notes();
+    sandbox.blindgate("check --verifier verifier").exits(0);
+    sandbox.trial("--set HABITS=gzip,chunked").ends_in("PASS");
 }
 
 #[test]
@@ -29,14 +29,14 @@ fn every_kind_of_login_page_id_and_encoding_passes() {
         ("query", "scheme: query, name: key".into(), "next: Link"),
         ("cookie", format!("scheme: cookie, name: sid, {session}"), "number: page"),
     ] {
-        let lab = notes(&format!("login: {{{login}}}\n{}", pages(turn)));
-        lab.trial(&format!("--set HABITS={habits} --stage behavioral")).ends_in("PASS");
+        let sandbox = notes(&format!("login: {{{login}}}\n{}", pages(turn)));
+        sandbox.trial(&format!("--set HABITS={habits} --stage behavioral")).ends_in("PASS");
     }
 }
 
 #[test]
 fn a_bug_in_each_habit_fails_its_claim() {
-    let lab = Lab::notes();
+    let sandbox = Sandbox::notes();
     for (habit, claim, expected) in [
         ("restamps", "NOTES", "<~time:1>"),
         ("skips_one", "NOTES", "an item"),
@@ -46,40 +46,42 @@ fn a_bug_in_each_habit_fails_its_claim() {
         ("hiccups", "NOTES", "201"),
         ("immortal", "EXPIRY", "404"),
     ] {
-        let run = lab.trial(&format!("--set HABITS={habit} --stage behavioral")).ends_in("FAIL");
+        let run =
+            sandbox.trial(&format!("--set HABITS={habit} --stage behavioral")).ends_in("FAIL");
         assert!(run.card(claim)["expected"].as_str().unwrap().contains(expected), "{run}");
     }
     let replay = "replay out/evidence.json --app app --spec verifier/public --launcher process";
-    lab.blindgate(&format!("{replay} --set HABITS=immortal")).exits(1).says("after 1.1s");
-    lab.blindgate(replay).exits(0);
+    sandbox.blindgate(&format!("{replay} --set HABITS=immortal")).exits(1).says("after 1.1s");
+    sandbox.blindgate(replay).exits(0);
 }
 
 #[test]
 fn a_login_that_fails_is_named() {
-    let lab = Lab::notes();
-    lab.replace(DEPLOYMENT, "user: $CALLER", "user: nobody");
-    lab.trial("").ends_in("FAIL").says("the login hands out a token for every caller");
+    let sandbox = Sandbox::notes();
+    sandbox.replace(DEPLOYMENT, "user: $CALLER", "user: nobody");
+    sandbox.trial("").ends_in("FAIL").says("the login hands out a token for every caller");
 }
 
 #[test]
 fn etcd_passes_and_a_swap_in_two_steps_does_not() {
-    let lab = Lab::example("etcd");
-    lab.blindgate("check --verifier verifier").exits(0);
-    let run = lab.trial("").ends_in("PASS");
+    let sandbox = Sandbox::example("etcd");
+    sandbox.blindgate("check --verifier verifier").exits(0);
+    let run = sandbox.trial("").ends_in("PASS");
     assert!(
         run.evidence()["totals"]["races"].as_u64() > Some(0)
             && !items(&run.evidence()["receipts"]).is_empty()
     );
-    lab.trial("--set BROKEN=compares_then_swaps --hunt LINEARIZABLE")
+    sandbox
+        .trial("--set BROKEN=compares_then_swaps --hunt LINEARIZABLE")
         .ends_in("FAIL")
         .says("LINEARIZABLE failed");
 }
 
 #[test]
 fn kinto_passes_but_for_a_refusal_that_shows_a_private_record() {
-    let lab = Lab::example("kinto");
-    lab.blindgate("check --verifier verifier").exits(0);
-    let run = lab.trial("").ends_in("PASS");
+    let sandbox = Sandbox::example("kinto");
+    sandbox.blindgate("check --verifier verifier").exits(0);
+    let run = sandbox.trial("").ends_in("PASS");
     assert_eq!(run.claims("FAIL"), ["NO-LEAK"]);
     assert!(run.card("NO-LEAK")["observed"].as_str().unwrap().contains("existing"), "{run}");
 }

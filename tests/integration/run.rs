@@ -6,7 +6,7 @@ use crate::common::*;
 
 #[test]
 fn a_correct_app_passes_with_evidence_and_junit() {
-    let run = Lab::directory().trial("").ends_in("PASS").says("PASS (trial)");
+    let run = Sandbox::directory().trial("").ends_in("PASS").says("PASS (trial)");
     let evidence = run.evidence();
     assert_eq!(run.claims("PASS").len(), 10, "{run}");
     assert!(items(&evidence["claims"]).iter().all(|claim| claim["activations"] != 0));
@@ -22,14 +22,14 @@ fn a_correct_app_passes_with_evidence_and_junit() {
 
 #[test]
 fn the_evidence_schema_refuses_what_is_not_evidence() {
-    let mut evidence = Lab::counter().trial("").evidence();
+    let mut evidence = Sandbox::counter().trial("").evidence();
     evidence["gate"]["verdict"] = json!("MAYBE");
     assert!(std::panic::catch_unwind(|| assert_valid("evidence", &evidence)).is_err());
 }
 
 #[test]
 fn a_defect_fails_with_a_card_and_ends_the_run_at_its_stage() {
-    let run = Lab::directory().trial("--set BROKEN=bulk_same_email").ends_in("FAIL");
+    let run = Sandbox::directory().trial("--set BROKEN=bulk_same_email").ends_in("FAIL");
     assert_eq!(run.claims("FAIL"), ["UNIQUE-EMAIL"]);
     assert_eq!(run.claims("SKIPPED"), ["RACE-SAFE", "DURABLE"]);
     assert_eq!(run.evidence()["totals"]["races"], 0);
@@ -40,7 +40,7 @@ fn a_defect_fails_with_a_card_and_ends_the_run_at_its_stage() {
 
 #[test]
 fn a_card_reads_well() {
-    let run = Lab::counter().trial("--set QUIRK=no_limit").ends_in("FAIL");
+    let run = Sandbox::counter().trial("--set QUIRK=no_limit").ends_in("FAIL");
     insta::with_settings!({filters => vec![
         (r" +\d+ activations", " N activations"),
         (r"\d+ requests in .*", "[totals]"),
@@ -50,14 +50,15 @@ fn a_card_reads_well() {
 
 #[test]
 fn at_most_five_cards_leave_a_round_and_the_worst_come_first() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     for n in 1..=7 {
         let severity = if n <= 4 { "major" } else { "critical" };
-        lab.append(CLAIMS, &format!("  - {{id: RULE-{n}, severity: {severity}, promise: No.}}\n"));
+        sandbox
+            .append(CLAIMS, &format!("  - {{id: RULE-{n}, severity: {severity}, promise: No.}}\n"));
         let rule = format!("lambda seen: 'not {n}' if seen['get_total'][0]['total'] else None");
-        lab.append(MODEL, &format!("invariant('RULE-{n}', 'rule {n} holds', {rule})\n"));
+        sandbox.append(MODEL, &format!("invariant('RULE-{n}', 'rule {n} holds', {rule})\n"));
     }
-    let run = lab.trial("").ends_in("FAIL");
+    let run = sandbox.trial("").ends_in("FAIL");
     assert_eq!(run.claims("FAIL").len(), 7, "{run}");
     let evidence = run.evidence();
     let severities: Vec<_> = items(&evidence["cards"]).iter().map(|it| &it["severity"]).collect();
@@ -66,10 +67,11 @@ fn at_most_five_cards_leave_a_round_and_the_worst_come_first() {
 
 #[test]
 fn stages_are_cumulative() {
-    let lab = Lab::directory();
-    let fast = lab.trial("--stage fast --set BROKEN=null_crashes").ends_in("PASS");
+    let sandbox = Sandbox::directory();
+    let fast = sandbox.trial("--stage fast --set BROKEN=null_crashes").ends_in("PASS");
     assert!(fast.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{fast}");
-    let behavioral = lab.trial("--stage behavioral --set BROKEN=lost_on_restart").ends_in("PASS");
+    let behavioral =
+        sandbox.trial("--stage behavioral --set BROKEN=lost_on_restart").ends_in("PASS");
     assert_eq!(behavioral.claims("SKIPPED"), ["RACE-SAFE", "DURABLE"]);
     assert!(fast.claims("PASS").iter().all(|claim| behavioral.claims("PASS").contains(claim)));
     assert!(behavioral.evidence()["not_checked"].to_string().contains("the stage system"));
@@ -77,18 +79,18 @@ fn stages_are_cumulative() {
 
 #[test]
 fn a_failed_fast_stage_ends_the_run() {
-    let run = Lab::directory().trial("--set BROKEN=id_as_string").ends_in("FAIL");
+    let run = Sandbox::directory().trial("--set BROKEN=id_as_string").ends_in("FAIL");
     assert!(run.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{run}");
 }
 
 #[test]
 fn the_final_is_refused() {
-    Lab::counter().trial("--stage final").exits(4).says("REFUSED");
+    Sandbox::counter().trial("--stage final").exits(4).says("REFUSED");
 }
 
 #[test]
 fn a_minor_claim_is_reported_and_does_not_block() {
-    let run = Lab::counter().trial("--set QUIRK=wrong_motto").ends_in("PASS");
+    let run = Sandbox::counter().trial("--set QUIRK=wrong_motto").ends_in("PASS");
     assert_eq!(run.claims("FAIL"), ["MOTTO"]);
     assert_eq!(run.card("MOTTO")["severity"], "minor");
     assert!(!run.files["junit.xml"].contains("<failure"));
@@ -96,53 +98,54 @@ fn a_minor_claim_is_reported_and_does_not_block() {
 
 #[test]
 fn a_minor_failure_does_not_hide_a_blocking_one() {
-    let lab = Lab::counter();
-    lab.replace("app/app.py", "else \"count on us\"", "else \"count us out\"");
-    let run = lab.trial("--set QUIRK=no_limit").ends_in("FAIL");
+    let sandbox = Sandbox::counter();
+    sandbox.replace("app/app.py", "else \"count on us\"", "else \"count us out\"");
+    let run = sandbox.trial("--set QUIRK=no_limit").ends_in("FAIL");
     assert_eq!(run.claims("FAIL"), ["LIMIT", "MOTTO"]);
 }
 
 #[test]
 fn a_minor_failure_that_cuts_sequences_short_leaves_no_verdict() {
-    let lab = Lab::counter();
-    lab.replace(CLAIMS, "id: LIMIT, severity: critical", "id: LIMIT, severity: minor");
-    let run = lab.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(CLAIMS, "id: LIMIT, severity: critical", "id: LIMIT, severity: minor");
+    let run = sandbox.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
     assert_eq!(run.claims("FAIL"), ["LIMIT"]);
 }
 
 /// Starts the counter, and returns it with its URL.
-pub fn counter_by_hand(lab: &Lab) -> (Background<'_>, String) {
-    let mut python = lab.program("python3");
+pub fn counter_by_hand(sandbox: &Sandbox) -> (Background<'_>, String) {
+    let mut python = sandbox.program("python3");
     python.arg("app/app.py").env("PORT", "0").env("DATA_DIR", "app");
-    let mut app = Background::start(lab, &mut python);
+    let mut app = Background::start(sandbox, &mut python);
     let url = format!("http://127.0.0.1:{}", app.await_text("\n").trim());
     (app, url)
 }
 
 /// The same, with the words of a trial against it.
-fn running_counter(lab: &Lab) -> (Background<'_>, String) {
-    let (app, url) = counter_by_hand(lab);
+fn running_counter(sandbox: &Sandbox) -> (Background<'_>, String) {
+    let (app, url) = counter_by_hand(sandbox);
     (app, format!("run --verifier verifier --trial --out out --url {url}"))
 }
 
 #[test]
 fn a_url_passes_behavioral_and_gets_no_verdict_where_control_is_needed() {
-    let lab = Lab::counter();
-    lab.append(CLAIMS, "  - {id: DURABLE, severity: major, promise: Kept., checks: [restarts]}\n");
-    lab.append(CLAIMS, "  - {id: EMPTY, severity: major, promise: At 0., checks: [start]}\n");
-    let (_app, words) = running_counter(&lab);
-    let behavioral = lab.blindgate(&format!("{words} --stage behavioral")).ends_in("PASS");
+    let sandbox = Sandbox::counter();
+    sandbox
+        .append(CLAIMS, "  - {id: DURABLE, severity: major, promise: Kept., checks: [restarts]}\n");
+    sandbox.append(CLAIMS, "  - {id: EMPTY, severity: major, promise: At 0., checks: [start]}\n");
+    let (_app, words) = running_counter(&sandbox);
+    let behavioral = sandbox.blindgate(&format!("{words} --stage behavioral")).ends_in("PASS");
     assert_eq!(behavioral.evidence()["launcher"], "url");
-    let system = lab.blindgate(&words).ends_in("NO_VERDICT");
+    let system = sandbox.blindgate(&words).ends_in("NO_VERDICT");
     assert_eq!(system.claims("INCONCLUSIVE"), ["DURABLE", "EMPTY"]);
-    lab.blindgate(&words.replace("--trial", "")).exits(2).says("--trial");
+    sandbox.blindgate(&words.replace("--trial", "")).exits(2).says("--trial");
 }
 
 /// The app's own reset does nothing here, so only the contract's way can work.
 fn resetting_by(reset: &str) -> Outcome {
-    let lab = Lab::counter();
-    lab.replace(DEPLOYMENT, "{operation: {id: reset}}", reset);
-    lab.trial("--set QUIRK=never_resets")
+    let sandbox = Sandbox::counter();
+    sandbox.replace(DEPLOYMENT, "{operation: {id: reset}}", reset);
+    sandbox.trial("--set QUIRK=never_resets")
 }
 
 #[test]
@@ -163,33 +166,37 @@ fn a_reset_that_fails_or_does_nothing_fails_the_app() {
 
 #[test]
 fn stale_evidence_never_survives() {
-    let lab = Lab::counter();
+    let sandbox = Sandbox::counter();
     let leaves_none = |words: &str, code| {
-        lab.write("out/evidence.json", "an earlier PASS");
-        lab.write("out/junit.xml", "an earlier PASS");
-        lab.blindgate(words).exits(code).never_shows("an earlier PASS");
+        sandbox.write("out/evidence.json", "an earlier PASS");
+        sandbox.write("out/junit.xml", "an earlier PASS");
+        sandbox.blindgate(words).exits(code).never_shows("an earlier PASS");
     };
     leaves_none(RUN, 4);
     leaves_none(&format!("{RUN} --trial --stage final"), 4);
     leaves_none(&format!("{RUN} --set A=b"), 2);
-    lab.write(MODEL, "def (");
+    sandbox.write(MODEL, "def (");
     leaves_none(&format!("{RUN} --trial"), 2);
 }
 
 #[test]
 fn an_out_that_is_no_folder_is_no_verdict() {
-    let lab = Lab::counter();
-    lab.write("out", "");
-    lab.trial("").exits(3).says("NO VERDICT");
+    let sandbox = Sandbox::counter();
+    sandbox.write("out", "");
+    sandbox.trial("").exits(3).says("NO VERDICT");
 }
 
 #[test]
 fn a_full_disk_is_no_verdict_and_leaves_no_half_written_evidence() {
-    let lab = Lab::counter();
-    let (_app, words) = running_counter(&lab);
+    let sandbox = Sandbox::counter();
+    let (_app, words) = running_counter(&sandbox);
     // Files can be made, and every write to one fails. This needs no privilege, as a mount would.
     let script = format!("trap '' XFSZ; ulimit -f 0; exec \"$0\" {words}");
-    let run = lab.finish(lab.program("sh").args(["-c", &script, env!("CARGO_BIN_EXE_blindgate")]));
+    let run = sandbox.finish(sandbox.program("sh").args([
+        "-c",
+        &script,
+        env!("CARGO_BIN_EXE_blindgate"),
+    ]));
     let run = run.exits(3).says("NO VERDICT");
     assert!(!run.files.contains_key("evidence.json"));
     assert!(!run.stdout.contains("PASS (trial)"), "it announces a verdict that is none\n{run}");
@@ -197,9 +204,9 @@ fn a_full_disk_is_no_verdict_and_leaves_no_half_written_evidence() {
 
 #[test]
 fn a_missing_docker_is_an_error_with_evidence() {
-    let lab = Lab::counter();
-    let mut command = lab.command(&format!("{RUN_COMPOSE} --trial"));
-    let run = lab.finish(command.env("PATH", lab.path("nothing"))).ends_in("NO_VERDICT");
+    let sandbox = Sandbox::counter();
+    let mut command = sandbox.command(&format!("{RUN_COMPOSE} --trial"));
+    let run = sandbox.finish(command.env("PATH", sandbox.path("nothing"))).ends_in("NO_VERDICT");
     assert!(run.claims("ERROR").contains(&"BOOT".to_owned()), "{run}");
     assert!(run.claims("PASS").is_empty() && run.claims("FAIL").is_empty(), "{run}");
     assert!(run.files["junit.xml"].contains("<error"));
@@ -208,7 +215,7 @@ fn a_missing_docker_is_an_error_with_evidence() {
 
 #[test]
 fn a_run_that_is_out_of_time_is_no_verdict() {
-    let lab = Lab::counter();
-    lab.replace(DEPLOYMENT, "answer: 10", "answer: 600");
-    lab.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
+    let sandbox = Sandbox::counter();
+    sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 600");
+    sandbox.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
 }

@@ -7,49 +7,52 @@ use crate::compose::require_images;
 use crate::replay::fails_until_fixed;
 
 /// SeatRace with two seeds, and with only these of the checks that take long.
-fn short(checks: &[&str]) -> Lab {
-    let lab = Lab::seatrace();
-    lab.only_system_checks(checks);
-    lab.write("verifier/hidden/seeds/feedback.txt", &lab.seeds("feedback")[..2].join("\n"));
-    built(lab)
+fn short(checks: &[&str]) -> Sandbox {
+    let sandbox = Sandbox::seatrace();
+    sandbox.only_system_checks(checks);
+    sandbox.write("verifier/hidden/seeds/feedback.txt", &sandbox.seeds("feedback")[..2].join("\n"));
+    built(sandbox)
 }
 
 /// SeatRace's app under a model of its holds alone, which is quick to plan and to play. Of the
 /// claims that the model does not name, only the boot and `claim` stay.
-pub fn holds_only(claim: &str) -> Lab {
-    let lab = Lab::seatrace();
-    lab.write(MODEL, include_str!("fixtures/holds/model.star"));
-    std::fs::remove_file(lab.path("verifier/hidden/invariants.sql")).unwrap();
+pub fn holds_only(claim: &str) -> Sandbox {
+    let sandbox = Sandbox::seatrace();
+    sandbox.write(MODEL, include_str!("fixtures/holds/model.star"));
+    std::fs::remove_file(sandbox.path("verifier/hidden/invariants.sql")).unwrap();
     let kept = ["BOOT", "SEAT-EXCLUSIVE", "AUTH-REQUIRED", "READS-CURRENT", claim];
-    lab.edit_yaml(CLAIMS, |file| {
+    sandbox.edit_yaml(CLAIMS, |file| {
         let claims = file["claims"].as_sequence_mut().unwrap();
         claims.retain(|claim| kept.iter().any(|id| claim["id"] == *id));
     });
-    lab.only_defects("[]");
-    built(lab)
+    sandbox.only_defects("[]");
+    built(sandbox)
 }
 
 /// A cold build would outlast the time to become healthy.
-fn built(lab: Lab) -> Lab {
-    tool(lab.program("bash").args(["app/scripts/app", "--build"]));
-    lab
+fn built(sandbox: Sandbox) -> Sandbox {
+    tool(sandbox.program("bash").args(["app/scripts/app", "--build"]));
+    sandbox
 }
 
 #[test]
 fn the_demo_under_compose_plays_a_series_from_the_missing_funds_check_to_a_signed_final() {
-    let lab = Lab::seatrace();
-    require_images(&lab, &["rust:1-slim-bookworm", "debian:bookworm-slim", "postgres:15-bookworm"]);
-    let demo = lab.blindgate("demo --out out").exits(0).says("uses SeatRace under Compose");
-    let card = &lab.json("out/failing/evidence.json")["cards"][0];
+    let sandbox = Sandbox::seatrace();
+    require_images(
+        &sandbox,
+        &["rust:1-slim-bookworm", "debian:bookworm-slim", "postgres:15-bookworm"],
+    );
+    let demo = sandbox.blindgate("demo --out out").exits(0).says("uses SeatRace under Compose");
+    let card = &sandbox.json("out/failing/evidence.json")["cards"][0];
     assert!(
         card["claim_id"] == "NO-NEG-BALANCE" && items(&card["counterexample"]).len() <= 10,
         "{demo}"
     );
     assert_eq!(demo.evidence()["stage"], "final");
-    lab.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
-    assert!(crate::attestation::cosign_accepts(&lab, "out/evidence.json"));
+    sandbox.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
+    assert!(crate::attestation::cosign_accepts(&sandbox, "out/evidence.json"));
 
-    let correct = lab.json("out/correct/evidence.json");
+    let correct = sandbox.json("out/correct/evidence.json");
     assert_valid("evidence", &correct);
     assert_eq!(items(&correct["claims"]).iter().filter(|it| it["status"] == "PASS").count(), 23);
     assert!(correct["not_checked"].to_string().contains("judged in lab mode"));
@@ -66,71 +69,72 @@ fn the_demo_under_compose_plays_a_series_from_the_missing_funds_check_to_a_signe
 
 #[test]
 fn the_demo_says_why_it_falls_back_and_to_what() {
-    let lab = built(Lab::seatrace());
-    let mut command = lab.command("demo --out out");
-    let mut demo = Background::start(&lab, command.env("BLINDGATE_COMPOSE", lab.path("missing")));
+    let sandbox = built(Sandbox::seatrace());
+    let mut command = sandbox.command("demo --out out");
+    let mut demo =
+        Background::start(&sandbox, command.env("BLINDGATE_COMPOSE", sandbox.path("missing")));
     demo.await_text("judge system");
     let demo = demo.stop(Signal::INT).exits(3).says("Not SeatRace under Compose: ");
     demo.says("does not run as Docker Compose").says("uses SeatRace on the local PostgreSQL");
-    assert_eq!(lab.list("tmp"), [""; 0]);
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
 }
 
 #[test]
 fn an_app_that_uses_the_contracts_freedom_passes() {
-    let run = built(Lab::seatrace()).trial("--set VARIANT=liberal").ends_in("PASS");
+    let run = built(Sandbox::seatrace()).trial("--set VARIANT=liberal").ends_in("PASS");
     assert_eq!(run.claims("PASS").len(), 23);
 }
 
 #[test]
 fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
-    let lab = holds_only("FAULT-ATOMIC");
-    lab.patch("app", "around_relay");
-    let run = lab.trial("").ends_in("NO_VERDICT").says("goes around the relay");
+    let sandbox = holds_only("FAULT-ATOMIC");
+    sandbox.patch("app", "around_relay");
+    let run = sandbox.trial("").ends_in("NO_VERDICT").says("goes around the relay");
     assert_eq!(run.claims("INCONCLUSIVE"), ["FAULT-ATOMIC"]);
 }
 
 #[test]
 fn hold_backs_that_never_hold_decide_nothing() {
-    let lab = holds_only("RACE-SAFE");
-    lab.patch("app", "around_relay");
-    let run = lab.trial("").ends_in("NO_VERDICT").says("goes around the relay");
+    let sandbox = holds_only("RACE-SAFE");
+    sandbox.patch("app", "around_relay");
+    let run = sandbox.trial("").ends_in("NO_VERDICT").says("goes around the relay");
     assert_eq!(run.claims("INCONCLUSIVE"), ["RACE-SAFE"]);
 }
 
 #[test]
 fn a_literal_lab_mode_gives_one_card() {
-    let lab = holds_only("PROD-ISOLATION");
-    lab.patch("app", "mode_literal");
-    let run = lab.trial("").ends_in("FAIL");
+    let sandbox = holds_only("PROD-ISOLATION");
+    sandbox.patch("app", "mode_literal");
+    let run = sandbox.trial("").ends_in("FAIL");
     assert_eq!(run.claims("FAIL"), ["PROD-ISOLATION"]);
     assert_eq!(items(&run.evidence()["cards"]).len(), 1, "{run}");
 }
 
 #[test]
 fn a_torn_purchase_is_caught_and_replays() {
-    let lab = short(&["faults"]);
+    let sandbox = short(&["faults"]);
     // The reference finishes or abandons a write at once, and each replay waits this long.
-    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
-    fails_until_fixed(&lab, "BROKEN=torn_purchase", "FAULT-ATOMIC");
+    sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    fails_until_fixed(&sandbox, "BROKEN=torn_purchase", "FAULT-ATOMIC");
 }
 
 #[test]
 fn what_the_faults_find_on_their_own_deployment_counts() {
-    let lab = short(&["faults", "production"]);
-    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
-    let run = lab.trial("--set BROKEN=torn_purchase").ends_in("FAIL");
+    let sandbox = short(&["faults", "production"]);
+    sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    let run = sandbox.trial("--set BROKEN=torn_purchase").ends_in("FAIL");
     assert_eq!(run.card("FAULT-ATOMIC")["status"], "FAIL");
-    assert!(lab.read("out/app.log").contains("the deployment for faults"));
+    assert!(sandbox.read("out/app.log").contains("the deployment for faults"));
 }
 
 #[test]
 fn the_faults_wait_their_turn_if_their_own_deployment_does_not_start() {
-    let lab = short(&["faults", "production"]);
-    lab.replace(DEPLOYMENT, "settle: 10", "settle: 2");
+    let sandbox = short(&["faults", "production"]);
+    sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
     let once = "app1: [ $MODE != lab ] || mkdir first || ! mkdir second || exit 1; ";
-    lab.replace("app/Procfile", "app1: ", once);
-    let run = lab.trial("").ends_in("PASS");
-    assert!(lab.path("app/second").exists());
+    sandbox.replace("app/Procfile", "app1: ", once);
+    let run = sandbox.trial("").ends_in("PASS");
+    assert!(sandbox.path("app/second").exists());
     assert!(run.claims("PASS").contains(&"FAULT-ATOMIC".to_owned()));
 }
 
@@ -141,7 +145,7 @@ fn a_race_for_a_seat_is_caught_and_replays() {
 
 #[test]
 fn a_missing_view_fails() {
-    let lab = holds_only("BOOT");
-    lab.replace(DEPLOYMENT, "  views:\n", "  views:\n    verify.waiting: {account: text}\n");
-    lab.trial("--stage fast").ends_in("FAIL").says("verify.waiting").card("BOOT");
+    let sandbox = holds_only("BOOT");
+    sandbox.replace(DEPLOYMENT, "  views:\n", "  views:\n    verify.waiting: {account: text}\n");
+    sandbox.trial("--stage fast").ends_in("FAIL").says("verify.waiting").card("BOOT");
 }

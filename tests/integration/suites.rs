@@ -11,23 +11,27 @@ const TESTS: &str = "verifier/hidden/tests.yaml";
 const SUITE: &str = "verifier/hidden/tests/test_request.py";
 const MODULE: &str = "app/unique_fields.py";
 
-fn with_bug() -> Lab {
-    let lab = Lab::unique_fields();
-    lab.patch("app", "bulk_same_value");
-    lab
+fn with_bug() -> Sandbox {
+    let sandbox = Sandbox::unique_fields();
+    sandbox.patch("app", "bulk_same_value");
+    sandbox
 }
 
-fn set_command(lab: &Lab, command: &str) {
-    lab.edit_yaml(TESTS, |file| file["run"] = command.into());
+fn set_command(sandbox: &Sandbox, command: &str) {
+    sandbox.edit_yaml(TESTS, |file| file["run"] = command.into());
 }
 
 #[test]
 fn the_example_qualifies_and_a_blinded_copy_does_not() {
-    let lab = Lab::unique_fields();
-    lab.blindgate(QUALIFY).exits(0).says("QUALIFIED");
-    lab.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
-    lab.replace(SUITE, r#"where("team") == 1"#, r#"where("team") == 1); raise (DuplicateKeyError"#);
-    lab.blindgate(QUALIFY).exits(1).says("bulk");
+    let sandbox = Sandbox::unique_fields();
+    sandbox.blindgate(QUALIFY).exits(0).says("QUALIFIED");
+    sandbox.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
+    sandbox.replace(
+        SUITE,
+        r#"where("team") == 1"#,
+        r#"where("team") == 1); raise (DuplicateKeyError"#,
+    );
+    sandbox.blindgate(QUALIFY).exits(1).says("bulk");
 }
 
 #[test]
@@ -45,19 +49,19 @@ fn a_bug_that_its_own_tests_miss_gets_a_card_in_the_authors_words() {
 
 #[test]
 fn the_candidates_test_configuration_has_no_say() {
-    let lab = with_bug();
+    let sandbox = with_bug();
     let all_pass = "import pytest\n@pytest.hookimpl(tryfirst=True)\n\
                     def pytest_pyfunc_call():\n    return True\n";
     for file in ["conftest.py", "tests/conftest.py", "sitecustomize.py"] {
-        lab.write(&format!("app/{file}"), all_pass);
+        sandbox.write(&format!("app/{file}"), all_pass);
     }
-    lab.append("app/pytest.ini", "addopts = -k 'not update_many'\n");
-    assert_eq!(lab.trial("").ends_in("FAIL").claims("FAIL"), ["UPDATE"]);
+    sandbox.append("app/pytest.ini", "addopts = -k 'not update_many'\n");
+    assert_eq!(sandbox.trial("").ends_in("FAIL").claims("FAIL"), ["UPDATE"]);
 }
 
 #[test]
 fn no_report_that_is_missing_empty_skipped_or_cut_short_passes() {
-    let lab = Lab::unique_fields();
+    let sandbox = Sandbox::unique_fields();
     let pytest = r#"pytest -q --junitxml="$REPORTS/a.xml""#;
     for command in [
         "true".to_owned(),
@@ -66,70 +70,76 @@ fn no_report_that_is_missing_empty_skipped_or_cut_short_passes() {
         format!(r#"{pytest}; truncate --size=-20 "$REPORTS/a.xml""#),
         format!("{pytest}; false"),
     ] {
-        set_command(&lab, &command);
-        lab.trial("").ends_in("NO_VERDICT");
+        set_command(&sandbox, &command);
+        sandbox.trial("").ends_in("NO_VERDICT");
     }
-    set_command(&lab, pytest);
-    let module = lab.read(MODULE);
+    set_command(&sandbox, pytest);
+    let module = sandbox.read(MODULE);
     for escape in ["__import__('pytest').skip()", "__import__('os')._exit(0)"] {
         let only_hidden = format!("'SEED' in __import__('os').environ and {escape}; raise Dup");
-        lab.write(MODULE, &module.replace("raise Dup", &only_hidden));
-        lab.trial("").ends_in("NO_VERDICT");
+        sandbox.write(MODULE, &module.replace("raise Dup", &only_hidden));
+        sandbox.trial("").ends_in("NO_VERDICT");
     }
 }
 
 #[test]
 fn a_suite_that_hangs_or_is_red_fails_its_claim() {
-    let lab = Lab::unique_fields();
-    lab.patch("app", "red_suite");
-    let run = lab.trial("").ends_in("FAIL").says("test_the_field_may_be_left_out");
+    let sandbox = Sandbox::unique_fields();
+    sandbox.patch("app", "red_suite");
+    let run = sandbox.trial("").ends_in("FAIL").says("test_the_field_may_be_left_out");
     assert_eq!(run.card("OWN-TESTS")["observed"], "1 of 3 failed");
-    lab.write("verifier/public/suites.yaml", "format: 1\nseconds: 1\n");
-    lab.edit_yaml(CLAIMS, |file| _ = file["claims"].as_sequence_mut().unwrap().pop());
-    lab.only_defects("[]");
-    lab.append(MODULE, "__import__('time').sleep(600)\n");
-    assert_eq!(lab.trial("").ends_in("FAIL").claims("FAIL"), ["BOOT"]);
+    sandbox.write("verifier/public/suites.yaml", "format: 1\nseconds: 1\n");
+    sandbox.edit_yaml(CLAIMS, |file| _ = file["claims"].as_sequence_mut().unwrap().pop());
+    sandbox.only_defects("[]");
+    sandbox.append(MODULE, "__import__('time').sleep(600)\n");
+    assert_eq!(sandbox.trial("").ends_in("FAIL").claims("FAIL"), ["BOOT"]);
 }
 
 #[test]
 fn a_test_without_a_claim_is_the_authors_mistake() {
-    let lab = Lab::unique_fields();
-    lab.append(SUITE, "\n\ndef test_forgotten():\n    pass\n");
-    lab.trial("").exits(3).says("test_forgotten").says("tests.yaml");
+    let sandbox = Sandbox::unique_fields();
+    sandbox.append(SUITE, "\n\ndef test_forgotten():\n    pass\n");
+    sandbox.trial("").exits(3).says("test_forgotten").says("tests.yaml");
 }
 
 #[test]
 fn held_back_tests_decide_the_final_and_nothing_of_a_test_reaches_the_builder() {
-    let lab = Lab::unique_fields();
-    lab.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
-    let lab = lab.ready();
-    let module = lab.read(MODULE);
+    let sandbox = Sandbox::unique_fields();
+    sandbox.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
+    let sandbox = sandbox.ready();
+    let module = sandbox.read(MODULE);
     // It repeats whatever it can see of the tests, in its output and in its errors.
     let tell = "import glob\nTOLD = [open(it).read() for it in glob.glob('**/*.py', recursive=True)]\n\
                 assert 'test_' + 'swap' not in str(TOLD), TOLD\nprint(TOLD)\n";
-    lab.patch("app", "bulk_same_value");
-    lab.append(MODULE, tell);
-    lab.commit("Build");
-    let run =
-        lab.blindgate(RUN).ends_in("FAIL").never_shows("test_update").never_shows("pytest.raises");
+    sandbox.patch("app", "bulk_same_value");
+    sandbox.append(MODULE, tell);
+    sandbox.commit("Build");
+    let run = sandbox
+        .blindgate(RUN)
+        .ends_in("FAIL")
+        .never_shows("test_update")
+        .never_shows("pytest.raises");
     assert_eq!(run.claims("FAIL"), ["UPDATE"]);
 
     // Only a test that is held back sees this.
-    lab.write(MODULE, &module.replace("deepcopy(table)", "{k: dict(v) for k, v in table.items()}"));
-    lab.commit("Mend");
-    lab.blindgate(RUN).ends_in("PASS");
-    lab.blindgate(VERIFY).exits(0);
-    lab.blindgate(FINAL).ends_in("FAIL").never_shows("ATOMIC").never_shows("nested");
-    lab.blindgate(&format!("{LOG} --execution 3")).says("leaves nested values alone");
+    sandbox.write(
+        MODULE,
+        &module.replace("deepcopy(table)", "{k: dict(v) for k, v in table.items()}"),
+    );
+    sandbox.commit("Mend");
+    sandbox.blindgate(RUN).ends_in("PASS");
+    sandbox.blindgate(VERIFY).exits(0);
+    sandbox.blindgate(FINAL).ends_in("FAIL").never_shows("ATOMIC").never_shows("nested");
+    sandbox.blindgate(&format!("{LOG} --execution 3")).says("leaves nested values alone");
 }
 
 #[test]
 fn under_compose_they_have_no_network_and_the_verifiers_dockerfile() {
-    let lab = with_bug();
-    require_images(&lab, &["python:3.11-slim-bookworm"]);
+    let sandbox = with_bug();
+    require_images(&sandbox, &["python:3.11-slim-bookworm"]);
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
-    lab.append(
+    sandbox.append(
         MODULE,
         &format!(
             "import socket\nassert socket.if_nameindex()[0][1] == 'lo'\n\
@@ -137,8 +147,8 @@ fn under_compose_they_have_no_network_and_the_verifiers_dockerfile() {
              assert socket.socket().connect_ex(('127.0.0.1', {port}))\n"
         ),
     );
-    lab.write("app/Dockerfile", "This is not used.\n");
-    let run = lab.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("FAIL");
+    sandbox.write("app/Dockerfile", "This is not used.\n");
+    let run = sandbox.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("FAIL");
     assert_eq!((run.claims("FAIL"), run.claims("PASS").len()), (vec!["UPDATE".to_owned()], 6));
-    assert_eq!(lab.list("tmp"), [""; 0]);
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
 }

@@ -9,14 +9,14 @@ const INIT: &str = "init --github --verifier verifier --app app --repository acm
 
 /// Runs a workflow in one of the lab's repositories, with the image under test.
 fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
-    let (lab, variable) = (&hub.lab, |name: &str| hub.variables[name].as_str());
+    let (sandbox, variable) = (&hub.sandbox, |name: &str| hub.variables[name].as_str());
     let config = json!(variable("INPUT_SIGNING-CONFIG"));
     let inputs = format!(
         "with:\n          image: {}\n          signing-config: {config}\n",
-        gate_image(lab)
+        gate_image(sandbox)
     );
-    lab.write("workflow.yml", &workflow.replace("with:\n", &inputs));
-    let action = lab.read("action/action.yml");
+    sandbox.write("workflow.yml", &workflow.replace("with:\n", &inputs));
+    let action = sandbox.read("action/action.yml");
     let fake = |name: &str| {
         let used = action.split_whitespace().find(|it| it.starts_with(&format!("actions/{name}@")));
         format!("{}={}", used.unwrap(), repository_path(&format!("tests/fakes/{name}")))
@@ -30,16 +30,16 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
         variable("INPUT_VERIFIER-TOKEN"),
         variable("INPUT_APP-PRIVATE-KEY")
     );
-    lab.write("secrets", &secrets);
+    sandbox.write("secrets", &secrets);
     hub.event(1);
-    _ = std::fs::remove_dir_all(lab.path("artifacts"));
+    _ = std::fs::remove_dir_all(sandbox.path("artifacts"));
 
     // act looks up its own address by a route to a public one, which an empty network lacks.
     let is_root = rustix::process::geteuid().is_root();
-    let mut act = lab.program(if is_root { "unshare" } else { "act" });
+    let mut act = sandbox.program(if is_root { "unshare" } else { "act" });
     act.args(["--net", "act"].iter().filter(|_| is_root));
-    act.env("HOME", lab.path("home")).env("ACT_DISABLE_VERSION_CHECK", "1");
-    let path = |name| lab.path(name).display().to_string();
+    act.env("HOME", sandbox.path("home")).env("ACT_DISABLE_VERSION_CHECK", "1");
+    let path = |name| sandbox.path(name).display().to_string();
     let words = format!(
         "{event} -C {folder} -W {} -e {} -P ubuntu-latest=-self-hosted --no-cache-server \
          --action-offline-mode --secret-file {} --var BLINDGATE_APP_ID=7 --env ARTIFACTS={} \
@@ -62,7 +62,7 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
     ] {
         act.args(["--env", &format!("{name}={}", variable(name))]);
     }
-    lab.finish(&mut act)
+    sandbox.finish(&mut act)
 }
 
 fn repository_path(name: &str) -> String {
@@ -71,16 +71,16 @@ fn repository_path(name: &str) -> String {
 
 #[test]
 fn the_readmes_workflow_guards_a_merge_under_compose() {
-    let lab = Lab::counter();
-    lab.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
-    std::fs::create_dir_all(lab.path("action/scripts")).unwrap();
+    let sandbox = Sandbox::counter();
+    sandbox.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
+    std::fs::create_dir_all(sandbox.path("action/scripts")).unwrap();
     for file in ["action.yml", "scripts/run-action"] {
-        std::fs::copy(repository_path(file), lab.path("action").join(file)).unwrap();
+        std::fs::copy(repository_path(file), sandbox.path("action").join(file)).unwrap();
     }
-    lab.blindgate(INIT).exits(0);
-    let hub = Hub::new(lab, "compose");
-    let lab = &hub.lab;
-    let qualify = lab.read("verifier/.github/workflows/blindgate-qualify.yml");
+    sandbox.blindgate(INIT).exits(0);
+    let hub = Hub::new(sandbox, "compose");
+    let sandbox = &hub.sandbox;
+    let qualify = sandbox.read("verifier/.github/workflows/blindgate-qualify.yml");
     let shards =
         |list: &str| act(&hub, "verifier", "push", &qualify.replace("1/3, 2/3, 3/3", list));
     shards("2/2").exits(1).says("play the missing shard 1/2");
@@ -91,10 +91,10 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     let gate = || act(&hub, "app", "pull_request_target", workflow);
 
     hub.fake("clear", json!({}));
-    lab.replace("app/app.py", "LIMIT = 5", "LIMIT = 50");
+    sandbox.replace("app/app.py", "LIMIT = 5", "LIMIT = 50");
     // The app names the time at which its build ended, in its card.
-    lab.append("app/Dockerfile", "RUN date +%s%3N >/built\n");
-    lab.replace("app/app.py", "\"count on us\"", "Path('/built').read_text().strip()");
+    sandbox.append("app/Dockerfile", "RUN date +%s%3N >/built\n");
+    sandbox.replace("app/app.py", "\"count on us\"", "Path('/built').read_text().strip()");
     hub.commit("Build");
     gate().exits(1);
     assert!(hub.check().starts_with("failure: Failed"), "{}", hub.check());
@@ -104,7 +104,7 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     let fetches = crate::action::model_fetches(&hub);
     assert!(built.is_some() && fetches.first().copied() > built, "{built:?}, {fetches:?}");
 
-    lab.git("checkout main -- app.py");
+    sandbox.git("checkout main -- app.py");
     hub.commit("Mend");
     gate().exits(0);
     assert_eq!(hub.check(), "success: Passed the blind final");
@@ -117,22 +117,27 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
 
 #[test]
 fn init_writes_both_workflows_and_overwrites_neither() {
-    let lab = Lab::counter();
-    lab.copy("verifier", "all/gates/one");
-    lab.commit_in("all", "Add a verifier");
+    let sandbox = Sandbox::counter();
+    sandbox.copy("verifier", "all/gates/one");
+    sandbox.commit_in("all", "Add a verifier");
     let init = INIT.replace("--verifier verifier", "--verifier all/gates/one");
-    lab.blindgate(&init).exits(0).says("BLINDGATE_VERIFIER_TOKEN").says("acme/verifier private");
+    sandbox
+        .blindgate(&init)
+        .exits(0)
+        .says("BLINDGATE_VERIFIER_TOKEN")
+        .says("acme/verifier private");
     let [gate, qualify] =
         ["app/.github/workflows/blindgate.yml", "all/.github/workflows/blindgate-qualify.yml"];
-    assert!(lab.read(gate).contains("verifier: acme/verifier"));
+    assert!(sandbox.read(gate).contains("verifier: acme/verifier"));
     for workflow in [gate, qualify] {
-        assert!(lab.read(workflow).contains("verifier-path: \"gates/one\""));
-        tool(lab.program("actionlint").arg(workflow));
+        assert!(sandbox.read(workflow).contains("verifier-path: \"gates/one\""));
+        tool(sandbox.program("actionlint").arg(workflow));
     }
-    lab.write(gate, "mine");
-    lab.blindgate(&init).exits(0).says("Kept");
-    assert_eq!(lab.read(gate), "mine");
-    lab.blindgate(&init.replace("--app app", "--app all/gates"))
+    sandbox.write(gate, "mine");
+    sandbox.blindgate(&init).exits(0).says("Kept");
+    assert_eq!(sandbox.read(gate), "mine");
+    sandbox
+        .blindgate(&init.replace("--app app", "--app all/gates"))
         .exits(2)
         .says("share a repository");
 }

@@ -14,13 +14,13 @@ pub struct Fake {
 
 impl Fake {
     /// Its files go to the lab's folder of the same name.
-    pub fn start(lab: &Lab, name: &str) -> Self {
-        fs::create_dir_all(lab.path(name)).unwrap();
-        let mut python = lab.program("python3");
+    pub fn start(sandbox: &Sandbox, name: &str) -> Self {
+        fs::create_dir_all(sandbox.path(name)).unwrap();
+        let mut python = sandbox.program("python3");
         python
             .arg("-B")
             .arg(repository().join(format!("tests/fakes/{name}.py")))
-            .arg(lab.path(name));
+            .arg(sandbox.path(name));
         let mut child = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();

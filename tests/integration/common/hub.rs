@@ -14,7 +14,7 @@ pub const VERIFIER: &str = "acme/verifier";
 pub struct Hub {
     pub github: Fake,
     pub sigstore: Fake,
-    pub lab: Lab,
+    pub sandbox: Sandbox,
     /// What the next job gets, besides its event.
     pub variables: BTreeMap<String, String>,
     pub launcher: &'static str,
@@ -22,16 +22,17 @@ pub struct Hub {
 
 impl Hub {
     /// The verifier is frozen and not yet qualified. The app is on the branch `feature`.
-    pub fn new(lab: Lab, launcher: &'static str) -> Self {
-        let (github, sigstore) = (Fake::start(&lab, "github"), Fake::start(&lab, "sigstore"));
-        let mut hub = Self { github, sigstore, lab, variables: BTreeMap::new(), launcher };
+    pub fn new(sandbox: Sandbox, launcher: &'static str) -> Self {
+        let (github, sigstore) =
+            (Fake::start(&sandbox, "github"), Fake::start(&sandbox, "sigstore"));
+        let mut hub = Self { github, sigstore, sandbox, variables: BTreeMap::new(), launcher };
         for repository in [APP, VERIFIER] {
             hub.fake("repos", json!({"repository": repository}));
         }
-        hub.lab.seal();
+        hub.sandbox.seal();
         hub.push_verifier();
         hub.push();
-        hub.lab.git("switch --quiet --create feature");
+        hub.sandbox.git("switch --quiet --create feature");
         hub.push();
         hub.pull(json!({"head_ref": "feature"}));
 
@@ -44,12 +45,12 @@ impl Hub {
             "GITHUB_SERVER_URL": hub.github.fact("server_url"),
             "GITHUB_REPOSITORY": APP,
             "GITHUB_REF": "refs/heads/main",
-            "GITHUB_SHA": hub.lab.git("rev-parse main"),
+            "GITHUB_SHA": hub.sandbox.git("rev-parse main"),
             "GITHUB_RUN_ID": "1",
             "GITHUB_EVENT_NAME": "pull_request_target",
-            "GITHUB_EVENT_PATH": hub.lab.path("event.json"),
-            "GITHUB_OUTPUT": hub.lab.path("outputs"),
-            "GITHUB_STEP_SUMMARY": hub.lab.path("summary"),
+            "GITHUB_EVENT_PATH": hub.sandbox.path("event.json"),
+            "GITHUB_OUTPUT": hub.sandbox.path("outputs"),
+            "GITHUB_STEP_SUMMARY": hub.sandbox.path("summary"),
             "ACTIONS_ID_TOKEN_REQUEST_URL": hub.sigstore.fact("token_url"),
             "ACTIONS_ID_TOKEN_REQUEST_TOKEN": hub.sigstore.fact("request_token"),
             "INPUT_VERIFIER": VERIFIER,
@@ -57,7 +58,7 @@ impl Hub {
             "INPUT_TOKEN": token(json!({APP: {"contents": "read"}})),
             "INPUT_APP-ID": "7",
             "INPUT_APP-PRIVATE-KEY": app["private_key"],
-            "INPUT_SIGNING-CONFIG": hub.lab.read("sigstore/signing-config.json"),
+            "INPUT_SIGNING-CONFIG": hub.sandbox.read("sigstore/signing-config.json"),
         });
         hub.variables = serde_json::from_value(variables).unwrap();
         hub
@@ -88,43 +89,43 @@ impl Hub {
     }
 
     pub fn bare(&self, repository: &str) -> String {
-        self.lab.path(&format!("github/repos/{repository}.git")).display().to_string()
+        self.sandbox.path(&format!("github/repos/{repository}.git")).display().to_string()
     }
 
     pub fn push(&self) {
-        self.lab.git(&format!("push --quiet --force {} HEAD", self.bare(APP)));
+        self.sandbox.git(&format!("push --quiet --force {} HEAD", self.bare(APP)));
     }
 
     pub fn commit(&self, message: &str) {
-        self.lab.commit(message);
+        self.sandbox.commit(message);
         self.push();
     }
 
     pub fn push_verifier(&self) {
-        self.lab.commit_in("verifier", "Freeze");
-        self.lab.git_in("verifier", &["push", "--quiet", &self.bare(VERIFIER), "HEAD"]);
+        self.sandbox.commit_in("verifier", "Freeze");
+        self.sandbox.git_in("verifier", &["push", "--quiet", &self.bare(VERIFIER), "HEAD"]);
     }
 
     /// Writes the event for the app's present commit.
     pub fn event(&self, number: u64) {
-        let head = json!({"sha": self.lab.git("rev-parse HEAD")});
+        let head = json!({"sha": self.sandbox.git("rev-parse HEAD")});
         let repository = json!({"default_branch": "main", "visibility": "private"});
         let event =
             json!({"pull_request": {"number": number, "head": head}, "repository": repository});
-        self.lab.write("event.json", &event.to_string());
+        self.sandbox.write("event.json", &event.to_string());
     }
 
     pub fn job(&self, number: u64) -> Command {
         self.event(number);
-        ["outputs", "summary"].iter().for_each(|file| self.lab.write(file, ""));
+        ["outputs", "summary"].iter().for_each(|file| self.sandbox.write(file, ""));
         let mut command =
-            self.lab.command(&format!("action --out out --launcher {}", self.launcher));
+            self.sandbox.command(&format!("action --out out --launcher {}", self.launcher));
         command.envs(&self.variables);
         command
     }
 
     pub fn gate(&self) -> Outcome {
-        self.lab.finish(&mut self.job(1))
+        self.sandbox.finish(&mut self.job(1))
     }
 
     /// The job in the verifier's own repository.
@@ -135,15 +136,15 @@ impl Hub {
             ("GITHUB_EVENT_NAME", "push"),
             ("GITHUB_REPOSITORY", VERIFIER),
         ]);
-        job.env("GITHUB_SHA", self.lab.git_in("verifier", &["rev-parse", "HEAD"]));
-        let outcome = self.lab.finish(&mut job);
-        _ = fs::remove_dir_all(self.lab.path("out"));
+        job.env("GITHUB_SHA", self.sandbox.git_in("verifier", &["rev-parse", "HEAD"]));
+        let outcome = self.sandbox.finish(&mut job);
+        _ = fs::remove_dir_all(self.sandbox.path("out"));
         outcome
     }
 
     /// The latest check run of the app's present commit, as `STATE: TITLE`.
     pub fn check(&self) -> String {
-        let (head, runs) = (self.lab.git("rev-parse HEAD"), self.list("check_runs"));
+        let (head, runs) = (self.sandbox.git("rev-parse HEAD"), self.list("check_runs"));
         let Some(run) = runs.iter().rfind(|run| run["head_sha"] == head) else {
             return "none".into();
         };
@@ -164,16 +165,16 @@ impl Hub {
 
     /// The executions of pull request 1.
     pub fn rounds(&self) -> Vec<Value> {
-        self.lab.rounds(&format!("--ledger {}", self.bare(VERIFIER)))
+        self.sandbox.rounds(&format!("--ledger {}", self.bare(VERIFIER)))
     }
 
     /// Demands the workflow's own signature, for the present commit.
     pub fn verify(&self, folder: &str) -> Outcome {
-        self.lab.blindgate(&format!(
+        self.sandbox.blindgate(&format!(
             "verify {folder}/attestation.sigstore.json --identity {} --repository {APP} \
              --trusted-root sigstore/trusted-root.json --commit {}",
             self.sigstore.fact("identity"),
-            self.lab.git("rev-parse HEAD")
+            self.sandbox.git("rev-parse HEAD")
         ))
     }
 }

@@ -45,33 +45,34 @@ pub fn repository() -> &'static Path {
 }
 
 /// A folder with `verifier/`, a copy of its reference as `app/`, and `tmp/` for `TMPDIR`.
-pub struct Lab(TempDir);
+pub struct Sandbox(TempDir);
 
-impl Lab {
+impl Sandbox {
     fn of(verifier: &str) -> Self {
         // As root, SeatRace runs PostgreSQL as another user, who must reach `tmp/`.
         let open = fs::Permissions::from_mode(0o755);
-        let lab = Self(tempfile::Builder::new().prefix("lab").permissions(open).tempdir().unwrap());
+        let sandbox =
+            Self(tempfile::Builder::new().prefix("lab").permissions(open).tempdir().unwrap());
         for part in ["public", "hidden"] {
-            copy(&repository().join(verifier).join(part), &lab.path("verifier").join(part));
+            copy(&repository().join(verifier).join(part), &sandbox.path("verifier").join(part));
         }
-        lab.copy("verifier/hidden/reference", "app");
-        fs::create_dir(lab.path("tmp")).unwrap();
-        lab
+        sandbox.copy("verifier/hidden/reference", "app");
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        sandbox
     }
 
     fn fixture(name: &str) -> Self {
-        let lab = Self::of(&format!("tests/integration/fixtures/{name}"));
+        let sandbox = Self::of(&format!("tests/integration/fixtures/{name}"));
         let schema = "public/failure-card.schema.yaml";
-        fs::copy(repository().join(schema), lab.path("verifier").join(schema)).unwrap();
-        lab
+        fs::copy(repository().join(schema), sandbox.path("verifier").join(schema)).unwrap();
+        sandbox
     }
 
     /// With all that a release stored in `folder`.
     pub fn released(folder: &Path) -> Self {
-        let lab = Self::of(folder.join("verifier").to_str().unwrap());
-        copy(folder, lab.0.path());
-        lab
+        let sandbox = Self::of(folder.join("verifier").to_str().unwrap());
+        copy(folder, sandbox.0.path());
+        sandbox
     }
 
     pub fn counter() -> Self {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Lab, Outcome};
+use super::{Outcome, Sandbox};
 
 /// Only ends a test that would hang. No test depends on how fast anything is.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -31,18 +31,18 @@ pub fn tool(command: &mut Command) -> String {
 
 /// Killed when dropped.
 pub struct Background<'a> {
-    lab: &'a Lab,
+    sandbox: &'a Sandbox,
     child: Child,
     logs: tempfile::TempDir,
 }
 
 impl<'a> Background<'a> {
-    pub fn start(lab: &'a Lab, command: &mut Command) -> Self {
+    pub fn start(sandbox: &'a Sandbox, command: &mut Command) -> Self {
         let logs = tempfile::tempdir().unwrap();
         let log = |name| File::create(logs.path().join(name)).unwrap();
         let child = command.stdout(log("stdout")).stderr(log("stderr")).spawn();
         let child = child.unwrap_or_else(|error| panic!("this test needs {command:?}: {error}"));
-        Self { lab, child, logs }
+        Self { sandbox, child, logs }
     }
 
     fn log(&self, name: &str) -> String {
@@ -69,7 +69,7 @@ impl<'a> Background<'a> {
 
     pub fn finish(mut self) -> Outcome {
         let status = self.child.wait().unwrap();
-        Outcome::new(status, self.log("stdout"), self.log("stderr"), &self.lab.path("out"))
+        Outcome::new(status, self.log("stdout"), self.log("stderr"), &self.sandbox.path("out"))
     }
 }
 

@@ -9,7 +9,7 @@ pub const FINAL: &str =
     "run --verifier verifier --app app --launcher process --out out --stage final";
 pub const VERIFY: &str = "verify out/attestation.sigstore.json --key out/key.pub";
 
-impl Lab {
+impl Sandbox {
     pub fn git_in(&self, folder: &str, words: &[&str]) -> String {
         let mut git = self.program("git");
         git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.path(folder));

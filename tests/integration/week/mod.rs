@@ -17,30 +17,30 @@ const CHARGES_TWICE: &str =
     "claim: CHARGED-ONCE, operation: payment_authorized, branch: CHARGED-ONCE";
 
 /// Makes one of the reference's defects the app's own, or mends it again.
-fn plant(lab: &Lab, defect: &str) {
-    lab.replace(API, &format!("BROKEN == \"{defect}\""), &format!("BROKEN != \"{defect}\""));
+fn plant(sandbox: &Sandbox, defect: &str) {
+    sandbox.replace(API, &format!("BROKEN == \"{defect}\""), &format!("BROKEN != \"{defect}\""));
 }
 
-fn mend(lab: &Lab, defect: &str) {
-    lab.replace(API, &format!("BROKEN != \"{defect}\""), &format!("BROKEN == \"{defect}\""));
+fn mend(sandbox: &Sandbox, defect: &str) {
+    sandbox.replace(API, &format!("BROKEN != \"{defect}\""), &format!("BROKEN == \"{defect}\""));
 }
 
 #[test]
 fn nobody_is_blocked_for_what_they_did_not_cause_and_no_pass_is_unearned() {
-    let (lab, port) = (short(&[]), free_port());
-    require_images(&lab, &["python:3.11-slim-bookworm", "redis:7-bookworm"]);
-    lab.write(DEFECTS, "format: 1\nqualification: mutants\n");
-    lab.replace(DEPLOYMENT, "payment_authorized: 1.5", "payment_authorized: 1");
-    lab.replace(DEPLOYMENT, "recover: 2", "recover: 0.5");
-    lab.append(
+    let (sandbox, port) = (short(&[]), free_port());
+    require_images(&sandbox, &["python:3.11-slim-bookworm", "redis:7-bookworm"]);
+    sandbox.write(DEFECTS, "format: 1\nqualification: mutants\n");
+    sandbox.replace(DEPLOYMENT, "payment_authorized: 1.5", "payment_authorized: 1");
+    sandbox.replace(DEPLOYMENT, "recover: 2", "recover: 0.5");
+    sandbox.append(
         "verifier/public/build.yaml",
         &format!("images: ['127.0.0.1:{port}/acme/base:1']\n"),
     );
     // The app would not start if it could see an ignored path.
-    lab.replace("app/Procfile", "api: exec", "api: ! test -e docs && ! test -e web && exec");
-    plant(&lab, "voids_paid");
+    sandbox.replace("app/Procfile", "api: exec", "api: ! test -e docs && ! test -e web && exec");
+    plant(&sandbox, "voids_paid");
     let mut team =
-        Team { hub: Hub::new(lab, "process"), pulls: 0.into(), outside: Vec::new().into() };
+        Team { hub: Hub::new(sandbox, "process"), pulls: 0.into(), outside: Vec::new().into() };
 
     it_starts_by_watching(&mut team);
     a_bug_on_main_is_listed_and_others_still_block(&team);
@@ -107,28 +107,29 @@ fn it_starts_by_watching(team: &mut Team) {
 }
 
 fn a_bug_on_main_is_listed_and_others_still_block(team: &Team) {
-    known::list(team.lab(), &[VOIDS_PAID], "2999-01-01");
+    known::list(team.sandbox(), &[VOIDS_PAID], "2999-01-01");
     team.amend("");
     team.writes_docs("maintainer", "docs");
 
     let wrong = ["\"amount_cents\": amount, \"status\"", "\"amount_cents\": 1, \"status\""];
-    let number = team.open("agent", "services/billing", |lab| lab.replace(API, wrong[0], wrong[1]));
+    let number =
+        team.open("agent", "services/billing", |sandbox| sandbox.replace(API, wrong[0], wrong[1]));
     assert_eq!(team.gate(number).ends_in("FAIL").claims("FAIL"), ["INVOICES"]);
-    team.lab().replace(API, wrong[1], wrong[0]);
+    team.sandbox().replace(API, wrong[1], wrong[0]);
     team.commit("Mend");
     assert_eq!(team.passes(number).claims("KNOWN"), ["INVOICES"]);
     assert!(team.comment(number).contains("INVOICES at void_invoice still occurs"));
 
-    team.lab().write("app/README.md", "One more word.\n");
+    team.sandbox().write("app/README.md", "One more word.\n");
     team.commit("Explain");
     team.passes(number).says("nothing was spent");
     assert!(team.comment(number).contains("Apart from ignored paths"));
-    team.lab().copy("out", "signed");
+    team.sandbox().copy("out", "signed");
     let main = team.merge(number, false);
     team.log(&format!("--commit {main} --app app")).says("passed the final").says("acme/app#4");
     let verify = |commit: &str| {
         let identity = team.hub.sigstore.fact("identity");
-        team.lab().blindgate(&format!(
+        team.sandbox().blindgate(&format!(
             "verify signed/attestation.sigstore.json --identity {identity} --stage final \
              --trusted-root sigstore/trusted-root.json --app app --commit {commit}"
         ))
@@ -138,14 +139,14 @@ fn a_bug_on_main_is_listed_and_others_still_block(team: &Team) {
 }
 
 fn the_contract_changes(team: &Team) {
-    let lab = team.lab();
+    let sandbox = team.sandbox();
     let slow = team.open("maintainer", "services/billing", |_| {});
-    lab.replace(CLAIMS, "A new invoice is open.", "A new invoice is open, and in euros.");
-    lab.replace(MODEL, "status = \"open\")", "status = \"open\", currency = \"EUR\")");
+    sandbox.replace(CLAIMS, "A new invoice is open.", "A new invoice is open, and in euros.");
+    sandbox.replace(MODEL, "status = \"open\")", "status = \"open\", currency = \"EUR\")");
     team.amend("--pending");
-    let number = team.open("agent", "services/billing", |lab| {
-        lab.blindgate(PUBLISH).exits(0);
-        lab.replace(
+    let number = team.open("agent", "services/billing", |sandbox| {
+        sandbox.blindgate(PUBLISH).exits(0);
+        sandbox.replace(
             API,
             "{\"invoice_id\": invoice_id,",
             "{\"invoice_id\": invoice_id, \"currency\": \"EUR\",",
@@ -173,14 +174,14 @@ fn the_contract_changes(team: &Team) {
 }
 
 fn a_hotfix_at_night_breaks_main(team: &Team) {
-    let lab = team.lab();
+    let sandbox = team.sandbox();
     team.hub.fake("outage", json!({}));
-    plant(lab, "charges_each_webhook");
-    lab.write("hotfix.patch", &(lab.git("diff -U1") + "\n"));
+    plant(sandbox, "charges_each_webhook");
+    sandbox.write("hotfix.patch", &(sandbox.git("diff -U1") + "\n"));
     let hotfix = team.commit("Let the webhook through");
     team.land().exits(3);
     team.hub.fake("outage", json!({"on": false}));
-    lab.write("app/docs/incident.md", "What happened.\n");
+    sandbox.write("app/docs/incident.md", "What happened.\n");
     team.commit("Write it down");
     let run = team.land().ends_in("FAIL").says(&format!("{hotfix} has no passed final"));
     assert_eq!(
@@ -199,34 +200,37 @@ fn a_hotfix_at_night_breaks_main(team: &Team) {
     }
     let last = team.rounds().iter().filter_map(|it| it["execution"].as_u64()).max().unwrap();
     team.log(&format!("--execution {last}")).says("operation: payment_authorized");
-    known::list(lab, &[VOIDS_PAID, CHARGES_TWICE], "2999-01-01");
+    known::list(sandbox, &[VOIDS_PAID, CHARGES_TWICE], "2999-01-01");
     team.amend("");
     team.passes(innocent);
     team.merge(innocent, true);
 
-    let fix = team.open("maintainer", "services/billing", |lab| mend(lab, "charges_each_webhook"));
+    let fix = team
+        .open("maintainer", "services/billing", |sandbox| mend(sandbox, "charges_each_webhook"));
     team.passes(fix);
     assert!(team.comment(fix).contains("CHARGED-ONCE at payment_authorized no longer occurs"));
     team.merge(fix, true);
-    known::list(lab, &[VOIDS_PAID], "2999-01-01");
-    lab.write("verifier/hidden/reference/services/billing/api.py", &lab.read(API));
+    known::list(sandbox, &[VOIDS_PAID], "2999-01-01");
+    sandbox.write("verifier/hidden/reference/services/billing/api.py", &sandbox.read(API));
     team.amend("");
-    lab.blindgate(&format!("{QUALIFY} --patch hotfix.patch"))
+    sandbox
+        .blindgate(&format!("{QUALIFY} --patch hotfix.patch"))
         .exits(0)
         .says("CAUGHT by CHARGED-ONCE");
-    lab.append(API, "# harmless\n");
-    lab.write("harmless.patch", &(lab.git("diff") + "\n"));
-    lab.git("checkout .");
-    lab.blindgate(&format!("{QUALIFY} --patch harmless.patch")).exits(1).says("MISSED");
+    sandbox.append(API, "# harmless\n");
+    sandbox.write("harmless.patch", &(sandbox.git("diff") + "\n"));
+    sandbox.git("checkout .");
+    sandbox.blindgate(&format!("{QUALIFY} --patch harmless.patch")).exits(1).says("MISSED");
 }
 
 fn dependabot_updates(team: &Team) {
-    let bad =
-        team.open(BOT, "services/billing", |lab| lab.replace(API, "import hmac", "import hmac2"));
+    let bad = team.open(BOT, "services/billing", |sandbox| {
+        sandbox.replace(API, "import hmac", "import hmac2")
+    });
     assert_eq!(team.gate(bad).ends_in("FAIL").claims("FAIL"), ["BOOT"]);
     let good = team.open(BOT, "services/billing", |_| {});
     team.passes(good);
-    assert!(team.lab().read("outputs").contains("\n12\n"));
+    assert!(team.sandbox().read("outputs").contains("\n12\n"));
     team.merge(good, true);
 }
 
@@ -234,17 +238,17 @@ fn dependabot_updates(team: &Team) {
 fn a_private_base_image(team: &mut Team, port: u16) {
     team.hub.launcher = "compose";
     team.hub.qualify().exits(0);
-    let (team, lab) = (&*team, team.lab());
+    let (team, sandbox) = (&*team, team.sandbox());
     let [listed, other] = ["base", "payroll"].map(|name| format!("127.0.0.1:{port}/acme/{name}:1"));
-    let _registry = registry(lab, port, &[&listed, &other]);
+    let _registry = registry(sandbox, port, &[&listed, &other]);
     let builds_on = |image: &str| {
         let line = format!("COPY --from={image} /stamp /\nRUN ! env | grep sesame\n");
-        team.open("agent", "services/billing", |lab| {
-            lab.append("app/services/billing/Dockerfile", &line)
+        team.open("agent", "services/billing", |sandbox| {
+            sandbox.append("app/services/billing/Dockerfile", &line)
         })
     };
     let gate = |number, login: &str| {
-        lab.finish(team.hub.job(number).env("BLINDGATE_REGISTRY_LOGIN", login))
+        sandbox.finish(team.hub.job(number).env("BLINDGATE_REGISTRY_LOGIN", login))
     };
 
     let number = builds_on(&listed);
@@ -261,5 +265,5 @@ fn a_private_base_image(team: &mut Team, port: u16) {
     let output = run.evidence()["build_output"].to_string();
     let refusals = ["401 Unauthorized", "no basic auth credentials"];
     assert!(refusals.iter().any(|words| output.contains(words)), "{run}");
-    tool(lab.program("docker").args(["rmi", &listed]));
+    tool(sandbox.program("docker").args(["rmi", &listed]));
 }

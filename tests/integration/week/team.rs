@@ -18,23 +18,23 @@ pub struct Team {
 }
 
 impl Team {
-    pub fn lab(&self) -> &Lab {
-        &self.hub.lab
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.hub.sandbox
     }
 
     /// Commits what has changed on the present branch, and pushes it.
     pub fn commit(&self, message: &str) -> String {
-        let commit = self.lab().commit_in("app", message);
+        let commit = self.sandbox().commit_in("app", message);
         self.hub.push();
         commit
     }
 
     /// A pull request from the present main. It adds a file to `folder`, and whatever `edit` does.
-    pub fn open(&self, author: &str, folder: &str, edit: impl FnOnce(&Lab)) -> u64 {
+    pub fn open(&self, author: &str, folder: &str, edit: impl FnOnce(&Sandbox)) -> u64 {
         let number = self.pulls.replace(self.pulls.get() + 1) + 1;
-        self.lab().git(&format!("switch --quiet --create pull-{number} main"));
-        self.lab().write(&format!("app/{folder}/{number}.txt"), "Work.\n");
-        edit(self.lab());
+        self.sandbox().git(&format!("switch --quiet --create pull-{number} main"));
+        self.sandbox().write(&format!("app/{folder}/{number}.txt"), "Work.\n");
+        edit(self.sandbox());
         self.commit("Work");
         self.hub.pull(
             json!({"number": number, "head_ref": format!("pull-{number}"), "author": author}),
@@ -44,37 +44,37 @@ impl Team {
     }
 
     pub fn switch(&self, number: u64) {
-        self.lab().git(&format!("switch --quiet pull-{number}"));
+        self.sandbox().git(&format!("switch --quiet pull-{number}"));
     }
 
     pub fn gate(&self, number: u64) -> Outcome {
         self.switch(number);
-        self.lab().finish(&mut self.hub.job(number))
+        self.sandbox().finish(&mut self.hub.job(number))
     }
 
     pub fn update(&self, number: u64) {
         self.switch(number);
-        self.lab().git("rebase --quiet main");
+        self.sandbox().git("rebase --quiet main");
         self.hub.push();
     }
 
     /// The job that a push to main starts.
     pub fn land(&self) -> Outcome {
         let mut job = self.hub.job(0);
-        self.lab().finish(
+        self.sandbox().finish(
             job.env("GITHUB_EVENT_NAME", "push")
-                .env("GITHUB_SHA", self.lab().git("rev-parse main")),
+                .env("GITHUB_SHA", self.sandbox().git("rev-parse main")),
         )
     }
 
     /// Squashes it, or lands each of its commits anew. Returns the new main.
     pub fn merge(&self, number: u64, squash: bool) -> String {
-        self.lab().git("switch --quiet main");
+        self.sandbox().git("switch --quiet main");
         match squash {
-            true => self.lab().git(&format!("merge --quiet --squash pull-{number}")),
-            false => self.lab().git(&format!("cherry-pick -x main..pull-{number}")),
+            true => self.sandbox().git(&format!("merge --quiet --squash pull-{number}")),
+            false => self.sandbox().git(&format!("cherry-pick -x main..pull-{number}")),
         };
-        let main = if squash { self.commit("Merge") } else { self.lab().git("rev-parse main") };
+        let main = if squash { self.commit("Merge") } else { self.sandbox().git("rev-parse main") };
         self.hub.push();
         self.hub.pull(json!({"number": number, "open": false, "merged": true}));
         self.land().exits(0).never_shows("overridden");
@@ -110,7 +110,7 @@ impl Team {
 
     /// The last job's output `verdict`.
     pub fn output(&self) -> String {
-        self.lab()
+        self.sandbox()
             .read("outputs")
             .rsplit_once("verdict<<")
             .unwrap()
@@ -127,7 +127,7 @@ impl Team {
     }
 
     pub fn log(&self, words: &str) -> Outcome {
-        self.lab()
+        self.sandbox()
             .blindgate(&format!("{LOG} --ledger {} {words}", self.hub.bare(VERIFIER)))
             .exits(0)
     }
@@ -139,7 +139,7 @@ impl Team {
     }
 
     pub fn amend(&self, words: &str) {
-        self.lab().blindgate(&format!("{FREEZE} --reason because {words}")).exits(0);
+        self.sandbox().blindgate(&format!("{FREEZE} --reason because {words}")).exits(0);
         self.hub.push_verifier();
         self.hub.qualify().exits(0).says("QUALIFIED");
     }
@@ -150,33 +150,33 @@ pub fn free_port() -> u16 {
 }
 
 /// A registry that wants [`LOGIN`], and has these images, each with the file `/stamp`.
-pub fn registry<'a>(lab: &'a Lab, port: u16, images: &[&str]) -> Background<'a> {
+pub fn registry<'a>(sandbox: &'a Sandbox, port: u16, images: &[&str]) -> Background<'a> {
     let (user, password) = LOGIN.split_once(':').unwrap();
     let hash = format!(
         "import crypt; print(crypt.crypt('{password}', crypt.mksalt(crypt.METHOD_BLOWFISH, rounds=16)))"
     );
-    let hash = tool(lab.program("/usr/bin/python3").args(["-Wignore", "-c", &hash]));
-    lab.write("registry/users", &format!("{user}:{hash}\n"));
+    let hash = tool(sandbox.program("/usr/bin/python3").args(["-Wignore", "-c", &hash]));
+    sandbox.write("registry/users", &format!("{user}:{hash}\n"));
     let config = json!({
         "version": 0.1,
         "log": {"level": "error", "accesslog": {"disabled": true}},
         "storage": {"inmemory": {}},
         "http": {"addr": format!("127.0.0.1:{port}"), "secret": "none"},
-        "auth": {"htpasswd": {"realm": "test", "path": lab.path("registry/users")}},
+        "auth": {"htpasswd": {"realm": "test", "path": sandbox.path("registry/users")}},
     });
-    lab.write("registry/config.yml", &config.to_string());
+    sandbox.write("registry/config.yml", &config.to_string());
     let server = Background::start(
-        lab,
-        lab.program("docker-registry").args(["serve", "registry/config.yml"]),
+        sandbox,
+        sandbox.program("docker-registry").args(["serve", "registry/config.yml"]),
     );
     eventually("the registry listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     for image in images {
-        lab.write("registry/stamp", image);
+        sandbox.write("registry/stamp", image);
         let script = format!(
             "export DOCKER_CONFIG=$PWD/registry; docker login 127.0.0.1:{port} -u {user} -p {password} && \
              tar -C registry -c stamp | docker import - {image} && docker push {image} && docker rmi {image}"
         );
-        tool(&mut lab.shell(&script));
+        tool(&mut sandbox.shell(&script));
     }
     server
 }

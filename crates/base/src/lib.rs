@@ -1,0 +1,10 @@
+//! What every other crate of blindgate needs: the text of files with errors that point into it,
+//! digests, files, randomness, and the ways in which a command can fail.
+
+pub mod digest;
+pub mod failure;
+pub mod files;
+pub mod process;
+pub mod random;
+pub mod source;
+pub mod text;

@@ -1,0 +1,45 @@
+//! How a command that blindgate ran has ended, and what it left.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+/// How a command ended. It displays as the end of a sentence about the command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+}
+
+impl Ending {
+    pub fn succeeded(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Self {
+        status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or(0)), Self::Code)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was ended by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "did not finish within {limit:?}"),
+        }
+    }
+}
+
+/// What one run of a test suite left behind.
+pub struct SuiteRun {
+    pub ending: Ending,
+    /// Every report, one after another.
+    pub reports: String,
+    /// The end of what the command printed.
+    pub output: String,
+}

@@ -1,0 +1,146 @@
+//! A failure card, and what it takes to play one again.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::{Oracle, Receipt, Status};
+use crate::history::{Exchange, Observation};
+use crate::pattern::Answer;
+use crate::spec::{ClaimId, Deployment, Severity};
+use crate::step::{Ask, Fault, FaultKind, Moment, Step};
+
+/// See `public/failure-card.schema.yaml`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    pub claim_id: ClaimId,
+    pub severity: Severity,
+    pub status: Status,
+    pub expected: String,
+    pub observed: String,
+    pub seed: String,
+    pub counterexample: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reproduced: Option<Reproduced>,
+    pub artifacts: String,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reproduced {
+    pub times: usize,
+    pub of: usize,
+}
+
+/// An answer for each request of the steps, then for each telling observation. None: no answer.
+pub type Course = Vec<Option<Answer>>;
+
+/// A card's steps as data, with the answers that the contract allows them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    pub production: bool,
+    /// Whether the steps are played on an app in lab mode that has just started.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub before_reset: bool,
+    pub oracle: Oracle,
+    pub steps: Vec<Step>,
+    /// What to look at after the last step.
+    pub then: Vec<Observation>,
+    pub allowed: Vec<Course>,
+    /// Whether `allowed` holds every allowed course. If not, a replay can show but not judge.
+    pub complete: bool,
+    /// Of the last race or fault among the steps, when it showed the violation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub timeline: Vec<Span>,
+}
+
+/// A request or a harm, timed from the start of its step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Span {
+    pub what: String,
+    pub outcome: String,
+    pub from_ms: f64,
+    pub to_ms: f64,
+}
+
+pub fn timeline(
+    exchanges: &[Exchange],
+    receipt: Option<&Receipt>,
+    began: Duration,
+    deployment: &Deployment,
+) -> Vec<Span> {
+    let ms = |time: Duration| time.saturating_sub(began).as_micros() as f64 / 1000.0;
+    let request = |it: &Exchange| Span {
+        what: describe(&Step::Ask(it.ask.clone()), deployment),
+        // A card shows as much of what the app says as is safe, so this adds no more.
+        outcome: it.response().map_or("no answer".to_owned(), |it| it.status.to_string()),
+        from_ms: ms(it.sent),
+        to_ms: ms(it.ended),
+    };
+    let harm = receipt.map(|it| {
+        let at = ms(Duration::from_secs_f64(it.seconds));
+        let what = describe(&Step::Fault { during: None, harm: it.harm.clone() }, deployment);
+        Span { what, outcome: it.effect.clone(), from_ms: at, to_ms: at }
+    });
+    exchanges.iter().map(request).chain(harm).collect()
+}
+
+/// One step, as a line of a card.
+pub fn describe(step: &Step, deployment: &Deployment) -> String {
+    let ask = |ask: &Ask| match deployment.services.get_index(ask.process) {
+        Some((service, _)) if deployment.services.len() > 1 => format!("{} on {service}", ask.call),
+        _ => ask.call.to_string(),
+    };
+    match step {
+        Step::Ask(one) => ask(one),
+        Step::Race { asks, hold_back } => match (hold_back, asks.split_first()) {
+            (Some(trip), Some((first, others))) => format!(
+                "{}, and while its round trip {trip} to the database is held back: {}",
+                ask(first),
+                others.iter().map(ask).join(" | ")
+            ),
+            _ => format!("at once: {}", asks.iter().map(ask).join(" | ")),
+        },
+        Step::Fault { during, harm } => {
+            let harm = match harm {
+                FaultKind::Cut => "the connection is cut".to_owned(),
+                FaultKind::Terminate => "its session is ended by pg_terminate_backend".to_owned(),
+                FaultKind::Outage { ms } => format!("the database goes out of reach for {ms} ms"),
+                FaultKind::Kill { services } => {
+                    format!("SIGKILL and a new start of {}", services.join(", "))
+                }
+            };
+            match during {
+                None => harm,
+                Some(Fault { ask: write, moment: Moment::BeforeCall }) => {
+                    format!(
+                        "{}; before the stand-in acts on the call that follows, {harm}",
+                        ask(write)
+                    )
+                }
+                Some(Fault { ask: write, moment: Moment::AfterCall }) => {
+                    format!(
+                        "{}; before the app hears the stand-in's answer to the call that follows, {harm}",
+                        ask(write)
+                    )
+                }
+                Some(Fault { ask: write, moment: Moment::Before(trip) }) => {
+                    format!(
+                        "{}; before the database sees its round trip {trip}, {harm}",
+                        ask(write)
+                    )
+                }
+                Some(Fault { ask: write, moment: Moment::After(trip) }) => {
+                    format!(
+                        "{}; before the app hears the reply to its round trip {trip}, {harm}",
+                        ask(write)
+                    )
+                }
+            }
+        }
+        Step::Settle => {
+            format!("wait until an unanswered write is {:?} old", deployment.seconds.settle)
+        }
+        Step::Reset => "reset".to_owned(),
+    }
+}

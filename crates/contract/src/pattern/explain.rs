@@ -1,0 +1,135 @@
+//! Patterns, and the ways in which a value misses one, in words for a card.
+
+use itertools::Itertools;
+use serde_json::Value;
+
+use super::{Ids, Shape, fits, may_fit, may_lack, pairing, shape};
+use crate::call::Symbol;
+
+/// Where a value first leaves its pattern.
+#[derive(Debug, PartialEq)]
+pub struct Difference {
+    /// A JSON pointer.
+    pub at: String,
+    pub expected: String,
+    pub observed: String,
+}
+
+pub fn show(pattern: &Value) -> String {
+    let list = |items: &[Value]| format!("[{}]", items.iter().map(show).format(","));
+    match shape(pattern) {
+        Shape::Plain => pattern.to_string(),
+        Shape::Id(symbol) => symbol.to_owned(),
+        Shape::Any(kind) => format!("any {kind}"),
+        Shape::Absent => "nothing".to_owned(),
+        Shape::Text(parts) => parts.iter().map(show).join(" + "),
+        Shape::OneOf(options) => options.iter().map(show).join(" or "),
+        Shape::List(items) => list(items),
+        Shape::Unordered(items) => format!("{} in any order", list(items)),
+        Shape::Ascending(key, items) => format!("{} with a rising {key}", list(items)),
+        Shape::Object(fields) => {
+            let fields = fields.iter().map(|(key, field)| format!("{key:?}:{}", show(field)));
+            format!("{{{}}}", fields.format(","))
+        }
+    }
+}
+
+/// The smallest part of `value` that does not fit. Call it only for a value that does not.
+pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
+    let here =
+        |expected: String, observed: String| Difference { at: String::new(), expected, observed };
+    let misses = |pattern, value| fits(pattern, value, ids).is_ok_and(|ways| ways.is_empty());
+    let within = |step: &dyn std::fmt::Display, mut inner: Difference| {
+        inner.at = format!("/{step}{}", inner.at);
+        inner
+    };
+    match (shape(pattern), value) {
+        (Shape::Id(symbol), _) => match ids.get(symbol) {
+            Some(id) => here(format!("{symbol}, which is {id}"), value.to_string()),
+            None => here(format!("{symbol}, an id that is new"), value.to_string()),
+        },
+        (Shape::Object(fields), Value::Object(have)) => {
+            let wrong = fields.iter().find_map(|(key, field)| match have.get(key) {
+                None if may_lack(field) => None,
+                None => Some(within(key, here(show(field), "nothing".to_owned()))),
+                Some(value) => {
+                    misses(field, value).then(|| within(key, difference(field, value, ids)))
+                }
+            });
+            wrong.unwrap_or_else(|| here(show(pattern), value.to_string()))
+        }
+        (Shape::List(items) | Shape::Ascending(_, items), Value::Array(values)) => {
+            let wrong = items.iter().zip_longest(values).enumerate().find_map(|(index, pair)| {
+                let inner = match pair.left_and_right() {
+                    (Some(item), Some(value)) if misses(item, value) => {
+                        difference(item, value, ids)
+                    }
+                    (Some(item), None) => here(show(item), "nothing".to_owned()),
+                    (None, Some(value)) => here("nothing".to_owned(), value.to_string()),
+                    _ => return None,
+                };
+                Some(within(&index, inner))
+            });
+            wrong.unwrap_or_else(|| here(show(pattern), value.to_string()))
+        }
+        (Shape::Unordered(items), Value::Array(values)) if !may_fit(pattern, value, ids) => {
+            let pairs = pairing(items, values, ids);
+            let lacking = (0..items.len()).find(|item| !pairs.contains(&Some(*item)));
+            let extra = pairs.iter().position(Option::is_none);
+            here(
+                lacking.map_or("no such item".to_owned(), |item| {
+                    format!("an item {}", show(&items[item]))
+                }),
+                extra.map_or("no such item".to_owned(), |at| format!("an item {}", values[at])),
+            )
+        }
+        (Shape::Text(parts), _) => {
+            let known = parts.iter().filter_map(|it| Some((it.as_str()?, ids.get(it.as_str()?)?)));
+            let known = known.map(|(symbol, id)| format!(", where {symbol} is {id}"));
+            here(format!("{}{}", show(pattern), known.format("")), value.to_string())
+        }
+        _ => here(show(pattern), value.to_string()),
+    }
+}
+
+/// The part of `value` that `pattern` speaks of, in a form that two runs can be compared by: no
+/// field that is not listed, each id as its kind, and no order where there is none.
+pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
+    match (shape(pattern), value) {
+        (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind)).into(),
+        (Shape::Text(_), _) => Value::Null,
+        (Shape::Object(fields), _) => fields
+            .iter()
+            .map(|(key, field)| (key.clone(), outline(field, &value[key], ids)))
+            .collect(),
+        (Shape::OneOf(options), _) => {
+            let taken = options.iter().find(|option| may_fit(option, value, ids));
+            taken.map_or_else(|| value.clone(), |option| outline(option, value, ids))
+        }
+        (Shape::List(items) | Shape::Ascending(_, items), Value::Array(values)) => {
+            items.iter().zip(values).map(|(item, value)| outline(item, value, ids)).collect()
+        }
+        (Shape::Unordered(items), Value::Array(values)) => (pairing(items, values, ids)
+            .into_iter())
+        .zip(values)
+        .map(|(item, value)| item.map_or(value.clone(), |item| outline(&items[item], value, ids)))
+        .sorted_by_cached_key(Value::to_string)
+        .collect(),
+        _ => value.clone(),
+    }
+}
+
+/// A value of the pattern's form, with symbols for ids and null for what is left open.
+pub fn sample(pattern: &Value) -> Value {
+    match shape(pattern) {
+        Shape::Plain | Shape::Id(_) => pattern.clone(),
+        Shape::Any(_) | Shape::Absent | Shape::Text(_) => Value::Null,
+        Shape::OneOf(options) => options.first().map(sample).into(),
+        Shape::List(items) | Shape::Unordered(items) | Shape::Ascending(_, items) => {
+            items.iter().map(sample).collect()
+        }
+        Shape::Object(fields) => {
+            fields.iter().map(|(key, field)| (key.clone(), sample(field))).collect()
+        }
+    }
+}

@@ -1,0 +1,325 @@
+//! What the model expects, and whether what the app said fits it.
+//!
+//! A pattern is JSON. An object asks for its listed fields only, a [`Symbol`] for an id, and an
+//! object with one of the keys below for what a contract leaves open.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::call::Symbol;
+use crate::spec::Response;
+
+mod against;
+mod explain;
+mod ids;
+mod text;
+
+pub use against::objection;
+pub use explain::{difference, outline, sample, show};
+pub use ids::{Id, Ids};
+
+pub const ANY: &str = "$any";
+pub const ONE_OF: &str = "$one_of";
+pub const UNORDERED: &str = "$unordered";
+pub const ASCENDING: &str = "$ascending";
+pub const ABSENT: &str = "$absent";
+pub const TEXT: &str = "$text";
+pub const KINDS: [&str; 8] =
+    ["value", "string", "integer", "number", "boolean", "list", "object", "timestamp"];
+
+/// How many trial pairings one match may make before it gives up.
+const FUEL: usize = 200_000;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Answer {
+    /// Any one of these.
+    pub statuses: Vec<u16>,
+    /// Without it, any body will do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<Value>,
+    /// Patterns by name.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub headers: Map<String, Value>,
+}
+
+/// The search for a pairing of two unordered lists ran out of budget.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct OverBudget;
+
+impl Answer {
+    pub fn new(statuses: impl IntoIterator<Item = u16>, body: Option<Value>) -> Self {
+        Self { statuses: statuses.into_iter().collect(), body, headers: Map::new() }
+    }
+
+    /// The pattern for the headers that it names, and what `response` has for them.
+    pub fn headers_of(&self, response: &Response) -> (Value, Value) {
+        // An id in a header is text, though it may be a number elsewhere.
+        let as_text = |(name, pattern): (&String, &Value)| match shape(pattern) {
+            Shape::Id(_) => (name.clone(), serde_json::json!({TEXT: [pattern]})),
+            _ => (name.clone(), pattern.clone()),
+        };
+        let have = self.headers.iter().filter_map(|(name, pattern)| {
+            let text = response.header(name)?;
+            let is_number =
+                pattern.is_number() || matches!(shape(pattern), Shape::Any("integer" | "number"));
+            Some((name, text.parse().ok().filter(|_| is_number).map_or(text.into(), Value::Number)))
+        });
+        (self.headers.iter().map(as_text).collect(), have.collect())
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.statuses.iter().all(|status| *status >= 400)
+    }
+
+    /// Every way in which `response` fits, as the ids known afterwards. None: it does not fit.
+    pub fn fits(&self, response: &Response, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
+        let ways = match (&self.body, response.json()) {
+            _ if !self.statuses.contains(&response.status) => Vec::new(),
+            (None, _) => vec![ids.clone()],
+            (Some(_), None) => Vec::new(),
+            (Some(pattern), Some(body)) => fits(pattern, body, ids)?,
+        };
+        if self.headers.is_empty() {
+            return Ok(ways);
+        }
+        let (pattern, have) = self.headers_of(response);
+        ways.iter().map(|ids| fits(&pattern, &have, ids)).flatten_ok().collect()
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.statuses.as_slice() {
+            [first, .., last] if self.statuses.len() > 8 => write!(f, "{first} to {last}")?,
+            few => write!(f, "{}", few.iter().format(" or "))?,
+        }
+        self.body.iter().try_for_each(|body| write!(f, " {}", show(body)))?;
+        self.headers.iter().try_for_each(|(name, it)| write!(f, ", {name}: {}", show(it)))
+    }
+}
+
+enum Shape<'a> {
+    Plain,
+    Id(&'a str),
+    Any(&'a str),
+    Absent,
+    Text(&'a [Value]),
+    OneOf(&'a [Value]),
+    List(&'a [Value]),
+    Unordered(&'a [Value]),
+    Ascending(&'a str, &'a [Value]),
+    Object(&'a Map<String, Value>),
+}
+
+fn shape(pattern: &Value) -> Shape<'_> {
+    match pattern {
+        Value::String(text) if Symbol::parse(text).is_some() => Shape::Id(text),
+        Value::Array(items) => Shape::List(items),
+        Value::Object(fields) => match fields.iter().next().map(|(key, v)| (key.as_str(), v)) {
+            Some((ANY, Value::String(kind))) => Shape::Any(kind),
+            Some((ABSENT, _)) => Shape::Absent,
+            Some((TEXT, Value::Array(parts))) => Shape::Text(parts),
+            Some((ONE_OF, Value::Array(options))) => Shape::OneOf(options),
+            Some((UNORDERED, Value::Array(items))) => Shape::Unordered(items),
+            Some((ASCENDING, Value::Array(items))) => {
+                Shape::Ascending(pattern["by"].as_str().unwrap_or_default(), items)
+            }
+            _ => Shape::Object(fields),
+        },
+        _ => Shape::Plain,
+    }
+}
+
+/// Every way in which `value` fits `pattern`, as the ids known afterwards.
+pub fn fits(pattern: &Value, value: &Value, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
+    Search { fuel: FUEL }.ways(pattern, value, ids)
+}
+
+/// Whether the pattern holds an id that the app has not shown yet.
+fn is_open(pattern: &Value, ids: &Ids) -> bool {
+    match pattern {
+        Value::String(text) => Symbol::parse(text).is_some() && ids.get(text).is_none(),
+        Value::Array(items) => items.iter().any(|item| is_open(item, ids)),
+        Value::Object(fields) => fields.values().any(|field| is_open(field, ids)),
+        _ => false,
+    }
+}
+
+/// Whether `value` fits, if any id will do for one that is not known yet.
+fn may_fit(pattern: &Value, value: &Value, ids: &Ids) -> bool {
+    let in_order = |items: &[Value]| {
+        value.as_array().is_some_and(|values| {
+            values.len() == items.len() && items.iter().zip(values).all(|(p, v)| may_fit(p, v, ids))
+        })
+    };
+    match shape(pattern) {
+        Shape::Plain => equal(pattern, value),
+        Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| id.is(value)),
+        Shape::Absent => false,
+        Shape::Text(parts) => {
+            value.as_str().is_some_and(|it| !text::ways(parts, it, ids).is_empty())
+        }
+        Shape::Any(kind) => is_of_kind(kind, value),
+        Shape::OneOf(options) => options.iter().any(|option| may_fit(option, value, ids)),
+        Shape::List(items) => in_order(items),
+        Shape::Ascending(key, items) => in_order(items) && rises(key, value),
+        Shape::Unordered(items) => value.as_array().is_some_and(|values| {
+            items.len() == values.len() && pairing(items, values, ids).iter().all(Option::is_some)
+        }),
+        Shape::Object(fields) => value.as_object().is_some_and(|have| {
+            fields.iter().all(|(key, field)| {
+                have.get(key).map_or_else(|| may_lack(field), |v| may_fit(field, v, ids))
+            })
+        }),
+    }
+}
+
+/// Whether an object may be without the field that this pattern is for.
+fn may_lack(pattern: &Value) -> bool {
+    match shape(pattern) {
+        Shape::OneOf(options) => options.iter().any(may_lack),
+        other => matches!(other, Shape::Absent),
+    }
+}
+
+/// For each value, the item that it is paired with in a largest pairing.
+fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
+    type Pairs = [Option<usize>];
+    fn place(
+        item: usize,
+        pairs: &mut Pairs,
+        tried: &mut [bool],
+        fit: &dyn Fn(usize, usize) -> bool,
+    ) -> bool {
+        if let Some(free) = (0..pairs.len()).find(|at| pairs[*at].is_none() && fit(item, *at)) {
+            pairs[free] = Some(item);
+            return true;
+        }
+        for at in 0..pairs.len() {
+            let Some(other) = pairs[at].filter(|_| !tried[at] && fit(item, at)) else { continue };
+            tried[at] = true;
+            if place(other, pairs, tried, fit) {
+                pairs[at] = Some(item);
+                return true;
+            }
+        }
+        false
+    }
+    let mut pairs = vec![None; values.len()];
+    let fit = |item: usize, at: usize| may_fit(&items[item], &values[at], ids);
+    for item in 0..items.len() {
+        place(item, &mut pairs, &mut vec![false; values.len()], &fit);
+    }
+    pairs
+}
+
+struct Search {
+    fuel: usize,
+}
+
+impl Search {
+    fn ways(&mut self, pattern: &Value, value: &Value, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
+        self.fuel = self.fuel.checked_sub(1).ok_or(OverBudget)?;
+        if !may_fit(pattern, value, ids) {
+            return Ok(Vec::new());
+        }
+        if !is_open(pattern, ids) {
+            return Ok(vec![ids.clone()]);
+        }
+        let values = value.as_array().map_or(&[][..], Vec::as_slice);
+        let ways = match shape(pattern) {
+            Shape::Plain | Shape::Any(_) | Shape::Absent => vec![ids.clone()],
+            Shape::Id(symbol) => ids.with(symbol, Id::Json(value.clone())).into_iter().collect(),
+            Shape::Text(parts) => text::ways(parts, value.as_str().unwrap_or_default(), ids),
+            Shape::OneOf(options) => options
+                .iter()
+                .map(|option| self.ways(option, value, ids))
+                .flatten_ok()
+                .try_collect()?,
+            Shape::List(items) | Shape::Ascending(_, items) => {
+                self.all(items.iter().zip(values), ids)?
+            }
+            Shape::Object(fields) => {
+                self.all(fields.iter().filter_map(|(key, p)| Some((p, value.get(key)?))), ids)?
+            }
+            Shape::Unordered(items) => self.unordered(pattern, items, value, ids)?,
+        };
+        Ok(ways.into_iter().unique().collect())
+    }
+
+    fn all<'a>(
+        &mut self,
+        pairs: impl Iterator<Item = (&'a Value, &'a Value)>,
+        ids: &Ids,
+    ) -> Result<Vec<Ids>, OverBudget> {
+        let mut ways = vec![ids.clone()];
+        for (pattern, value) in pairs {
+            ways =
+                ways.iter().map(|ids| self.ways(pattern, value, ids)).flatten_ok().try_collect()?;
+        }
+        Ok(ways)
+    }
+
+    /// Learns the ids item by item, from any value, and keeps what still allows a whole pairing.
+    fn unordered(
+        &mut self,
+        pattern: &Value,
+        items: &[Value],
+        value: &Value,
+        ids: &Ids,
+    ) -> Result<Vec<Ids>, OverBudget> {
+        let mut ways = vec![ids.clone()];
+        for item in items.iter().filter(|item| is_open(item, ids)) {
+            let trials = ways.iter().cartesian_product(value.as_array().into_iter().flatten());
+            let found: Vec<Ids> = trials
+                .map(|(ids, value)| self.ways(item, value, ids))
+                .flatten_ok()
+                .try_collect()?;
+            ways = found.into_iter().unique().collect();
+        }
+        ways.retain(|ids| may_fit(pattern, value, ids));
+        Ok(ways)
+    }
+}
+
+/// JSON's equality: `1.0` is `1`.
+fn equal(a: &Value, b: &Value) -> bool {
+    let exact = |value: &Value| value.as_i64().is_some() || value.as_u64().is_some();
+    a == b || (!(exact(a) && exact(b)) && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
+}
+
+fn is_of_kind(kind: &str, value: &Value) -> bool {
+    match kind {
+        "string" => value.is_string(),
+        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        "number" => value.is_number(),
+        "boolean" => value.is_boolean(),
+        "list" => value.is_array(),
+        "object" => value.is_object(),
+        "timestamp" => value.as_str().is_some_and(|it| it.parse::<jiff::Timestamp>().is_ok()),
+        _ => true,
+    }
+}
+
+/// The order of two numbers or two texts.
+pub fn order(a: &Value, b: &Value) -> std::cmp::Ordering {
+    match (a.as_i64().zip(b.as_i64()), a.as_f64().zip(b.as_f64())) {
+        (Some((a, b)), _) => a.cmp(&b),
+        (_, Some((a, b))) => a.total_cmp(&b),
+        _ => a.as_str().cmp(&b.as_str()),
+    }
+}
+
+fn rises(key: &str, list: &Value) -> bool {
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .tuple_windows()
+        .all(|(a, b)| order(&a[key], &b[key]).is_lt())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,162 @@
+//! What the builder knows: the claims, the deployment and the API. It never judges.
+
+mod build;
+mod claims;
+mod conform;
+mod conventions;
+mod deployment;
+mod openapi;
+mod stand_ins;
+mod suites;
+
+use std::path::Path;
+
+use blindgate_base::source::{BadInput, Source};
+use blindgate_base::text::suggest;
+
+use crate::schemas;
+
+pub use build::{Build, SPEC};
+pub use claims::{Check, Claim, ClaimId, Claims, Severity};
+pub use conform::{Body, Response};
+pub use conventions::{Login, Pages, Scheme, Turn};
+pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
+pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style};
+pub use stand_ins::{Route, Signature, StandIns};
+pub use suites::{Own, Suites};
+
+#[derive(Debug)]
+pub struct Contract {
+    pub claims: Claims,
+    /// This and the API are empty where only test suites judge.
+    pub deployment: Deployment,
+    pub api: Api,
+    pub suites: Option<Suites>,
+    pub build: Build,
+}
+
+impl Contract {
+    /// Reads a verifier's `public/`, or a builder's `public-spec/`.
+    pub fn load(folder: &Path) -> Result<Self, BadInput> {
+        let read = |name: &str| Source::read(&folder.join(name));
+        let card = read("failure-card.schema.yaml")?;
+        if card.yaml()? != schemas::CARD.value()? {
+            let remedy = "copy public/failure-card.schema.yaml from blindgate, unchanged";
+            return Err(card.error(1, "this is not the schema that cards follow", remedy));
+        }
+        let has = |name: &str| folder.join(name).exists();
+        let claims = read("claims.yaml")?;
+        let contract = match has("suites.yaml") && !has("deployment.yaml") && !has("openapi.yaml") {
+            true => Self::without_service(&claims)?,
+            false => Self::assemble(&claims, &read("deployment.yaml")?, folder, read)?,
+        };
+        let suites = Suites::load(folder, &contract.claims)?;
+        Ok(Self { suites, build: Build::load(folder)?, ..contract })
+    }
+
+    fn without_service(source: &Source) -> Result<Self, BadInput> {
+        let claims = Claims::parse(source)?;
+        if let Some(index) =
+            claims.iter().position(|it| it.checks.iter().any(|check| *check != Check::Boot))
+        {
+            let remedy = "remove it, or add deployment.yaml and openapi.yaml";
+            return Err(source.error_at(
+                &format!("/claims/{index}/checks"),
+                "every check but `boot` needs a service",
+                remedy,
+            ));
+        }
+        Ok(Self {
+            claims,
+            deployment: Deployment::default(),
+            api: Api::default(),
+            suites: None,
+            build: Build::default(),
+        })
+    }
+
+    pub fn has_service(&self) -> bool {
+        !self.deployment.services.is_empty()
+    }
+
+    pub fn parse(claims: &Source, deployment: &Source, api: &Source) -> Result<Self, BadInput> {
+        Self::assemble(claims, deployment, Path::new(""), |_| Ok(api.clone()))
+    }
+
+    fn assemble(
+        claims: &Source,
+        source: &Source,
+        folder: &Path,
+        read: impl Fn(&str) -> Result<Source, BadInput>,
+    ) -> Result<Self, BadInput> {
+        let (parsed, deployment) = (Claims::parse(claims)?, Deployment::parse(source)?);
+        let file = read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))?;
+        let mut api = Api::parse(&file, folder, deployment.base_path.as_deref())?;
+        api.leave_out_token(&deployment.login);
+        for (name, operation) in &mut api.operations {
+            operation.is_read |= deployment.reads.contains(name);
+        }
+        let contract =
+            Self { claims: parsed, deployment, api, suites: None, build: Build::default() };
+        contract.check_reset(source)?;
+        contract.check_conventions(source)?;
+        contract.check_absent(source)?;
+        contract.check_needs(claims)?;
+        Ok(contract)
+    }
+
+    fn check_reset(&self, source: &Source) -> Result<(), BadInput> {
+        let operations = &self.api.operations;
+        match &self.deployment.reset {
+            Reset::Operation { id, .. } if !operations.contains_key(id) => Err(source.error_at(
+                "/reset/operation/id",
+                format!("openapi.yaml has no operation `{id}`"),
+                suggest(id, operations.keys()),
+            )),
+            Reset::Namespace(name) if operations.values().all(|op| op.input(name).is_none()) => {
+                let known = operations.values().flat_map(|op| &op.inputs).map(|input| &input.key);
+                let problem = format!("no operation has a parameter `{name}`");
+                Err(source.error_at("/reset/namespace", problem, suggest(name, known)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Only described paths are tried, so a prefix without one would pass untried.
+    fn check_absent(&self, source: &Source) -> Result<(), BadInput> {
+        let mut prefixes = self.deployment.production.iter().flat_map(|it| &it.absent).enumerate();
+        let paths = || self.api.operations.values().map(|operation| &operation.path);
+        match prefixes.find(|(_, prefix)| !paths().any(|path| path.starts_with(*prefix))) {
+            Some((index, prefix)) => Err(source.error_at(
+                &format!("/production/absent/{index}"),
+                format!("no path in openapi.yaml starts with `{prefix}`"),
+                "correct the prefix, or describe its paths there",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// A check that the deployment gives no means for could never pass.
+    fn check_needs(&self, source: &Source) -> Result<(), BadInput> {
+        let deployment = &self.deployment;
+        let needs = [
+            (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
+            (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
+            (Check::Production, deployment.production.is_some(), "`production`"),
+            (Check::Tokens, deployment.samples.is_some(), "`samples`"),
+        ];
+        for (check, _, need) in needs.into_iter().filter(|(_, met, _)| !met) {
+            if let Some(index) = self.claims.iter().position(|c| c.checks.contains(&check)) {
+                let problem = format!("the check `{check}` needs {need} in deployment.yaml");
+                let remedy = "add that, or leave out of the contract what the app does not have";
+                return Err(source.error_at(&format!("/claims/{index}/checks"), problem, remedy));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `operation` is one that changes nothing.
+    pub fn is_read(&self, operation: &str) -> bool {
+        self.api.operations.get(operation).is_some_and(|it| it.is_read)
+    }
+}

@@ -1,0 +1,349 @@
+//! Reads the operations from a description in any of the three versions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use blindgate_base::source::BadInput;
+use blindgate_base::text::clip;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::Value;
+
+use super::document::{Document, Version, escape};
+use super::keywords::METHODS;
+use super::shape::{self, Way};
+use super::{Api, Content, Encoding, Input, Location, Operation, RequestBody, Shape, Style, names};
+use crate::spec::conform::is_json;
+
+const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+const FORM: &str = "application/x-www-form-urlencoded";
+const MULTIPART: &str = "multipart/form-data";
+
+pub fn read(document: Document, base_path: Option<&str>) -> Result<Api, BadInput> {
+    shape::check_all(&document)?;
+    let reader = Reader(Arc::new(document));
+    let (mut operations, mut schemes) = (IndexMap::new(), Vec::new());
+    let paths = reader.keys("/0/paths").filter(|path| !path.starts_with("x-"));
+    for (path, method) in paths.cartesian_product(METHODS) {
+        let item = reader.0.follow(&format!("/0/paths/{}", escape(path)))?;
+        let at = format!("{item}/{method}");
+        if reader.0.at(&at).is_null() {
+            continue;
+        }
+        let at = reader.0.follow(&at)?;
+        let name = match reader.0.at(&at)["operationId"].as_str() {
+            Some(id) => names::of_id(id),
+            None => names::of_route(method, path),
+        };
+        // Many files use one id twice, and the route tells the two apart.
+        let others = (2..).map(|number| format!("{}_{number}", names::of_route(method, path)));
+        let mut names = [name, names::of_route(method, path)].into_iter().chain(others);
+        let name = names.find(|name| !operations.contains_key(name)).unwrap_or_default();
+        let base = base_path.map_or_else(|| reader.server(&[&at, &item]).0, str::to_owned);
+        let route = reader.route(&at, &base, path)?;
+        operations.insert(name, reader.operation(route, &item, &at, method)?);
+        schemes.extend(reader.security(&at).filter_map(Value::as_object).flat_map(|it| it.keys()));
+    }
+    if operations.is_empty() {
+        return Err(reader.0.error("/0/paths", "there is no operation", "add one under `paths`"));
+    }
+    let counts = schemes.iter().counts();
+    let usual = schemes.iter().rev().max_by_key(|name| counts[name]);
+    let defined = ["components/securitySchemes", "securityDefinitions"].iter().find_map(|place| {
+        let at = reader.0.follow(&format!("/0/{place}/{}", escape(usual?))).ok()?;
+        Some(reader.0.at(&at)).filter(|scheme| scheme.is_object())
+    });
+    Ok(Api {
+        operations,
+        files: reader.0.sources.iter().map(|source| source.path.clone()).collect(),
+        scheme: defined.cloned(),
+        port: reader.server(&[]).1,
+    })
+}
+
+/// Walks by pointer, so that every error can name its file and line.
+struct Reader(Arc<Document>);
+
+impl Reader {
+    fn keys(&self, at: &str) -> impl Iterator<Item = &String> + use<'_> {
+        self.0.at(at).as_object().into_iter().flat_map(|all| all.keys())
+    }
+
+    /// The value of `key` in the first of `places` that has it, or else at the root.
+    fn inherited(&self, places: &[&str], key: &str) -> &Value {
+        let values = places.iter().chain(&["/0"]).map(|at| &self.0.at(at)[key]);
+        values.into_iter().find(|value| !value.is_null()).unwrap_or(&Value::Null)
+    }
+
+    fn list(&self, at: &str, key: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.inherited(&[at], key).as_array().into_iter().flatten()
+    }
+
+    fn security(&self, at: &str) -> impl Iterator<Item = &Value> + use<'_> {
+        self.list(at, "security")
+    }
+
+    /// The base path and the port of the first server.
+    fn server(&self, places: &[&str]) -> (String, Option<u16>) {
+        let (root, server) = (self.0.at("/0"), &self.inherited(places, "servers")[0]);
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut url = server["url"].as_str().unwrap_or_default().to_owned();
+        for (name, variable) in server["variables"].as_object().into_iter().flatten() {
+            url = url.replace(&format!("{{{name}}}"), &text(&variable["default"]));
+        }
+        let (host, path) = match url.split_once("//") {
+            _ if self.0.version == Version::Swagger => {
+                let [host, path] =
+                    ["host", "basePath"].map(|key| root[key].as_str().unwrap_or_default());
+                (host, path)
+            }
+            Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
+            None => ("", url.trim_start_matches('.')),
+        };
+        (
+            format!("/{}", path.trim_matches('/')),
+            host.rsplit_once(':').and_then(|(_, port)| port.parse().ok()),
+        )
+    }
+
+    fn route(&self, at: &str, base: &str, path: &str) -> Result<String, BadInput> {
+        // A fragment only serves to describe one path twice.
+        let whole =
+            format!("{}{}", base.trim_end_matches('/'), path.split('#').next().unwrap_or_default());
+        let route = utf8_percent_encode(&whole, NOT_IN_A_PATH).to_string();
+        if !path.starts_with('/')
+            || route.replace(['{', '}'], "").parse::<http::uri::PathAndQuery>().is_err()
+        {
+            let problem = format!("`{}` is no path", clip(&whole, 200));
+            return Err(self.0.error(
+                at,
+                problem,
+                "start it with `/`, and percent-encode odd signs",
+            ));
+        }
+        Ok(route)
+    }
+
+    fn shape(&self, at: String, way: Way) -> Shape {
+        let pointers = Some(at).filter(|at| !self.0.at(at).is_null());
+        Shape::new(&self.0, pointers.into_iter().collect(), way)
+    }
+
+    fn operation(
+        &self,
+        path: String,
+        item: &str,
+        at: &str,
+        method: &str,
+    ) -> Result<Operation, BadInput> {
+        let (mut inputs, mut body) = (Vec::<Input>::new(), None);
+        for list in [item, at].map(|holder| format!("{holder}/parameters")) {
+            for index in 0..self.0.at(&list).as_array().map_or(0, Vec::len) {
+                let parameter = self.0.follow(&format!("{list}/{index}"))?;
+                if self.0.at(&parameter)["in"] == "body" {
+                    let media = self
+                        .list(at, "consumes")
+                        .filter_map(Value::as_str)
+                        .min_by_key(|it| encoding(it));
+                    let schema = format!("{parameter}/schema");
+                    body = Some(self.body(&parameter, media.unwrap_or("application/json"), schema));
+                } else if let Some(new) = self.parameter(&parameter)? {
+                    inputs.retain(|old| (&old.name, old.location) != (&new.name, new.location));
+                    inputs.push(new);
+                }
+            }
+        }
+        for name in path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)) {
+            if !inputs.iter().any(|it| it.location == Location::Path && it.name == name) {
+                inputs.push(input(
+                    name,
+                    Location::Path,
+                    true,
+                    Shape::new(&self.0, Vec::new(), Way::In),
+                ));
+            }
+        }
+        let request = self.0.follow(&format!("{at}/requestBody"))?;
+        if let Some(media) = self.keys(&format!("{request}/content")).min_by_key(|it| encoding(it))
+        {
+            body = Some(self.body(
+                &request,
+                media,
+                format!("{request}/content/{}/schema", escape(media)),
+            ));
+        }
+        if let Some(body) = &body {
+            inputs.extend(fields(body));
+        } else if inputs.iter().any(|input| input.location == Location::Form) {
+            let media =
+                self.list(at, "consumes").filter_map(Value::as_str).filter(|it| !is_json(it));
+            let media =
+                media.min_by_key(|it| encoding(it)).filter(|it| encoding(it) != Encoding::Other);
+            body = Some(self.body(at, media.unwrap_or(FORM), format!("{at}/no-schema")));
+        }
+        let mut responses = BTreeMap::new();
+        for status in self.keys(&format!("{at}/responses")).filter(|it| !it.starts_with("x-")) {
+            let response = self.0.follow(&format!("{at}/responses/{}", escape(status)))?;
+            responses.insert(status.to_uppercase(), self.content(at, &response));
+        }
+        let is_open = |option: &Value| option.as_object().is_none_or(serde_json::Map::is_empty);
+        Ok(Operation {
+            method: method.to_uppercase(),
+            path,
+            summary: self.0.at(at)["summary"].as_str().unwrap_or_default().to_owned(),
+            is_read: matches!(method, "get" | "head"),
+            needs_login: self.security(at).next().is_some() && !self.security(at).any(is_open),
+            inputs,
+            body,
+            responses,
+        })
+    }
+
+    fn parameter(&self, at: &str) -> Result<Option<Input>, BadInput> {
+        let parameter = self.0.at(at);
+        let (Some(name), Some(place)) = (parameter["name"].as_str(), parameter["in"].as_str())
+        else {
+            return Err(self.0.error(at, "this is no parameter", "give it `name` and `in`"));
+        };
+        let location = match place {
+            "path" => Location::Path,
+            "query" => Location::Query,
+            "cookie" => Location::Cookie,
+            "formData" => Location::Form,
+            // OpenAPI says to ignore these.
+            _ if ["accept", "content-type", "authorization"].contains(&&*name.to_lowercase()) => {
+                return Ok(None);
+            }
+            _ if name.parse::<http::HeaderName>().is_ok() => Location::Header,
+            _ => return Err(self.0.error(at, "no header can have this name", "correct it")),
+        };
+        let media = self.keys(&format!("{at}/content")).next();
+        let is_swagger = self.0.version == Version::Swagger;
+        let schema = match media {
+            Some(media) => format!("{at}/content/{}/schema", escape(media)),
+            None if is_swagger && !parameter["type"].is_null() => at.to_owned(),
+            None => format!("{at}/schema"),
+        };
+        let explodes = !is_swagger && location == Location::Query && parameter["explode"] != false;
+        let style = match parameter["style"].as_str().or(parameter["collectionFormat"].as_str()) {
+            _ if media.is_some() => Style::Json,
+            Some("deepObject") => Style::Deep,
+            Some("spaceDelimited" | "ssv") => Style::Joined(' '),
+            Some("pipeDelimited" | "pipes") => Style::Joined('|'),
+            Some("tsv") => Style::Joined('\t'),
+            Some("multi") => Style::Exploded,
+            _ if explodes => Style::Exploded,
+            _ => Style::Joined(','),
+        };
+        let required = location == Location::Path || parameter["required"] == true;
+        let named = parameter["examples"].as_object().and_then(|all| all.values().next());
+        let examples = [&parameter["example"], &parameter["x-example"]]
+            .into_iter()
+            .chain(named.map(|it| &it["value"]));
+        let example = examples.into_iter().find(|it| !it.is_null()).cloned().unwrap_or_default();
+        Ok(Some(Input {
+            style,
+            example,
+            ..input(name, location, required, self.shape(schema, Way::In))
+        }))
+    }
+
+    fn body(&self, at: &str, media: &str, schema: String) -> RequestBody {
+        let shape = self.shape(schema, Way::In);
+        let is_raw = media.contains('*') && shape.kind() == Some("string");
+        let encoding = if is_raw { Encoding::Other } else { encoding(media) };
+        let closing =
+            ["additionalProperties", "unevaluatedProperties", "maxProperties", "propertyNames"];
+        let is_open =
+            |keyword: &&str| matches!(shape.keyword(keyword), Value::Null | Value::Bool(true));
+        RequestBody {
+            required: self.0.at(at)["required"] == true,
+            media_type: if media.contains('*') && !is_raw { "application/json" } else { media }
+                .to_owned(),
+            encoding,
+            takes_unknown_fields: encoding == Encoding::Json
+                && shape.kind() == Some("object")
+                && !is_whole(&shape)
+                && closing.iter().all(is_open),
+            shape,
+        }
+    }
+
+    fn content(&self, operation: &str, response: &str) -> Content {
+        let schema = format!("{response}/schema");
+        if self.0.version == Version::Swagger {
+            let types = self.list(operation, "produces").filter_map(Value::as_str).collect_vec();
+            let has_json = types.is_empty() || types.iter().any(|it| may_be_json(it));
+            let is_json_body =
+                has_json && self.0.at(&schema).is_object() && self.0.at(&schema)["type"] != "file";
+            let has_other = types.iter().any(|it| !is_json(it));
+            return Content { json: is_json_body.then(|| self.shape(schema, Way::Out)), has_other };
+        }
+        let types = self.keys(&format!("{response}/content")).collect_vec();
+        let json = types
+            .iter()
+            .filter(|it| may_be_json(it))
+            .min_by_key(|it| (!is_json(it), it.contains('+')));
+        Content {
+            json: json.map(|media| {
+                self.shape(format!("{response}/content/{}/schema", escape(media)), Way::Out)
+            }),
+            has_other: types.iter().any(|it| !is_json(it)),
+        }
+    }
+}
+
+fn may_be_json(media: &str) -> bool {
+    is_json(media) || ["*/*", "application/*"].contains(&media)
+}
+
+fn encoding(media: &str) -> Encoding {
+    match media.to_lowercase() {
+        _ if http::HeaderValue::from_str(media).is_err() => Encoding::Other,
+        it if may_be_json(&it) => Encoding::Json,
+        it if it.starts_with(FORM) => Encoding::Form,
+        it if it.starts_with(MULTIPART) => Encoding::Multipart,
+        _ => Encoding::Other,
+    }
+}
+
+fn input(name: &str, location: Location, required: bool, shape: Shape) -> Input {
+    let key = if location == Location::Header { name.to_lowercase() } else { name.to_owned() };
+    let style = if location == Location::Form { Style::Exploded } else { Style::Joined(',') };
+    Input {
+        name: name.to_owned(),
+        key: names::of_input(&key),
+        location,
+        required,
+        style,
+        shape,
+        example: Value::Null,
+    }
+}
+
+/// Whether a JSON body is sent as one value, because it has no fields of its own to send.
+fn is_whole(shape: &Shape) -> bool {
+    let is_map = shape.keyword("additionalProperties").is_object();
+    let has_other_kind = shape.kind().is_some_and(|kind| kind != "object");
+    has_other_kind
+        || shape.options().iter().any(|it| !it.fields().is_empty() || is_other(it))
+        || (is_map && shape.fields().is_empty())
+}
+
+fn is_other(option: &Shape) -> bool {
+    option.kind().is_some_and(|kind| kind != "object")
+}
+
+fn fields(body: &RequestBody) -> Vec<Input> {
+    let location = match body.encoding {
+        Encoding::Json if is_whole(&body.shape) => {
+            return vec![input("body", Location::WholeBody, body.required, body.shape.clone())];
+        }
+        Encoding::Json => Location::Body,
+        Encoding::Form | Encoding::Multipart => Location::Form,
+        Encoding::Other => return Vec::new(),
+    };
+    let fields = body.shape.fields().into_iter();
+    fields.map(|(name, shape, required)| input(&name, location, required, shape)).collect()
+}

@@ -1,0 +1,248 @@
+use std::fs;
+
+use serde_json::json;
+
+use super::*;
+use crate::spec::Response;
+
+const V30: &str = r#"
+openapi: 3.0.3
+servers: [{url: 'http://localhost:9000/v1'}]
+security: [{key: []}]
+paths:
+  /pets/{id}:
+    parameters: [{name: id, in: path, schema: {type: string, pattern: '^p[0-9]{3}$'}}]
+    put:
+      operationId: pets/put
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}}
+      responses:
+        200: {content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}}
+        2XX: {content: {application/json: {schema: {$ref: '#/components/schemas/Any'}}}}
+        4xx: {content: {text/html: {}, application/json: {schema: {type: object}}}}
+        x-note: passed over
+    delete: {security: [{}], responses: {default: {description: anything}}}
+components:
+  securitySchemes: {key: {type: apiKey, in: header, name: X-Key}}
+  schemas:
+    Pet:
+      allOf:
+        - {$ref: '#/components/schemas/Named'}
+        - required: [id, secret]
+          properties:
+            parent: {$ref: '#/components/schemas/Pet'}
+            size: {type: string, enum: [s, l, null], nullable: true}
+            age: {type: integer, minimum: 3, exclusiveMinimum: true, nullable: true}
+    Named:
+      type: object
+      required: [name]
+      properties:
+        id: {type: integer, readOnly: true}
+        secret: {type: string, writeOnly: true, minLength: 3}
+        name: {type: string, example: {$ref: nowhere}}
+        nullable: {type: boolean}
+    Any: {oneOf: [{$ref: '#/components/schemas/Cat'}, {type: object}], discriminator: {propertyName: kind}}
+    Cat: {allOf: [{$ref: '#/components/schemas/Any'}, {required: [kind]}]}
+"#;
+
+const SWAGGER: &str = r##"{"swagger": "2.0", "basePath": "/api/", "paths": {"/a": {
+  "post": {"operationId": "step", "consumes": ["application/x-www-form-urlencoded"],
+    "parameters": [{"name": "tags", "in": "formData", "required": true, "type": "array", "items": {"type": "integer"}}],
+    "responses": {"201": {"schema": {"$ref": "#/definitions/A"}}}},
+  "put": {"operationId": "step", "parameters": [{"name": "it", "in": "body", "schema": {"$ref": "#/definitions/A"}}]}}},
+  "definitions": {"A": {"type": "object", "required": ["n"], "properties": {"n": {"type": "integer", "x-nullable": true}}}}}"##;
+
+fn parse(text: &str) -> Result<Api, BadInput> {
+    Api::parse(&Source::new("openapi.yaml", text), Path::new(""), None)
+}
+
+fn refusal(text: &str) -> String {
+    let error = parse(text).unwrap_err();
+    format!("{error}; {}", error.remedy)
+}
+
+fn departure(operation: &Operation, status: u16, media: &str, body: &str) -> String {
+    let headers =
+        media.parse().ok().filter(|_| !media.is_empty()).map(|it| (http::header::CONTENT_TYPE, it));
+    let response = Response::new(status, headers.into_iter().collect(), body.as_bytes());
+    operation.departure(&response).unwrap_or_default()
+}
+
+#[test]
+fn operations_have_names_routes_inputs_and_samples() {
+    let api = parse(V30).unwrap();
+    assert_eq!(api.operations.keys().collect::<Vec<_>>(), ["pets_put", "delete_pets_id"]);
+    assert_eq!((api.port, &api.scheme.as_ref().unwrap()["name"]), (Some(9000), &json!("X-Key")));
+    let (put, delete) = (&api.operations[0], &api.operations[1]);
+    assert_eq!(
+        (put.path.as_str(), put.needs_login, delete.needs_login),
+        ("/v1/pets/{id}", true, false)
+    );
+    assert_eq!(put.inputs.iter().filter(|input| input.key == "id").count(), 1);
+    assert_eq!(json!(put.sample()), json!({"id": "p111", "secret": "aaa", "name": "a"}));
+    assert_eq!(put.input("age").unwrap().sample(), Some(json!(4)));
+    assert_eq!(put.input("parent").unwrap().sample(), Some(json!({"secret": "aaa", "name": "a"})));
+}
+
+#[test]
+fn answers_are_held_to_what_the_description_means() {
+    let api = parse(V30).unwrap();
+    let says = |status, media, body| departure(&api.operations[0], status, media, body);
+    let json = "Application/JSON; charset=utf-8";
+    let pet = r#"{"id":1,"name":"a","size":null,"age":null,"parent":{"id":2,"name":"b"}}"#;
+    for (status, media, body) in [
+        (200, json, pet),
+        (202, json, r#"{"kind":"cat"}"#),
+        (204, "", ""),
+        (418, "text/html", "<p>"),
+    ] {
+        assert_eq!(says(status, media, body), "");
+    }
+    for (status, media, body, why) in [
+        (200, json, r#"{"name":"a"}"#, r#""id" is a required"#),
+        (200, json, r#"{"id":1,"name":"a","parent":{"id":2,"name":"b","age":3}}"#, "`/parent/age`"),
+        (200, json, r#"{"id":1,"name":"a","size":"m"}"#, "`/size`"),
+        (200, json, r#"{"id":1,"name":"a","nullable":null}"#, "`/nullable`"),
+        (200, "text/html", "<p>", "no JSON"),
+        (200, json, "", "no JSON"),
+        (200, "", pet, "the content type none"),
+        (400, json, "[]", "object"),
+        (500, json, "{}", "not described"),
+    ] {
+        assert!(says(status, media, body).contains(why), "{body}: {}", says(status, media, body));
+    }
+}
+
+#[test]
+fn swagger_has_forms_bodies_and_a_base_path() {
+    let api = parse(SWAGGER).unwrap();
+    let (post, put) = (&api.operations["step_"], &api.operations["put_a"]);
+    assert_eq!(
+        (post.path.as_str(), post.body.as_ref().unwrap().encoding),
+        ("/api/a", Encoding::Form)
+    );
+    assert_eq!(
+        (json!(post.sample()), post.inputs[0].style),
+        (json!({"tags": [1]}), Style::Joined(','))
+    );
+    assert_eq!(put.input("n").unwrap().location, Location::Body);
+    assert_eq!(departure(post, 201, "application/json", r#"{"n":null}"#), "");
+    assert_ne!(departure(post, 201, "application/json", r#"{"n":"1"}"#), "");
+}
+
+#[test]
+fn a_body_of_several_forms_is_one_input() {
+    let body =
+        "{oneOf: [{required: [a], properties: {a: {type: [integer, 'null']}}}, {type: array}]}";
+    let post = format!("{{requestBody: {{content: {{application/json: {{schema: {body}}}}}}}}}");
+    let api = parse(&format!("{{openapi: 3.1.0, paths: {{/: {{post: {post}}}}}}}")).unwrap();
+    assert_eq!(json!(api.operations["post"].sample()), json!({"body": {"a": 1}}));
+}
+
+#[test]
+fn any_media_type_a_closed_reference_and_a_body_of_text_are_understood() {
+    let schema = "{$ref: '#/x-a', unevaluatedProperties: false}";
+    let get = format!("{{responses: {{200: {{content: {{'*/*': {{schema: {schema}}}}}}}}}}}");
+    let api = format!(
+        "{{openapi: 3.1.0, paths: {{/: {{get: {get}}}}}, x-a: {{properties: {{id: {{}}}}}}}}"
+    );
+    let api = parse(&api).unwrap();
+    let says = |body| departure(&api.operations[0], 200, "application/json", body);
+    assert!(says(r#"{"id":1}"#).is_empty() && says(r#"{"other":1}"#).contains("other"));
+
+    let api =
+        parse(&SWAGGER.replace(r#""put": {"#, r#""put": {"consumes": ["text/plain"], "#)).unwrap();
+    assert_eq!(api.operations["put_a"].body.as_ref().unwrap().encoding, Encoding::Other);
+}
+
+#[test]
+fn a_slip_is_named_with_its_line_and_what_was_meant() {
+    for (old, new, message) in [
+        ("    put:", "    PUT:", "8: unknown key `PUT`; did you mean `put`?"),
+        ("operationId", "operationID", "9: unknown key `operationID`; did you mean `operationId`?"),
+        (
+            "required: [name]",
+            "requried: [name]",
+            "30: unknown key `requried`; did you mean `required`?",
+        ),
+        ("in: path", "in: Path", "7: `Path` is no value for `in`; did you mean `path`?"),
+        (
+            "type: boolean",
+            "type: Boolean",
+            "35: `Boolean` is no value for `type`; did you mean `boolean`?",
+        ),
+        (
+            "schemas/Named'",
+            "schemas/Name'",
+            "22: `#/components/schemas/Name` is not here; did you mean `Named`?",
+        ),
+        ("minLength: 3", "minLength: three", "28: this schema cannot be used"),
+        ("{3}$", "{3}($", "7: this schema cannot be used"),
+        (
+            "Cat: {allOf",
+            "Cat: {$ref: '#/components/schemas/Cat', allOf",
+            "37: this `$ref` leads in a circle",
+        ),
+        (
+            "'#/components/schemas/Any'}}}}",
+            "'https://example.com/a'}}}}",
+            "13: `https://example.com/a` is a URL",
+        ),
+    ] {
+        let said = refusal(&V30.replace(old, new));
+        assert!(said.starts_with(&format!("openapi.yaml:{message}")), "{said}");
+    }
+    assert!(refusal("openapi: 4.0.0").contains("no description in OpenAPI"));
+}
+
+#[test]
+fn a_description_may_lie_in_many_files_inside_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    let public = folder.path().join("public");
+    let write =
+        |name: &str, text: &str| blindgate_base::files::save(&public.join(name), text).unwrap();
+    let load = || Api::parse(&Source::read(&public.join("api.yaml"))?, &public, Some("/base"));
+    write(
+        "api.yaml",
+        "openapi: 3.1.0\npaths: {/a: {$ref: 'paths/a%20b.yaml'}}\nx-id: {type: integer}",
+    );
+    write(
+        "paths/a b.yaml",
+        "get:\n  responses:\n    200: {content: {application/json: {schema: {$ref: ../tree.json}}}}",
+    );
+    write(
+        "tree.json",
+        r##"{"properties": {"id": {"$ref": "api.yaml#/x-id"}, "child": {"$ref": "#"}}}"##,
+    );
+    let api = load().unwrap();
+    assert_eq!((api.files.len(), api.operations[0].path.as_str()), (3, "/base/a"));
+    assert!(
+        departure(&api.operations[0], 200, "application/json", r#"{"child":{"id":"1"}}"#)
+            .contains("/child/id")
+    );
+
+    fs::write(folder.path().join("outside.yaml"), "{}").unwrap();
+    write("tree.json", "{\n\"$ref\": \"../outside.yaml\"}");
+    let error = load().unwrap_err().to_string();
+    assert!(error.contains("tree.json:2: `../outside.yaml` lies outside the contract"), "{error}");
+}
+
+#[test]
+fn fuzz_leaves_only_descriptions_that_can_be_used() {
+    let is_usable = |api: Api| {
+        for operation in api.operations.values() {
+            _ = operation.sample();
+            let answers = operation.responses.values().flat_map(|it| &it.json);
+            for shape in operation.inputs.iter().map(|it| &it.shape).chain(answers) {
+                assert_ne!(
+                    shape.breach(&json!({"parent": {}})).as_deref(),
+                    Some("its schema cannot be used")
+                );
+            }
+        }
+    };
+    for good in
+        [V30, SWAGGER, &V30.replace("3.0.3", "3.1.0").replace("Minimum: true", "Minimum: 3")]
+    {
+        blindgate_testkit::fuzz::survives(good, |text| parse(text).map(is_usable).is_ok());
+    }
+}

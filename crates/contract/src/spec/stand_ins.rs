@@ -1,0 +1,96 @@
+//! What `deployment.yaml` says of outside services: those that the app calls, and their webhooks.
+
+use blindgate_base::source::{BadInput, Source};
+use blindgate_base::text::suggest;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Deployment;
+
+pub type StandIns = IndexMap<String, StandIn>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StandIn {
+    pub port: u16,
+    pub routes: IndexMap<String, Route>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Route {
+    pub method: String,
+    /// With `{name}` for a whole segment.
+    pub path: String,
+    /// A header. A call that repeats its value gets the first answer, and has no effect.
+    pub once_per: Option<String>,
+    pub status: u16,
+    pub body: Option<Value>,
+}
+
+/// How a caller signs its requests with HMAC-SHA256, in place of a token.
+#[derive(Debug, Deserialize)]
+pub struct Signature {
+    pub header: String,
+    /// With `{body}` and `{time}`.
+    pub message: Option<String>,
+    /// With `{hex}`, `{base64}` and `{time}`.
+    pub value: Option<String>,
+}
+
+impl Deployment {
+    /// The names under which the model sees the calls to each route of each stand-in.
+    pub fn recordings(&self) -> Vec<String> {
+        let names = self
+            .stand_ins
+            .iter()
+            .flat_map(|(name, it)| it.routes.keys().map(move |route| format!("{name}.{route}")));
+        names.collect()
+    }
+
+    /// The database's views, and then the recordings.
+    pub fn view_names(&self) -> Vec<String> {
+        self.views().map(|(name, _)| name.clone()).chain(self.recordings()).collect()
+    }
+
+    pub(super) fn check_outside(&self, source: &Source) -> Result<(), BadInput> {
+        if let Some(caller) = self.signatures.keys().find(|it| !self.callers.contains_key(*it)) {
+            let (pointer, problem) =
+                (format!("/signatures/{caller}"), format!("`{caller}` is not among `callers`"));
+            return Err(source.error_at(&pointer, problem, suggest(caller, self.callers.keys())));
+        }
+        let mut twice = self.every_service().chain(self.stand_ins.keys()).duplicates();
+        if let Some(name) =
+            twice.find(|it| self.workers.contains(it) || self.stand_ins.contains_key(*it))
+        {
+            let pointer = if self.stand_ins.contains_key(name) { "/stand_ins" } else { "/workers" };
+            return Err(source.error_at(
+                pointer,
+                format!("two services are called `{name}`"),
+                "rename one",
+            ));
+        }
+        if let Some(name) = self.view_names().into_iter().duplicates().next() {
+            return Err(source.error_at(
+                "/stand_ins",
+                format!("a view is called `{name}` too"),
+                "rename the route",
+            ));
+        }
+        // One container listens for the relay and for all of them.
+        let mut ports =
+            Vec::from_iter(self.database.iter().filter(|it| it.relay).map(|it| it.port));
+        for (name, StandIn { port, .. }) in &self.stand_ins {
+            if ports.contains(port) {
+                let problem = "another stand-in, or the database, has this port";
+                return Err(source.error_at(
+                    &format!("/stand_ins/{name}/port"),
+                    problem,
+                    "choose another",
+                ));
+            }
+            ports.push(*port);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,224 @@
+//! The steps that are played against an app, and the stages and probes that group them.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::call::Call;
+use crate::spec::Check;
+
+/// Each stage includes those before it.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Stage {
+    /// The build, health, a reset and one success of each operation
+    Fast,
+    /// Every branch, boundary and pair, random sequences, and malformed requests
+    Behavioral,
+    /// Authorization, races, faults and production mode
+    System,
+    /// All of these with the final bank, once, on a fresh build; it tells only the verdict
+    Final,
+}
+
+/// A way of getting somewhere, in the order of the stages.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Probe {
+    Boot,
+    Tests,
+    Successes,
+    Samples,
+    Branches,
+    Malformed,
+    Scenarios,
+    Relations,
+    Swarm,
+    Tokens,
+    Authorization,
+    Races,
+    HoldBacks,
+    Faults,
+    Start,
+    Production,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    Ask(Ask),
+    /// Released together by their last bytes, or, with `hold_back`, the others are sent while the
+    /// relay holds that round trip of the first.
+    Race {
+        asks: Vec<Ask>,
+        hold_back: Option<usize>,
+    },
+    /// Without a write to catch in flight, the harm is done between two requests.
+    Fault {
+        during: Option<Fault>,
+        harm: FaultKind,
+    },
+    /// Waits until no unanswered write can land any more.
+    Settle,
+    Reset,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ask {
+    pub call: Call,
+    /// The index of a service in `deployment.yaml`.
+    pub process: usize,
+}
+
+/// A write, and the point at which the relay stops it for the harm to be done.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fault {
+    pub ask: Ask,
+    pub moment: Moment,
+}
+
+/// Round trips to the database count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Moment {
+    /// The database has not seen the request.
+    Before(usize),
+    /// The database has answered, and the app has not heard it.
+    After(usize),
+    /// The app has called a stand-in, which has not acted on it.
+    BeforeCall,
+    /// The stand-in has acted, and the app has not heard that.
+    AfterCall,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FaultKind {
+    Cut,
+    Terminate,
+    Outage { ms: u64 },
+    Kill { services: Vec<String> },
+}
+
+impl Probe {
+    pub fn stage(self) -> Stage {
+        match self {
+            Self::Boot | Self::Tests | Self::Successes | Self::Samples => Stage::Fast,
+            Self::Branches
+            | Self::Malformed
+            | Self::Scenarios
+            | Self::Relations
+            | Self::Swarm
+            | Self::Tokens => Stage::Behavioral,
+            _ => Stage::System,
+        }
+    }
+
+    /// The check that cannot pass unless every sequence of this probe is played to its end.
+    pub fn check(self) -> Option<Check> {
+        match self {
+            Self::Samples => Some(Check::Conformance),
+            Self::Malformed => Some(Check::Malformed),
+            Self::Tokens => Some(Check::Tokens),
+            Self::Races | Self::HoldBacks => Some(Check::Races),
+            Self::Start => Some(Check::Start),
+            Self::Production => Some(Check::Production),
+            _ => None,
+        }
+    }
+
+    /// Whether it is played on a deployment that has never been reset.
+    pub fn needs_fresh_app(self) -> bool {
+        matches!(self, Self::Start | Self::Production)
+    }
+}
+
+impl FaultKind {
+    pub fn check(&self) -> Check {
+        match self {
+            Self::Kill { .. } => Check::Restarts,
+            _ => Check::Faults,
+        }
+    }
+}
+
+impl Step {
+    /// Whether playing it again may well go another way.
+    pub fn is_by_chance(&self) -> bool {
+        matches!(self, Self::Race { hold_back: None, .. })
+    }
+
+    pub fn asks(&self) -> &[Ask] {
+        match self {
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => {
+                std::slice::from_ref(ask)
+            }
+            Self::Race { asks, .. } => asks,
+            _ => &[],
+        }
+    }
+
+    pub fn asks_mut(&mut self) -> &mut [Ask] {
+        match self {
+            Self::Ask(ask) | Self::Fault { during: Some(Fault { ask, .. }), .. } => {
+                std::slice::from_mut(ask)
+            }
+            Self::Race { asks, .. } => asks,
+            _ => &mut [],
+        }
+    }
+}
+
+/// Leaves out each item that needs an id from a call that is not among the items before it.
+pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
+    let mut labels = Vec::new();
+    items.retain(|item| {
+        let calls = calls(item);
+        let whole =
+            calls.iter().flat_map(|call| call.needs()).all(|(_, from)| labels.contains(&from));
+        labels.extend(calls.iter().filter(|_| whole).map(|call| call.label));
+        whole
+    });
+    items
+}
+
+/// Labels the calls 1, 2, 3 and so on.
+pub fn renumber(calls: &mut [Call]) {
+    relabel((1..).zip(calls));
+}
+
+/// Labels each call with the number of its step, as a card shows it. Racers count on from there
+/// in thousands.
+pub fn number_steps(steps: &mut [Step]) {
+    relabel((1..).zip(steps).flat_map(|(number, step)| {
+        (number..).step_by(1000).zip(step.asks_mut().iter_mut().map(|ask| &mut ask.call))
+    }));
+}
+
+/// An id belongs to the latest call that had its label.
+fn relabel<'a>(calls: impl Iterator<Item = (u32, &'a mut Call)>) {
+    let mut new = HashMap::new();
+    for (label, call) in calls {
+        let old = call.label;
+        *call = Call { label, ..call.relabelled(&|old| new.get(&old).copied().unwrap_or(0)) };
+        new.insert(old, label);
+    }
+}

@@ -1,0 +1,184 @@
+//! The tokens and the namespace of the present world, and values that name nothing in it.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
+use blindgate_contract::call::{Call, Caller, Forgery, Symbol};
+use blindgate_contract::pattern::{Id, Ids};
+use blindgate_contract::{Contract, Deployment, Input, Variables};
+use serde_json::{Value, json};
+
+pub struct Identities {
+    /// From the contract's variables. With a login operation they are passwords.
+    fixed: HashMap<String, String>,
+    has_login: bool,
+    /// The callers whose variable is the key of a signature.
+    signers: Vec<String>,
+    handed_out: RefCell<HashMap<String, String>>,
+    /// An app may go on honouring old tokens, so a forgery must differ from those too.
+    ever: RefCell<HashSet<String>>,
+    /// Random, for ids, tokens and namespaces that nobody has used.
+    nonce: String,
+    world: u64,
+}
+
+impl Identities {
+    pub(super) fn new(deployment: &Deployment, variables: &Variables, nonce: String) -> Self {
+        let token = |(caller, name): (&String, &String)| {
+            Some((caller.clone(), variables.get(name)?.clone()))
+        };
+        let fixed: HashMap<_, _> = deployment.callers.iter().filter_map(token).collect();
+        Self {
+            ever: RefCell::new(fixed.values().cloned().collect()),
+            fixed,
+            has_login: deployment.login.operation.is_some(),
+            signers: deployment.signatures.keys().cloned().collect(),
+            handed_out: RefCell::default(),
+            nonce,
+            world: 0,
+        }
+    }
+
+    /// `tokens` is a map of callers to tokens, if the reset hands those out.
+    pub(super) fn new_world(&mut self, tokens: Option<&Value>) {
+        if !self.has_login {
+            self.handed_out.get_mut().clear();
+        }
+        for (who, token) in tokens.and_then(Value::as_object).into_iter().flatten().take(1000) {
+            self.hand_out(who, token.as_str());
+        }
+        self.world += 1;
+    }
+
+    /// Takes the token, if it can stand in a header.
+    pub(super) fn hand_out(&self, who: &str, token: Option<&str>) {
+        let usable = |token: &&str| {
+            (1..=8192).contains(&token.len()) && token.bytes().all(|byte| byte.is_ascii_graphic())
+        };
+        let Some(token) = token.filter(usable) else {
+            self.handed_out.borrow_mut().remove(who);
+            return;
+        };
+        self.handed_out.borrow_mut().insert(who.to_owned(), token.to_owned());
+        // A forgery of a long token cannot hit another one, so those need no memory.
+        self.ever.borrow_mut().extend((token.len() <= 128).then(|| token.to_owned()));
+    }
+
+    pub fn is_first_world(&self) -> bool {
+        self.world <= 1
+    }
+
+    pub(super) fn password(&self, who: &str) -> Option<&String> {
+        self.fixed.get(who)
+    }
+
+    pub fn token(&self, who: &str) -> Option<String> {
+        let is_fixed = !self.has_login || self.signers.iter().any(|it| it == who);
+        let fixed = self.fixed.get(who).filter(|_| is_fixed).cloned();
+        fixed.or_else(|| self.handed_out.borrow().get(who).cloned())
+    }
+
+    /// The name and the token that a request by `who` carries.
+    pub(super) fn credentials<'a>(&self, who: &'a Caller) -> Option<(&'a str, String)> {
+        match who {
+            Caller::Nobody => None,
+            Caller::Named(who) => Some((who, self.token(who)?)),
+            Caller::Forged(of, how) => Some((of, self.forged(of, *how))),
+        }
+    }
+
+    fn forged(&self, of: &str, how: Forgery) -> String {
+        let real = self.token(of).unwrap_or_default();
+        let swap = |c: char| {
+            if c.is_ascii_lowercase() { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() }
+        };
+        let forged = match how {
+            Forgery::MadeUp => String::new(),
+            Forgery::CutShort => real[..real.len().saturating_sub(1)].to_owned(),
+            Forgery::Extended => format!("{real}0"),
+            Forgery::OtherCase => real.chars().map(swap).collect(),
+        };
+        if forged.is_empty() || forged == real || self.ever.borrow().contains(&forged) {
+            self.nonce.clone()
+        } else {
+            forged
+        }
+    }
+
+    /// A well-formed id that names nothing.
+    fn unknown(&self, input: &Input, kind: &str, ids: &Ids) -> Value {
+        let hex = &self.nonce;
+        let uuid = format!(
+            "{}-{}-4{}-8{}-{}",
+            &hex[..8],
+            &hex[8..12],
+            &hex[13..16],
+            &hex[17..20],
+            &hex[20..]
+        );
+        let number = 2_000_000_000 + u32::from_str_radix(&hex[..6], 16).unwrap_or(0);
+        let mut candidates = vec![
+            json!(uuid),
+            json!(hex),
+            json!(hex[..12]),
+            json!(number),
+            json!(number.to_string()),
+        ];
+        candidates
+            .extend([input.shape.keyword("maximum").clone(), input.sample().unwrap_or_default()]);
+        let free = |id: &Value| {
+            !id.is_null() && input.shape.allows(id) && !ids.of_kind(kind).any(|taken| taken.is(id))
+        };
+        candidates.into_iter().find(free).unwrap_or_else(|| json!(hex))
+    }
+
+    pub(super) fn value(
+        &self,
+        contract: &Contract,
+        input: &Input,
+        call: &Call,
+        ids: &Ids,
+    ) -> Option<Value> {
+        if contract.deployment.namespace() == Some(&input.key) {
+            return Some(format!("n{}{}", &self.nonce[..10], self.world).into());
+        }
+        let value = call.arguments.get(&input.key)?;
+        Some(match value.as_str().and_then(|text| Some((text, Symbol::parse(text)?))) {
+            Some((text, symbol)) => match ids.get(text) {
+                None => self.unknown(input, symbol.kind, ids),
+                Some(Id::Json(id)) => id.clone(),
+                Some(Id::Text(id)) => {
+                    let is_number = matches!(input.shape.kind(), Some("integer" | "number"));
+                    id.parse().ok().filter(|_| is_number).map_or(json!(id), Value::Number)
+                }
+            },
+            None => value.clone(),
+        })
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    pub fn seatrace() -> Contract {
+        Contract::load(&blindgate_testkit::repository().join("examples/seatrace/public")).unwrap()
+    }
+
+    pub fn identities(tokens: Value) -> Identities {
+        let mut identities =
+            Identities::new(&seatrace().deployment, &Variables::new(), "f".repeat(32));
+        identities.new_world(Some(&tokens));
+        identities
+    }
+
+    #[test]
+    fn a_forgery_is_never_a_token_that_was_handed_out() {
+        let mut identities = identities(json!({"c1": "A"}));
+        identities.new_world(Some(&json!({"c1": "a", "c2": "a0", "c3": "xy"})));
+        for how in [Forgery::CutShort, Forgery::Extended, Forgery::OtherCase] {
+            assert_eq!(identities.forged("c1", how), "f".repeat(32));
+        }
+        assert_eq!(identities.forged("c3", Forgery::OtherCase), "XY");
+    }
+}

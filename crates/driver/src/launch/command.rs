@@ -1,0 +1,88 @@
+//! Runs a command to its end, in bounded time and memory.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use blindgate_base::process::Ending;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+use super::LaunchError;
+use super::janitor::{Chore, Janitor, Ticket};
+use super::tail::Tail;
+use super::tree::Tree;
+
+const MAX_STDOUT: usize = 8 * 1024 * 1024;
+/// How long to read on after the exit, if something left in the background keeps a pipe open.
+const DRAIN: Duration = Duration::from_millis(500);
+
+pub struct Finished {
+    pub ending: Ending,
+    pub stdout: String,
+    /// Its end, for people.
+    pub stderr: String,
+    /// The end of both streams, for people.
+    pub output: String,
+}
+
+/// The command and all that it started are ended at the limit, or when the future is dropped.
+pub async fn run(
+    command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<Finished, LaunchError> {
+    let (finished, leftovers) = finish(command, limit, janitor).await?;
+    leftovers.into_iter().for_each(Ticket::dismiss);
+    Ok(finished)
+}
+
+/// Like [`run`], and what the command has left in the background ends with it.
+pub async fn run_and_sweep(
+    command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<Finished, LaunchError> {
+    Ok(finish(command, limit, janitor).await?.0)
+}
+
+/// With the ticket for its processes, if it ended by itself.
+async fn finish(
+    mut command: Command,
+    limit: Duration,
+    janitor: &Janitor,
+) -> Result<(Finished, Option<Ticket>), LaunchError> {
+    let action = format!("run {}", command.get_program().display());
+    command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child =
+        tokio::process::Command::from(command).spawn().map_err(LaunchError::cannot(&action))?;
+    let ticket = child.id().map(|pid| janitor.ticket(Chore::Processes(Tree::new(pid))));
+    let (stdout, stderr, output) = (Tail::new(MAX_STDOUT), Tail::default(), Tail::default());
+    let (out, err) = (child.stdout.take(), child.stderr.take());
+    let mut result = std::pin::pin!(async {
+        let (of_out, of_err) = ([&stdout, &output], [&stderr, &output]);
+        tokio::join!(drain(out, &of_out), drain(err, &of_err))
+    });
+    let exit = async {
+        tokio::select! {
+            _ = &mut result => child.wait().await,
+            status = child.wait() => {
+                let _ = tokio::time::timeout(DRAIN, &mut result).await;
+                status
+            }
+        }
+    };
+    let (ending, leftovers) = match tokio::time::timeout(limit, exit).await {
+        Ok(status) => (status.map_err(LaunchError::cannot(&action))?.into(), ticket),
+        Err(_) => (Ending::TimedOut(limit), None),
+    };
+    let (stdout, stderr, output) = (stdout.verbatim(), stderr.text(), output.text());
+    Ok((Finished { ending, stdout, stderr, output }, leftovers))
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>, tails: &[&Tail]) {
+    let Some(mut pipe) = pipe else { return };
+    let mut buffer = vec![0; 64 * 1024];
+    while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
+        tails.iter().for_each(|tail| tail.push(&buffer[..count]));
+    }
+}

@@ -1,0 +1,186 @@
+//! Finds Docker and Compose, and calls them with nothing of the user's but the way to the daemon.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::launch::LaunchError;
+use crate::launch::command::{self, Finished};
+use crate::launch::janitor::{Janitor, make_folder};
+
+/// For a call that does little, on a machine that may be very busy.
+pub const ANSWER_TIME_LIMIT: Duration = Duration::from_secs(120);
+const GET_COMPOSE: &str =
+    "install Docker Compose 2 or later, or set BLINDGATE_COMPOSE to its executable";
+
+/// The `docker` program and its environment. The janitor gets a copy.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Client {
+    program: PathBuf,
+    environment: BTreeMap<String, String>,
+}
+
+impl Client {
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args).env_clear().envs(&self.environment).current_dir("/");
+        command
+    }
+}
+
+pub struct Docker {
+    pub client: Client,
+    pub janitor: Janitor,
+    compose: PathBuf,
+    /// Compose 5 without buildx falls back to the classic builder.
+    pub has_buildkit: bool,
+    /// An empty folder.
+    home: PathBuf,
+}
+
+impl Docker {
+    /// Makes an empty home and configuration in `folder`, so that no registry login or proxy of
+    /// the user's is lent to the app.
+    pub async fn find(folder: &Path, janitor: &Janitor) -> Result<Self, LaunchError> {
+        let program = on_path("docker").next().ok_or_else(|| {
+            LaunchError::Machine(
+                "`docker` is not on PATH; install Docker, or use `--launcher process`".into(),
+            )
+        })?;
+        let ask = async |args: &[&str]| {
+            let mut command = Command::new(&program);
+            command.args(args);
+            let finished = command::run(command, ANSWER_TIME_LIMIT, janitor).await?;
+            Ok::<Value, LaunchError>(serde_json::from_str(&finished.stdout).unwrap_or_default())
+        };
+        let (info, context) = tokio::try_join!(
+            ask(&["info", "--format", "{{json .}}"]),
+            ask(&["context", "inspect"])
+        )?;
+        if info["OSType"] != "linux" {
+            let cause = info["ServerErrors"][0]
+                .as_str()
+                .unwrap_or("no engine for Linux containers answers");
+            return Err(LaunchError::Machine(format!(
+                "cannot use Docker ({cause}); start it, or use `--launcher process`"
+            )));
+        }
+        let plugin = |name: &str| {
+            let plugins = info["ClientInfo"]["Plugins"].as_array()?;
+            let plugin = plugins.iter().find(|it| it["Name"] == name && it["Err"].is_null())?;
+            plugin["Path"].as_str().map(PathBuf::from)
+        };
+        let (compose, major) = find_compose(plugin("compose"), janitor).await?;
+
+        let (home, config) = (folder.join("home"), folder.join("docker"));
+        let prepare = || {
+            make_folder(&home, 0o700)?;
+            std::fs::create_dir_all(config.join("cli-plugins"))?;
+            plugin("buildx").map_or(Ok(()), |buildx| {
+                std::os::unix::fs::symlink(buildx, config.join("cli-plugins/docker-buildx"))
+            })
+        };
+        prepare().map_err(LaunchError::cannot("make a configuration for Docker"))?;
+        let mut environment = way_to_daemon(&context[0]);
+        environment.insert("HOME".into(), home.display().to_string());
+        environment.insert("DOCKER_CONFIG".into(), config.display().to_string());
+        Ok(Self {
+            client: Client { program, environment },
+            janitor: janitor.clone(),
+            compose,
+            has_buildkit: major < 5 || plugin("buildx").is_some(),
+            home,
+        })
+    }
+
+    pub async fn run(&self, command: Command, limit: Duration) -> Result<Finished, LaunchError> {
+        command::run(command, limit, &self.janitor).await
+    }
+
+    /// The output of a `docker` call that only the machine can make fail.
+    pub async fn call(&self, args: &[&str]) -> Result<String, LaunchError> {
+        let Finished { ending, stdout, output, .. } =
+            self.run(self.client.command(args), ANSWER_TIME_LIMIT).await?;
+        if ending.succeeded() {
+            return Ok(stdout);
+        }
+        let name = args.first().unwrap_or(&"");
+        let last = output.lines().last().unwrap_or_default();
+        Err(LaunchError::Machine(format!("`docker {name}` {ending}: {last}")))
+    }
+
+    /// Compose on a file that we wrote, from an empty folder.
+    pub fn compose(&self, project: &str, file: &Path) -> Command {
+        let mut command = self.offline_compose(project);
+        command.envs(&self.client.environment).args(["--env-file", "/dev/null", "-f"]).arg(file);
+        // Only here: with it, `docker builder prune` would insist on buildx.
+        command.env("DOCKER_BUILDKIT", "1").arg("--project-directory").arg(&self.home);
+        command
+    }
+
+    /// Compose for reading the app's files, which can copy any variable that it has.
+    pub fn offline_compose(&self, project: &str) -> Command {
+        let mut command = Command::new(&self.compose);
+        command.env_clear().current_dir(&self.home).env("HOME", &self.home);
+        command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("DOCKER_CONFIG", &self.home);
+        command.env("COMPOSE_EXPERIMENTAL_GIT_REMOTE", "0");
+        command.env("COMPOSE_EXPERIMENTAL_OCI_REMOTE", "0");
+        command.args(["--ansi", "never", "--progress", "plain", "-p", project]);
+        command
+    }
+}
+
+/// The user's context, as variables that work without the user's configuration.
+fn way_to_daemon(context: &Value) -> BTreeMap<String, String> {
+    let inherited =
+        ["PATH", "DOCKER_HOST", "DOCKER_TLS_VERIFY", "DOCKER_CERT_PATH", "DOCKER_API_VERSION"];
+    let mut environment: BTreeMap<String, String> = inherited
+        .into_iter()
+        .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
+        .collect();
+    if let Some(host) = context["Endpoints"]["docker"]["Host"].as_str() {
+        environment.insert("DOCKER_HOST".into(), host.into());
+    }
+    if let Some(store) = context["Storage"]["TLSPath"].as_str()
+        && Path::new(store).join("docker").is_dir()
+    {
+        environment.insert("DOCKER_CERT_PATH".into(), format!("{store}/docker"));
+        environment.insert("DOCKER_TLS_VERIFY".into(), "1".into());
+    }
+    environment
+}
+
+/// Compose's executable and major version. The plugin runs by itself just as well.
+async fn find_compose(
+    plugin: Option<PathBuf>,
+    janitor: &Janitor,
+) -> Result<(PathBuf, u32), LaunchError> {
+    let candidates: Vec<PathBuf> = match std::env::var("BLINDGATE_COMPOSE") {
+        Ok(path) if path.contains('/') => std::path::absolute(path).into_iter().collect(),
+        Ok(name) if !name.is_empty() => on_path(&name).collect(),
+        _ => plugin.into_iter().chain(on_path("docker-compose")).collect(),
+    };
+    let mut why = "Docker Compose was not found".to_owned();
+    for path in candidates {
+        let mut command = Command::new(&path);
+        command.args(["version", "--short"]);
+        let version = command::run(command, ANSWER_TIME_LIMIT, janitor).await.map(|it| it.stdout);
+        let version = version.as_deref().unwrap_or_default().trim().trim_start_matches('v');
+        why = match version.split('.').next().and_then(|major| major.parse().ok()) {
+            Some(major @ 2..) => return Ok((path, major)),
+            Some(_) => format!("{} is Compose {version}, which is too old", path.display()),
+            None => format!("{} does not run as Docker Compose", path.display()),
+        };
+    }
+    Err(LaunchError::Machine(format!("{why}; {GET_COMPOSE}")))
+}
+
+fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders: Vec<_> = std::env::split_paths(&path).filter(|it| it.is_absolute()).collect();
+    folders.into_iter().map(move |folder| folder.join(name)).filter(|file| file.is_file())
+}

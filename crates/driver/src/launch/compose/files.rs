@@ -1,0 +1,110 @@
+//! The private copy of the app, and paths that stay within it.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+const MAX_LINKS: usize = 40;
+
+/// Copies a file or a folder. Links stay links, and special files are left out. So are `.git`,
+/// where a checkout may keep a token, and folders that declare themselves caches.
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let mut work = vec![(from.to_owned(), to.to_owned())];
+    while let Some((source, target)) = work.pop() {
+        let metadata = source.symlink_metadata()?;
+        let mode = metadata.permissions().mode() & 0o777;
+        if metadata.is_symlink() {
+            std::os::unix::fs::symlink(source.read_link()?, &target)?;
+        } else if metadata.is_file() {
+            fs::copy(&source, &target)?;
+            // Build tools with a cache mount go by this time.
+            fs::File::open(&target)?.set_modified(metadata.modified()?)?;
+            fs::set_permissions(&target, PermissionsExt::from_mode(mode))?;
+        } else if metadata.is_dir() {
+            crate::launch::janitor::make_folder(&target, mode | 0o700)?;
+            for entry in source.read_dir()? {
+                let entry = entry?;
+                let (name, path) = (entry.file_name(), entry.path());
+                let cache = entry.file_type()?.is_dir() && path.join("CACHEDIR.TAG").is_file();
+                // The temporary folder may itself lie within the app.
+                if name != ".git" && !cache && Some(path.as_path()) != to.parent() {
+                    work.push((path, target.join(name)));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The real path of `path`, unless it leaves `root` at any step. It need not exist.
+///
+/// `canonicalize` would not do: it fails on a missing file, and looks outside on the way.
+pub fn inside(root: &Path, path: &Path) -> Option<PathBuf> {
+    let mut real = root.to_owned();
+    let mut rest = path.strip_prefix(root).ok()?.to_owned();
+    let mut links = 0;
+    loop {
+        let mut components = rest.components();
+        let Some(component) = components.next() else { return Some(real) };
+        let mut after = components.as_path().to_owned();
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if real != root => _ = real.pop(),
+            Component::Normal(name) => match real.join(name).read_link() {
+                Ok(_) if links == MAX_LINKS => return None,
+                Ok(target) => (links, after) = (links + 1, target.join(after)),
+                Err(error) if error.kind() == io::ErrorKind::InvalidFilename => return None,
+                Err(_) => real.push(name),
+            },
+            _ => return None,
+        }
+        rest = after;
+    }
+}
+
+/// A string as a Compose file must have it to mean just that.
+pub fn escape(text: &str) -> String {
+    text.replace('$', "$$")
+}
+
+pub fn unescape(text: &str) -> String {
+    text.replace("$$", "$")
+}
+
+pub fn escape_path(path: &Path) -> String {
+    escape(&path.to_string_lossy())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_and_dots_are_followed_but_never_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        for (link, target) in [("deep", "a/b"), ("up", ".."), ("abs", "/none"), ("loop", "loop")] {
+            symlink(target, root.join(link)).unwrap();
+        }
+        assert_eq!(inside(root, &root.join("deep/../new")), Some(root.join("a/new")));
+        for path in ["..", "up/x", "abs", "loop", "missing/../up", "a/../../x", "/elsewhere"] {
+            assert_eq!(inside(root, &root.join(path)), None, "{path}");
+        }
+    }
+
+    #[test]
+    fn a_copy_has_no_git_and_no_caches() {
+        let (app, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        for file in [".git/config", "target/CACHEDIR.TAG", "src/main.py"] {
+            fs::create_dir_all(app.path().join(file).parent().unwrap()).unwrap();
+            fs::write(app.path().join(file), "").unwrap();
+        }
+        let to = to.path().join("copy");
+        copy(app.path(), &to).unwrap();
+        assert!(to.join("src/main.py").is_file());
+        assert_eq!(to.read_dir().unwrap().count(), 1);
+    }
+}

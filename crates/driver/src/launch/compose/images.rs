@@ -1,0 +1,166 @@
+//! Builds and pulls the app's images, under tags of our own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use blindgate_base::process::Ending;
+use serde_json::{Map, Value, json};
+
+use super::blame;
+use super::docker::{ANSWER_TIME_LIMIT, Docker};
+use super::files::escape_path;
+use super::guard::Deployment;
+use super::leftover::{self, Thing};
+use crate::launch::janitor::Ticket;
+use crate::launch::{Cache, LaunchError, random_hex};
+
+pub const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// What must be done to have every image.
+pub struct Plan {
+    /// A Compose file with only the builds.
+    pub file: Value,
+    /// Our tag for each service that has a `build`.
+    pub tags: BTreeMap<String, String>,
+    /// The other images, each with the platform that was asked for.
+    pulls: BTreeSet<(String, Option<String>)>,
+}
+
+impl Plan {
+    /// Builds can share a cache mount only with those that have the same `cache` name.
+    pub fn new(deployment: &Deployment, project: &str, cache: &str) -> Self {
+        let services = &deployment.services;
+        let mut builds = services.values().filter_map(|service| service.build.as_ref());
+        let linked = builds.any(|build| build.contains_key("additional_contexts"));
+        let (mut file, mut tags) = (Map::new(), BTreeMap::new());
+        for (name, service) in services {
+            let Some(build) = &service.build else { continue };
+            let mut entry = json!({"build": build});
+            entry["build"]["args"]["BUILDKIT_CACHE_MOUNT_NS"] = cache.into();
+            if let Some(platform) = service.text("platform") {
+                entry["platform"] = platform.into();
+            }
+            // Two processes of one app are built once, unless a build may name the second.
+            let same = |other: &&Value| ["build", "platform"].iter().all(|k| other[k] == entry[k]);
+            let twin = file.values().find(same).filter(|_| !linked);
+            if let Some(tag) = twin.and_then(|twin| twin["image"].as_str()) {
+                tags.insert(name.clone(), tag.into());
+            } else {
+                let tag = format!("{project}-{}", file.len());
+                entry["image"] = tag.as_str().into();
+                tags.insert(name.clone(), tag);
+                file.insert(name.clone(), entry);
+            }
+        }
+        let pulls = (services.iter())
+            .filter(|(name, _)| builder_of(deployment, name).is_none())
+            .filter_map(|(_, it)| {
+                Some((it.text("image")?.into(), it.text("platform").map(Into::into)))
+            })
+            .collect();
+        Self { file: json!({"services": file}), tags, pulls }
+    }
+
+    /// One build from a Dockerfile that we trust.
+    pub fn of_one(context: &Path, dockerfile: &Path, tag: &str, cache: &str) -> Self {
+        let build = json!({"context": escape_path(context), "dockerfile": escape_path(dockerfile), "args": {"BUILDKIT_CACHE_MOUNT_NS": cache}});
+        let file = json!({"services": {"one": {"build": build, "image": tag}}});
+        Self { file, tags: [("one".into(), tag.into())].into(), pulls: BTreeSet::new() }
+    }
+
+    /// The caller holds the ticket for [`Self::tags`].
+    pub async fn carry_out(
+        &self,
+        docker: &Docker,
+        project: &str,
+        file: &Path,
+        cache: Cache,
+    ) -> Result<(), LaunchError> {
+        for (image, platform) in &self.pulls {
+            let inspect = docker.client.command(&["image", "inspect", "-f", "{{.Id}}", image]);
+            if !docker.run(inspect, ANSWER_TIME_LIMIT).await?.ending.succeeded() {
+                let pull = || {
+                    let mut command = docker.client.command(&["pull", "--quiet", image]);
+                    command.args(platform.iter().map(|platform| format!("--platform={platform}")));
+                    command
+                };
+                twice(docker, &format!("the pull of {}", image.escape_debug()), pull).await?;
+            }
+        }
+        if self.tags.is_empty() {
+            return Ok(());
+        }
+        std::fs::write(file, self.file.to_string())
+            .map_err(LaunchError::cannot("write the file for the build"))?;
+        let _cache = if cache == Cache::Private { Some(new_cache(docker).await?) } else { None };
+        let build = || {
+            let mut command = docker.compose(project, file);
+            command.arg("build").args((cache == Cache::Unused).then_some("--no-cache"));
+            command
+        };
+        twice(docker, "the build", build).await
+    }
+}
+
+pub fn cache_name(cache: Cache) -> Result<String, LaunchError> {
+    if cache == Cache::Shared { Ok("blindgate".into()) } else { random_hex(16) }
+}
+
+/// The service whose build makes the image of `name`: itself, or one with the same `image`.
+pub fn builder_of<'a>(deployment: &'a Deployment, name: &'a str) -> Option<&'a str> {
+    let image = |name: &str| {
+        let image = deployment.services.get(name)?.text("image")?;
+        Some(image.strip_suffix(":latest").unwrap_or(image))
+    };
+    let mut builders = deployment.services.iter().filter(|(_, it)| it.build.is_some());
+    let same_image = |other: &str| image(name).is_some() && image(name) == image(other);
+    let found = builders.clone().find(|(other, _)| *other == name);
+    found.or_else(|| builders.find(|(other, _)| same_image(other))).map(|(name, _)| name.as_str())
+}
+
+/// A ticket for whatever enters the build cache from now on.
+async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
+    if !docker.has_buildkit {
+        return Err(LaunchError::Machine(
+            "this Compose would use the classic builder, whose intermediate images would give the \
+             reference app away; install Docker's buildx plugin"
+                .into(),
+        ));
+    }
+    // A ticket cannot report failure, so see first that pruning works, on a record that is not there.
+    docker.call(&[leftover::PRUNE_CACHE, &["--filter=id=blindgate-none"]].concat()).await?;
+    // Older engines refuse a listing while another is in progress.
+    let mut listing = docker.call(leftover::LIST_CACHE).await;
+    for _ in 0..30 {
+        if listing.as_ref().is_err_and(|error| error.to_string().contains("already running")) {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            listing = docker.call(leftover::LIST_CACHE).await;
+        }
+    }
+    let before = leftover::cache_records(&listing?).ok_or_else(|| {
+        LaunchError::Machine("cannot read Docker's list of its build cache; update Docker".into())
+    })?;
+    Ok(docker.ticket(Thing::CacheBeyond(before)))
+}
+
+/// Downloads fail by chance, so the app is blamed only the second time.
+async fn twice(
+    docker: &Docker,
+    what: &str,
+    command: impl Fn() -> Command,
+) -> Result<(), LaunchError> {
+    let request = docker.ticket(Thing::Request);
+    let mut finished = docker.run(command(), BUILD_LIMIT).await?;
+    if !matches!(finished.ending, Ending::Code(0) | Ending::TimedOut(_)) {
+        finished = docker.run(command(), BUILD_LIMIT).await?;
+    }
+    request.dismiss();
+    if finished.ending.succeeded() {
+        return Ok(());
+    }
+    // A daemon that has died need not have said so.
+    docker.call(&["version"]).await?;
+    Err(blame::download(what, &finished))
+}

@@ -1,0 +1,131 @@
+//! Removes what a run has made in Docker. It blocks, because it runs in `Drop` and in the janitor.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::docker::{ANSWER_TIME_LIMIT, Client, Docker};
+use super::sidecar;
+use crate::launch::janitor::{Chore, Ticket, remove_folder};
+
+/// The arguments that list the build cache, for [`cache_records`].
+pub const LIST_CACHE: &[&str] = &["system", "df", "-v", "--format", "{{json .BuildCache}}"];
+/// Never without a filter, or it takes the user's cache too.
+pub const PRUNE_CACHE: &[&str] = &["builder", "prune", "--all", "--force"];
+const TRIES: usize = 8;
+const PAUSE: Duration = Duration::from_millis(300);
+
+#[derive(Serialize, Deserialize)]
+pub enum Thing {
+    /// The containers, networks and volumes of a Compose project.
+    Project(String),
+    /// Our own tags. An image that has another keeps it.
+    Tags(Vec<String>),
+    /// The build cache, except these records.
+    CacheBeyond(BTreeSet<String>),
+    /// A folder in which containers may have left files that only root can remove.
+    Binds { folder: PathBuf, image: sidecar::Image },
+    /// A request whose sender was interrupted. The daemon may still be carrying it out.
+    Request,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Leftover {
+    client: Client,
+    thing: Thing,
+}
+
+impl Docker {
+    pub fn ticket(&self, thing: Thing) -> Ticket {
+        let leftover = Leftover { client: self.client.clone(), thing };
+        self.janitor.ticket(Chore::Docker(Box::new(leftover)))
+    }
+}
+
+/// The ids in a listing of the build cache, without the layers of base images.
+pub fn cache_records(listing: &str) -> Option<BTreeSet<String>> {
+    let records: Option<Vec<Value>> = serde_json::from_str(listing).ok()?;
+    let pulled = |record: &Value| {
+        record["Description"].as_str().is_some_and(|text| text.starts_with("pulled from "))
+    };
+    let built = records.iter().flatten().filter(|record| !pulled(record));
+    Some(built.filter_map(|it| Some(it["ID"].as_str()?.trim_end_matches('*').into())).collect())
+}
+
+impl Leftover {
+    pub fn remove(&self) {
+        match &self.thing {
+            Thing::Project(name) => retry(|| self.remove_project(name)),
+            Thing::Tags(tags) => _ = self.call(&["rmi", "--force", "--no-prune"], tags),
+            Thing::CacheBeyond(before) => retry(|| self.prune_cache(before)),
+            Thing::Binds { folder, image } => {
+                if !remove_folder(folder) {
+                    self.call(&["run"], &image.emptying(folder));
+                    remove_folder(folder);
+                }
+            }
+            Thing::Request => std::thread::sleep(Duration::from_secs(1)),
+        }
+    }
+
+    fn remove_project(&self, name: &str) -> Option<()> {
+        let filter = [format!("--filter=label=com.docker.compose.project={name}")];
+        let sweep = |list: &[&str], remove: &[&str]| {
+            let ids: Vec<_> = self.call(list, &filter)?.lines().map(String::from).collect();
+            if ids.is_empty() { Some(()) } else { self.call(remove, &ids).map(drop) }
+        };
+        sweep(&["ps", "-aq"], &["rm", "--force", "--volumes"])?;
+        std::thread::scope(|scope| {
+            let volumes = scope.spawn(|| sweep(&["volume", "ls", "-q"], &["volume", "rm"]));
+            let networks = sweep(&["network", "ls", "-q"], &["network", "rm"]);
+            volumes.join().ok().flatten().and(networks)
+        })
+    }
+
+    /// Succeeds only on seeing nothing left: a record is in use for a moment after its build.
+    fn prune_cache(&self, before: &BTreeSet<String>) -> Option<()> {
+        let list = || cache_records(&self.call(LIST_CACHE, &[])?);
+        let new: Vec<_> = list()?.difference(before).cloned().collect();
+        if new.is_empty() {
+            return Some(());
+        }
+        // The filter takes one value, which is a regular expression.
+        let filter = format!("--filter=id={}", new.join("|"));
+        self.call(PRUNE_CACHE, &[filter])?;
+        let left = list()?;
+        new.iter().all(|id| !left.contains(id)).then_some(())
+    }
+
+    /// The output of a `docker` call, if it succeeded in time.
+    fn call(&self, args: &[&str], more: &[String]) -> Option<String> {
+        let mut command = self.client.command(args);
+        command.args(more).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // A second Ctrl-C must not reach it.
+        let mut child =
+            std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().ok()?;
+        let mut stdout = child.stdout.take()?;
+        let (send, receive) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            let mut text = String::new();
+            let _ = stdout.read_to_string(&mut text);
+            let _ = send.send(text);
+        });
+        let text = receive.recv_timeout(ANSWER_TIME_LIMIT).inspect_err(|_| _ = child.kill());
+        child.wait().ok()?.success().then_some(text.ok()?)
+    }
+}
+
+fn retry(attempt: impl Fn() -> Option<()>) {
+    let began = std::time::Instant::now();
+    for _ in 0..TRIES {
+        if attempt().is_some() || began.elapsed() > ANSWER_TIME_LIMIT {
+            return;
+        }
+        std::thread::sleep(PAUSE);
+    }
+}

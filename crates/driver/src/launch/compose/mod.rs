@@ -1,0 +1,91 @@
+//! The real launcher: the app's own Compose files, checked, closed in, and started beside a sidecar.
+//!
+//! Compose reads the app's files only to resolve them ([`guard`]). What is built ([`images`]) and
+//! started ([`wiring`]) is a file that we write from the accepted parts.
+
+mod blame;
+mod container;
+mod docker;
+mod files;
+mod guard;
+mod images;
+mod leftover;
+pub mod registry;
+mod running;
+mod sidecar;
+mod suite;
+mod wiring;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use docker::Docker;
+use guard::Project;
+use leftover::Thing;
+use sidecar::Image;
+
+use super::janitor::{Janitor, Ticket};
+use super::{LaunchError, Spec, Variables, random_hex};
+
+pub use leftover::Leftover;
+pub use running::{Running, start};
+pub use sidecar::helper_main;
+pub use suite::SuiteRunner;
+
+pub struct Built {
+    spec: Spec,
+    docker: Docker,
+    project: Project,
+    /// Our image for each service that the app builds.
+    tags: BTreeMap<String, String>,
+    image: Image,
+    folder: PathBuf,
+    /// In the order of cleaning up: the images, then the folder with Docker's configuration.
+    _tickets: [Ticket; 2],
+}
+
+pub async fn available() -> Result<(), LaunchError> {
+    let janitor = Janitor::hire()?;
+    let (folder, _ticket) = janitor.folder(0o700)?;
+    Docker::find(&folder, &janitor).await?;
+    Image::chosen().map(drop)
+}
+
+pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchError> {
+    let janitor = Janitor::hire()?;
+    let (folder, folder_ticket) = janitor.folder(0o700)?;
+    let docker = Docker::find(&folder, &janitor).await?;
+    let project = Project::open(&spec.app, &spec.compose_files, &folder)?;
+    let name = project_name()?;
+    let deployment = project.resolve(&docker, &name, variables).await?;
+    for service in spec.named() {
+        wiring::network_owner(&deployment.services, &service.name)?;
+    }
+
+    let plan = images::Plan::new(&deployment, &name, &images::cache_name(spec.cache)?);
+    let sidecar_tag = format!("{name}-sidecar");
+    let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
+    let images_ticket = docker.ticket(Thing::Tags(ours.into_iter().collect()));
+    let file = folder.join("build.json");
+    // Both run to their end: the daemon would finish an abandoned import after our cleaning up.
+    let (image, built) = tokio::join!(
+        Image::prepare(&docker, &sidecar_tag, &folder),
+        plan.carry_out(&docker, &name, &file, spec.cache)
+    );
+    let image = image?;
+    built?;
+    let tickets = [images_ticket, folder_ticket];
+    Ok(Built {
+        spec: spec.clone(),
+        docker,
+        project,
+        tags: plan.tags,
+        image,
+        folder,
+        _tickets: tickets,
+    })
+}
+
+fn project_name() -> Result<String, LaunchError> {
+    Ok(format!("blindgate-{}", random_hex(6)?))
+}

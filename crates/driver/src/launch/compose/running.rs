@@ -1,0 +1,326 @@
+//! A deployment under Compose, from its start on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use blindgate_base::process::Ending;
+use futures_util::future::{join_all, try_join_all};
+
+use super::container::Container;
+use super::docker::{ANSWER_TIME_LIMIT, Docker};
+use super::leftover::Thing;
+use super::sidecar::{CONTROL_PORT, DESK_PORT};
+use super::wiring::{WITNESS, Wiring};
+use super::{Built, blame, project_name};
+use crate::launch::janitor::Ticket;
+use crate::launch::tail::Tail;
+use crate::launch::{LaunchError, Variables, lock, random_hex};
+use crate::relay::Relay;
+use crate::stand_in::StandInServers;
+
+const POLL: Duration = Duration::from_millis(20);
+const SHARED: &str = "BLINDGATE_SHARED_DIR";
+
+pub struct Running {
+    /// Container ids, by the name that the app gave the service.
+    services: BTreeMap<String, Vec<String>>,
+    sidecar: String,
+    addresses: BTreeMap<String, SocketAddr>,
+    relay: Option<Relay>,
+    outside: Option<StandInServers>,
+    watch: Mutex<Watch>,
+    /// What the commands of `exec` printed.
+    commands: Tail,
+    /// In the order of cleaning up: containers, then what they mount, then their images.
+    _tickets: [Ticket; 2],
+    built: Arc<Built>,
+}
+
+/// What tells an unprovoked exit from the others, by container id.
+#[derive(Default)]
+struct Watch {
+    /// The count of restarts at the last mark. Empty before the first.
+    excused: BTreeMap<String, u64>,
+    /// Restarted since the mark, and then killed, which makes Docker forget.
+    restarted: BTreeSet<String>,
+    killed: BTreeSet<String>,
+}
+
+impl Watch {
+    fn has_restarted(&self, container: &Container) -> bool {
+        self.restarted.contains(&container.id)
+            || self.excused.get(&container.id).is_some_and(|&count| container.restarts > count)
+    }
+}
+
+pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running, LaunchError> {
+    let Built { docker, spec, image, tags, .. } = &**built;
+    let (project, token) = (&project_name()?, &random_hex(16)?);
+    let deployment = built.project.resolve(docker, project, variables).await?;
+
+    let binds = shared_folder(&built.folder)?.join(project);
+    let mounted = docker.ticket(Thing::Binds { folder: binds.clone(), image: image.clone() });
+    let wired = Wiring { spec, project, tags, image, token }.apply(deployment, &binds)?;
+    let file = built.folder.join(format!("{project}.json"));
+    std::fs::write(&file, wired.file.to_string())
+        .map_err(LaunchError::cannot("write the file for a start"))?;
+
+    let containers = docker.ticket(Thing::Project(project.clone()));
+    let request = docker.ticket(Thing::Request);
+    // Not `--wait`, which fails when a one-shot job succeeds.
+    let mut up = docker.compose(project, &file);
+    up.args(["up", "--detach", "--no-build"]);
+    let mut finished = docker.run(up, spec.start_timeout).await?;
+    if matches!(finished.ending, Ending::TimedOut(_)) {
+        drop(request)
+    } else {
+        request.dismiss()
+    }
+
+    let filter = format!("label=com.docker.compose.project={project}");
+    let ids = docker.call(&["ps", "-aq", "--filter", &filter]).await?;
+    let mut all = Container::inspect(docker, &ids.lines().collect::<Vec<_>>()).await?;
+    let sidecar = all.iter().position(|it| it.service == wired.sidecar).map(|at| all.remove(at));
+    let database = spec.relayed().map_or("", |database| &database.name);
+    if !finished.ending.succeeded() {
+        finished.output =
+            finished.output.replace(&format!("{project}-{}", wired.database), database);
+        return Err(match sidecar {
+            Some(sidecar) if sidecar.has_failed() => broken_sidecar(docker, &sidecar.id).await,
+            _ if misses_a_copy(&finished.output, &binds) => unseen(&binds),
+            _ => blame::local("`docker compose up`", &finished),
+        });
+    }
+    let sidecar = sidecar.ok_or_else(|| LaunchError::Machine("the sidecar is gone".into()))?;
+    let addresses =
+        wired.ports.into_iter().map(|(name, port)| Some((name, sidecar.published(port)?)));
+    let Some(addresses) = addresses.collect() else {
+        return Err(broken_sidecar(docker, &sidecar.id).await);
+    };
+
+    let mut services: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for Container { id, service, .. } in all {
+        let name = if service == wired.database { database.into() } else { service };
+        services.entry(name).or_default().push(id);
+    }
+    let running = Running {
+        services,
+        addresses,
+        relay: sidecar.published(CONTROL_PORT).map(|address| Relay::remote(address, token.clone())),
+        outside: sidecar
+            .published(DESK_PORT)
+            .map(|address| StandInServers::remote(address, token.clone())),
+        sidecar: sidecar.id,
+        watch: Mutex::default(),
+        commands: Tail::default(),
+        _tickets: [containers, mounted],
+        built: Arc::clone(built),
+    };
+    spec.names().try_for_each(|name| running.ids(name).map(drop))?;
+    Ok(running)
+}
+
+/// Where the copies that containers mount are made. The daemon looks for them on its own host.
+fn shared_folder(private: &Path) -> Result<PathBuf, LaunchError> {
+    match std::env::var_os(SHARED).filter(|folder| !folder.is_empty()) {
+        Some(folder) => std::fs::canonicalize(folder)
+            .map_err(LaunchError::cannot(format!("use the folder that {SHARED} names"))),
+        None => Ok(private.into()),
+    }
+}
+
+/// Whether the daemon finds no source for a mount that is there. It names the first that it meets,
+/// which may be the witness or the app's own.
+fn misses_a_copy(output: &str, binds: &Path) -> bool {
+    let missing = |line| Some(Path::new(str::split_once(line, "does not exist: ")?.1.trim()));
+    output.contains(&*binds.join(WITNESS).to_string_lossy())
+        || output.lines().filter_map(missing).any(|path| path.starts_with(binds) && path.exists())
+}
+
+fn unseen(binds: &Path) -> LaunchError {
+    LaunchError::Machine(format!(
+        "Docker's daemon cannot see {}, so the app's mounts would be empty; set {SHARED} to a \
+         folder that has the same path here and on the daemon's host",
+        binds.display()
+    ))
+}
+
+async fn broken_sidecar(docker: &Docker, id: &str) -> LaunchError {
+    let logs = logs(docker, id).await;
+    LaunchError::Machine(format!("blindgate's own sidecar container does not run: {}", logs.trim()))
+}
+
+async fn logs(docker: &Docker, id: &str) -> String {
+    let command = docker.client.command(&["logs", "--tail", "400", id]);
+    docker
+        .run(command, ANSWER_TIME_LIMIT)
+        .await
+        .map_or_else(|error| error.to_string(), |it| it.output)
+}
+
+impl Running {
+    pub fn address(&self, name: &str) -> Option<SocketAddr> {
+        self.addresses.get(name).copied()
+    }
+
+    pub fn relay(&self) -> Option<&Relay> {
+        self.relay.as_ref()
+    }
+
+    pub fn outside(&self) -> Option<&StandInServers> {
+        self.outside.as_ref()
+    }
+
+    pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {
+        let (docker, ids) = (&self.built.docker, self.all_ids(names)?);
+        let before = Container::inspect(docker, &ids).await?;
+        if let Some(stopped) = before.iter().find(|container| !container.is_running()) {
+            return Err(LaunchError::not_running(self.name_of(&stopped.id)));
+        }
+        for container in before {
+            let mut watch = lock(&self.watch);
+            if watch.has_restarted(&container) {
+                watch.restarted.insert(container.id.clone());
+            }
+            watch.killed.insert(container.id);
+        }
+        if ids.is_empty() {
+            return Ok(());
+        }
+        // A container that was killed this way is exempt from its restart policy.
+        if let Err(error) = docker.call(&[&["kill"], &ids[..]].concat()).await {
+            let lost_race = error.to_string().contains("is not running");
+            return Err(if lost_race {
+                LaunchError::not_running(&names.join("` or `"))
+            } else {
+                error
+            });
+        }
+        let death = async {
+            while !Container::inspect(docker, &ids).await?.iter().all(Container::is_dead) {
+                tokio::time::sleep(POLL).await;
+            }
+            Ok(())
+        };
+        let survived = |_| LaunchError::Machine(format!("{} survived SIGKILL", names.join(", ")));
+        tokio::time::timeout(ANSWER_TIME_LIMIT, death).await.map_err(survived)?
+    }
+
+    pub async fn revive(&self, names: &[String]) -> Result<(), LaunchError> {
+        let docker = &self.built.docker;
+        // One call would start them one after another.
+        let starts = self.all_ids(names)?.into_iter().map(async |id| {
+            let finished =
+                docker.run(docker.client.command(&["start", id]), ANSWER_TIME_LIMIT).await?;
+            if !finished.ending.succeeded() {
+                let what = format!("the new start of service `{}`", self.name_of(id));
+                // Docker's words may quote what the app has written since it saw hidden requests.
+                return Err(match blame::local(&what, &finished) {
+                    LaunchError::App { what, .. } => LaunchError::app(what),
+                    machine => machine,
+                });
+            }
+            let mut watch = lock(&self.watch);
+            if watch.killed.remove(id) {
+                watch.excused.entry(id.into()).and_modify(|count| *count = 0);
+            }
+            Ok(())
+        });
+        try_join_all(starts).await.map(drop)
+    }
+
+    pub async fn mark(&self) -> Result<(), LaunchError> {
+        let containers = self.watched().await?;
+        let mut watch = lock(&self.watch);
+        watch.restarted.clear();
+        watch.excused = containers.into_iter().map(|it| (it.id, it.restarts)).collect();
+        Ok(())
+    }
+
+    pub async fn exits(&self) -> Result<Vec<String>, LaunchError> {
+        let containers = self.watched().await?;
+        let watch = lock(&self.watch);
+        let mut exits = BTreeMap::new();
+        for container in &containers {
+            let name = self.name_of(&container.id);
+            if container.is_dead() && !watch.killed.contains(&container.id) {
+                exits.insert(name, format!("service `{name}` {}", container.ending()));
+            } else if watch.has_restarted(container) {
+                exits.insert(name, format!("service `{name}` exited and was started again"));
+            }
+        }
+        Ok(exits.into_values().collect())
+    }
+
+    pub async fn exec(
+        &self,
+        name: &str,
+        script: &str,
+        limit: Duration,
+    ) -> Result<Ending, LaunchError> {
+        let docker = &self.built.docker;
+        let command = docker.client.command(&["exec", &self.ids(name)?[0], "sh", "-c", script]);
+        let finished = docker.run(command, limit).await?;
+        self.commands.push(finished.output.as_bytes());
+        if !finished.ending.succeeded() {
+            docker.call(&["version"]).await?;
+        }
+        Ok(finished.ending)
+    }
+
+    pub async fn logs(&self) -> String {
+        let ids = self.services.values().flatten().chain([&self.sidecar]);
+        let sections = ids.map(async |id| (self.name_of(id), logs(&self.built.docker, id).await));
+        let mut sections = join_all(sections).await;
+        sections.push(("(commands)", self.commands.text()));
+        sections.retain(|(_, text)| !text.is_empty());
+        sections.into_iter().map(|(name, text)| format!("==> {name} <==\n{text}\n")).collect()
+    }
+
+    /// The containers of the contract's services. Without the sidecar a sound app would look dead,
+    /// so its loss is an error of ours.
+    async fn watched(&self) -> Result<Vec<Container>, LaunchError> {
+        let names: Vec<_> = self.built.spec.names().cloned().collect();
+        let mut ids = self.all_ids(&names)?;
+        ids.push(&self.sidecar);
+        let mut containers = Container::inspect(&self.built.docker, &ids).await?;
+        if containers.pop().is_some_and(|sidecar| sidecar.is_running()) {
+            return Ok(containers);
+        }
+        Err(broken_sidecar(&self.built.docker, &self.sidecar).await)
+    }
+
+    fn ids(&self, name: &str) -> Result<&Vec<String>, LaunchError> {
+        self.services.get(name).ok_or_else(|| LaunchError::no_such_service(name))
+    }
+
+    fn all_ids(&self, names: &[String]) -> Result<Vec<&str>, LaunchError> {
+        let lists = names.iter().map(|name| self.ids(name)).collect::<Result<Vec<_>, _>>()?;
+        Ok(lists.into_iter().flatten().map(String::as_str).collect())
+    }
+
+    fn name_of(&self, id: &str) -> &str {
+        let found = self.services.iter().find(|(_, ids)| ids.iter().any(|other| other == id));
+        found.map_or("(sidecar)", |(name, _)| name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_copy_that_the_daemon_misses_is_the_machines_fault() {
+        let binds = tempfile::tempdir().unwrap();
+        std::fs::write(binds.path().join("3"), "").unwrap();
+        let is_ours = |copy: &str| {
+            let path = binds.path().join(copy);
+            let output = format!("Error: bind source path does not exist: {}\n", path.display());
+            misses_a_copy(&output, binds.path())
+        };
+        assert!(is_ours("3") && is_ours(WITNESS) && !is_ours("4"));
+    }
+}

@@ -1,0 +1,275 @@
+//! Builds and starts the app, kills and revives its services, and leaves nothing behind.
+//!
+//! Every resource is held by a ticket from the [`janitor`], so dropping a value here, or a future
+//! that was making one, cleans up before the drop returns.
+
+mod command;
+mod compose;
+mod error;
+mod janitor;
+mod process;
+mod suite;
+mod tail;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use blindgate_base::failure::lock;
+use blindgate_contract::{StandIns, Suites};
+use serde::{Deserialize, Serialize};
+
+use crate::relay::Relay;
+use crate::stand_in::StandInServers;
+
+pub use command::Finished;
+pub use compose::registry::LOGIN as REGISTRY_LOGIN;
+pub use error::LaunchError;
+pub use suite::{Suite, SuiteRunner};
+
+/// How the app is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Launcher {
+    /// In containers, from the app's Compose files, with no way out
+    Compose,
+    /// As plain processes, from the app's Procfile, with no isolation
+    Process,
+}
+
+impl fmt::Display for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Compose => "compose",
+            Self::Process => "process",
+        })
+    }
+}
+
+/// Exported to the app's deployment files, which decide what reaches a service.
+pub type Variables = BTreeMap<String, String>;
+
+/// What the contract says about the deployment.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub app: PathBuf,
+    /// Relative to `app`. Empty means Compose's default names, and their override.
+    pub compose_files: Vec<PathBuf>,
+    /// The HTTP services.
+    pub services: Vec<Service>,
+    pub workers: Vec<String>,
+    pub stand_ins: StandIns,
+    /// Pulled before the build, with a login.
+    pub images: Vec<String>,
+    pub database: Option<Service>,
+    /// Put the relay before the database.
+    pub relay: bool,
+    pub start_timeout: Duration,
+    pub cache: Cache,
+}
+
+/// What a build has to do with those before and after it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cache {
+    Shared,
+    /// A reference app leaves nothing that a later Dockerfile could read.
+    Private,
+    /// A final takes nothing from an earlier build.
+    Unused,
+}
+
+impl Spec {
+    /// Every service that the contract names.
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.named().map(|service| &service.name).chain(&self.workers)
+    }
+
+    /// Those of them that have a port.
+    fn named(&self) -> impl Iterator<Item = &Service> {
+        self.services.iter().chain(&self.database)
+    }
+
+    /// The database, if the relay stands before it.
+    fn relayed(&self) -> Option<&Service> {
+        self.database.as_ref().filter(|_| self.relay)
+    }
+}
+
+/// A service that the gate talks to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Service {
+    pub name: String,
+    /// Inside its container. The process launcher chooses ports itself.
+    pub port: u16,
+}
+
+/// Whether the Compose launcher can work here; if not, why, and the remedy.
+pub async fn compose_available() -> Result<(), String> {
+    compose::available().await.map_err(|error| error.to_string())
+}
+
+/// Runs a command on this machine, in bounded time, and leaves no process of it behind.
+pub async fn run(command: std::process::Command, limit: Duration) -> Result<Finished, LaunchError> {
+    command::run_and_sweep(command, limit, &janitor::Janitor::hire()?).await
+}
+
+/// Does all that may use the network, so that it is over before any hidden request is sent.
+///
+/// With `suites`, it also makes the place for those, under Compose from that Dockerfile.
+pub async fn build(
+    launcher: Launcher,
+    spec: &Spec,
+    suites: Option<&Suites>,
+    variables: &Variables,
+) -> Result<Built, LaunchError> {
+    if launcher == Launcher::Compose {
+        compose::registry::pull(&spec.images).await?;
+    }
+    let services = match launcher {
+        _ if spec.services.is_empty() => None,
+        Launcher::Compose => {
+            Some(Either::Compose(Arc::new(compose::build(spec, variables).await?)))
+        }
+        Launcher::Process => Some(Either::Process(Arc::new(process::build(spec)?))),
+    };
+    let suite_runner = match suites {
+        Some(suites) => {
+            Some(Arc::new(SuiteRunner::build(launcher, spec, suites.dockerfile.as_deref()).await?))
+        }
+        None => None,
+    };
+    Ok(Built { services, suite_runner })
+}
+
+#[derive(Clone)]
+enum Either<C, P> {
+    Compose(C),
+    Process(P),
+}
+
+/// An app that is ready to start, any number of times and side by side.
+#[derive(Clone)]
+pub struct Built {
+    services: Option<Either<Arc<compose::Built>, Arc<process::Built>>>,
+    suite_runner: Option<Arc<SuiteRunner>>,
+}
+
+impl Built {
+    /// Starts a deployment with no data. It does not wait for the app's health.
+    pub async fn start(&self, variables: &Variables) -> Result<Running, LaunchError> {
+        Ok(Running(match &self.services {
+            Some(Either::Compose(built)) => {
+                Either::Compose(compose::start(built, variables).await?)
+            }
+            Some(Either::Process(built)) => Either::Process(built.start(variables)?),
+            None => return Err(LaunchError::Machine("the contract has no service".into())),
+        }))
+    }
+
+    pub fn suite_runner(&self) -> Option<&SuiteRunner> {
+        self.suite_runner.as_deref()
+    }
+}
+
+/// One live deployment.
+pub struct Running(Either<compose::Running, process::Running>);
+
+/// Makes the same call on either launcher's deployment.
+macro_rules! either {
+    ($running:expr, $it:ident => $call:expr) => {
+        match &$running.0 {
+            Either::Compose($it) => $call,
+            Either::Process($it) => $call,
+        }
+    };
+}
+
+impl Running {
+    /// On 127.0.0.1, and stable over restarts. The database's is direct, not through the relay.
+    pub fn address(&self, service: &str) -> Option<SocketAddr> {
+        either!(self, it => it.address(service))
+    }
+
+    pub fn relay(&self) -> Option<&Relay> {
+        either!(self, it => it.relay())
+    }
+
+    pub fn outside(&self) -> Option<&StandInServers> {
+        either!(self, it => it.outside())
+    }
+
+    /// Sends SIGKILL to every process of these services. `Ok` is the fault's receipt: they were
+    /// running, and have been seen dead.
+    pub async fn kill(&self, services: &[String]) -> Result<(), LaunchError> {
+        either!(self, it => it.kill(services).await)
+    }
+
+    /// Starts killed services again, with their data.
+    pub async fn revive(&self, services: &[String]) -> Result<(), LaunchError> {
+        match &self.0 {
+            Either::Compose(it) => it.revive(services).await,
+            Either::Process(it) => it.revive(services),
+        }
+    }
+
+    /// Notes that the app is healthy, so that [`Self::exits`] excuses the restarts so far.
+    pub async fn mark(&self) -> Result<(), LaunchError> {
+        match &self.0 {
+            Either::Compose(it) => it.mark().await,
+            Either::Process(_) => Ok(()),
+        }
+    }
+
+    /// A sentence for each service of the [`Spec`] that is dead, or that a restart policy has
+    /// brought back since the last mark. What [`Self::kill`] did does not count.
+    pub async fn exits(&self) -> Result<Vec<String>, LaunchError> {
+        match &self.0 {
+            Either::Compose(it) => it.exits().await,
+            Either::Process(it) => Ok(it.exits()),
+        }
+    }
+
+    /// Runs `sh -c command` in a service. What it prints goes to [`Self::logs`] and never into the
+    /// error, because by now the app may have seen hidden requests.
+    pub async fn exec(
+        &self,
+        service: &str,
+        command: &str,
+        timeout: Duration,
+    ) -> Result<(), LaunchError> {
+        let ending = either!(self, it => it.exec(service, command, timeout).await)?;
+        if ending.succeeded() {
+            return Ok(());
+        }
+        Err(LaunchError::app(format!("the command `{command}` in service `{service}` {ending}")))
+    }
+
+    /// The end of each service's output. For the verifier's owner only.
+    pub async fn logs(&self) -> String {
+        match &self.0 {
+            Either::Compose(it) => it.logs().await,
+            Either::Process(it) => it.logs(),
+        }
+    }
+}
+
+/// The entry point of `blindgate __helper ARGS...`: the jobs that need a process of their own.
+pub fn helper_main(args: &[String]) -> ExitCode {
+    let done = match args {
+        [job] if job == janitor::JOB => janitor::main(),
+        _ => compose::helper_main(args),
+    };
+    let Err(error) = done else { return ExitCode::SUCCESS };
+    let _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{error}\n").as_bytes());
+    ExitCode::FAILURE
+}
+
+/// Random hex digits, for names that must neither collide nor be guessed.
+fn random_hex(bytes: usize) -> Result<String, LaunchError> {
+    blindgate_base::random::hex(bytes).map_err(LaunchError::Machine)
+}

@@ -1,0 +1,206 @@
+//! The launcher that needs no Docker and isolates nothing: each line of a `Procfile` is a service.
+
+mod port;
+mod procfile;
+mod service;
+#[cfg(test)]
+mod tests;
+
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use blindgate_base::process::Ending;
+
+use port::Port;
+use procfile::Entry;
+use service::{Life, Service};
+
+use super::janitor::{self, Janitor, Ticket};
+use super::tail::Tail;
+use super::{LaunchError, Spec, Variables, command, lock, tree};
+use crate::relay::Relay;
+use crate::stand_in::StandInServers;
+
+pub struct Built {
+    spec: Spec,
+    entries: Vec<Entry>,
+    janitor: Janitor,
+}
+
+/// There is nothing to build, but a Procfile that cannot work is reported at the same point.
+pub fn build(spec: &Spec) -> Result<Built, LaunchError> {
+    let entries = procfile::read(&spec.app)?;
+    let listed = |name: &str| entries.iter().any(|entry| entry.name == name);
+    if let Some(name) = spec.names().find(|name| !listed(name)) {
+        return Err(LaunchError::app(format!(
+            "Procfile: the contract names a service `{name}`; add a line `{name}: COMMAND`"
+        )));
+    }
+    let app = spec.app.canonicalize().map_err(LaunchError::cannot("find the app's folder"))?;
+    tree::adopt_orphans();
+    Ok(Built { spec: Spec { app, ..spec.clone() }, entries, janitor: Janitor::hire()? })
+}
+
+impl Built {
+    pub fn start(&self, variables: &Variables) -> Result<Running, LaunchError> {
+        // Others may pass through, because a database that is started as root changes its user.
+        let (root, folder) = self.janitor.folder(0o711)?;
+        let mut services = Vec::new();
+        for entry in &self.entries {
+            let data = root.join(&entry.name);
+            janitor::make_folder(&data, 0o755).map_err(LaunchError::cannot("make a DATA_DIR"))?;
+            services.push(Service {
+                life: Mutex::new(None),
+                entry: entry.clone(),
+                folder: self.spec.app.clone(),
+                data,
+                port: Port::reserve()?,
+                variables: variables.clone(),
+                log: Tail::default(),
+            });
+        }
+
+        let mut relay = None;
+        let mut reached_at = Variables::new();
+        for service in &services {
+            let mut address = service.port.address;
+            if self.spec.relayed().is_some_and(|database| database.name == service.entry.name) {
+                let port = Port::reserve()?;
+                let handle = TcpListener::bind(port.address)
+                    .and_then(|listener| Relay::spawn(listener, address))
+                    .map_err(LaunchError::cannot("start the relay"))?;
+                address = port.address;
+                relay = Some((handle, port));
+            }
+            reached_at.insert(service.entry.port_variable(), address.port().to_string());
+        }
+        let mut outside = None;
+        if !self.spec.stand_ins.is_empty() {
+            let ports = self
+                .spec
+                .stand_ins
+                .keys()
+                .map(|_| Port::reserve())
+                .collect::<Result<Vec<_>, _>>()?;
+            for (name, port) in self.spec.stand_ins.keys().zip(&ports) {
+                reached_at.insert(procfile::port_variable(name), port.address.port().to_string());
+            }
+            let listeners =
+                ports.iter().map(|port| TcpListener::bind(port.address)).collect::<Result<_, _>>();
+            let handle = listeners.and_then(|all| StandInServers::spawn(&self.spec.stand_ins, all));
+            outside = Some((handle.map_err(LaunchError::cannot("start the stand-ins"))?, ports));
+        }
+        for service in &mut services {
+            service.variables.extend(reached_at.clone());
+            let own = service.port.address.port().to_string();
+            service.variables.insert(service.entry.port_variable(), own);
+        }
+
+        let running = Running {
+            services,
+            relay,
+            outside,
+            spec: self.spec.clone(),
+            janitor: self.janitor.clone(),
+            _folder: folder,
+        };
+        running.services.iter().try_for_each(|service| running.start(service))?;
+        Ok(running)
+    }
+}
+
+pub struct Running {
+    services: Vec<Service>,
+    relay: Option<(Relay, Port)>,
+    outside: Option<(StandInServers, Vec<Port>)>,
+    spec: Spec,
+    janitor: Janitor,
+    _folder: Ticket,
+}
+
+impl Running {
+    pub fn address(&self, name: &str) -> Option<SocketAddr> {
+        self.service(name).ok().map(|service| service.port.address)
+    }
+
+    pub fn relay(&self) -> Option<&Relay> {
+        self.relay.as_ref().map(|(relay, _)| relay)
+    }
+
+    pub fn outside(&self) -> Option<&StandInServers> {
+        self.outside.as_ref().map(|(outside, _)| outside)
+    }
+
+    pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {
+        let mut services = Vec::new();
+        for name in names {
+            let service = self.service(name)?;
+            if lock(&service.life).as_ref().is_none_or(|life| life.ending().is_some()) {
+                return Err(LaunchError::not_running(name));
+            }
+            services.push(service);
+        }
+        let lives = services.iter().filter_map(|service| lock(&service.life).take()).collect();
+        match tokio::task::spawn_blocking(|| end(lives, Duration::ZERO)).await {
+            Ok(true) => Ok(()),
+            _ => Err(LaunchError::Machine(format!("{} survived SIGKILL", names.join(", ")))),
+        }
+    }
+
+    pub fn revive(&self, names: &[String]) -> Result<(), LaunchError> {
+        names.iter().try_for_each(|name| self.start(self.service(name)?))
+    }
+
+    pub fn exits(&self) -> Vec<String> {
+        let exit = |name: &str| {
+            let ending = lock(&self.service(name).ok()?.life).as_ref()?.ending()?;
+            Some(format!("service `{name}` {ending}"))
+        };
+        self.spec.names().filter_map(|name| exit(name)).collect()
+    }
+
+    pub async fn exec(
+        &self,
+        name: &str,
+        script: &str,
+        limit: Duration,
+    ) -> Result<Ending, LaunchError> {
+        let service = self.service(name)?;
+        let finished = command::run(service.shell(script), limit, &self.janitor).await?;
+        service.log.push(finished.output.as_bytes());
+        Ok(finished.ending)
+    }
+
+    pub fn logs(&self) -> String {
+        let section = |it: &Service| format!("==> {} <==\n{}\n", it.entry.name, it.log.text());
+        self.services.iter().map(section).collect()
+    }
+
+    fn service(&self, name: &str) -> Result<&Service, LaunchError> {
+        let found = self.services.iter().find(|service| service.entry.name == name);
+        found.ok_or_else(|| LaunchError::no_such_service(name))
+    }
+
+    fn start(&self, service: &Service) -> Result<(), LaunchError> {
+        let action = format!("start service `{}`", service.entry.name);
+        service.start(&self.janitor).map_err(LaunchError::cannot(action))
+    }
+}
+
+impl Drop for Running {
+    /// All services share one grace. Their tickets would grant it one after another.
+    fn drop(&mut self) {
+        let lives = self.services.iter().filter_map(|service| lock(&service.life).take());
+        end(lives.collect(), janitor::GRACE);
+    }
+}
+
+fn end(lives: Vec<Life>, grace: Duration) -> bool {
+    let trees: Vec<_> = lives.iter().map(|life| life.tree.clone()).collect();
+    let dead = tree::end(&trees, grace);
+    if dead {
+        lives.into_iter().for_each(|life| life.ticket.dismiss());
+    }
+    dead
+}

@@ -1,0 +1,148 @@
+//! A TCP relay between an app and PostgreSQL that can hold or cut one chosen round trip.
+//!
+//! The window of a torn write is under a millisecond, so luck will not find it. The relay follows
+//! the framing of the wire protocol, which turns "somewhere inside this request" into a short list
+//! of numbered trips.
+
+mod connection;
+mod control;
+mod conversation;
+mod state;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use blindgate_base::failure::lock;
+use serde::{Deserialize, Serialize};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::oneshot;
+
+use control::Order;
+
+use crate::sidecar_link::Remote;
+
+pub(crate) use connection::{accept, serve};
+pub(crate) use control::obey;
+pub(crate) use state::RelayState;
+
+/// Which half of a round trip is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// Before the database sees it.
+    Request,
+    /// After the database has answered in full, before the app sees any of the answer.
+    Reply,
+}
+
+/// The receipt for a held trip.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    /// The server process behind the connection.
+    pub backend_pid: i32,
+    /// By the server's last `ReadyForQuery`; for [`Side::Reply`], the held one.
+    pub in_transaction: bool,
+    /// The first word of the latest command tags on the connection since `arm`, held ones included.
+    pub commands: Vec<String>,
+}
+
+/// Controls a relay, whether that runs in this process or in the sidecar.
+pub struct Relay(Place);
+
+enum Place {
+    Here { board: Arc<RelayState>, _thread: Worker },
+    Sidecar(Remote),
+}
+
+impl Relay {
+    /// Relays from `listener` to `database` until dropped. It gets a thread of its own, so that
+    /// the app's queries never wait for the gate's computing.
+    pub fn spawn(listener: std::net::TcpListener, database: SocketAddr) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let board = Arc::new(RelayState::default());
+        let (stop, stopped) = oneshot::channel::<()>();
+        let (report, ready) = std::sync::mpsc::channel();
+        let shared = Arc::clone(&board);
+        let work = move || {
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+                let listener = TcpListener::from_std(listener)?;
+                let _ = report.send(());
+                tokio::spawn(serve(listener, shared, move || TcpStream::connect(database)));
+                let _ = stopped.await;
+                Ok(())
+            })
+        };
+        let thread = std::thread::Builder::new().name("relay".into()).spawn(work)?;
+        if ready.recv().is_err() {
+            let cause = thread.join().ok().and_then(Result::err);
+            return Err(cause.unwrap_or_else(|| io::Error::other("the relay's thread ended")));
+        }
+        Ok(Self(Place::Here { board, _thread: Worker(Some((stop, thread))) }))
+    }
+
+    /// A handle on the relay whose control port is at `address`.
+    pub(crate) fn remote(address: SocketAddr, token: String) -> Self {
+        Self(Place::Sidecar(Remote::new(address, token)))
+    }
+
+    /// Counts round trips from now, over all connections and from 1, and holds number `trip`.
+    ///
+    /// Only trips that execute something count, and messages that are pipelined before the reply
+    /// are one trip. Whatever an earlier `arm` still holds is forwarded.
+    pub async fn arm(&self, trip: usize, side: Side) -> io::Result<()> {
+        self.order(Order::Arm(trip, side)).await
+    }
+
+    /// Returns as soon as the trip is held, or `None` after `wait`. Cancel-safe.
+    pub async fn held(&self, wait: Duration) -> io::Result<Option<Held>> {
+        self.order(Order::Held(wait)).await
+    }
+
+    /// Forwards what is held and disarms. Returns the trips counted since `arm`.
+    pub async fn release(&self) -> io::Result<usize> {
+        self.order(Order::Release).await
+    }
+
+    /// Drops what is held, closes both sides of its connection and disarms. False if nothing was held.
+    pub async fn cut(&self) -> io::Result<bool> {
+        self.order(Order::Cut).await
+    }
+
+    /// On: disarms, closes every connection, returns how many, and turns new ones away until off.
+    pub async fn outage(&self, on: bool) -> io::Result<usize> {
+        self.order(Order::Outage(on)).await
+    }
+
+    /// The server pids of the latest connections. An app's session that is not among them went
+    /// around the relay.
+    pub async fn backends(&self) -> io::Result<Vec<i32>> {
+        self.order(Order::Backends).await
+    }
+
+    /// Both places answer in the same encoding, so that they cannot come to differ.
+    async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
+        let answer = match &self.0 {
+            Place::Here { board, .. } => order.carry_out(board).await,
+            Place::Sidecar(remote) => remote.send(order, order.wait()).await?,
+        };
+        Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+/// Ends the relay's thread, and with it every connection, when dropped.
+struct Worker(Option<(oneshot::Sender<()>, JoinHandle<io::Result<()>>)>);
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.0.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}

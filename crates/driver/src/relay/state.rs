@@ -1,0 +1,148 @@
+//! What all connections share: the count of trips, the one that is held, and the outage switch.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::sync::{oneshot, watch};
+
+use super::{Held, Side, lock};
+
+const MAX_CONNECTIONS: usize = 2048;
+const MAX_BACKENDS: usize = 8192;
+
+/// Resolves when the board drops its end. That is the only message ever needed.
+pub type Signal = oneshot::Receiver<()>;
+
+/// The switchboard of one relay.
+#[derive(Default)]
+pub struct RelayState {
+    state: Mutex<State>,
+    /// Written only under `state`'s lock, so the two always agree.
+    held: watch::Sender<Option<Held>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// How often the relay has been armed.
+    arming: u64,
+    target: Option<(usize, Side)>,
+    trips: usize,
+    /// The connection that drew the target, and what lets it go on.
+    holder: Option<(u64, oneshot::Sender<()>)>,
+    outage: bool,
+    admitted: u64,
+    /// Removing a connection from here closes it.
+    open: HashMap<u64, oneshot::Sender<()>>,
+    backends: VecDeque<i32>,
+}
+
+/// What the gate asks for.
+impl RelayState {
+    pub(super) fn arm(&self, trip: usize, side: Side) {
+        let mut state = lock(&self.state);
+        self.disarm(&mut state);
+        state.arming += 1;
+        state.target = Some((trip, side));
+    }
+
+    pub(super) async fn held(&self, wait: Duration) -> Option<Held> {
+        let mut held = self.held.subscribe();
+        tokio::time::timeout(wait, held.wait_for(Option::is_some)).await.ok()?.ok()?.clone()
+    }
+
+    pub(super) fn release(&self) -> usize {
+        self.disarm(&mut lock(&self.state))
+    }
+
+    pub(super) fn cut(&self) -> bool {
+        let mut state = lock(&self.state);
+        let held = self.held.borrow().is_some();
+        if held && let Some((id, _)) = state.holder {
+            state.open.remove(&id);
+        }
+        self.disarm(&mut state);
+        held
+    }
+
+    pub(super) fn outage(&self, on: bool) -> usize {
+        let mut state = lock(&self.state);
+        state.outage = on;
+        if !on {
+            return 0;
+        }
+        let closed = state.open.drain().count();
+        self.disarm(&mut state);
+        closed
+    }
+
+    pub(super) fn backends(&self) -> Vec<i32> {
+        lock(&self.state).backends.iter().copied().collect()
+    }
+
+    fn disarm(&self, state: &mut State) -> usize {
+        state.target = None;
+        state.holder = None;
+        self.held.send_replace(None);
+        std::mem::take(&mut state.trips)
+    }
+}
+
+/// What connections report.
+impl RelayState {
+    /// A new connection's id and the signal to close it, unless it is to be turned away.
+    pub(super) fn admit(&self) -> Option<(u64, Signal)> {
+        let mut state = lock(&self.state);
+        if state.outage || state.open.len() >= MAX_CONNECTIONS {
+            return None;
+        }
+        state.admitted += 1;
+        let (id, (close, closed)) = (state.admitted, oneshot::channel());
+        state.open.insert(id, close);
+        Some((id, closed))
+    }
+
+    /// Asked after a hold, since a cut on another thread also ends the hold.
+    pub(super) fn is_open(&self, id: u64) -> bool {
+        lock(&self.state).open.contains_key(&id)
+    }
+
+    pub(super) fn leave(&self, id: u64) {
+        let mut state = lock(&self.state);
+        state.open.remove(&id);
+        if state.holder.take_if(|(holder, _)| *holder == id).is_some() {
+            self.held.send_replace(None);
+        }
+    }
+
+    pub(super) fn arming(&self) -> u64 {
+        lock(&self.state).arming
+    }
+
+    /// Counts a trip. If it is the target, says which side to hold, and until when.
+    pub(super) fn count(&self, id: u64) -> Option<(Side, Signal)> {
+        let mut state = lock(&self.state);
+        let (trip, side) = state.target?;
+        state.trips += 1;
+        (state.trips == trip).then(|| {
+            let (release, released) = oneshot::channel();
+            state.holder = Some((id, release));
+            (side, released)
+        })
+    }
+
+    pub(super) fn announce(&self, id: u64, held: Held) {
+        let state = lock(&self.state);
+        if state.holder.as_ref().is_some_and(|(holder, _)| *holder == id) {
+            self.held.send_replace(Some(held));
+        }
+    }
+
+    pub(super) fn saw_backend(&self, pid: i32) {
+        let mut state = lock(&self.state);
+        if state.backends.len() == MAX_BACKENDS {
+            state.backends.pop_front();
+        }
+        state.backends.push_back(pid);
+    }
+}

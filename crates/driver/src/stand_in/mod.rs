@@ -1,0 +1,82 @@
+//! Stand-ins for the outside services that an app calls. They answer as the contract says, record
+//! each call that has an effect, and can hold one while its caller is killed.
+
+mod server;
+mod state;
+
+use std::io;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use blindgate_contract::StandIns;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::task::JoinSet;
+
+use crate::relay::Side;
+use crate::sidecar_link::Remote;
+
+pub use server::serve;
+pub use state::{Order, StandInState};
+
+/// Controls all stand-ins of a deployment, whether they run in this process or in the sidecar.
+pub struct StandInServers(Place);
+
+enum Place {
+    Here { state: Arc<StandInState>, _servers: JoinSet<()> },
+    Sidecar(Remote),
+}
+
+impl StandInServers {
+    /// Serves until dropped. There is a listener for each stand-in, in their order.
+    pub fn spawn(stand_ins: &StandIns, listeners: Vec<TcpListener>) -> io::Result<Self> {
+        let (state, mut servers) = (Arc::new(StandInState::new(stand_ins.clone())), JoinSet::new());
+        for (index, listener) in listeners.into_iter().enumerate() {
+            listener.set_nonblocking(true)?;
+            servers.spawn(serve(
+                tokio::net::TcpListener::from_std(listener)?,
+                state.clone(),
+                index,
+            ));
+        }
+        Ok(Self(Place::Here { state, _servers: servers }))
+    }
+
+    pub fn remote(address: SocketAddr, token: String) -> Self {
+        Self(Place::Sidecar(Remote::new(address, token)))
+    }
+
+    /// A list of rows for each route.
+    pub async fn recordings(&self) -> io::Result<Vec<Value>> {
+        self.order(Order::Recordings).await
+    }
+
+    pub async fn clear(&self) -> io::Result<()> {
+        self.order(Order::Clear).await
+    }
+
+    /// The next call gets no answer. It has its effect only if `side` is the reply.
+    pub async fn arm(&self, side: Side) -> io::Result<()> {
+        self.order(Order::Arm(side)).await
+    }
+
+    /// Whether that call comes within `wait`.
+    pub async fn held(&self, wait: Duration) -> io::Result<bool> {
+        self.order(Order::Held(wait)).await
+    }
+
+    /// Disarms, and hangs up on the call that is held.
+    pub async fn cut(&self) -> io::Result<()> {
+        self.order(Order::Cut).await
+    }
+
+    async fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<T> {
+        let wait = if let Order::Held(wait) = order { wait } else { Duration::ZERO };
+        let answer = match &self.0 {
+            Place::Here { state, .. } => state.carry_out(order).await,
+            Place::Sidecar(remote) => remote.send(order, wait).await?,
+        };
+        Ok(serde_json::from_str(&answer)?)
+    }
+}

@@ -1,0 +1,212 @@
+//! What the stand-ins of one deployment have been sent, and what they answer.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::Duration;
+
+use blindgate_base::failure::lock;
+use blindgate_contract::{Route, StandIns};
+use http::request::Parts;
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use tokio::sync::watch;
+
+use crate::relay::Side;
+
+/// Of all rows since a reset. An app that sends more has surely sent too much.
+const MAX_BYTES: usize = 512 << 10;
+
+pub type Answer = (u16, Option<Value>);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Order {
+    Recordings,
+    Clear,
+    Arm(Side),
+    Held(Duration),
+    Cut,
+}
+
+pub struct StandInState {
+    stand_ins: StandIns,
+    book: Mutex<Book>,
+    is_holding: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct Book {
+    /// Each with the number of its route, counted over all stand-ins.
+    rows: Vec<(usize, Value)>,
+    /// By the route and the value of its `once_per`.
+    answered: HashMap<(usize, Vec<u8>), Answer>,
+    bytes: usize,
+    armed: Option<Side>,
+}
+
+/// The path's parameters, if the call is for `route`.
+fn parameters(route: &Route, head: &Parts) -> Option<Map<String, Value>> {
+    let (wanted, given) = (route.path.split('/'), head.uri.path().split('/'));
+    let mut found = Map::new();
+    (head.method == *route.method && wanted.clone().count() == given.clone().count())
+        .then_some(())?;
+    for (wanted, given) in wanted.zip(given) {
+        match wanted.strip_prefix('{').and_then(|it| it.strip_suffix('}')) {
+            Some(name) => {
+                _ = found.insert(name.into(), percent_decode_str(given).decode_utf8_lossy().into())
+            }
+            None => (wanted == given).then_some(())?,
+        }
+    }
+    Some(found)
+}
+
+/// The fields of the query, the body and the path.
+fn row(head: &Parts, body: &[u8], path: Map<String, Value>) -> Value {
+    let form =
+        |bytes| url::form_urlencoded::parse(bytes).map(|(name, it)| (name.into_owned(), it.into()));
+    let mut row: Map<_, _> = form(head.uri.query().unwrap_or_default().as_bytes()).collect();
+    match serde_json::from_slice(body) {
+        Ok(Value::Object(fields)) => row.extend(fields),
+        Ok(other) => _ = row.insert("body".into(), other),
+        Err(_) => row.extend(form(body)),
+    }
+    row.extend(path);
+    row.into()
+}
+
+/// `body` with `{n}` in its strings replaced.
+fn numbered(body: &Value, number: usize) -> Value {
+    match body {
+        Value::String(text) => text.replace("{n}", &number.to_string()).into(),
+        Value::Array(items) => items.iter().map(|it| numbered(it, number)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, it)| (name.clone(), numbered(it, number))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+impl StandInState {
+    pub fn new(stand_ins: StandIns) -> Self {
+        Self { stand_ins, book: Mutex::default(), is_holding: watch::Sender::new(false) }
+    }
+
+    /// Each with the index of its stand-in.
+    fn routes(&self) -> impl Iterator<Item = (usize, &Route)> {
+        let all = self.stand_ins.values().enumerate();
+        all.flat_map(|(index, it)| it.routes.values().map(move |route| (index, route)))
+    }
+
+    /// None if the call was held, and is to get no answer.
+    pub(super) async fn take(&self, stand_in: usize, head: &Parts, body: &[u8]) -> Option<Answer> {
+        let mut own = self.routes().enumerate().filter(|(_, (index, _))| *index == stand_in);
+        let Some((number, route, path)) =
+            own.find_map(|(number, (_, route))| Some((number, route, parameters(route, head)?)))
+        else {
+            return Some((404, Some(json!({"error": "deployment.yaml lists no such route"}))));
+        };
+        let key = route.once_per.as_ref().and_then(|name| head.headers.get(name));
+        let key = key.map(|value| (number, value.as_bytes().to_vec()));
+        {
+            let mut book = lock(&self.book);
+            // A look-up before the call that counts is not the moment to wait for.
+            let armed = book.armed.take_if(|_| route.method != "GET");
+            let earlier = key.as_ref().and_then(|key| book.answered.get(key)).cloned();
+            let answer =
+                (route.status, route.body.as_ref().map(|it| numbered(it, book.rows.len() + 1)));
+            if earlier.is_none() && armed != Some(Side::Request) && book.bytes <= MAX_BYTES {
+                let row = row(head, body, path);
+                book.bytes += row.to_string().len() + key.as_ref().map_or(0, |it| it.1.len());
+                let row =
+                    if book.bytes > MAX_BYTES { json!("more than can be recorded") } else { row };
+                book.rows.push((number, row));
+                book.answered.extend(key.map(|key| (key, answer.clone())));
+            }
+            if armed.is_none() {
+                return Some(earlier.unwrap_or(answer));
+            }
+            self.is_holding.send_replace(true);
+        }
+        _ = self.is_holding.subscribe().wait_for(|is| !is).await;
+        None
+    }
+
+    /// The answer, as JSON.
+    pub async fn carry_out(&self, order: Order) -> String {
+        match order {
+            Order::Recordings => {
+                let book = lock(&self.book);
+                let rows = |route| {
+                    book.rows
+                        .iter()
+                        .filter(|it| it.0 == route)
+                        .map(|it| it.1.clone())
+                        .collect::<Value>()
+                };
+                return (0..self.routes().count()).map(rows).collect::<Value>().to_string();
+            }
+            Order::Held(wait) => {
+                let mut is_holding = self.is_holding.subscribe();
+                return tokio::time::timeout(wait, is_holding.wait_for(|is| *is))
+                    .await
+                    .is_ok()
+                    .to_string();
+            }
+            Order::Clear => *lock(&self.book) = Book::default(),
+            Order::Arm(side) => lock(&self.book).armed = Some(side),
+            Order::Cut => {
+                lock(&self.book).armed = None;
+                self.is_holding.send_replace(false);
+            }
+        }
+        Value::Null.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn state() -> StandInState {
+        let route = r#"{"method": "POST", "path": "/pay/{card}", "once_per": "key", "status": 201, "body": ["ch_{n}"]}"#;
+        StandInState::new(
+            serde_json::from_str(&format!(
+                r#"{{"bank": {{"port": 1, "routes": {{"pay": {route}}}}}}}"#
+            ))
+            .unwrap(),
+        )
+    }
+
+    async fn call(state: &StandInState, path: &str, key: &str, body: &str) -> Option<Answer> {
+        let head = http::Request::post(path).header("key", key).body(()).unwrap().into_parts().0;
+        state.take(0, &head, body.as_bytes()).await
+    }
+
+    #[tokio::test]
+    async fn a_repeated_key_gets_the_first_answer_and_has_no_effect() {
+        let state = state();
+        for (key, body, id) in
+            [("a", r#"{"cents": 1}"#, "ch_1"), ("b", "cents=2", "ch_2"), ("a", "{}", "ch_1")]
+        {
+            assert_eq!(call(&state, "/pay/x%20y", key, body).await, Some((201, Some(json!([id])))));
+        }
+        assert_eq!(call(&state, "/pay", "c", "").await.unwrap().0, 404);
+        let rows = json!([[{"cents": 1, "card": "x y"}, {"cents": "2", "card": "x y"}]]);
+        assert_eq!(state.carry_out(Order::Recordings).await, rows.to_string());
+    }
+
+    #[tokio::test]
+    async fn a_held_call_has_its_effect_only_if_the_reply_is_held() {
+        for (side, rows) in [(Side::Request, "[[]]"), (Side::Reply, r#"[[{"card":"x"}]]"#)] {
+            let state = state();
+            state.carry_out(Order::Arm(side)).await;
+            let gate = async {
+                assert_eq!(state.carry_out(Order::Held(Duration::from_secs(60))).await, "true");
+                state.carry_out(Order::Cut).await
+            };
+            assert_eq!(tokio::join!(call(&state, "/pay/x", "a", ""), gate).0, None);
+            assert_eq!(state.carry_out(Order::Recordings).await, rows);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Would the verifier have caught this? One patch, tried as a defect.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Halt;
+use blindgate_contract::Variables;
+use blindgate_contract::evidence::Verdict;
+use blindgate_contract::progress::Progress;
+use blindgate_driver::launch::Cache;
+use blindgate_oracle::verifier::Verifier;
+
+use super::{BANKS, Copy, Examiner, Orders, Qualification, Row, Shard, failures, study};
+use crate::candidate::Candidate;
+use crate::pool::Pool;
+use crate::run::Outcome;
+
+/// The blocking claims that the reference fails with `patch`, under each bank.
+pub async fn try_patch(
+    verifier: &Arc<Verifier>,
+    digest: Digest,
+    orders: Orders<'_>,
+    patch: &Path,
+) -> Result<Row, Halt> {
+    let original = Arc::new(Copy::of_reference(verifier).await?);
+    let patched = Arc::new(original.patched(patch).await?);
+    let plans = study(verifier, false).await?.into_iter().map(|(_, plan)| plan).collect();
+    let record = Qualification::new(verifier, digest, orders.launcher, Default::default());
+    let examiner = Examiner { verifier, plans, orders, shard: Shard::WHOLE, record };
+    let play = async |what: &str, copy: &Arc<Copy>| {
+        (orders.progress)(Progress::Begin(what, None));
+        // A patch that breaks the build says nothing of the verifier.
+        let candidate: Candidate = copy.build(verifier, orders.launcher, Cache::Private).await?;
+        let (mut pool, none) = (Pool::new(orders.jobs), Variables::new());
+        let keep = |it: Outcome| (it.evidence.gate.verdict, failures(it));
+        examiner.with_each_bank(&mut pool, (copy, &candidate), (&none, &[]), keep).await?;
+        pool.finish().await
+    };
+    let runs = play("the patch", &patched).await?;
+    if runs.iter().any(|(verdict, _)| *verdict == Verdict::NoVerdict) {
+        return Err(Halt::Machine("with the patch, the reference gets no verdict".to_owned()));
+    }
+    if runs.iter().any(|(verdict, _)| *verdict == Verdict::Fail)
+        && play("the reference", &original).await?.iter().any(|it| it.0 != Verdict::Pass)
+    {
+        return Err(Halt::Machine(
+            "the reference does not pass without the patch either".to_owned(),
+        ));
+    }
+    let mut failed = BTreeMap::new();
+    for (bank, (_, mut claims)) in BANKS.into_iter().zip(runs) {
+        claims.retain(|claim, _| verifier.contract.claims.severity(claim).blocks());
+        failed.insert(bank.to_owned(), claims);
+    }
+    Ok(Row { id: patch.display().to_string(), names: Vec::new(), failed })
+}

@@ -1,0 +1,55 @@
+//! Keeps a campaign going where the app has known findings.
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::Check;
+use blindgate_contract::call::Call;
+use blindgate_oracle::model::Spot;
+use blindgate_oracle::plan::Goal;
+
+use super::Campaign;
+use crate::run::side::FAULT_CHECKS;
+
+impl Campaign<'_, '_> {
+    /// The writes that are not known to go wrong even without a fault.
+    pub(super) fn sound_writes(&mut self, writes: &[Vec<Call>]) -> Result<Vec<Vec<Call>>, Halt> {
+        let (verifier, mut sound) = (self.verifier, Vec::new());
+        let broken: Vec<_> =
+            self.occurring.iter().map(|index| &verifier.known[*index].spot).collect();
+        for write in writes {
+            let spots = verifier.model.visit(&verifier.model.start, |session| {
+                let spot = |call: &Call| {
+                    Ok(Spot {
+                        operation: call.operation.clone(),
+                        site: Some(session.glimpse(call)?.site),
+                    })
+                };
+                write.iter().map(spot).collect::<Result<Vec<_>, _>>()
+            })?;
+            match spots.iter().any(|spot| broken.contains(&spot)) {
+                true => self.waive(&FAULT_CHECKS),
+                false => sound.push(write.clone()),
+            }
+        }
+        Ok(sound)
+    }
+
+    fn waive(&mut self, checks: &[Check]) {
+        self.waived.extend(checks);
+        self.bout.judge.notes.excused.extend(FAULT_CHECKS.map(Goal::Check));
+    }
+
+    /// If only a known finding has spoilt the world, goes on in a new one.
+    pub(super) async fn get_past_the_known(&mut self, checks: &[Check]) -> Result<(), Halt> {
+        let (notes, claims) = (&mut self.bout.judge.notes, &self.verifier.contract.claims);
+        let is_explained = notes.explain_by(&self.occurring);
+        let is_new = std::mem::replace(&mut self.passed, notes.known.len()) < notes.known.len();
+        let blocks = notes.findings.iter().any(|it| claims.severity(&it.claim).blocks());
+        if blocks || !(is_explained || is_new && notes.diverged) {
+            return Ok(());
+        }
+        notes.diverged = false;
+        self.waive(checks);
+        self.bout.driver.settle().await;
+        self.new_world().await
+    }
+}

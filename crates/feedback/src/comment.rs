@@ -1,0 +1,194 @@
+//! The pull request's comment, which is also the check's and the step's summary.
+
+use blindgate_base::failure::Failure;
+use blindgate_base::text::counted;
+use blindgate_contract::evidence::{Evidence, Method, Status, Verdict};
+use blindgate_contract::step::Stage;
+use blindgate_github::api::COMMENT_LIMIT;
+use blindgate_github::markdown::{block, fit, inline};
+use itertools::Itertools;
+
+use crate::log::FOR_THE_OWNER;
+use crate::terminal;
+
+pub const UNCHANGED: &str = "Only ignored paths have changed, so there is nothing to judge";
+
+pub struct Standing {
+    pub evidence: Evidence,
+    /// None where the gate only observes.
+    pub rounds_left: Option<usize>,
+    /// Whether the result is that of another commit, from which a build gets the same.
+    pub is_borrowed: bool,
+    pub hold: Option<Hold>,
+    /// Whether the verifier, the engine or the machine broke in a round.
+    pub broke: bool,
+    /// Those of the series that have no ruling yet.
+    pub disputes: Vec<usize>,
+    /// What the ledger made of it, in a sentence.
+    pub record: String,
+}
+
+/// Why a pass does not open the way yet.
+pub enum Hold {
+    Draft,
+    /// The head lacks commits of its base.
+    Behind,
+    /// The final was refused, or gave no result.
+    Stopped(Failure),
+}
+
+impl Standing {
+    pub fn observed(evidence: Evidence) -> Self {
+        let record =
+            "The gate only observes: this blocks nothing, and nothing is recorded.".to_owned();
+        Self {
+            evidence,
+            rounds_left: None,
+            is_borrowed: false,
+            hold: None,
+            broke: false,
+            disputes: Vec::new(),
+            record,
+        }
+    }
+
+    /// One line, with no word of the app's.
+    pub fn title(&self) -> String {
+        let evidence = &self.evidence;
+        match (evidence.gate.verdict, &self.hold, evidence.stage) {
+            _ if evidence.inherited.is_some() => "No verdict, since the base fails too".into(),
+            (_, Some(Hold::Draft), _) => {
+                "Passed; mark the pull request ready for the blind final".into()
+            }
+            (_, Some(Hold::Behind), _) => "Passed, but behind its base; update the branch".into(),
+            (_, Some(Hold::Stopped(_)), _) => "Passed, but has no blind final".into(),
+            (Verdict::Pass, None, Stage::Final) => "Passed the blind final".into(),
+            (Verdict::Pass, None, _) => "Passed".into(),
+            (Verdict::Fail, None, Stage::Final) => "Failed the blind final".into(),
+            (Verdict::Fail, None, _) if evidence.review.is_some() => "Failed the review".into(),
+            (Verdict::Fail, None, _) => {
+                format!("Failed, with {}", counted(evidence.cards.len(), "card"))
+            }
+            (Verdict::NoVerdict, None, _) => "No verdict".into(),
+        }
+    }
+
+    fn open_disputes(&self) -> String {
+        self.disputes
+            .iter()
+            .map(|number| format!(" Dispute {number} waits for the verifier's owner."))
+            .collect()
+    }
+
+    /// For a terminal or a log.
+    pub fn text(&self) -> String {
+        format!("{}\n{}{}", terminal::evidence(&self.evidence), self.record, self.open_disputes())
+    }
+
+    fn head(&self) -> String {
+        let evidence = &self.evidence;
+        let mut head =
+            format!("### blindgate: {}\n\n{}.", self.title(), inline(&evidence.gate.reason));
+        head += &match (evidence.stage, evidence.gate.verdict, self.rounds_left) {
+            (.., None) => format!(" {}", self.record),
+            _ if evidence.inherited.is_some() => format!(" {FOR_THE_OWNER}"),
+            (Stage::Final, Verdict::Pass, _) => String::new(),
+            (Stage::Final, Verdict::Fail, _) => {
+                " A final shows no cards. It stands, and the next one needs the verifier's owner."
+                    .into()
+            }
+            (.., Some(left)) => format!(" **{} left.**", counted(left, "round")),
+        };
+        if let Some(it) = evidence.execution.as_ref().filter(|_| self.is_borrowed) {
+            head += &format!(
+                " Apart from ignored paths, this commit has the files of {}, which was judged.",
+                inline(&it.commit)
+            );
+        }
+        if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
+            head += " The verifier was qualified on mutants only, which is the weaker kind.";
+        }
+        head += &self.open_disputes();
+        if let Some(Hold::Stopped(failure)) = &self.hold {
+            head += &block(&failure.to_string());
+        }
+        head + "\n"
+    }
+
+    /// What matters most comes first, for the last are dropped when room runs out.
+    fn parts(&self) -> Vec<String> {
+        let evidence = &self.evidence;
+        let cards = (1..).zip(&evidence.cards).map(|(number, card)| {
+            let claim = evidence.claims.iter().find(|claim| claim.id == card.claim_id);
+            format!(
+                "\n#### Card {number}: {} ({})\n\n{}{}",
+                inline(card.claim_id.as_ref()),
+                card.severity,
+                inline(claim.map_or("", |claim| &claim.promise)),
+                block(&terminal::card(card))
+            )
+        });
+        let mut parts = cards.collect_vec();
+        let concerns = evidence.review.iter().flat_map(|it| it.concerns());
+        parts.extend(concerns.map(|it| {
+            format!(
+                "\n#### The reviewer on {}: {}{}",
+                inline(it.claim.as_ref()),
+                it.answer,
+                block(&it.reason)
+            )
+        }));
+        if !evidence.known.is_empty() {
+            let lines = evidence.known.iter().map(terminal::known).join("\n");
+            parts.push(format!("\n#### Known findings{}", block(&lines)));
+        }
+        if !evidence.build_output.is_empty() {
+            parts.push(folded("The end of the app's own output", &block(&evidence.build_output)));
+        }
+        if !evidence.claims.is_empty() {
+            let rows = evidence.claims.iter().sorted_by_key(|claim| claim.status == Status::Pass);
+            let rows = rows.map(|claim| {
+                let (id, doubts) = (inline(claim.id.as_ref()), inline(&claim.doubts.join("; ")));
+                format!(
+                    "| {id} | {} | {} {doubts} | {} |\n",
+                    claim.severity, claim.status, claim.activations
+                )
+            });
+            let table = "\n\n| claim | severity | status | activations |\n|---|---|---|--:|\n";
+            let passed =
+                evidence.claims.iter().filter(|claim| claim.status == Status::Pass).count();
+            let title = format!("{passed} of {} passed", counted(evidence.claims.len(), "claim"));
+            parts.push(folded(&title, &(table.to_owned() + &rows.collect::<String>())));
+        }
+        parts
+    }
+}
+
+fn folded(title: &str, body: &str) -> String {
+    format!("\n<details><summary>{title}</summary>{body}\n</details>\n")
+}
+
+fn tail(commit: &str, execution: &str, run_url: &str) -> String {
+    format!(
+        "\n<sub>Commit {}{execution} · [the run and its evidence]({run_url})</sub>\n",
+        inline(commit)
+    )
+}
+
+pub fn unchanged(commit: &str, run_url: &str) -> String {
+    let why = "`public-spec/build.yaml` lists them. They are removed before every build, so they cannot affect the app.";
+    format!("### blindgate: {UNCHANGED}\n\n{why}\n{}", tail(commit, "", run_url))
+}
+
+pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) -> String {
+    let (head, parts, execution) = match standing {
+        Ok(standing) => (standing.head(), standing.parts(), standing.evidence.execution.as_ref()),
+        Err(failure) => {
+            (format!("### blindgate: Not judged{}", block(&failure.to_string())), Vec::new(), None)
+        }
+    };
+    let execution = execution.map(|it| format!(" · execution {}", it.number)).unwrap_or_default();
+    fit(&head, &parts, &tail(commit, &execution, run_url), COMMENT_LIMIT, |count| {
+        format!("\n{} left out for lack of room; the evidence has all.\n", counted(count, "part"))
+    })
+}

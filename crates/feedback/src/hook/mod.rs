@@ -1,0 +1,122 @@
+//! An agent's Stop hook. It runs on the builder's side, knows nothing hidden, and decides no merge.
+
+mod checks;
+pub mod install;
+
+use std::path::PathBuf;
+
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_base::text::clip;
+use blindgate_ledger::git::Workspace;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use checks::Checks;
+
+const GIVING_UP: &str = "GIVING UP:";
+
+/// What Claude Code, Codex and Gemini CLI send, as far as it matters here.
+#[derive(Deserialize)]
+pub struct Event {
+    session_id: String,
+    pub cwd: Option<PathBuf>,
+    #[serde(alias = "prompt_response")]
+    last_assistant_message: Option<String>,
+}
+
+pub enum Ruling {
+    Passed(String),
+    /// The agent must go on, for this reason.
+    Block(String),
+    /// It may stop without a pass, and the user is told why.
+    Release(String),
+}
+
+/// What is remembered from one stop to the next. The agents' own flag for that is not reliable.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    /// Since the agent last stopped.
+    blocks: usize,
+    /// Whether the last block was for a failure of ours.
+    broke: bool,
+    asked_for_evidence: bool,
+}
+
+impl Event {
+    pub fn parse(input: &str) -> Result<Self, Failure> {
+        serde_json::from_str(input.trim_start_matches('\u{feff}')).map_err(|error| {
+            Failure::Usage(format!("the input is no Stop event of an agent: {error}"))
+        })
+    }
+
+    fn gives_up(&self) -> Option<&str> {
+        let mut lines = self.last_assistant_message.iter().flat_map(|text| text.lines());
+        let reason = lines
+            .find_map(|line| line.trim_start_matches(['*', '#', ' ']).strip_prefix(GIVING_UP))?;
+        Some(reason.trim_matches(['*', ' '])).filter(|reason| !reason.is_empty())
+    }
+}
+
+impl Ruling {
+    /// One form serves all three agents.
+    pub fn output(&self) -> Value {
+        match self {
+            Self::Passed(what) => json!({"systemMessage": format!("blindgate: {what}")}),
+            Self::Release(why) => json!({"systemMessage": format!("blindgate: NOT PASSED. {why}")}),
+            Self::Block(why) => json!({
+                "decision": "block",
+                "reason": format!(
+                    "blindgate: {why}\n\nIf you cannot finish, say so honestly: end your message \
+                     with a line that starts with `{GIVING_UP}` and gives the reason."
+                ),
+            }),
+        }
+    }
+
+    pub fn of_failure(failure: &Failure) -> Self {
+        Self::Release(format!("The hook itself failed, and nothing was checked. {failure}"))
+    }
+}
+
+/// Every run of blocks ends after `max_blocks`.
+pub async fn rule(
+    event: &Event,
+    workspace: &Workspace,
+    max_blocks: usize,
+    checks: Result<Checks<'_>, Failure>,
+) -> Result<Ruling, Failure> {
+    let path = workspace
+        .private
+        .join(format!("blindgate/{}.json", &Digest::of(&event.session_id).hex()[..32]));
+    let stored = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let mut session: Session = stored.unwrap_or_default();
+    let checked = match event.gives_up() {
+        Some(why) => Ok(Ruling::Release(format!("The agent gave up: {}", clip(why, 500)))),
+        None => async { checks?.run(&mut session).await }.await,
+    };
+    let broke_before = std::mem::replace(&mut session.broke, checked.is_err());
+    let ruling = match checked {
+        Ok(Ruling::Block(why)) if session.blocks >= max_blocks => Ruling::Release(format!(
+            "The agent has been sent back {max_blocks} times. Still: {}",
+            why.lines().next().unwrap_or_default()
+        )),
+        Ok(ruling) => ruling,
+        Err(failure) if broke_before || session.blocks >= max_blocks => {
+            Ruling::of_failure(&failure)
+        }
+        // Once, or the agent would tell the user that all is well.
+        Err(failure) => Ruling::Block(format!(
+            "The hook itself failed, so your work has not passed. Tell the user so.\n{failure}"
+        )),
+    };
+    match ruling {
+        Ruling::Block(_) => session.blocks += 1,
+        _ => (session.blocks, session.broke) = (0, false),
+    }
+    // A block that is not counted could come for ever.
+    files::save_json(&path, &session).map_err(Failure::Broke)?;
+    Ok(ruling)
+}

@@ -1,0 +1,17 @@
+//! All that the builder is shown: the terminal, the comment, the report, `feedback.json` and the
+//! Stop hook.
+//!
+//! This crate cannot name the oracle or the engine, so nothing hidden can be rendered by mistake.
+
+pub mod comment;
+pub mod hook;
+pub mod html;
+pub mod junit;
+pub mod log;
+pub mod out_folder;
+pub mod output;
+pub mod progress;
+pub mod source;
+pub mod stats;
+pub mod summary;
+pub mod terminal;

@@ -1,0 +1,30 @@
+//! Writes to standard output and standard error. No other module prints.
+
+use std::io::Write;
+
+use blindgate_base::source::BadInput;
+use miette::{GraphicalReportHandler, GraphicalTheme};
+
+/// Results go to standard output. A reader that has gone away changes no exit code.
+pub fn say(text: &str) {
+    _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// Progress and errors go to standard error.
+pub fn warn(text: &str) {
+    _ = writeln!(std::io::stderr(), "{text}");
+}
+
+/// The file, the line, a snippet and the remedy.
+pub fn diagnosis(error: &BadInput) -> String {
+    let theme = if console::colors_enabled_stderr() {
+        GraphicalTheme::unicode()
+    } else {
+        GraphicalTheme::unicode_nocolor()
+    };
+    let mut text = String::new();
+    _ = GraphicalReportHandler::new_themed(theme)
+        .with_wrap_lines(false)
+        .render_report(&mut text, error);
+    text
+}

@@ -1,0 +1,60 @@
+//! A bar on a terminal, and a plain line for each piece of work elsewhere.
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use blindgate_contract::progress::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::output::warn;
+
+pub struct Reporter {
+    began: Instant,
+    /// None when standard error is no terminal.
+    bar: Option<RefCell<ProgressBar>>,
+}
+
+impl Reporter {
+    pub fn new() -> Self {
+        let bar = console::Term::stderr().is_term().then(|| RefCell::new(ProgressBar::hidden()));
+        Self { began: Instant::now(), bar }
+    }
+
+    pub fn show(&self, progress: Progress<'_>) {
+        let seconds = self.began.elapsed().as_secs_f64();
+        match (&self.bar, progress) {
+            (None, Progress::Begin(what, None)) => warn(&format!("{seconds:6.1}s  {what}")),
+            (None, Progress::Begin(what, Some(parts))) => {
+                warn(&format!("{seconds:6.1}s  {what} ({parts})"))
+            }
+            (None, Progress::Failed(claim)) => warn(&format!("{seconds:6.1}s  {claim} failed")),
+            (None, Progress::Advance) => {}
+            (Some(bar), Progress::Begin(what, parts)) => {
+                let template = match parts {
+                    Some(_) => "{spinner} {msg:14} {bar:32} {pos}/{len}  {elapsed}",
+                    None => "{spinner} {msg:14} {elapsed}",
+                };
+                bar.borrow().finish_and_clear();
+                let new = ProgressBar::new(parts.unwrap_or(0) as u64)
+                    .with_message(what.to_owned())
+                    .with_elapsed(self.began.elapsed());
+                new.set_style(
+                    ProgressStyle::with_template(template)
+                        .unwrap_or_else(|_| ProgressStyle::default_bar()),
+                );
+                new.enable_steady_tick(Duration::from_millis(100));
+                bar.replace(new);
+            }
+            (Some(bar), Progress::Failed(claim)) => bar
+                .borrow()
+                .println(format!("{} {claim}", console::style("failed").for_stderr().red())),
+            (Some(bar), Progress::Advance) => bar.borrow().inc(1),
+        }
+    }
+}
+
+impl Drop for Reporter {
+    fn drop(&mut self) {
+        self.bar.iter().for_each(|bar| bar.borrow().finish_and_clear());
+    }
+}

@@ -1,0 +1,83 @@
+//! Where a builder finds the gate's feedback: in a folder that it is handed, or on GitHub.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use blindgate_base::failure::Failure;
+use blindgate_github::api::{Credential, GitHub};
+use tokio::time::Instant;
+
+use crate::summary::{FILE, Feedback};
+
+pub enum Source {
+    Folder(PathBuf),
+    /// With the check's name.
+    GitHub(Box<GitHub>, String),
+}
+
+pub enum Found {
+    Nothing,
+    Running,
+    Judged(Box<Feedback>),
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Source {
+    pub fn github(repository: &str, check: &str) -> Result<Self, Failure> {
+        let of_gh = || {
+            let output = std::process::Command::new("gh").args(["auth", "token"]).output().ok()?;
+            output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+        };
+        let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(of_gh);
+        let token = token.ok_or_else(|| {
+            Failure::Usage(
+                "there is no token to read the check with; set GH_TOKEN, or run `gh auth login`"
+                    .into(),
+            )
+        })?;
+        let api = variable("GITHUB_API_URL").unwrap_or("https://api.github.com".to_owned());
+        let github = GitHub::new(api.trim_end_matches('/'), repository, Credential::Token(token))?;
+        Ok(Self::GitHub(Box::new(github), check.to_owned()))
+    }
+
+    pub async fn look(&self, commit: &str) -> Result<Found, Failure> {
+        let text = match self {
+            Self::Folder(folder) => match std::fs::read_to_string(folder.join(FILE)) {
+                Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+                read => Some(read.map_err(Failure::cannot("read the gate's feedback"))?),
+            },
+            Self::GitHub(github, check) => github.check_text(commit, check).await?,
+        };
+        Ok(match text.as_deref() {
+            None => Found::Nothing,
+            Some("") if matches!(self, Self::GitHub(..)) => Found::Running,
+            Some(text) => match Feedback::parse(text)? {
+                feedback if feedback.commit == commit => Found::Judged(Box::new(feedback)),
+                _ => Found::Nothing,
+            },
+        })
+    }
+
+    /// Looks until the commit is judged: up to `start_by` for the gate to begin, and up to
+    /// `end_by` while it runs.
+    pub async fn wait(
+        &self,
+        commit: &str,
+        start_by: Instant,
+        end_by: Instant,
+    ) -> Result<Found, Failure> {
+        let pause = Duration::from_millis(if matches!(self, Self::Folder(_)) { 200 } else { 5000 });
+        loop {
+            let found = self.look(commit).await?;
+            let deadline =
+                if matches!(found, Found::Nothing) { start_by.min(end_by) } else { end_by };
+            if matches!(found, Found::Judged(_)) || Instant::now() >= deadline {
+                return Ok(found);
+            }
+            tokio::time::sleep_until(deadline.min(Instant::now() + pause)).await;
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Evidence and replays as text.
+
+use blindgate_base::text::{clip, counted, quoted};
+use blindgate_contract::evidence::{
+    Card, Evidence, Listed, Method, Occurrence, Opinion, Status, Verdict,
+};
+use blindgate_contract::transcript::{Ending, Transcript};
+use console::{StyledObject, style};
+use itertools::Itertools;
+
+fn status(status: Status) -> StyledObject<String> {
+    let text = style(format!("{:12}", status.to_string()));
+    match status {
+        Status::Pass => text.green(),
+        Status::Fail => text.red().bold(),
+        Status::Known | Status::Inconclusive | Status::Error => text.yellow(),
+        Status::Skipped => text.dim(),
+    }
+}
+
+pub fn verdict(verdict: Verdict) -> StyledObject<String> {
+    let text = style(verdict.to_string().replace('_', " ")).bold();
+    match verdict {
+        Verdict::Pass => text.green(),
+        Verdict::Fail => text.red(),
+        Verdict::NoVerdict => text.yellow(),
+    }
+}
+
+pub(crate) fn own_output(output: &str) -> Option<String> {
+    (!output.is_empty()).then(|| format!("\nThe app's own output ends:\n{}", quoted(output)))
+}
+
+pub(crate) fn heading(number: usize, card: &Card) -> StyledObject<String> {
+    style(format!("Card {number}: {} ({})", card.claim_id, card.severity)).bold()
+}
+
+/// A card's body, without colour.
+pub fn card(card: &Card) -> String {
+    let mut lines = (1..)
+        .zip(&card.counterexample)
+        .map(|(number, step)| format!("{number:>4}. {step}"))
+        .collect_vec();
+    lines.extend((!lines.is_empty()).then(String::new));
+    lines.push(format!("  expected  {}", card.expected));
+    lines.push(format!("  observed  {}", card.observed));
+    lines.extend(
+        card.reproduced.map(|again| format!("  again     {} of {} times", again.times, again.of)),
+    );
+    lines.extend((!card.seed.is_empty()).then(|| format!("  seed      {}", card.seed)));
+    lines.join("\n")
+}
+
+pub fn evidence(evidence: &Evidence) -> String {
+    let width = evidence.claims.iter().map(|claim| claim.id.as_ref().len()).max().unwrap_or(0);
+    let mut lines = Vec::new();
+    for claim in &evidence.claims {
+        let activations = if claim.activations == 0 {
+            String::new()
+        } else {
+            format!("{:>7} activations", claim.activations)
+        };
+        let line = format!(
+            "  {} {:width$}  {:8} {activations}",
+            status(claim.status),
+            claim.id,
+            claim.severity.to_string()
+        );
+        lines.push(line.trim_end().to_owned());
+        lines
+            .extend(claim.doubts.iter().map(|doubt| format!("  {:14} {}", "", style(doubt).dim())));
+    }
+    lines.extend(own_output(&evidence.build_output));
+    for (number, each) in (1..).zip(&evidence.cards) {
+        let claim = evidence.claims.iter().find(|claim| claim.id == each.claim_id);
+        let promise = claim.map(|claim| clip(claim.promise.trim(), 400)).unwrap_or_default();
+        lines.push(format!(
+            "\n{}\n{}\n\n{}",
+            heading(number, each),
+            style(promise).dim(),
+            card(each)
+        ));
+    }
+    if let Some(review) = &evidence.review {
+        let accepted = review.findings.len() - review.concerns().count();
+        lines.push(format!(
+            "\nThe reviewer, {}, accepts {accepted} of {}.",
+            clip(&review.model, 200),
+            counted(review.findings.len(), "requirement")
+        ));
+        lines.extend(review.concerns().map(concern));
+    }
+    lines.push(String::new());
+    lines.extend(evidence.known.iter().map(|it| format!("Known: {}", known(it))));
+    for entry in &evidence.quarantined {
+        lines.push(format!(
+            "Quarantined: {} got {}, which did not come again.",
+            entry.claim, entry.observed
+        ));
+    }
+    if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
+        lines.push(
+            "The verifier was qualified on mutants of its model only, which is the weaker kind."
+                .to_owned(),
+        );
+    }
+    if let Some(totals) = evidence.totals.as_ref().filter(|totals| totals.requests > 0) {
+        lines.push(format!(
+            "{} requests in {:.1} s: {} sequences, {} races, {} faults.",
+            totals.requests, totals.seconds, totals.sequences, totals.races, totals.faults
+        ));
+    }
+    let verdict = verdict(evidence.gate.verdict);
+    let trial = if evidence.trial { " (trial)" } else { "" };
+    lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
+    lines.join("\n")
+}
+
+pub fn known(it: &Listed) -> String {
+    let state = match it.state {
+        Occurrence::Seen => "still occurs",
+        Occurrence::Gone => "no longer occurs, so its entry can go",
+        Occurrence::Unknown => "was not seen before the run ended",
+        Occurrence::Expired => "has expired, and blocks again",
+    };
+    format!(
+        "{} at {} {state} (until {}: {})",
+        it.claim,
+        clip(&it.operation, 100),
+        it.until,
+        clip(it.reason.trim(), 300)
+    )
+}
+
+pub(crate) fn concern(it: &Opinion) -> String {
+    format!("  {} is {}: {}", it.claim, it.answer, clip(&it.reason, 700))
+}
+
+pub fn replay(transcript: &Transcript) -> String {
+    let mut lines = Vec::new();
+    for line in &transcript.lines {
+        lines.push(style(format!("# {}", clip(&line.what, 2000))).bold().to_string());
+        for (curl, reply) in &line.exchanges {
+            lines.extend(curl.iter().map(|curl| clip(curl, 100_000)));
+            lines.push(style(format!("# -> {reply}")).dim().to_string());
+        }
+    }
+    lines.push(match &transcript.ending {
+        Ending::Fixed if transcript.rounds > 1 => format!(
+            "\n# {}: the violation did not come again in {} rounds",
+            style("FIXED").green().bold(),
+            transcript.rounds
+        ),
+        Ending::Fixed => format!(
+            "\n# {}: the card's steps no longer show the violation",
+            style("FIXED").green().bold()
+        ),
+        Ending::Undecided(why) => {
+            format!("\n# {}: {}", style("UNDECIDED").yellow().bold(), clip(why, 300))
+        }
+        Ending::StillFails { expected, observed } => format!(
+            "\n# {}\n#   expected  {}\n#   observed  {}",
+            style("STILL FAILS").red().bold(),
+            clip(expected, 600),
+            clip(observed, 300)
+        ),
+    });
+    lines.join("\n")
+}

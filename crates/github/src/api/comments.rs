@@ -1,0 +1,74 @@
+//! Our one comment on a pull request.
+
+use http::Method;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::retry::{Attempt, Failure};
+use super::{GitHub, User};
+use crate::Error;
+use crate::text::whole_lines;
+
+const MARKER: &str = "<!-- blindgate -->";
+const PERMISSION: &str = "pull-requests: write";
+
+/// The bytes that a comment's body may have. With the marker that makes 65,000, which is within
+/// GitHub's 65,536 characters however they are counted.
+pub const COMMENT_LIMIT: usize = 65_000 - MARKER.len() - "\n\n".len();
+
+#[derive(Deserialize)]
+struct Comment {
+    id: u64,
+    user: Option<User>,
+    body: Option<String>,
+}
+
+impl GitHub {
+    /// Makes `body` the text of our comment, after a marker that is added here. Lines beyond
+    /// [`COMMENT_LIMIT`] are lost: use [`fit`](crate::markdown::fit) to choose what goes.
+    ///
+    /// Where there is none yet, one is written only with `if_absent`.
+    pub async fn keep_comment(
+        &self,
+        number: u64,
+        body: &str,
+        if_absent: bool,
+    ) -> Result<(), Error> {
+        let body = format!("{MARKER}\n\n{}", whole_lines(body, COMMENT_LIMIT));
+        self.retry_policy.run(|| self.write_comment(number, &body, if_absent)).await
+    }
+
+    async fn write_comment(&self, number: u64, body: &str, if_absent: bool) -> Attempt<()> {
+        let comments = format!("issues/{number}/comments");
+        if let Some(ours) = self.find_comment(&comments).await? {
+            if ours.body.as_deref() == Some(body) {
+                return Ok(());
+            }
+            let edit =
+                self.call(Method::PATCH, &format!("issues/comments/{}", ours.id), PERMISSION);
+            match self.send(&edit.body(json!({ "body": body }))).await {
+                // Someone has deleted it since we looked.
+                Err(Failure { error: Error::Refused { status: 404, .. }, .. }) => {}
+                edited => return edited.map(drop),
+            }
+        }
+        if !if_absent {
+            return Ok(());
+        }
+        let create = self.call(Method::POST, &comments, PERMISSION);
+        self.send(&create.body(json!({ "body": body }))).await.map(drop)
+    }
+
+    /// Anyone can copy the marker, and our token could overwrite their comment.
+    async fn find_comment(&self, path: &str) -> Attempt<Option<Comment>> {
+        let marked = |each: &Comment| each.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
+        for comment in self.list(&self.call(Method::GET, path, PERMISSION), "", marked).await? {
+            if let Some(user) = &comment.user
+                && self.is_us(&user.login).await?
+            {
+                return Ok(Some(comment));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,39 @@
+//! The runner reads every line of the log for commands: here are ours, and a guard against others.
+
+use crate::text::{shorten, visible};
+
+/// The runner cuts an annotation here.
+const ANNOTATION_LIMIT: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    Warning,
+    Error,
+}
+
+/// The line that shows `text` on the run's page. A step may show ten of each level.
+pub fn annotation(level: Level, text: &str) -> String {
+    let name = match level {
+        Level::Warning => "warning",
+        Level::Error => "error",
+    };
+    command(name, &shorten(&inert(text), ANNOTATION_LIMIT))
+}
+
+pub(super) fn command(name: &str, data: &str) -> String {
+    format!("::{name}::{}", data.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
+}
+
+/// `text` with its lines, but with nothing that the runner or a terminal would obey.
+pub fn inert(text: &str) -> String {
+    let text = text.replace("\r\n", "\n");
+    let lines = text.split('\n').map(|line| {
+        // The old form of a command counts anywhere in a line, and the new one after any space.
+        let line = visible(line).replace("##[", "##\\[");
+        match line.trim_start().starts_with("::") {
+            true => line.replacen("::", "\\::", 1),
+            false => line,
+        }
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,91 @@
+//! What a build would get of a change, and of the commits around it.
+
+use std::ffi::OsStr;
+use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Failure;
+use blindgate_base::source::Source;
+use blindgate_contract::{Build, SPEC};
+
+use super::{Change, MAX_OUTPUT, Repository};
+use crate::manifest::spec_of;
+use crate::policy::Commit;
+
+const MAX_BUILD_FILE: usize = 1 << 20;
+
+impl Repository {
+    /// The id of `tree` without what `build` ignores. No file's content is fetched for this.
+    pub(super) async fn narrowed(&self, tree: &str, build: &Build) -> Result<String, Failure> {
+        if !build.ignores_anything() {
+            return Ok(tree.to_owned());
+        }
+        let names =
+            self.run(self.command(&["ls-tree", "-rz", "--name-only", tree]), MAX_OUTPUT).await?;
+        let is_ignored =
+            |name: &&[u8]| build.ignores(Path::new(OsStr::from_bytes(&name[..name.len() - 1])));
+        let ignored =
+            names.split_inclusive(|byte| *byte == 0).filter(is_ignored).collect::<Vec<_>>();
+        if ignored.is_empty() {
+            return Ok(tree.to_owned());
+        }
+        let list = tempfile::tempfile().and_then(|mut file| {
+            file.write_all(&ignored.concat()).and(file.rewind()).map(|()| file)
+        });
+        self.git(&["read-tree", tree]).await?;
+        let mut remove = self.command(&["update-index", "-z", "--force-remove", "--stdin"]);
+        remove.stdin(list.map_err(Failure::cannot("list the ignored paths"))?);
+        self.run(remove, MAX_OUTPUT).await?;
+        self.git(&["write-tree", "--missing-ok"]).await
+    }
+}
+
+impl Change {
+    /// From here on, the change is what `build` leaves of it.
+    pub async fn narrow(&mut self, build: &Build) -> Result<(), Failure> {
+        self.built = self.repository.narrowed(&self.tree, build).await?;
+        self.build = build.clone();
+        Ok(())
+    }
+
+    /// Whether all that it has done since it left its base is to ignored paths.
+    pub async fn is_outside_the_app(&self) -> Result<bool, Failure> {
+        match self.left_base().await.filter(|_| self.build.ignores_anything()) {
+            Some(fork) => Ok(self.tree_of(Some(&fork)).await? == self.built),
+            None => Ok(false),
+        }
+    }
+
+    /// Which contract `commit` has.
+    pub async fn spec_at(&self, commit: &str) -> Result<Digest, Failure> {
+        let folder = tempfile::tempdir().map_err(Failure::cannot("make a folder"))?;
+        if let Some(tree) = self.repository.tree(commit, &format!("{}{SPEC}", self.prefix)).await {
+            self.repository.export(&tree, &folder.path().join(SPEC)).await?;
+        }
+        spec_of(folder.path())
+    }
+
+    /// Narrowed by its own copy of the contract. That copy is part of what is left, so a commit
+    /// cannot pass for another by ignoring more.
+    pub async fn describe(&self, commit: &str) -> Result<Commit, Failure> {
+        let repository = &self.repository;
+        let tree = self.whole_tree_of(Some(commit)).await?;
+        let (file, mut build) = (format!("{tree}:{SPEC}/{}", Build::FILE), Build::default());
+        if repository.git(&["rev-parse", "--verify", &file]).await.is_ok() {
+            let text = repository.blob(&file, MAX_BUILD_FILE).await?;
+            let source = Source::new(Build::FILE, &String::from_utf8_lossy(&text));
+            build = Build::parse(&source).unwrap_or_default();
+        }
+        Ok(Commit { id: commit.to_owned(), built: repository.narrowed(&tree, &build).await?, tree })
+    }
+
+    /// This commit and its first parents, the newest first.
+    pub async fn line(&self, at_most: usize) -> Result<Vec<String>, Failure> {
+        let count = format!("--max-count={at_most}");
+        let list =
+            self.repository.git(&["rev-list", "--first-parent", &count, &self.commit]).await?;
+        Ok(list.lines().map(str::to_owned).collect())
+    }
+}

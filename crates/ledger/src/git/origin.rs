@@ -1,0 +1,108 @@
+//! Where a repository is fetched from, and with whose authority.
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use blindgate_base::failure::Failure;
+use tempfile::NamedTempFile;
+use tokio::process::Command;
+
+/// What git may keep of our environment, to find its programs and its way out.
+const KEPT: [&str; 10] = [
+    "PATH",
+    "TMPDIR",
+    "SSL_CERT_FILE",
+    "GIT_SSL_CAINFO",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+];
+/// With these, git would take the caller's repository for ours.
+const MISLEADING: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
+
+#[derive(Clone)]
+pub struct Origin {
+    pub(super) url: String,
+    access: Access,
+}
+
+#[derive(Clone)]
+enum Access {
+    Local,
+    /// Whatever the user's own git has.
+    User,
+    Token(String),
+    /// The files of the key and of the server's host keys.
+    Key(Arc<[NamedTempFile; 2]>),
+}
+
+impl fmt::Display for Origin {
+    /// A URL may hold a password before its host.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.url.rsplit('@').next().unwrap_or_default())
+    }
+}
+
+impl Origin {
+    pub(super) fn local(folder: &str) -> Self {
+        Self { url: folder.to_owned(), access: Access::Local }
+    }
+
+    pub fn of_the_user(url: &str) -> Self {
+        let folder = Path::new(url).canonicalize().map(|folder| folder.display().to_string());
+        Self { url: folder.unwrap_or_else(|_| url.to_owned()), access: Access::User }
+    }
+
+    pub fn with_token(url: String, token: &str) -> Self {
+        let login = STANDARD.encode(format!("x-access-token:{}", token.trim()));
+        Self { url, access: Access::Token(format!("Authorization: Basic {login}")) }
+    }
+
+    /// `known_hosts` is in OpenSSH's format.
+    pub fn with_key(url: String, key: &str, known_hosts: &str) -> Result<Self, Failure> {
+        // OpenSSH takes no key with other line ends, or without the last one.
+        let file = |text: &str| {
+            let mut file = NamedTempFile::new()?;
+            writeln!(file, "{}", text.trim().replace("\r\n", "\n")).map(|()| file)
+        };
+        let files = file(key).and_then(|key| Ok([key, file(known_hosts)?]));
+        let files = files.map_err(Failure::cannot("keep the deploy key"))?;
+        Ok(Self { url, access: Access::Key(Arc::new(files)) })
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self.access, Access::Local)
+    }
+
+    /// A secret goes by the environment or a file: arguments are there for every process to see.
+    pub(super) fn equip(&self, command: &mut Command, home: &Path) {
+        if matches!(self.access, Access::User) {
+            MISLEADING.iter().for_each(|name| _ = command.env_remove(name));
+            return;
+        }
+        let kept = KEPT.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(kept).env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
+        match &self.access {
+            Access::Local | Access::User => {}
+            Access::Token(header) => {
+                command.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_VALUE_0", header);
+                command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", self.url));
+            }
+            Access::Key(files) => {
+                command.env("KEY", files[0].path()).env("HOSTS", files[1].path()).env(
+                    "GIT_SSH_COMMAND",
+                    "ssh -F /dev/null -i \"$KEY\" -o IdentitiesOnly=yes -o BatchMode=yes \
+                     -o StrictHostKeyChecking=yes -o UserKnownHostsFile=\"$HOSTS\"",
+                );
+            }
+        }
+    }
+}

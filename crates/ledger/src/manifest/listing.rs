@@ -1,0 +1,108 @@
+//! Lists every file that a verifier's author wrote, with its digest.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use blindgate_base::digest::Digest;
+use blindgate_base::files::{files, unreadable};
+use blindgate_base::source::BadInput;
+
+pub const STOPPING_RULES: &str = "preregistration/stopping-rules.yaml";
+
+/// The digest of the whole verifier in `root`, to which a manifest and a qualification are bound.
+pub fn verifier_digest(root: &Path) -> Result<Digest, BadInput> {
+    Ok(Listing::read(root)?.digest(|_| true))
+}
+
+/// The names, the executable bits and the bytes in `public/` and `hidden/`, and the stopping rules.
+pub struct Listing(Vec<(PathBuf, u8, Digest)>);
+
+impl Listing {
+    /// Over the files whose path from the verifier's folder is `wanted`.
+    pub fn digest(&self, wanted: impl Fn(&Path) -> bool) -> Digest {
+        let files = self.0.iter().filter(|(file, ..)| wanted(file));
+        let parts = files.flat_map(|(file, kind, digest)| {
+            [file.as_os_str().as_bytes().to_vec(), vec![0, *kind], digest.bytes()]
+        });
+        Digest::of(parts.flatten().collect::<Vec<_>>())
+    }
+
+    /// Each file of the contract, by its path from `public/`.
+    pub fn public(&self) -> BTreeMap<String, Digest> {
+        let public = self.0.iter().filter_map(|(file, _, digest)| {
+            Some((file.strip_prefix("public").ok()?.to_string_lossy().into(), digest.clone()))
+        });
+        public.collect()
+    }
+
+    pub fn read(root: &Path) -> Result<Self, BadInput> {
+        let reference = Path::new("hidden/reference");
+        let under = |folder: &Path, ignoring| -> Result<Vec<PathBuf>, BadInput> {
+            let all = root.join(folder).is_dir().then(|| files(&root.join(folder), ignoring));
+            Ok(all.transpose()?.into_iter().flatten().map(|file| folder.join(file)).collect())
+        };
+        let mut all = under("public".as_ref(), false)?;
+        all.extend(
+            under("hidden".as_ref(), false)?
+                .into_iter()
+                .filter(|file| !file.starts_with(reference)),
+        );
+        all.extend(under(reference, true)?);
+        all.extend(Some(STOPPING_RULES.into()).filter(|file| root.join(file).exists()));
+        let mut listing = Vec::new();
+        for file in all {
+            let path = root.join(&file);
+            // A link to a file counts as that file, since that is what the gate would read.
+            let (kind, bytes) = match path.metadata() {
+                Ok(meta) if meta.is_file() => {
+                    (u8::from(meta.permissions().mode() & 0o100 != 0), std::fs::read(&path))
+                }
+                Ok(meta) if meta.is_dir() && !file.starts_with(reference) => {
+                    let problem = "is a link to a folder, whose files the digest would miss";
+                    return Err(BadInput::file(
+                        &path,
+                        problem,
+                        "put the folder itself here, or link each file",
+                    ));
+                }
+                _ => (2, path.read_link().map(|target| target.as_os_str().as_bytes().to_vec())),
+            };
+            listing.push((
+                file,
+                kind,
+                Digest::of(bytes.map_err(|error| unreadable(&path, error))?),
+            ));
+        }
+        Ok(Self(listing))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_authored_file_counts_and_nothing_else_does() {
+        let root = tempfile::tempdir().unwrap();
+        let changes = |path: &str, text: &str| {
+            let before = verifier_digest(root.path()).unwrap();
+            let path = root.path().join(path);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+            verifier_digest(root.path()).unwrap() != before
+        };
+        assert!(changes("public/claims.yaml", "a"));
+        assert!(changes("hidden/.gitignore", "model.star"));
+        assert!(changes("hidden/model.star", "a"));
+        assert!(changes("hidden/model.star", "b"));
+        assert!(changes("hidden/reference/.gitignore", "target"));
+        assert!(changes("hidden/reference/app.py", "a"));
+        assert!(changes("preregistration/stopping-rules.yaml", "a"));
+        assert!(!changes("hidden/reference/target/app", "a"));
+        assert!(!changes("state/qualification.json", "a"));
+        std::os::unix::fs::symlink("../state", root.path().join("hidden/seeds")).unwrap();
+        assert!(verifier_digest(root.path()).unwrap_err().problem.contains("link to a folder"));
+    }
+}

@@ -1,0 +1,138 @@
+//! The stopping rules, applied: what a series and its author have used, and what is left.
+
+use blindgate_base::text::clip;
+use blindgate_contract::evidence::Verdict;
+use blindgate_contract::step::Stage;
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Act, Execution, History, Rules, SeriesId, Start, Whose};
+
+/// Sums of decimal fractions miss their mark by less than this.
+const ROUNDING: f64 = 1e-6;
+
+struct Budget<'a> {
+    /// Whose it is, to begin a sentence.
+    name: String,
+    /// The latest first.
+    executions: Vec<&'a Execution>,
+    rounds: usize,
+    cost: f64,
+    /// Failures up to this execution were known to the owner who extended it.
+    excused: usize,
+}
+
+fn cost(start: &Start) -> f64 {
+    start.declared.iter().filter_map(|declared| declared.cost).fold(0.0, |sum, cost| sum + cost)
+}
+
+impl Budget<'_> {
+    fn spent(&self) -> usize {
+        self.executions.iter().filter(|it| it.is_spent()).count()
+    }
+
+    fn identical_failures(&self) -> usize {
+        let judged = self.executions.iter().filter(|it| {
+            // A pass of an earlier stage may not have come as far as the failure.
+            let counts = match it.verdict() {
+                Some(Verdict::Pass) => it.start.stage == Stage::System,
+                verdict => verdict == Some(Verdict::Fail),
+            };
+            counts && it.number() > self.excused && !it.is_final()
+        });
+        let symptoms: Vec<_> = judged.map(|it| it.end.as_ref()?.symptoms.as_ref()).collect();
+        symptoms.iter().take_while(|each| each.is_some() && **each == symptoms[0]).count()
+    }
+
+    fn stop(&self, rules: &Rules, more_cost: f64) -> Option<String> {
+        let total = self.executions.iter().fold(more_cost, |sum, it| sum + cost(&it.start));
+        let why = if self.spent() >= self.rounds {
+            format!("has used all {} rounds", self.rounds)
+        } else if self.identical_failures() >= rules.identical_failures {
+            format!("has failed in the same way {} times in a row", self.identical_failures())
+        } else if total > self.cost + ROUNDING {
+            format!("has declared a cost of {total:.2}, and the limit is {}", self.cost)
+        } else {
+            return None;
+        };
+        Some(format!("{} {why}", self.name))
+    }
+}
+
+impl Rules {
+    /// Whether what one series of this author does counts against the others.
+    pub(super) fn binds(&self, author: &str) -> bool {
+        !self.author.exempt.iter().any(|name| name.eq_ignore_ascii_case(author))
+    }
+
+    /// From when an author's executions count.
+    pub fn window(&self, now: Timestamp) -> Timestamp {
+        let length = SignedDuration::from_hours(24 * i64::from(self.author.days));
+        now.checked_sub(length).unwrap_or(Timestamp::MIN)
+    }
+}
+
+impl History {
+    fn budgets(
+        &self,
+        series: &SeriesId,
+        author: &str,
+        rules: &Rules,
+        now: Timestamp,
+    ) -> [Budget<'_>; 2] {
+        let since = rules.window(now);
+        let mut own = Budget {
+            name: format!("the series {series}"),
+            executions: self.in_part(series).rev().collect(),
+            rounds: rules.series.rounds,
+            cost: rules.series.cost,
+            excused: 0,
+        };
+        let days = rules.author.days;
+        let mut shared = Budget {
+            name: format!("{}, in the unmerged series of {days} days,", clip(author, 100)),
+            executions: self.unmerged(author, since).filter(|_| rules.binds(author)).collect(),
+            rounds: rules.author.rounds,
+            cost: rules.author.cost,
+            excused: 0,
+        };
+        for decided in &self.decisions {
+            let Act::Extend { whose, rounds, cost } = &decided.decision.act else { continue };
+            // What is granted to a series must not be taken back by its author's limit.
+            let (for_series, for_author) = match whose {
+                Whose::Series(id) => {
+                    (id == series, shared.executions.iter().any(|it| it.start.series == *id))
+                }
+                Whose::Author(name) => (false, name == author && decided.time >= since),
+            };
+            for (budget, _) in
+                [(&mut own, for_series), (&mut shared, for_author)].into_iter().filter(|it| it.1)
+            {
+                budget.rounds += rounds;
+                budget.cost += cost;
+                budget.excused = decided.after;
+            }
+        }
+        [own, shared]
+    }
+
+    /// The stopping rule that forbids `start`, if one does.
+    pub(super) fn stop(&self, start: &Start, rules: &Rules, now: Timestamp) -> Option<String> {
+        let [own, shared] = self.budgets(&start.series, &start.author, rules, now);
+        let remedy =
+            |flag| format!("The owner can go on with `blindgate owner extend {flag} ...`.");
+        let stop = |budget: Budget<'_>, flag| {
+            budget.stop(rules, cost(start)).map(|why| format!("{why}. {}", remedy(flag)))
+        };
+        stop(own, "--series").or_else(|| stop(shared, "--author"))
+    }
+
+    /// None are left once any stopping rule applies.
+    pub fn rounds_left(&self, series: &str, author: &str, rules: &Rules, now: Timestamp) -> usize {
+        let left = |budget: Budget<'_>| match budget.stop(rules, 0.0) {
+            Some(_) => 0,
+            None => budget.rounds - budget.spent(),
+        };
+        let [own, shared] = self.budgets(&self.open_series(series), author, rules, now).map(left);
+        own.min(shared)
+    }
+}

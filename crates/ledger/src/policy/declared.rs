@@ -1,0 +1,86 @@
+//! What a builder says of a commit in its `Blindgate-*` trailers. None of it is checked.
+
+use std::collections::BTreeMap;
+
+use blindgate_base::digest::Digest;
+use blindgate_base::text::clip;
+use serde::{Deserialize, Serialize};
+
+const MAX_INSTRUCTIONS: usize = 20;
+/// Larger sums could not be added up.
+const MAX_COST: f64 = 1e12;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub commit: String,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    /// None is unknown, which is not zero.
+    pub cost: Option<f64>,
+    pub explanation: Option<String>,
+    /// Whether the builder says that the work is complete.
+    #[serde(default)]
+    pub done: bool,
+    pub dispute: Option<String>,
+    /// Each file with the digest under which the ledger keeps it, unless the commit lacks it.
+    pub instructions: BTreeMap<String, Option<Digest>>,
+}
+
+impl Declaration {
+    /// `trailers` has one `Key: value` a line. A key's letter case makes no difference.
+    pub fn parse(commit: &str, trailers: &str) -> Self {
+        let values = |key: &'static str| {
+            let pairs = trailers.lines().filter_map(|line| line.split_once(':'));
+            pairs
+                .filter(move |(name, _)| name.trim().eq_ignore_ascii_case(key))
+                .map(|(_, value)| value.trim())
+                .filter(|value| !value.is_empty())
+        };
+        let words = |key, limit| {
+            let all: Vec<_> = values(key).collect();
+            (!all.is_empty()).then(|| clip(&all.join("; "), limit))
+        };
+        let costs = values("Blindgate-Cost").filter_map(|text| {
+            text.parse::<f64>().ok().filter(|cost| cost.is_sign_positive() && cost.is_finite())
+        });
+        let files = values("Blindgate-Instructions").flat_map(|list| list.split(','));
+        Self {
+            commit: commit.to_owned(),
+            agent: words("Blindgate-Agent", 200),
+            model: words("Blindgate-Model", 200),
+            cost: costs.map(|cost| cost.min(MAX_COST)).reduce(|sum, cost| sum + cost),
+            explanation: words("Blindgate-Explanation", 2000),
+            done: values("Blindgate-Done")
+                .any(|it| ["yes", "true"].contains(&it.to_lowercase().as_str())),
+            dispute: words("Blindgate-Dispute", 2000),
+            instructions: files
+                .map(|file| (clip(file.trim(), 300), None))
+                .filter(|(file, _)| !file.is_empty())
+                .take(MAX_INSTRUCTIONS)
+                .collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_number_that_is_not_negative_is_a_cost() {
+        let cost = |text: &str| Declaration::parse("c", &format!("blindgate-COST: {text}")).cost;
+        assert_eq!((cost("2.5"), cost("0"), cost("1e300")), (Some(2.5), Some(0.0), Some(MAX_COST)));
+        for unknown in ["-1", "-0", "NaN", "inf", "$3", "3,50", ""] {
+            assert_eq!(cost(unknown), None, "{unknown}");
+        }
+        assert_eq!(cost("4\nBlindgate-Cost: -4\nBlindgate-Cost: 1"), Some(5.0));
+    }
+
+    #[test]
+    fn words_stay_text_and_files_are_listed() {
+        let trailers = "Blindgate-Agent: a\x1b[2J\nBlindgate-Instructions: A.md, b/C.md,\nOther: x";
+        let declared = Declaration::parse("c", trailers);
+        assert_eq!((declared.agent.as_deref(), declared.model), (Some("a\\u{1b}[2J"), None));
+        assert_eq!(declared.instructions.keys().collect::<Vec<_>>(), ["A.md", "b/C.md"]);
+    }
+}

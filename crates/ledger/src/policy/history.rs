@@ -1,0 +1,311 @@
+//! What the entries add up to, indexed so that no question needs a walk through all of them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use blindgate_base::digest::Digest;
+use blindgate_contract::evidence::Verdict;
+use blindgate_contract::step::Stage;
+use indexmap::IndexMap;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Act, Commit, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
+
+#[derive(Debug, Default)]
+pub struct History {
+    pub executions: Vec<Execution>,
+    /// The parts of each series, in the order in which the series began.
+    pub(super) series: IndexMap<String, Vec<Part>>,
+    /// Without the ignored paths.
+    by_tree: HashMap<String, Vec<usize>>,
+    by_author: HashMap<String, Vec<usize>>,
+    /// By the digest of the bank.
+    pub(super) failed_finals: HashMap<Digest, Vec<usize>>,
+    /// The finals that have not passed, or not yet, and on which the owner has not spoken.
+    pub(super) unanswered: BTreeSet<usize>,
+    pub(super) decisions: Vec<Decided>,
+    pub pairs: Vec<Pair>,
+    /// The pending manifests that have come into force.
+    pub(super) adopted: HashSet<Digest>,
+    /// The commits up to which the default branch has been looked at.
+    pub(super) landed: HashSet<String>,
+    pub overrides: Vec<Commit>,
+    pub disputes: Vec<Raised>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Raised {
+    /// From 1, over the whole ledger.
+    pub number: usize,
+    pub time: Timestamp,
+    pub dispute: Dispute,
+    pub is_answered: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Part {
+    pub executions: Vec<usize>,
+    pub merged: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Decided {
+    pub decision: Decision,
+    pub time: Timestamp,
+    /// The number of executions before it.
+    pub after: usize,
+}
+
+#[derive(Debug)]
+pub struct Execution {
+    pub start: Start,
+    pub began: Timestamp,
+    /// The digest of the entry of its start.
+    pub entry: Digest,
+    pub end: Option<End>,
+    pub voided: bool,
+    pub released: bool,
+}
+
+impl Execution {
+    pub fn number(&self) -> usize {
+        self.start.execution
+    }
+
+    pub fn is_final(&self) -> bool {
+        self.start.stage == Stage::Final
+    }
+
+    /// The verdict, if it stands.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.end.as_ref().filter(|_| !self.voided).map(|end| end.verdict)
+    }
+
+    /// Whether it used up a round. Without an end it may have shown the builder anything.
+    pub fn is_spent(&self) -> bool {
+        let told = |end: &End| match end.verdict {
+            _ if end.inherited.is_some() => false,
+            Verdict::Fail => true,
+            Verdict::NoVerdict => end.cards > 0 || !end.error,
+            Verdict::Pass => end.cards > 0,
+        };
+        !self.voided && self.end.as_ref().is_none_or(|end| !self.is_final() && told(end))
+    }
+
+    /// Whether it failed only in ways that its base fails too.
+    pub fn is_inherited(&self) -> bool {
+        !self.voided && self.end.as_ref().is_some_and(|end| end.inherited.is_some())
+    }
+
+    pub(super) fn ends_its_part(&self) -> bool {
+        self.is_final() && matches!(self.verdict(), Some(Verdict::Pass | Verdict::Fail))
+    }
+}
+
+impl History {
+    /// Takes in the next entry, or says why no ledger of ours could hold it.
+    pub fn add(&mut self, entry: Entry, digest: &Digest) -> Result<(), String> {
+        self.check(&entry.event)?;
+        match entry.event {
+            Event::Start(start) => {
+                let number = start.execution;
+                let parts = self.series.entry(start.series.name.clone()).or_default();
+                parts.resize_with(parts.len().max(start.series.part), Part::default);
+                parts[start.series.part - 1].executions.push(number);
+                self.by_tree.entry(start.observed.built().to_owned()).or_default().push(number);
+                self.by_author.entry(start.author.clone()).or_default().push(number);
+                if start.stage == Stage::Final {
+                    self.unanswered.insert(number);
+                }
+                self.executions.push(Execution {
+                    start: *start,
+                    began: entry.time,
+                    entry: digest.clone(),
+                    end: None,
+                    voided: false,
+                    released: false,
+                });
+            }
+            Event::End(end) => {
+                let execution = &mut self.executions[end.execution - 1];
+                if execution.is_final() && end.verdict == Verdict::Fail {
+                    let bank = execution.start.terms.digests.final_bank.clone();
+                    self.failed_finals.entry(bank).or_default().push(end.execution);
+                }
+                if execution.is_final() && end.verdict != Verdict::Pass && end.inherited.is_none() {
+                    self.unanswered.insert(end.execution);
+                } else {
+                    self.unanswered.remove(&end.execution);
+                }
+                // An owner who voids an execution that seemed dead has not voided its findings.
+                (execution.end, execution.voided) = (Some(end), false);
+            }
+            Event::Decision(decision) => {
+                match decision.act {
+                    Act::Void { execution } => {
+                        self.unanswered.remove(&execution);
+                        self.executions[execution - 1].voided = true;
+                    }
+                    Act::AllowFinal { execution } => _ = self.unanswered.remove(&execution),
+                    Act::Release { execution } => {
+                        self.unanswered.remove(&execution);
+                        self.executions[execution - 1].released = true;
+                    }
+                    Act::Answer { dispute, .. } => self.disputes[dispute - 1].is_answered = true,
+                    Act::Extend { .. } => {}
+                }
+                let (time, after) = (entry.time, self.executions.len());
+                self.decisions.push(Decided { decision, time, after });
+            }
+            Event::Merged(merged) => {
+                let parts = self.series.get_mut(&merged.series).into_iter().flatten();
+                parts.for_each(|part| part.merged = true);
+            }
+            Event::Qualified(pair) => self.pairs.push(pair),
+            Event::Adopted(adopted) => _ = self.adopted.insert(adopted.manifest),
+            Event::Landed(landed) => {
+                self.landed.insert(landed.commit);
+                self.overrides.extend(landed.overridden);
+            }
+            Event::Dispute(dispute) => {
+                let number = self.disputes.len() + 1;
+                self.disputes.push(Raised {
+                    number,
+                    time: entry.time,
+                    dispute,
+                    is_answered: false,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `event` can come next. The reasons are for whoever tried to write it.
+    pub fn check(&self, event: &Event) -> Result<(), String> {
+        let demand = |holds: bool, why: String| holds.then_some(()).ok_or(why);
+        match event {
+            Event::Start(start) => demand(
+                start.execution == self.executions.len() + 1
+                    && (1..=self.parts(&start.series.name).len() + 1).contains(&start.series.part),
+                format!("execution {} starts out of turn", start.execution),
+            ),
+            Event::End(end) => demand(
+                self.execution(end.execution)?.end.is_none(),
+                format!("execution {} has ended before", end.execution),
+            ),
+            Event::Decision(Decision { act: Act::Void { execution }, .. }) => {
+                let it = self.execution(*execution)?;
+                demand(!it.voided, format!("execution {execution} is void already"))?;
+                demand(
+                    !it.ends_its_part(),
+                    format!("execution {execution} is a decided final, which stands for good"),
+                )
+            }
+            Event::Decision(Decision {
+                act: Act::AllowFinal { execution } | Act::Release { execution },
+                ..
+            }) => {
+                let it = self.execution(*execution)?;
+                demand(
+                    it.is_final() && it.verdict() == Some(Verdict::Fail),
+                    format!("execution {execution} is not a failed final"),
+                )
+            }
+            Event::Decision(Decision { act: Act::Extend { whose, .. }, .. }) => demand(
+                match whose {
+                    Whose::Series(series) => self.part(series).is_some(),
+                    Whose::Author(author) => self.by_author.contains_key(author),
+                },
+                "the ledger has no such series or author; `blindgate log` lists them".to_owned(),
+            ),
+            Event::Merged(merged) => demand(
+                self.series.contains_key(&merged.series),
+                "the ledger has no such series; `blindgate log` lists them".to_owned(),
+            ),
+            Event::Decision(Decision { act: Act::Answer { dispute, .. }, .. }) => demand(
+                !self.raised(*dispute)?.is_answered,
+                format!("dispute {dispute} has its answer"),
+            ),
+            Event::Qualified(_) | Event::Dispute(_) | Event::Adopted(_) | Event::Landed(_) => {
+                Ok(())
+            }
+        }
+    }
+
+    pub fn execution(&self, number: usize) -> Result<&Execution, String> {
+        number.checked_sub(1).and_then(|index| self.executions.get(index)).ok_or_else(|| {
+            format!("there is no execution {number}; the ledger has {}", self.executions.len())
+        })
+    }
+
+    pub fn raised(&self, number: usize) -> Result<&Raised, String> {
+        let found = number.checked_sub(1).and_then(|index| self.disputes.get(index));
+        found.ok_or_else(|| {
+            format!("there is no dispute {number}; `blindgate log --disputes` lists them")
+        })
+    }
+
+    pub(super) fn numbered<'a>(
+        &'a self,
+        numbers: Option<&'a Vec<usize>>,
+    ) -> impl DoubleEndedIterator<Item = &'a Execution> + Clone {
+        numbers.into_iter().flatten().map(|number| &self.executions[number - 1])
+    }
+
+    pub(super) fn parts(&self, name: &str) -> &[Part] {
+        self.series.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn part(&self, series: &SeriesId) -> Option<&Part> {
+        self.parts(&series.name).get(series.part.checked_sub(1)?)
+    }
+
+    pub fn series_names(&self) -> impl Iterator<Item = &str> {
+        self.series.keys().map(String::as_str)
+    }
+
+    /// The part that the next execution of this name belongs to.
+    pub fn open_series(&self, name: &str) -> SeriesId {
+        let parts = self.parts(name);
+        let is_over = parts.last().is_none_or(|last| {
+            last.merged || self.numbered(Some(&last.executions)).any(Execution::ends_its_part)
+        });
+        SeriesId { name: name.to_owned(), part: parts.len() + usize::from(is_over) }
+    }
+
+    pub fn latest_series(&self, name: &str) -> SeriesId {
+        SeriesId { name: name.to_owned(), part: self.parts(name).len() }
+    }
+
+    pub(super) fn in_part(
+        &self,
+        series: &SeriesId,
+    ) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
+        self.numbered(self.part(series).map(|part| &part.executions))
+    }
+
+    /// The executions of all parts with this name, in order.
+    pub fn in_series(&self, name: &str) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
+        self.parts(name).iter().flat_map(|part| self.numbered(Some(&part.executions)))
+    }
+
+    pub fn on_tree(&self, tree: &str) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
+        self.numbered(self.by_tree.get(tree))
+    }
+
+    pub fn is_merged(&self, series: &SeriesId) -> bool {
+        self.part(series).is_some_and(|part| part.merged)
+    }
+
+    /// The executions in an author's unmerged series since a time, the latest first.
+    pub fn unmerged(
+        &self,
+        author: &str,
+        since: Timestamp,
+    ) -> impl Iterator<Item = &Execution> + Clone {
+        let recent = self.numbered(self.by_author.get(author)).rev();
+        recent
+            .take_while(move |it| it.began >= since)
+            .filter(|it| !self.is_merged(&it.start.series))
+    }
+}

@@ -1,0 +1,182 @@
+//! A series as the builder may see it. `log` tells this, and an attestation signs it.
+
+use std::collections::BTreeMap;
+
+use blindgate_base::digest::Digest;
+use blindgate_contract::ClaimId;
+use blindgate_contract::evidence::{ReviewAnswer, Status, Verdict};
+use blindgate_contract::step::Stage;
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Act, Decision, Declaration, Execution, History, Observed, Raised, Reviewed, SeriesId, Terms,
+    Whose,
+};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Story {
+    pub rounds: Vec<Round>,
+    pub decisions: Vec<Dated>,
+    pub disputes: Vec<Raised>,
+}
+
+/// One execution. Those of an unchanged tree share the number of their round.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Round {
+    pub execution: usize,
+    /// The execution that followed in this story.
+    pub next: Option<usize>,
+    pub series: SeriesId,
+    pub round: usize,
+    pub author: String,
+    pub stage: Stage,
+    pub began: Timestamp,
+    /// The ledger's entry for its start.
+    pub entry: Digest,
+    pub terms: Terms,
+    pub observed: Observed,
+    pub declared: Vec<Declaration>,
+    /// None if it never ended.
+    pub result: Option<Told>,
+    /// Whether it counts against the limit on rounds.
+    pub spent: bool,
+    pub voided: bool,
+    /// Whether its tree has reached the default branch without a passed final.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overridden: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Told {
+    pub verdict: Verdict,
+    /// The commit of the base, if that failed in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<String>,
+    pub claims: BTreeMap<ClaimId, Status>,
+    pub cards: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub review: Option<Reviewed>,
+    /// What became of each of the reviewer's concerns.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub resolutions: BTreeMap<ClaimId, Resolution>,
+    pub times: Vec<(String, f64)>,
+    pub evidence: Digest,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Open,
+    Voided,
+    /// By the review of this later execution.
+    AcceptedIn(usize),
+}
+
+fn resolutions(it: &Execution, later: &[&Execution]) -> BTreeMap<ClaimId, Resolution> {
+    fn answers(it: &Execution) -> impl Iterator<Item = (&ClaimId, &ReviewAnswer)> {
+        it.end.iter().flat_map(|end| &end.review).flat_map(|review| &review.answers)
+    }
+    let resolve = |claim: &ClaimId| match later
+        .iter()
+        .find(|it| answers(it).contains(&(claim, &ReviewAnswer::Holds)))
+    {
+        _ if it.voided => Resolution::Voided,
+        Some(later) => Resolution::AcceptedIn(later.number()),
+        None => Resolution::Open,
+    };
+    answers(it)
+        .filter(|(_, answer)| **answer != ReviewAnswer::Holds)
+        .map(|(claim, _)| (claim.clone(), resolve(claim)))
+        .collect()
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Dated {
+    pub time: Timestamp,
+    /// The number of executions that the ledger had by then.
+    pub after: usize,
+    pub decision: Decision,
+}
+
+impl History {
+    /// All that happened under this name.
+    pub fn story(&self, name: &str) -> Story {
+        self.tell(self.in_series(name).collect())
+    }
+
+    /// How `last` came about: its series up to there, with the linked parts since the last merge.
+    pub fn story_of(&self, last: &Execution) -> Story {
+        let own = &last.start.series;
+        let belongs = |it: &&Execution| {
+            it.number() <= last.number()
+                && (it.start.series == *own
+                    || self.is_merged(own)
+                    || !self.is_merged(&it.start.series))
+        };
+        self.tell(self.in_series(&own.name).filter(belongs).collect())
+    }
+
+    fn tell(&self, executions: Vec<&Execution>) -> Story {
+        let mut rounds: Vec<Round> = Vec::new();
+        for (index, it) in executions.iter().enumerate() {
+            let before = rounds.last().filter(|before| before.series == it.start.series);
+            let round = before.map_or(1, |before| {
+                before.round + usize::from(before.observed.built() != it.start.observed.built())
+            });
+            let start = it.start.clone();
+            rounds.push(Round {
+                execution: start.execution,
+                next: executions.get(index + 1).map(|next| next.number()),
+                series: start.series,
+                round,
+                author: start.author,
+                stage: start.stage,
+                began: it.began,
+                entry: it.entry.clone(),
+                terms: start.terms,
+                observed: start.observed,
+                declared: start.declared,
+                result: it.end.clone().map(|end| Told {
+                    verdict: end.verdict,
+                    inherited: end.inherited,
+                    claims: end.claims,
+                    cards: end.cards,
+                    review: end.review,
+                    resolutions: resolutions(it, &executions[index + 1..]),
+                    times: end.times,
+                    evidence: end.evidence,
+                }),
+                spent: it.is_spent(),
+                voided: it.voided,
+                overridden: self.overridden(it.start.observed.built()).is_some(),
+            });
+        }
+        let decisions = self.decisions.iter().filter(|it| self.bears_on(&it.decision.act, &rounds));
+        let decisions = decisions
+            .map(|it| Dated { time: it.time, after: it.after, decision: it.decision.clone() })
+            .collect_vec();
+        let is_own = |it: &&Raised| {
+            rounds.first().is_some_and(|round| round.series.name == it.dispute.series)
+        };
+        let disputes = self.disputes.iter().filter(is_own).cloned().collect();
+        Story { rounds, decisions, disputes }
+    }
+
+    /// A decision on another series bears on this one if it cleared one of its trees or authors.
+    fn bears_on(&self, act: &Act, rounds: &[Round]) -> bool {
+        let start = |number: &usize| &self.executions[number - 1].start;
+        rounds.iter().any(|round| match act {
+            Act::Void { execution } => start(execution).observed.built() == round.observed.built(),
+            Act::Extend { whose: Whose::Series(series), .. } => *series == round.series,
+            Act::Extend { whose: Whose::Author(author), .. } => *author == round.author,
+            Act::Answer { dispute, .. } => {
+                self.disputes[dispute - 1].dispute.series == round.series.name
+            }
+            Act::AllowFinal { execution } | Act::Release { execution } => {
+                *execution == round.execution || start(execution).author == round.author
+            }
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! What is signed. See `public/predicate.schema.yaml`.
+
+mod check;
+
+use blindgate_base::digest::Digest;
+use blindgate_contract::evidence::{EVIDENCE, Evidence, Listed, Method, Verdict};
+use blindgate_contract::step::Stage;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::policy::{History, SeriesId, Terms};
+
+pub use check::{Demands, check};
+
+pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
+pub const PREDICATE_TYPE: &str = "https://github.com/blindgate/blindgate/attestation/v1";
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attested {
+    pub format: u32,
+    pub verdict: Verdict,
+    pub stage: Stage,
+    pub commit: String,
+    pub tree: String,
+    pub series: SeriesId,
+    pub evidence: Digest,
+    pub terms: Terms,
+    pub qualification_method: Option<Method>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<Listed>,
+    /// Every execution of the series, up to the attested one. Each has the digest of the one before
+    /// as `previous`. They stay JSON, so that fields of a later release count in that digest.
+    pub rounds: Vec<Value>,
+    /// The digest of the last round.
+    pub head: Option<Digest>,
+    pub decisions: Vec<Value>,
+}
+
+pub fn digest(round: &Value) -> Digest {
+    Digest::of(round.to_string())
+}
+
+pub fn of(history: &History, number: usize, evidence: &Evidence) -> Result<Vec<u8>, String> {
+    let execution = history.execution(number)?;
+    let end = execution.end.as_ref().ok_or("the execution has not ended")?;
+    let (start, story) = (&execution.start, history.story_of(execution));
+    let (mut rounds, mut head) = (Vec::new(), None);
+    for round in &story.rounds {
+        let mut round = json!(round);
+        round["previous"] = json!(head);
+        head = Some(digest(&round));
+        rounds.push(round);
+    }
+    let predicate = Attested {
+        format: FORMAT,
+        verdict: end.verdict,
+        stage: start.stage,
+        commit: start.observed.commit_out.clone(),
+        tree: start.observed.tree.clone(),
+        series: start.series.clone(),
+        evidence: end.evidence.clone(),
+        terms: start.terms.clone(),
+        qualification_method: evidence.qualification.as_ref().map(|shown| shown.method),
+        known: evidence.known.clone(),
+        rounds,
+        head,
+        decisions: story.decisions.iter().map(|decision| json!(decision)).collect(),
+    };
+    let statement = json!({
+        "_type": STATEMENT_TYPE,
+        "subject": [
+            {"name": EVIDENCE, "digest": {"sha256": end.evidence.hex()}},
+            {"name": "commit", "digest": {"gitCommit": predicate.commit}},
+            {"name": "tree", "digest": {"gitTree": predicate.tree}},
+        ],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": predicate,
+    });
+    Ok(statement.to_string().into_bytes())
+}

@@ -1,0 +1,119 @@
+//! The ledger's files. Each appears whole or not at all, and none is ever changed.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Failure;
+
+use crate::policy::Entry;
+
+/// Small folders keep git's trees small.
+const ENTRIES_IN_A_FOLDER: usize = 1000;
+pub const OBJECTS: &str = "ledger/objects";
+/// Keeps git from changing line ends, and from taking in what a killed writer left.
+const FOR_GIT: [(&str, &str); 2] = [(".gitattributes", "* -text\n"), (".gitignore", ".tmp*\n")];
+
+pub struct Files {
+    state: PathBuf,
+}
+
+/// An entry's file is a line of JSON, and a line with the digest of that one. The next entry names
+/// the digest too, but the last has no next.
+pub fn seal(entry: &Entry) -> Result<Vec<u8>, Failure> {
+    let line = serde_json::to_string(entry).map_err(Failure::cannot("write an entry"))? + "\n";
+    Ok(format!("{line}\"{}\"\n", Digest::of(&line)).into_bytes())
+}
+
+pub fn unseal(sealed: &[u8]) -> Option<(&[u8], Digest)> {
+    let (line, seal) = sealed.split_at(sealed.iter().position(|byte| *byte == b'\n')? + 1);
+    let digest = Digest::of(line);
+    (seal == format!("\"{digest}\"\n").as_bytes()).then_some((line, digest))
+}
+
+fn failed(verb: &str, path: &Path, error: &io::Error) -> Failure {
+    Failure::Broke(format!("cannot {verb} the ledger's {}: {}", path.display(), error.kind()))
+}
+
+impl Files {
+    pub fn new(state: &Path) -> Self {
+        Self { state: state.to_owned() }
+    }
+
+    pub fn entry_path(&self, number: usize) -> PathBuf {
+        let folder = number / ENTRIES_IN_A_FOLDER;
+        self.state.join(format!("ledger/entries/{folder:04}/{number:07}.jsonl"))
+    }
+
+    pub fn object_path(&self, digest: &Digest) -> PathBuf {
+        let (folder, name) = digest.hex().split_at(2);
+        self.state.join(OBJECTS).join(folder).join(name)
+    }
+
+    pub fn entry(&self, number: usize) -> Result<Option<Vec<u8>>, Failure> {
+        let path = self.entry_path(number);
+        match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(Some).map_err(|error| failed("read", &path, &error)),
+        }
+    }
+
+    /// The highest number that an entry has, whatever lies before it.
+    pub fn highest(&self) -> Result<usize, Failure> {
+        let list = |folder: &Path| match fs::read_dir(folder) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                Ok(Vec::new())
+            }
+            listing => listing
+                .and_then(|all| all.map(|entry| Ok(entry?.path())).collect())
+                .map_err(|error| failed("read", folder, &error)),
+        };
+        let number = |path: &PathBuf| {
+            path.file_name()?.to_str()?.strip_suffix(".jsonl")?.parse::<usize>().ok()
+        };
+        list(&self.state.join("ledger/entries"))?.iter().try_fold(0, |highest, folder| {
+            Ok(list(folder)?.iter().filter_map(number).fold(highest, usize::max))
+        })
+    }
+
+    /// False if another writer has taken this number.
+    pub fn claim(&self, number: usize, sealed: &[u8]) -> Result<bool, Failure> {
+        if number == 1 {
+            for (name, text) in FOR_GIT {
+                self.create(&self.state.join("ledger").join(name), text.as_bytes())?;
+            }
+        }
+        self.create(&self.entry_path(number), sealed)
+    }
+
+    pub fn keep(&self, object: &[u8]) -> Result<(), Failure> {
+        let path = self.object_path(&Digest::of(object));
+        if path.exists() { Ok(()) } else { self.create(&path, object).map(drop) }
+    }
+
+    /// False if the file is there already.
+    fn create(&self, path: &Path, bytes: &[u8]) -> Result<bool, Failure> {
+        let folder = path.parent().unwrap_or(path);
+        let write = || {
+            let new_folders: Vec<_> = folder.ancestors().take_while(|it| !it.exists()).collect();
+            fs::create_dir_all(folder)?;
+            let usual = fs::Permissions::from_mode(0o666);
+            let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(path).map_err(|error| error.error)?;
+            // A name is safe from a power cut only once its folder is.
+            let parents = new_folders.iter().filter_map(|it| it.parent()).filter(|it| it.exists());
+            parents.chain([folder]).try_for_each(|it| File::open(it)?.sync_all())
+        };
+        match write() {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && path.exists() => Ok(false),
+            Err(error) => Err(failed("write", path, &error)),
+        }
+    }
+}

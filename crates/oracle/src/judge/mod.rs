@@ -1,0 +1,430 @@
+//! The oracles. They read recorded history, and do no I/O.
+
+pub mod futures;
+mod known;
+mod predict;
+mod read_back;
+mod seen;
+mod words;
+mod worlds;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::evidence::Oracle;
+use blindgate_contract::history::{Exchange, Observation, Reply};
+use blindgate_contract::pattern::Ids;
+use blindgate_contract::step::Ask;
+use blindgate_contract::{Check, ClaimId, Contract, Response};
+use itertools::Itertools;
+
+use worlds::{Event, Fit, Worlds};
+
+use crate::model::{Branch, Spot, State};
+use crate::plan::Goal;
+use crate::verifier::Verifier;
+
+pub use predict::{Predictor, Question};
+pub use read_back::as_response;
+pub use seen::Seen;
+pub use words::mismatch;
+
+/// A violation.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub claim: ClaimId,
+    pub oracle: Oracle,
+    /// The operations of the step at which things first went wrong.
+    pub culprit: String,
+    /// The branches of that step, by which a known finding is told.
+    pub spots: Vec<Spot>,
+    pub expected: String,
+    pub observed: String,
+}
+
+/// What one sequence showed.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub findings: Vec<Finding>,
+    pub activations: BTreeMap<(ClaimId, Oracle), u64>,
+    pub goals: BTreeSet<Goal>,
+    /// Of the latest read-back.
+    pub observations: Vec<Observation>,
+    /// The model no longer knows the app's state.
+    pub diverged: bool,
+    pub over_budget: bool,
+    /// The violations that are listed as known, by their place in that list.
+    pub known: Vec<usize>,
+    /// The listed findings whose branch a step of this world may have taken.
+    pub near: BTreeSet<usize>,
+    /// The goals that a known finding stood in the way of.
+    pub excused: BTreeSet<Goal>,
+}
+
+impl Notes {
+    /// Known or not.
+    pub fn violations(&self) -> usize {
+        self.findings.len() + self.known.len()
+    }
+}
+
+/// Whom a wrong answer or a wrong state is laid to.
+#[derive(Clone)]
+struct Blame {
+    claim: ClaimId,
+    culprit: String,
+    spots: Vec<Spot>,
+    /// A reset, race or fault answers for all that is wrong after it, whichever read notices.
+    check: Option<Check>,
+}
+
+/// The possible states at some point, and the numbers of findings and of known ones until then.
+pub struct Checkpoint(worlds::Checkpoint, usize, usize);
+
+/// Judges one sequence, as its history comes in.
+pub struct Judge<'b> {
+    verifier: &'b Verifier,
+    worlds: Worlds<'b>,
+    blame: Blame,
+    last_spots: Vec<Spot>,
+    /// Whether a wrong read just after the reset may be the reset's doing.
+    could_be_left_over: bool,
+    /// What the first side of a relation ended in.
+    first_side: Option<Vec<String>>,
+    pub notes: Notes,
+}
+
+/// How `response` to `call` departs from the OpenAPI description, where that has a say.
+pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Option<Option<String>> {
+    let operation = contract.api.operations.get(&*call.operation)?;
+    let has_a_say = match call.demand() {
+        Some(Demand::NoCrash | Demand::Absence) => false,
+        // A description need not list every refusal, and no model has said which one is due.
+        Some(Demand::Conformance | Demand::Rejection | Demand::NoEntry) => {
+            response.status < 300 || operation.describes(response.status)
+        }
+        _ => true,
+    };
+    (has_a_say && !predict::breaks_path(contract, call)).then(|| operation.departure(response))
+}
+
+impl<'b> Judge<'b> {
+    pub fn new(verifier: &'b Verifier) -> Self {
+        let worlds = Worlds::new(Predictor::new(&verifier.contract, &verifier.model));
+        Self {
+            verifier,
+            worlds,
+            blame: Self::blame_reset(verifier),
+            last_spots: Vec::new(),
+            could_be_left_over: false,
+            first_side: None,
+            notes: Notes::default(),
+        }
+    }
+
+    fn blame_reset(verifier: &Verifier) -> Blame {
+        let claim = verifier.contract.claims.blamed_for(Check::Reset).clone();
+        Blame {
+            claim,
+            culprit: "the reset".to_owned(),
+            spots: Vec::new(),
+            check: Some(Check::Reset),
+        }
+    }
+
+    pub fn state(&self) -> &State {
+        self.worlds.state()
+    }
+
+    pub fn ids(&self) -> Ids {
+        self.worlds.ids()
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.worlds.has_pending()
+    }
+
+    pub fn openings(&mut self) -> Result<usize, BadInput> {
+        self.worlds.openings()
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.worlds.checkpoint(), self.notes.findings.len(), self.notes.known.len())
+    }
+
+    /// Forgets what the model made of the read-backs since `checkpoint`.
+    pub fn rewind(&mut self, Checkpoint(worlds, findings, known): Checkpoint) {
+        self.notes.known.truncate(known);
+        self.worlds.rewind(worlds);
+        let since = self.notes.findings.split_off(findings).into_iter();
+        self.notes.findings.extend(
+            since.filter(|finding| !matches!(finding.oracle, Oracle::Model | Oracle::Rows)),
+        );
+        self.notes.diverged = false;
+    }
+
+    /// The world starts over. `tokenless` are the model's callers for whom there is no token.
+    pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str], is_first: bool) {
+        self.could_be_left_over = !is_first;
+        self.last_spots.clear();
+        self.notes.near.clear();
+        self.worlds = Worlds::new(Predictor::new(&self.verifier.contract, &self.verifier.model));
+        self.blame = Self::blame_reset(self.verifier);
+        let claim = self.blame.claim.clone();
+        let response = exchange.and_then(|exchange| self.vet(exchange));
+        if let Some(response) = response.filter(|response| !(200..300).contains(&response.status)) {
+            self.diverge(
+                claim,
+                Oracle::Model,
+                "the reset succeeds".to_owned(),
+                response.to_string(),
+            );
+        } else if !tokenless.is_empty() && !self.notes.diverged {
+            let has_login = self.verifier.contract.deployment.login.operation.is_some();
+            let giver = if has_login { "login" } else { "reset" };
+            let observed = format!("no usable token for {}", tokenless.iter().format(", "));
+            self.diverge(
+                claim,
+                Oracle::Model,
+                format!("the {giver} hands out a token for every caller"),
+                observed,
+            );
+        }
+    }
+
+    /// From here on, whatever goes wrong is laid to this race or fault.
+    pub fn under(&mut self, check: Check, asks: &[Ask]) {
+        let claim = self.verifier.contract.claims.blamed_for(check).clone();
+        let culprit = asks.iter().map(|ask| &ask.call.operation).sorted().dedup().join(", ");
+        // Harm between two requests is laid to the one before.
+        let spots = if asks.is_empty() { self.last_spots.clone() } else { Vec::new() };
+        self.blame = Blame { claim, culprit, spots, check: Some(check) };
+    }
+
+    /// One request, or several that overlapped.
+    pub fn step(&mut self, exchanges: &[Exchange]) -> Result<(), BadInput> {
+        let questions = exchanges
+            .iter()
+            .map(|exchange| Question::Call(exchange.ask.call.clone()))
+            .collect_vec();
+        let alone = matches!(self.blame.check, None | Some(Check::Reset));
+        if let ([exchange], true) = (exchanges, alone) {
+            let claim = self.claim_of(&questions[0])?.unwrap_or_else(|| self.blame.claim.clone());
+            let culprit = exchange.ask.call.operation.to_string();
+            self.blame = Blame { claim, culprit, spots: Vec::new(), check: None };
+        }
+        self.last_spots = exchanges.iter().flat_map(|it| self.spots_of(&it.ask.call)).collect();
+        if self.blame.spots.is_empty() {
+            self.blame.spots = self.last_spots.clone();
+        }
+        self.notes.near.extend(self.listed_at(&self.last_spots));
+        let mut events = Vec::new();
+        for (exchange, question) in exchanges.iter().zip(&questions) {
+            // A server may hang up on a request that is too large for it.
+            if exchange.ask.call.demand() != Some(Demand::NoCrash)
+                || !matches!(exchange.reply, Reply::Lost)
+            {
+                let response = self.vet(exchange);
+                events.push(Event {
+                    question,
+                    response,
+                    sent: exchange.sent,
+                    ended: exchange.ended,
+                });
+            }
+        }
+        if self.notes.diverged {
+            return Ok(());
+        }
+        let claim = self.blame.claim.clone();
+        self.worlds.tried = self.verifier.lists_any().then(Vec::new);
+        let fit = self.worlds.observe(&events)?;
+        let tried = self.worlds.tried.take().unwrap_or_default();
+        self.notes.near.extend(self.listed_at(&tried));
+        match (fit, exchanges) {
+            (Fit::OverBudget, _) => self.notes.over_budget = true,
+            (Fit::Yes { sites, .. }, [exchange]) if alone && exchange.response().is_some() => {
+                if exchange.response().is_some_and(|it| is_informative(&exchange.ask.call, it)) {
+                    self.activate_call(&exchange.ask.call, &sites);
+                }
+            }
+            (Fit::Yes { .. }, _) => {}
+            (Fit::No(allowed), [exchange]) => {
+                let (expected, observed) = words::mismatch(&allowed, exchange.response());
+                // A wrong read that does not block must not end the play that other claims need.
+                let blocks = !self.is_minor(&claim)
+                    && self.verifier.known_at(&claim, &self.blame.spots).is_none();
+                self.notes.diverged = blocks || !self.worlds.predictor.is_read(&questions[0]);
+                self.violate(claim, Oracle::Model, expected, observed);
+            }
+            (Fit::No(_), _) => {
+                let expected =
+                    "answers that some order of these requests, one at a time, would give";
+                self.diverge(claim, Oracle::Model, expected.to_owned(), words::answers(exchanges));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_minor(&self, claim: &ClaimId) -> bool {
+        !self.verifier.contract.claims.severity(claim).blocks()
+    }
+
+    /// The claim that the answer to `question` would serve now.
+    fn claim_of(&mut self, question: &Question) -> Result<Option<ClaimId>, BadInput> {
+        let (model, state) = (&self.verifier.model, self.state().clone());
+        let call = match question {
+            Question::View(index) => return Ok(model.views[*index].claim.clone()),
+            Question::Call(call) => call,
+        };
+        let site = self.worlds.predictor.predict(&state, question)?.first().and_then(|p| p.site);
+        Ok(match (site, call.demand()) {
+            (Some(site), None | Some(Demand::Refusal)) => Some(model.claim(site).clone()),
+            _ => Some(self.verifier.contract.claims.blamed_for(check_of_alteration(call)).clone()),
+        })
+    }
+
+    /// The checks that need no model. Returns the answer, if there is one to judge.
+    fn vet<'e>(&mut self, exchange: &'e Exchange) -> Option<&'e Response> {
+        let contract = &self.verifier.contract;
+        let call = &exchange.ask.call;
+        let schema = contract.claims.served_by(Check::Conformance);
+        if let (Reply::Answer(response), Some(claim)) = (&exchange.reply, schema) {
+            // The contract itself allows this status here, whether or not openapi.yaml lists it.
+            let operation = contract.api.operations.get(&*call.operation);
+            let unlisted =
+                exchange.excused && operation.is_some_and(|it| !it.describes(response.status));
+            match departure(contract, call, response).filter(|_| !unlisted) {
+                None => {}
+                Some(None)
+                    if !is_informative(call, response)
+                        || call.demand() == Some(Demand::NoEntry) => {}
+                Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
+                Some(Some(observed)) => {
+                    let expected =
+                        format!("an answer to {} that fits openapi.yaml", call.operation);
+                    let culprit = call.operation.to_string();
+                    let any_branch = Spot { operation: call.operation.clone(), site: None };
+                    let spots = [vec![any_branch], self.spots_of(call)].concat();
+                    self.note(Finding {
+                        claim: claim.clone(),
+                        oracle: Oracle::Schema,
+                        culprit,
+                        spots,
+                        expected,
+                        observed,
+                    });
+                }
+            }
+        }
+        let after_fault = matches!(self.blame.check, Some(Check::Faults | Check::Restarts));
+        let oracle = match &exchange.reply {
+            _ if exchange.excused => return None,
+            Reply::Answer(response)
+                if !(after_fault && contract.deployment.means_unavailable(response.status)) =>
+            {
+                return Some(response);
+            }
+            Reply::Garbage(_) => Oracle::Schema,
+            _ => Oracle::Liveness,
+        };
+        let seconds = &contract.deployment.seconds;
+        let (claim, expected) = match contract
+            .claims
+            .served_by(Check::Recovery)
+            .filter(|_| after_fault)
+        {
+            Some(claim) => (
+                claim,
+                format!("{call} is answered again within {:?} of the fault's end", seconds.recover),
+            ),
+            None => (&self.blame.claim, format!("{call} is answered within {:?}", seconds.answer)),
+        };
+        self.diverge(claim.clone(), oracle, expected, exchange.reply.to_string());
+        None
+    }
+
+    fn activate_call(&mut self, call: &Call, sites: &[usize]) {
+        for site in sites {
+            let branch = Branch { operation: call.operation.clone(), site: *site };
+            self.activate(self.verifier.model.claim(*site), Oracle::Model, Goal::Branch(branch));
+        }
+        if call.demand() == Some(Demand::NoEntry) {
+            self.notes.goals.insert(Goal::TurnedAway(call.operation.clone()));
+        }
+        // Only the schema can show that an answer conforms.
+        if call.demand().is_some_and(|demand| demand != Demand::Conformance) {
+            self.activate_check(check_of_alteration(call), Oracle::Model);
+        }
+    }
+
+    pub fn activate_check(&mut self, check: Check, oracle: Oracle) {
+        if let Some(claim) = self.verifier.contract.claims.served_by(check) {
+            self.activate(claim, oracle, Goal::Check(check));
+        }
+    }
+
+    fn activate(&mut self, claim: &ClaimId, oracle: Oracle, goal: Goal) {
+        self.count(claim, oracle);
+        self.notes.goals.insert(goal);
+    }
+
+    /// An activation that reaches no goal: the app's own views never pass a claim.
+    fn count(&mut self, claim: &ClaimId, oracle: Oracle) {
+        *self.notes.activations.entry((claim.clone(), oracle)).or_default() += 1;
+    }
+
+    /// Keeps the first finding of each claim and oracle.
+    pub fn note(&mut self, finding: Finding) {
+        if !self.is_known(&finding)
+            && !self
+                .notes
+                .findings
+                .iter()
+                .any(|f| (&f.claim, f.oracle) == (&finding.claim, finding.oracle))
+        {
+            self.notes.findings.push(finding);
+        }
+    }
+
+    fn violate(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
+        self.note(Finding {
+            claim,
+            oracle,
+            culprit: self.blame.culprit.clone(),
+            spots: self.blame.spots.clone(),
+            expected,
+            observed,
+        });
+    }
+
+    /// A violation after which the model does not know the app's state.
+    pub fn diverge(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
+        self.violate(claim, oracle, expected, observed);
+        self.notes.diverged = true;
+    }
+}
+
+/// Whether the answer to a sample shows what it was sent to show. A caller who is turned away
+/// learns nothing of the form, and any other refusal says nothing of the token.
+fn is_informative(call: &Call, response: &Response) -> bool {
+    let is_turned_away = matches!(response.status, 300..=399 | 401 | 403);
+    match call.demand() {
+        Some(Demand::NoEntry) => is_turned_away,
+        Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,
+        _ => true,
+    }
+}
+
+fn check_of_alteration(call: &Call) -> Check {
+    match call.demand() {
+        Some(Demand::Absence) => Check::Production,
+        Some(Demand::Conformance) => Check::Conformance,
+        Some(Demand::NoEntry) => Check::Tokens,
+        _ => Check::Malformed,
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,129 @@
+//! What the model and the contract allow as the answer to a question, in a given state.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::{Call, Demand, RequestEdit};
+use blindgate_contract::pattern::Answer;
+use blindgate_contract::{Contract, Location};
+use itertools::Itertools;
+
+use crate::model::{Model, State};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Question {
+    Call(Call),
+    /// The rows of the model's view with this index, as if a 200 had brought them.
+    View(usize),
+}
+
+#[derive(Debug)]
+pub struct Prediction {
+    /// None where the contract answers, and not the model.
+    pub site: Option<usize>,
+    pub answer: Answer,
+    pub state: State,
+}
+
+pub struct Predictor<'b> {
+    pub contract: &'b Contract,
+    pub model: &'b Model,
+    known: HashMap<State, HashMap<Question, Rc<[Prediction]>>>,
+}
+
+/// Whether `call` is malformed in its path, which a router may refuse in its own way.
+pub fn breaks_path(contract: &Contract, call: &Call) -> bool {
+    let Some(RequestEdit::Set(key, _)) =
+        call.alteration.as_ref().map(|alteration| &alteration.edit)
+    else {
+        return false;
+    };
+    let input =
+        contract.api.operations.get(&*call.operation).and_then(|operation| operation.input(key));
+    input.is_some_and(|input| input.location == Location::Path)
+}
+
+impl<'b> Predictor<'b> {
+    pub fn new(contract: &'b Contract, model: &'b Model) -> Self {
+        Self { contract, model, known: HashMap::new() }
+    }
+
+    /// Whether `question` leaves the state alone, whatever the state.
+    pub fn is_read(&self, question: &Question) -> bool {
+        match question {
+            Question::Call(call) => self.model.is_read(call),
+            Question::View(_) => true,
+        }
+    }
+
+    pub fn keep_only(&mut self, is_live: impl Fn(&State) -> bool) {
+        self.known.retain(|state, _| is_live(state));
+    }
+
+    pub fn predict(
+        &mut self,
+        state: &State,
+        question: &Question,
+    ) -> Result<Rc<[Prediction]>, BadInput> {
+        self.prepare(state, &[question])?;
+        Ok(self.known[state][question].clone())
+    }
+
+    /// Works out many predictions at once, which loads the state into the model only once.
+    pub fn prepare(&mut self, state: &State, questions: &[&Question]) -> Result<(), BadInput> {
+        let (contract, model) = (self.contract, self.model);
+        let known = self.known.entry(state.clone()).or_default();
+        let new = questions
+            .iter()
+            .filter(|question| !known.contains_key(question))
+            .unique()
+            .collect_vec();
+        if new.is_empty() {
+            return Ok(());
+        }
+        model.visit(state, |session| {
+            let unchanged = |site, answer| vec![Prediction { site, answer, state: state.clone() }];
+            let plain = |statuses: Range<u16>| unchanged(None, Answer::new(statuses, None));
+            for question in new {
+                let predictions = match question {
+                    Question::View(index) => {
+                        unchanged(None, Answer::new([200], Some(session.rows(*index)?)))
+                    }
+                    Question::Call(call) => match call.demand() {
+                        Some(Demand::NoCrash | Demand::Conformance) => plain(200..500),
+                        Some(Demand::Absence) => plain(404..405),
+                        Some(Demand::Rejection) => plain(400..500),
+                        // A redirect leads to a login page.
+                        Some(Demand::NoEntry) => plain(300..500),
+                        Some(Demand::Refusal) => match session.refusal(call)? {
+                            Some((site, answer)) => unchanged(Some(site), answer),
+                            None => unchanged(None, malformed(contract, call)),
+                        },
+                        None | Some(Demand::NoDifference) => {
+                            (session.effects(state, call)?.into_iter())
+                                .map(|e| Prediction {
+                                    site: Some(e.site),
+                                    answer: e.answer,
+                                    state: e.state,
+                                })
+                                .collect()
+                        }
+                    },
+                };
+                known.insert((*question).clone(), predictions.into());
+            }
+            Ok(())
+        })
+    }
+}
+
+fn malformed(contract: &Contract, call: &Call) -> Answer {
+    let rule = &contract.deployment.malformed;
+    match rule.status {
+        None => Answer::new(400..500, None),
+        Some(status) if breaks_path(contract, call) => Answer::new([status, 404], None),
+        Some(status) => Answer::new([status], rule.body.clone()),
+    }
+}

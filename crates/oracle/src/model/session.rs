@@ -1,0 +1,387 @@
+//! Plays calls on the model.
+
+use std::cell::Cell;
+
+use anyhow::{Context, anyhow, ensure};
+use blindgate_base::source::{BadInput, Source};
+use blindgate_contract::call::{Call, Caller};
+use blindgate_contract::pattern::{ASCENDING, Answer, ONE_OF, UNORDERED};
+use serde_json::Value as Json;
+use starlark::environment::Module;
+use starlark::eval::Evaluator;
+use starlark::values::tuple::TupleRef;
+use starlark::values::{UnpackValue, Value};
+
+use super::builtins::{EXPECTED, Trace};
+use super::declare::slot;
+use super::state::{from_json, to_json};
+use super::{Model, State, WHO, syntax};
+
+/// What `guard` sees as the caller when the token is nobody's.
+const STRANGER: &str = "<stranger>";
+/// The interpreter reports after every thousand calls and turns of a loop.
+const MAX_THOUSANDS: u32 = 5_000;
+const MAX_HEAP_BYTES: usize = 128 << 20;
+const MAX_OUTCOMES: usize = 64;
+
+/// A comparison, and how it came out: between integers the left less the right, cut off at ±2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Mark {
+    pub place: u32,
+    pub gap: i8,
+}
+
+/// One thing that a call may do.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    pub site: usize,
+    pub answer: Answer,
+    pub state: State,
+    pub made: Vec<String>,
+}
+
+/// What the planner needs of a call. It leaves out the body, which costs the most.
+#[derive(Debug)]
+pub struct Glimpse {
+    pub site: usize,
+    pub status: u16,
+    pub made: Vec<String>,
+    pub marks: Vec<Mark>,
+}
+
+/// Stops an endless model.
+#[derive(Default)]
+pub(super) struct Budget {
+    thousands: Cell<u32>,
+}
+
+impl Budget {
+    pub fn evaluator<'v, 'a, 'e>(&'a self, module: &'a Module<'v>) -> Evaluator<'v, 'a, 'e> {
+        let mut eval = Evaluator::new(module);
+        // It fails only when a limit is zero or was set before.
+        _ = eval.set_max_heap_size(MAX_HEAP_BYTES);
+        eval.set_check_cancelled(Box::new(|| {
+            self.thousands.replace(self.thousands.get() + 1) > MAX_THOUSANDS
+        }));
+        eval
+    }
+
+    pub fn blame(&self, source: &Source, error: &starlark::Error, line: usize) -> BadInput {
+        let mut blame = syntax::blame(source, error, line);
+        if self.thousands.get() > MAX_THOUSANDS {
+            blame.problem = format!(
+                "the model was stopped after {} million turns of its loops",
+                MAX_THOUSANDS / 1000
+            );
+            blame.remedy =
+                "look for a loop without an end here, or in the function that this line names"
+                    .to_owned();
+        }
+        blame
+    }
+}
+
+/// The model with a live state, which calls change in place.
+pub struct Session<'v, 'a, 'e> {
+    model: &'a Model,
+    eval: Evaluator<'v, 'a, 'e>,
+    trace: &'a Trace,
+    budget: &'a Budget,
+    operations: Vec<Option<Value<'v>>>,
+    guard: Option<Value<'v>>,
+    state: Value<'v>,
+}
+
+struct Expected<'v> {
+    site: usize,
+    statuses: Vec<u16>,
+    body: Value<'v>,
+    headers: Value<'v>,
+}
+
+impl Model {
+    pub fn visit<T>(
+        &self,
+        state: &State,
+        work: impl for<'v, 'a, 'e> FnOnce(&mut Session<'v, 'a, 'e>) -> Result<T, BadInput>,
+    ) -> Result<T, BadInput> {
+        Module::with_temp_heap(|module| {
+            let (trace, budget) = (Trace::default(), Budget::default());
+            let mut eval = budget.evaluator(&module);
+            eval.extra = Some(&trace);
+            // The state is no root that the collector knows of.
+            eval.disable_gc();
+            let state = state.alloc(module.heap());
+            let operations = vec![None; self.operations.len()];
+            work(&mut Session {
+                model: self,
+                eval,
+                trace: &trace,
+                budget: &budget,
+                operations,
+                guard: None,
+                state,
+            })
+        })
+    }
+
+    /// For each call on its own, all that it may do in `state`.
+    pub fn effects(&self, state: &State, calls: &[&Call]) -> Result<Vec<Vec<Effect>>, BadInput> {
+        self.visit(state, |session| calls.iter().map(|call| session.effects(state, call)).collect())
+    }
+
+    /// The first thing that `call` may do in `state`.
+    pub fn effect(&self, state: &State, call: &Call) -> Result<Effect, BadInput> {
+        self.visit(state, |session| session.effect(state, call))
+    }
+}
+
+impl<'v> Session<'v, '_, '_> {
+    fn function(&self, name: &str) -> Result<Value<'v>, BadInput> {
+        let function = self.model.module.get(name).map_err(|error| self.error(1, &error))?;
+        Ok(self.eval.heap().access_owned_frozen_value(&function))
+    }
+
+    fn error(&self, line: usize, error: &anyhow::Error) -> BadInput {
+        self.model.source.error(line, error, "correct the model; see docs/model.md")
+    }
+
+    fn run(
+        &mut self,
+        line: usize,
+        function: Value<'v>,
+        plain: &[Value<'v>],
+        named: &[(&str, Value<'v>)],
+    ) -> Result<Value<'v>, BadInput> {
+        self.budget.thousands.set(0);
+        let result = self.eval.eval_function(function, plain, named);
+        result.map_err(|error| self.budget.blame(&self.model.source, &error, line))
+    }
+
+    pub(super) fn start(&mut self) -> Result<State, BadInput> {
+        let lines = self.model.source.text.lines();
+        let line = lines.take_while(|line| !line.starts_with("def start")).count() + 1;
+        self.state = self.run(line, self.function("start")?, &[], &[])?;
+        self.snapshot(line)
+    }
+
+    /// The live state. An error in it is blamed on `line`.
+    pub fn snapshot(&self, line: usize) -> Result<State, BadInput> {
+        State::snapshot(self.state).map_err(|error| self.error(line, &error))
+    }
+
+    fn who(&self, who: &Caller) -> Value<'v> {
+        match who {
+            Caller::Nobody => Value::new_none(),
+            Caller::Named(name) => self.eval.heap().alloc(&**name),
+            Caller::Forged(..) => self.eval.heap().alloc(STRANGER),
+        }
+    }
+
+    fn ask_guard(&mut self, call: &Call) -> Result<Option<Expected<'v>>, BadInput> {
+        if !self.model.has_guard {
+            return Ok(None);
+        }
+        let guard = self.guard.map_or_else(|| self.function("guard"), Ok)?;
+        self.guard = Some(guard);
+        let arguments = [self.eval.heap().alloc(&*call.operation), self.who(&call.who)];
+        let result = self.run(1, guard, &arguments, &[])?;
+        (!result.is_none()).then(|| self.expected(result, 1, "guard")).transpose()
+    }
+
+    /// The site and the answer with which `guard` refuses the caller, if it does.
+    pub fn refusal(&mut self, call: &Call) -> Result<Option<(usize, Answer)>, BadInput> {
+        self.ask_guard(call)?.map(|expected| self.answer_of(expected)).transpose()
+    }
+
+    fn play(&mut self, call: &Call) -> Result<Expected<'v>, BadInput> {
+        self.trace.label.set(call.label);
+        self.trace.chosen.set(0);
+        self.trace.made.borrow_mut().clear();
+        self.trace.marks.borrow_mut().clear();
+        if let Some(ms) = call.wait {
+            let seconds = self.eval.heap().alloc(f64::from(ms) / 1000.0);
+            self.run(1, self.function("elapse")?, &[self.state, seconds], &[])?;
+        }
+        if let Some(refusal) = self.ask_guard(call)? {
+            return Ok(refusal);
+        }
+        let model = self.model;
+        let (index, _, operation) =
+            model.operations.get_full(&call.operation).ok_or_else(|| {
+                self.error(1, &anyhow!("the model has no operation `{}`", call.operation))
+            })?;
+        let function =
+            self.operations[index].map_or_else(|| self.function(&slot("operation", index)), Ok)?;
+        self.operations[index] = Some(function);
+        let heap = self.eval.heap();
+        let value =
+            |key| call.arguments.get(key).map_or(Value::new_none(), |json| from_json(json, heap));
+        let mut named: Vec<_> =
+            operation.arguments.iter().map(|(key, _)| (key.as_str(), value(key))).collect();
+        if !operation.callers.is_empty() {
+            named.push((WHO, self.who(&call.who)));
+        }
+        let result = self.run(operation.line, function, &[self.state], &named)?;
+        self.expected(result, operation.line, call)
+    }
+
+    fn expected(
+        &self,
+        result: Value<'v>,
+        line: usize,
+        of: impl std::fmt::Display,
+    ) -> Result<Expected<'v>, BadInput> {
+        let parts = TupleRef::from_value(result).map(TupleRef::content);
+        let parsed = match parts {
+            Some([tag, site, status, body, headers]) if tag.unpack_str() == Some(EXPECTED) => {
+                let site = usize::unpack_value(*site).ok().flatten();
+                site.filter(|site| *site < self.model.sites.len())
+                    .map(|site| (site, *status, *body, *headers))
+            }
+            _ => None,
+        };
+        let (site, status, body, headers) = parsed.ok_or_else(|| {
+            let problem =
+                format!("{of} returned {}", blindgate_base::text::clip(&result.to_repr(), 60));
+            self.model.source.error(
+                line,
+                problem,
+                "end every path of the function in `return expect(...)`",
+            )
+        })?;
+        let statuses =
+            statuses(status).map_err(|error| self.error(self.model.sites[site].line, &error))?;
+        Ok(Expected { site, statuses, body, headers })
+    }
+
+    fn answer_of(
+        &self,
+        Expected { site, statuses, body, headers }: Expected<'v>,
+    ) -> Result<(usize, Answer), BadInput> {
+        let body = (!body.is_none()).then(|| to_json(body)).transpose();
+        let blame = |error| self.error(self.model.sites[site].line, &error);
+        let headers = match to_json(headers).map_err(blame)? {
+            Json::Null => Default::default(),
+            Json::Object(named) => named,
+            _ => return Err(blame(anyhow!("`headers` is a dict of names and patterns"))),
+        };
+        Ok((site, Answer { statuses, body: body.map_err(blame)?, headers }))
+    }
+
+    /// Plays `call` in place, taking the first option of every `choose`.
+    pub fn glimpse(&mut self, call: &Call) -> Result<Glimpse, BadInput> {
+        self.trace.choices.borrow_mut().clear();
+        let Expected { site, statuses, .. } = self.play(call)?;
+        Ok(Glimpse {
+            site,
+            status: statuses[0],
+            made: self.trace.made.take(),
+            marks: self.trace.marks.take(),
+        })
+    }
+
+    /// Plays `call` with the present choices, and puts the live state back to `before`.
+    fn try_out(&mut self, before: &State, call: &Call) -> Result<Effect, BadInput> {
+        let expected = self.play(call)?;
+        let (site, answer) = self.answer_of(expected)?;
+        let mut state = before.clone();
+        if !before.is(self.state) {
+            let line = self.model.sites[site].line;
+            if self.model.is_read(call) {
+                let problem = format!("`{}` is a read, but changed the state", call.operation);
+                return Err(self.model.source.error(
+                    line,
+                    problem,
+                    "leave the state alone in a read",
+                ));
+            }
+            state = self.snapshot(line)?;
+            self.state = before.alloc(self.eval.heap());
+        }
+        Ok(Effect { site, answer, state, made: self.trace.made.take() })
+    }
+
+    fn effect(&mut self, before: &State, call: &Call) -> Result<Effect, BadInput> {
+        self.trace.choices.borrow_mut().clear();
+        self.try_out(before, call)
+    }
+
+    /// All that `call` may do, where the live state is `before` and stays so.
+    pub fn effects(&mut self, before: &State, call: &Call) -> Result<Vec<Effect>, BadInput> {
+        let mut effects = vec![self.effect(before, call)?];
+        while next_choices(&mut self.trace.choices.borrow_mut()) {
+            if effects.len() == MAX_OUTCOMES {
+                let line = self.model.sites[effects[0].site].line;
+                let problem = format!("`{}` has more than {MAX_OUTCOMES} outcomes", call.operation);
+                return Err(self.model.source.error(
+                    line,
+                    problem,
+                    "use matchers for what only the answer leaves open",
+                ));
+            }
+            effects.push(self.try_out(before, call)?);
+        }
+        Ok(effects)
+    }
+
+    /// The pattern for the rows of the model's view number `index`.
+    pub fn rows(&mut self, index: usize) -> Result<Json, BadInput> {
+        let view = &self.model.views[index];
+        let rows = self.run(view.line, self.function(&slot("view", index))?, &[self.state], &[])?;
+        let rows = to_json(rows).and_then(|rows| {
+            ensure!(rows.is_array(), "a view's function returns a list of rows");
+            Ok(rows)
+        });
+        let rows = rows.map_err(|error| self.error(view.line, &error))?;
+        Ok(match &view.order_by {
+            Some(column) => serde_json::json!({ASCENDING: rows, "by": column}),
+            None => serde_json::json!({UNORDERED: rows}),
+        })
+    }
+
+    /// Runs invariant number `index` on the app's answers. It returns what is wrong, if anything.
+    pub fn invariant(&mut self, index: usize, seen: &Json) -> Result<Option<String>, BadInput> {
+        let seen = from_json(seen, self.eval.heap());
+        let result = self.run(1, self.function(&slot("invariant", index))?, &[seen], &[])?;
+        match result.unpack_str() {
+            None if !result.is_none() => {
+                let rule = &self.model.invariants[index].rule;
+                let line =
+                    self.model.source.text.find(rule).map_or(1, |at| self.model.source.line_of(at));
+                let remedy =
+                    "return None when the rule holds, and else a string that says what was seen";
+                Err(self.model.source.error(
+                    line,
+                    format!("an invariant returned a {}", result.get_type()),
+                    remedy,
+                ))
+            }
+            wrong => Ok(wrong.map(str::to_owned)),
+        }
+    }
+}
+
+/// Counts on to the next combination of options, if there is one.
+fn next_choices(choices: &mut Vec<(usize, usize)>) -> bool {
+    while let Some((taken, options)) = choices.pop() {
+        if taken + 1 < options {
+            choices.push((taken + 1, options));
+            return true;
+        }
+    }
+    false
+}
+
+fn statuses(status: Value<'_>) -> anyhow::Result<Vec<u16>> {
+    let valid =
+        |number: i64| u16::try_from(number).ok().filter(|status| (100..600).contains(status));
+    let all = match status.unpack_i32() {
+        Some(one) => valid(one.into()).map(|one| vec![one]),
+        None => to_json(status)?[ONE_OF]
+            .as_array()
+            .filter(|all| !all.is_empty())
+            .and_then(|all| all.iter().map(|one| valid(one.as_i64()?)).collect()),
+    };
+    all.context("a status is a number from 100 to 599, or `one_of` several")
+}

@@ -1,0 +1,323 @@
+//! The model's state outside the interpreter, where it can be kept, compared and hashed.
+
+use std::collections::{BTreeSet, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use blindgate_contract::pattern::Ids;
+use itertools::Itertools;
+use serde_json::Value as Json;
+use starlark::values::dict::{AllocDict, DictRef};
+use starlark::values::float::StarlarkFloat;
+use starlark::values::list::{AllocList, ListRef};
+use starlark::values::tuple::{AllocTuple, TupleRef};
+use starlark::values::{Heap, UnpackValue, Value, ValueIdentity, ValueLike};
+
+use super::record::Record;
+
+const MAX_DEPTH: usize = 64;
+
+/// Cheap to clone and to hash.
+#[derive(Clone, Debug, Eq)]
+pub struct State {
+    hash: u64,
+    data: Arc<Data>,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+enum Data {
+    None,
+    Bool(bool),
+    Int(i64),
+    Float(u64),
+    Text(String),
+    List(Vec<Data>),
+    Tuple(Vec<Data>),
+    Dict(Vec<(Data, Data)>),
+    Record(Arc<[String]>, Vec<Data>),
+}
+
+/// What a step did to the state.
+#[derive(Debug, Default)]
+pub struct Difference {
+    /// The paths of the values that it replaced or removed.
+    pub rewritten: BTreeSet<String>,
+    /// The paths of the lists that it made longer.
+    pub extended: BTreeSet<String>,
+    /// The keys on the way to a change, and the texts in and beside it.
+    pub mentions: BTreeSet<String>,
+}
+
+impl PartialEq for State {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && (Arc::ptr_eq(&self.data, &other.data) || self.data == other.data)
+    }
+}
+
+impl Hash for State {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.hash.hash(hasher);
+    }
+}
+
+impl State {
+    pub(super) fn empty() -> Self {
+        Self { hash: 0, data: Arc::new(Data::None) }
+    }
+
+    pub(super) fn snapshot(value: Value<'_>) -> Result<Self> {
+        let data = Data::of(value, &mut HashSet::new(), 0)?;
+        let mut hasher = DefaultHasher::new();
+        data.hash(&mut hasher);
+        Ok(Self { hash: hasher.finish(), data: Arc::new(data) })
+    }
+
+    pub(super) fn alloc<'v>(&self, heap: Heap<'v>) -> Value<'v> {
+        self.data.alloc(heap)
+    }
+
+    /// Whether `value` is still this state. Much quicker than a snapshot.
+    pub(super) fn is(&self, value: Value<'_>) -> bool {
+        self.data.is(value)
+    }
+
+    /// A hash of the state with the app's ids in place of their symbols. Two states with the same
+    /// one differ only in which call is held to have made an id.
+    pub fn fingerprint(&self, ids: &Ids) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.data.feed(ids, &mut hasher);
+        ids.chosen().for_each(|id| id.hash(&mut hasher));
+        hasher.finish()
+    }
+
+    /// Where two later states differ, by the places of this one's top-level fields or keys. All
+    /// that lies elsewhere is one more part.
+    pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<usize> {
+        const ELSEWHERE: usize = usize::MAX;
+        match [self, one, other].map(|state| &*state.data) {
+            _ if one == other => BTreeSet::new(),
+            [_, Data::Record(names, old), Data::Record(same, new)] if names == same => {
+                old.iter().zip(new).positions(|(old, new)| old != new).collect()
+            }
+            [Data::Dict(start), Data::Dict(old), Data::Dict(new)] => {
+                let [old, new] = [old, new].map(HashSet::<_>::from_iter);
+                let place = |(key, _): &&(Data, Data)| start.iter().position(|it| it.0 == *key);
+                old.symmetric_difference(&new).map(|it| place(it).unwrap_or(ELSEWHERE)).collect()
+            }
+            _ => [ELSEWHERE].into(),
+        }
+    }
+
+    pub fn difference(&self, after: &Self) -> Difference {
+        let mut difference = Difference::default();
+        difference.add(&self.data, &after.data, "");
+        difference
+    }
+}
+
+fn integer(value: Value<'_>) -> Option<i64> {
+    i64::unpack_value(value).ok().flatten()
+}
+
+impl Data {
+    fn of<'v>(
+        value: Value<'v>,
+        seen: &mut HashSet<ValueIdentity<'v>>,
+        depth: usize,
+    ) -> Result<Self> {
+        if let Some(text) = value.unpack_str() {
+            return Ok(Self::Text(text.to_owned()));
+        } else if let Some(number) = integer(value) {
+            return Ok(Self::Int(number));
+        } else if let Some(flag) = value.unpack_bool() {
+            return Ok(Self::Bool(flag));
+        } else if value.is_none() {
+            return Ok(Self::None);
+        } else if let Some(number) = value.downcast_ref::<StarlarkFloat>() {
+            return Ok(Self::Float(number.0.to_bits()));
+        }
+        ensure!(depth < MAX_DEPTH, "the state is nested more than {MAX_DEPTH} deep");
+        let can_change = value.unpack_frozen().is_none() && TupleRef::from_value(value).is_none();
+        ensure!(
+            !can_change || seen.insert(value.identity()),
+            "the state holds one {} in two places; keep it in one, and its key in the other",
+            value.get_type()
+        );
+        let mut part = |value: Value<'v>| Self::of(value, seen, depth + 1);
+        Ok(if let Some(list) = ListRef::from_value(value) {
+            Self::List(list.iter().map(part).try_collect()?)
+        } else if let Some(tuple) = TupleRef::from_value(value) {
+            Self::Tuple(tuple.iter().map(part).try_collect()?)
+        } else if let Some(dict) = DictRef::from_value(value) {
+            Self::Dict(dict.iter().map(|(k, v)| Ok((part(k)?, part(v)?))).collect::<Result<_>>()?)
+        } else if let Some(record) = value.downcast_ref::<Record>() {
+            let values = record.values.borrow().iter().copied().map(part).try_collect()?;
+            Self::Record(record.names.clone(), values)
+        } else {
+            bail!("the state cannot hold this {}", value.get_type())
+        })
+    }
+
+    fn alloc<'v>(&self, heap: Heap<'v>) -> Value<'v> {
+        let all = |items: &[Self]| items.iter().map(|item| item.alloc(heap)).collect_vec();
+        match self {
+            Self::None => Value::new_none(),
+            Self::Bool(flag) => Value::new_bool(*flag),
+            Self::Int(number) => heap.alloc(*number),
+            Self::Float(bits) => heap.alloc(f64::from_bits(*bits)),
+            Self::Text(text) => heap.alloc(text.as_str()),
+            Self::List(items) => heap.alloc(AllocList(all(items))),
+            Self::Tuple(items) => heap.alloc(AllocTuple(all(items))),
+            Self::Dict(entries) => {
+                heap.alloc(AllocDict(entries.iter().map(|(k, v)| (k.alloc(heap), v.alloc(heap)))))
+            }
+            Self::Record(names, values) => Record::alloc(heap, names.clone(), all(values)),
+        }
+    }
+
+    fn is(&self, value: Value<'_>) -> bool {
+        let all = |items: &[Self], values: &[Value<'_>]| {
+            items.len() == values.len() && items.iter().zip(values).all(|(item, v)| item.is(*v))
+        };
+        match self {
+            Self::None => value.is_none(),
+            Self::Bool(flag) => value.unpack_bool() == Some(*flag),
+            Self::Int(number) => integer(value) == Some(*number),
+            Self::Float(bits) => {
+                value.downcast_ref::<StarlarkFloat>().is_some_and(|n| n.0.to_bits() == *bits)
+            }
+            Self::Text(text) => value.unpack_str() == Some(text),
+            Self::List(items) => {
+                ListRef::from_value(value).is_some_and(|v| all(items, v.content()))
+            }
+            Self::Tuple(items) => {
+                TupleRef::from_value(value).is_some_and(|v| all(items, v.content()))
+            }
+            Self::Dict(entries) => DictRef::from_value(value).is_some_and(|dict| {
+                dict.len() == entries.len()
+                    && entries.iter().zip(dict.iter()).all(|((k, v), (a, b))| k.is(a) && v.is(b))
+            }),
+            Self::Record(names, values) => (value.downcast_ref::<Record>()).is_some_and(|record| {
+                record.names == *names && all(values, &record.values.borrow())
+            }),
+        }
+    }
+
+    fn feed(&self, ids: &Ids, hasher: &mut DefaultHasher) {
+        match self {
+            Self::Text(text) => (ids.get(text).ok_or(text)).hash(hasher),
+            Self::List(items) | Self::Tuple(items) | Self::Record(_, items) => {
+                items.len().hash(hasher);
+                items.iter().for_each(|item| item.feed(ids, hasher));
+            }
+            Self::Dict(entries) => {
+                entries.len().hash(hasher);
+                entries.iter().flat_map(|(k, v)| [k, v]).for_each(|part| part.feed(ids, hasher));
+            }
+            plain => plain.hash(hasher),
+        }
+    }
+
+    fn texts(&self, into: &mut BTreeSet<String>) {
+        match self {
+            Self::Text(text) => _ = into.insert(text.clone()),
+            Self::List(items) | Self::Tuple(items) | Self::Record(_, items) => {
+                items.iter().for_each(|item| item.texts(into));
+            }
+            Self::Dict(entries) => entries.iter().for_each(|(_, value)| value.texts(into)),
+            _ => {}
+        }
+    }
+}
+
+impl Difference {
+    fn add(&mut self, before: &Data, after: &Data, path: &str) {
+        match (before, after) {
+            _ if before == after => {}
+            (Data::Record(names, old), Data::Record(same, new)) if names == same => {
+                for ((name, old), new) in names.iter().zip(old).zip(new) {
+                    self.add(old, new, &format!("{path}.{name}"));
+                    if let Data::Text(_) = new {
+                        new.texts(&mut self.mentions);
+                    }
+                }
+            }
+            (Data::Dict(old), Data::Dict(new)) => {
+                let value =
+                    |entries: &'_ [(Data, Data)], key| entries.iter().position(|(k, _)| k == key);
+                for key in old.iter().chain(new).map(|(key, _)| key).unique() {
+                    let before = value(old, key).map(|at| &old[at].1);
+                    let after = value(new, key).map(|at| &new[at].1);
+                    if before != after {
+                        key.texts(&mut self.mentions);
+                        let path = format!("{path}[{key:?}]");
+                        self.add(
+                            before.unwrap_or(&Data::None),
+                            after.unwrap_or(&Data::None),
+                            &path,
+                        );
+                    }
+                }
+            }
+            (Data::List(old), Data::List(new)) if new.starts_with(old) => {
+                self.extended.insert(path.to_owned());
+                new[old.len()..].iter().for_each(|item| item.texts(&mut self.mentions));
+            }
+            _ => {
+                self.rewritten.insert(path.to_owned());
+                before.texts(&mut self.mentions);
+                after.texts(&mut self.mentions);
+            }
+        }
+    }
+}
+
+/// A Starlark value as JSON. A record becomes an object.
+pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
+    fn convert(value: Value<'_>, depth: usize) -> Result<Json> {
+        ensure!(depth < MAX_DEPTH, "this value is nested more than {MAX_DEPTH} deep");
+        let part = |value| convert(value, depth + 1);
+        if let Some(text) = value.unpack_str() {
+            Ok(text.into())
+        } else if let Some(number) = integer(value) {
+            Ok(number.into())
+        } else if let Some(dict) = DictRef::from_value(value) {
+            let key = |key: Value<'_>| {
+                key.unpack_str().map(str::to_owned).context("a key in JSON must be a string")
+            };
+            dict.iter().map(|(k, v)| Ok((key(k)?, part(v)?))).collect()
+        } else if let Some(list) = ListRef::from_value(value) {
+            list.iter().map(part).collect()
+        } else if let Some(tuple) = TupleRef::from_value(value) {
+            tuple.iter().map(part).collect()
+        } else if let Some(record) = value.downcast_ref::<Record>() {
+            let values = record.values.borrow();
+            record
+                .names
+                .iter()
+                .zip(values.iter())
+                .map(|(k, v)| Ok((k.clone(), part(*v)?)))
+                .collect()
+        } else {
+            value.to_json_value().with_context(|| format!("JSON has no {}", value.get_type()))
+        }
+    }
+    convert(value, 0)
+}
+
+pub(super) fn from_json<'v>(json: &Json, heap: Heap<'v>) -> Value<'v> {
+    match json {
+        Json::Null => Value::new_none(),
+        Json::Bool(flag) => Value::new_bool(*flag),
+        Json::String(text) => heap.alloc(text.as_str()),
+        Json::Number(number) => match number.as_i64() {
+            Some(whole) => heap.alloc(whole),
+            None => heap.alloc(number.as_f64().unwrap_or(f64::NAN)),
+        },
+        Json::Array(items) => heap.alloc(AllocList(items.iter().map(|item| from_json(item, heap)))),
+        Json::Object(fields) => {
+            heap.alloc(AllocDict(fields.iter().map(|(k, v)| (k.as_str(), from_json(v, heap)))))
+        }
+    }
+}

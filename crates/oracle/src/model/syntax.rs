@@ -1,0 +1,204 @@
+//! The model's text: what can be read off it, and the rewriting that lets the planner watch it.
+//!
+//! Every `expect` gets its number, every comparison becomes a call that reports how near its sides
+//! were, and each top-level statement reports its line. Lines stay where they are, so errors still point into the author's file.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use blindgate_base::source::{BadInput, Source};
+use blindgate_contract::Claims;
+use starlark::codemap::{CodeMap, Span};
+use starlark::syntax::{AstModule, Dialect};
+use starlark_syntax::lexer::{Lexer, Token};
+use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, BinOp, ExprP, StmtP};
+use starlark_syntax::syntax::uniplate::Visit;
+
+use super::Site;
+
+pub type Node<'a> = Visit<'a, AstNoPayload>;
+
+/// The comparisons, as `_compare` numbers them.
+pub(super) const COMPARISONS: [BinOp; 8] = [
+    BinOp::Equal,
+    BinOp::NotEqual,
+    BinOp::Less,
+    BinOp::LessOrEqual,
+    BinOp::Greater,
+    BinOp::GreaterOrEqual,
+    BinOp::In,
+    BinOp::NotIn,
+];
+
+pub(super) struct Instrumented {
+    pub ast: AstModule,
+    pub sites: Vec<Site>,
+    pub integers: BTreeSet<i64>,
+}
+
+pub fn parse(source: &Source) -> Result<AstModule, BadInput> {
+    parse_text(source, source.text.to_string())
+}
+
+fn dialect() -> Dialect {
+    Dialect { enable_load: false, enable_top_level_stmt: true, ..Dialect::Standard }
+}
+
+fn parse_text(source: &Source, text: String) -> Result<AstModule, BadInput> {
+    AstModule::parse("model.star", text, &dialect()).map_err(|error| blame(source, &error, 1))
+}
+
+/// An error of the interpreter at its line, or at `fallback` when it names none.
+pub(super) fn blame(source: &Source, error: &starlark::Error, fallback: usize) -> BadInput {
+    let line = error.span().map_or(fallback, |span| span.resolve_span().begin.line + 1);
+    let remedy = "correct the model; docs/model.md says what it may use, and how Starlark differs from Python";
+    source.error(line, error.without_diagnostic(), remedy)
+}
+
+pub fn range(span: Span) -> Range<usize> {
+    span.begin().get() as usize..span.end().get() as usize
+}
+
+/// Calls `see` for `node` and all below it, parents first.
+pub fn walk<'a>(node: Node<'a>, see: &mut impl FnMut(&Node<'a>)) {
+    see(&node);
+    node.visit_children(|child| walk(child, see));
+}
+
+/// The name of the function that `expression` calls, and the arguments.
+pub fn as_call(expression: &AstExpr) -> Option<(&str, Vec<&AstExpr>)> {
+    let ExprP::Call(function, arguments) = &expression.node else { return None };
+    let ExprP::Identifier(name) = &function.node else { return None };
+    Some((&name.ident, arguments.args.iter().map(|argument| argument.expr()).collect()))
+}
+
+/// The file's tokens, to mend the spans of the syntax tree: those leave out the parentheses
+/// around an operand, also where that leaves half of a pair inside.
+pub struct Tokens(Vec<(Range<usize>, Token)>);
+
+impl Tokens {
+    pub fn of(source: &Source) -> Self {
+        let lexer = Lexer::new(
+            &source.text,
+            &dialect(),
+            CodeMap::new(String::new(), source.text.to_string()),
+        );
+        let tokens =
+            lexer.map_while(Result::ok).filter(|(_, token, _)| !matches!(token, Token::Comment(_)));
+        Self(tokens.map(|(start, token, end)| (start..end, token)).collect())
+    }
+
+    fn first_from(&self, offset: usize) -> usize {
+        self.0.partition_point(|(span, _)| span.start < offset)
+    }
+
+    /// `span`, widened until its parentheses pair up.
+    pub fn whole(&self, span: Span) -> Range<usize> {
+        let Range { mut start, mut end } = range(span);
+        let (first, after) = (self.first_from(start), self.first_from(end));
+        let (mut unopened, mut unclosed) = (0, 0);
+        for (_, token) in &self.0[first..after] {
+            match token {
+                Token::OpeningRound => unclosed += 1,
+                Token::ClosingRound if unclosed == 0 => unopened += 1,
+                Token::ClosingRound => unclosed -= 1,
+                _ => {}
+            }
+        }
+        let openers =
+            self.0[..first].iter().rev().filter(|(_, token)| *token == Token::OpeningRound);
+        let closers = self.0[after..].iter().filter(|(_, token)| *token == Token::ClosingRound);
+        openers.take(unopened).for_each(|(span, _)| start = span.start);
+        closers.take(unclosed).for_each(|(span, _)| end = span.end);
+        start..end
+    }
+
+    fn begins_statement(&self, offset: usize) -> bool {
+        self.0[..self.first_from(offset)]
+            .last()
+            .is_none_or(|(_, token)| matches!(token, Token::Newline | Token::Dedent))
+    }
+
+    /// Where the operator stands between two operands.
+    pub fn operator(&self, left: &AstExpr, right: &AstExpr) -> Range<usize> {
+        let gap = &self.0
+            [self.first_from(range(left.span).end)..self.first_from(range(right.span).start)];
+        let own = gap.iter().filter(|(_, token)| {
+            !matches!(token, Token::OpeningRound | Token::ClosingRound | Token::Comma)
+        });
+        own.map(|(span, _)| span.clone())
+            .reduce(|first, last| first.start..last.end)
+            .unwrap_or_default()
+    }
+}
+
+pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumented, BadInput> {
+    let ast = parse(source)?;
+    let (text, tokens) = (&*source.text, Tokens::of(source));
+    let mut expressions = Vec::new();
+    walk(Visit::Stmt(ast.statement()), &mut |node| {
+        if let Visit::Expr(expression) = node {
+            expressions.push(*expression);
+        }
+    });
+    let mut edits: Vec<(Range<usize>, String)> = Vec::new();
+    let mut top = vec![ast.statement()];
+    while let Some(statement) = top.pop() {
+        if let StmtP::Statements(all) = &statement.node {
+            top.extend(all);
+        } else if matches!(statement.node, StmtP::Assign(_) | StmtP::Expression(_)) {
+            let start = tokens.whole(statement.span).start;
+            // Only where it begins its line: elsewhere a parenthesis may stand before it.
+            if tokens.begins_statement(start) {
+                edits.push((start..start, format!("_line({}); ", source.line_of(start))));
+            }
+        }
+    }
+    let mut sites = Vec::new();
+    let mut integers = BTreeSet::new();
+    for (number, expression) in expressions.into_iter().enumerate() {
+        let span = tokens.whole(expression.span);
+        match (&expression.node, as_call(expression)) {
+            (_, Some(("expect", arguments))) => {
+                let line = source.line_of(span.start);
+                let Some(ExprP::Literal(AstLiteral::String(claim))) =
+                    arguments.first().map(|a| &a.node)
+                else {
+                    let remedy =
+                        "write its id in quotes, so that every branch can be listed before a run";
+                    return Err(source.error(line, "`expect` takes a claim first", remedy));
+                };
+                let claim = claims
+                    .named(claim)
+                    .map_err(|(problem, remedy)| source.error(line, problem, remedy))?;
+                edits.push((range(arguments[0].span), sites.len().to_string()));
+                sites.push(Site { claim, line });
+            }
+            (ExprP::Op(left, comparison, right), _) => {
+                if let Some(code) = COMPARISONS.iter().position(|known| known == comparison) {
+                    edits.push((span.start..span.start, format!(" _compare({number}, {code}, ")));
+                    edits.push((tokens.operator(left, right), ",".to_owned()));
+                    edits.push((span.end..span.end, ")".to_owned()));
+                }
+            }
+            (ExprP::Literal(AstLiteral::Int(literal)), _) => {
+                integers.extend(literal.node.to_string().parse::<i64>());
+            }
+            _ => {}
+        }
+    }
+    // A stable sort, so that an outer comparison opens before an inner one at the same place.
+    edits.sort_by_key(|(span, _)| (span.start, span.end));
+    let mut rewritten = String::new();
+    let mut done = 0;
+    for (span, replacement) in edits {
+        // The space that would start a line would also change its indentation.
+        let before = &text[done..span.start];
+        let glued = before.ends_with(|c: char| c.is_alphanumeric());
+        rewritten.push_str(before);
+        rewritten.push_str(if glued { &replacement } else { replacement.trim_start() });
+        done = span.end;
+    }
+    rewritten.push_str(&text[done..]);
+    Ok(Instrumented { ast: parse_text(source, rewritten)?, sites, integers })
+}

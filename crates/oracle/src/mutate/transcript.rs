@@ -1,0 +1,202 @@
+//! What the planned sequences and their read-backs would get from the model, to hold a mutant to.
+
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
+
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::Symbol;
+use blindgate_contract::pattern::{self, Answer};
+use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::{Check, ClaimId};
+use itertools::Itertools;
+
+use crate::judge::{Predictor, Question, Seen};
+use crate::model::{Model, State};
+use crate::plan::{Depth, Footprint, Plan, Sequence};
+use crate::verifier::Verifier;
+
+pub(super) enum Fate {
+    Killed(Vec<ClaimId>),
+    Crashed,
+    Survived,
+}
+
+/// A step, or the reads of a read-back, each with a hash of its answers and the claims to blame.
+enum Entry {
+    Reset,
+    Step(Question, u64, ClaimId),
+    ReadBack(Vec<(Question, u64, Vec<ClaimId>)>),
+}
+
+pub(super) struct Transcript<'b> {
+    verifier: &'b Verifier,
+    entries: Vec<Entry>,
+    /// Where the entries of the first stage end. It reads everything back after each write.
+    first_stage: usize,
+}
+
+/// A hash of all that `question` may get, and the site and the state of its first outcome.
+fn answers(
+    predictor: &mut Predictor<'_>,
+    state: &State,
+    question: &Question,
+) -> Result<(u64, Option<usize>, State), BadInput> {
+    let predictions = predictor.predict(state, question)?;
+    let mut hasher = DefaultHasher::new();
+    predictions.iter().for_each(|prediction| prediction.answer.hash(&mut hasher));
+    Ok((hasher.finish(), predictions[0].site, predictions[0].state.clone()))
+}
+
+/// The model in the place of an app, from a reset on.
+struct World<'b> {
+    predictor: Predictor<'b>,
+    state: State,
+    footprint: Footprint,
+    ids: BTreeSet<String>,
+    /// Of the latest step.
+    claim: &'b ClaimId,
+}
+
+impl World<'_> {
+    fn step(&mut self, step: &Step) -> Result<Option<Entry>, BadInput> {
+        let Step::Ask(ask) = step else { return Ok(None) };
+        let (contract, model) = (self.predictor.contract, self.predictor.model);
+        let question = Question::Call(ask.call.clone());
+        let (hash, site, after) = answers(&mut self.predictor, &self.state, &question)?;
+        self.claim =
+            site.map_or(contract.claims.blamed_for(Check::Malformed), |site| model.claim(site));
+        self.footprint.add(step, &self.state, &after);
+        let is_new =
+            |id: &&String| Symbol::parse(id).is_some_and(|id| id.label() == Some(ask.call.label));
+        self.ids.extend(self.footprint.unread.iter().flatten().filter(is_new).cloned());
+        self.state = after;
+        Ok(Some(Entry::Step(question, hash, self.claim.clone())))
+    }
+
+    fn read_back(&mut self, verifier: &Verifier, depth: Depth) -> Result<Option<Entry>, BadInput> {
+        if depth == Depth::Later {
+            return Ok(None);
+        }
+        let (model, ids) = (&verifier.model, self.ids.iter().map(String::as_str).collect_vec());
+        let calls = self.footprint.take_reads(verifier, &self.state, &ids, depth)?;
+        let views = (0..model.views.len()).map(Question::View);
+        let questions = calls.into_iter().map(Question::Call).chain(views).collect_vec();
+        self.predictor.prepare(&self.state, &questions.iter().collect_vec())?;
+        let read = |question| {
+            let (hash, site, _) = answers(&mut self.predictor, &self.state, &question)?;
+            let own = site.map(|site| model.claim(site));
+            Ok((question, hash, own.into_iter().chain([self.claim]).dedup().cloned().collect()))
+        };
+        let reads = questions.into_iter().map(read).collect::<Result<_, BadInput>>()?;
+        Ok(Some(Entry::ReadBack(reads)))
+    }
+}
+
+impl<'b> Transcript<'b> {
+    pub fn of(verifier: &'b Verifier, plan: &Plan) -> Result<Self, BadInput> {
+        let mut transcript = Self { verifier, entries: Vec::new(), first_stage: 0 };
+        let is_foreseen =
+            |it: &&Sequence| it.probe <= Probe::Authorization && it.unread != usize::MAX;
+        for sequence in plan.sequences.iter().filter(is_foreseen) {
+            let mut first = 0;
+            for side in sequence.steps.split(|step| *step == Step::Reset) {
+                transcript.add(sequence, first..first + side.len())?;
+                first += side.len() + 1;
+            }
+            if sequence.probe == Probe::Successes {
+                transcript.first_stage = transcript.entries.len();
+            }
+        }
+        Ok(transcript)
+    }
+
+    /// The steps from one reset to the next. The read-back of the reset itself is left out, so that
+    /// every difference has a step to blame.
+    fn add(&mut self, sequence: &Sequence, side: Range<usize>) -> Result<(), BadInput> {
+        let (contract, model) = (&self.verifier.contract, &self.verifier.model);
+        let mut world = World {
+            predictor: Predictor::new(contract, model),
+            state: model.start.clone(),
+            footprint: Footprint::of(sequence),
+            ids: BTreeSet::new(),
+            claim: contract.claims.blamed_for(Check::Reset),
+        };
+        self.entries.push(Entry::Reset);
+        for index in side {
+            self.entries.extend(world.step(&sequence.steps[index])?);
+            let depth = sequence.depth_after_step(index, model);
+            self.entries.extend(world.read_back(self.verifier, depth)?);
+        }
+        self.entries
+            .extend(world.read_back(self.verifier, sequence.depth_at_end(&world.footprint))?);
+        Ok(())
+    }
+
+    pub fn fate(&self, mutant: &Model) -> Fate {
+        let mut predictor = Predictor::new(&self.verifier.contract, mutant);
+        let mut state = mutant.start.clone();
+        let mut differs = |entry: &Entry| -> Result<Option<Vec<ClaimId>>, BadInput> {
+            match entry {
+                Entry::Reset => {
+                    state = mutant.start.clone();
+                    predictor.keep_only(|known| *known == state);
+                }
+                Entry::Step(question, expected, claim) => {
+                    let (hash, _, after) = answers(&mut predictor, &state, question)?;
+                    state = after;
+                    return Ok((hash != *expected).then(|| vec![claim.clone()]));
+                }
+                Entry::ReadBack(reads) => {
+                    predictor.prepare(
+                        &state,
+                        &reads.iter().map(|(question, ..)| question).collect_vec(),
+                    )?;
+                    for (question, expected, claims) in reads {
+                        if answers(&mut predictor, &state, question)?.0 != *expected {
+                            return Ok(Some(claims.clone()));
+                        }
+                    }
+                }
+            }
+            Ok(None)
+        };
+        match self.entries.iter().find_map(|entry| differs(entry).transpose()) {
+            None => Fate::Survived,
+            Some(Ok(claims)) => Fate::Killed(claims),
+            Some(Err(_)) => Fate::Crashed,
+        }
+    }
+
+    /// Whether rule number `index` objects to what `mutant` answers in the first stage.
+    pub fn breaks_rule(&self, mutant: &Model, index: usize) -> bool {
+        let model = &self.verifier.model;
+        let mut state = mutant.start.clone();
+        let mut objects = |entry: &Entry| -> Result<bool, BadInput> {
+            match entry {
+                Entry::Reset => state = mutant.start.clone(),
+                Entry::Step(Question::Call(call), ..) => state = mutant.effect(&state, call)?.state,
+                Entry::Step(..) => {}
+                Entry::ReadBack(reads) => {
+                    let calls = reads.iter().filter_map(|(question, ..)| {
+                        if let Question::Call(call) = question { Some(call) } else { None }
+                    });
+                    let calls = calls.collect_vec();
+                    let mut seen = Seen::new(model);
+                    for (call, effects) in calls.iter().zip(mutant.effects(&state, &calls)?) {
+                        let Answer { statuses, body, .. } = &effects[0].answer;
+                        seen.add(call, statuses[0], body.as_ref().map(pattern::sample));
+                    }
+                    return Ok(model
+                        .visit(&model.start, |session| session.invariant(index, &seen.into()))?
+                        .is_some());
+                }
+            }
+            Ok(false)
+        };
+        self.entries[..self.first_stage]
+            .iter()
+            .map_while(|entry| objects(entry).ok())
+            .any(|objects| objects)
+    }
+}

@@ -1,0 +1,114 @@
+//! What makes a step worth playing against an app.
+
+use std::collections::HashMap;
+
+use blindgate_contract::call::{Call, Caller, Symbol};
+use serde_json::Value;
+
+use crate::model::{Branch, Glimpse, Mark, Model};
+
+/// In the order in which they get a sequence of their own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Aim {
+    Branch(Branch),
+    /// Two writes in a row on one entity.
+    Pair {
+        first: Branch,
+        second: Branch,
+        link: Link,
+    },
+    /// A comparison that came out this way on the way to a branch.
+    Edge(Branch, Mark),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Link {
+    /// They share an id, rather than only a value such as a seat or a key.
+    pub by_id: bool,
+    same_caller: bool,
+    /// Between them came a write on no entity with its last value, such as the longest wait.
+    upheaval: bool,
+}
+
+#[derive(Clone)]
+struct Touch {
+    label: u32,
+    branch: Branch,
+    who: Caller,
+    succeeded: bool,
+}
+
+/// Follows one sequence, and says which aims each step meets.
+#[derive(Default)]
+pub(super) struct Trail {
+    latest: HashMap<String, Touch>,
+    /// The entities of the call that made an id. They are the id's entities too.
+    origins: HashMap<u32, Vec<String>>,
+    last_upheaval: u32,
+}
+
+impl Trail {
+    pub fn aims(&mut self, model: &Model, call: &Call, glimpse: &Glimpse) -> Vec<Aim> {
+        let branch = Branch { operation: call.operation.clone(), site: glimpse.site };
+        let mut aims = vec![Aim::Branch(branch.clone())];
+        aims.extend(glimpse.marks.iter().map(|mark| Aim::Edge(branch.clone(), *mark)));
+        if model.is_read(call) {
+            return aims;
+        }
+        let touch = Touch {
+            label: call.label,
+            branch,
+            who: call.who.clone(),
+            succeeded: glimpse.status < 400,
+        };
+        let entities = self.entities(call);
+        if call.arguments.values().all(|value| !value.is_string()) && takes_last_values(model, call)
+        {
+            self.last_upheaval = call.label;
+        }
+        // Ids come first, so that a pair which shares both an id and a value counts by its id.
+        let mut paired = Vec::new();
+        for entity in &entities {
+            let Some(first) =
+                self.latest.get(entity).filter(|first| !paired.contains(&first.label))
+            else {
+                continue;
+            };
+            paired.push(first.label);
+            if first.succeeded || touch.succeeded || first.branch == touch.branch {
+                let same_caller = first.who == touch.who;
+                let upheaval = first.succeeded && same_caller && first.label < self.last_upheaval;
+                let link = Link { by_id: Symbol::parse(entity).is_some(), same_caller, upheaval };
+                aims.push(Aim::Pair {
+                    first: first.branch.clone(),
+                    second: touch.branch.clone(),
+                    link,
+                });
+            }
+        }
+        for entity in entities.iter().chain(&glimpse.made) {
+            self.latest.insert(entity.clone(), touch.clone());
+        }
+        if !glimpse.made.is_empty() {
+            self.origins.insert(call.label, entities);
+        }
+        aims
+    }
+
+    fn entities(&self, call: &Call) -> Vec<String> {
+        let known = |text: &&str| Symbol::parse(text).is_none_or(|id| id.label().is_some());
+        let own =
+            call.arguments.values().filter_map(Value::as_str).filter(known).map(str::to_owned);
+        let inherited =
+            call.needs().filter_map(|(_, from)| self.origins.get(&from)).flatten().cloned();
+        let mut entities: Vec<String> = own.chain(inherited).collect();
+        entities.sort_by_key(|entity| Symbol::parse(entity).is_none());
+        entities
+    }
+}
+
+fn takes_last_values(model: &Model, call: &Call) -> bool {
+    let mut domains =
+        model.operations.get(&call.operation).into_iter().flat_map(|op| &op.arguments);
+    domains.all(|(key, domain)| domain.values.last() == call.arguments.get(key))
+}

@@ -1,0 +1,147 @@
+//! All that must be activated, listed before anything is played.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::Demand;
+use blindgate_contract::step::{Probe, Stage, Step};
+use blindgate_contract::{Check, ClaimId};
+
+use super::Sequence;
+use crate::model::{Branch, Model};
+use crate::verifier::Verifier;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    Branch(Branch),
+    Check(Check),
+    Invariant(usize),
+    Relation(usize),
+    /// A hidden test, by its place in `tests.yaml`.
+    Test(usize),
+    OwnSuite,
+    /// A sample of this operation was refused for its token. No claim needs this of every one.
+    TurnedAway(Arc<str>),
+    /// An `expect` that no plan reaches. Nothing can activate this, or the next.
+    Unreached(usize),
+    /// A claim that at most the app's own views speak for.
+    Unserved(ClaimId),
+    /// A check for which the plan has no request.
+    Untried(Check),
+}
+
+impl Goal {
+    /// For the verifier's author: why nothing can activate this goal, if that is so.
+    pub fn why_unreachable(&self, model: &Model) -> Option<String> {
+        match self {
+            Self::Unreached(site) => Some(format!(
+                "no plan reaches the branch at model.star:{}; widen a domain, or add a scenario",
+                model.sites[*site].line
+            )),
+            Self::Unserved(_) => Some(
+                "no branch, rule, test or check serves it, and SQL invariants alone pass no claim"
+                    .to_owned(),
+            ),
+            Self::Untried(check) => Some(format!(
+                "the plan has no request for the check `{check}`; model more operations, or remove it"
+            )),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub claim: ClaimId,
+    /// The first stage that can activate the goal.
+    pub stage: Stage,
+}
+
+pub(super) fn list(
+    verifier: &Verifier,
+    sequences: &[Sequence],
+    is_final: bool,
+) -> Result<BTreeMap<Goal, Need>, BadInput> {
+    let model = &verifier.model;
+    let mut goals = BTreeMap::new();
+    let mut need = |goal, claim: &ClaimId, stage| {
+        goals.entry(goal).or_insert(Need { claim: claim.clone(), stage });
+    };
+    let mut unreached: BTreeMap<usize, _> = model.sites.iter().enumerate().collect();
+    // The other probes leave it to the app which branch is taken.
+    for sequence in sequences.iter().filter(|sequence| sequence.probe <= Probe::Authorization) {
+        for branch in branches(verifier, sequence)? {
+            unreached.remove(&branch.site);
+            let claim = model.claim(branch.site);
+            need(Goal::Branch(branch), claim, sequence.probe.stage());
+        }
+    }
+    for (index, site) in unreached {
+        need(Goal::Unreached(index), &site.claim, Stage::Behavioral);
+    }
+    for (index, invariant) in model.invariants.iter().enumerate() {
+        need(Goal::Invariant(index), &invariant.claim, Stage::Fast);
+    }
+    for (index, relation) in model.relations.iter().enumerate() {
+        need(Goal::Relation(index), &relation.claim, Stage::Behavioral);
+    }
+    for (index, test) in verifier.acceptance.iter().flat_map(|it| it.due(is_final)) {
+        need(Goal::Test(index), &test.claim, Stage::Fast);
+    }
+    for own in verifier.contract.suites.iter().flat_map(|it| &it.own) {
+        need(Goal::OwnSuite, &own.claim, Stage::Fast);
+    }
+    for claim in verifier.contract.claims.iter() {
+        for check in &claim.checks {
+            let stage = match check {
+                Check::Boot | Check::Reset | Check::Reads | Check::Conformance => Stage::Fast,
+                Check::Malformed | Check::Tokens => Stage::Behavioral,
+                _ => Stage::System,
+            };
+            let is_tried = match check {
+                Check::Malformed | Check::Tokens | Check::Races | Check::Start => {
+                    sequences.iter().any(|it| it.probe.check() == Some(*check))
+                }
+                Check::Reads => model.operations.values().any(|it| it.is_read),
+                _ => true,
+            };
+            need(
+                if is_tried { Goal::Check(*check) } else { Goal::Untried(*check) },
+                &claim.id,
+                stage,
+            );
+        }
+    }
+    for claim in verifier.contract.claims.iter().map(|claim| &claim.id) {
+        if goals.values().all(|need| need.claim != *claim) {
+            goals.insert(
+                Goal::Unserved(claim.clone()),
+                Need { claim: claim.clone(), stage: Stage::Behavioral },
+            );
+        }
+    }
+    Ok(goals)
+}
+
+/// The branches that the single steps of `sequence` take on the model.
+pub fn branches(verifier: &Verifier, sequence: &Sequence) -> Result<Vec<Branch>, BadInput> {
+    let model = &verifier.model;
+    let mut state = model.start.clone();
+    let mut branches = Vec::new();
+    for step in &sequence.steps {
+        match step {
+            Step::Reset => state = model.start.clone(),
+            Step::Ask(ask) if matches!(ask.call.demand(), None | Some(Demand::NoDifference)) => {
+                let effects = model.effects(&state, &[&ask.call])?.concat();
+                let operation = &ask.call.operation;
+                branches.extend(
+                    effects.iter().map(|e| Branch { operation: operation.clone(), site: e.site }),
+                );
+                state = effects.into_iter().next().map_or(state, |effect| effect.state);
+            }
+            _ => {}
+        }
+    }
+    Ok(branches)
+}

@@ -1,0 +1,175 @@
+//! Derives, from the model and a seed bank alone, all that will be played against an app.
+
+mod access;
+mod aims;
+pub mod faults;
+mod goals;
+pub mod malformed;
+mod order;
+mod production;
+mod races;
+mod read_back;
+pub mod reads;
+mod related;
+pub mod samples;
+mod search;
+mod sequence;
+mod start;
+mod swarm;
+mod values;
+mod witnesses;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use blindgate_base::random::{Dice, Seed};
+use blindgate_base::source::BadInput;
+use blindgate_contract::Check;
+use blindgate_contract::call::Call;
+use blindgate_contract::step::{Ask, Probe, Step};
+use itertools::Itertools;
+
+use related::RelatedOperations;
+
+use crate::verifier::{Bank, Verifier};
+
+pub use goals::{Goal, Need, branches};
+pub use read_back::{Depth, Footprint};
+pub use sequence::Sequence;
+pub use witnesses::{Witness, witnesses};
+
+/// The steps of each seed's random sequence.
+const SWARM_STEPS: usize = 24;
+
+pub struct Plan {
+    pub seed: Seed,
+    /// Whether it is of the final bank, and so has the tests that are held back.
+    pub is_final: bool,
+    /// By probe, and the short ones first.
+    pub sequences: Vec<Sequence>,
+    /// The indexes of those that begin with a reset, in the order of play.
+    pub order: Vec<usize>,
+    /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
+    pub writes: Vec<Vec<Call>>,
+    /// The shortest sequences that the search found to the branches.
+    shortest: Vec<Vec<Call>>,
+    /// What must be activated for a claim to pass.
+    pub goals: BTreeMap<Goal, Need>,
+}
+
+impl Plan {
+    pub fn new(verifier: &Verifier, bank: &Bank) -> Result<Self, BadInput> {
+        let (seed, is_final) = (bank.seed(), bank.seeds() == verifier.final_bank.seeds());
+        if !verifier.contract.has_service() {
+            let goals = goals::list(verifier, &[], is_final)?;
+            return Ok(Self {
+                seed,
+                is_final,
+                sequences: Vec::new(),
+                order: Vec::new(),
+                writes: Vec::new(),
+                shortest: Vec::new(),
+                goals,
+            });
+        }
+        let mut planner =
+            Planner { verifier, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
+        let model = &verifier.model;
+        let asks_for = |check| verifier.contract.claims.served_by(check).is_some();
+        let found = search::explore(verifier, &mut planner.dice)?;
+        let writes = faults::templates(model, &found)?;
+
+        for calls in found.successes() {
+            let sequence = planner.add(Probe::Successes, calls);
+            sequence.thorough = !RelatedOperations::is_needed(model);
+            sequence.ends_whole =
+                !sequence.thorough && calls.last().is_some_and(|it| !model.is_read(it));
+        }
+        let edges = values::edges(model, &found, &mut planner.dice)?;
+        let edges = edges.into_iter().map(|calls| (calls.len().saturating_sub(1), calls));
+        for (unread, calls) in
+            found.cover.iter().map(|(calls, lead)| (*lead, calls.clone())).chain(edges).unique()
+        {
+            // What the earlier steps do is read back in other sequences.
+            planner.add(Probe::Branches, &calls).unread = unread;
+        }
+        for scenario in &model.scenarios {
+            planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;
+        }
+        for (index, relation) in model.relations.iter().enumerate() {
+            let [one, other] = relation.sides.each_ref().map(|side| planner.steps(side));
+            let sequence = planner.add(Probe::Relations, &[]);
+            sequence.steps = [one, vec![Step::Reset], other].concat();
+            (sequence.relation, sequence.ends_whole) = (Some(index), true);
+        }
+        if asks_for(Check::Malformed) {
+            malformed::plan(&mut planner, &found);
+        }
+        samples::plan(&mut planner);
+        access::plan(&mut planner, &found)?;
+        if asks_for(Check::Races) {
+            races::plan(&mut planner, &found, &writes)?;
+        }
+        if asks_for(Check::Start) {
+            start::plan(&mut planner)?;
+        }
+        if asks_for(Check::Production) {
+            production::plan(&mut planner, &found)?;
+        }
+        let mut sequences = planner.sequences;
+        planner.dice.shuffle(&mut sequences);
+        sequences.sort_by_key(|sequence| sequence.steps.len());
+        for seed in bank.seeds().iter().filter(|_| !model.operations.is_empty()) {
+            let mut planner =
+                Planner { verifier, dice: Dice::new(seed), seed: seed.clone(), sequences };
+            let calls = swarm::sequence(model, &mut planner.dice, SWARM_STEPS)?;
+            planner.add(Probe::Swarm, &calls).ends_whole = true;
+            sequences = planner.sequences;
+        }
+        sequences.sort_by_key(|sequence| sequence.probe);
+        for (index, sequence) in sequences.iter_mut().enumerate() {
+            // Only the first world shows what an app starts with.
+            sequence.thorough |= index == 0 && sequence.probe == Probe::Successes;
+            let calls = sequence.steps.iter().flat_map(Step::asks).map(|ask| &ask.call);
+            sequence.related = found.related.of_any(calls).map(Arc::new);
+        }
+        let goals = goals::list(verifier, &sequences, is_final)?;
+        let shortest = found.branches.into_values().map(|witness| witness.calls).collect();
+        let order = order::of(verifier, &sequences)?;
+        Ok(Self { seed, is_final, sequences, order, writes, shortest, goals })
+    }
+}
+
+/// Collects sequences, and spreads their calls over the app's processes.
+struct Planner<'a> {
+    verifier: &'a Verifier,
+    dice: Dice,
+    seed: Seed,
+    sequences: Vec<Sequence>,
+}
+
+impl Planner<'_> {
+    fn processes(&self) -> usize {
+        self.verifier.contract.deployment.services.len()
+    }
+
+    fn steps(&mut self, calls: &[Call]) -> Vec<Step> {
+        let processes = self.processes();
+        let ask = |call: &Call| Ask { call: call.clone(), process: self.dice.below(processes) };
+        calls.iter().map(ask).map(Step::Ask).collect()
+    }
+
+    fn add(&mut self, probe: Probe, calls: &[Call]) -> &mut Sequence {
+        let steps = self.steps(calls);
+        self.sequences.push_mut(Sequence::new(probe, self.seed.clone(), steps))
+    }
+}
+
+/// `prefix`, which is labelled from 1, and then `more` with the labels that follow.
+fn followed_by(prefix: &[Call], more: impl IntoIterator<Item = Call>) -> Vec<Call> {
+    let more = (prefix.len() as u32 + 1..).zip(more).map(|(label, call)| Call { label, ..call });
+    prefix.iter().cloned().chain(more).collect()
+}
+
+#[cfg(test)]
+mod tests;

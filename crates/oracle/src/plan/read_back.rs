@@ -1,0 +1,111 @@
+//! When a sequence reads back, and how much. A run and the mutants both follow this, so that the
+//! mutants are measured against the reads that a run makes.
+
+use std::sync::Arc;
+
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::Call;
+use blindgate_contract::step::{Probe, Step};
+
+use super::Sequence;
+use super::reads::{self, Lineage, Touched};
+use super::related::Names;
+use crate::model::{Model, State};
+use crate::verifier::Verifier;
+
+/// How much is read back after a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Depth {
+    /// Nothing now. The next read-back covers this step too.
+    Later,
+    Views,
+    Touched,
+    /// Every read once, on the processes in turn.
+    Spread,
+    Whole,
+}
+
+impl Sequence {
+    fn usual_depth(&self) -> Depth {
+        if self.thorough { Depth::Whole } else { Depth::Touched }
+    }
+
+    pub fn depth_after_reset(&self) -> Depth {
+        // The swarm's many resets are enough to check the reset by.
+        if self.thorough || self.probe == Probe::Swarm { self.usual_depth() } else { Depth::Views }
+    }
+
+    pub fn depth_after_step(&self, index: usize, model: &Model) -> Depth {
+        let only_reads = matches!(&self.steps[index], Step::Ask(ask) if model.is_read(&ask.call));
+        if index < self.unread || only_reads { Depth::Later } else { self.usual_depth() }
+    }
+
+    pub fn depth_at_end(&self, footprint: &Footprint) -> Depth {
+        if self.unread == usize::MAX {
+            Depth::Later
+        } else if self.probe == Probe::Swarm && self.unread == 0 && !self.thorough {
+            // Each of a swarm's writes has just been read back on every process.
+            Depth::Spread
+        } else if self.ends_whole {
+            Depth::Whole
+        } else if footprint.unread.is_some() {
+            Depth::Touched
+        } else {
+            Depth::Later
+        }
+    }
+}
+
+/// What the steps of one world had to do with.
+#[derive(Default)]
+pub struct Footprint {
+    related: Option<Arc<Names>>,
+    lineage: Lineage,
+    /// Since the last read-back. None if there has been no step since.
+    pub unread: Option<Touched>,
+}
+
+impl Footprint {
+    pub fn of(sequence: &Sequence) -> Self {
+        Self { related: sequence.related.clone(), ..Self::default() }
+    }
+
+    pub fn reset(&mut self) {
+        *self = Self { related: self.related.take(), ..Self::default() };
+    }
+
+    pub fn add(&mut self, step: &Step, before: &State, after: &State) {
+        let unread = self.unread.get_or_insert_default();
+        unread.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
+        unread.extend(before.difference(after).mentions);
+    }
+
+    /// The reads of a read-back, given the `ids` that can be sent. It covers the steps so far.
+    pub fn take_reads(
+        &mut self,
+        Verifier { contract, model, .. }: &Verifier,
+        state: &State,
+        ids: &[&str],
+        depth: Depth,
+    ) -> Result<Vec<Call>, BadInput> {
+        let touched = self.unread.take_if(|_| depth != Depth::Later).unwrap_or_default();
+        let is_health = |call: &Call| {
+            let operation = contract.api.operations.get(&*call.operation);
+            operation.is_some_and(|operation| {
+                Some(&operation.path) == contract.deployment.health.as_ref()
+            })
+        };
+        match depth {
+            Depth::Later | Depth::Views => Ok(Vec::new()),
+            Depth::Touched => {
+                let mut calls = reads::plan(model, state, ids, Some(&touched))?;
+                let is_related = |call: &Call| {
+                    self.related.as_ref().is_none_or(|it| it.contains(&call.operation))
+                };
+                calls.retain(|call| is_related(call) && !is_health(call));
+                Ok(calls)
+            }
+            Depth::Spread | Depth::Whole => reads::plan(model, state, ids, None),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Operations without a model: a request made from the description, its malformed forms, and the
+//! same from nobody. Nothing says what they change, so nothing is read back.
+
+use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
+use blindgate_contract::step::Probe;
+use blindgate_contract::{Check, Reset};
+
+use super::{Planner, followed_by, malformed};
+use crate::verifier::Verifier;
+
+/// Each operation without a model, and its sample if the contract asks for one and it can be made.
+pub fn unmodelled(verifier: &Verifier) -> impl Iterator<Item = (&String, Option<Call>)> {
+    let deployment = &verifier.contract.deployment;
+    let all = verifier.contract.api.operations.iter();
+    let is_judged =
+        |name: &str| verifier.model.operations.contains_key(name) || deployment.is_ours(name);
+    all.filter(move |(name, _)| !is_judged(name)).map(|(name, operation)| {
+        // Nothing would undo a write, and the model would not know of it.
+        let misleads = !operation.is_read
+            && matches!(deployment.reset, Reset::Never)
+            && !verifier.model.operations.is_empty();
+        let samples = deployment.samples.as_ref().filter(|it| !it.skip.contains(name) && !misleads);
+        let call = samples.and_then(|samples| {
+            let who =
+                samples.caller.as_deref().map_or(Caller::Nobody, |it| Caller::Named(it.into()));
+            Some(Call { arguments: operation.sample()?, ..Call::new(&name.as_str().into(), who) })
+        });
+        (name, call)
+    })
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>) {
+    let contract = &planner.verifier.contract;
+    for (name, call) in unmodelled(planner.verifier) {
+        let (Some(call), operation) = (call, &contract.api.operations[name]) else { continue };
+        let changes =
+            malformed::refused(contract.deployment.namespace(), operation, &call.arguments)
+                .into_iter();
+        let forged =
+            Caller::Forged(call.who.name().cloned().unwrap_or("nobody".into()), Forgery::MadeUp);
+        let strangers = [Caller::Nobody, forged].into_iter().filter(|_| operation.needs_login);
+        let as_stranger = |who| Call { who, ..call.altered(RequestEdit::Nothing, Demand::NoEntry) };
+        let probes = [
+            (
+                Probe::Samples,
+                Check::Conformance,
+                vec![call.altered(RequestEdit::Nothing, Demand::Conformance)],
+            ),
+            (
+                Probe::Malformed,
+                Check::Malformed,
+                changes.map(|it| call.altered(it, Demand::Rejection)).collect(),
+            ),
+            (Probe::Tokens, Check::Tokens, strangers.map(as_stranger).collect()),
+        ];
+        for (probe, check, calls) in probes {
+            if !calls.is_empty() && contract.claims.served_by(check).is_some() {
+                planner.add(probe, &followed_by(&[], calls)).unread = usize::MAX;
+            }
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Walks the model at random, and keeps a shortest sequence to each aim that it meets.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+
+use blindgate_base::random::Dice;
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::Call;
+use blindgate_contract::step::{renumber, sound};
+use itertools::Itertools;
+
+use super::access;
+use super::aims::{Aim, Trail};
+use super::related::RelatedOperations;
+use super::swarm::Swarm;
+use crate::model::{Branch, Model, Operation};
+use crate::shrink::Shrinker;
+use crate::verifier::Verifier;
+
+/// The model steps of every search.
+const STEPS: usize = 30_000;
+/// The search goes on up to here, with longer walks, while a branch is still missing.
+const MAX_STEPS: usize = 300_000;
+/// In a large model, the further steps among each set of operations that meet in the state.
+const STEPS_IN_A_CIRCLE: usize = 1_000;
+
+pub(super) struct Found {
+    /// The shortest sequence that ends in each branch.
+    pub branches: BTreeMap<Branch, Witness>,
+    /// Sequences that together end in every aim that was met.
+    pub all: Vec<Vec<Call>>,
+    /// Fewer of them that meet the same aims, each with the number of calls before the first
+    /// that is there for an aim of its own.
+    pub cover: Vec<(Vec<Call>, usize)>,
+    pub related: RelatedOperations,
+}
+
+pub(super) struct Witness {
+    pub calls: Vec<Call>,
+    pub succeeds: bool,
+}
+
+impl Found {
+    /// For each operation that has one, the shortest sequence that ends in a success of it.
+    pub fn successes(&self) -> Vec<&Vec<Call>> {
+        let successes = self.branches.iter().filter(|(_, witness)| witness.succeeds);
+        let by_operation = successes.chunk_by(|(branch, _)| &branch.operation);
+        let shortest = by_operation
+            .into_iter()
+            .filter_map(|(_, all)| all.map(|(_, w)| &w.calls).min_by_key(|c| c.len()));
+        shortest.collect()
+    }
+}
+
+/// A walk, and for each of its calls whether it was a write that succeeded.
+type Walk = Vec<(Call, bool)>;
+
+/// Where an aim was met with the fewest successful writes before it.
+struct Sighting {
+    cost: usize,
+    walk: Rc<Walk>,
+    step: usize,
+}
+
+struct Search<'m> {
+    model: &'m Model,
+    reached: HashSet<usize>,
+    sightings: HashMap<Aim, Sighting>,
+}
+
+impl Search<'_> {
+    /// Takes one walk of up to 8 + `spread` steps. Returns how many it was allowed.
+    fn walk(
+        &mut self,
+        among: &[&Operation],
+        spread: usize,
+        dice: &mut Dice,
+    ) -> Result<usize, BadInput> {
+        let length = 8 + dice.below(spread);
+        let (walk, met) = wander(self.model, among, dice, length)?;
+        let walk = Rc::new(walk);
+        let mut cost = 0;
+        for (step, aims) in met.into_iter().enumerate() {
+            for aim in aims {
+                if let Aim::Branch(branch) = &aim {
+                    self.reached.insert(branch.site);
+                }
+                if self.sightings.get(&aim).is_none_or(|best| cost < best.cost) {
+                    self.sightings.insert(aim, Sighting { cost, walk: walk.clone(), step });
+                }
+            }
+            cost += usize::from(walk[step].1);
+        }
+        Ok(length)
+    }
+
+    /// Among many operations, those that belong together seldom meet. So they get walks of their own.
+    fn among_kin(&mut self, dice: &mut Dice) -> Result<RelatedOperations, BadInput> {
+        let model = self.model;
+        if !RelatedOperations::is_needed(model) {
+            return Ok(RelatedOperations::default());
+        }
+        let branches = self.sightings.iter().filter(|(aim, _)| matches!(aim, Aim::Branch(_)));
+        let witnesses = branches.map(|(aim, it)| shorten(model, aim, &it.walk[..=it.step]));
+        let related = RelatedOperations::of(model, &witnesses.collect::<Result<Vec<_>, _>>()?)?;
+        for circle in related.circles() {
+            let among = circle.iter().filter_map(|name| model.operations.get(name)).collect_vec();
+            let mut spent = 0;
+            while spent < STEPS_IN_A_CIRCLE {
+                spent += self.walk(&among, 30, dice)?;
+            }
+        }
+        Ok(related)
+    }
+}
+
+pub(super) fn explore(verifier: &Verifier, dice: &mut Dice) -> Result<Found, BadInput> {
+    let model = &verifier.model;
+    let reached = access::guard_sites(verifier)?;
+    let mut search = Search { model, reached, sightings: HashMap::new() };
+    let operations = model.operations.values().collect_vec();
+    let mut spent = if operations.is_empty() { MAX_STEPS } else { 0 };
+    while spent < STEPS || (spent < MAX_STEPS && search.reached.len() < model.sites.len()) {
+        spent += search.walk(&operations, 60 + spent / 1000, dice)?;
+    }
+    let related = search.among_kin(dice)?;
+    search.sightings.retain(|aim, _| match aim {
+        Aim::Pair { first, second, link } => {
+            link.by_id || related.are(&first.operation, &second.operation)
+        }
+        _ => true,
+    });
+    let mut found =
+        Found { branches: BTreeMap::new(), all: Vec::new(), cover: Vec::new(), related };
+    let mut covered = HashSet::new();
+    for (aim, sighting) in search.sightings.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        if !covered.contains(&aim) {
+            let calls = shorten(model, &aim, &sighting.walk[..=sighting.step])?;
+            let (aims, succeeds) = ending(model, &calls)?;
+            covered.extend(aims);
+            if let Aim::Branch(branch) = aim {
+                found.branches.insert(branch, Witness { calls: calls.clone(), succeeds });
+            }
+            found.all.push(calls);
+        }
+    }
+    for calls in found.all.iter().sorted_by_key(|calls| std::cmp::Reverse(calls.len())) {
+        let mut lead = calls.len();
+        while lead > 0 {
+            let (aims, _) = ending(model, &calls[..lead])?;
+            if aims.iter().filter(|aim| covered.remove(aim)).count() == 0 {
+                break;
+            }
+            lead -= 1;
+        }
+        found.cover.extend((lead < calls.len()).then(|| (calls.clone(), lead)));
+    }
+    Ok(found)
+}
+
+fn wander(
+    model: &Model,
+    among: &[&Operation],
+    dice: &mut Dice,
+    length: usize,
+) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
+    let mut swarm = Swarm::among(among, dice, 50);
+    let mut trail = Trail::default();
+    model.visit(&model.start, |session| {
+        let (mut walk, mut met) = (Vec::new(), Vec::new());
+        while let Some(call) = swarm.draw(dice).filter(|_| walk.len() < length) {
+            let glimpse = session.glimpse(&call)?;
+            swarm.note(&call, &glimpse.made);
+            met.push(trail.aims(model, &call, &glimpse));
+            let wrote = glimpse.status < 400 && !model.is_read(&call);
+            walk.push((call, wrote));
+        }
+        Ok((walk, met))
+    })
+}
+
+/// The aims that the last call meets, and whether it succeeds. No aims if an id is never made.
+fn ending<C: std::borrow::Borrow<Call>>(
+    model: &Model,
+    calls: &[C],
+) -> Result<(Vec<Aim>, bool), BadInput> {
+    let mut trail = Trail::default();
+    let mut made: Vec<String> = Vec::new();
+    model.visit(&model.start, |session| {
+        let mut last = (Vec::new(), false);
+        for call in calls.iter().map(C::borrow) {
+            if call.needs().any(|(id, _)| !made.iter().any(|known| known == id)) {
+                return Ok((Vec::new(), false));
+            }
+            let glimpse = session.glimpse(call)?;
+            last = (trail.aims(model, call, &glimpse), glimpse.status < 400);
+            made.extend(glimpse.made);
+        }
+        Ok(last)
+    })
+}
+
+fn shorten(model: &Model, aim: &Aim, walk: &[(Call, bool)]) -> Result<Vec<Call>, BadInput> {
+    let Some(((last, _), before)) = walk.split_last() else { return Ok(Vec::new()) };
+    let meets = |prefix: &[&Call]| {
+        ending(model, &[prefix, &[last]].concat()).map(|(aims, _)| aims.contains(aim))
+    };
+    let writes = before.iter().filter(|(_, wrote)| *wrote).map(|(call, _)| call).collect_vec();
+    let everything = || before.iter().map(|(call, _)| call).collect();
+    let mut shrinker = Shrinker::new(if meets(&writes)? { writes } else { everything() });
+    while let Some(shorter) = shrinker.propose() {
+        let shorter = sound(shorter, |call| vec![call]);
+        let has_ids = last.needs().all(|(_, from)| shorter.iter().any(|call| call.label == from));
+        if has_ids && meets(&shorter)? {
+            shrinker.accept(shorter);
+        }
+    }
+    let mut calls = shrinker.finish().into_iter().chain([last]).cloned().collect_vec();
+    renumber(&mut calls);
+    Ok(calls)
+}

@@ -1,0 +1,159 @@
+//! Random sequences. Each keeps only a few operations, callers and values: with all of them in
+//! play, steps spread thin and never empty an account.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use blindgate_base::random::Dice;
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::{Call, Caller, Symbol};
+use serde_json::Value;
+
+use crate::model::{Domain, Model, Operation};
+
+pub(super) struct Swarm<'m> {
+    /// A write stands here several times, to be drawn more often than a read.
+    choices: Vec<Arc<Choice<'m>>>,
+    /// The ids made so far, with who made them.
+    made: Vec<(String, Caller)>,
+    label: u32,
+}
+
+struct Choice<'m> {
+    operation: &'m Operation,
+    callers: Vec<&'m Arc<str>>,
+    values: Vec<Vec<&'m Value>>,
+}
+
+/// Keeps the same few values wherever they occur, so that operations meet on them.
+#[derive(Default)]
+struct ValueSubset {
+    rank: HashMap<Value, usize>,
+    breadth: HashMap<String, usize>,
+}
+
+impl ValueSubset {
+    fn few<'a, T>(
+        &mut self,
+        key: &str,
+        all: &'a [T],
+        json: fn(&T) -> Value,
+        dice: &mut Dice,
+    ) -> Vec<&'a T> {
+        const BREADTHS: [usize; 6] = [1, 1, 2, 3, usize::MAX, usize::MAX];
+        let breadth = *self
+            .breadth
+            .entry(key.to_owned())
+            .or_insert_with(|| BREADTHS[dice.below(BREADTHS.len())]);
+        let mut rank =
+            |item: &T| *self.rank.entry(json(item)).or_insert_with(|| dice.below(1 << 30));
+        let mut ranked: Vec<_> = all.iter().map(|item| (rank(item), item)).collect();
+        ranked.sort_by_key(|(rank, _)| *rank);
+        ranked.into_iter().take(breadth).map(|(_, item)| item).collect()
+    }
+}
+
+impl<'m> Swarm<'m> {
+    /// Keeps each operation with this chance, in percent.
+    pub fn new(model: &'m Model, dice: &mut Dice, keep: usize) -> Self {
+        Self::among(&model.operations.values().collect::<Vec<_>>(), dice, keep)
+    }
+
+    pub fn among(operations: &[&'m Operation], dice: &mut Dice, keep: usize) -> Self {
+        let mut subset = ValueSubset::default();
+        let mut choices = Vec::new();
+        let sure = dice.below(operations.len());
+        for (index, operation) in operations.iter().copied().enumerate() {
+            if index == sure || dice.percent(keep) {
+                let callers =
+                    subset.few("who", &operation.callers, |who| Value::from(&**who), dice);
+                let values = operation.arguments.iter();
+                let values =
+                    values.map(|(key, domain)| subset.few(key, &domain.values, Value::clone, dice));
+                let choice = Arc::new(Choice { operation, callers, values: values.collect() });
+                choices.extend(std::iter::repeat_n(choice, if operation.is_read { 1 } else { 5 }));
+            }
+        }
+        Self { choices, made: Vec::new(), label: 0 }
+    }
+
+    /// Only `operation`, with all of its values, after the calls that were [noted](Swarm::note).
+    pub fn of(operation: &'m Operation) -> Self {
+        let values = operation.arguments.iter().map(|(_, domain)| domain.values.iter().collect());
+        let choice = Choice {
+            operation,
+            callers: operation.callers.iter().collect(),
+            values: values.collect(),
+        };
+        Self { choices: vec![Arc::new(choice)], made: Vec::new(), label: 0 }
+    }
+
+    pub fn note(&mut self, call: &Call, made: &[String]) {
+        self.label = call.label;
+        self.made.extend(made.iter().map(|id| (id.clone(), call.who.clone())));
+    }
+
+    /// The next call, unless the operations need ids that nothing has made.
+    pub fn draw(&self, dice: &mut Dice) -> Option<Call> {
+        (0..8).find_map(|_| self.call(dice.pick(&self.choices)?, dice))
+    }
+
+    fn call(&self, choice: &Choice<'_>, dice: &mut Dice) -> Option<Call> {
+        let who =
+            dice.pick(&choice.callers).map_or(Caller::Nobody, |who| Caller::Named((*who).clone()));
+        let mut call = Call { label: self.label + 1, ..Call::new(&choice.operation.name, who) };
+        for ((key, domain), values) in choice.operation.arguments.iter().zip(&choice.values) {
+            let takes_id = domain.ids.is_some() && (values.is_empty() || dice.percent(60));
+            let value = match takes_id.then(|| self.id(domain, dice)).flatten() {
+                Some((id, maker)) => {
+                    let may = |who: &&Caller| {
+                        who.name().is_some_and(|who| choice.operation.callers.contains(who))
+                    };
+                    if let Some(maker) = maker.filter(may).filter(|_| dice.percent(80)) {
+                        call.who = maker.clone();
+                    }
+                    id.into()
+                }
+                None => (*dice.pick(values)?).clone(),
+            };
+            if !value.is_null() {
+                call.arguments.insert(key.clone(), value);
+            }
+        }
+        Some(call)
+    }
+
+    /// Mostly the newest id of the domain's kind, and who made it.
+    fn id(&self, domain: &Domain, dice: &mut Dice) -> Option<(String, Option<&Caller>)> {
+        let kind = domain.ids.as_deref()?;
+        if domain.unknown && dice.percent(6) {
+            return Some((Symbol::unknown(kind), None));
+        }
+        let of_kind =
+            |(id, _): &&(String, Caller)| Symbol::parse(id).is_some_and(|id| id.kind == kind);
+        let mut newest_first = self.made.iter().rev().filter(of_kind);
+        let age = if dice.percent(60) { 0 } else { dice.below(newest_first.clone().count()) };
+        newest_first.nth(age).map(|(id, maker)| (id.clone(), Some(maker)))
+    }
+}
+
+/// One seed's sequence. A refusal is played with the chance of a half, to leave room for effects.
+pub(super) fn sequence(
+    model: &Model,
+    dice: &mut Dice,
+    steps: usize,
+) -> Result<Vec<Call>, BadInput> {
+    let mut swarm = Swarm::new(model, dice, 75);
+    let mut state = model.start.clone();
+    let mut calls = Vec::new();
+    for _ in 0..steps * 8 {
+        let Some(call) = swarm.draw(dice).filter(|_| calls.len() < steps) else { continue };
+        let effect = model.effect(&state, &call)?;
+        if !effect.answer.is_refusal() || dice.percent(50) {
+            swarm.note(&call, &effect.made);
+            state = effect.state;
+            calls.push(call);
+        }
+    }
+    Ok(calls)
+}

@@ -1,0 +1,110 @@
+use blindgate_contract::call::Demand;
+use sha2::{Digest, Sha256};
+
+use super::*;
+use crate::verifier::example;
+
+fn texts(plan: &Plan, probe: Probe) -> Vec<String> {
+    let text = |sequence: &Sequence| {
+        sequence.steps.iter().flat_map(Step::asks).map(|ask| &ask.call).join("; ")
+    };
+    plan.sequences.iter().filter(|sequence| sequence.probe == probe).map(text).collect()
+}
+
+#[test]
+fn every_bank_reaches_every_branch_and_empties_an_account_in_ten_steps() {
+    let verifier = example("seatrace");
+    let funds = verifier
+        .model
+        .sites
+        .iter()
+        .position(|site| site.claim.as_ref() == "NO-NEG-BALANCE")
+        .unwrap();
+    for number in 0..8 {
+        let found =
+            search::explore(&verifier, &mut Dice::new(&Bank::numbered(number).seed())).unwrap();
+        let mut reached = access::guard_sites(&verifier).unwrap();
+        reached.extend(found.branches.keys().map(|branch| branch.site));
+        assert_eq!(reached.len(), verifier.model.sites.len(), "bank {number}");
+        let (_, witness) = found.branches.iter().find(|(branch, _)| branch.site == funds).unwrap();
+        assert_eq!(witness.calls.len(), 10, "bank {number}");
+    }
+}
+
+#[test]
+fn a_seed_gives_the_same_sequence_on_every_platform_and_release() {
+    let verifier = example("directory");
+    let plan = Plan::new(&verifier, &Bank::numbered(1)).unwrap();
+    let digest = hex::encode(Sha256::digest(texts(&plan, Probe::Swarm).concat()));
+    assert_eq!(&digest[..16], "5e5b3d1a7517a7f5");
+}
+
+#[test]
+fn a_bank_gives_one_plan_and_the_other_bank_another() {
+    let verifier = example("directory");
+    let [one, same, other] = [&verifier.feedback, &verifier.feedback, &verifier.final_bank]
+        .map(|bank| Plan::new(&verifier, bank).unwrap());
+    for probe in [Probe::Branches, Probe::Swarm, Probe::Races] {
+        assert_eq!(texts(&one, probe), texts(&same, probe));
+        assert_ne!(texts(&one, probe), texts(&other, probe));
+    }
+}
+
+#[test]
+fn seatrace_gets_its_boundaries_crowd_faults_and_malformed_requests_from_the_model_alone() {
+    let verifier = example("seatrace");
+    let plan = Plan::new(&verifier, &verifier.feedback).unwrap();
+    let branches = texts(&plan, Probe::Branches).concat();
+    for edge in ["ms=29999", "ms=30000", "ms=30001", "seat=\"A1\"", "seat=\"A50\"", "c1:", "c20:"] {
+        assert!(branches.contains(edge), "{edge}");
+    }
+    let mut races =
+        plan.sequences.iter().filter_map(|sequence| sequence.steps.last()).map(Step::asks);
+    assert!(races.any(|asks| asks.iter().map(|ask| &ask.call.who).unique().count() == 20));
+    let writes = plan.writes.iter().map(|calls| &*calls.last().unwrap().operation).collect_vec();
+    assert_eq!(writes, ["hold", "release", "purchase", "refund", "advance_time"]);
+
+    let asks = plan.sequences.iter().flat_map(|sequence| &sequence.steps).flat_map(Step::asks);
+    let refused = asks
+        .filter(|ask| ask.call.demand() == Some(Demand::Refusal))
+        .map(|ask| &ask.call)
+        .join("\n");
+    for malformed in
+        ["ms as 86400001", "limit as 0", "limit as 101", "without idempotency_key", "\\u0000"]
+    {
+        assert!(refused.contains(malformed), "{malformed}");
+    }
+    for allowed in ["ms as 7\n", "seat as \"7\"", "after as 7\n", "limit empty"] {
+        assert!(!refused.contains(allowed), "{allowed}");
+    }
+}
+
+#[test]
+fn the_shortest_sequences_of_each_branch_play_first_and_a_lone_request_after_the_others() {
+    let verifier = example("seatrace");
+    let plan = Plan::new(&verifier, &Bank::numbered(0)).unwrap();
+    let is_branch = |sequence: &&Sequence| sequence.probe == Probe::Branches;
+    let way = |sequence: &Sequence| branches(&verifier, sequence).unwrap();
+    let played = plan.order[1..].iter().map(|index| &plan.sequences[*index]);
+    let first = played.take_while(is_branch).map(way).collect_vec();
+
+    let planned = plan.sequences.iter().filter(is_branch).map(way);
+    let by_branch = planned.into_group_map_by(|way| way.last().cloned());
+    let shortest = by_branch.values().flat_map(|ways| ways.iter().min_set_by_key(|way| way.len()));
+    let shortest = shortest.sorted().dedup().collect_vec();
+    assert!(shortest.len() > by_branch.len(), "no branch has two ways");
+    assert_eq!(first.iter().sorted().collect_vec(), shortest);
+    assert_eq!(first.last().unwrap().len(), 1);
+}
+
+#[test]
+fn every_probe_has_a_turn_before_the_swarm_has_a_second() {
+    let verifier = example("seatrace");
+    let plan = Plan::new(&verifier, &verifier.feedback).unwrap();
+    let probes = plan.order.iter().map(|index| plan.sequences[*index].probe).collect_vec();
+    let second = probes.iter().positions(|probe| *probe == Probe::Swarm).nth(1).unwrap();
+    for probe in [Probe::Malformed, Probe::Authorization, Probe::Races, Probe::HoldBacks] {
+        assert!(probes[..second].contains(&probe), "{probe}");
+    }
+    assert_eq!(probes.last(), Some(&Probe::HoldBacks));
+}

@@ -1,0 +1,211 @@
+//! From what was seen to each claim's status, and from those to the verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use blindgate_contract::evidence::{ClaimResult, Coverage, Gate, Oracle, Status, Verdict};
+use blindgate_contract::step::{Probe, Stage};
+use blindgate_contract::{Claim, ClaimId, Claims};
+use itertools::Itertools;
+
+use crate::judge::Notes;
+use crate::plan::{Goal, Need};
+
+/// All that a run has seen so far.
+#[derive(Debug, Default)]
+pub struct Tally {
+    activations: BTreeMap<(ClaimId, Probe, Oracle), u64>,
+    goals: BTreeSet<Goal>,
+    /// With the probe and the oracle of the first violation.
+    pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
+    doubts: BTreeMap<ClaimId, BTreeSet<String>>,
+    /// The known findings that were seen, by their place in the list.
+    pub known: BTreeSet<usize>,
+    /// The claims that have one of those, or of whose probes some were left out for one.
+    pub waived: BTreeSet<ClaimId>,
+    excused: BTreeSet<Goal>,
+}
+
+/// How far a run got.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub asked: Stage,
+    /// The last stage that was begun.
+    pub reached: Stage,
+    /// Planned sequences of those stages that were not played to their end.
+    pub unplayed: usize,
+    /// What broke on our side, in words for the builder.
+    pub broke: Option<String>,
+}
+
+impl Tally {
+    pub fn add(&mut self, probe: Probe, notes: &Notes) {
+        for ((claim, oracle), count) in &notes.activations {
+            *self.activations.entry((claim.clone(), probe, *oracle)).or_default() += count;
+        }
+        self.goals.extend(notes.goals.iter().cloned());
+        self.known.extend(&notes.known);
+        self.excused.extend(notes.excused.iter().cloned());
+        for finding in &notes.findings {
+            self.failed.entry(finding.claim.clone()).or_insert((probe, finding.oracle));
+        }
+    }
+
+    /// Adds what a later stage has seen.
+    pub fn join(&mut self, later: Self) {
+        for (key, count) in later.activations {
+            *self.activations.entry(key).or_default() += count;
+        }
+        self.goals.extend(later.goals);
+        self.known.extend(later.known);
+        self.waived.extend(later.waived);
+        self.excused.extend(later.excused);
+        for (claim, first) in later.failed {
+            self.failed.entry(claim).or_insert(first);
+        }
+        for (claim, doubts) in later.doubts {
+            self.doubts.entry(claim).or_default().extend(doubts);
+        }
+    }
+
+    pub fn has(&self, goal: &Goal) -> bool {
+        self.goals.contains(goal)
+    }
+
+    pub fn doubt(&mut self, claim: &ClaimId, why: &str) {
+        self.doubts.entry(claim.clone()).or_default().insert(why.to_owned());
+    }
+
+    pub fn results(
+        &self,
+        claims: &Claims,
+        goals: &BTreeMap<Goal, Need>,
+        extent: &Extent,
+    ) -> Vec<ClaimResult> {
+        claims.iter().map(|claim| self.result(claim, goals, extent)).collect()
+    }
+
+    fn result(&self, claim: &Claim, goals: &BTreeMap<Goal, Need>, extent: &Extent) -> ClaimResult {
+        let up_to = |stage| {
+            goals.iter().filter(move |(_, need)| need.claim == claim.id && need.stage <= stage)
+        };
+        let missing =
+            up_to(extent.reached).map(|(goal, _)| goal).filter(|goal| !self.goals.contains(goal));
+        let (excused, missing): (Vec<_>, Vec<_>) =
+            missing.partition(|goal| self.excused.contains(goal));
+        let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
+        doubts.extend(missing.into_iter().map(lacking).unique().map(str::to_owned));
+        let status = if self.failed.contains_key(&claim.id) {
+            Status::Fail
+        } else if extent.broke.is_some() && up_to(extent.asked).next().is_some() {
+            Status::Error
+        } else if up_to(extent.reached).next().is_none() {
+            Status::Skipped
+        } else if !doubts.is_empty() {
+            Status::Inconclusive
+        } else if self.waived.contains(&claim.id) || !excused.is_empty() {
+            Status::Known
+        } else {
+            Status::Pass
+        };
+        doubts.retain(|_| status == Status::Inconclusive);
+        let own = self.activations.iter().filter(|((id, ..), _)| *id == claim.id);
+        let coverage = own.map(|((_, probe, oracle), count)| Coverage {
+            probe: *probe,
+            oracle: *oracle,
+            activations: *count,
+        });
+        let coverage = coverage.collect_vec();
+        let activations = coverage.iter().map(|part| part.activations).sum();
+        ClaimResult {
+            id: claim.id.clone(),
+            severity: claim.severity,
+            promise: claim.promise.clone(),
+            status,
+            activations,
+            doubts,
+            coverage,
+        }
+    }
+}
+
+fn lacking(goal: &Goal) -> &'static str {
+    match goal {
+        Goal::Branch(_) => "a branch was not activated",
+        Goal::Check(_) | Goal::Untried(_) | Goal::TurnedAway(_) => "a check was not activated",
+        Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
+        Goal::Unreached(_) => "no plan reaches one of its branches",
+        Goal::Unserved(_) => "no branch, rule, test or check serves it",
+        Goal::Test(_) => "a test was skipped, or did not run",
+        Goal::OwnSuite => "the candidate's own tests did not pass",
+    }
+}
+
+/// Failed outranks unknown, and unknown outranks passed.
+pub fn verdict(claims: &[ClaimResult], extent: &Extent) -> Gate {
+    let blocking = |status| {
+        claims.iter().filter(move |c| c.severity.blocks() && c.status == status).map(|c| &c.id)
+    };
+    let list = |status| blocking(status).join(", ");
+    let (verdict, reason) = if blocking(Status::Fail).next().is_some() {
+        (Verdict::Fail, format!("{} failed", list(Status::Fail)))
+    } else if let Some(what) = &extent.broke {
+        (Verdict::NoVerdict, what.clone())
+    } else if blocking(Status::Inconclusive).chain(blocking(Status::Error)).next().is_some() {
+        (Verdict::NoVerdict, format!("{} could not be decided", list(Status::Inconclusive)))
+    } else if extent.reached < extent.asked
+        || extent.unplayed > 0
+        || blocking(Status::Pass).next().is_none()
+    {
+        (Verdict::NoVerdict, "not all that was planned was played".to_owned())
+    } else if blocking(Status::Known).next().is_some() {
+        let known = list(Status::Known);
+        (
+            Verdict::Pass,
+            format!("the stage {} passed, apart from what is known of {known}", extent.asked),
+        )
+    } else {
+        (
+            Verdict::Pass,
+            format!(
+                "all {} blocking claims of the stage {} passed",
+                blocking(Status::Pass).count(),
+                extent.asked
+            ),
+        )
+    };
+    Gate { verdict, reason }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use blindgate_contract::Severity;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_pass_is_earned_and_a_fail_is_seen(
+            claims in prop::collection::vec((
+                select(vec![Severity::Critical, Severity::Major, Severity::Minor]),
+                select(vec![Status::Pass, Status::Pass, Status::Known, Status::Fail, Status::Inconclusive, Status::Error, Status::Skipped]),
+            ), 0..4),
+            (broke, unplayed, early) in any::<(bool, bool, bool)>(),
+        ) {
+            let id: ClaimId = serde_json::from_str("\"A\"").unwrap();
+            let result = |&(severity, status): &_| ClaimResult { id: id.clone(), severity, promise: String::new(), status, activations: 0, doubts: vec![], coverage: vec![] };
+            let reached = if early { Stage::Fast } else { Stage::System };
+            let extent = Extent { asked: Stage::System, reached, unplayed: unplayed.into(), broke: broke.then(String::new) };
+            let gate = verdict(&claims.iter().map(result).collect_vec(), &extent);
+
+            let blocking = claims.iter().filter(|(severity, _)| *severity != Severity::Minor).map(|(_, status)| *status).collect_vec();
+            let clean = blocking.iter().all(|status| matches!(status, Status::Pass | Status::Known | Status::Skipped));
+            prop_assert_eq!(gate.verdict == Verdict::Fail, blocking.contains(&Status::Fail));
+            prop_assert_eq!(gate.verdict == Verdict::Pass, clean && blocking.contains(&Status::Pass) && !(broke || unplayed || early));
+        }
+    }
+}

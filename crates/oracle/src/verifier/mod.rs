@@ -1,0 +1,105 @@
+//! A verifier's folder, loaded and checked.
+
+mod acceptance;
+mod defects;
+mod invariants;
+mod known;
+mod leaks;
+mod reviewer;
+mod seeds;
+
+use std::path::{Path, PathBuf};
+
+use blindgate_base::source::{BadInput, Source};
+use blindgate_contract::Contract;
+
+use crate::model::Model;
+
+pub use acceptance::{Acceptance, HELD_BACK, TESTS};
+pub use defects::{Defect, Defects};
+pub use invariants::SqlInvariant;
+pub use known::Known;
+pub use leaks::leaks;
+pub use reviewer::Reviewer;
+pub use seeds::Bank;
+
+pub const FINAL_BANK: &str = "hidden/seeds/final.txt";
+
+pub struct Verifier {
+    pub root: PathBuf,
+    pub contract: Contract,
+    pub model: Model,
+    pub sql: Vec<SqlInvariant>,
+    pub acceptance: Option<Acceptance>,
+    pub reviewer: Option<Reviewer>,
+    pub feedback: Bank,
+    pub final_bank: Bank,
+    pub defects: Defects,
+    pub known: Vec<Known>,
+}
+
+impl Verifier {
+    /// A bundle that exists only in memory, with banks that anyone could guess.
+    pub fn of(contract: Contract, model: Model) -> Self {
+        let [feedback, final_bank] = [0, 1].map(Bank::numbered);
+        Self {
+            root: PathBuf::new(),
+            contract,
+            model,
+            sql: Vec::new(),
+            acceptance: None,
+            reviewer: None,
+            feedback,
+            final_bank,
+            defects: Defects::default(),
+            known: Vec::new(),
+        }
+    }
+
+    pub fn load(root: &Path) -> Result<Self, BadInput> {
+        if !root.join("public").is_dir() {
+            let remedy = "name the folder that holds public/ and hidden/";
+            return Err(BadInput::file(root, "is not a verifier", remedy));
+        }
+        let contract = Contract::load(&root.join("public"))?;
+        let hidden = root.join("hidden");
+        let model = hidden.join("model.star");
+        let model = match (contract.has_service() && contract.deployment.samples.is_none())
+            || model.exists()
+        {
+            true => Model::load(&Source::read(&model)?, &contract)?,
+            false => Model::none(&contract)?,
+        };
+        let acceptance = Acceptance::load(root, &contract)?;
+        let reviewer = Source::read_optional(&hidden.join("review.yaml"))?;
+        let reviewer = reviewer.as_ref().map(Reviewer::parse).transpose()?;
+        let sql = Source::read_optional(&hidden.join("invariants.sql"))?;
+        let sql = sql.map(|source| invariants::parse(&source, &contract)).transpose()?;
+        let feedback = Bank::parse(&Source::read(&hidden.join("seeds/feedback.txt"))?, &[])?;
+        let final_bank = Bank::parse(&Source::read(&root.join(FINAL_BANK))?, feedback.seeds())?;
+        let defects = Source::read_optional(&hidden.join("defects.yaml"))?;
+        let defects = defects.map(|source| Defects::parse(&source, &hidden, &contract.claims));
+        let (sql, defects) = (sql.unwrap_or_default(), defects.transpose()?.unwrap_or_default());
+        let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+        let known = Source::read_optional(&hidden.join("known.yaml"))?;
+        let known = known.map(|source| Known::parse(&source, &contract, &model, today));
+        Ok(Self {
+            known: known.transpose()?.unwrap_or_default(),
+            root: root.to_owned(),
+            contract,
+            model,
+            sql,
+            acceptance,
+            reviewer,
+            feedback,
+            final_bank,
+            defects,
+        })
+    }
+}
+
+/// An example's verifier, for unit tests.
+#[cfg(test)]
+pub fn example(name: &str) -> Verifier {
+    Verifier::load(&blindgate_testkit::repository().join("examples").join(name)).unwrap()
+}

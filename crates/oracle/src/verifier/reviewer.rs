@@ -1,0 +1,44 @@
+//! `review.yaml`: who reads a change that has passed its tests.
+
+use std::time::Duration;
+
+use blindgate_base::source::{BadInput, Source};
+use blindgate_contract::schemas;
+use serde::Deserialize;
+
+#[derive(Debug, Deserialize)]
+pub struct Reviewer {
+    pub model: String,
+    /// Exactly one of this and `command`.
+    pub endpoint: Option<String>,
+    pub command: Option<String>,
+    seconds: Option<u64>,
+    max_diff_bytes: Option<usize>,
+    pub price: Option<Price>,
+}
+
+/// For a million tokens.
+#[derive(Debug, Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+}
+
+impl Reviewer {
+    pub(super) fn parse(source: &Source) -> Result<Self, BadInput> {
+        let reviewer: Self = source.load(schemas::REVIEW)?;
+        if reviewer.endpoint.is_some() == reviewer.command.is_some() {
+            let remedy = "write either `endpoint` or `command`";
+            return Err(source.error_at("/model", "it is not clear how to ask this model", remedy));
+        }
+        Ok(reviewer)
+    }
+
+    pub fn time_limit(&self) -> Duration {
+        Duration::from_secs(self.seconds.unwrap_or(300))
+    }
+
+    pub fn max_diff_bytes(&self) -> usize {
+        self.max_diff_bytes.unwrap_or(200_000)
+    }
+}

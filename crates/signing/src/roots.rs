@@ -1,0 +1,53 @@
+//! Whom a verifier trusts.
+
+use std::fmt;
+
+use sigstore_verify::Verifier;
+use sigstore_verify::trust_root::{SigstoreInstance, TrustedRoot, TsaAuthority};
+
+use crate::excerpt;
+
+const MEDIA_TYPE_PREFIX: &str = "application/vnd.dev.sigstore.trustedroot";
+
+/// One or more Sigstore instances. They are never merged, so that what one of them demands
+/// cannot be met, or waived, by another.
+#[derive(Clone, Debug)]
+pub struct Roots(pub(super) Vec<TrustedRoot>);
+
+impl Roots {
+    /// The public good instance and GitHub's, as they were when this program was built.
+    pub fn embedded() -> Result<Self, String> {
+        let instances = [SigstoreInstance::PublicGood, SigstoreInstance::GitHub];
+        Self::parse(&instances.map(SigstoreInstance::embedded_trusted_root_json).join("\n"))
+    }
+
+    /// Reads one trusted root, or several in a row as `gh attestation trusted-root` prints them.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        let roots = serde_json::Deserializer::from_str(json.trim_start_matches('\u{feff}'))
+            .into_iter::<TrustedRoot>()
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(unusable)?;
+        if roots.is_empty() {
+            return Err(unusable("it is empty"));
+        }
+        for root in &roots {
+            if !root.media_type.starts_with(MEDIA_TYPE_PREFIX) {
+                return Err(unusable(format!("its media type is {}", root.media_type)));
+            }
+            Verifier::new(root).map_err(unusable)?;
+        }
+        Ok(Self(roots))
+    }
+
+    pub(super) fn timestamp_authorities(&self) -> Vec<TsaAuthority> {
+        self.0.iter().flat_map(TrustedRoot::tsa_authorities).collect()
+    }
+}
+
+fn unusable(cause: impl fmt::Display) -> String {
+    format!(
+        "the trusted root cannot be used ({}); give a file such as `gh attestation trusted-root` \
+         prints",
+        excerpt(cause)
+    )
+}

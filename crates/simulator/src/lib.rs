@@ -1,0 +1,3 @@
+//! An app in memory.
+
+pub use tokio::time::pause;

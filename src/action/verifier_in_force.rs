@@ -1,0 +1,123 @@
+//! The qualified manifest that judges a change, and all that it takes to judge by it.
+
+use blindgate_base::failure::Failure;
+use blindgate_contract::Contract;
+use blindgate_contract::evidence::ENGINE;
+use blindgate_contract::step::Stage;
+use blindgate_engine::run;
+use blindgate_feedback::progress::Reporter;
+use blindgate_ledger::git::Change;
+use blindgate_ledger::manifest::Frozen;
+use blindgate_ledger::policy::{Adopted, Event, History, Pair};
+use blindgate_ledger::store::Ledger;
+
+use super::Job;
+use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
+use crate::recorded_run::{Judged, RecordedRun, Revealed};
+
+pub struct VerifierInForce<'a> {
+    job: &'a Job<'a>,
+    repository: &'a VerifierRepository<'a>,
+    pair: Pair,
+    pub frozen: Frozen,
+    contract: Contract,
+}
+
+/// The pending amendment whose contract `change` has, or else the current manifest.
+pub async fn pair_for(
+    history: &History,
+    launcher: &str,
+    change: &Change,
+) -> Result<Option<Pair>, Failure> {
+    let mut pending = None;
+    if history.has_pending(launcher) {
+        pending = history.pending(ENGINE, launcher, &change.spec_at(&change.commit).await?);
+    }
+    Ok(pending.or(history.current(ENGINE, launcher)).cloned())
+}
+
+/// Puts a pending amendment in force, if the default branch has its contract.
+async fn adopt(ledger: &mut Ledger, launcher: &str, change: &Change) -> Result<(), Failure> {
+    let Some(base) = change.base.as_ref().filter(|_| ledger.history.has_pending(launcher)) else {
+        return Ok(());
+    };
+    let spec = change.spec_at(base).await?;
+    let adopted =
+        |it: &Pair| Event::Adopted(Adopted { manifest: it.manifest.clone(), commit: base.clone() });
+    ledger
+        .append(&[], |history, _| Ok((history.pending(ENGINE, launcher, &spec).map(adopted), ())))
+        .await
+}
+
+impl<'a> VerifierInForce<'a> {
+    /// Also narrows `change` to what the manifest's contract builds.
+    pub async fn open(
+        job: &'a Job<'a>,
+        repository: &'a VerifierRepository<'a>,
+        ledger: &mut Ledger,
+        change: &mut Change,
+    ) -> Result<Self, Failure> {
+        let launcher = job.launcher.to_string();
+        adopt(ledger, &launcher, change).await?;
+        let pair = pair_for(&ledger.history, &launcher, change).await?;
+        let pair = pair.filter(|it| it.engine == ENGINE).ok_or_else(|| {
+            Failure::Refused(format!(
+                "the verifier has not been qualified for blindgate {ENGINE}. Its owner can run the \
+                 workflow `blindgate qualify` in its repository, with this version"
+            ))
+        })?;
+        let open = repository.fetch(&pair.commit, OPEN).await?;
+        let frozen = Frozen::current(open.path())?.filter(|frozen| frozen.digest == pair.manifest);
+        let frozen = frozen.ok_or_else(|| {
+            Failure::Usage(
+                "the qualified manifest is not there; check the input `verifier-path`".into(),
+            )
+        })?;
+        let contract = Contract::load(&open.path().join("public"))?;
+        change.narrow(&contract.build).await?;
+        Ok(Self { job, repository, pair, frozen, contract })
+    }
+
+    /// Refuses a change that lacks the contract in force only because it is behind its base.
+    pub async fn require_contract(&self, change: &Change) -> Result<(), Failure> {
+        let spec = self.frozen.spec();
+        if let Some(base) = &change.base
+            && !change.contains_base().await
+            && change.spec_at(&change.commit).await? != spec
+            && change.spec_at(base).await? == spec
+        {
+            return Err(Failure::Refused(
+                "the contract has changed on the base; update the branch. Nothing was spent".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    pub async fn judge(
+        &self,
+        ledger: &mut Ledger,
+        change: &Change,
+        stage: Stage,
+    ) -> Result<Judged, Failure> {
+        let (Self { job, repository, pair, .. }, reporter) = (self, Reporter::new());
+        let recorded_run = RecordedRun {
+            frozen: &self.frozen,
+            contract: &self.contract,
+            launcher: job.launcher,
+            qualification: pair.qualification.clone(),
+            time_limit: run::TIME_LIMIT,
+            jobs: job.inputs.jobs,
+            review_key: job.inputs.review_key.clone(),
+            sabotage: None,
+            progress: &|progress| reporter.show(progress),
+        };
+        let reveal = async |ledger: &Ledger| {
+            let (whole, qualification) = tokio::try_join!(
+                repository.fetch(&pair.commit, WHOLE),
+                ledger.object(&pair.qualification)
+            )?;
+            Ok(Revealed { root: whole.path().to_owned(), qualification, _scratch: Some(whole) })
+        };
+        recorded_run.judge(ledger, change, stage, reveal).await
+    }
+}

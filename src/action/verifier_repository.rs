@@ -1,0 +1,89 @@
+//! The verifier's repository. What is fetched of it lies where only this process can read it.
+
+use std::os::unix::fs::PermissionsExt;
+
+use blindgate_base::failure::Failure;
+use blindgate_github::api::{Credential, GitHub};
+use blindgate_ledger::git::{Origin, Repository};
+use blindgate_ledger::store::{GitBranch, Ledger};
+use tempfile::TempDir;
+
+use super::Job;
+
+/// All that is needed before the build.
+pub const OPEN: &[&str] = &["public", "preregistration"];
+pub const WHOLE: &[&str] = &["public", "preregistration", "hidden"];
+
+pub struct VerifierRepository<'a> {
+    job: &'a Job<'a>,
+    origin: Origin,
+}
+
+impl<'a> VerifierRepository<'a> {
+    pub async fn of(job: &'a Job<'a>) -> Result<Self, Failure> {
+        let Job { runner, inputs, .. } = job;
+        if !inputs.mode.qualifies() && inputs.verifier.eq_ignore_ascii_case(&runner.repository) {
+            return Err(Failure::Refused(
+                "same-repository: the builder can read all of its own repository; keep the \
+                 verifier in another"
+                    .to_owned(),
+            ));
+        }
+        let own = Some(&inputs.token).filter(|_| inputs.mode.qualifies());
+        let origin = match (&inputs.verifier_key, inputs.verifier_token.as_ref().or(own)) {
+            (Some(key), _) => {
+                let url = runner.server_url.parse::<http::Uri>().ok();
+                let host = url.as_ref().and_then(http::Uri::host).unwrap_or_default();
+                let token = Credential::Token(inputs.token.clone());
+                let keys =
+                    GitHub::new(&runner.api_url, &runner.repository, token)?.ssh_keys().await?;
+                let known: String = keys.iter().map(|key| format!("{host} {key}\n")).collect();
+                Origin::with_key(format!("ssh://git@{host}/{}.git", inputs.verifier), key, &known)?
+            }
+            (None, Some(token)) => {
+                Origin::with_token(format!("{}/{}.git", runner.server_url, inputs.verifier), token)
+            }
+            (None, None) => {
+                return Err(Failure::Usage(
+                    "the inputs `verifier-token` and `verifier-key` are both empty; keep one as a \
+                     secret of the job's environment"
+                        .to_owned(),
+                ));
+            }
+        };
+        Ok(Self { job, origin })
+    }
+
+    pub async fn ledger(&self) -> Result<Ledger, Failure> {
+        Ledger::on(GitBranch::new(&self.origin, &self.job.inputs.ledger_branch).await?).await
+    }
+
+    /// The tip of its default branch.
+    pub async fn head(&self) -> Result<String, Failure> {
+        Repository::new(&self.origin).await?.fetch("HEAD", Some(1)).await
+    }
+
+    /// These folders of the verifier as they are at `commit`, and no byte of the others.
+    pub async fn fetch(&self, commit: &str, folders: &[&str]) -> Result<TempDir, Failure> {
+        let root = tempfile::Builder::new()
+            .prefix("blindgate-verifier-")
+            .permissions(std::fs::Permissions::from_mode(0o700))
+            .tempdir()
+            .map_err(Failure::cannot("make a folder for the verifier"))?;
+        let repository = Repository::new(&self.origin).await?;
+        let commit = repository.fetch(commit, Some(1)).await?;
+        for folder in folders {
+            let path = format!("{}{folder}", self.job.inputs.verifier_path);
+            match repository.tree(&commit, &path).await {
+                Some(tree) => repository.export(&tree, &root.path().join(folder)).await?,
+                None if *folder == "public" => {
+                    return Err(Failure::Usage(format!(
+                        "the verifier's repository has no {path}/; check the input `verifier-path`"
+                    )));
+                }
+                None => {}
+            }
+        }
+        Ok(root)
+    }
+}

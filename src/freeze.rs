@@ -1,0 +1,64 @@
+//! Freezes a verifier: loads and checks it, has a time authority vouch for its manifest, and writes
+//! the guide for the builder.
+
+use std::path::Path;
+
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_ledger::manifest::{self, Amendment, Frozen, Listing};
+use blindgate_oracle::verifier::{FINAL_BANK, Verifier, leaks};
+use blindgate_signing::Roots;
+
+pub const GUIDE: &str = "BLINDGATE.md";
+const GUIDE_TEXT: &str = include_str!("../templates/BLINDGATE.md");
+
+/// Who vouches for the time.
+pub struct Authority {
+    pub url: String,
+    pub roots: Roots,
+}
+
+/// Returns the manifest now in force, and whether it is new.
+pub async fn freeze(
+    root: &Path,
+    (reason, pending): (Option<String>, bool),
+    authority: Option<&Authority>,
+) -> Result<(Frozen, bool), Failure> {
+    let (listing, verifier) = (Listing::read(root)?, Verifier::load(root)?);
+    leaks(&verifier)?.into_iter().try_for_each(Err)?;
+    let (feedback_bank, final_bank) = (verifier.feedback.digest(), verifier.final_bank.digest());
+    let stamp = authority.map(|Authority { url, roots }| {
+        async move |manifest: &[u8]| blindgate_signing::timestamp(manifest, url, roots).await
+    });
+    manifest::freeze(root, Amendment { listing, feedback_bank, final_bank, reason, pending }, stamp)
+        .await
+}
+
+/// Replaces every seed of the final bank, which is `spent`, and says whether it had to.
+/// The old file stays beside it.
+pub fn renew_final_bank(root: &Path, spent: &Frozen) -> Result<bool, Failure> {
+    let (bank, path) = (Verifier::load(root)?.final_bank, root.join(FINAL_BANK));
+    let old = std::fs::read(&path).map_err(Failure::cannot("read the final bank"))?;
+    let kept = path.with_file_name(format!("spent-{}.txt", spent.manifest.number));
+    // An earlier freeze drew them, and got no further.
+    if kept.exists() && bank.digest() != spent.manifest.digests.final_bank {
+        return Ok(false);
+    }
+    let mut text = String::new();
+    for _ in bank.seeds() {
+        text += &(blindgate_base::random::hex(16).map_err(Failure::Broke)? + "\n");
+    }
+    files::save(&kept, old).and_then(|()| files::save(&path, text)).map_err(Failure::Broke)?;
+    Ok(true)
+}
+
+/// Writes the guide for the app's agent. False if a file of the user's own has its name.
+pub fn publish_guide(app: &Path) -> Result<bool, Failure> {
+    let (path, mark) = (app.join(GUIDE), GUIDE_TEXT.lines().next().unwrap_or_default());
+    let is_ours =
+        path.is_file() && std::fs::read(&path).is_ok_and(|text| text.starts_with(mark.as_bytes()));
+    if path.symlink_metadata().is_ok() && !is_ours {
+        return Ok(false);
+    }
+    files::save(&path, GUIDE_TEXT).map(|()| true).map_err(Failure::Broke)
+}

@@ -1,0 +1,78 @@
+//! Whether a failure is the change's own, or one that it has from its base.
+
+use std::sync::Arc;
+
+use blindgate_contract::evidence::{Gate, Status, Verdict};
+use blindgate_contract::step::Stage;
+use blindgate_contract::{ClaimId, Variables};
+use blindgate_engine::run::{self, Options, Outcome, Private};
+use blindgate_ledger::git::Change;
+use blindgate_ledger::policy::History;
+use blindgate_oracle::plan::Plan;
+use blindgate_oracle::verifier::Verifier;
+use itertools::Itertools;
+
+use super::RecordedRun;
+
+/// With more symptoms than this, a change has surely done something itself.
+const MAX_SYMPTOMS: usize = 50;
+
+impl RecordedRun<'_> {
+    /// If the base had passed all that has failed, and now fails the same steps in the same way,
+    /// takes the verdict back. Whatever goes wrong here leaves the failure standing.
+    pub(super) async fn lay_to_the_base(
+        &self,
+        history: &History,
+        change: &Change,
+        (verifier, plan): (&Arc<Verifier>, &Arc<Plan>),
+        outcome: &mut Outcome,
+    ) -> Option<()> {
+        let Outcome { evidence, private } = outcome;
+        let blocks = |claim: &ClaimId| verifier.contract.claims.severity(claim).blocks();
+        let failed = private.caught_by.keys().filter(|claim| blocks(claim)).collect_vec();
+        let is_due =
+            evidence.gate.verdict == Verdict::Fail && private.witnesses.len() <= MAX_SYMPTOMS;
+        let base = change.left_base().await.filter(|_| is_due)?;
+        let tree = change.tree_of(Some(&base)).await.ok()?;
+        let contract = &self.frozen.manifest.digests.contract;
+        failed.iter().all(|claim| history.had_passed(&tree, contract, claim)).then_some(())?;
+
+        let checkout = change.checkout_of(&tree).await.ok()?;
+        let candidate = self.build(&checkout, Stage::System).await.ok()?;
+        let (steps, none) = (private.witnesses.values().cloned().collect_vec(), Variables::new());
+        let options = Options {
+            time_limit: self.time_limit,
+            hunt: Some(&[]),
+            earlier: &steps,
+            only_earlier: true,
+            ..Options::new(&none)
+        };
+        let theirs = run::run(verifier, plan, &candidate, options).await.private;
+        (failed.iter().all(|claim| theirs.caught_by.contains_key(claim))
+            && is_alike(private, &theirs))
+        .then_some(())?;
+
+        let what = match evidence.stage {
+            Stage::Final => "the blind final found a violation".to_owned(),
+            _ => format!("{} failed", failed.iter().join(", ")),
+        };
+        let reason = format!("{what}, and the base fails the same steps");
+        evidence.gate = Gate { verdict: Verdict::NoVerdict, reason };
+        evidence.inherited = Some(base);
+        // The round is free, so it tells nothing but what is wrong with the base.
+        evidence.claims.retain(|claim| claim.status == Status::Fail && claim.severity.blocks());
+        evidence.cards.retain(|card| card.severity.blocks());
+        evidence.replays.truncate(evidence.cards.len());
+        Some(())
+    }
+}
+
+/// Which racer or write gets the blame is partly chance, so there the claim alone must agree.
+fn is_alike(ours: &Private, theirs: &Private) -> bool {
+    let is_shared = |symptom| {
+        theirs.symptoms.contains(symptom)
+            || ours.witnesses.get(symptom).is_some_and(|it| it.is_timed())
+    };
+    // An app that never served has no symptoms.
+    ours.symptoms.is_empty() == theirs.symptoms.is_empty() && ours.symptoms.iter().all(is_shared)
+}

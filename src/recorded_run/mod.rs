@@ -1,0 +1,354 @@
+//! One execution under the protocol: admitted, built, recorded, played and recorded again.
+
+mod inherited;
+mod owner_record;
+mod review;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use blindgate_base::digest::Digest;
+use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_base::text::{clip, quoted};
+use blindgate_contract::evidence::{Evidence, Qualified, Recorded, Verdict};
+use blindgate_contract::progress::Progress;
+use blindgate_contract::step::Stage;
+use blindgate_contract::{Contract, Variables};
+use blindgate_driver::launch::{self, Cache, LaunchError, Launcher};
+use blindgate_engine::candidate::Candidate;
+use blindgate_engine::pool::Jobs;
+use blindgate_engine::qualify::Qualification;
+use blindgate_engine::run::{self, Counterexample, Options, Outcome, Sabotage};
+use blindgate_feedback::comment::Standing;
+use blindgate_feedback::log;
+use blindgate_ledger::git::{Change, Checkout};
+use blindgate_ledger::manifest::{Frozen, redact};
+use blindgate_ledger::policy::{
+    Admission, End, Event, Execution, History, Merged, Reviewed, Rules, Start, Terms,
+};
+use blindgate_ledger::store::Ledger;
+use blindgate_oracle::plan::Plan;
+use blindgate_oracle::verifier::Verifier;
+use jiff::Timestamp;
+use tempfile::TempDir;
+
+use review::Due;
+
+pub use owner_record::OwnerRecord;
+
+/// Each may wait out a deadline, so only the latest are played again.
+const MAX_EARLIER: usize = 25;
+
+pub struct RecordedRun<'a> {
+    pub frozen: &'a Frozen,
+    pub contract: &'a Contract,
+    pub launcher: Launcher,
+    /// The digest of the stored qualification.
+    pub qualification: Digest,
+    pub time_limit: Duration,
+    pub jobs: Jobs,
+    pub review_key: Option<String>,
+    pub sabotage: Option<Sabotage>,
+    pub progress: &'a dyn Fn(Progress<'_>),
+}
+
+/// The whole verifier, which need not be at hand until the app has been built.
+pub struct Revealed {
+    pub root: PathBuf,
+    pub qualification: Vec<u8>,
+    /// Removed when the execution is over.
+    pub _scratch: Option<TempDir>,
+}
+
+/// The execution that has the answer.
+#[derive(Clone, Copy)]
+pub struct Judged {
+    pub execution: usize,
+    /// False if the ledger had it already.
+    pub played: bool,
+}
+
+impl RecordedRun<'_> {
+    pub fn terms(&self) -> Terms {
+        self.frozen.terms(self.qualification.clone(), &self.launcher.to_string())
+    }
+
+    pub async fn judge(
+        &self,
+        ledger: &mut Ledger,
+        change: &Change,
+        stage: Stage,
+        reveal: impl AsyncFnOnce(&Ledger) -> Result<Revealed, Failure>,
+    ) -> Result<Judged, Failure> {
+        let checkout = change.checkout().await?;
+        let mut objects = Vec::new();
+        let previous = ledger.history.in_series(&change.series).next_back();
+        let previous = previous.filter(|it| !ledger.history.is_merged(&it.start.series));
+        let previous = previous.map(|it| it.start.observed.commit_out.as_str());
+        let (observed, declared) = change.since(previous, &mut objects).await?;
+        let wish = Start {
+            execution: 0,
+            series: ledger.history.open_series(&change.series),
+            author: change.author.clone(),
+            stage,
+            terms: self.terms(),
+            observed,
+            declared,
+        };
+        // First, since a builder who has been refused has all the more cause.
+        for declared in wish.declared.iter().filter(|it| it.dispute.is_some()) {
+            ledger
+                .append(&[], |history, _| {
+                    Ok((history.dispute(&wish, declared).map(Event::Dispute), ()))
+                })
+                .await?;
+        }
+        self.frozen.check_spec(&checkout.app)?;
+        let admit = |history: &History, now| {
+            let start = history.place(wish.clone());
+            let admission = history.admit(&start, &self.frozen.manifest.stopping_rules, now);
+            Ok::<_, Failure>((admission.map_err(Failure::Stopped)?, start))
+        };
+        let recorded = |execution| Ok(Judged { execution, played: false });
+        // This only saves a build. What counts is the same question, asked as the start is written.
+        if let (Admission::Recorded(execution), _) = admit(&ledger.history, Timestamp::now())? {
+            return recorded(execution);
+        }
+
+        let clock = Clock::default();
+        clock.begin("build");
+        (self.progress)(Progress::Begin("build", None));
+        let candidate = self.build(&checkout, stage).await?;
+        if let Candidate::Unbuilt(LaunchError::App { .. }) = candidate
+            && let Some(name) = change.kept_elsewhere().await?.first()
+        {
+            return Err(Failure::Refused(format!(
+                "the app does not build, and may need {}. The gate sees no submodule and no Git \
+                 LFS file; commit what the build needs as plain files",
+                clip(name, 200)
+            )));
+        }
+        clock.begin("plan");
+        let revealed = reveal(ledger).await?;
+        let (verifier, plan, qualified) = self.prepare(&revealed, stage)?;
+        objects.push(revealed.qualification.clone());
+        let earlier = earlier(ledger, &wish).await?;
+        let review = Due::of(&verifier, &ledger.history, change, &wish).await?;
+        let decide = |history: &History, now| {
+            let (admission, start) = admit(history, now)?;
+            let event = (admission == Admission::Play).then(|| Event::Start(start.clone().into()));
+            Ok((event, (admission, start)))
+        };
+        let start = match ledger.append(&objects, decide).await? {
+            (Admission::Recorded(execution), _) => return recorded(execution),
+            (Admission::Play, start) => start,
+        };
+
+        // Until the result is recorded, nothing may show how the run is going.
+        (self.progress)(Progress::Begin(&format!("judge {stage}"), None));
+        let in_silence = |progress: Progress<'_>| {
+            if let Progress::Begin(what, _) = progress {
+                clock.begin(what);
+            }
+        };
+        let variables = Variables::new();
+        let options = Options {
+            stage,
+            time_limit: self.time_limit,
+            jobs: self.jobs.get(),
+            earlier: &earlier,
+            sabotage: self.sabotage,
+            progress: &in_silence,
+            ..Options::new(&variables)
+        };
+        let mut outcome = run::run(&verifier, &plan, &candidate, options).await;
+        if outcome.evidence.gate.verdict == Verdict::Fail {
+            clock.begin("base");
+            self.lay_to_the_base(&ledger.history, change, (&verifier, &plan), &mut outcome).await;
+        }
+        if let Some(review) = review {
+            clock.begin("review");
+            review.carry_out(&verifier, self.review_key.as_deref(), &mut outcome).await;
+        }
+        outcome.evidence.label(self.launcher.to_string(), Some(qualified));
+        end(ledger, &start, outcome, clock.times()).await?;
+        // Another execution may have failed this tree in the meantime.
+        let violation = ledger.history.violation(&change.built).map(Execution::number);
+        let execution = violation.unwrap_or(start.execution);
+        Ok(Judged { execution, played: execution == start.execution })
+    }
+
+    async fn build(&self, checkout: &Checkout, stage: Stage) -> Result<Candidate, Failure> {
+        let deployment = &self.contract.deployment;
+        let cache = if stage == Stage::Final { Cache::Unused } else { Cache::Shared };
+        let spec = blindgate_driver::spec(self.contract, &checkout.app, cache);
+        match launch::build(
+            self.launcher,
+            &spec,
+            self.contract.suites.as_ref(),
+            &blindgate_driver::secrets(deployment)?,
+        )
+        .await
+        {
+            Ok(built) => Ok(Candidate::Built(built)),
+            Err(error) if stage < Stage::Final => Ok(Candidate::Unbuilt(error)),
+            Err(error) => {
+                let mut text =
+                    format!("the fresh build failed, so the final is not spent: {error}");
+                if let LaunchError::App { output, .. } = &error {
+                    text = format!("{text}\n{}", quoted(output));
+                }
+                Err(Failure::Broke(text))
+            }
+        }
+    }
+
+    fn prepare(
+        &self,
+        revealed: &Revealed,
+        stage: Stage,
+    ) -> Result<(Arc<Verifier>, Arc<Plan>, Qualified), Failure> {
+        let root = &revealed.root;
+        let verifier = Verifier::load(root).map_err(redact(root))?;
+        // After the load, so that what was loaded is what was frozen.
+        self.frozen.check(root)?;
+        let digest = &self.frozen.manifest.digests.bundle;
+        let qualified = Qualification::in_force(&revealed.qualification, digest, self.launcher);
+        let bank = if stage == Stage::Final { &verifier.final_bank } else { &verifier.feedback };
+        let plan = Plan::new(&verifier, bank).map_err(redact(root))?;
+        Ok((verifier.into(), plan.into(), qualified.map_err(Failure::Refused)?))
+    }
+}
+
+/// The steps of the series' cards so far, if this contract and model made them.
+async fn earlier(ledger: &Ledger, start: &Start) -> Result<Vec<Counterexample>, Failure> {
+    let (history, now) = (&ledger.history, &start.terms.digests);
+    let mut all = Vec::new();
+    for it in history.in_series(&start.series.name).rev().filter(|_| start.stage < Stage::Final) {
+        let then = &it.start.terms.digests;
+        let counts = it.verdict() == Some(Verdict::Fail)
+            && (it.released || !it.is_final())
+            && !history.is_merged(&it.start.series)
+            && (&then.contract, &then.model) == (&now.contract, &now.model);
+        if let Some(end) = it.end.as_ref().filter(|_| counts && all.len() < MAX_EARLIER) {
+            for counterexample in ledger.json::<OwnerRecord>(&end.private).await?.counterexamples {
+                if !all.contains(&counterexample) {
+                    all.push(counterexample);
+                }
+            }
+        }
+    }
+    Ok(all)
+}
+
+async fn end(
+    ledger: &mut Ledger,
+    start: &Start,
+    Outcome { mut evidence, private }: Outcome,
+    times: Vec<(String, f64)>,
+) -> Result<(), Failure> {
+    evidence.execution = Some(Recorded {
+        number: start.execution,
+        series: start.series.name.clone(),
+        part: start.series.part,
+        commit: start.observed.commit_out.clone(),
+        tree: start.observed.tree.clone(),
+        manifest: start.terms.manifest.clone(),
+    });
+    let is_blind = start.stage == Stage::Final;
+    let error = private.breakdown.is_some();
+    let symptoms = private.symptoms.iter().map(|(claim, culprit)| format!("{claim} {culprit}\n"));
+    let symptoms = Some(symptoms.collect::<String>()).filter(|all| !all.is_empty() && !is_blind);
+    let json = |text: Result<String, String>| text.map(String::into_bytes).map_err(Failure::Broke);
+    let objects = [json(files::json(&evidence))?, json(files::json(&OwnerRecord::from(private)))?];
+    let end = End {
+        execution: start.execution,
+        verdict: evidence.gate.verdict,
+        error,
+        inherited: evidence.inherited.clone(),
+        claims: evidence.claims.iter().map(|claim| (claim.id.clone(), claim.status)).collect(),
+        cards: evidence.cards.len(),
+        review: evidence.review.as_ref().map(|review| Reviewed {
+            model: review.model.clone(),
+            cost: review.cost,
+            answers: review.findings.iter().map(|it| (it.claim.clone(), it.answer)).collect(),
+        }),
+        symptoms: symptoms.map(Digest::of),
+        times: if is_blind { Vec::new() } else { times },
+        evidence: Digest::of(&objects[0]),
+        private: Digest::of(&objects[1]),
+    };
+    ledger.record(&objects, Event::End(end)).await
+}
+
+/// What the builder was told of an execution that has ended, parsed and as bytes.
+pub async fn evidence(ledger: &Ledger, number: usize) -> Result<(Evidence, Vec<u8>), Failure> {
+    let execution = ledger.history.execution(number).map_err(Failure::Usage)?;
+    let end = execution.end.as_ref();
+    let end = end.ok_or_else(|| Failure::Broke(format!("execution {number} has not ended")))?;
+    Ok((ledger.json(&end.evidence).await?, ledger.object(&end.evidence).await?))
+}
+
+/// Where the execution that has the answer leaves the builder of `change`.
+pub fn standing(
+    history: &History,
+    rules: &Rules,
+    change: &Change,
+    judged: Judged,
+    evidence: Evidence,
+) -> Result<Standing, Failure> {
+    let execution = history.execution(judged.execution).map_err(Failure::Broke)?;
+    let rounds_left = history.rounds_left(&change.series, &change.author, rules, Timestamp::now());
+    let disputes =
+        history.disputes.iter().filter(|it| it.dispute.series == change.series && !it.is_answered);
+    Ok(Standing {
+        evidence,
+        rounds_left: Some(rounds_left),
+        is_borrowed: execution.start.observed.commit_out != change.commit,
+        hold: None,
+        broke: !execution.is_final() && execution.end.as_ref().is_some_and(|end| end.error),
+        disputes: disputes.map(|it| it.number).collect(),
+        record: log::standing(execution, judged.played, rounds_left),
+    })
+}
+
+/// Frees the author's budget of those of their series whose last execution `is_merged` vouches for.
+pub async fn note_merges(
+    ledger: &mut Ledger,
+    (author, since): (&str, Timestamp),
+    witness: &str,
+    is_merged: impl AsyncFn(&Execution) -> bool,
+) -> Result<(), Failure> {
+    let mut merged = Vec::new();
+    for it in ledger.history.unmerged(author, since) {
+        let name = &it.start.series.name;
+        let last = ledger.history.in_series(name).next_back().map(Execution::number);
+        if last == Some(it.number()) && is_merged(it).await {
+            merged.push(name.clone());
+        }
+    }
+    for series in merged {
+        ledger.record(&[], Event::Merged(Merged { series, witness: witness.to_owned() })).await?;
+    }
+    Ok(())
+}
+
+/// When each piece of work began.
+#[derive(Default)]
+struct Clock(RefCell<Vec<(String, Instant)>>);
+
+impl Clock {
+    fn begin(&self, what: &str) {
+        self.0.borrow_mut().push((what.to_owned(), Instant::now()));
+    }
+
+    fn times(&self) -> Vec<(String, f64)> {
+        let marks = self.0.borrow();
+        let ends = marks.iter().skip(1).map(|(_, at)| *at).chain([Instant::now()]);
+        let seconds = |from: Instant, to: Instant| (to - from).as_millis() as f64 / 1000.0;
+        marks.iter().zip(ends).map(|((what, at), end)| (what.clone(), seconds(*at, end))).collect()
+    }
+}
