@@ -1,4 +1,7 @@
-//! One request, in the model's terms, with symbols in place of the ids that the app chooses.
+//! A call is one request in the model's terms: an operation, a caller and arguments.
+//!
+//! The app chooses its own ids, so a call holds a [`Symbol`] such as `<hold:3>` in place of each.
+//! The driver puts in the real ids when it turns the call into an HTTP request.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,29 +11,35 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+/// One request to an operation. A card prints it as `c17: hold(seat="A48")`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
-    /// Names the ids that this call makes, so that they keep their names when others are dropped.
+    /// The number in the symbols of the ids that this call makes, such as the 3 in `<hold:3>`. It
+    /// is not a position, so the symbols stay valid when other calls are dropped.
     pub label: u32,
     pub operation: Arc<str>,
     pub who: Caller,
+    /// The arguments by their names in the model. An argument that is left out has no entry.
     pub arguments: Map<String, Value>,
     #[serde(default, rename = "twist", skip_serializing_if = "Option::is_none")]
     pub alteration: Option<Box<Alteration>>,
-    /// The milliseconds that pass on the real clock before it is sent.
+    /// The milliseconds of real time to wait before the call is sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wait: Option<u32>,
 }
 
+/// Whose credentials a request carries.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Caller {
+    /// The request has no token.
     Nobody,
     Named(Arc<str>),
-    /// A token that is nobody's, made from that of the named caller.
+    /// The request has an invalid token, forged from that of the named caller.
     Forged(Arc<str>, Forgery),
 }
 
+/// The way in which a valid token is turned into an invalid one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Forgery {
@@ -40,7 +49,7 @@ pub enum Forgery {
     OtherCase,
 }
 
-/// A departure from the plain request, and what it must lead to.
+/// A deliberate change to a well-formed request, and how the app must respond to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Alteration {
     #[serde(rename = "change")]
@@ -48,25 +57,33 @@ pub struct Alteration {
     pub demand: Demand,
 }
 
+/// What an [`Alteration`] changes in the request. Inputs go by their names in the model.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestEdit {
+    /// Changes nothing. It lets an ordinary request carry a [`Demand`].
     Nothing,
-    /// This text for an input: JSON in a body, plain elsewhere.
+    /// Gives an input (the first string) this text (the second): JSON in a body, plain elsewhere.
     Set(String, String),
+    /// Leaves this input out.
     Omit(String),
+    /// Sends this input twice.
     Repeat(String),
+    /// Replaces the whole body with this text.
     Body(String),
-    /// A field that nobody described, with this many bytes.
+    /// Adds a body field that the description does not have, with a value of this many bytes.
     Pad(usize),
     ContentType(String),
+    /// Puts this word before the token, in place of `Bearer`.
     Scheme(String),
+    /// Sends the request with this method and path, in place of the operation's own.
     Route {
         method: String,
         path: String,
     },
 }
 
+/// What the app must do with an altered request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Demand {
@@ -78,11 +95,11 @@ pub enum Demand {
     NoCrash,
     /// 404, and no change.
     Absence,
-    /// Of an operation without a model, like the next two: no 5xx, and an answer that conforms.
+    /// For an operation without a model: no 5xx, and an answer that fits the description.
     Conformance,
-    /// A 4xx, since the request is malformed.
+    /// For an operation without a model: a 4xx, since the request is malformed.
     Rejection,
-    /// No success, since the caller is nobody.
+    /// For an operation without a model: a redirect or a 4xx, since the caller has no valid token.
     NoEntry,
 }
 
@@ -110,13 +127,13 @@ impl Call {
         self.alteration.as_ref().map(|alteration| alteration.demand)
     }
 
-    /// The ids that this call needs from earlier ones, with the labels of those.
+    /// The symbols among the arguments, each with the label of the earlier call that makes its id.
     pub fn needs(&self) -> impl Iterator<Item = (&str, u32)> {
         let texts = self.arguments.values().filter_map(Value::as_str);
         texts.filter_map(|text| Some((text, Symbol::parse(text)?.label()?)))
     }
 
-    /// The same call about ids that name nothing.
+    /// The same call, with each symbol replaced by a well-formed id that names nothing.
     pub fn with_unknown_ids(&self) -> Self {
         let mut call = self.clone();
         for value in call.arguments.values_mut() {
@@ -127,7 +144,7 @@ impl Call {
         call
     }
 
-    /// The same call among others whose labels were all changed by `new`.
+    /// The same call, with `new` applied to its own label and to the label in each of its symbols.
     pub fn relabelled(&self, new: &impl Fn(u32) -> u32) -> Self {
         let mut call = self.labelled(new(self.label));
         for value in call.arguments.values_mut() {
@@ -141,6 +158,7 @@ impl Call {
 }
 
 impl Caller {
+    /// The caller's name, if the request carries that caller's valid token.
     pub fn name(&self) -> Option<&Arc<str>> {
         match self {
             Self::Named(name) => Some(name),
@@ -196,8 +214,11 @@ impl fmt::Display for Call {
     }
 }
 
-/// Stands for an id. `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` its second
-/// one, and `<hold:unknown>` is well-formed but names nothing. `<~time:3>` may equal another time.
+/// A placeholder for an id, or another value, that the app chooses.
+///
+/// `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` is that call's second hold,
+/// and `<hold:unknown>` is a well-formed id that names nothing. A `~` marks a value that need not
+/// be unique: `<~time:3>` may equal another time.
 #[derive(Clone, Copy, Debug)]
 pub struct Symbol<'a> {
     pub kind: &'a str,
@@ -206,6 +227,7 @@ pub struct Symbol<'a> {
 }
 
 impl<'a> Symbol<'a> {
+    /// The symbol for the `nth` id of `kind`, counted from 1, that the call with `label` makes.
     pub fn made(kind: &str, is_unique: bool, label: u32, nth: usize) -> String {
         let mark = if is_unique { "" } else { "~" };
         match nth {
@@ -214,10 +236,12 @@ impl<'a> Symbol<'a> {
         }
     }
 
+    /// The symbol for a well-formed id of `kind` that names nothing.
     pub fn unknown(kind: &str) -> String {
         format!("<{kind}:unknown>")
     }
 
+    /// Whether `kind` is a valid name for a kind of id.
     pub fn is_kind(kind: &str) -> bool {
         !kind.is_empty() && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     }

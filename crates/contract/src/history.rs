@@ -1,4 +1,6 @@
-//! What happened, as the probes recorded it. Times count from when the app was healthy.
+//! The history is the record of what the app was sent and what it answered.
+//!
+//! The driver writes it and the judge reads it. Times count from when the app was healthy.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,10 +11,11 @@ use serde_json::Value;
 use crate::spec::Response;
 use crate::step::Ask;
 
+/// One request and what came of it, with the times of both.
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub ask: Ask,
-    /// The app cannot have had the whole request before this.
+    /// The earliest time at which the app can have had the whole request.
     pub sent: Duration,
     pub ended: Duration,
     pub reply: Reply,
@@ -20,16 +23,18 @@ pub struct Exchange {
     pub excused: bool,
 }
 
+/// What came back for a request: a response, or one of the ways to get none.
 #[derive(Clone, Debug)]
 pub enum Reply {
     Answer(Response),
     TimedOut,
+    /// There was no connection, or it closed without an answer.
     Lost,
-    /// Not HTTP, or without an end.
+    /// The bytes were not HTTP, or had no end. The text says what was wrong.
     Garbage(String),
 }
 
-/// The reads after a step, on every process, and one look at the views.
+/// A look at the app's state after a step: the answers to reads, and the rows of the views.
 #[derive(Debug)]
 pub struct ReadBack {
     pub exchanges: Vec<Exchange>,
@@ -41,17 +46,19 @@ pub struct ReadBack {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reach {
     Part,
-    /// All of it, between the processes.
+    /// Every read was answered, each by one of the processes.
     Whole,
+    /// Every read was answered by every process.
     WholeEverywhere,
 }
 
+/// The result of one look at the database's views and the stand-ins' recorded calls.
 #[derive(Debug)]
 pub enum Tables {
     Read {
         sent: Duration,
         ended: Duration,
-        /// A list of rows for each view of the contract.
+        /// A list of rows for each view of the contract, then one for each route of a stand-in.
         rows: Vec<Value>,
         /// For each SQL invariant, the first rows that break it, or null.
         breaches: Vec<Value>,
@@ -63,7 +70,7 @@ pub enum Tables {
 }
 
 impl Exchange {
-    /// The answer, unless a fault excuses the lack of one.
+    /// The app's response, unless there was none or it was excused as unavailability.
     pub fn response(&self) -> Option<&Response> {
         match &self.reply {
             Reply::Answer(response) if !self.excused => Some(response),
@@ -83,7 +90,7 @@ impl fmt::Display for Reply {
     }
 }
 
-/// An observation of a read-back that the verdict on it rests on.
+/// A read or a view that the judgement of a read-back rests on, and that a replay repeats.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Observation {

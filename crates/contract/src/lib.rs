@@ -1,8 +1,4 @@
-//! All that is public, and so all that the builder may know.
-//!
-//! The types at the root describe a verifier's `public/`: the claims, the deployment and the API.
-//! The modules hold what is played against an app, what it answered, and the evidence of a run.
-//! Nothing here can name the hidden model.
+//! This crate holds all that is public, and so all that the builder may know.
 
 pub mod call;
 pub mod evidence;

@@ -1,4 +1,4 @@
-//! The steps that are played against an app, and the stages and probes that group them.
+//! Defines the steps that are played against an app, and the stages and probes that group them.
 
 use std::collections::HashMap;
 
@@ -35,7 +35,10 @@ pub enum Stage {
     Final,
 }
 
-/// A way of getting somewhere, in the order of the stages.
+/// A family of sequences, such as the malformed requests or the races.
+///
+/// The variants are in the order of their stages, and code compares them by that order.
+/// docs/verdicts.md says what each one plays.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -60,17 +63,18 @@ pub enum Probe {
     Production,
 }
 
+/// One step of a sequence: a request, a race, a fault, a wait or a reset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Ask(Ask),
-    /// Released together by their last bytes, or, with `hold_back`, the others are sent while the
-    /// relay holds that round trip of the first.
+    /// Concurrent requests. Their last bytes are released together. With `hold_back`, the relay
+    /// instead holds that database round trip of the first request while the others are sent.
     Race {
         asks: Vec<Ask>,
         hold_back: Option<usize>,
     },
-    /// Without a write to catch in flight, the harm is done between two requests.
+    /// An injected fault. It hits the write in `during`, or else comes between two requests.
     Fault {
         during: Option<Fault>,
         harm: FaultKind,
@@ -80,6 +84,7 @@ pub enum Step {
     Reset,
 }
 
+/// A call, and the process of the app that it is sent to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ask {
     pub call: Call,
@@ -87,14 +92,14 @@ pub struct Ask {
     pub process: usize,
 }
 
-/// A write, and the point at which the relay stops it for the harm to be done.
+/// The write that a fault interrupts, and the point at which it is held for the fault.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fault {
     pub ask: Ask,
     pub moment: Moment,
 }
 
-/// Round trips to the database count from 1.
+/// The point in a write at which a fault is injected. Round trips to the database count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Moment {
@@ -108,6 +113,8 @@ pub enum Moment {
     AfterCall,
 }
 
+/// What a fault does: cut the database connection, terminate its session, take the database out of
+/// reach for a while, or kill services and start them again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -119,6 +126,7 @@ pub enum FaultKind {
 }
 
 impl Probe {
+    /// The first stage that plays this probe.
     pub fn stage(self) -> Stage {
         match self {
             Self::Boot | Self::Tests | Self::Successes | Self::Samples => Stage::Fast,
@@ -152,6 +160,7 @@ impl Probe {
 }
 
 impl FaultKind {
+    /// The built-in check that this kind of fault serves.
     pub fn check(&self) -> Check {
         match self {
             Self::Kill { .. } => Check::Restarts,
@@ -161,7 +170,7 @@ impl FaultKind {
 }
 
 impl Step {
-    /// Whether playing it again may well go another way.
+    /// Whether its outcome depends on timing, as that of a race without a hold-back does.
     pub fn is_by_chance(&self) -> bool {
         matches!(self, Self::Race { hold_back: None, .. })
     }
@@ -187,7 +196,10 @@ impl Step {
     }
 }
 
-/// Leaves out each item that needs an id from a call that is not among the items before it.
+/// Leaves out each item that needs an id from a call that is not among the items kept before it.
+///
+/// For example, once a shrinker has dropped the step that makes `<hold:3>`, this drops its
+/// purchase.
 pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
     let mut labels = Vec::new();
     items.retain(|item| {
@@ -200,20 +212,20 @@ pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
     items
 }
 
-/// Labels the calls 1, 2, 3 and so on.
+/// Labels the calls 1, 2, 3 and so on, and changes their symbols to match.
 pub fn renumber(calls: &mut [Call]) {
     relabel((1..).zip(calls));
 }
 
-/// Labels each call with the number of its step, as a card shows it. Racers count on from there
-/// in thousands.
+/// Labels each call with the number of its step, as a card shows it. The racers of step 3 get 3,
+/// 1003, 2003 and so on.
 pub fn number_steps(steps: &mut [Step]) {
     relabel((1..).zip(steps).flat_map(|(number, step)| {
         (number..).step_by(1000).zip(step.asks_mut().iter_mut().map(|ask| &mut ask.call))
     }));
 }
 
-/// An id belongs to the latest call that had its label.
+/// Gives each call its new label. A symbol follows the latest earlier call that had its old label.
 fn relabel<'a>(calls: impl Iterator<Item = (u32, &'a mut Call)>) {
     let mut new = HashMap::new();
     for (label, call) in calls {

@@ -1,13 +1,15 @@
-//! What `blindgate replay` did with a card, and how that ended.
+//! A transcript records what `blindgate replay` did with a card, and how that ended.
 
+/// The record of one replay, for printing.
 #[derive(Debug, Default)]
 pub struct Transcript {
     pub lines: Vec<Line>,
     pub ending: Ending,
-    /// How often the steps were played. The lines are of the last time.
+    /// How often the steps were played. `lines` holds only the last round.
     pub rounds: usize,
 }
 
+/// One step or observation of a replay, in words, with its requests.
 #[derive(Debug)]
 pub struct Line {
     pub what: String,
@@ -15,6 +17,7 @@ pub struct Line {
     pub exchanges: Vec<(Option<String>, String)>,
 }
 
+/// The outcome of a replay: the card is fixed, still fails, or is undecided for the given reason.
 #[derive(Debug, Default)]
 pub enum Ending {
     #[default]

@@ -1,4 +1,4 @@
-//! A failure card, and what it takes to play one again.
+//! A failure card tells the builder of one violation, and its replay data lets it be played again.
 
 use std::time::Duration;
 
@@ -11,7 +11,9 @@ use crate::pattern::Answer;
 use crate::spec::{ClaimId, Deployment, Severity};
 use crate::step::{Ask, Fault, FaultKind, Moment, Step};
 
-/// See `public/failure-card.schema.yaml`.
+/// The builder's report of one violation: the claim, the difference and the steps that lead to it.
+///
+/// Its format is `public/failure-card.schema.yaml`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Card {
     pub claim_id: ClaimId,
@@ -20,24 +22,31 @@ pub struct Card {
     pub expected: String,
     pub observed: String,
     pub seed: String,
+    /// The steps after a reset, one line each.
     pub counterexample: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reproduced: Option<Reproduced>,
+    /// A pointer to the card's [`Replay`] in `evidence.json`.
     pub artifacts: String,
 }
 
+/// How often a violation came again: in `times` out of `of` new plays.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Reproduced {
     pub times: usize,
     pub of: usize,
 }
 
-/// An answer for each request of the steps, then for each telling observation. None: no answer.
+/// One set of answers that is allowed for a replay as a whole.
+///
+/// It has an entry for each request of [`Replay::steps`], then one for each observation of
+/// [`Replay::then`]. `None` stands for no answer.
 pub type Course = Vec<Option<Answer>>;
 
 /// A card's steps as data, with the answers that the contract allows them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Replay {
+    /// Whether the steps are played in production mode.
     pub production: bool,
     /// Whether the steps are played on an app in lab mode that has just started.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -49,12 +58,12 @@ pub struct Replay {
     pub allowed: Vec<Course>,
     /// Whether `allowed` holds every allowed course. If not, a replay can show but not judge.
     pub complete: bool,
-    /// Of the last race or fault among the steps, when it showed the violation.
+    /// The times of the last race or fault among the steps, in the play that showed the violation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Span>,
 }
 
-/// A request or a harm, timed from the start of its step.
+/// One bar of a timeline: a request or an injected fault, timed from the start of its step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub what: String,
@@ -63,6 +72,7 @@ pub struct Span {
     pub to_ms: f64,
 }
 
+/// The timeline of a step that started at `began`: its requests, then its fault if it has one.
 pub fn timeline(
     exchanges: &[Exchange],
     receipt: Option<&Receipt>,
@@ -72,7 +82,7 @@ pub fn timeline(
     let ms = |time: Duration| time.saturating_sub(began).as_micros() as f64 / 1000.0;
     let request = |it: &Exchange| Span {
         what: describe(&Step::Ask(it.ask.clone()), deployment),
-        // A card shows as much of what the app says as is safe, so this adds no more.
+        // Only the status: the card already shows as much of the answer as is safe.
         outcome: it.response().map_or("no answer".to_owned(), |it| it.status.to_string()),
         from_ms: ms(it.sent),
         to_ms: ms(it.ended),

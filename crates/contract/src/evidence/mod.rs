@@ -1,4 +1,7 @@
-//! `evidence.json`: the builder's view of a run. Nothing hidden has a field here.
+//! These types make up `evidence.json`, the builder's view of a run.
+//!
+//! A run fills them in, and reports and `blindgate replay` read them. Nothing hidden has a field
+//! here. docs/verdicts.md describes each key.
 
 mod card;
 mod review;
@@ -14,15 +17,19 @@ pub use review::{Examined, Opinion, Review, ReviewAnswer};
 
 /// The name of the file in a run's output folder.
 pub const EVIDENCE: &str = "evidence.json";
+/// The version of the format of `evidence.json`.
 pub const FORMAT: u32 = 1;
+/// The version of blindgate that writes the evidence.
 pub const ENGINE: &str = env!("CARGO_PKG_VERSION");
 pub const MAX_CARDS: usize = 5;
 
+/// The whole of `evidence.json`: the verdict on one candidate, and what it rests on.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Evidence {
     pub format: u32,
     pub engine: String,
     pub stage: Stage,
+    /// Whether the run was a trial, which needs no qualification and is not recorded.
     pub trial: bool,
     /// `compose`, `process` or `url`.
     pub launcher: String,
@@ -31,7 +38,7 @@ pub struct Evidence {
     pub cards: Vec<Card>,
     /// One for each card, in the same order.
     pub replays: Vec<Replay>,
-    /// A final has none.
+    /// The counts and times of the run. The evidence of a final has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub totals: Option<Totals>,
     pub receipts: Vec<Receipt>,
@@ -48,19 +55,20 @@ pub struct Evidence {
     /// The commit of the base, if that fails in the same way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<String>,
-    /// Only of a recorded `system` round whose tests passed.
+    /// The reviewer's opinion. Only a recorded `system` round whose tests passed has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
-    /// A trial has none.
+    /// The run's place in the ledger. A trial has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub execution: Option<Recorded>,
 }
 
-/// Where the ledger has this run, and what it judged.
+/// The place of a run in the ledger, and the commit that it judged.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Recorded {
     pub number: usize,
     pub series: String,
+    /// Which part of the series the run is in. A passed or failed final ends a part.
     pub part: usize,
     pub commit: String,
     pub tree: String,
@@ -68,7 +76,7 @@ pub struct Recorded {
 }
 
 impl Evidence {
-    /// A verdict, and nothing about how it came about.
+    /// Evidence that holds only a verdict, and nothing about how it came about.
     pub fn bare(stage: Stage, gate: Gate) -> Self {
         Self {
             format: FORMAT,
@@ -93,7 +101,8 @@ impl Evidence {
         }
     }
 
-    /// All that the builder learns of the final that had these findings.
+    /// Redacts a final's full evidence to what the builder may learn: the verdict and, after a
+    /// pass, the claims' results, the known findings and what was not checked.
     pub fn of_final(findings: &Self) -> Self {
         let verdict = findings.gate.verdict;
         let reason = match verdict {
@@ -115,7 +124,8 @@ impl Evidence {
         blind
     }
 
-    /// Says under what conditions it was made. Without a qualification it is a trial.
+    /// Records the launcher and the qualification of the run. A run without a qualification is
+    /// marked as a trial.
     pub fn label(&mut self, launcher: String, mut qualification: Option<Qualified>) {
         if let Some(shown) = qualification.as_mut().filter(|_| self.claims.is_empty()) {
             shown.claims.clear();
@@ -130,12 +140,14 @@ impl Evidence {
     }
 }
 
+/// The verdict of a run, with its reason in one sentence.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Gate {
     pub verdict: Verdict,
     pub reason: String,
 }
 
+/// The decision on one candidate as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -146,12 +158,13 @@ pub enum Verdict {
     NoVerdict,
 }
 
+/// The outcome for one claim. docs/verdicts.md says when each applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum Status {
     Pass,
-    /// It has a known finding, or some of its probes lie behind one. All else of it has passed.
+    /// The claim has a known finding, or lost some probes because of one. The rest of it passed.
     Known,
     Fail,
     Inconclusive,
@@ -159,19 +172,22 @@ pub enum Status {
     Skipped,
 }
 
+/// What a run found for one claim.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClaimResult {
     pub id: ClaimId,
     pub severity: Severity,
     pub promise: String,
     pub status: Status,
+    /// How often the app met a branch, rule or check of the claim.
     pub activations: u64,
-    /// Why it has not passed, though nothing failed it.
+    /// Why the claim is inconclusive, such as "a branch was not activated".
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<String>,
     pub coverage: Vec<Coverage>,
 }
 
+/// How many of a claim's activations came from one probe and one oracle.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coverage {
     pub probe: Probe,
@@ -179,7 +195,10 @@ pub struct Coverage {
     pub activations: u64,
 }
 
-/// Times count from when the app was healthy, to the last probe's end. Shrinking comes after.
+/// How much a run played, and how long that took.
+///
+/// Times count from when the app was healthy. `seconds` ends with the last probe, so it leaves out
+/// shrinking.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     pub requests: u64,
@@ -190,7 +209,7 @@ pub struct Totals {
     pub faults: u64,
 }
 
-/// A known finding, without the branch of the model that it names.
+/// An entry of `known.yaml` as the builder sees it, without the hidden branch that it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listed {
     pub claim: ClaimId,
@@ -200,57 +219,66 @@ pub struct Listed {
     pub state: Occurrence,
 }
 
+/// What became of a known finding in one run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Occurrence {
     Seen,
-    /// Every stage was played to its end, and it did not come.
+    /// Every stage was played to its end, and the finding did not occur.
     Gone,
     /// The run ended too early to tell.
     Unknown,
+    /// Its `until` date has passed, so it blocks again.
     Expired,
 }
 
-/// The proof that a fault bit.
+/// The proof that an injected fault took effect.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
     pub harm: FaultKind,
-    /// The write that was in flight, alone, and stood still while its round trip was held.
+    /// The write that the fault hit. It was the only one in flight, and stood still while its round
+    /// trip was held. A fault between requests has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub write: Option<Caught>,
-    /// What was seen of the harm itself.
+    /// What the fault was seen to do, in words.
     pub effect: String,
-    /// When the harm was over.
+    /// When the fault was over, counted from when the app was healthy.
     pub seconds: f64,
 }
 
+/// The write that was in flight when a fault was injected.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caught {
     pub operation: String,
     pub moment: Moment,
+    /// The PostgreSQL server process behind the connection that was held.
     pub backend_pid: i32,
     pub in_transaction: bool,
     /// The status that the write got in the end, if any.
     pub status: Option<u16>,
 }
 
-/// A time-out or a lost connection that did not come again.
+/// A time-out or a lost connection that did not recur when its sequence was played again.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Quarantined {
     pub claim: ClaimId,
     pub probe: Probe,
     pub observed: String,
+    /// The number of the retry, counted from 1, on which the app answered.
     pub cleared_on_retry: usize,
 }
 
-/// What the verifier has shown that it can see. It names no defect.
+/// The public summary of a qualification: what the verifier has shown that it can catch. It names
+/// no defect.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Qualified {
     pub method: Method,
+    /// The digest of the verifier that qualified.
     pub bundle: Digest,
     pub claims: Vec<Shown>,
 }
 
+/// What a qualification showed for one claim.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shown {
     pub claim: ClaimId,
@@ -258,10 +286,12 @@ pub struct Shown {
     /// The kinds of those defects, as `probe/oracle`.
     pub kinds: Vec<String>,
     pub mutants_killed: usize,
+    /// The author's reason why this claim has no planted defect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waiver: Option<String>,
 }
 
+/// The means by which an observation is judged right or wrong.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -270,11 +300,15 @@ pub struct Shown {
 pub enum Oracle {
     /// The model in lockstep, or the contract's own rule for a request that the model never sees.
     Model,
+    /// A rule of the model over the app's own answers.
     Invariant,
+    /// Two sequences that must end alike.
     Relation,
+    /// The OpenAPI description of an answer.
     Schema,
     /// The rows that the model predicts for a view.
     Rows,
+    /// A query of `invariants.sql`.
     Sql,
     /// A hidden test, or one of the candidate's own.
     Test,
@@ -282,7 +316,7 @@ pub enum Oracle {
     Liveness,
 }
 
-/// How a verifier shows that it can see.
+/// How a verifier qualifies: by catching planted defects, or only by killing mutants of its model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {

@@ -1,4 +1,6 @@
-//! What an independent reviewer said. It stands beside the claims and the cards, never among them.
+//! These types hold what an independent reviewer said of a change.
+//!
+//! The evidence keeps a review apart from the claims and the cards.
 
 use blindgate_base::digest::Digest;
 use itertools::Itertools;
@@ -7,27 +9,32 @@ use serde::{Deserialize, Serialize};
 use super::{Evidence, Gate, Verdict};
 use crate::spec::ClaimId;
 
+/// A language model's review of a candidate's diff against the claims.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Review {
+    /// The name of the language model that reviewed.
     pub model: String,
     pub prompt_version: u32,
-    /// Of the whole prompt, which the ledger keeps.
+    /// The digest of the whole prompt, whose text the ledger keeps.
     pub prompt: Digest,
     pub examined: Examined,
-    /// One for each requirement.
+    /// One opinion for each claim that the reviewer was asked about.
     pub findings: Vec<Opinion>,
-    /// None is unknown.
+    /// What the review cost, or `None` if that is unknown.
     pub cost: Option<f64>,
 }
 
-/// The diff from this commit to the judged one.
+/// The diff that a review is about.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Examined {
+    /// The commit at which the diff starts. It ends at the judged commit.
     pub from: Option<String>,
     pub diff: Digest,
+    /// The size of the diff, or 0 if it was too large to be sent to the reviewer.
     pub bytes: usize,
 }
 
+/// The reviewer's answer on one claim, with its reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Opinion {
     pub claim: ClaimId,
@@ -35,7 +42,7 @@ pub struct Opinion {
     pub reason: String,
 }
 
-/// The worst comes last.
+/// Whether the reviewer finds that a claim holds. The variants are ordered from best to worst.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -49,13 +56,15 @@ pub enum ReviewAnswer {
 }
 
 impl Review {
+    /// The opinions that find a claim violated or leave it open.
     pub fn concerns(&self) -> impl Iterator<Item = &Opinion> + Clone {
         self.findings.iter().filter(|it| it.answer != ReviewAnswer::Holds)
     }
 }
 
 impl Evidence {
-    /// A review can only take a pass away.
+    /// Adds `review`, which can take a pass away but never grant one. A blocking claim that it
+    /// finds violated turns a pass into a fail, and one that it leaves open into no verdict.
     pub fn add_review(&mut self, review: Review) {
         let blocks = |id| self.claims.iter().any(|claim| claim.id == id && claim.severity.blocks());
         let with = |answer| {

@@ -1,4 +1,4 @@
-//! Whether the API's description allows what a model expects.
+//! Checks that the OpenAPI description allows what a model expects.
 
 use blindgate_base::text::{clip, suggest};
 use serde_json::{Value, json};
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::{Shape, shape, show};
 use crate::spec::{self, Field};
 
-/// A part of `pattern` that fits none of the `schemas`, in words. `at` is where the pattern stands.
+/// Describes a part of `pattern` that fits none of the `schemas`, if there is one. `at` is the
+/// pattern's path within the body, which is empty for the body itself.
 pub fn objection(pattern: &Value, schemas: &[spec::Shape], at: &str) -> Option<String> {
     if schemas.is_empty() {
         return None;
@@ -26,7 +27,7 @@ pub fn objection(pattern: &Value, schemas: &[spec::Shape], at: &str) -> Option<S
         Shape::Any("integer" | "number") if may_be(&["integer", "number"]) => None,
         Shape::Any("list") if may_be(&["array"]) => None,
         Shape::Any(kind) if may_be(&[kind]) => None,
-        // What the model allows may be more than the description does.
+        // One allowed option is enough: the model may allow more than the description does.
         Shape::OneOf(options) => {
             options.iter().map(|it| objection(it, schemas, at)).reduce(Option::and)?
         }

@@ -1,4 +1,6 @@
-//! Patterns, and the ways in which a value misses one, in words for a card.
+//! Puts patterns, and the ways in which a value misses one, into words for a card.
+//!
+//! It also reduces a value to what a pattern speaks of, and makes an example of a pattern.
 
 use itertools::Itertools;
 use serde_json::Value;
@@ -6,15 +8,16 @@ use serde_json::Value;
 use super::{Ids, Shape, fits, may_fit, may_lack, pairing, shape};
 use crate::call::Symbol;
 
-/// Where a value first leaves its pattern.
+/// The first place at which a value departs from its pattern, with both sides in words.
 #[derive(Debug, PartialEq)]
 pub struct Difference {
-    /// A JSON pointer.
+    /// The place within the value, as a JSON pointer.
     pub at: String,
     pub expected: String,
     pub observed: String,
 }
 
+/// `pattern` as a card shows it, such as `{"id":<hold:3>,"seat":any string}`.
 pub fn show(pattern: &Value) -> String {
     let list = |items: &[Value]| format!("[{}]", items.iter().map(show).format(","));
     match shape(pattern) {
@@ -34,7 +37,7 @@ pub fn show(pattern: &Value) -> String {
     }
 }
 
-/// The smallest part of `value` that does not fit. Call it only for a value that does not.
+/// The smallest part of `value` that does not fit `pattern`. Call it only after a failed match.
 pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
     let here =
         |expected: String, observed: String| Difference { at: String::new(), expected, observed };
@@ -92,8 +95,10 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
     }
 }
 
-/// The part of `value` that `pattern` speaks of, in a form that two runs can be compared by: no
-/// field that is not listed, each id as its kind, and no order where there is none.
+/// Reduces `value` to the part that `pattern` speaks of, so that two runs can be compared.
+///
+/// Fields that the pattern does not list are dropped, each id becomes its kind (`<hold>`), a
+/// `text(...)` becomes null, and unordered lists are sorted.
 pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
     match (shape(pattern), value) {
         (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind)).into(),

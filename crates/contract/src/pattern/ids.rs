@@ -1,4 +1,4 @@
-//! The values that the app has chosen so far, by symbol.
+//! Keeps track of which real id each symbol stands for, as the app reveals them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,14 +10,17 @@ use serde_json::Value;
 use super::equal;
 use crate::call::Symbol;
 
-/// Two of one kind are never equal, unless their symbols allow it.
+/// The ids that the app has chosen so far, by symbol: `<hold:3>` may be bound to `"h_81"`.
+///
+/// Two ids of one kind are never equal, unless their symbols allow it with `~`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Ids(Arc<BTreeMap<String, Id>>);
 
+/// A value that the app chose for a symbol.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Id {
     Json(Value),
-    /// It has only been seen inside a text, so in JSON it may be a number or a string.
+    /// An id that was seen only inside a string, so in JSON it may be a number or a string.
     Text(String),
 }
 
@@ -29,7 +32,7 @@ impl Id {
         }
     }
 
-    /// As it stands inside a text.
+    /// The id as it is written inside a string, without quotes.
     pub fn text(&self) -> String {
         match self {
             Self::Json(value) => spelt(value),
@@ -63,6 +66,7 @@ impl Ids {
         self.0.get(symbol)
     }
 
+    /// Keeps only the symbols that `other` binds to the same id.
     pub fn shared_with(mut self, other: &Self) -> Self {
         if self != *other {
             Arc::make_mut(&mut self.0).retain(|symbol, id| other.get(symbol) == Some(id));
@@ -70,7 +74,7 @@ impl Ids {
         self
     }
 
-    /// The ids by kind, whichever symbols they have.
+    /// Each id with its kind, sorted, and without the symbol that it is bound to.
     pub fn chosen(&self) -> impl Iterator<Item = (Option<&str>, String)> {
         self.0
             .iter()
@@ -87,6 +91,8 @@ impl Ids {
         self.0.iter().filter(move |(text, _)| is_kind(text)).map(|(_, id)| id)
     }
 
+    /// These ids, with the symbol `text` bound to `id`. `None` if `id` is neither a number nor a
+    /// non-empty string, or if it must be unique and is already taken.
     pub(super) fn with(&self, text: &str, id: Id) -> Option<Self> {
         let symbol = Symbol::parse(text)?;
         let is_id = match &id {

@@ -1,7 +1,10 @@
-//! What the model expects, and whether what the app said fits it.
+//! A pattern says what the model expects, and this module matches the app's answers against it.
 //!
-//! A pattern is JSON. An object asks for its listed fields only, a [`Symbol`] for an id, and an
-//! object with one of the keys below for what a contract leaves open.
+//! A pattern is JSON. An object asks for its listed fields only, and a [`Symbol`] asks for an id.
+//! An object with a key such as `$any` or `$one_of` is a matcher, for what a contract leaves open.
+//!
+//! A match takes a pattern, a value and the [`Ids`] known so far. It returns one `Ids` for each way
+//! in which the value fits, since an unordered list may bind new symbols in several ways.
 
 use std::fmt;
 
@@ -27,20 +30,22 @@ pub const UNORDERED: &str = "$unordered";
 pub const ASCENDING: &str = "$ascending";
 pub const ABSENT: &str = "$absent";
 pub const TEXT: &str = "$text";
+/// The kinds of value that `anything(kind)` accepts.
 pub const KINDS: [&str; 8] =
     ["value", "string", "integer", "number", "boolean", "list", "object", "timestamp"];
 
 /// How many trial pairings one match may make before it gives up.
 const FUEL: usize = 200_000;
 
+/// The pattern for a whole response: its status, body and headers.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Answer {
-    /// Any one of these.
+    /// The response may have any one of these statuses.
     pub statuses: Vec<u16>,
-    /// Without it, any body will do.
+    /// The pattern for the body. Without it, any body fits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
-    /// Patterns by name.
+    /// A pattern for each header, by the header's name.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub headers: Map<String, Value>,
 }
@@ -54,7 +59,7 @@ impl Answer {
         Self { statuses: statuses.into_iter().collect(), body, headers: Map::new() }
     }
 
-    /// The pattern for the headers that it names, and what `response` has for them.
+    /// Two objects to match: the header patterns, and the values of those headers in `response`.
     pub fn headers_of(&self, response: &Response) -> (Value, Value) {
         // An id in a header is text, though it may be a number elsewhere.
         let as_text = |(name, pattern): (&String, &Value)| match shape(pattern) {
@@ -70,11 +75,12 @@ impl Answer {
         (self.headers.iter().map(as_text).collect(), have.collect())
     }
 
+    /// Whether every status that it allows is a 4xx or a 5xx.
     pub fn is_refusal(&self) -> bool {
         self.statuses.iter().all(|status| *status >= 400)
     }
 
-    /// Every way in which `response` fits, as the ids known afterwards. None: it does not fit.
+    /// Every way in which `response` fits, as the ids known afterwards. Empty if it does not fit.
     pub fn fits(&self, response: &Response, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
         let ways = match (&self.body, response.json()) {
             _ if !self.statuses.contains(&response.status) => Vec::new(),
@@ -101,6 +107,7 @@ impl fmt::Display for Answer {
     }
 }
 
+/// The top level of a pattern, decoded from its JSON form.
 enum Shape<'a> {
     Plain,
     Id(&'a str),
@@ -185,7 +192,7 @@ fn may_lack(pattern: &Value) -> bool {
     }
 }
 
-/// For each value, the item that it is paired with in a largest pairing.
+/// A maximum bipartite matching: for each value, the index of the item that it is paired with.
 fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
     type Pairs = [Option<usize>];
     fn place(
@@ -216,6 +223,7 @@ fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
     pairs
 }
 
+/// One match in progress, with the number of trials that it has left.
 struct Search {
     fuel: usize,
 }
@@ -263,7 +271,8 @@ impl Search {
         Ok(ways)
     }
 
-    /// Learns the ids item by item, from any value, and keeps what still allows a whole pairing.
+    /// Matches an unordered list. It binds each item's new ids from any value that fits, then keeps
+    /// the bindings under which all items can still be paired with values.
     fn unordered(
         &mut self,
         pattern: &Value,
@@ -313,6 +322,7 @@ pub fn order(a: &Value, b: &Value) -> std::cmp::Ordering {
     }
 }
 
+/// Whether the field `key` rises strictly from each item of `list` to the next.
 fn rises(key: &str, list: &Value) -> bool {
     list.as_array()
         .into_iter()

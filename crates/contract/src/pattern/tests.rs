@@ -1,3 +1,5 @@
+//! These tests match patterns against values, and check how ids are bound and misses explained.
+
 use serde_json::json;
 
 use super::*;

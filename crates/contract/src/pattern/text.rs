@@ -1,4 +1,4 @@
-//! `text(...)`: a string that is made of literal parts, ids and gaps.
+//! Matches the `text(...)` pattern: a string that is made of literal parts, ids and gaps.
 
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{Id, Ids, Shape, shape};
 
-/// An app chooses the text, and must not choose how long the search takes.
+/// The most trials in one match. The app chooses the text, and must not be able to make the search
+/// take as long as it likes.
 const FUEL: usize = 50_000;
 
 /// Every way in which `text` is `parts` in a row, as the ids known afterwards.
@@ -16,7 +17,7 @@ pub(super) fn ways(parts: &[Value], text: &str, ids: &Ids) -> Vec<Ids> {
     found.into_iter().unique().collect()
 }
 
-/// What the part must read, if that is settled.
+/// The text that `part` must match, if it is a literal or an id that is already known.
 fn literal(part: &Value, ids: &Ids) -> Option<String> {
     match shape(part) {
         Shape::Id(symbol) => ids.get(symbol).map(Id::text),

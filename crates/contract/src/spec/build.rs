@@ -1,4 +1,4 @@
-//! `build.yaml`: what a build does not get of the repository, and which private images it gets.
+//! Reads `build.yaml`, which lists the files that a build does not get and its private images.
 
 use std::path::Path;
 
@@ -11,10 +11,11 @@ use crate::schemas;
 /// The builder's copy of the contract, in the app's folder.
 pub const SPEC: &str = "public-spec";
 
+/// The contents of `build.yaml`. Without that file, nothing is ignored and there are no images.
 #[derive(Clone, Debug, Default)]
 pub struct Build {
     ignored: Option<Gitignore>,
-    /// All of one registry.
+    /// The private images that the build needs. All are in one registry, as the gate has one login.
     pub images: Vec<String>,
 }
 
@@ -55,7 +56,8 @@ impl Build {
         self.ignored.is_some()
     }
 
-    /// `file` is relative to the app's folder. The contract is never ignored.
+    /// Whether the build goes without `file`, which is relative to the app's folder. The contract
+    /// is never ignored.
     pub fn ignores(&self, file: &Path) -> bool {
         let fits = |it: &Gitignore| it.matched_path_or_any_parents(file, false).is_ignore();
         file.is_relative() && !file.starts_with(SPEC) && self.ignored.as_ref().is_some_and(fits)

@@ -1,4 +1,4 @@
-//! `claims.yaml`: what the app promises, and how much each promise weighs.
+//! Reads `claims.yaml`, which says what the app promises and how much each promise weighs.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::schemas;
 
+/// The name of a claim, such as `NO-NEG-BALANCE`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ClaimId(Arc<str>);
 
@@ -24,7 +25,7 @@ impl fmt::Display for ClaimId {
     }
 }
 
-/// The worst comes first.
+/// How much a claim weighs. The variants are ordered from worst to mildest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
 )]
@@ -37,12 +38,15 @@ pub enum Severity {
 }
 
 impl Severity {
+    /// Whether a failure of such a claim fails the gate. A minor one is only reported.
     pub fn blocks(self) -> bool {
         self != Self::Minor
     }
 }
 
-/// A check that the engine derives by itself. It runs when a claim asks for it.
+/// A built-in check, which the engine derives by itself. It runs when a claim asks for it.
+///
+/// docs/verifier.md says what each one demands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -61,15 +65,19 @@ pub enum Check {
     Production,
 }
 
+/// One promise of the app, which a run passes or fails on its own.
 #[derive(Debug, Deserialize)]
 pub struct Claim {
     pub id: ClaimId,
     pub severity: Severity,
     pub promise: String,
+    /// The built-in checks that serve this claim.
     #[serde(default)]
     pub checks: Vec<Check>,
 }
 
+/// All the claims of a contract. Ids are unique, each check serves at most one claim, and `boot`
+/// serves a blocking one.
 #[derive(Debug)]
 pub struct Claims {
     all: Vec<Claim>,
@@ -116,6 +124,7 @@ impl Claims {
         self.iter().find(|claim| claim.id == *id)
     }
 
+    /// The severity of the claim `id`. An unknown claim counts as critical.
     pub fn severity(&self, id: &ClaimId) -> Severity {
         self.get(id).map_or(Severity::Critical, |claim| claim.severity)
     }
@@ -138,7 +147,7 @@ impl Claims {
         self.iter().find(|claim| claim.checks.contains(&check)).map(|claim| &claim.id)
     }
 
-    /// The claim that `check` serves, or else the one that fails when the app cannot be judged.
+    /// The claim that fails when `check` does: the one that it serves, or else the `boot` claim.
     pub fn blamed_for(&self, check: Check) -> &ClaimId {
         self.served_by(check).unwrap_or(&self.boot)
     }

@@ -1,4 +1,4 @@
-//! An answer of the app, and whether the OpenAPI description allows it.
+//! Holds a response of the app, and checks whether the OpenAPI description allows it.
 
 use std::fmt;
 
@@ -9,15 +9,17 @@ use serde_json::Value;
 use super::Operation;
 use super::openapi::Content;
 
+/// An HTTP response of the app, with its body parsed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Body,
-    /// Of a list that came in several pages, each page's own body. `body` then has all the items.
+    /// For a list that came in several pages, the body of each page. `body` then has all the items.
     pub pages: Vec<Value>,
 }
 
+/// The body of a response, parsed as JSON where that is possible.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Empty,
@@ -39,14 +41,14 @@ impl Response {
         Self { status, headers, body, pages: Vec::new() }
     }
 
-    /// One that no server gave.
+    /// A JSON response that is made up in memory, such as one that holds the rows of a view.
     pub fn of_json(status: u16, body: Value) -> Self {
         let media =
             (http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
         Self { body: Body::Json(body), ..Self::new(status, [media].into_iter().collect(), &[]) }
     }
 
-    /// All its values, as one.
+    /// All the values of the header `name`, joined with commas.
     pub fn header(&self, name: &str) -> Option<String> {
         let values =
             self.headers.get_all(name).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
@@ -77,6 +79,7 @@ pub(super) fn is_json(media_type: &str) -> bool {
 }
 
 impl Operation {
+    /// The described body for `status`, looked up by status, then by range, then as `default`.
     pub fn described(&self, status: u16) -> Option<&Content> {
         let keys = [status.to_string(), format!("{}XX", status / 100), "DEFAULT".to_owned()];
         keys.iter().find_map(|key| self.responses.get(key))

@@ -1,4 +1,5 @@
-//! What `deployment.yaml` says of an API that OpenAPI cannot: how to log in, and how to turn pages.
+//! Holds the API's conventions, which OpenAPI cannot express and `deployment.yaml` does: how to log
+//! in, how to turn pages, and whether to send samples.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
@@ -7,17 +8,21 @@ use serde_json::{Map, Value};
 
 use super::{Contract, Operation};
 
+/// How a caller's token is obtained and sent: the `login` key of `deployment.yaml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Login {
     pub scheme: Scheme,
-    /// Of the header, the parameter or the cookie.
+    /// The name of the header, the query parameter or the cookie that carries the token.
     pub name: String,
+    /// A word to put before the token in a header, such as `Token`.
     pub prefix: Option<String>,
-    /// With it, a caller's variable holds a password, and this turns that into a token.
+    /// The operation that turns a password into a token. If it is set, a caller's variable holds
+    /// the password and not the token.
     pub operation: Option<LoginOperation>,
 }
 
+/// Where a request carries its token.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scheme {
@@ -29,35 +34,42 @@ pub enum Scheme {
     Cookie,
 }
 
+/// The operation that the gate calls to log a caller in.
 #[derive(Debug, Deserialize)]
 pub struct LoginOperation {
     pub id: String,
+    /// Its arguments, in which `$CALLER` and `$SECRET` stand for the name and the password.
     pub arguments: Map<String, Value>,
-    /// A pointer into the answer, or a header's name. Without it, the cookie that is set.
+    /// Where the answer has the token: a JSON pointer, or a header's name. Without it, the token is
+    /// the cookie that the answer sets.
     pub token: Option<String>,
 }
 
+/// How one read splits its list into pages: an entry under `pages` in `deployment.yaml`.
 #[derive(Debug, Deserialize)]
 pub struct Pages {
-    /// A pointer to the list.
+    /// A JSON pointer to the list within a page's body.
     pub items: String,
     next: Option<String>,
     cursor: Option<String>,
     offset: Option<String>,
     number: Option<String>,
     first: Option<usize>,
+    /// Arguments that are added to every request, such as a small page size.
     #[serde(default)]
     pub with: Map<String, Value>,
 }
 
 /// How one page leads to the next.
 pub enum Turn<'a> {
-    /// The answer has its URL at this place.
+    /// The answer has the next page's URL at this place, which is a JSON pointer or a header.
     Link(&'a str),
+    /// The answer has a cursor at `place`, which the next request sends as `parameter`.
     Cursor {
         place: &'a str,
         parameter: &'a str,
     },
+    /// This parameter is the number of items so far.
     Offset(&'a str),
     Number {
         parameter: &'a str,
@@ -65,10 +77,13 @@ pub enum Turn<'a> {
     },
 }
 
-/// That operations without a model are sent requests made from their description.
+/// The `samples` key, which has each operation without a model sent requests made from its
+/// description.
 #[derive(Debug, Deserialize)]
 pub struct Samples {
+    /// The caller that sends the samples. Without it, they have no token.
     pub caller: Option<String>,
+    /// The operations that get no sample.
     #[serde(default)]
     pub skip: Vec<String>,
 }
@@ -93,6 +108,7 @@ impl Pages {
 }
 
 impl Contract {
+    /// Checks that `reads`, `samples`, `delayed`, `pages` and `login` fit the API's operations.
     pub(super) fn check_conventions(&self, source: &Source) -> Result<(), BadInput> {
         let (deployment, operations) = (&self.deployment, &self.api.operations);
         let operation = |pointer: &str, name: &str| {

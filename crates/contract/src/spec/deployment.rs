@@ -1,4 +1,7 @@
-//! `deployment.yaml`: how the app is started, reached and reset, and its deadlines.
+//! Reads `deployment.yaml`, which says how the app is started, reached and reset, and its
+//! deadlines.
+//!
+//! docs/verifier.md describes each key.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,11 +17,14 @@ use super::conventions::{Login, Pages, Samples};
 use super::{Signature, StandIns};
 use crate::schemas;
 
+/// Environment variables for the app's deployment, by name.
 pub type Variables = BTreeMap<String, String>;
 
+/// The contents of `deployment.yaml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Deployment {
+    /// The first file of the API's description, if that is not `openapi.yaml`.
     pub openapi: Option<String>,
     pub base_path: Option<String>,
     pub compose: Vec<PathBuf>,
@@ -28,18 +34,20 @@ pub struct Deployment {
     pub workers: Vec<String>,
     pub stand_ins: StandIns,
     pub signatures: BTreeMap<String, Signature>,
+    /// The path that answers `GET` with a 2xx once the app is ready.
     pub health: Option<String>,
     pub variables: Variables,
+    /// The names of variables that get a new random value on every run.
     pub secrets: Vec<String>,
     pub database: Option<Database>,
-    /// Callers whose token is the value of a variable.
+    /// For each caller with a fixed token, the name of the variable or secret that holds it.
     pub callers: BTreeMap<String, String>,
     pub login: Login,
     pub reset: Reset,
-    /// The operations that change nothing, although they are no `GET`.
+    /// The operations that change nothing, although their method is not `GET`.
     pub reads: Vec<String>,
     pub pages: BTreeMap<String, Pages>,
-    /// The seconds that each of these writes may take to show.
+    /// For each write whose effect shows late, the seconds that it may take.
     pub delayed: BTreeMap<String, f64>,
     pub samples: Option<Samples>,
     pub seconds: Deadlines,
@@ -49,24 +57,29 @@ pub struct Deployment {
     pub production: Option<Production>,
 }
 
+/// One of the app's processes that speaks HTTP.
 #[derive(Debug, Deserialize)]
 pub struct Service {
     pub port: u16,
 }
 
+/// The app's database, and how the gate may reach it.
 #[derive(Debug, Deserialize)]
 pub struct Database {
     pub service: String,
     pub port: u16,
     #[serde(default)]
     pub name: String,
+    /// Whether the app connects through the gate's relay, which hold-backs and faults need.
     #[serde(default)]
     pub relay: bool,
     pub reader: Option<Reader>,
+    /// The views that the gate reads, each with its columns.
     #[serde(default)]
     pub views: IndexMap<String, IndexMap<String, ColumnType>>,
 }
 
+/// The database login with which the gate reads the views and terminates sessions.
 #[derive(Debug, Deserialize)]
 pub struct Reader {
     pub role: String,
@@ -74,6 +87,7 @@ pub struct Reader {
     pub password: String,
 }
 
+/// The type that a column of a view is cast to.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ColumnType {
@@ -82,36 +96,47 @@ pub enum ColumnType {
     Boolean,
 }
 
+/// How the app is brought back to its starting state before each sequence.
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Reset {
-    /// This will do until the model has a write.
+    /// There is no reset. That is allowed only while the model has no write.
     #[default]
     Never,
+    /// The gate calls this operation. `tokens` is a JSON pointer to a map of callers to tokens in
+    /// its answer.
     Operation {
         id: String,
         caller: Option<String>,
         tokens: Option<String>,
     },
+    /// The gate runs this command in this service.
     Command {
         service: String,
         run: String,
     },
+    /// The gate draws a new value for this parameter of every operation.
     Namespace(String),
     Relaunch(serde::de::IgnoredAny),
 }
 
+/// The time limits under `seconds` in `deployment.yaml`.
 #[derive(Debug, Deserialize)]
 #[serde(default)]
 pub struct Deadlines {
+    /// The longest time from a start until every service is healthy.
     #[serde(deserialize_with = "seconds")]
     pub start: Duration,
+    /// The longest time for one answer, or for one look at the views.
     #[serde(deserialize_with = "seconds")]
     pub answer: Duration,
+    /// How long the app may stay unavailable after it is healthy, or after a fault has ended.
     #[serde(deserialize_with = "seconds")]
     pub recover: Duration,
+    /// How long a write that got no answer may still take effect.
     #[serde(deserialize_with = "seconds")]
     pub settle: Duration,
+    /// The longest time for which the relay delays a round trip.
     #[serde(deserialize_with = "seconds")]
     pub hold_back: Duration,
 }
@@ -132,13 +157,17 @@ fn seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Malformed {
-    /// Without it, any 4xx will do.
+    /// The status of the refusal. Without it, any 4xx will do.
     pub status: Option<u16>,
+    /// The fields that the refusal must have. It is used only with `status`.
     pub body: Option<Value>,
+    /// Whether a malformed request that the model's `guard` refuses gets the guard's answer.
     pub after_authorization: bool,
+    /// Whether the app must also survive, without a 5xx, what the description leaves open.
     pub tolerant: bool,
 }
 
+/// How the app is started in production mode, and what must be gone there.
 #[derive(Debug, Deserialize)]
 pub struct Production {
     pub variables: Variables,
@@ -215,16 +244,18 @@ impl Deployment {
         }
     }
 
-    /// Whether the gate calls this operation for ends of its own.
+    /// Whether `operation` is the reset or the login, which the gate calls by itself.
     pub fn is_ours(&self, operation: &str) -> bool {
         let login = self.login.operation.as_ref().map(|it| it.id.as_str());
         [self.reset_operation(), login].contains(&Some(operation))
     }
 
+    /// How long the effect of `operation` may take to show, if it is listed under `delayed`.
     pub fn delay(&self, operation: &str) -> Option<Duration> {
         Duration::try_from_secs_f64(*self.delayed.get(operation)?).ok()
     }
 
+    /// The parameter that gets a new value at each reset, if the app is reset that way.
     pub fn namespace(&self) -> Option<&str> {
         match &self.reset {
             Reset::Namespace(name) => Some(name),
@@ -232,6 +263,7 @@ impl Deployment {
         }
     }
 
+    /// Whether `status` is the app's way to say that it cannot serve.
     pub fn means_unavailable(&self, status: u16) -> bool {
         self.unavailable.map_or(status >= 500, |unavailable| status == unavailable)
     }

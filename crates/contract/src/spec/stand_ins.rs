@@ -1,4 +1,5 @@
-//! What `deployment.yaml` says of outside services: those that the app calls, and their webhooks.
+//! Holds what `deployment.yaml` says of outside services: those that the app calls, and the
+//! signatures of their webhooks.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
@@ -9,20 +10,24 @@ use serde_json::Value;
 
 use super::Deployment;
 
+/// The stand-ins of a deployment, by the name under which the app reaches each.
 pub type StandIns = IndexMap<String, StandIn>;
 
+/// A stub that the gate runs in place of an outside service, such as a payment provider.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StandIn {
     pub port: u16,
     pub routes: IndexMap<String, Route>,
 }
 
+/// One kind of call that a stand-in takes, and its canned answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Route {
     pub method: String,
-    /// With `{name}` for a whole segment.
+    /// The path that it takes. `{name}` in it fits one whole segment.
     pub path: String,
-    /// A header. A call that repeats its value gets the first answer, and has no effect.
+    /// The name of an idempotency header. A call that repeats its value gets the first answer, and
+    /// has no effect.
     pub once_per: Option<String>,
     pub status: u16,
     pub body: Option<Value>,
@@ -32,14 +37,14 @@ pub struct Route {
 #[derive(Debug, Deserialize)]
 pub struct Signature {
     pub header: String,
-    /// With `{body}` and `{time}`.
+    /// The template of the text that is signed, in which `{body}` and `{time}` are filled in.
     pub message: Option<String>,
-    /// With `{hex}`, `{base64}` and `{time}`.
+    /// The template of the header's value, in which `{hex}`, `{base64}` and `{time}` are filled in.
     pub value: Option<String>,
 }
 
 impl Deployment {
-    /// The names under which the model sees the calls to each route of each stand-in.
+    /// The view names under which the model sees the calls to each route, as in `payments.charges`.
     pub fn recordings(&self) -> Vec<String> {
         let names = self
             .stand_ins
@@ -48,11 +53,13 @@ impl Deployment {
         names.collect()
     }
 
-    /// The database's views, and then the recordings.
+    /// The names that a model's `view` may use: the database's views, then the recordings.
     pub fn view_names(&self) -> Vec<String> {
         self.views().map(|(name, _)| name.clone()).chain(self.recordings()).collect()
     }
 
+    /// Checks that signatures name callers, and that no stand-in or worker clashes with another
+    /// service, view or port.
     pub(super) fn check_outside(&self, source: &Source) -> Result<(), BadInput> {
         if let Some(caller) = self.signatures.keys().find(|it| !self.callers.contains_key(*it)) {
             let (pointer, problem) =
@@ -78,6 +85,7 @@ impl Deployment {
             ));
         }
         // One container listens for the relay and for all of them.
+        /// The relay and all stand-ins listen in one container, so their ports must differ.
         let mut ports =
             Vec::from_iter(self.database.iter().filter(|it| it.relay).map(|it| it.port));
         for (name, StandIn { port, .. }) in &self.stand_ins {

@@ -1,4 +1,4 @@
-//! `suites.yaml`: that test suites judge the candidate, and under what conditions.
+//! Reads `suites.yaml`, which says that test suites judge the candidate, and under what conditions.
 
 use std::path::Path;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{ClaimId, Claims};
 use crate::schemas;
 
+/// The contents of `suites.yaml`, with the Dockerfile beside it.
 #[derive(Debug, Deserialize)]
 pub struct Suites {
     seconds: Option<u64>,
@@ -18,7 +19,7 @@ pub struct Suites {
     pub dockerfile: Option<String>,
 }
 
-/// The candidate's own suite.
+/// The candidate's own test suite: the command that runs it, and the claim that it serves.
 #[derive(Debug, Deserialize)]
 pub struct Own {
     pub claim: ClaimId,
@@ -26,7 +27,7 @@ pub struct Own {
 }
 
 impl Suites {
-    /// From a verifier's `public/`, or a builder's `public-spec/`.
+    /// Reads the file, if there is one, from a verifier's `public/` or a builder's `public-spec/`.
     pub fn load(folder: &Path, claims: &Claims) -> Result<Option<Self>, BadInput> {
         let Some(source) = Source::read_optional(&folder.join("suites.yaml"))? else {
             return Ok(None);
@@ -39,7 +40,7 @@ impl Suites {
         Ok(Some(Self { dockerfile: dockerfile.map(|it| it.text.to_string()), ..suites }))
     }
 
-    /// For each suite.
+    /// The time limit of each suite.
     pub fn time_limit(&self) -> Duration {
         Duration::from_secs(self.seconds.unwrap_or(600))
     }

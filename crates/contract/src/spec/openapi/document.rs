@@ -1,4 +1,8 @@
-//! All the files of a description as one tree, in which every `$ref` is a pointer that leads somewhere.
+//! Loads all the files of an OpenAPI description into one tree.
+//!
+//! It takes the first file, reads the files that its `$ref`s name, and rewrites each `$ref` as a
+//! JSON pointer into that tree. A `$ref` that leads nowhere, in a circle or out of the contract is
+//! an error.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -13,6 +17,7 @@ use super::keywords::{self, Kind};
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: usize = 32 << 20;
 
+/// The version of a description: Swagger 2.0, OpenAPI 3.0 or OpenAPI 3.1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Version {
     Swagger,
@@ -20,21 +25,24 @@ pub enum Version {
     V31,
 }
 
+/// A whole description, addressed by JSON pointers: `/0/paths` is `paths` in the first file.
 #[derive(Debug)]
 pub struct Document {
     pub version: Version,
     pub sources: Vec<Source>,
     /// A list with one tree for each source, so every pointer starts with a file's number.
     trees: Value,
-    /// Every schema that no other holds, or that a `$ref` leads to.
+    /// Pointers to every schema that is not nested in another, or that a `$ref` leads to.
     pub schemas: Vec<String>,
 }
 
+/// Escapes `key` for use as one segment of a JSON pointer.
 pub fn escape(key: &str) -> String {
     key.replace('~', "~0").replace('/', "~1")
 }
 
 impl Document {
+    /// Loads `source` and the files that it refers to, which must lie `within` that folder.
     pub fn load(source: &Source, within: &Path) -> Result<Self, BadInput> {
         let root = source.yaml()?;
         let number = |key: &str| root[key].to_string().trim_matches('"').to_owned();
@@ -54,10 +62,12 @@ impl Document {
         Linker { document, within, files, todo: vec![("/0".to_owned(), Kind::Root)] }.run()
     }
 
+    /// The value at `pointer`, or null if there is none.
     pub fn at(&self, pointer: &str) -> &Value {
         self.trees.pointer(pointer).unwrap_or(&Value::Null)
     }
 
+    /// An error that names the file and the line of `pointer`.
     pub fn error(&self, pointer: &str, problem: impl Display, remedy: impl Display) -> BadInput {
         let (file, rest) = split(pointer);
         self.sources[file].error_at(rest, problem, remedy)
@@ -73,7 +83,7 @@ impl Document {
     }
 }
 
-/// The file's number, and the pointer within it.
+/// Splits `pointer` into the number of a file and the pointer within that file.
 fn split(pointer: &str) -> (usize, &str) {
     let digits = pointer.bytes().skip(1).take_while(u8::is_ascii_digit).count();
     let (file, rest) = pointer.split_at((digits + 1).min(pointer.len()));

@@ -1,4 +1,6 @@
-//! The keys that each part of a description may have, and a walk that finds the misspelt ones.
+//! Lists the keys that each part of a description may have, and walks it to find misspelt ones.
+//!
+//! The walk also collects the `$ref`s and the schemas that it passes.
 
 use blindgate_base::source::BadInput;
 use blindgate_base::text::{clip, suggest};
@@ -18,20 +20,21 @@ const SCHEMA: &str = "$ref $id $schema $defs $anchor $comment definitions type f
     exclusiveMinimum exclusiveMaximum multipleOf allOf anyOf oneOf not if then else \
     contentEncoding contentMediaType contentSchema";
 
+/// The kind of an object in a description, which decides the keys that it may have.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Root,
     PathItem,
     Operation,
     Parameter,
-    /// Of a request or of a response.
+    /// A request body or a response.
     Message,
     Media,
     Schema,
     Security,
 }
 
-/// How a key holds its parts.
+/// What the value of a key holds: one object of some kind, or several.
 pub enum Holds {
     One(Kind),
     /// A mapping by name, or a list.
@@ -62,6 +65,7 @@ impl Kind {
         [own, "$ref summary description externalDocs"]
     }
 
+    /// What `key` holds in an object of this kind, if the walk goes into it.
     pub fn part(self, key: &str, value: &Value) -> Option<Holds> {
         use Holds::{Many, One};
         Some(match (self, key) {
@@ -110,13 +114,17 @@ impl Kind {
     }
 }
 
+/// The `$ref`s and the schemas that a walk has passed.
 #[derive(Default)]
 pub struct Found {
     /// Where each `$ref` stands, its text, and what it must lead to.
     pub references: Vec<(String, String, Kind)>,
+    /// Pointers to the schemas that are not nested in another.
     pub schemas: Vec<String>,
 }
 
+/// Checks the keys of the object at `pointer` and of all below it, and adds to `found`. It does not
+/// follow a `$ref`.
 pub fn walk(
     document: &Document,
     pointer: &str,

@@ -1,4 +1,7 @@
-//! The API's description: its operations, where their inputs go, and the schemas of both directions.
+//! Reads the API's description, in OpenAPI 3.0, 3.1 or Swagger 2.0.
+//!
+//! The files go in, and an [`Api`] comes out that is the same for all three versions: the
+//! operations, where their inputs go, and the schemas of their requests and responses.
 
 mod document;
 mod keywords;
@@ -20,30 +23,34 @@ use super::{Login, Scheme};
 
 pub use shape::{Field, Shape};
 
+/// What the gate needs of an OpenAPI description.
 #[derive(Debug, Default)]
 pub struct Api {
-    /// By the name that the model's function has.
+    /// The operations, by the name that each one's function has in the model.
     pub operations: IndexMap<String, Operation>,
-    /// Every file of the description, the first one first.
+    /// Every file of the description, starting with the root file.
     pub files: Vec<PathBuf>,
     /// The security scheme that most operations take, as the description has it.
     pub scheme: Option<Value>,
-    /// Of the first server.
+    /// The port of the first server that the description lists.
     pub port: Option<u16>,
 }
 
+/// One method on one path, as the description has it.
 #[derive(Debug)]
 pub struct Operation {
     pub method: String,
-    /// With the base path.
+    /// The path template, including the base path: `/v1/pets/{id}`.
     pub path: String,
     pub summary: String,
+    /// Whether it changes nothing: a `GET`, a `HEAD`, or one that `deployment.yaml` lists as a
+    /// read.
     pub is_read: bool,
     /// Whether the description lets nobody in without credentials.
     pub needs_login: bool,
     pub inputs: Vec<Input>,
     pub body: Option<RequestBody>,
-    /// By status, range (`4XX`) or `DEFAULT`.
+    /// The described responses, by status (`200`), range (`4XX`) or `DEFAULT`.
     pub responses: BTreeMap<String, Content>,
 }
 
@@ -55,21 +62,25 @@ pub struct Content {
     pub has_other: bool,
 }
 
+/// The body of an operation's request, in the one media type that the gate picked for it.
 #[derive(Debug)]
 pub struct RequestBody {
     pub required: bool,
     pub media_type: String,
     pub encoding: Encoding,
+    /// Whether it is a JSON object whose schema allows fields that it does not list.
     pub takes_unknown_fields: bool,
     pub shape: Shape,
 }
 
+/// How a request body is written. Of several that an operation takes, the gate picks the earliest
+/// variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Encoding {
     Json,
     Form,
     Multipart,
-    /// The gate cannot write it.
+    /// A media type that the gate cannot write.
     Other,
 }
 
@@ -84,10 +95,11 @@ pub struct Input {
     pub required: bool,
     pub style: Style,
     pub shape: Shape,
-    /// The parameter's own, apart from its schema's.
+    /// The example that the parameter itself gives, as opposed to one in its schema.
     example: Value,
 }
 
+/// Where in a request an input goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     Path,
@@ -97,7 +109,7 @@ pub enum Location {
     /// A field of a JSON object.
     Body,
     Form,
-    /// A JSON body that is no object with known fields.
+    /// The whole of a JSON body that is not an object with known fields, such as a list.
     WholeBody,
 }
 
@@ -106,6 +118,7 @@ pub enum Location {
 pub enum Style {
     /// `a=1&a=2`, and each field of an object as a parameter of its own.
     Exploded,
+    /// `a=1,2`, with this separator.
     Joined(char),
     /// `a[b]=1`
     Deep,
@@ -113,13 +126,15 @@ pub enum Style {
 }
 
 impl Operation {
+    /// The input that the model calls `key`.
     pub fn input(&self, key: &str) -> Option<&Input> {
         self.inputs.iter().find(|input| input.key == key)
     }
 }
 
 impl Api {
-    /// The gate sends the token by itself, though the description may list it as a parameter.
+    /// Removes the inputs that carry the token. The gate sends the token by itself, though the
+    /// description may list it as a parameter.
     pub fn leave_out_token(&mut self, login: &Login) {
         let location = match login.scheme {
             Scheme::Bearer | Scheme::Basic => return,

@@ -1,4 +1,7 @@
-//! Reads the operations from a description in any of the three versions.
+//! Reads the operations from a description in OpenAPI 3.0, 3.1 or Swagger 2.0.
+//!
+//! It takes a linked [`Document`] and returns an [`Api`], in which the differences between the
+//! versions are gone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -62,7 +65,7 @@ pub fn read(document: Document, base_path: Option<&str>) -> Result<Api, BadInput
     })
 }
 
-/// Walks by pointer, so that every error can name its file and line.
+/// Reads a document by JSON pointer, so that every error can name its file and line.
 struct Reader(Arc<Document>);
 
 impl Reader {

@@ -1,15 +1,16 @@
-//! A valid value for an input, from its description alone.
+//! Makes valid values for inputs, and whole requests, from the description alone.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 use serde_json::{Map, Value, json};
 
 use super::{Encoding, Input, Location, Operation, Shape};
 
-/// The schemas that one sample may look at, as they can lead in circles.
+/// How many schemas one sample may look at. Schemas can refer to each other in circles.
 const FUEL: usize = 500;
 const MAX_LENGTH: usize = 4096;
 
 impl Input {
+    /// A valid value that can be sent: the description's example, or else a simple one.
     pub fn sample(&self) -> Option<Value> {
         let own = Some(self.example.clone()).filter(|it| !it.is_null() && self.shape.allows(it));
         let sample = own.or_else(|| sample(&self.shape, &mut { FUEL }))?;

@@ -1,4 +1,7 @@
-//! One schema of the description. It is compiled when it is first needed, since most never are.
+//! Wraps a schema of the description, to validate values and to look up what it says.
+//!
+//! OpenAPI's dialects are rewritten as plain JSON Schema. A schema is compiled when it is first
+//! needed, since most never are.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -12,20 +15,21 @@ use serde_json::{Map, Value, json};
 use super::document::{Document, Version, escape};
 use super::keywords::{Holds, Kind};
 
-/// The parts that one level of a schema may be made of.
+/// The most schemas that are gathered for one value through `$ref`, `allOf` and the like.
 const MAX_PARTS: usize = 200;
 
-/// Which way a value travels.
+/// Whether a value goes into the app in a request, or out of it in a response.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Way {
     In,
     Out,
 }
 
+/// The schema of one value in a request or a response.
 #[derive(Clone)]
 pub struct Shape {
     document: Arc<Document>,
-    /// The value must fit all of these.
+    /// Pointers to the schemas in the document. The value must fit all of them.
     pointers: Vec<String>,
     way: Way,
     validator: Arc<OnceLock<Option<Validator>>>,
@@ -33,10 +37,11 @@ pub struct Shape {
 
 /// What a schema says of one field of an object.
 pub enum Field {
-    /// It fits one of these.
+    /// The field is described, and its value fits one of these schemas.
     Described(Vec<Shape>),
+    /// The schema lists no fields, or expressly allows others.
     Open,
-    /// Other fields are described, and not this one.
+    /// The field is not described. These are the names of those that are.
     Unknown(Vec<String>),
 }
 
@@ -55,18 +60,19 @@ impl Shape {
         Self::new(&self.document, pointers, self.way)
     }
 
-    /// Its own level: itself, and all that `$ref` and these keywords add to that.
+    /// The schemas that speak of this same value: its own, and those reached from them by `$ref`
+    /// and by the keywords in `through`, such as `allOf`.
     fn parts(&self, through: &[&str]) -> IndexSet<String> {
         parts(&self.document, &self.pointers, through)
     }
 
-    /// The value of a keyword, wherever in its own level that stands.
+    /// The first value of a keyword, looking through `$ref` and `allOf`. Null if there is none.
     pub fn keyword(&self, name: &str) -> &Value {
         let values = self.parts(&["allOf"]).into_iter().map(|at| &self.document.at(&at)[name]);
         values.into_iter().find(|value| !value.is_null()).unwrap_or(&Value::Null)
     }
 
-    /// Its type, apart from null, if it has just one.
+    /// The schema's `type`, if it has just one apart from null.
     pub fn kind(&self) -> Option<&str> {
         match self.keyword("type") {
             Value::Array(all) => {
@@ -89,7 +95,8 @@ impl Shape {
         all.filter(|at| !self.document.at(at).is_null()).collect()
     }
 
-    /// The fields that travel its way, each with whether it is required.
+    /// The object's fields, each with whether it is required. A request's `readOnly` fields and a
+    /// response's `writeOnly` ones are left out.
     pub(super) fn fields(&self) -> Vec<(String, Self, bool)> {
         let lists = self.under("required", &["allOf"]);
         let is_required = |name: &str| {
@@ -116,7 +123,7 @@ impl Shape {
             .collect()
     }
 
-    /// The schemas of which it must fit one, if it has such.
+    /// The options under `oneOf` and `anyOf`, of which the value must fit one.
     pub(super) fn options(&self) -> Vec<Self> {
         let lists = ["oneOf", "anyOf"].into_iter().flat_map(|key| self.under(key, &["allOf"]));
         let each = |at: String| {
@@ -141,7 +148,7 @@ impl Shape {
         }
     }
 
-    /// An item of a list fits one of these.
+    /// The schemas for the items of a list. An item fits one of them.
     pub fn items(&self) -> Vec<Self> {
         let all = self.under("items", &EVERY_WAY).into_iter();
         all.filter(|at| self.document.at(at).is_object()).map(|at| self.at(vec![at])).collect()
@@ -204,7 +211,7 @@ fn parts(document: &Document, pointers: &[String], through: &[&str]) -> IndexSet
 }
 
 impl Way {
-    /// The mark of a field that does not travel this way.
+    /// The keyword that marks a field which is never sent in this direction.
     fn never(self) -> &'static str {
         if self == Self::In { "readOnly" } else { "writeOnly" }
     }
@@ -274,7 +281,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Whether a field of this name is marked as one that does not travel this way.
+    /// Whether one of `holders` marks the field `name` as never sent in this direction.
     fn stays_behind(&self, name: &Value, holders: &[&Value]) -> bool {
         let Some(name) = name.as_str() else { return false };
         let level = |schema| self.level(schema);
@@ -293,7 +300,7 @@ impl Writer<'_> {
         level
     }
 
-    /// `outer` are the schemas that speak of the same value.
+    /// Rewrites `schema`. `outer` are the enclosing schemas that speak of the same value.
     fn write(&mut self, schema: &Value, outer: &[&Value]) -> Value {
         let Some(keys) = schema.as_object() else {
             return if schema.is_null() { json!({}) } else { schema.clone() };
@@ -323,7 +330,7 @@ impl Writer<'_> {
                 (_, "enum", Value::Array(all)) => {
                     all.iter().collect::<IndexSet<_>>().into_iter().cloned().collect()
                 }
-                // A parameter's flag, and a type that only Swagger has.
+                // JSON Schema has neither a parameter's `required` flag nor Swagger's type `file`.
                 (_, "required", Value::Bool(_)) => continue,
                 (_, "type", _) if value == "file" => continue,
                 _ if RULES.contains(&key.as_str()) => value.clone(),
@@ -338,7 +345,8 @@ impl Writer<'_> {
             plain.extend(reference);
         }
         let mut plain = Value::Object(plain);
-        // Not as an option beside null where that can be helped, or no error would name its place.
+        // Add null to the type where that is possible. Wrapped in `anyOf`, a schema's errors would
+        // no longer name their place.
         match schema["nullable"] == true || schema["x-nullable"] == true {
             false => plain,
             _ if plain["type"].is_string()

@@ -1,3 +1,5 @@
+//! These tests read small descriptions in each version, and check operations, samples and errors.
+
 use std::fs;
 
 use serde_json::json;
