@@ -1,7 +1,7 @@
-//! The hidden half of a verifier, and all that is decided from it: what to play, and what the
-//! answers mean.
+//! This crate holds the hidden half of a verifier, and all that is decided from it: what to play,
+//! and what the answers mean.
 //!
-//! This is the only crate with Starlark. It has no async runtime and never talks to an app. It takes
+//! It is the only crate with Starlark. It has no async runtime and never talks to an app. It takes
 //! a verifier's files and a recorded history, and gives plans, findings and a verdict.
 
 pub mod judge;

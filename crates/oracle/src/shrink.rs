@@ -1,10 +1,13 @@
 //! Makes a list shorter while it keeps some property. The caller does the testing, so that the
 //! planner can test on the model and the gate on the app.
 
-/// Proposes the list without one run of items after another: long runs first, then single items
-/// until none can go.
+/// A search for a shorter list, in the manner of delta debugging.
+///
+/// It proposes the list with one run of items left out, from the end to the start. Long runs come
+/// first, then single items until none can go.
 pub struct Shrinker<T> {
     best: Vec<T>,
+    /// The length of the runs that this pass leaves out.
     run: usize,
     /// The next run to leave out ends here.
     end: usize,

@@ -1,4 +1,7 @@
-//! From what was seen to each claim's status, and from those to the verdict.
+//! Folds what a run has seen into each claim's status, and the statuses into the verdict.
+//!
+//! The judge's notes are added to a [`Tally`]. With the plan's goals and the run's [`Extent`], it
+//! gives a result for each claim, and [`verdict`] decides from those.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,26 +17,29 @@ use crate::plan::{Goal, Need};
 #[derive(Debug, Default)]
 pub struct Tally {
     activations: BTreeMap<(ClaimId, Probe, Oracle), u64>,
+    /// The goals that have been activated.
     goals: BTreeSet<Goal>,
-    /// With the probe and the oracle of the first violation.
+    /// The claims that have failed, each with the probe and the oracle of its first violation.
     pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
     doubts: BTreeMap<ClaimId, BTreeSet<String>>,
-    /// The known findings that were seen, by their place in the list.
+    /// The known findings that were seen, by their index in `known.yaml`.
     pub known: BTreeSet<usize>,
-    /// The claims that have one of those, or of whose probes some were left out for one.
+    /// Claims with a known finding, and claims that lost a probe because of one.
     pub waived: BTreeSet<ClaimId>,
+    /// The goals that a known finding stood in the way of.
     excused: BTreeSet<Goal>,
 }
 
 /// How far a run got.
 #[derive(Clone, Debug)]
 pub struct Extent {
+    /// The last stage that the run was asked to play.
     pub asked: Stage,
     /// The last stage that was begun.
     pub reached: Stage,
     /// Planned sequences of those stages that were not played to their end.
     pub unplayed: usize,
-    /// What broke on our side, in words for the builder.
+    /// What broke in the verifier, the engine or the machine, in words for the builder.
     pub broke: Option<String>,
 }
 
@@ -67,14 +73,17 @@ impl Tally {
         }
     }
 
+    /// Whether `goal` has been activated.
     pub fn has(&self, goal: &Goal) -> bool {
         self.goals.contains(goal)
     }
 
+    /// Notes a reason why `claim` cannot pass, though nothing has failed it.
     pub fn doubt(&mut self, claim: &ClaimId, why: &str) {
         self.doubts.entry(claim.clone()).or_default().insert(why.to_owned());
     }
 
+    /// The result of each claim, given the plan's `goals` and how far the run got.
     pub fn results(
         &self,
         claims: &Claims,
@@ -128,6 +137,7 @@ impl Tally {
     }
 }
 
+/// The doubt that a claim gets when `goal` was not activated.
 fn lacking(goal: &Goal) -> &'static str {
     match goal {
         Goal::Branch(_) => "a branch was not activated",
@@ -140,7 +150,8 @@ fn lacking(goal: &Goal) -> &'static str {
     }
 }
 
-/// Failed outranks unknown, and unknown outranks passed.
+/// Folds the claims' results into the verdict. Failed outranks unknown, and unknown outranks
+/// passed.
 pub fn verdict(claims: &[ClaimResult], extent: &Extent) -> Gate {
     let blocking = |status| {
         claims.iter().filter(move |c| c.severity.blocks() && c.status == status).map(|c| &c.id)

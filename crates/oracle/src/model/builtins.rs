@@ -1,4 +1,5 @@
-//! What a model's functions may call while they play a step.
+//! Defines the Starlark builtins that a model's functions call while they play a step, such as
+//! `expect`, `fresh`, `choose` and the matchers. docs/model.md describes them.
 
 use std::cell::{Cell, RefCell};
 
@@ -29,11 +30,15 @@ pub(super) const EXPECTED: &str = "<expect>";
 /// What the builtins need to know of the step that is being played, and what they note of it.
 #[derive(Debug, Default, ProvidesStaticType)]
 pub(super) struct Trace {
+    /// The label of the call that is being played, which goes into the symbols of `fresh`.
     pub label: Cell<u32>,
+    /// The symbols that `fresh` has made in this call.
     pub made: RefCell<Vec<String>>,
     /// For each `choose` in turn, the option to take and how many there are.
     pub choices: RefCell<Vec<(usize, usize)>>,
+    /// How many times this call has used `choose` so far.
     pub chosen: Cell<usize>,
+    /// How the comparisons in this call came out.
     pub marks: RefCell<Vec<Mark>>,
 }
 
@@ -47,7 +52,7 @@ fn matcher<'v>(heap: Heap<'v>, key: &str, value: Value<'v>) -> Value<'v> {
 
 #[starlark_module]
 pub(super) fn steps(builder: &mut GlobalsBuilder) {
-    /// The claim has been replaced with the number of this site by now.
+    /// `claim` is the number of this site: `syntax::instrument` has put it in place of the id.
     fn expect<'v>(
         claim: u32,
         status: Value<'v>,
@@ -140,6 +145,7 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(heap.alloc(AllocDict([(ASCENDING, items), ("by", heap.alloc(by))])))
     }
 
+    /// Stands in for each comparison after `syntax::instrument`, and notes how it came out.
     fn _compare<'v>(
         #[starlark(require = pos)] place: u32,
         #[starlark(require = pos)] code: u32,

@@ -1,4 +1,4 @@
-//! Whether what a model declares agrees with the contract, and with itself.
+//! Checks that what a model declares agrees with the contract, and with itself.
 
 use blindgate_base::source::BadInput;
 use blindgate_base::text::{clip, suggest};
@@ -56,7 +56,8 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
     Ok(())
 }
 
-/// A planned request must be well-formed, or a correct app would be right to refuse it.
+/// Checks an operation's domains against its described inputs. A planned request must be
+/// well-formed, or a correct app would be right to refuse it.
 fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, String)> {
     let name = &*operation.name;
     if contract.deployment.is_ours(name) {
@@ -112,6 +113,7 @@ fn inputs(operation: &Operation, contract: &Contract) -> Result<(), (String, Str
     }
 }
 
+/// Checks one step of a scenario or a relation against the declared operations.
 fn step(model: &Model, call: &Call) -> Result<(), (String, String)> {
     let Some(operation) = model.operations.get(&call.operation) else {
         let problem = format!("`{}` is no declared operation", call.operation);

@@ -1,4 +1,7 @@
 //! Runs the model's file once, and collects what its top level declares.
+//!
+//! It takes the text of `model.star` and the contract, and returns a [`Model`]. The builtins that
+//! declare things, such as `operation`, `view` and `scenario`, are defined here.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -26,7 +29,8 @@ const REFERENCE: &str = "$ref";
 static GLOBALS: LazyLock<Globals> =
     LazyLock::new(|| GlobalsBuilder::standard().with(builtins::steps).with(declarations).build());
 
-/// The names under which the module keeps the declared functions. No identifier can clash.
+/// The name under which the Starlark module keeps a declared function, such as `view 0`. It holds a
+/// space, so no identifier can clash with it.
 pub(super) fn slot(kind: &str, index: usize) -> String {
     format!("{kind} {index}")
 }
@@ -40,12 +44,15 @@ struct Declared {
     relations: Vec<Relation>,
 }
 
+/// What the declaring builtins share while the model's file runs.
 #[derive(ProvidesStaticType)]
 struct Loading<'a> {
     contract: &'a Contract,
+    /// The model's integer literals, which `integers(...)` draws on.
     integers: BTreeSet<i64>,
     declared: RefCell<Declared>,
-    /// Of the latest top-level statement. An error that stops a loop names no line of its own.
+    /// The line of the latest top-level statement. An error that stops a loop has no line of its
+    /// own.
     line: Cell<usize>,
 }
 
@@ -128,7 +135,7 @@ fn domain(key: &str, value: Value<'_>) -> Result<Domain> {
     Ok(domain)
 }
 
-/// Steps as `step` made them, labelled from 1 in their order.
+/// Turns the results of `step(...)` into calls, labelled from 1 in their order.
 fn calls(steps: UnpackListOrTuple<Value<'_>>) -> Result<Vec<Call>> {
     let call = |(label, step): (u32, Value<'_>)| {
         let call: Call =
@@ -195,7 +202,7 @@ fn declarations(builder: &mut GlobalsBuilder) {
         Ok(state::from_json(&serde_json::json!({REFERENCE: kind, "unknown": unknown}), eval.heap()))
     }
 
-    /// Both bounds, and each of the model's own numbers with its neighbours.
+    /// Both bounds and, between them, each integer literal of the model with its two neighbours.
     fn integers<'v>(
         low: i64,
         high: i64,

@@ -1,6 +1,10 @@
-//! The author's Starlark model: what the app should do, as pure functions of a state.
+//! Loads and runs the author's Starlark model, which says what the app should do.
+//!
+//! [`Model::load`] takes the text of `model.star` and the contract. The model then acts as a pure
+//! function: given a [`State`] and a call, it returns the allowed answers and the states after
+//! them. docs/model.md describes the language.
 
-// Starlark derives its own `unsafe` marker traits for the types that these three hand to it.
+// Starlark derives `unsafe` marker traits for the types that three of these modules hand to it.
 #[allow(unsafe_code)]
 mod builtins;
 mod check;
@@ -30,6 +34,7 @@ pub use state::State;
 /// The argument that names the caller. It goes to no parameter; it picks the token.
 pub const WHO: &str = "who";
 
+/// A loaded `model.star`: its declarations, its starting state and its compiled functions.
 pub struct Model {
     pub source: Source,
     pub operations: IndexMap<Arc<str>, Operation>,
@@ -39,11 +44,14 @@ pub struct Model {
     pub invariants: Vec<Invariant>,
     pub scenarios: Vec<Scenario>,
     pub relations: Vec<Relation>,
+    /// The state after a reset.
     pub start: State,
+    /// Whether the model defines `guard`, which may refuse a caller before any operation runs.
     pub has_guard: bool,
     module: FrozenModule,
 }
 
+/// An operation that the model declares, with the callers and values that the planner may use.
 #[derive(Debug)]
 pub struct Operation {
     pub name: Arc<str>,
@@ -59,12 +67,13 @@ pub struct Operation {
 pub struct Domain {
     /// `null` among them leaves the argument out.
     pub values: Vec<Value>,
-    /// The kind of id that it takes, besides `values`.
+    /// The kind of id that the argument takes besides `values`: `hold` for `ref("hold")`.
     pub ids: Option<String>,
     /// Whether it also takes an id of that kind that names nothing.
     pub unknown: bool,
 }
 
+/// One `expect(...)` in the model's text. Elsewhere a site is an index into [`Model::sites`].
 #[derive(Debug)]
 pub struct Site {
     pub claim: ClaimId,
@@ -78,7 +87,8 @@ pub struct Branch {
     pub site: usize,
 }
 
-/// Where a call led. It has no site if the model has no say, as for a malformed request.
+/// Where a call led: its operation, and the site that answered it. There is no site if the model
+/// has no say, as for a malformed request.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Spot {
     pub operation: Arc<str>,
@@ -91,11 +101,12 @@ impl From<Branch> for Spot {
     }
 }
 
-/// The rows that an SQL view should have.
+/// A `view(...)` of the model, which predicts the rows of an SQL view or of a stand-in's calls.
 #[derive(Debug)]
 pub struct View {
     pub name: String,
     pub line: usize,
+    /// The claim to blame for a wrong row, if nothing but that claim's reads and views is wrong.
     pub claim: Option<ClaimId>,
     pub order_by: Option<String>,
 }
@@ -107,6 +118,7 @@ pub struct Invariant {
     pub rule: String,
 }
 
+/// A sequence of calls that the model's author wrote out.
 #[derive(Debug)]
 pub struct Scenario {
     pub name: String,
@@ -131,11 +143,12 @@ impl Model {
         Ok(model)
     }
 
-    /// For a contract without a service, or one that only samples judge.
+    /// An empty model, for a contract without a service or one that only samples judge.
     pub fn none(contract: &Contract) -> Result<Self, BadInput> {
         declare::evaluate(&Source::new("no model", "def start(): return 0\n"), contract)
     }
 
+    /// The claim that the `expect` at `site` serves.
     pub fn claim(&self, site: usize) -> &ClaimId {
         &self.sites[site].claim
     }
@@ -145,8 +158,9 @@ impl Model {
         self.operations.values().flat_map(|operation| &operation.callers).collect()
     }
 
+    /// Whether `call` leaves every state as it is.
     pub fn is_read(&self, call: &Call) -> bool {
-        // Time that passes may change the state.
+        // A wait before a read runs `elapse`, which may change the state.
         call.wait.is_none() && self.operations.get(&call.operation).is_some_and(|it| it.is_read)
     }
 }

@@ -1,4 +1,4 @@
-//! `record(...)`: a value with named fields that can be assigned, as in `s.now += ms`.
+//! Implements `record(...)`, a value whose named fields can be assigned, as in `s.now += ms`.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -8,6 +8,7 @@ use allocative::Allocative;
 use starlark::any::ProvidesStaticType;
 use starlark::values::{Heap, NoSerialize, StarlarkValue, Trace, Value, ValueLike, starlark_value};
 
+/// A Starlark value with a fixed set of named fields, whose values can change.
 #[derive(Debug, Trace, ProvidesStaticType, NoSerialize, Allocative)]
 pub(super) struct Record<'v> {
     #[trace(static)]

@@ -1,4 +1,8 @@
 //! Plays calls on the model.
+//!
+//! A [`State`] is loaded into the Starlark interpreter, and calls run against it within limits on
+//! loops and memory. Out come [`Effect`]s for the judge, or the cheaper [`Glimpse`]s for the
+//! planner. Any error is the model's, and names a line of its file.
 
 use std::cell::Cell;
 
@@ -19,28 +23,34 @@ use super::{Model, State, WHO, syntax};
 
 /// What `guard` sees as the caller when the token is nobody's.
 const STRANGER: &str = "<stranger>";
-/// The interpreter reports after every thousand calls and turns of a loop.
+/// The limit on function calls and turns of loops, in thousands, as the interpreter reports them.
 const MAX_THOUSANDS: u32 = 5_000;
 const MAX_HEAP_BYTES: usize = 128 << 20;
 const MAX_OUTCOMES: usize = 64;
 
-/// A comparison, and how it came out: between integers the left less the right, cut off at ±2.
+/// How one comparison in the model came out, which lets the planner aim at boundaries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mark {
+    /// The number of the comparison's expression in the model's text.
     pub place: u32,
+    /// For integers, the left side minus the right, clamped to ±2: `9 < 10` gives -1. For other
+    /// values, 1 if the comparison held and 0 if not.
     pub gap: i8,
 }
 
-/// One thing that a call may do.
+/// One possible outcome of a call: the site, the answer and the state afterwards. A call has
+/// several if the model uses `choose`.
 #[derive(Clone, Debug)]
 pub struct Effect {
     pub site: usize,
     pub answer: Answer,
     pub state: State,
+    /// The symbols of the ids that the call made.
     pub made: Vec<String>,
 }
 
-/// What the planner needs of a call. It leaves out the body, which costs the most.
+/// The part of a call's outcome that the planner needs. It leaves out the body, which costs the
+/// most.
 #[derive(Debug)]
 pub struct Glimpse {
     pub site: usize,
@@ -49,7 +59,7 @@ pub struct Glimpse {
     pub marks: Vec<Mark>,
 }
 
-/// Stops an endless model.
+/// Counts the interpreter's work, to stop a model that does not end.
 #[derive(Default)]
 pub(super) struct Budget {
     thousands: Cell<u32>,
@@ -66,6 +76,7 @@ impl Budget {
         eval
     }
 
+    /// Turns an error of the interpreter into one of the model, and says so if the budget ran out.
     pub fn blame(&self, source: &Source, error: &starlark::Error, line: usize) -> BadInput {
         let mut blame = syntax::blame(source, error, line);
         if self.thousands.get() > MAX_THOUSANDS {
@@ -81,7 +92,7 @@ impl Budget {
     }
 }
 
-/// The model with a live state, which calls change in place.
+/// An interpreter with the model and a live state, which calls change in place.
 pub struct Session<'v, 'a, 'e> {
     model: &'a Model,
     eval: Evaluator<'v, 'a, 'e>,
@@ -92,6 +103,7 @@ pub struct Session<'v, 'a, 'e> {
     state: Value<'v>,
 }
 
+/// The parts of the tuple that `expect` returned.
 struct Expected<'v> {
     site: usize,
     statuses: Vec<u16>,
@@ -100,6 +112,7 @@ struct Expected<'v> {
 }
 
 impl Model {
+    /// Runs `work` in a new session whose live state is a copy of `state`.
     pub fn visit<T>(
         &self,
         state: &State,
@@ -125,12 +138,12 @@ impl Model {
         })
     }
 
-    /// For each call on its own, all that it may do in `state`.
+    /// For each call, all its possible outcomes. Each call starts from `state`.
     pub fn effects(&self, state: &State, calls: &[&Call]) -> Result<Vec<Vec<Effect>>, BadInput> {
         self.visit(state, |session| calls.iter().map(|call| session.effects(state, call)).collect())
     }
 
-    /// The first thing that `call` may do in `state`.
+    /// The outcome of `call` in `state` when every `choose` takes its first option.
     pub fn effect(&self, state: &State, call: &Call) -> Result<Effect, BadInput> {
         self.visit(state, |session| session.effect(state, call))
     }
@@ -165,7 +178,7 @@ impl<'v> Session<'v, '_, '_> {
         self.snapshot(line)
     }
 
-    /// The live state. An error in it is blamed on `line`.
+    /// A copy of the live state. If it is no valid state, the error names `line`.
     pub fn snapshot(&self, line: usize) -> Result<State, BadInput> {
         State::snapshot(self.state).map_err(|error| self.error(line, &error))
     }
@@ -307,7 +320,7 @@ impl<'v> Session<'v, '_, '_> {
         self.try_out(before, call)
     }
 
-    /// All that `call` may do, where the live state is `before` and stays so.
+    /// All possible outcomes of `call`. The live state must equal `before`, and does so afterwards.
     pub fn effects(&mut self, before: &State, call: &Call) -> Result<Vec<Effect>, BadInput> {
         let mut effects = vec![self.effect(before, call)?];
         while next_choices(&mut self.trace.choices.borrow_mut()) {
@@ -362,7 +375,7 @@ impl<'v> Session<'v, '_, '_> {
     }
 }
 
-/// Counts on to the next combination of options, if there is one.
+/// Advances `choices` to the next combination of options, like an odometer. False after the last.
 fn next_choices(choices: &mut Vec<(usize, usize)>) -> bool {
     while let Some((taken, options)) = choices.pop() {
         if taken + 1 < options {

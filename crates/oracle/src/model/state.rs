@@ -1,4 +1,7 @@
-//! The model's state outside the interpreter, where it can be kept, compared and hashed.
+//! Holds the model's state outside the interpreter, where it can be kept, compared and hashed.
+//!
+//! It converts between Starlark values and a [`State`], and between Starlark values and JSON. It
+//! also finds what a step changed, from which the planner derives races and read-backs.
 
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,13 +21,14 @@ use super::record::Record;
 
 const MAX_DEPTH: usize = 64;
 
-/// Cheap to clone and to hash.
+/// An immutable snapshot of the model's state. It is cheap to clone and to hash.
 #[derive(Clone, Debug, Eq)]
 pub struct State {
     hash: u64,
     data: Arc<Data>,
 }
 
+/// A Starlark value as a plain tree. A float is kept as its bits, so that it can be hashed.
 #[derive(Debug, PartialEq, Eq, Hash)]
 enum Data {
     None,
@@ -45,7 +49,8 @@ pub struct Difference {
     pub rewritten: BTreeSet<String>,
     /// The paths of the lists that it made longer.
     pub extended: BTreeSet<String>,
-    /// The keys on the way to a change, and the texts in and beside it.
+    /// The strings that the change concerns: the dict keys on the way to it, the strings in the
+    /// changed values, and the string fields of the records around it.
     pub mentions: BTreeSet<String>,
 }
 
@@ -83,7 +88,7 @@ impl State {
     }
 
     /// A hash of the state with the app's ids in place of their symbols. Two states with the same
-    /// one differ only in which call is held to have made an id.
+    /// fingerprint differ only in which call is taken to have made an id.
     pub fn fingerprint(&self, ids: &Ids) -> u64 {
         let mut hasher = DefaultHasher::new();
         self.data.feed(ids, &mut hasher);
@@ -91,8 +96,10 @@ impl State {
         hasher.finish()
     }
 
-    /// Where two later states differ, by the places of this one's top-level fields or keys. All
-    /// that lies elsewhere is one more part.
+    /// The top-level parts in which `one` and `other` differ.
+    ///
+    /// A part is the position of a field or key in `self`, the starting state. Whatever has no such
+    /// position counts as one more part, `usize::MAX`.
     pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<usize> {
         const ELSEWHERE: usize = usize::MAX;
         match [self, one, other].map(|state| &*state.data) {
@@ -204,6 +211,7 @@ impl Data {
         }
     }
 
+    /// Hashes this value, with each symbol that `ids` binds replaced by its id.
     fn feed(&self, ids: &Ids, hasher: &mut DefaultHasher) {
         match self {
             Self::Text(text) => (ids.get(text).ok_or(text)).hash(hasher),

@@ -1,7 +1,8 @@
-//! The model's text: what can be read off it, and the rewriting that lets the planner watch it.
+//! Parses the model's text, and rewrites it so that the planner can watch it run.
 //!
 //! Every `expect` gets its number, every comparison becomes a call that reports how near its sides
-//! were, and each top-level statement reports its line. Lines stay where they are, so errors still point into the author's file.
+//! were, and each top-level statement reports its line. Lines stay where they are, so errors still
+//! point into the author's file.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -16,6 +17,7 @@ use starlark_syntax::syntax::uniplate::Visit;
 
 use super::Site;
 
+/// A statement or an expression of the syntax tree.
 pub type Node<'a> = Visit<'a, AstNoPayload>;
 
 /// The comparisons, as `_compare` numbers them.
@@ -30,6 +32,7 @@ pub(super) const COMPARISONS: [BinOp; 8] = [
     BinOp::NotIn,
 ];
 
+/// The rewritten model, with its `expect`s and its integer literals.
 pub(super) struct Instrumented {
     pub ast: AstModule,
     pub sites: Vec<Site>,
@@ -48,7 +51,7 @@ fn parse_text(source: &Source, text: String) -> Result<AstModule, BadInput> {
     AstModule::parse("model.star", text, &dialect()).map_err(|error| blame(source, &error, 1))
 }
 
-/// An error of the interpreter at its line, or at `fallback` when it names none.
+/// Turns an interpreter's error into one at its line of the model, or at `fallback` if it has none.
 pub(super) fn blame(source: &Source, error: &starlark::Error, fallback: usize) -> BadInput {
     let line = error.span().map_or(fallback, |span| span.resolve_span().begin.line + 1);
     let remedy = "correct the model; docs/model.md says what it may use, and how Starlark differs from Python";
@@ -72,8 +75,10 @@ pub fn as_call(expression: &AstExpr) -> Option<(&str, Vec<&AstExpr>)> {
     Some((&name.ident, arguments.args.iter().map(|argument| argument.expr()).collect()))
 }
 
-/// The file's tokens, to mend the spans of the syntax tree: those leave out the parentheses
-/// around an operand, also where that leaves half of a pair inside.
+/// The file's tokens, which serve to mend the spans of the syntax tree.
+///
+/// A span leaves out the parentheses around an operand, even if half of a pair then stays inside
+/// it: the span of `(a) < b` covers `a) < b`.
 pub struct Tokens(Vec<(Range<usize>, Token)>);
 
 impl Tokens {
@@ -132,6 +137,7 @@ impl Tokens {
     }
 }
 
+/// Rewrites the model as the module's comment says. Each `expect` must name one of `claims`.
 pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumented, BadInput> {
     let ast = parse(source)?;
     let (text, tokens) = (&*source.text, Tokens::of(source));

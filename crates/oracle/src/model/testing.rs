@@ -1,4 +1,4 @@
-//! A small contract for unit tests of models.
+//! Unit tests load their models against the small contract in this module.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::Contract;
@@ -30,8 +30,8 @@ paths:
     patch: {<<: *write, operationId: swap}
 ";
 
-/// `model` against a contract with the claim `A`, the read `get`, and `put`, `add` and `swap`,
-/// which take an integer `n`.
+/// Loads `model` against a contract with the claim `A`, the read `get`, and the writes `put`, `add`
+/// and `swap`, which take an integer `n`.
 pub fn load(model: &str) -> Result<(Contract, Model), BadInput> {
     let [claims, deployment, api] =
         [CLAIMS, DEPLOYMENT, API].map(|text| Source::new("public", text));

@@ -1,3 +1,5 @@
+//! These tests load small models, play calls on them, and check the errors that bad ones give.
+
 use itertools::Itertools;
 use serde_json::json;
 

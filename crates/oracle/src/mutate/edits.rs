@@ -1,4 +1,4 @@
-//! The small changes that make mutants, read off the model's syntax tree.
+//! Lists the small changes that make mutants, by walking the model's syntax tree.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -11,9 +11,10 @@ use starlark_syntax::syntax::uniplate::Visit;
 
 use crate::model::syntax::{self, Node, Tokens, as_call, range, walk};
 
+/// One change to the model's text, which makes one mutant.
 pub(super) struct Edit {
     pub line: usize,
-    /// As the author names it in a mark, such as `>= to >`.
+    /// The name of the change, such as `>= to >`, as the author writes it in `# equivalent(...)`.
     pub change: String,
     span: Range<usize>,
     text: String,
@@ -26,7 +27,7 @@ impl Edit {
     }
 }
 
-/// Every edit to what the model predicts with. Rules, scenarios and domains are left alone.
+/// Every edit to the code that predicts answers. Rules, scenarios and domains are left alone.
 pub(super) fn all(source: &Source) -> Result<Vec<Edit>, BadInput> {
     let ast = syntax::parse(source)?;
     let mut editor = Editor { source, tokens: Tokens::of(source), edits: Vec::new() };
@@ -51,7 +52,8 @@ fn names<'a>(node: Node<'a>) -> Vec<&'a str> {
     names
 }
 
-/// The functions and constants that `start`, `guard`, `elapse`, the operations and the views lead to.
+/// The functions and constants that are reached from `start`, `guard`, `elapse`, the operations and
+/// the views.
 fn predicting(module: &AstStmt) -> Vec<&AstStmt> {
     let mut definitions: HashMap<&str, &AstStmt> = HashMap::new();
     let mut wanted = vec!["start", "guard", "elapse"];
@@ -116,7 +118,7 @@ impl Editor<'_> {
             StmtP::If(condition, _) | StmtP::IfElse(condition, _) => {
                 return self.condition(condition);
             }
-            // Without a local variable the function would only throw.
+            // Dropping the assignment of a local variable would only make the function throw.
             StmtP::Assign(assign) => {
                 !matches!(assign.lhs.node, AssignTargetP::Identifier(_) | AssignTargetP::Tuple(_))
             }

@@ -1,5 +1,8 @@
-//! Mutants of the model. A small change to it that no planned sequence can tell from the original
-//! is a bug that an app could have without the gate noticing.
+//! Tests the plan with mutants of the model.
+//!
+//! A mutant is the model with one small change. If no planned sequence can tell it from the
+//! original, an app could have the same bug without the gate noticing. [`run`] takes a verifier and
+//! its plan, needs no app, and returns a [`Report`].
 
 mod edits;
 mod transcript;
@@ -16,16 +19,19 @@ use crate::model::Model;
 use crate::plan::Plan;
 use crate::verifier::Verifier;
 
+/// What became of all the mutants of a model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub total: usize,
-    /// By the claims of the step and of the read at which the difference showed.
+    /// How many mutants each claim killed. A kill counts for the claim of the step, and for that of
+    /// the read at which the difference showed.
     pub killed: BTreeMap<ClaimId, usize>,
     /// Mutants that throw. They are told apart, but show nothing about any claim.
     pub crashed: usize,
     pub survivors: Vec<Survivor>,
 }
 
+/// A mutant that no planned sequence tells from the model.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Survivor {
     pub line: usize,
@@ -45,6 +51,7 @@ fn excuse(source: &Source, line: usize, change: &str) -> Option<String> {
     [source.line(line)].into_iter().chain(above).find_map(reason)
 }
 
+/// Makes every mutant of the verifier's model, and plays `plan` on each.
 pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
     let (source, contract) = (&verifier.model.source, &verifier.contract);
     if !contract.has_service() {
@@ -72,7 +79,8 @@ pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
                 });
             }
         }
-        // A claim that only a rule serves has no branch, so the rule itself must object once.
+        // A claim that only an invariant serves has no branch to kill a mutant with, so the
+        // invariant itself must object to one.
         for (index, rule) in verifier.model.invariants.iter().enumerate() {
             let has_branch = verifier.model.sites.iter().any(|site| site.claim == rule.claim);
             if !has_branch

@@ -1,3 +1,5 @@
+//! These tests check which mutants of a small model survive, and that the examples' mutants parse.
+
 use itertools::Itertools;
 
 use super::*;

@@ -1,4 +1,6 @@
-//! What the planned sequences and their read-backs would get from the model, to hold a mutant to.
+//! Records what the model answers to the planned sequences and their read-backs.
+//!
+//! Each mutant is then asked the same questions, and is killed by the first answer that differs.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -16,6 +18,7 @@ use crate::model::{Model, State};
 use crate::plan::{Depth, Footprint, Plan, Sequence};
 use crate::verifier::Verifier;
 
+/// What became of one mutant. A killed one comes with the claims that get the credit.
 pub(super) enum Fate {
     Killed(Vec<ClaimId>),
     Crashed,
@@ -29,10 +32,12 @@ enum Entry {
     ReadBack(Vec<(Question, u64, Vec<ClaimId>)>),
 }
 
+/// The original model's answers to the plan, as hashes, in the order of the plan's sequences.
 pub(super) struct Transcript<'b> {
     verifier: &'b Verifier,
     entries: Vec<Entry>,
-    /// Where the entries of the first stage end. It reads everything back after each write.
+    /// Where the entries of the `fast` stage end. That stage reads everything back after each
+    /// write.
     first_stage: usize,
 }
 
@@ -48,13 +53,13 @@ fn answers(
     Ok((hasher.finish(), predictions[0].site, predictions[0].state.clone()))
 }
 
-/// The model in the place of an app, from a reset on.
+/// The model playing the part of an app, from one reset to the next.
 struct World<'b> {
     predictor: Predictor<'b>,
     state: State,
     footprint: Footprint,
     ids: BTreeSet<String>,
-    /// Of the latest step.
+    /// The claim of the latest step.
     claim: &'b ClaimId,
 }
 
@@ -111,8 +116,8 @@ impl<'b> Transcript<'b> {
         Ok(transcript)
     }
 
-    /// The steps from one reset to the next. The read-back of the reset itself is left out, so that
-    /// every difference has a step to blame.
+    /// Adds the steps from one reset to the next. The read-back of the reset itself is left out, so
+    /// that every difference has a step to blame.
     fn add(&mut self, sequence: &Sequence, side: Range<usize>) -> Result<(), BadInput> {
         let (contract, model) = (&self.verifier.contract, &self.verifier.model);
         let mut world = World {
@@ -133,6 +138,7 @@ impl<'b> Transcript<'b> {
         Ok(())
     }
 
+    /// Plays the transcript on `mutant`, up to the first difference or error.
     pub fn fate(&self, mutant: &Model) -> Fate {
         let mut predictor = Predictor::new(&self.verifier.contract, mutant);
         let mut state = mutant.start.clone();
@@ -168,7 +174,7 @@ impl<'b> Transcript<'b> {
         }
     }
 
-    /// Whether rule number `index` objects to what `mutant` answers in the first stage.
+    /// Whether invariant number `index` objects to what `mutant` answers in the `fast` stage.
     pub fn breaks_rule(&self, mutant: &Model, index: usize) -> bool {
         let model = &self.verifier.model;
         let mut state = mutant.start.clone();

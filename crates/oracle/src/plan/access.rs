@@ -1,4 +1,5 @@
-//! Authorization: every operation by every role, on another's resource, and with a wrong token.
+//! Plans the authorization probe. Each successful branch is tried by another caller of every role,
+//! on the first caller's resources, and with a missing or wrong token.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ fn roles(verifier: &Verifier) -> Vec<Vec<Arc<str>>> {
     roles.into_values().collect()
 }
 
+/// A caller without a token, and one with each forgery of the token of `of`.
 fn strangers(of: &Arc<str>) -> impl Iterator<Item = Caller> {
     let forgeries = [Forgery::MadeUp, Forgery::CutShort, Forgery::Extended, Forgery::OtherCase];
     [Caller::Nobody].into_iter().chain(forgeries.map(|how| Caller::Forged(of.clone(), how)))
@@ -84,7 +86,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
                 .model
                 .visit(&verifier.model.start, |session| session.refusal(&attempt))?
                 .is_some();
-            // A function that takes `who` is only ever asked about callers that exist.
+            // An operation's function that takes `who` is never called with a missing or forged
+            // token.
             if refused || needs_nobody || (operation.is_some() && attempt.who.name().is_some()) {
                 attempts.extend(out_of_form(verifier, &attempt).filter(|_| refused));
                 attempts.push(attempt);
@@ -96,7 +99,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     Ok(())
 }
 
-/// `call` made malformed too, where the contract says that the caller is checked first.
+/// A malformed form of `call`, if the contract says that authorization is checked before form.
 fn out_of_form(verifier: &Verifier, call: &Call) -> Option<Call> {
     let contract = &verifier.contract;
     let operation = contract

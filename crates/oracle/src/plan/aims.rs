@@ -1,4 +1,4 @@
-//! What makes a step worth playing against an app.
+//! Defines the aims of the planner's search, which make a step worth playing against an app.
 
 use std::collections::HashMap;
 
@@ -7,11 +7,11 @@ use serde_json::Value;
 
 use crate::model::{Branch, Glimpse, Mark, Model};
 
-/// In the order in which they get a sequence of their own.
+/// Something that the plan should cover. Aims get their sequences in the order of these variants.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Aim {
     Branch(Branch),
-    /// Two writes in a row on one entity.
+    /// Two writes in a row on one entity, which is an id or a string such as a seat's name.
     Pair {
         first: Branch,
         second: Branch,
@@ -21,15 +21,19 @@ pub(super) enum Aim {
     Edge(Branch, Mark),
 }
 
+/// How the two writes of a pair are connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Link {
-    /// They share an id, rather than only a value such as a seat or a key.
+    /// Whether they share an id, rather than only a value such as a seat or a key.
     pub by_id: bool,
     same_caller: bool,
-    /// Between them came a write on no entity with its last value, such as the longest wait.
+    /// Whether a sweeping write came between them: one that names no entity and takes the last
+    /// value of each domain, such as the longest step of a clock. It counts only if the first write
+    /// succeeded and both have the same caller.
     upheaval: bool,
 }
 
+/// A write, as it is remembered for the entities that it touched.
 #[derive(Clone)]
 struct Touch {
     label: u32,
@@ -41,13 +45,16 @@ struct Touch {
 /// Follows one sequence, and says which aims each step meets.
 #[derive(Default)]
 pub(super) struct Trail {
+    /// The latest write on each entity.
     latest: HashMap<String, Touch>,
-    /// The entities of the call that made an id. They are the id's entities too.
+    /// By label, the entities of each call that made an id. A call that uses the id touches them
+    /// too.
     origins: HashMap<u32, Vec<String>>,
     last_upheaval: u32,
 }
 
 impl Trail {
+    /// Notes the next call of the sequence and its outcome, and returns the aims that it meets.
     pub fn aims(&mut self, model: &Model, call: &Call, glimpse: &Glimpse) -> Vec<Aim> {
         let branch = Branch { operation: call.operation.clone(), site: glimpse.site };
         let mut aims = vec![Aim::Branch(branch.clone())];

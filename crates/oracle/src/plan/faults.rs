@@ -1,4 +1,8 @@
-//! The writes that faults are played on. Many share one world, each on entities of its own.
+//! Plans the writes that faults are injected into.
+//!
+//! A template is a short sequence that ends in a write that changes the state. Many faults are
+//! played without a reset in between, so each gets an instance of a template with entities of its
+//! own.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,11 +18,12 @@ use super::values;
 use crate::model::{Model, State};
 use crate::verifier::Verifier;
 
-/// Tries at finding values for one more instance. The first half avoids values used before.
+/// The tries at finding values for one more instance. The first half avoid values used before.
 const TRIES: usize = 80;
 
-/// For each operation, the shortest sequence that ends in a call of it that changes the state.
-/// Writes that take effect again when repeated come last: an unanswered one stays in doubt.
+/// For each write operation, the shortest sequence that ends in a call of it that changes the
+/// state. Writes that take effect again when repeated come last, since an unanswered one stays in
+/// doubt.
 pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, BadInput> {
     let mut templates = Vec::new();
     for operation in model.operations.values().filter(|operation| !operation.is_read) {
@@ -67,8 +72,8 @@ fn takes_effect(model: &Model, state: &State, calls: &[Call]) -> Result<Option<S
     Ok((before != after).then_some(after))
 }
 
-/// `calls` with each value of the last call's number, smallest first. A small step of a clock
-/// leaves the other entities of the world as they are.
+/// Variants of `calls`, one for each value of the last call's first numeric argument, smallest
+/// first. A small step of a clock leaves the other entities as they are.
 fn gentlest_first(model: &Model, calls: &[Call]) -> Vec<Vec<Call>> {
     let mut slots = calls.last().into_iter().flat_map(|last| values::slots(model, last));
     let Some((old, all)) = slots.find(|(value, _)| value.is_number()) else {
@@ -80,7 +85,7 @@ fn gentlest_first(model: &Model, calls: &[Call]) -> Vec<Vec<Call>> {
         .collect()
 }
 
-/// Makes instances of templates for one world.
+/// Makes instances of templates that can be played one after another, without a reset.
 pub struct Instances<'m> {
     model: &'m Model,
     used: HashSet<Value>,
@@ -92,13 +97,14 @@ impl<'m> Instances<'m> {
         Self { model, used: HashSet::new(), labels: 0 }
     }
 
+    /// A label that no call has had yet.
     pub fn label(&mut self) -> u32 {
         self.labels += 1;
         self.labels
     }
 
-    /// `template`, `count` times over, with values for which it takes effect in
-    /// `state`, if any are left.
+    /// The calls of `count` instances of `template`, with values for which each takes effect,
+    /// starting from `state`. `None` if no such values were found.
     pub fn next(
         &mut self,
         template: &[Call],

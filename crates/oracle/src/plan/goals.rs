@@ -1,4 +1,7 @@
-//! All that must be activated, listed before anything is played.
+//! Lists the goals of a run before anything is played.
+//!
+//! A claim can pass only if all its goals are activated, so a run that skips something cannot pass
+//! by mistake.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,20 +15,25 @@ use super::Sequence;
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
+/// Something that a run must activate for a claim to pass.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Goal {
     Branch(Branch),
     Check(Check),
+    /// An invariant of the model, by its index.
     Invariant(usize),
+    /// A relation of the model, by its index.
     Relation(usize),
     /// A hidden test, by its place in `tests.yaml`.
     Test(usize),
+    /// The candidate's own test suite.
     OwnSuite,
-    /// A sample of this operation was refused for its token. No claim needs this of every one.
+    /// A sample of this operation was refused for its token. No claim needs this of every
+    /// operation.
     TurnedAway(Arc<str>),
-    /// An `expect` that no plan reaches. Nothing can activate this, or the next.
+    /// The site of an `expect` that no plan reaches. Nothing can activate this goal.
     Unreached(usize),
-    /// A claim that at most the app's own views speak for.
+    /// A claim that nothing serves, or only the app's own views. Nothing can activate this goal.
     Unserved(ClaimId),
     /// A check for which the plan has no request.
     Untried(Check),
@@ -51,6 +59,7 @@ impl Goal {
     }
 }
 
+/// The claim that needs a goal, and the stage from which it does.
 #[derive(Clone, Debug)]
 pub struct Need {
     pub claim: ClaimId,
@@ -58,6 +67,7 @@ pub struct Need {
     pub stage: Stage,
 }
 
+/// Every goal of a plan with these `sequences`.
 pub(super) fn list(
     verifier: &Verifier,
     sequences: &[Sequence],
@@ -69,7 +79,7 @@ pub(super) fn list(
         goals.entry(goal).or_insert(Need { claim: claim.clone(), stage });
     };
     let mut unreached: BTreeMap<usize, _> = model.sites.iter().enumerate().collect();
-    // The other probes leave it to the app which branch is taken.
+    // In the later probes, such as races, it is up to the app which branch is taken.
     for sequence in sequences.iter().filter(|sequence| sequence.probe <= Probe::Authorization) {
         for branch in branches(verifier, sequence)? {
             unreached.remove(&branch.site);

@@ -1,4 +1,7 @@
-//! Requests that break the OpenAPI description in one way each.
+//! Plans requests that break the OpenAPI description in one way each.
+//!
+//! It takes a well-formed call and its operation's schemas, and derives three kinds of change:
+//! those that the app must refuse, those that it must ignore, and those that it need only survive.
 
 use blindgate_contract::call::{Call, Demand, RequestEdit, Symbol};
 use blindgate_contract::step::Probe;
@@ -11,8 +14,8 @@ use super::{Planner, followed_by};
 /// A `maxLength` above this is not worth the bytes of testing.
 const MAX_LENGTH: u64 = 4096;
 
-/// Each operation's success, with its malformed forms just before it: they must leave nothing
-/// behind that would stop it.
+/// Plans each operation's success with its malformed forms just before it. They must leave nothing
+/// behind that would stop the well-formed request.
 pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
     let contract = &planner.verifier.contract;
     for calls in found.successes() {
@@ -37,7 +40,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
             planner.add(Probe::Malformed, &followed_by(prefix, steps)).unread = prefix.len();
         }
         if contract.deployment.malformed.tolerant {
-            // One of them may take effect, so nothing can be read back.
+            // The app may accept any of these, so the state is unknown and is not read back.
             let odd = altered(left_open(contract, operation, call), Demand::NoCrash);
             planner.add(Probe::Malformed, &followed_by(prefix, odd)).unread = usize::MAX;
         }

@@ -1,4 +1,8 @@
-//! Derives, from the model and a seed bank alone, all that will be played against an app.
+//! Derives all that will be played against an app, from the model and a seed bank alone.
+//!
+//! [`Plan::new`] first searches the model for short sequences to its branches, boundaries and pairs
+//! of writes. The submodules build each probe's sequences on those. Out come the sequences, their
+//! order of play, and the goals that a run must activate. No app is involved.
 
 mod access;
 mod aims;
@@ -41,15 +45,18 @@ pub use witnesses::{Witness, witnesses};
 /// The steps of each seed's random sequence.
 const SWARM_STEPS: usize = 24;
 
+/// All that one run plays, and all that it must activate. The same verifier and bank always give
+/// the same plan.
 pub struct Plan {
     pub seed: Seed,
-    /// Whether it is of the final bank, and so has the tests that are held back.
+    /// Whether the plan is made from the final bank, and so includes the tests that are held back.
     pub is_final: bool,
-    /// By probe, and the short ones first.
+    /// The sequences, sorted by probe and with the short ones first.
     pub sequences: Vec<Sequence>,
-    /// The indexes of those that begin with a reset, in the order of play.
+    /// The order of play, as indexes into `sequences`. It has only those that begin with a reset.
     pub order: Vec<usize>,
-    /// For each kind of write, the shortest way to one that takes effect. Faults are made of these.
+    /// For each write operation, the shortest sequence in which it takes effect. Faults are
+    /// injected into these.
     pub writes: Vec<Vec<Call>>,
     /// The shortest sequences that the search found to the branches.
     shortest: Vec<Vec<Call>>,
@@ -128,7 +135,7 @@ impl Plan {
         }
         sequences.sort_by_key(|sequence| sequence.probe);
         for (index, sequence) in sequences.iter_mut().enumerate() {
-            // Only the first world shows what an app starts with.
+            // Only the very first sequence can show the state that an app starts with.
             sequence.thorough |= index == 0 && sequence.probe == Probe::Successes;
             let calls = sequence.steps.iter().flat_map(Step::asks).map(|ask| &ask.call);
             sequence.related = found.related.of_any(calls).map(Arc::new);

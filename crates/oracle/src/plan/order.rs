@@ -1,5 +1,5 @@
-//! The order of play. A broken app should fail soon, so each kind of sequence gets a turn before
-//! any kind gets a second.
+//! Decides the order of play. A broken app should fail soon, so each kind of sequence gets a turn
+//! before any kind gets a second.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,20 +12,24 @@ use super::{Sequence, branches};
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
-/// After every turn, in the order of the plan.
+/// The turn of sequences that are played after all others, in the order of the plan.
 const LAST: usize = usize::MAX;
 
+/// A group of similar sequences, of which one is played in each turn.
 #[derive(PartialEq, Eq, Hash)]
 enum Kind {
     /// Sequences that end in this branch.
     Branch(Option<Branch>),
     /// Races or hold-backs between these operations, and whether one caller sends them all.
     Race(Probe, Vec<Arc<str>>, bool),
+    /// Scenarios, relations and random sequences.
     Long,
 }
 
-/// One branch may stand for several reasons, as "gone" does for what was used and for what was given
-/// up. Each has a way of its own.
+/// Picks out the distinct shortest ways to each branch, where a way is a list of branches.
+///
+/// One branch may stand for several reasons, as "gone" does for what was used and for what was
+/// given up. Each reason has a way of its own.
 #[derive(Default)]
 struct ShortestWays {
     lengths: HashMap<Option<Branch>, usize>,
@@ -33,14 +37,15 @@ struct ShortestWays {
 }
 
 impl ShortestWays {
-    /// The ways must come in order of length.
+    /// Whether `way` is among the shortest to its last branch, and has not been seen. The ways must
+    /// come in order of length.
     fn is_new(&mut self, way: Vec<Branch>) -> bool {
         let shortest = *self.lengths.entry(way.last().cloned()).or_insert(way.len());
         way.len() == shortest && self.seen.insert(way)
     }
 }
 
-/// The indexes of all `sequences` that begin with a reset.
+/// The indexes of all `sequences` that begin with a reset, in the order of play.
 pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usize>, BadInput> {
     let mut taken: HashMap<Kind, usize> = HashMap::new();
     let mut turn_of = |kind| *taken.entry(kind).and_modify(|turn| *turn += 1).or_insert(0);
@@ -72,13 +77,14 @@ pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usiz
         };
         let is_branch = sequence.probe == Probe::Branches;
         let waits = is_branch && is_idle(&verifier.model, sequence)?;
-        // Only the first world shows what an app starts with, and the first sequence reads it all.
+        // The first sequence stays first: it alone can read the state that the app starts with.
         order.push((index > 0, turn, !is_branch, waits, index));
     }
     Ok(order.into_iter().sorted().map(|(.., index)| index).collect())
 }
 
-/// Whether it is one request that changes nothing. Such a request checks the least for its reset.
+/// Whether `sequence` is one request that changes nothing. That checks the least for the cost of a
+/// reset.
 fn is_idle(model: &Model, sequence: &Sequence) -> Result<bool, BadInput> {
     let [Step::Ask(ask)] = sequence.steps.as_slice() else { return Ok(false) };
     let effects = model.effects(&model.start, &[&ask.call])?.concat();

@@ -1,4 +1,5 @@
-//! Production mode: the paths that must be gone, and all that can be checked without a token.
+//! Plans the probe of production mode. It tries the paths that must be gone there, and all that can
+//! be checked without a token.
 
 use std::sync::Arc;
 

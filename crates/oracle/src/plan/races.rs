@@ -1,4 +1,8 @@
-//! Finds writes that touch the same state, and plays them at once.
+//! Finds writes that touch the same state, and plans races between them.
+//!
+//! Candidates come from the search's sequences and from blends of two writes. Each is played on the
+//! model in both orders, and the shortest of each class is kept. Out come last-byte races,
+//! hold-backs, and crowds in which every caller sends the same request.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,22 +16,23 @@ use super::search::Found;
 use super::{Planner, followed_by, reads, values};
 use crate::model::{Branch, Effect, Model};
 
-/// Random ways in which two kinds of write are made to share their values.
+/// How many random ways are tried to make two kinds of write share their values.
 const BLENDS: usize = 12;
+/// How many times the race of a whole crowd is planned.
 const CROWD_ROUNDS: usize = 3;
 
-/// What makes two races the same.
+/// What makes two races alike. The plan keeps one race of each class.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Class {
     /// For each racer, its branch when it goes first, and its site when it goes second.
     racers: [(Branch, usize); 2],
     same_caller: bool,
-    /// They rewrite the same value, or one changes the other's answer. Otherwise they only add
-    /// to the same list.
+    /// Whether the racers rewrite the same value, or one changes the other's answer. Otherwise they
+    /// only add to the same list.
     collide: bool,
 }
 
-/// A prefix, then two racers.
+/// The calls that set up a race, followed by its two racers.
 type Race = Vec<Call>;
 
 pub(super) fn plan(
@@ -66,7 +71,8 @@ pub(super) fn plan(
         }
         let touched = reads::Lineage::default().touched_by(a);
         let mut reads = reads::plan(model, &model.start, &[], Some(&touched))?;
-        // Pages come one after another, and a result that may be late can be missing from any read.
+        // Two kinds of read cannot join a race: a paged one takes several requests, and any read
+        // may miss a delayed write.
         let deployment = &planner.verifier.contract.deployment;
         let is_late = [a, b].iter().any(|write| deployment.delay(&write.operation).is_some());
         reads.retain(|read| !is_late && !deployment.pages.contains_key(&*read.operation));
@@ -101,7 +107,7 @@ fn add(planner: &mut Planner<'_>, prefix: &[Call], racers: &[&Call], hold_back: 
     sequence.unread = prefix.len();
 }
 
-/// The last call of a planned sequence against itself, and against each earlier one.
+/// Candidate races from one sequence: its last call against each earlier call, and against itself.
 fn rivals(model: &Model, calls: &[Call]) -> Vec<Race> {
     let Some((last, prefix)) = calls.split_last().filter(|(last, _)| !model.is_read(last)) else {
         return Vec::new();
@@ -113,7 +119,8 @@ fn rivals(model: &Model, calls: &[Call]) -> Vec<Race> {
     (0..prefix.len()).map(against).chain([twice]).collect()
 }
 
-/// Two writes with their own prefixes, where the second takes some of the first one's values.
+/// A candidate race between the last calls of `one` and `other`, after the earlier calls of both.
+/// `other` takes some of the values of `one`, at random.
 fn blend(planner: &mut Planner<'_>, one: &[Call], other: &[Call]) -> Option<Race> {
     let model = &planner.verifier.model;
     let slots =
@@ -163,7 +170,7 @@ fn classify(model: &Model, race: &[Call]) -> Result<Option<Class>, BadInput> {
     Ok(Some(Class { racers, same_caller: a.who == b.who, collide }))
 }
 
-/// Every caller with the same request, if any of them can win and then all others are refused.
+/// The same request from every caller, if any of them can win and all others are then refused.
 fn crowd(model: &Model, prefix: &[Call], call: &Call) -> Result<Option<Vec<Call>>, BadInput> {
     let callers = model.operations.get(&call.operation).into_iter().flat_map(|op| &op.callers);
     let crowd =

@@ -1,4 +1,5 @@
-//! Which reads show the state, or the part of it that a step touched.
+//! Chooses the reads of a read-back: those that show the whole state, or the part that a step
+//! touched.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -15,11 +16,13 @@ const MAX_CALLS: usize = 1000;
 /// The callers, values and ids that some steps had to do with.
 pub type Touched = BTreeSet<String>;
 
-/// Remembers what each call was about, since that is also what its ids are about.
+/// Remembers what each call touched, by label. A later call that uses `<hold:3>` then also touches
+/// the seat and the caller of call 3.
 #[derive(Default)]
 pub struct Lineage(HashMap<u32, Touched>);
 
 impl Lineage {
+    /// Notes `call`, and returns its caller and arguments with all that its ids inherit.
     pub fn touched_by(&mut self, call: &Call) -> Touched {
         let mut touched: Touched = call.arguments.values().map(text).collect();
         touched.extend(call.who.name().map(|who| who.to_string()));
@@ -48,6 +51,7 @@ pub fn plan(
     })
 }
 
+/// What a read-back may ask about. Without `touched`, that is everything.
 struct Scope<'a> {
     ids: &'a [&'a str],
     touched: Option<&'a Touched>,

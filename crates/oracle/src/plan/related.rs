@@ -1,5 +1,8 @@
-//! Which operations have to do with each other. To pair every write of a large API with every other,
-//! and to follow each with every read, would take time in the square of its size.
+//! Works out which operations of a large model are related.
+//!
+//! To pair every write with every other, and to follow each with every read, would take time in the
+//! square of the API's size. So an operation is paired, raced and read back only with those that
+//! share a top-level field of the state with it, or are declared near it.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -11,22 +14,28 @@ use itertools::Itertools;
 use super::reads;
 use crate::model::{Model, Operation};
 
-/// So many writes, and so many reads, are kin of an operation only for being declared near it.
+/// This many writes, and this many reads, are related to an operation just for being declared near
+/// it. A model with more writes or more reads than this is large.
 const NEAR: usize = 10;
 
+/// A set of operations, by name.
 pub type Names = BTreeSet<Arc<str>>;
 
-/// None for a model so small that all its operations are kin.
+/// The related operations of each operation. It holds `None` for a small model, in which all
+/// operations are related.
 #[derive(Default)]
 pub(super) struct RelatedOperations(Option<HashMap<Arc<str>, Family>>);
 
+/// The operations that are related to one operation.
 struct Family {
-    /// Those that write, need or show a part of the state that it does too.
+    /// Those that write, need or show a part of the state that this one does too.
     by_state: Names,
+    /// `by_state`, and the operations that are declared nearest.
     all: Names,
 }
 
 impl RelatedOperations {
+    /// Whether the model is large.
     pub fn is_needed(model: &Model) -> bool {
         model.operations.values().counts_by(|it| it.is_read).values().any(|count| *count > NEAR)
     }
@@ -38,7 +47,7 @@ impl RelatedOperations {
             let own = parts.get(&operation.name);
             let shares = |other: &&Operation| match (own, parts.get(&other.name)) {
                 (Some(own), Some(theirs)) => !own.is_disjoint(theirs),
-                // Nothing is known of what it shows.
+                // Nothing is known of the state that `other` uses, so a read may show anything.
                 (_, None) => other.is_read || other.name == operation.name,
                 (None, _) => false,
             };
@@ -55,19 +64,20 @@ impl RelatedOperations {
         Ok(Self(Some(model.operations.values().enumerate().map(family).collect())))
     }
 
+    /// Whether `other` is related to `one`.
     pub fn are(&self, one: &str, other: &str) -> bool {
         let has = |it: &Family| it.all.contains(other);
         self.0.as_ref().is_none_or(|families| families.get(one).is_none_or(has))
     }
 
-    /// The kin of any of these, unless that is every operation.
+    /// The operations that are related to any of `calls`. `None` in a small model, where all are.
     pub fn of_any<'a>(&self, calls: impl Iterator<Item = &'a Call>) -> Option<Names> {
         let families = self.0.as_ref()?;
         let families = calls.filter_map(|call| families.get(&call.operation));
         Some(families.flat_map(|it| it.all.iter().cloned()).collect())
     }
 
-    /// Each set of operations that meet in the state.
+    /// The distinct sets of operations that share a part of the state with some operation.
     pub fn circles(&self) -> BTreeSet<&Names> {
         self.0.iter().flat_map(HashMap::values).map(|it| &it.by_state).collect()
     }
@@ -146,7 +156,8 @@ operation(take_#, name = ['a'])
 operation(list_#)
 ";
 
-    /// Sets of names. The second needs the last, and the third one's list shows the last too.
+    /// The plan for `count` shelves, each a set of names. A put on the second shelf needs the name
+    /// on the last, and the third shelf's list shows the last too.
     fn shelves(count: usize) -> Plan {
         let each = |text: &str| (0..count).map(|n| text.replace('#', &n.to_string())).join("");
         let api = format!(

@@ -1,5 +1,7 @@
-//! Operations without a model: a request made from the description, its malformed forms, and the
-//! same from nobody. Nothing says what they change, so nothing is read back.
+//! Plans the requests to operations without a model: a sample made from the description, its
+//! malformed forms, and the sample without a valid token.
+//!
+//! Nothing says what these requests change, so nothing is read back.
 
 use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
 use blindgate_contract::step::Probe;

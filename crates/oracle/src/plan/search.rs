@@ -1,4 +1,7 @@
-//! Walks the model at random, and keeps a shortest sequence to each aim that it meets.
+//! Walks the model at random, and keeps a short sequence to each aim that it meets.
+//!
+//! [`explore`] takes the verifier and seeded dice. It notes the cheapest walk to each [`Aim`], and
+//! shrinks that walk on the model. Most of the plan is built on the resulting [`Found`].
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
@@ -17,26 +20,29 @@ use crate::model::{Branch, Model, Operation};
 use crate::shrink::Shrinker;
 use crate::verifier::Verifier;
 
-/// The model steps of every search.
+/// How many steps on the model every search takes at least.
 const STEPS: usize = 30_000;
 /// The search goes on up to here, with longer walks, while a branch is still missing.
 const MAX_STEPS: usize = 300_000;
 /// In a large model, the further steps among each set of operations that meet in the state.
 const STEPS_IN_A_CIRCLE: usize = 1_000;
 
+/// The sequences that the search found.
 pub(super) struct Found {
     /// The shortest sequence that ends in each branch.
     pub branches: BTreeMap<Branch, Witness>,
     /// Sequences that together end in every aim that was met.
     pub all: Vec<Vec<Call>>,
-    /// Fewer of them that meet the same aims, each with the number of calls before the first
-    /// that is there for an aim of its own.
+    /// A subset of `all` that still meets every aim, since a long sequence meets some on its way.
+    /// Each comes with the number of its leading calls that only set up the state.
     pub cover: Vec<(Vec<Call>, usize)>,
     pub related: RelatedOperations,
 }
 
+/// A sequence that ends in a given branch.
 pub(super) struct Witness {
     pub calls: Vec<Call>,
+    /// Whether its last call gets a status below 400.
     pub succeeds: bool,
 }
 
@@ -94,7 +100,8 @@ impl Search<'_> {
         Ok(length)
     }
 
-    /// Among many operations, those that belong together seldom meet. So they get walks of their own.
+    /// In a large model, finds the related operations and gives each set of them walks of its own.
+    /// Among many operations, those that belong together would seldom meet.
     fn among_kin(&mut self, dice: &mut Dice) -> Result<RelatedOperations, BadInput> {
         let model = self.model;
         if !RelatedOperations::is_needed(model) {
@@ -158,6 +165,7 @@ pub(super) fn explore(verifier: &Verifier, dice: &mut Dice) -> Result<Found, Bad
     Ok(found)
 }
 
+/// Takes one random walk of up to `length` steps. Returns it with the aims that each step meets.
 fn wander(
     model: &Model,
     among: &[&Operation],
@@ -200,6 +208,7 @@ fn ending<C: std::borrow::Borrow<Call>>(
     })
 }
 
+/// Shrinks `walk` to few calls whose last still meets `aim`, and labels them from 1.
 fn shorten(model: &Model, aim: &Aim, walk: &[(Call, bool)]) -> Result<Vec<Call>, BadInput> {
     let Some(((last, _), before)) = walk.split_last() else { return Ok(Vec::new()) };
     let meets = |prefix: &[&Call]| {

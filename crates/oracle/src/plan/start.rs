@@ -1,4 +1,4 @@
-//! The state that a deployment starts in, which its first reset would cover up.
+//! Plans the check of the state that a deployment starts in, which its first reset would cover up.
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
@@ -6,8 +6,8 @@ use blindgate_contract::step::{Ask, Probe, Step};
 
 use super::{Planner, followed_by, reads};
 
-/// Each read that needs no token from a reset or a login, on every process. Each is a sequence of
-/// its own, since the state will be gone by the time that a card could be shrunk.
+/// Plans each read that needs no token from a reset or a login, on every process. Each read is a
+/// sequence of its own, since the state will be gone by the time that a card could be shrunk.
 pub(super) fn plan(planner: &mut Planner<'_>) -> Result<(), BadInput> {
     let (deployment, model) = (&planner.verifier.contract.deployment, &planner.verifier.model);
     let has_token = |call: &Call| {

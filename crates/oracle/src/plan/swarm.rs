@@ -1,5 +1,7 @@
-//! Random sequences. Each keeps only a few operations, callers and values: with all of them in
-//! play, steps spread thin and never empty an account.
+//! Draws random sequences by swarm testing.
+//!
+//! Each sequence keeps only a few operations, callers and values. With all of them in play, the
+//! steps would spread thin and never empty an account.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,14 +13,16 @@ use serde_json::Value;
 
 use crate::model::{Domain, Model, Operation};
 
+/// A generator of random calls for one sequence, from a subset of the operations and values.
 pub(super) struct Swarm<'m> {
-    /// A write stands here several times, to be drawn more often than a read.
+    /// The operations in play. A write is listed several times, to be drawn more often than a read.
     choices: Vec<Arc<Choice<'m>>>,
     /// The ids made so far, with who made them.
     made: Vec<(String, Caller)>,
     label: u32,
 }
 
+/// An operation in play, with the callers and the values of each argument that were kept.
 struct Choice<'m> {
     operation: &'m Operation,
     callers: Vec<&'m Arc<str>>,
@@ -28,7 +32,9 @@ struct Choice<'m> {
 /// Keeps the same few values wherever they occur, so that operations meet on them.
 #[derive(Default)]
 struct ValueSubset {
+    /// A random rank for each value. The lowest ranks are kept.
     rank: HashMap<Value, usize>,
+    /// How many values are kept for each name of an argument.
     breadth: HashMap<String, usize>,
 }
 
@@ -54,11 +60,13 @@ impl ValueSubset {
 }
 
 impl<'m> Swarm<'m> {
-    /// Keeps each operation with this chance, in percent.
+    /// A swarm [among](Swarm::among) all the operations of the model.
     pub fn new(model: &'m Model, dice: &mut Dice, keep: usize) -> Self {
         Self::among(&model.operations.values().collect::<Vec<_>>(), dice, keep)
     }
 
+    /// A swarm that keeps one of `operations` for sure, and each other with a chance of `keep`
+    /// percent.
     pub fn among(operations: &[&'m Operation], dice: &mut Dice, keep: usize) -> Self {
         let mut subset = ValueSubset::default();
         let mut choices = Vec::new();
@@ -77,7 +85,8 @@ impl<'m> Swarm<'m> {
         Self { choices, made: Vec::new(), label: 0 }
     }
 
-    /// Only `operation`, with all of its values, after the calls that were [noted](Swarm::note).
+    /// A swarm of `operation` alone, with all its values. It can use the ids of calls that were
+    /// [noted](Swarm::note).
     pub fn of(operation: &'m Operation) -> Self {
         let values = operation.arguments.iter().map(|(_, domain)| domain.values.iter().collect());
         let choice = Choice {
@@ -88,6 +97,7 @@ impl<'m> Swarm<'m> {
         Self { choices: vec![Arc::new(choice)], made: Vec::new(), label: 0 }
     }
 
+    /// Notes that `call` was played and `made` these ids, which later calls may then use.
     pub fn note(&mut self, call: &Call, made: &[String]) {
         self.label = call.label;
         self.made.extend(made.iter().map(|id| (id.clone(), call.who.clone())));
@@ -123,7 +133,7 @@ impl<'m> Swarm<'m> {
         Some(call)
     }
 
-    /// Mostly the newest id of the domain's kind, and who made it.
+    /// Draws an id of the domain's kind, most often the newest, and returns it with who made it.
     fn id(&self, domain: &Domain, dice: &mut Dice) -> Option<(String, Option<&Caller>)> {
         let kind = domain.ids.as_deref()?;
         if domain.unknown && dice.percent(6) {
@@ -137,7 +147,8 @@ impl<'m> Swarm<'m> {
     }
 }
 
-/// One seed's sequence. A refusal is played with the chance of a half, to leave room for effects.
+/// The random sequence of one seed. Half of the calls that the model refuses are dropped, to leave
+/// room for calls that have an effect.
 pub(super) fn sequence(
     model: &Model,
     dice: &mut Dice,

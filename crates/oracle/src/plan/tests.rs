@@ -1,3 +1,5 @@
+//! These tests plan the example verifiers, and check the plans' coverage, order and stability.
+
 use blindgate_contract::call::Demand;
 use sha2::{Digest, Sha256};
 

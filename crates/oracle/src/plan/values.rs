@@ -1,4 +1,4 @@
-//! The same sequence with other values: the edges of each domain, and fresh entities.
+//! Varies the values of a sequence, to try the edges of each domain or to get fresh entities.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -13,9 +13,10 @@ use super::search::Found;
 use super::swarm::Swarm;
 use crate::model::{Model, State};
 
-/// Up to this many values that lead to one branch are all played; of more, the first and the last.
+/// If at most this many values lead to the same branches, all are played. Of more, only the first
+/// and the last are.
 const FEW: usize = 8;
-/// The calls that try out the filters and pages of one read.
+/// The most calls that try out the optional arguments of one read.
 const READ_VARIANTS: usize = 24;
 
 /// Each caller and plain value of `call`, with the values that could stand in its place.
@@ -71,6 +72,7 @@ pub(super) fn sites(model: &Model, calls: &[Call]) -> Result<Option<Vec<usize>>,
     })
 }
 
+/// The state after playing `calls` from `state`, with the first option of every `choose`.
 pub(super) fn state_after(model: &Model, state: &State, calls: &[Call]) -> Result<State, BadInput> {
     model.visit(state, |session| {
         let mut line = 1;
@@ -81,7 +83,8 @@ pub(super) fn state_after(model: &Model, state: &State, calls: &[Call]) -> Resul
     })
 }
 
-/// Each operation's success again, with the first and the last value of each of its domains.
+/// Each operation's success again with the other values of each domain, as far as [`FEW`] allows,
+/// and then the reads with their optional arguments.
 pub(super) fn edges(
     model: &Model,
     found: &Found,

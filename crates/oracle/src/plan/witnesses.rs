@@ -1,4 +1,4 @@
-//! What the plan makes of each branch, for the model's author.
+//! Collects what the plan makes of each branch, to show it to the model's author.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +12,7 @@ use itertools::Itertools;
 use super::Plan;
 use crate::model::{Branch, Model};
 
+/// How the plan reaches one branch, and what the model answers there.
 #[derive(Default)]
 pub struct Witness {
     /// The shortest sequence that ends in the branch, with the answer that it ends in.
@@ -20,6 +21,7 @@ pub struct Witness {
     pub answers: IndexSet<Answer>,
 }
 
+/// A witness for each branch that `plan` reaches without a race or a fault.
 pub fn witnesses(model: &Model, plan: &Plan) -> Result<BTreeMap<Branch, Witness>, BadInput> {
     let foreseen = plan.sequences.iter().filter(|it| it.probe <= Probe::Authorization);
     let sides = foreseen.flat_map(|sequence| sequence.steps.split(|step| *step == Step::Reset));
@@ -53,7 +55,7 @@ pub fn witnesses(model: &Model, plan: &Plan) -> Result<BTreeMap<Branch, Witness>
             }
         }
     }
-    // The answer names ids by the labels of the calls, so it is made anew with them.
+    // Renumbering changes the symbols of the ids, so each answer is worked out again.
     for (branch, (calls, answer)) in
         all.iter_mut().filter_map(|(it, witness)| Some((it, witness.shortest.as_mut()?)))
     {

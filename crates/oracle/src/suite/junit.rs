@@ -3,7 +3,7 @@
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-/// The worst comes last.
+/// How a test ended. The variants are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
     Passed,
@@ -13,6 +13,7 @@ pub enum Fate {
     Failed,
 }
 
+/// One test case of a report. A failure or skip of a whole suite is a case with empty names.
 #[derive(Debug, PartialEq)]
 pub struct Case {
     pub class: String,
@@ -26,7 +27,7 @@ impl Case {
             Some(it) => it.normalized_value(XmlVersion::Implicit1_0).ok().map(String::from),
             None => Some(String::new()),
         };
-        // Some runners say it here, and write no element for it.
+        // Some runners give the outcome in an attribute, and write no child element for it.
         let fate = |word: String| match word.to_lowercase().as_str() {
             "notrun" | "disabled" | "skipped" | "suppressed" => Fate::Skipped,
             "fail" | "failed" | "error" => Fate::Failed,
@@ -36,7 +37,8 @@ impl Case {
         Some(Self { class: value("classname")?, name: value("name")?, fate })
     }
 
-    /// `pattern` is `NAME` or `CLASS::NAME`, and stands for every `NAME[PARAMETERS]` too.
+    /// Whether `pattern` names this case. It is `NAME` or `CLASS::NAME`, and stands for every
+    /// `NAME[PARAMETERS]` too.
     pub fn is(&self, pattern: &str) -> bool {
         let bare = self.name.split('[').next().unwrap_or_default();
         let within = pattern.strip_prefix(&self.class).and_then(|rest| rest.strip_prefix("::"));
@@ -65,7 +67,7 @@ pub fn cases(reports: &str) -> Option<Vec<Case>> {
                 };
                 match &mut open {
                     Some(case) => case.fate = case.fate.max(fate),
-                    // It is a whole suite's.
+                    // The element is outside every test case, so it is about a whole suite.
                     None => cases.push(Case { class: String::new(), name: String::new(), fate }),
                 }
             }

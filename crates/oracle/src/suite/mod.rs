@@ -1,4 +1,7 @@
-//! Judges the report of a test suite. It takes from it only which tests passed.
+//! Judges the report of a test suite.
+//!
+//! It takes the JUnit XML and the exit of the candidate's own suite or of the hidden tests, and
+//! returns findings, activations and doubts. Of the report it uses only which tests passed.
 
 mod junit;
 
@@ -12,10 +15,11 @@ use crate::judge::{Finding, Notes};
 use crate::plan::Goal;
 use crate::verifier::{Acceptance, Verifier};
 
-/// What a suite showed.
+/// What one run of a suite showed about the claims.
 #[derive(Default)]
 pub struct SuiteResult {
     pub notes: Notes,
+    /// Reasons why a claim cannot be decided, such as a missing report.
     pub doubts: Vec<(ClaimId, &'static str)>,
 }
 
@@ -35,7 +39,8 @@ impl SuiteResult {
         *self.notes.activations.entry((claim.clone(), Oracle::Test)).or_default() += cases as u64;
     }
 
-    /// The cases. Whatever is amiss with the run as a whole is laid to `claim`.
+    /// Parses the reported cases. A problem with the run as a whole, such as a time-out, is laid to
+    /// `claim`.
     fn whole(&mut self, claim: &ClaimId, ran: &SuiteRun) -> Vec<Case> {
         let cases = junit::cases(&ran.reports).unwrap_or_default();
         if let Ending::TimedOut(limit) = ran.ending {
@@ -54,7 +59,8 @@ impl SuiteResult {
     }
 }
 
-/// The builder may skip or retry some tests of its own, but one must pass and none may fail.
+/// Judges the candidate's own suite. The builder may skip or retry some of its tests, but one must
+/// pass and none may fail.
 pub fn own(own: &Own, ran: &SuiteRun) -> SuiteResult {
     let mut result = SuiteResult::default();
     let cases = result.whole(&own.claim, ran);
@@ -70,7 +76,10 @@ pub fn own(own: &Own, ran: &SuiteRun) -> SuiteResult {
     result
 }
 
-/// The error is the name of a test that passed and that the verifier gives to no claim.
+/// Judges the hidden tests. A problem with the run as a whole is laid to the `boot` claim.
+///
+/// The error is the name of a reported test that did not fail and that `tests.yaml` does not list
+/// for this run.
 pub fn hidden(
     acceptance: &Acceptance,
     is_final: bool,

@@ -1,4 +1,4 @@
-//! `tests.yaml`: the hidden tests, each with its claim and the text of its card.
+//! Reads `tests.yaml`, which lists the hidden tests, each with its claim and the text of its card.
 
 use std::path::Path;
 
@@ -6,20 +6,26 @@ use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::{ClaimId, Contract, schemas};
 use serde::Deserialize;
 
+/// The folder of the hidden tests, relative to the verifier.
 pub const TESTS: &str = "hidden/tests";
 /// The folder among the tests that only a final gets.
 pub const HELD_BACK: &str = "final";
 
+/// The hidden acceptance tests: the contents of `tests.yaml`.
 #[derive(Debug, Deserialize)]
 pub struct Acceptance {
+    /// The command that runs the tests and writes JUnit XML.
     pub run: String,
     pub tests: Vec<Test>,
 }
 
+/// One hidden test. Its card is made of `steps`, `expected` and `observed` alone.
 #[derive(Debug, Deserialize)]
 pub struct Test {
+    /// The test's name in the report, as `NAME` or `CLASS::NAME`.
     pub name: String,
     pub claim: ClaimId,
+    /// Whether only a final runs this test.
     #[serde(default, rename = "final")]
     pub held_back: bool,
     #[serde(default)]

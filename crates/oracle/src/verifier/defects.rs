@@ -1,4 +1,5 @@
-//! `defects.yaml`: the reference app, and the known defects that the verifier must catch in it.
+//! Reads `defects.yaml`, which names the reference app and the defects that the verifier must catch
+//! in it.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -8,33 +9,38 @@ use blindgate_contract::evidence::Method;
 use blindgate_contract::{ClaimId, Claims, Variables, schemas};
 use serde::Deserialize;
 
+/// The contents of `defects.yaml`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Defects {
     pub qualification: Method,
     pub reference: Reference,
     pub defects: Vec<Defect>,
-    /// Why a blocking claim has no defect.
+    /// For each blocking claim without a defect, the reason why it has none.
     pub waivers: BTreeMap<ClaimId, String>,
 }
 
-/// Without a repository, the reference is `hidden/reference/`.
+/// Where the correct app comes from. Without a repository, it is `hidden/reference/`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Reference {
     pub repository: Option<String>,
     pub commit: String,
+    /// The app's folder within the repository.
     pub folder: PathBuf,
+    /// A shell command that builds the app before the `process` launcher starts it.
     pub prepare: Option<String>,
 }
 
+/// A bug that is planted in the reference app, by variables, by a patch or by both.
 #[derive(Debug, Deserialize)]
 pub struct Defect {
     pub id: String,
+    /// The claims that the defect breaks. It counts as caught only if one of them fails.
     pub claims: Vec<ClaimId>,
     #[serde(default)]
     pub variables: Variables,
-    /// Relative to `hidden/`, so that the bundle's digest covers it.
+    /// The path of the patch, relative to `hidden/` so that the verifier's digest covers it.
     pub patch: Option<PathBuf>,
 }
 

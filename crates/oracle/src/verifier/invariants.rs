@@ -1,8 +1,9 @@
-//! `invariants.sql`: queries that return the rows that break a rule.
+//! Reads `invariants.sql`, whose queries return the rows that break a rule.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::{ClaimId, Contract};
 
+/// One query of `invariants.sql`, with the claim and the rule from the comment above it.
 #[derive(Debug)]
 pub struct SqlInvariant {
     pub claim: ClaimId,
@@ -11,7 +12,8 @@ pub struct SqlInvariant {
     pub line: usize,
 }
 
-/// `-- CLAIM: rule`. A comment such as `-- Note: ...` is none, unless `note` is a claim.
+/// Parses a heading, `-- CLAIM: rule`. A comment such as `-- Note: ...` is no heading, unless
+/// `NOTE` is a claim.
 fn heading<'a>(line: &'a str, contract: &Contract) -> Option<(String, &'a str)> {
     let (name, rule) = line.trim().strip_prefix("--")?.split_once(':')?;
     let (name, id) = (name.trim(), name.trim().to_uppercase());

@@ -1,4 +1,5 @@
-//! `known.yaml`: bugs that the app is known to have, and that block nobody for a while.
+//! Reads `known.yaml`, which lists bugs that the app is known to have. Until its date, such a known
+//! finding blocks nobody.
 
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use serde_json::json;
 use super::Verifier;
 use crate::model::{Model, Spot};
 
+/// A known finding: a violation of `claim` at `spot` that is tolerated up to and including `until`.
 #[derive(Debug)]
 pub struct Known {
     pub claim: ClaimId,
@@ -22,6 +24,7 @@ pub struct Known {
     pub is_expired: bool,
 }
 
+/// An entry as `known.yaml` spells it. `branch` is a piece of the line of an `expect`.
 #[derive(Deserialize)]
 struct Entry {
     claim: ClaimId,
@@ -31,7 +34,8 @@ struct Entry {
     until: String,
 }
 
-/// The `expect`s whose line has `text`. Of several, those in the operation's own function.
+/// The sites of the `expect`s whose line contains `text`. If some are in the operation's own
+/// function, only those.
 fn sites(model: &Model, operation: &str, text: &str) -> Vec<usize> {
     let line = |site: &usize| model.sites[*site].line;
     let all = (0..model.sites.len()).filter(|it| model.source.line(line(it)).contains(text.trim()));
@@ -96,7 +100,8 @@ impl Known {
         entries.map(read).collect()
     }
 
-    /// Entries for these violations, for the owner to complete.
+    /// The text of a `known.yaml` for these violations, with `reason` and `until` left for the
+    /// owner to fill in. It is empty if there are none.
     pub fn listing<'a>(
         model: &Model,
         found: impl Iterator<Item = (&'a ClaimId, &'a Spot)>,
@@ -119,11 +124,12 @@ impl Verifier {
         self.known.iter().enumerate().filter(|(_, it)| !it.is_expired)
     }
 
+    /// Whether any known finding has not yet expired.
     pub fn lists_any(&self) -> bool {
         self.listed().next().is_some()
     }
 
-    /// The entry for a violation of `claim` at one of `spots`.
+    /// The index of the unexpired known finding for a violation of `claim` at one of `spots`.
     pub fn known_at(&self, claim: &ClaimId, spots: &[Spot]) -> Option<usize> {
         let mut listed = self.listed();
         listed

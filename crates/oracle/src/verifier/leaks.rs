@@ -1,4 +1,4 @@
-//! Hidden material under `public/`, all of which the builder gets.
+//! Looks for hidden material under `public/`, all of which the builder gets.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -8,11 +8,14 @@ use blindgate_base::source::BadInput;
 
 use super::Verifier;
 
-/// Shorter files may be alike by chance.
+/// The fewest bytes that a hidden file must have for a copy to count. Shorter files may be alike by
+/// chance.
 const TELLING: usize = 64;
 const HIDDEN_NAMES: [&str; 6] =
     ["model.star", "invariants.sql", "defects.yaml", "known.yaml", "tests.yaml", "review.yaml"];
 
+/// An error for each public file that holds a seed or a copy of a hidden file, links to a hidden
+/// file, or is named like one.
 pub fn leaks(verifier: &Verifier) -> Result<Vec<BadInput>, BadInput> {
     let (public, hidden) = (verifier.root.join("public"), verifier.root.join("hidden"));
     let text = |path: &Path| {

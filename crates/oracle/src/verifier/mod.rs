@@ -1,4 +1,7 @@
-//! A verifier's folder, loaded and checked.
+//! Loads and checks a verifier's folder.
+//!
+//! [`Verifier::load`] reads the contract in `public/` and the files in `hidden/`, and checks them
+//! against each other. docs/verifier.md describes each file.
 
 mod acceptance;
 mod defects;
@@ -23,8 +26,10 @@ pub use leaks::leaks;
 pub use reviewer::Reviewer;
 pub use seeds::Bank;
 
+/// The file of the final's seeds, relative to the verifier.
 pub const FINAL_BANK: &str = "hidden/seeds/final.txt";
 
+/// A loaded verifier: the public contract, and all the hidden files that judge an app by it.
 pub struct Verifier {
     pub root: PathBuf,
     pub contract: Contract,
@@ -32,14 +37,16 @@ pub struct Verifier {
     pub sql: Vec<SqlInvariant>,
     pub acceptance: Option<Acceptance>,
     pub reviewer: Option<Reviewer>,
+    /// The seeds of the feedback rounds.
     pub feedback: Bank,
+    /// The seeds that only a final and a qualification play.
     pub final_bank: Bank,
     pub defects: Defects,
     pub known: Vec<Known>,
 }
 
 impl Verifier {
-    /// A bundle that exists only in memory, with banks that anyone could guess.
+    /// A verifier that exists only in memory, with banks that anyone could guess.
     pub fn of(contract: Contract, model: Model) -> Self {
         let [feedback, final_bank] = [0, 1].map(Bank::numbered);
         Self {

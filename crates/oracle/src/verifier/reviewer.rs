@@ -1,4 +1,4 @@
-//! `review.yaml`: who reads a change that has passed its tests.
+//! Reads `review.yaml`, which names the language model that reviews a change after its tests pass.
 
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::schemas;
 use serde::Deserialize;
 
+/// The contents of `review.yaml`: the reviewing model, how to ask it, and its limits.
 #[derive(Debug, Deserialize)]
 pub struct Reviewer {
     pub model: String,
-    /// Exactly one of this and `command`.
+    /// The URL at which the model is asked. Exactly one of this and `command` is set.
     pub endpoint: Option<String>,
     pub command: Option<String>,
     seconds: Option<u64>,
@@ -17,7 +18,7 @@ pub struct Reviewer {
     pub price: Option<Price>,
 }
 
-/// For a million tokens.
+/// The price of a million tokens of input, and of output.
 #[derive(Debug, Deserialize)]
 pub struct Price {
     pub input: f64,

@@ -1,15 +1,18 @@
-//! The seed banks.
+//! Reads the seed banks, from which all randomness in a plan derives.
 
 use blindgate_base::digest::Digest;
 use blindgate_base::random::{MIN_DIGITS, Seed};
 use blindgate_base::source::{BadInput, Source};
 use itertools::Itertools;
 
+/// A non-empty list of hidden seeds. Each gives one random sequence, and together they seed the
+/// rest of the plan.
 #[derive(Debug)]
 pub struct Bank(Vec<Seed>);
 
 impl Bank {
-    /// Errors name the line but never show it, for its neighbours are seeds too.
+    /// Parses a bank, which may repeat none of the seeds in `taken`. An error names its line but
+    /// shows no text, since the lines around it are seeds too.
     pub(super) fn parse(source: &Source, taken: &[Seed]) -> Result<Self, BadInput> {
         let remedy = "write one new seed on each line; `openssl rand -hex 16` draws one";
         let mut seeds = Vec::new();
@@ -42,7 +45,8 @@ impl Bank {
         Seed(self.0.iter().map(|seed| seed.0.as_str()).collect::<Vec<_>>().join(" ")).derive("bank")
     }
 
-    /// The same for any order of the same seeds. Nothing that is played derives from it.
+    /// A digest that is the same for any order of the same seeds. Nothing that is played derives
+    /// from it.
     pub fn digest(&self) -> Digest {
         Digest::of(self.0.iter().map(|seed| &seed.0).sorted().join("\n"))
     }
