@@ -1,4 +1,7 @@
-//! The commit to be judged: its files, how it differs from the last one, and what its builder says.
+//! This module reads the commit that is to be judged.
+//!
+//! A local checkout or a remote repository comes in. Out come a private copy of the app's files,
+//! the diff since the series' last judged commit, and what the builder declared in commit trailers.
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
@@ -16,37 +19,38 @@ use crate::policy::{Declaration, Diff, Observed};
 
 const MAX_PATCH: usize = 1 << 20;
 const MAX_INSTRUCTIONS: usize = 256 << 10;
-/// Of instruction files, over all the commits of a round.
+/// The most instruction files that are read for one round, over all its commits.
 const MAX_READS: usize = 100;
 const MAX_COMMITS: &str = "--max-count=250";
 const LFS_POINTER: &str = "^version https://git-lfs.github.com/spec/v1$";
 const DEFAULT_BRANCHES: [&str; 3] =
     ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
+/// A commit to be judged, fetched into a scratch repository, with its series, author and base.
 pub struct Change {
     pub(super) repository: Repository,
     pub series: String,
     pub author: String,
     pub commit: String,
-    /// Of the app's folder.
+    /// The git tree id of the app's folder.
     pub tree: String,
-    /// The same without the ignored paths. This is what is judged.
+    /// The id of that tree without the ignored paths. This is the tree that is judged.
     pub built: String,
     pub(super) build: Build,
     /// The tip of the branch that the change is meant for.
     pub base: Option<String>,
-    /// The app's folder in the repository.
+    /// The path of the app's folder in the repository, with a trailing slash. Empty for the root.
     pub(super) prefix: String,
 }
 
-/// The committed files of the app, and nothing else. Gone when dropped.
+/// A temporary folder with the app's committed files and nothing else. It is removed on drop.
 pub struct Checkout {
     pub app: PathBuf,
     _root: TempDir,
 }
 
 impl Change {
-    /// A commit of another machine's repository, meant for the reference `base`.
+    /// Fetches `commit` from a remote repository. `base` is the reference that it is to merge into.
     pub async fn remote(
         origin: &Origin,
         [series, author]: [String; 2],
@@ -61,12 +65,13 @@ impl Change {
         Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
     }
 
-    /// The commit that is checked out in `app`, with its author's address, and its branch if any.
+    /// Reads the commit that is checked out in `app`. The author is the commit's email address, and
+    /// the series is the branch's name, or empty if `HEAD` is detached.
     pub async fn local(app: &Path, base: Option<&str>) -> Result<Self, Failure> {
         Self::local_at(app, "HEAD", base).await
     }
 
-    /// The same for any revision of `app`'s repository.
+    /// Like [`Self::local`], for any revision of `app`'s repository.
     pub async fn local_at(app: &Path, revision: &str, base: Option<&str>) -> Result<Self, Failure> {
         let mut repository = Repository::empty().await?;
         // `rev-parse` and `symbolic-ref` only read, whatever that repository's configuration says.
@@ -128,7 +133,7 @@ impl Change {
         Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
     }
 
-    /// The committed files that `app` has in another state. Line ends make no difference.
+    /// Lists the committed files that have been modified in `app`. Line ends make no difference.
     ///
     /// Absent files are not named: a checkout may be sparse, and a `.git` that leads to another
     /// repository must not list that one's files.
@@ -148,7 +153,7 @@ impl Change {
         Ok(changed.into_iter().map(|name| clip(name, 200)).collect())
     }
 
-    /// The submodules and Git LFS files, whose content no checkout of ours has.
+    /// Lists the submodules and Git LFS files. A [`Checkout`] lacks their content.
     pub async fn kept_elsewhere(&self) -> Result<BTreeSet<String>, Failure> {
         let (repository, checkout) = (&self.repository, self.checkout().await?);
         let entries = repository.git(&["ls-tree", "-rz", &self.built]).await?;
@@ -177,6 +182,7 @@ impl Change {
         Ok(Checkout { app, _root: root })
     }
 
+    /// Whether the commit is up to date with its base: it descends from the base branch's tip.
     pub async fn contains_base(&self) -> bool {
         match &self.base {
             Some(base) => self.repository.contains(&self.commit, base).await,
@@ -184,7 +190,7 @@ impl Change {
         }
     }
 
-    /// Whether `commit` is on the base branch, and is not this one.
+    /// Whether `commit` is on the base branch, and is not the commit being judged.
     pub async fn base_has(&self, commit: &str) -> bool {
         match &self.base {
             Some(base) => commit != self.commit && self.repository.contains(base, commit).await,
@@ -192,13 +198,14 @@ impl Change {
         }
     }
 
-    /// The last commit that the change shares with its base, unless it is on the base itself.
+    /// The merge base of the change and its base branch. `None` if there is none, or if the
+    /// change's commit is itself on the base branch.
     pub async fn left_base(&self) -> Option<String> {
         let fork = self.repository.git(&["merge-base", self.base.as_ref()?, &self.commit]).await;
         fork.ok().filter(|fork| *fork != self.commit)
     }
 
-    /// Where the change set out. On the base branch itself, that is one commit back.
+    /// The commit that the change started from: the merge base, or else the commit's parent.
     async fn fork(&self) -> Option<String> {
         match self.left_base().await {
             Some(fork) => Some(fork),
@@ -210,14 +217,14 @@ impl Change {
         }
     }
 
-    /// What has happened since `previous`, the commit that the series last had judged. Adds the
-    /// patch and the instruction files to `objects`.
+    /// Describes the diff and the declarations since `previous`, the series' last judged commit.
+    /// Adds the patch and the instruction files to `objects`.
     pub async fn since(
         &self,
         previous: Option<&str>,
         objects: &mut Vec<Vec<u8>>,
     ) -> Result<(Observed, Vec<Declaration>), Failure> {
-        // After a forced push it may be on no branch, or gone.
+        // After a forced push, `previous` may be on no branch, or gone.
         let fetched = match previous {
             Some(commit) if self.repository.contains(&self.commit, commit).await => {
                 Some(commit.to_owned())
@@ -238,12 +245,12 @@ impl Change {
         Ok((Observed { commit_in, commit_out, tree, built, base, diff }, declared))
     }
 
-    /// Where the change left its base, and the first `limit` bytes of the diff since, without the
-    /// contract. With no base to leave, that is all of the app.
+    /// Returns the merge base and the first `limit` bytes of the diff from it, without
+    /// `public-spec/`. If there is no merge base, the diff adds the whole app.
     pub async fn whole(&self, limit: usize) -> Result<(Option<String>, Vec<u8>), Failure> {
         let from = self.left_base().await;
         let (old, unseen) = (self.tree_of(from.as_deref()).await?, format!(":(exclude){SPEC}"));
-        // As text, or one odd byte would hide a file.
+        // `--text`, or one odd byte would make git call a file binary and hide its content.
         let diff = || {
             self.repository.command(&[
                 "diff",
@@ -259,12 +266,12 @@ impl Change {
         Ok((from, self.repository.with_retries(diff, limit).await?))
     }
 
-    /// What a build would get of a commit.
+    /// The tree id of the app's folder in `commit`, without the ignored paths.
     pub async fn tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
         self.repository.narrowed(&self.whole_tree_of(commit).await?, &self.build).await
     }
 
-    /// The app's folder in a commit, or else an empty one.
+    /// The tree id of the app's folder in `commit`, or the empty tree if there is no such folder.
     pub(super) async fn whole_tree_of(&self, commit: Option<&str>) -> Result<String, Failure> {
         let tree = match commit {
             Some(commit) => self.repository.tree(commit, &self.prefix).await,
@@ -318,7 +325,8 @@ impl Change {
         Ok(diff)
     }
 
-    /// Of the commits since `from`, without those of the base, and those that were only rebased.
+    /// Reads the trailers of the commits since `from`. Leaves out the base's commits, and commits
+    /// that were only rebased.
     async fn declarations(
         &self,
         from: Option<&str>,

@@ -1,4 +1,7 @@
-//! What a build would get of a change, and of the commits around it.
+//! This module removes the ignored paths from a commit's tree, and reads the commits before it.
+//!
+//! The contract's `build.yaml` lists paths that cannot affect the app. To *narrow* a tree is to
+//! remove them, and a verdict holds for the narrowed tree.
 
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
@@ -43,14 +46,14 @@ impl Repository {
 }
 
 impl Change {
-    /// From here on, the change is what `build` leaves of it.
+    /// Removes the paths that `build` ignores from the tree that will be checked out and judged.
     pub async fn narrow(&mut self, build: &Build) -> Result<(), Failure> {
         self.built = self.repository.narrowed(&self.tree, build).await?;
         self.build = build.clone();
         Ok(())
     }
 
-    /// Whether all that it has done since it left its base is to ignored paths.
+    /// Whether the change touches only ignored paths, compared with its merge base.
     pub async fn is_outside_the_app(&self) -> Result<bool, Failure> {
         match self.left_base().await.filter(|_| self.build.ignores_anything()) {
             Some(fork) => Ok(self.tree_of(Some(&fork)).await? == self.built),
@@ -58,7 +61,7 @@ impl Change {
         }
     }
 
-    /// Which contract `commit` has.
+    /// The digest of `public-spec/` in `commit`, which identifies the commit's contract.
     pub async fn spec_at(&self, commit: &str) -> Result<Digest, Failure> {
         let folder = tempfile::tempdir().map_err(Failure::cannot("make a folder"))?;
         if let Some(tree) = self.repository.tree(commit, &format!("{}{SPEC}", self.prefix)).await {
@@ -67,8 +70,10 @@ impl Change {
         spec_of(folder.path())
     }
 
-    /// Narrowed by its own copy of the contract. That copy is part of what is left, so a commit
-    /// cannot pass for another by ignoring more.
+    /// Finds the app's tree in `commit`, with and without the ignored paths.
+    ///
+    /// The list of ignored paths comes from that commit's own `build.yaml`. That file stays in the
+    /// narrowed tree, so a commit cannot pass for another by ignoring more.
     pub async fn describe(&self, commit: &str) -> Result<Commit, Failure> {
         let repository = &self.repository;
         let tree = self.whole_tree_of(Some(commit)).await?;
@@ -81,7 +86,7 @@ impl Change {
         Ok(Commit { id: commit.to_owned(), built: repository.narrowed(&tree, &build).await?, tree })
     }
 
-    /// This commit and its first parents, the newest first.
+    /// Lists this commit and its first-parent ancestors, newest first.
     pub async fn line(&self, at_most: usize) -> Result<Vec<String>, Failure> {
         let count = format!("--max-count={at_most}");
         let list =

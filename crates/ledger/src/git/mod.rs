@@ -1,7 +1,7 @@
-//! A scratch repository of our own, filled from another.
+//! This module runs git in a scratch repository, which it fills by fetching from another.
 //!
-//! Git obeys a repository's configuration, which can name programs to run. So the builder's is only
-//! ever fetched from, and all else happens here.
+//! Git obeys a repository's configuration, which can name programs to run. So the gate only fetches
+//! from the builder's repository, and does all other work in the scratch one.
 
 mod change;
 mod line;
@@ -26,7 +26,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 const NETWORK_TRIES: u32 = 3;
 const MAX_OUTPUT: usize = 256 << 20;
 
-/// The second half is for the `upload-pack` that serves a folder on this machine.
+/// The `.gitconfig` of git's private home. The `uploadpack` section lets a repository on this
+/// machine serve partial fetches, and fetches by commit id.
 const CONFIGURATION: &str = "[safe]\n directory = *\n\
                              [uploadpack]\n allowFilter = true\n allowAnySHA1InWant = true\n";
 /// These outrank whatever the user's own configuration says.
@@ -41,17 +42,17 @@ const SETTINGS: [&str; 9] = [
     "user.name=blindgate",
     "user.email=blindgate@invalid",
 ];
-/// What is judged are the committed bytes, whatever a `.gitattributes` asks for.
+/// Overrides the app's `.gitattributes`, so that the committed bytes are judged unconverted.
 const ATTRIBUTES: &str = "* -text -ident -filter -working-tree-encoding !diff\n";
 
-/// Gone when dropped.
+/// A scratch git repository in a temporary folder, which is removed on drop.
 pub struct Repository {
     origin: Origin,
     home: TempDir,
     folder: PathBuf,
 }
 
-/// At most `limit` bytes. A writer that has more ends on the closed pipe.
+/// Reads at most `limit` bytes, then closes the pipe, which ends a writer that has more.
 async fn read(pipe: Option<impl AsyncRead + Unpin>, limit: usize) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
@@ -107,7 +108,7 @@ impl Repository {
         command
     }
 
-    /// The first `limit` bytes of the output.
+    /// Runs `command` and returns the first `limit` bytes of its output.
     async fn run(&self, mut command: Command, limit: usize) -> Result<Vec<u8>, Failure> {
         let mut child = command.spawn().map_err(Failure::cannot("run git"))?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
@@ -142,19 +143,21 @@ impl Repository {
         self.run(command(), limit).await
     }
 
-    /// For a command that may fetch, and can be repeated.
+    /// Runs git, with retries if the origin is remote. The command must be safe to repeat.
     pub async fn over_the_network(&self, arguments: &[&str]) -> Result<String, Failure> {
         Ok(text(&self.with_retries(|| self.command(arguments), MAX_OUTPUT).await?))
     }
 
-    /// Fetches a reference or a commit, and returns the commit. Files come only when they are read.
+    /// Fetches a reference or a commit, and returns the commit's id. The contents of files are
+    /// fetched later, when they are read.
     pub async fn fetch(&self, what: &str, depth: Option<u32>) -> Result<String, Failure> {
         let depth = depth.map_or("--update-shallow".to_owned(), |depth| format!("--depth={depth}"));
         let fetch =
             ["fetch", "--quiet", "--no-tags", "--filter=blob:none", &depth, "--", "origin", what];
         let command = || {
             let mut command = self.command(&fetch);
-            // From a shallow origin, git would fetch each missing parent in a fetch of its own, without end.
+            // From a shallow origin, git would otherwise fetch each missing parent on its own,
+            // without end.
             command.env("GIT_NO_LAZY_FETCH", "1");
             command
         };
@@ -162,7 +165,7 @@ impl Repository {
         self.git(&["rev-parse", "--verify", "FETCH_HEAD^{commit}"]).await
     }
 
-    /// The first `limit` bytes of `COMMIT:PATH`.
+    /// Reads the first `limit` bytes of the file that `name` gives as `COMMIT:PATH`.
     pub async fn blob(&self, name: &str, limit: usize) -> Result<Vec<u8>, Failure> {
         self.with_retries(|| self.command(&["cat-file", "blob", name]), limit).await
     }
@@ -185,6 +188,7 @@ impl Repository {
         self.with_retries(command, MAX_OUTPUT).await.map(drop)
     }
 
+    /// Whether `ancestor` is `head` or one of its ancestors. An error of git counts as no.
     pub async fn contains(&self, head: &str, ancestor: &str) -> bool {
         let mut command = self.command(&["merge-base", "--is-ancestor", ancestor, head]);
         command.env("GIT_NO_LAZY_FETCH", "1");

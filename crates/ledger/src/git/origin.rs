@@ -1,4 +1,4 @@
-//! Where a repository is fetched from, and with whose authority.
+//! This module says where a repository is fetched from, and gives git the credentials for it.
 
 use std::fmt;
 use std::io::Write;
@@ -11,7 +11,7 @@ use blindgate_base::failure::Failure;
 use tempfile::NamedTempFile;
 use tokio::process::Command;
 
-/// What git may keep of our environment, to find its programs and its way out.
+/// The variables that git inherits, to find its programs, certificates and proxy.
 const KEPT: [&str; 10] = [
     "PATH",
     "TMPDIR",
@@ -24,10 +24,11 @@ const KEPT: [&str; 10] = [
     "https_proxy",
     "no_proxy",
 ];
-/// With these, git would take the caller's repository for ours.
+/// Variables that would point git at the caller's repository instead of the scratch one.
 const MISLEADING: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"];
 
+/// The address of a git repository, with the credentials to reach it.
 #[derive(Clone)]
 pub struct Origin {
     pub(super) url: String,
@@ -37,15 +38,15 @@ pub struct Origin {
 #[derive(Clone)]
 enum Access {
     Local,
-    /// Whatever the user's own git has.
+    /// The user's own git configuration and credentials.
     User,
     Token(String),
-    /// The files of the key and of the server's host keys.
+    /// The files of an SSH private key and of the server's host keys.
     Key(Arc<[NamedTempFile; 2]>),
 }
 
 impl fmt::Display for Origin {
-    /// A URL may hold a password before its host.
+    /// Leaves out all before an `@`, since a URL may hold a password there.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.url.rsplit('@').next().unwrap_or_default())
     }
@@ -56,6 +57,7 @@ impl Origin {
         Self { url: folder.to_owned(), access: Access::Local }
     }
 
+    /// A URL or a folder that git reaches with the user's own configuration and credentials.
     pub fn of_the_user(url: &str) -> Self {
         let folder = Path::new(url).canonicalize().map(|folder| folder.display().to_string());
         Self { url: folder.unwrap_or_else(|_| url.to_owned()), access: Access::User }
@@ -82,7 +84,8 @@ impl Origin {
         matches!(self.access, Access::Local)
     }
 
-    /// A secret goes by the environment or a file: arguments are there for every process to see.
+    /// Sets the environment of a git command for this origin. Secrets go in variables or files,
+    /// since every process can see a command's arguments.
     pub(super) fn equip(&self, command: &mut Command, home: &Path) {
         if matches!(self.access, Access::User) {
             MISLEADING.iter().for_each(|name| _ = command.env_remove(name));

@@ -1,4 +1,5 @@
-//! The builder's own repository, as the builder's own commands see it. The gate never uses this.
+//! This module reads the builder's own repository, for commands that the builder runs, such as the
+//! Stop hook. The gate never uses it.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,9 +9,10 @@ use blindgate_base::failure::Failure;
 use super::text;
 use crate::policy::Declaration;
 
+/// The git working tree in which the builder works.
 pub struct Workspace {
     pub root: PathBuf,
-    /// `.git`, or what stands for it.
+    /// The repository's git directory, which is usually `.git`.
     pub private: PathBuf,
 }
 
@@ -21,6 +23,7 @@ fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
 }
 
 impl Workspace {
+    /// Finds the working tree that contains `folder`.
     pub fn around(folder: &Path) -> Result<Self, Failure> {
         let paths = git(folder, &["rev-parse", "--show-toplevel", "--absolute-git-dir"]);
         let paths = paths.as_deref().and_then(|lines| lines.split_once('\n'));
@@ -30,7 +33,7 @@ impl Workspace {
         Ok(Self { root: root.into(), private: private.into() })
     }
 
-    /// The present commit, with what it declares.
+    /// The commit at `HEAD`, with what its trailers declare.
     pub fn head(&self) -> Option<Declaration> {
         let format = "--format=%H%n%(trailers:only,unfold)";
         let shown = git(&self.root, &["log", "--max-count=1", "--no-show-signature", format])?;
@@ -38,7 +41,7 @@ impl Workspace {
         Some(Declaration::parse(commit, trailers))
     }
 
-    /// The files under `folder` that differ from the commit, or that git neither tracks nor ignores.
+    /// Lists the files under `folder` that differ from `HEAD`, or are untracked and not ignored.
     pub fn uncommitted(&self, folder: &Path) -> Result<Vec<PathBuf>, Failure> {
         let words = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "."];
         let status =

@@ -1,4 +1,7 @@
-//! Writes a manifest.
+//! This module writes a verifier's next manifest, for `blindgate freeze`.
+//!
+//! The digests of the verifier's files and seed banks come in. Out go a numbered manifest and its
+//! timestamp in `preregistration/manifests/`, and a copy as `preregistration/manifest.json`.
 
 use std::path::Path;
 
@@ -13,18 +16,18 @@ use super::{
 };
 use crate::policy::{Digests, Rules};
 
-/// What is to be frozen. A first manifest is an amendment without a reason.
+/// The input for a new manifest. Only the first manifest needs no `reason`.
 pub struct Amendment {
     pub listing: Listing,
     pub feedback_bank: Digest,
     pub final_bank: Digest,
     pub reason: Option<String>,
-    /// Whether it waits for the default branch to have its contract.
+    /// Whether the amendment waits until its contract has merged into the default branch.
     pub pending: bool,
 }
 
-/// Returns the manifest now in force, and whether it is new. `authority` gives the RFC 3161
-/// timestamp of a manifest's bytes.
+/// Writes a new manifest if the verifier has changed. Returns the latest manifest, and whether it
+/// is new. `authority` gives the RFC 3161 timestamp of a manifest's bytes.
 pub async fn freeze(
     root: &Path,
     Amendment { listing, feedback_bank, final_bank, reason, pending }: Amendment,
@@ -63,7 +66,8 @@ pub async fn freeze(
                 "only an amendment can be pending; leave out --pending".into(),
             ));
         }
-        // Mending the model of a pending contract must not force that contract on everyone.
+        // An amendment that keeps the contract of a pending one is pending too. Otherwise a fix to
+        // the model would force the unmerged contract on everyone.
         let still_waits =
             |it: &Frozen| it.manifest.pending && it.manifest.public == listing.public();
         let manifest = Manifest {
@@ -80,7 +84,7 @@ pub async fn freeze(
         };
         archive(root, &manifest, authority).await?;
     }
-    // Also when nothing is new: that mends a freeze that was cut short here.
+    // Copy the manifest even if it is not new, to repair a freeze that was interrupted here.
     let bytes = std::fs::read(archived(root, number, "json"));
     files::save(&current, bytes.map_err(Failure::cannot("read the manifest"))?)
         .map_err(Failure::Broke)?;

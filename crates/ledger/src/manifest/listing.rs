@@ -1,4 +1,4 @@
-//! Lists every file that a verifier's author wrote, with its digest.
+//! This module lists every file that a verifier's author wrote, and computes digests over them.
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
@@ -16,11 +16,12 @@ pub fn verifier_digest(root: &Path) -> Result<Digest, BadInput> {
     Ok(Listing::read(root)?.digest(|_| true))
 }
 
-/// The names, the executable bits and the bytes in `public/` and `hidden/`, and the stopping rules.
+/// The path, kind and digest of each file in `public/` and `hidden/`, and of the stopping rules.
+/// The kind is 0 for a plain file, 1 for an executable, and 2 for a link that leads to no file.
 pub struct Listing(Vec<(PathBuf, u8, Digest)>);
 
 impl Listing {
-    /// Over the files whose path from the verifier's folder is `wanted`.
+    /// One digest over the files that `wanted` selects by their path from the verifier's folder.
     pub fn digest(&self, wanted: impl Fn(&Path) -> bool) -> Digest {
         let files = self.0.iter().filter(|(file, ..)| wanted(file));
         let parts = files.flat_map(|(file, kind, digest)| {
@@ -29,7 +30,7 @@ impl Listing {
         Digest::of(parts.flatten().collect::<Vec<_>>())
     }
 
-    /// Each file of the contract, by its path from `public/`.
+    /// The digest of each file of the contract, by its path from `public/`.
     pub fn public(&self) -> BTreeMap<String, Digest> {
         let public = self.0.iter().filter_map(|(file, _, digest)| {
             Some((file.strip_prefix("public").ok()?.to_string_lossy().into(), digest.clone()))

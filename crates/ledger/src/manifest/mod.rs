@@ -1,4 +1,8 @@
-//! Preregistration: the manifest that fixes a verifier before the build, and drift from it.
+//! This module handles preregistration: a manifest fixes a verifier's digests before the build.
+//!
+//! It reads the chain of manifests in a verifier's `preregistration/` folder, and refuses a
+//! verifier that has drifted from the latest one. The builder may read a refusal, so none names a
+//! hidden file.
 
 mod freeze;
 mod listing;
@@ -25,18 +29,19 @@ pub use spec::{publish, spec_of};
 
 const FORMAT: u32 = 1;
 const CURRENT: &str = "preregistration/manifest.json";
-/// Every manifest so far, the current one too, each with its timestamp.
+/// The folder of all manifests, the current one included, and of their timestamps.
 const ARCHIVE: &str = "preregistration/manifests";
 const MAX_NAMED: usize = 20;
 
-/// See `preregistration/manifest.schema.yaml`.
+/// The record of a verifier's digests and stopping rules at the time it was frozen. See
+/// `preregistration/manifest.schema.yaml`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Manifest {
     format: u32,
     pub number: usize,
     previous: Option<Digest>,
     reason: Option<String>,
-    /// Whether it is in force only once the default branch has its contract.
+    /// Whether the manifest comes into force only once its contract has merged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub pending: bool,
     frozen_at: Timestamp,
@@ -53,10 +58,11 @@ enum Stamp {
     None,
 }
 
-/// A manifest, as it lies in a verifier.
+/// A manifest that was read from a verifier's folder, with the digests of its files.
 pub struct Frozen {
     pub manifest: Manifest,
     pub digest: Digest,
+    /// The digest of the RFC 3161 response, if the manifest was timestamped.
     pub timestamp: Option<Digest>,
 }
 
@@ -92,7 +98,7 @@ fn differences(frozen: &BTreeMap<String, Digest>, found: &BTreeMap<String, Diges
 }
 
 impl Frozen {
-    /// The last of the archive, once each is seen to amend the one before.
+    /// Reads the last archived manifest, and checks that each manifest names the one before.
     pub fn latest(root: &Path) -> Result<Option<Self>, Failure> {
         let mut latest: Option<Self> = None;
         for number in 1.. {
@@ -105,7 +111,8 @@ impl Frozen {
             let (digest, answer) = (Digest::of(bytes), archived(root, number, "tsr"));
             let mut timestamp = None;
             if manifest.timestamp == Stamp::Rfc3161 {
-                // `freeze` has checked the authority's signature. This shows that it is this file's.
+                // `freeze` has checked the authority's signature. Here we only check that the
+                // response holds this manifest's digest.
                 let imprint = digest.bytes();
                 let names_it =
                     |answer: &Vec<u8>| answer.windows(imprint.len()).any(|it| it == imprint);
@@ -117,7 +124,8 @@ impl Frozen {
         Ok(latest)
     }
 
-    /// The manifest in force, if the verifier has been frozen.
+    /// Reads the latest manifest, and checks that `manifest.json` is a copy of it. `None` if the
+    /// verifier has never been frozen.
     pub fn current(root: &Path) -> Result<Option<Self>, Failure> {
         let (latest, path) = (Self::latest(root)?, root.join(CURRENT));
         match std::fs::read(&path).ok().map(Digest::of).as_ref()
@@ -128,6 +136,7 @@ impl Frozen {
         }
     }
 
+    /// The refusal for a verifier that has not been frozen.
     pub fn missing(root: &Path) -> Failure {
         Failure::Refused(format!(
             "the verifier has not been frozen. Its owner can run:\n  blindgate freeze --verifier {}",
@@ -178,7 +187,8 @@ fn is_logic(file: &Path) -> bool {
     file.starts_with("hidden") && !file.starts_with("hidden/seeds")
 }
 
-/// For `map_err` wherever the builder may read the error.
+/// Returns a function for `map_err` that hides the details of an error in a hidden file. Use it
+/// wherever the builder may read the error.
 pub fn redact(root: &Path) -> impl Fn(BadInput) -> Failure + Copy {
     move |error| match error.path.starts_with(root.join("hidden")) {
         true => Failure::Usage(

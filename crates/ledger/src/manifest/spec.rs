@@ -1,4 +1,4 @@
-//! `public-spec/`: the builder's copy of the contract.
+//! This module writes and checks `public-spec/`, the copy of the contract in the app's repository.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -28,7 +28,7 @@ pub fn publish(root: &Path, app: &Path) -> Result<usize, Failure> {
     if is_link(&spec) {
         return Err(BadInput::file(&spec, "is a link", "remove it, and publish again").into());
     }
-    // The builder's links must not lead a write elsewhere, so they go first.
+    // Remove stale files and links first, so that a builder's link cannot redirect a write.
     for file in spec.is_dir().then(|| files::files(&spec, false)).transpose()?.into_iter().flatten()
     {
         if !contract.contains_key(&file) || is_link(&spec.join(&file)) {
@@ -47,7 +47,7 @@ fn files_of(app: &Path) -> Result<BTreeMap<String, Digest>, Failure> {
     let is_folder = spec.is_dir() && !is_link(&spec);
     let mut found = BTreeMap::new();
     for file in is_folder.then(|| files::files(&spec, false)).transpose()?.into_iter().flatten() {
-        // A link is never followed: that it matched would tell of a file outside the app.
+        // Never follow a link: a match would reveal the content of a file outside the app.
         let path = spec.join(&file);
         let bytes = if is_link(&path) { Ok(b"\0link".to_vec()) } else { std::fs::read(path) };
         let bytes = bytes.map_err(Failure::cannot("read public-spec/"))?;
@@ -60,17 +60,19 @@ fn digest(files: &BTreeMap<String, Digest>) -> Digest {
     Digest::of(serde_json::json!(files).to_string())
 }
 
-/// Equal to a manifest's [`Frozen::spec`] if the app has that manifest's contract.
+/// The digest of an app's `public-spec/`. It equals a manifest's [`Frozen::spec`] if the app has
+/// that manifest's contract.
 pub fn spec_of(app: &Path) -> Result<Digest, Failure> {
     Ok(digest(&files_of(app)?))
 }
 
 impl Frozen {
+    /// The digest that [`spec_of`] gives for an app with this manifest's contract.
     pub fn spec(&self) -> Digest {
         digest(&self.manifest.public)
     }
 
-    /// Refuses an app that was not built to this very contract.
+    /// Refuses an app whose `public-spec/` differs from this manifest's contract.
     pub fn check_spec(&self, app: &Path) -> Result<(), Failure> {
         let lines = differences(&self.manifest.public, &files_of(app)?);
         if lines.is_empty() {

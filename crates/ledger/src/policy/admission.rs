@@ -1,4 +1,7 @@
-//! Whether an execution may start.
+//! This module decides whether an execution may start.
+//!
+//! The history, the stopping rules and the proposed start come in. The answer is to play it, to
+//! repeat an earlier execution's result, or a refusal that the builder may read.
 
 use blindgate_base::digest::Digest;
 use blindgate_base::text::clip;
@@ -8,18 +11,21 @@ use jiff::Timestamp;
 
 use super::{Declaration, Dispute, Execution, History, Rules, Start, Terms};
 
-/// Of one author. More would only bury the owner.
+/// The most open disputes that one author may have. More would only bury the owner.
 const MAX_OPEN_DISPUTES: usize = 10;
 
+/// What to do with a start that the rules do not refuse.
 #[derive(Debug, PartialEq)]
 pub enum Admission {
+    /// Record the start and run the execution.
     Play,
-    /// This earlier execution has the answer, and nothing is played or spent.
+    /// Show the result of the earlier execution with this number. Nothing is played or spent.
     Recorded(usize),
 }
 
 impl History {
-    /// Numbers `start`, places it in its series, and leaves out what was declared there before.
+    /// Gives `start` the next execution number and the open part of its series, and drops the
+    /// declarations of commits that the series has already recorded.
     pub fn place(&self, mut start: Start) -> Start {
         let series = self.open_series(&start.series.name);
         let known = self.in_series(&series.name).flat_map(|it| &it.start.declared);
@@ -28,7 +34,8 @@ impl History {
         Start { execution: self.executions.len() + 1, ..start }
     }
 
-    /// For a `start` that has been placed. The builder may read a refusal.
+    /// Decides on a `start` from [`Self::place`]. An error is a refusal, which the builder may
+    /// read.
     pub fn admit(&self, start: &Start, rules: &Rules, now: Timestamp) -> Result<Admission, String> {
         if start.stage == Stage::Final {
             return self.admit_final(start, rules).map(|()| Admission::Play);
@@ -41,7 +48,8 @@ impl History {
         }
     }
 
-    /// The dispute in `declared`, unless the ledger has it.
+    /// The new dispute that `declared` raises. `None` if it raises none, if the series already has
+    /// the same text, or if the author has too many open disputes.
     pub fn dispute(&self, start: &Start, declared: &Declaration) -> Option<Dispute> {
         let (series, text) = (start.series.name.clone(), declared.dispute.clone()?);
         let is_known =
@@ -57,18 +65,21 @@ impl History {
         })
     }
 
-    /// Whether the owner has overruled a reviewer on this tree. Asking it again would undo that.
+    /// Whether the owner has voided a review of this tree. A second review would undo that
+    /// decision.
     pub fn is_review_void(&self, tree: &str) -> bool {
         self.on_tree(tree)
             .any(|it| it.voided && it.end.as_ref().is_some_and(|end| end.review.is_some()))
     }
 
-    /// A violation sticks to its tree, in every series and under every manifest.
+    /// The execution in which `tree` failed. A violation sticks to its tree, in every series and
+    /// under every manifest.
     pub fn violation(&self, tree: &str) -> Option<&Execution> {
         self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail))
     }
 
-    /// What has decided a tree: a violation, or else a passed final or a failure of its base's.
+    /// The execution that makes another round on `tree` pointless. That is a violation, or else,
+    /// under the same terms, a passed final or a failure that the base has too.
     pub fn settled(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
         self.violation(tree).or_else(|| {
             let mut alike = self.on_tree(tree).filter(|it| it.start.terms.cover(terms));
@@ -79,7 +90,8 @@ impl History {
         })
     }
 
-    /// The earlier executions of this very commit in its series, the latest first.
+    /// The earlier executions of the same commit, in the same part of the series and under the same
+    /// terms, latest first.
     fn alike(&self, start: &Start) -> impl Iterator<Item = &Execution> {
         self.in_part(&start.series).rev().filter(|it| {
             it.start.terms.cover(&start.terms)
@@ -92,7 +104,8 @@ impl History {
         self.alike(start).find(|it| it.verdict() == Some(Verdict::Pass) && it.start.stage >= stage)
     }
 
-    /// A re-run must not spend a second round. A new commit asks for one.
+    /// An earlier round of this commit and stage that was spent without a verdict. Running the
+    /// commit again must not spend a second round; the builder asks for one with a new commit.
     fn undecided(&self, start: &Start) -> Option<&Execution> {
         self.alike(start).find(|it| {
             it.verdict() == Some(Verdict::NoVerdict)
@@ -103,7 +116,8 @@ impl History {
 
     fn admit_final(&self, start: &Start, rules: &Rules) -> Result<(), String> {
         let tree = start.observed.built();
-        // Under an earlier manifest, neither of these still counts, so they must not stand in the way.
+        // A pass or an inherited failure under other terms no longer counts, so it must not block a
+        // new final.
         let is_outdated = |it: &Execution| {
             (it.verdict() == Some(Verdict::Pass) || it.is_inherited())
                 && !it.start.terms.cover(&start.terms)
@@ -119,9 +133,10 @@ impl History {
         if self.passed(start, Stage::System).is_none() {
             return Err("the final needs a passing `system` round on this commit".to_owned());
         }
-        // Also one that is still running, or a builder could have many at once and keep the best.
+        // A final that is still running blocks too, or a builder could start many and keep the
+        // best.
         let mut open = self.unanswered.iter().map(|number| &self.executions[number - 1]);
-        // Another name on the commit does not make it another builder's series.
+        // Match the series as well as the author, since a builder can put any name on a commit.
         let by_author =
             |it: &Execution| it.start.author == start.author && rules.binds(&start.author);
         if let Some(it) = open.find(|it| by_author(it) || it.start.series.name == start.series.name)
@@ -148,7 +163,8 @@ impl History {
         }
     }
 
-    /// Each verdict tells a builder a little of the bank, and a released card tells a lot.
+    /// Says why a final seed bank may no longer be used, or `None` if it still may. Each failed
+    /// final tells a builder a little about the bank, and a released card tells a lot.
     pub fn why_spent(&self, bank: &Digest, rules: &Rules) -> Option<String> {
         let mut failed = self.numbered(self.failed_finals.get(bank));
         let count = failed.clone().count();

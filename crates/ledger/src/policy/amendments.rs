@@ -1,11 +1,14 @@
-//! Which qualified manifest judges a commit, while the contract changes.
+//! This module chooses which qualified manifest judges a commit while the contract is changing.
+//!
+//! A pending amendment judges only commits that carry its contract, until that contract merges. The
+//! latest manifest in force judges all other commits.
 
 use blindgate_base::digest::Digest;
 
 use super::{History, Pair};
 
-/// The latest manifest that has qualified with this engine, or else with any, in whatever order the
-/// jobs ended.
+/// Picks the highest-numbered manifest that qualified with `engine`, or else with any engine. The
+/// order in which the qualification jobs ended makes no difference.
 fn best<'a>(pairs: impl Iterator<Item = &'a Pair>, engine: &str) -> Option<&'a Pair> {
     pairs.max_by_key(|it| (it.engine == engine, it.manifest_number))
 }
@@ -19,16 +22,18 @@ impl History {
         pair.pending.is_none() || self.adopted.contains(&pair.manifest)
     }
 
-    /// Pending or not.
+    /// The latest qualified manifest, whether it is pending or in force.
     pub fn last_qualified(&self, engine: &str, launcher: &str) -> Option<&Pair> {
         best(self.under(launcher), engine)
     }
 
+    /// The latest qualified manifest that is in force.
     pub fn current(&self, engine: &str, launcher: &str) -> Option<&Pair> {
         best(self.under(launcher).filter(|it| self.is_in_force(it)), engine)
     }
 
-    /// An amendment that comes into force withdraws the pending ones before it.
+    /// The pending amendments that are newer than every manifest in force. For example, when
+    /// amendment 5 comes into force, the pending amendments 3 and 4 are withdrawn.
     fn waiting(&self, launcher: &str) -> impl Iterator<Item = &Pair> {
         let in_force = self.under(launcher).filter(|it| self.is_in_force(it));
         let last = in_force.map(|it| it.manifest_number).max();

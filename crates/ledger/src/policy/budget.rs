@@ -1,4 +1,5 @@
-//! The stopping rules, applied: what a series and its author have used, and what is left.
+//! This module applies the stopping rules: it counts what a series and its author have used, and
+//! what they have left.
 
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::Verdict;
@@ -7,17 +8,19 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Act, Execution, History, Rules, SeriesId, Start, Whose};
 
-/// Sums of decimal fractions miss their mark by less than this.
+/// The tolerance for floating-point error when a sum of costs is compared with its limit.
 const ROUNDING: f64 = 1e-6;
 
+/// The executions and limits of one series or one author, with the owner's extensions added.
 struct Budget<'a> {
-    /// Whose it is, to begin a sentence.
+    /// The series or the author, worded as the subject of a refusal.
     name: String,
-    /// The latest first.
+    /// The executions that count against this budget, latest first.
     executions: Vec<&'a Execution>,
     rounds: usize,
     cost: f64,
-    /// Failures up to this execution were known to the owner who extended it.
+    /// The number of the last execution before the owner's latest extension, or 0. Identical
+    /// failures up to it are forgiven.
     excused: usize,
 }
 
@@ -59,12 +62,12 @@ impl Budget<'_> {
 }
 
 impl Rules {
-    /// Whether what one series of this author does counts against the others.
+    /// Whether the limits across an author's series apply to `author`: they do unless it is exempt.
     pub(super) fn binds(&self, author: &str) -> bool {
         !self.author.exempt.iter().any(|name| name.eq_ignore_ascii_case(author))
     }
 
-    /// From when an author's executions count.
+    /// The earliest time at which an execution still counts against its author.
     pub fn window(&self, now: Timestamp) -> Timestamp {
         let length = SignedDuration::from_hours(24 * i64::from(self.author.days));
         now.checked_sub(length).unwrap_or(Timestamp::MIN)
@@ -97,7 +100,7 @@ impl History {
         };
         for decided in &self.decisions {
             let Act::Extend { whose, rounds, cost } = &decided.decision.act else { continue };
-            // What is granted to a series must not be taken back by its author's limit.
+            // A series' extension also raises its author's limit, which would otherwise cancel it.
             let (for_series, for_author) = match whose {
                 Whose::Series(id) => {
                     (id == series, shared.executions.iter().any(|it| it.start.series == *id))
@@ -115,7 +118,7 @@ impl History {
         [own, shared]
     }
 
-    /// The stopping rule that forbids `start`, if one does.
+    /// The refusal for `start`, if a stopping rule forbids it.
     pub(super) fn stop(&self, start: &Start, rules: &Rules, now: Timestamp) -> Option<String> {
         let [own, shared] = self.budgets(&start.series, &start.author, rules, now);
         let remedy =
@@ -126,7 +129,8 @@ impl History {
         stop(own, "--series").or_else(|| stop(shared, "--author"))
     }
 
-    /// None are left once any stopping rule applies.
+    /// The rounds that both the series and its author have left. It is 0 once any stopping rule
+    /// applies.
     pub fn rounds_left(&self, series: &str, author: &str, rules: &Rules, now: Timestamp) -> usize {
         let left = |budget: Budget<'_>| match budget.stop(rules, 0.0) {
             Some(_) => 0,

@@ -1,4 +1,5 @@
-//! What a builder says of a commit in its `Blindgate-*` trailers. None of it is checked.
+//! This module parses the `Blindgate-*` trailers of a commit. They are the builder's own word, and
+//! nothing in them is verified.
 
 use std::collections::BTreeMap;
 
@@ -7,22 +8,24 @@ use blindgate_base::text::clip;
 use serde::{Deserialize, Serialize};
 
 const MAX_INSTRUCTIONS: usize = 20;
-/// Larger sums could not be added up.
+/// The cap on one declared cost, so that sums of costs stay finite.
 const MAX_COST: f64 = 1e12;
 
+/// What the builder declared in the trailers of one commit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Declaration {
     pub commit: String,
     pub agent: Option<String>,
     pub model: Option<String>,
-    /// None is unknown, which is not zero.
+    /// The cost of this commit alone. `None` means unknown, which is not zero.
     pub cost: Option<f64>,
     pub explanation: Option<String>,
     /// Whether the builder says that the work is complete.
     #[serde(default)]
     pub done: bool,
     pub dispute: Option<String>,
-    /// Each file with the digest under which the ledger keeps it, unless the commit lacks it.
+    /// The agent's instruction files, by path. Each has the digest under which the ledger keeps its
+    /// content, or `None` if it was not read from the commit.
     pub instructions: BTreeMap<String, Option<Digest>>,
 }
 

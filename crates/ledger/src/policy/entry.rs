@@ -1,4 +1,7 @@
-//! What the ledger holds. An entry is small, and names what is large or hidden by its digest.
+//! This module defines the ledger's entries, as they are stored.
+//!
+//! An entry is small. What is large or hidden, such as a patch or the app's logs, is stored as an
+//! object, which the entry names by its digest.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,17 +17,19 @@ use super::Declaration;
 
 pub const FORMAT: u32 = 1;
 
+/// One link of the ledger's hash chain: an event, with its number and time.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub format: u32,
-    /// From 1, without gaps.
+    /// The entry's position in the ledger, counted from 1 without gaps.
     pub number: usize,
-    /// Of the bytes of the entry before.
+    /// The digest of the previous entry's line of JSON.
     pub previous: Option<Digest>,
     pub time: Timestamp,
     pub event: Event,
 }
 
+/// Something that happened, which one entry records.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
@@ -38,11 +43,12 @@ pub enum Event {
     Landed(Landed),
 }
 
-/// A branch or a pull request. A decided final ends a part, and the next head begins another.
+/// One part of a series, which is a branch or a pull request. A passed or failed final ends a part,
+/// and the next commit begins another.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SeriesId {
     pub name: String,
-    /// From 1.
+    /// The number of the part, counted from 1.
     pub part: usize,
 }
 
@@ -53,17 +59,17 @@ impl fmt::Display for SeriesId {
     }
 }
 
-/// Written before any hidden request is sent.
+/// The start of an execution. It is recorded before any hidden request is sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Start {
-    /// From 1, over the whole ledger.
+    /// The execution's number, counted from 1 over the whole ledger.
     pub execution: usize,
     pub series: SeriesId,
     pub author: String,
     pub stage: Stage,
     pub terms: Terms,
     pub observed: Observed,
-    /// The builder's own word, for each commit that is new to the series.
+    /// What the builder declared, for each commit that is new to the series.
     pub declared: Vec<Declaration>,
 }
 
@@ -72,7 +78,7 @@ pub struct Start {
 pub struct Terms {
     pub manifest: Digest,
     pub manifest_number: usize,
-    /// Of the authority's answer, if the manifest has one.
+    /// The digest of the timestamp authority's response, if the manifest has one.
     pub timestamp: Option<Digest>,
     pub digests: Digests,
     pub qualification: Digest,
@@ -87,33 +93,34 @@ impl Terms {
     }
 }
 
-/// What a manifest fixes.
+/// The digests of a verifier's parts, which a manifest fixes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Digests {
-    /// All of the verifier. A qualification is bound to this.
+    /// The digest of the whole verifier. A qualification is bound to it.
     pub bundle: Digest,
     pub contract: Digest,
-    /// All of `hidden/` but the seeds.
+    /// The digest of `hidden/` without the seeds.
     pub logic: Digest,
     pub model: Digest,
     pub stopping_rules: Digest,
-    /// Of the seeds alone, so that a comment makes no new bank.
+    /// A bank's digest covers only its seeds, so editing a comment does not make a new bank.
     pub feedback_bank: Digest,
     pub final_bank: Digest,
 }
 
-/// What git shows of a change.
+/// What git shows of a change, as opposed to what the builder declares.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Observed {
-    /// The commit that the series last had judged, or the one that it set out from.
+    /// The series' last judged commit, or else the commit that the change started from.
     pub commit_in: Option<String>,
+    /// The commit that is judged.
     pub commit_out: String,
-    /// Of the app's folder.
+    /// The git tree id of the app's folder.
     pub tree: String,
-    /// The same without the ignored paths, if it has any.
+    /// The id of that tree without the ignored paths, if it differs from `tree`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub built: Option<String>,
-    /// What a build would get of the commit at which the change left its base.
+    /// The app's tree at the merge base, without the ignored paths.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
     pub diff: Diff,
@@ -126,19 +133,21 @@ impl Observed {
     }
 }
 
+/// The size of a change since the last judged commit, and the digest of its patch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diff {
-    /// Differs from `commit_in` only when that commit could no longer be fetched.
+    /// The commit that the diff starts from. It differs from [`Observed::commit_in`] only when that
+    /// commit could no longer be fetched.
     pub from: Option<String>,
     pub patch: Digest,
     pub files: usize,
     pub added: usize,
     pub removed: usize,
-    /// Whether the patch is not whole: it was too long, or the old files were not to be had.
+    /// Whether the patch is incomplete: it was too long, or the old files could not be fetched.
     pub cut: bool,
 }
 
-/// Written before anyone sees the result.
+/// The result of an execution. It is recorded before anyone sees it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct End {
     pub execution: usize,
@@ -148,20 +157,20 @@ pub struct End {
     /// The commit of the base, if that failed in the same way. The execution then spends nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<String>,
-    /// As the builder saw them.
+    /// The status of each claim, as the builder saw it.
     pub claims: BTreeMap<ClaimId, Status>,
     pub cards: usize,
     pub review: Option<Reviewed>,
-    /// Equal for identical failures. A final has none.
+    /// A digest of what failed, which is equal for identical failures. A final has none.
     pub symptoms: Option<Digest>,
     /// The seconds that each piece of work took. A final has none.
     pub times: Vec<(String, f64)>,
     pub evidence: Digest,
-    /// What only the owner may see.
+    /// The digest of the owner's record, which the builder may not see.
     pub private: Digest,
 }
 
-/// The evidence has the reasons.
+/// The independent reviewer's answer for each claim. Its reasons are in the evidence.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reviewed {
     pub model: String,
@@ -169,18 +178,18 @@ pub struct Reviewed {
     pub answers: BTreeMap<ClaimId, ReviewAnswer>,
 }
 
-/// A builder says that a card is not enough, or that the contract contradicts itself.
+/// A builder's complaint that a card is not enough, or that the contract contradicts itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Dispute {
     pub series: String,
     pub author: String,
     pub commit: String,
-    /// The digest of the contract that is meant.
+    /// The digest of the disputed contract.
     pub contract: Digest,
     pub text: String,
 }
 
-/// The owner's. It is attested, so the builder reads the reason too.
+/// A decision of the verifier's owner. It is attested, so the builder can read the reason.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decision {
     pub by: String,
@@ -188,10 +197,12 @@ pub struct Decision {
     pub act: Act,
 }
 
+/// What the owner decided, with one of the `blindgate owner` commands. `Extend` raises the limits
+/// of a series or an author, and forgives the identical failures so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Act {
-    /// The execution no longer counts: not against its tree, and not against a limit.
+    /// The execution no longer counts against its tree or the rounds. Its declared cost stays.
     Void {
         execution: usize,
     },
@@ -204,17 +215,18 @@ pub enum Act {
     AllowFinal {
         execution: usize,
     },
-    /// The same, and its cards go to the builder, which retires their seeds.
+    /// Like `AllowFinal`, and the final's cards go to the builder, which spends the final bank.
     Release {
         execution: usize,
     },
-    /// This manifest has the ruling. Disputes count from 1.
+    /// Closes a dispute, whose ruling is in this manifest. Disputes count from 1.
     Answer {
         dispute: usize,
         manifest_number: usize,
     },
 }
 
+/// The series or the author whose limits the owner extends.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Whose {
@@ -222,7 +234,7 @@ pub enum Whose {
     Author(String),
 }
 
-/// Every part of the series so far stops counting against its authors.
+/// The event that a series has merged. Its parts so far stop counting against their authors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Merged {
     pub series: String,
@@ -241,30 +253,33 @@ pub struct Pair {
     pub manifest: Digest,
     pub manifest_number: usize,
     pub qualification: Digest,
-    /// Of a pending amendment: what a commit's `public-spec/` must be for it to judge.
+    /// For a pending amendment, the digest of its contract. It judges only commits whose
+    /// `public-spec/` has this digest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending: Option<Digest>,
 }
 
-/// The default branch has the contract of a pending amendment, which is in force from now on.
+/// The event that a pending amendment's contract reached the default branch. The amendment is in
+/// force from then on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Adopted {
     pub manifest: Digest,
     pub commit: String,
 }
 
-/// The default branch has been looked at up to `commit`.
+/// The event that the default branch was checked for overrides, up to `commit`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Landed {
     pub commit: String,
-    /// Those that changed the app without a passed final.
+    /// The commits that changed the app without a passed final.
     pub overridden: Vec<Commit>,
 }
 
+/// A commit's id, with the git tree ids of the app's folder in it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Commit {
     pub id: String,
     pub tree: String,
-    /// Without the ignored paths.
+    /// The id of `tree` without the ignored paths.
     pub built: String,
 }

@@ -1,4 +1,7 @@
-//! What the entries add up to, indexed so that no question needs a walk through all of them.
+//! This module folds the ledger's entries into a [`History`].
+//!
+//! Entries come in one at a time, and one that cannot follow the earlier ones is refused.
+//! Executions are indexed by series, tree and author, so the rules need not walk the whole ledger.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -11,59 +14,67 @@ use serde::{Deserialize, Serialize};
 
 use super::{Act, Commit, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
 
+/// The state that the ledger's entries add up to.
 #[derive(Debug, Default)]
 pub struct History {
     pub executions: Vec<Execution>,
     /// The parts of each series, in the order in which the series began.
     pub(super) series: IndexMap<String, Vec<Part>>,
-    /// Without the ignored paths.
+    /// Execution numbers by the tree that was judged, which is without the ignored paths.
     by_tree: HashMap<String, Vec<usize>>,
     by_author: HashMap<String, Vec<usize>>,
-    /// By the digest of the bank.
+    /// The execution numbers of failed finals, by the digest of their seed bank.
     pub(super) failed_finals: HashMap<Digest, Vec<usize>>,
-    /// The finals that have not passed, or not yet, and on which the owner has not spoken.
+    /// The finals that block their author's next one: they are running or did not pass, and the
+    /// owner has not decided on them.
     pub(super) unanswered: BTreeSet<usize>,
     pub(super) decisions: Vec<Decided>,
     pub pairs: Vec<Pair>,
     /// The pending manifests that have come into force.
     pub(super) adopted: HashSet<Digest>,
-    /// The commits up to which the default branch has been looked at.
+    /// The commits up to which the default branch has been checked for overrides.
     pub(super) landed: HashSet<String>,
+    /// The commits that changed the app on the default branch without a passed final.
     pub overrides: Vec<Commit>,
     pub disputes: Vec<Raised>,
 }
 
+/// A recorded dispute, with its number and whether the owner has answered it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Raised {
-    /// From 1, over the whole ledger.
+    /// The dispute's number, counted from 1 over the whole ledger.
     pub number: usize,
     pub time: Timestamp,
     pub dispute: Dispute,
     pub is_answered: bool,
 }
 
+/// The execution numbers of one part of a series, and whether the part has merged.
 #[derive(Debug, Default)]
 pub(super) struct Part {
     pub executions: Vec<usize>,
     pub merged: bool,
 }
 
+/// An owner's decision, with the moment at which it was recorded.
 #[derive(Debug)]
 pub(super) struct Decided {
     pub decision: Decision,
     pub time: Timestamp,
-    /// The number of executions before it.
+    /// The number of executions that had started by then.
     pub after: usize,
 }
 
+/// One recorded run: its start, its end if it has one, and what the owner decided about it.
 #[derive(Debug)]
 pub struct Execution {
     pub start: Start,
     pub began: Timestamp,
-    /// The digest of the entry of its start.
+    /// The digest of the entry that recorded the start.
     pub entry: Digest,
     pub end: Option<End>,
     pub voided: bool,
+    /// Whether this is a failed final whose cards the owner has given to the builder.
     pub released: bool,
 }
 
@@ -76,12 +87,13 @@ impl Execution {
         self.start.stage == Stage::Final
     }
 
-    /// The verdict, if it stands.
+    /// The verdict, unless the execution has not ended or was voided.
     pub fn verdict(&self) -> Option<Verdict> {
         self.end.as_ref().filter(|_| !self.voided).map(|end| end.verdict)
     }
 
-    /// Whether it used up a round. Without an end it may have shown the builder anything.
+    /// Whether the execution used up a round. One that never ended does, since it may have shown
+    /// the builder anything.
     pub fn is_spent(&self) -> bool {
         let told = |end: &End| match end.verdict {
             _ if end.inherited.is_some() => false,
@@ -92,7 +104,7 @@ impl Execution {
         !self.voided && self.end.as_ref().is_none_or(|end| !self.is_final() && told(end))
     }
 
-    /// Whether it failed only in ways that its base fails too.
+    /// Whether the execution failed only in ways in which its base fails too.
     pub fn is_inherited(&self) -> bool {
         !self.voided && self.end.as_ref().is_some_and(|end| end.inherited.is_some())
     }
@@ -103,7 +115,7 @@ impl Execution {
 }
 
 impl History {
-    /// Takes in the next entry, or says why no ledger of ours could hold it.
+    /// Adds the next entry, or says why it cannot follow the earlier ones.
     pub fn add(&mut self, entry: Entry, digest: &Digest) -> Result<(), String> {
         self.check(&entry.event)?;
         match entry.event {
@@ -137,7 +149,8 @@ impl History {
                 } else {
                     self.unanswered.remove(&end.execution);
                 }
-                // An owner who voids an execution that seemed dead has not voided its findings.
+                // A late result cancels a void: the owner voided an execution that seemed dead, and
+                // had not seen its findings.
                 (execution.end, execution.voided) = (Some(end), false);
             }
             Event::Decision(decision) => {
@@ -180,7 +193,7 @@ impl History {
         Ok(())
     }
 
-    /// Whether `event` can come next. The reasons are for whoever tried to write it.
+    /// Checks that `event` can come next. The error is worded for whoever tried to record it.
     pub fn check(&self, event: &Event) -> Result<(), String> {
         let demand = |holds: bool, why: String| holds.then_some(()).ok_or(why);
         match event {
@@ -238,6 +251,7 @@ impl History {
         })
     }
 
+    /// The dispute with this number.
     pub fn raised(&self, number: usize) -> Result<&Raised, String> {
         let found = number.checked_sub(1).and_then(|index| self.disputes.get(index));
         found.ok_or_else(|| {
@@ -264,7 +278,7 @@ impl History {
         self.series.keys().map(String::as_str)
     }
 
-    /// The part that the next execution of this name belongs to.
+    /// The part of the series `name` that its next execution will belong to.
     pub fn open_series(&self, name: &str) -> SeriesId {
         let parts = self.parts(name);
         let is_over = parts.last().is_none_or(|last| {
@@ -284,7 +298,7 @@ impl History {
         self.numbered(self.part(series).map(|part| &part.executions))
     }
 
-    /// The executions of all parts with this name, in order.
+    /// The executions of all parts of the series `name`, in order.
     pub fn in_series(&self, name: &str) -> impl DoubleEndedIterator<Item = &Execution> + Clone {
         self.parts(name).iter().flat_map(|part| self.numbered(Some(&part.executions)))
     }

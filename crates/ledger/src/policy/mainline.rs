@@ -1,4 +1,5 @@
-//! What is known of the default branch: what reached it without a final, and what it has passed.
+//! This module answers questions about the default branch: which commits reached it without a
+//! passed final (*overrides*), and which claims its trees have passed.
 
 use blindgate_base::digest::Digest;
 use blindgate_contract::ClaimId;
@@ -8,11 +9,13 @@ use blindgate_contract::step::Stage;
 use super::{Commit, Execution, History};
 
 impl History {
-    /// Under any manifest: the check was green when it merged.
+    /// The last final that the tree `built` passed. Any manifest counts, since the check was green
+    /// when the tree merged.
     pub fn passed_final(&self, built: &str) -> Option<&Execution> {
         self.on_tree(built).rfind(|it| it.is_final() && it.verdict() == Some(Verdict::Pass))
     }
 
+    /// Whether an earlier check of the default branch for overrides ended at `commit`.
     pub fn has_landed(&self, commit: &str) -> bool {
         self.landed.contains(commit)
     }
@@ -22,8 +25,8 @@ impl History {
         self.overrides.iter().rfind(|it| it.built == built)
     }
 
-    /// The commits of `line` that are new overrides. It runs from the newest commit back along the
-    /// first parents, and its last one is only there to compare with.
+    /// Finds the overrides in `line` that the ledger does not have yet. `line` runs from the newest
+    /// commit back along first parents, and its last commit is only there to compare with.
     pub fn overrides_in(&self, line: &[Commit]) -> Vec<Commit> {
         let (mut found, mut rest) = (Vec::new(), line);
         while let [commit, older @ ..] = rest
@@ -32,7 +35,8 @@ impl History {
             rest = older;
             match self.passed_final(&commit.built) {
                 _ if commit.built == parent.built => {}
-                // A rebase lands each commit of a pull request, and the final speaks for them all.
+                // A rebase merge lands every commit of a pull request, and the final covers them
+                // all. So skip back to the base that the final recorded.
                 Some(last) => {
                     let base = last.start.observed.base.as_ref();
                     rest =
@@ -45,9 +49,11 @@ impl History {
         found
     }
 
-    /// Whether a base with this tree had passed `claim` under this contract, or took the place of
-    /// one that had by an override. Only then is a failure that it shares no fault of the builder's:
-    /// an app that is still being written fails on every base.
+    /// Whether the base tree `built` has passed `claim` under this contract. A base that came by an
+    /// override counts too, if any final has passed the claim under this contract.
+    ///
+    /// Only then is the builder excused for a failure that the base shares, since an app that is
+    /// still being written fails on every base.
     pub fn had_passed(&self, built: &str, contract: &Digest, claim: &ClaimId) -> bool {
         let shows = |it: &Execution| {
             let status = it.end.as_ref().and_then(|end| end.claims.get(claim));

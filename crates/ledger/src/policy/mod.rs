@@ -1,4 +1,7 @@
-//! The rules of play: what the ledger's entries add up to, and who may be judged next.
+//! This module holds the rules of rounds and finals, and does no I/O.
+//!
+//! The ledger's entries come in and add up to a [`History`]. From it follow whether an execution
+//! may start, which manifest judges it, and the [`Story`] that the builder may see.
 
 mod admission;
 mod amendments;

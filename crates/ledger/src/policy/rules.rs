@@ -1,26 +1,32 @@
-//! `stopping-rules.yaml`
+//! This module reads `stopping-rules.yaml`, the limits on a builder's attempts.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::schemas;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The stopping rules: the limits on rounds, cost and failures.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rules {
     pub series: SeriesLimits,
     pub author: AuthorLimits,
+    /// How many identical failures in a row stop a series or an author.
     pub identical_failures: usize,
+    /// How many failed finals spend a final seed bank.
     pub failed_finals: usize,
 }
 
+/// The limits on spent rounds and declared cost for one part of a series.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SeriesLimits {
     pub rounds: usize,
     pub cost: f64,
 }
 
+/// The limits on spent rounds and declared cost for an author's unmerged series of the last `days`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuthorLimits {
+    /// The authors to whom these limits do not apply, such as bots.
     #[serde(default)]
     pub exempt: Vec<String>,
     pub days: u32,
@@ -29,7 +35,7 @@ pub struct AuthorLimits {
 }
 
 impl Rules {
-    /// The defaults, with whatever `source` says instead.
+    /// Reads the default rules, and overrides each value that `source` sets.
     pub fn parse(source: Option<&Source>) -> Result<Self, BadInput> {
         let defaults = Source::new("the default stopping rules", schemas::DEFAULT_STOPPING_RULES);
         let source = source.unwrap_or(&defaults);

@@ -1,4 +1,4 @@
-//! How often each agent and model said that it was done, and was not.
+//! This module counts, for each agent and model, how often it declared itself done and was not.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,33 +8,36 @@ use serde::Serialize;
 
 use super::{Execution, History};
 
+/// The totals for one pair of agent and model, as `blindgate log --stats` shows them.
 #[derive(Debug, Default, Serialize)]
 pub struct Stats {
     pub agent: Option<String>,
     pub model: Option<String>,
     /// The judged commits that were declared as done.
     pub dones: usize,
-    /// Those whose tree has failed, in a round or in its final.
+    /// The number of those commits whose tree then failed, in a round or in its final.
     pub false_dones: usize,
-    /// One for each series that it brought to a passing `system` round.
+    /// One entry for each part of a series that this builder brought to a passing `system` round.
     pub greens: Vec<Green>,
-    /// The sum of what was declared.
+    /// The sum of the declared costs.
     pub cost: f64,
     pub commits_without_cost: usize,
 }
 
+/// How long a series took to reach its first passing `system` round.
 #[derive(Debug, Serialize)]
 pub struct Green {
-    /// The trees that were judged, with the one that passed.
+    /// The number of distinct trees that were judged, including the one that passed.
     pub rounds: usize,
-    /// From the first round's start to the passing one's.
+    /// The time from the start of the first round to the start of the passing one.
     pub seconds: i64,
 }
 
 type Builder = (Option<String>, Option<String>);
 
 impl History {
-    /// Of the series whose name is `wanted`. A commit that names no builder has the last named.
+    /// Adds up the series whose names `wanted` selects. A commit that names no agent or model is
+    /// credited to the one that its series named last.
     pub fn stats(&self, wanted: impl Fn(&str) -> bool) -> Vec<Stats> {
         let mut all = BTreeMap::<Builder, Stats>::new();
         for (_, parts) in self.series.iter().filter(|(name, _)| wanted(name)) {

@@ -1,4 +1,5 @@
-//! A series as the builder may see it. `log` tells this, and an attestation signs it.
+//! This module builds a series' history as the builder may see it. `blindgate log` prints it, and
+//! an attestation signs it.
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ use super::{
     Whose,
 };
 
+/// The executions of one series, with the owner's decisions and the disputes that bear on it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Story {
     pub rounds: Vec<Round>,
@@ -22,23 +24,23 @@ pub struct Story {
     pub disputes: Vec<Raised>,
 }
 
-/// One execution. Those of an unchanged tree share the number of their round.
+/// One execution in a [`Story`]. Successive executions of an unchanged tree share a `round` number.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Round {
     pub execution: usize,
-    /// The execution that followed in this story.
+    /// The number of the next execution in this story.
     pub next: Option<usize>,
     pub series: SeriesId,
     pub round: usize,
     pub author: String,
     pub stage: Stage,
     pub began: Timestamp,
-    /// The ledger's entry for its start.
+    /// The digest of the ledger entry that recorded the start.
     pub entry: Digest,
     pub terms: Terms,
     pub observed: Observed,
     pub declared: Vec<Declaration>,
-    /// None if it never ended.
+    /// `None` if the execution has not ended.
     pub result: Option<Told>,
     /// Whether it counts against the limit on rounds.
     pub spent: bool,
@@ -48,6 +50,7 @@ pub struct Round {
     pub overridden: bool,
 }
 
+/// The part of an execution's result that the builder may see.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Told {
     pub verdict: Verdict,
@@ -65,12 +68,13 @@ pub struct Told {
     pub evidence: Digest,
 }
 
+/// What became of a concern that the reviewer raised about a claim.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolution {
     Open,
     Voided,
-    /// By the review of this later execution.
+    /// The review in this later execution found that the claim holds.
     AcceptedIn(usize),
 }
 
@@ -92,6 +96,7 @@ fn resolutions(it: &Execution, later: &[&Execution]) -> BTreeMap<ClaimId, Resolu
         .collect()
 }
 
+/// An owner's decision in a [`Story`], with the moment at which it was recorded.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Dated {
     pub time: Timestamp,
@@ -101,12 +106,13 @@ pub struct Dated {
 }
 
 impl History {
-    /// All that happened under this name.
+    /// The story of all parts of the series `name`.
     pub fn story(&self, name: &str) -> Story {
         self.tell(self.in_series(name).collect())
     }
 
-    /// How `last` came about: its series up to there, with the linked parts since the last merge.
+    /// The story that an attestation of `last` signs: its series up to `last`. Parts that have
+    /// merged are left out, unless `last`'s own part has merged too.
     pub fn story_of(&self, last: &Execution) -> Story {
         let own = &last.start.series;
         let belongs = |it: &&Execution| {
@@ -164,7 +170,8 @@ impl History {
         Story { rounds, decisions, disputes }
     }
 
-    /// A decision on another series bears on this one if it cleared one of its trees or authors.
+    /// Whether a decision belongs in the story of `rounds`. One about another series does if it
+    /// cleared one of this story's trees or authors.
     fn bears_on(&self, act: &Act, rounds: &[Round]) -> bool {
         let start = |number: &usize| &self.executions[number - 1].start;
         rounds.iter().any(|round| match act {

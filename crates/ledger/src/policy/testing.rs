@@ -1,4 +1,4 @@
-//! Entries for unit tests.
+//! This module builds ledger entries and histories for unit tests.
 
 use blindgate_base::digest::Digest;
 use blindgate_contract::evidence::Verdict;
@@ -28,7 +28,7 @@ pub fn terms(manifest: &str) -> Terms {
     }
 }
 
-/// `who` is `AUTHOR/SERIES`. The commit has its tree's name.
+/// A start that is not yet placed. `who` is `AUTHOR/SERIES`, and `tree` is also the commit's id.
 pub fn wish(who: &str, tree: &str, stage: Stage) -> Start {
     let (author, series) = who.split_once('/').unwrap();
     let diff =
@@ -99,7 +99,7 @@ impl Table {
         self.history.executions.len()
     }
 
-    /// Failures on different trees differ.
+    /// Records a start and its end. Failures on different trees get different symptoms.
     #[track_caller]
     pub fn play(&mut self, wish: Start, verdict: Verdict) -> usize {
         let (tree, number) = (wish.observed.tree.clone(), self.start(wish));
@@ -107,7 +107,7 @@ impl Table {
         number
     }
 
-    /// A passing round, and then the final.
+    /// Plays a passing `system` round, and then a final that ends with `verdict`.
     #[track_caller]
     pub fn finish(&mut self, who: &str, tree: &str, verdict: Verdict) -> usize {
         self.play(wish(who, tree, Stage::System), Verdict::Pass);

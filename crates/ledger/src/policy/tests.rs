@@ -1,3 +1,5 @@
+//! These tests play rounds, finals and the owner's decisions against a history in memory.
+
 use blindgate_base::digest::Digest;
 use blindgate_base::source::Source;
 use blindgate_contract::evidence::Verdict::{self, Fail, NoVerdict, Pass};

@@ -1,4 +1,7 @@
-//! Whether a well-signed statement says what it should.
+//! This module checks the content of a statement, once its signature has been verified.
+//!
+//! The statement, the evidence and the reader's demands come in. The predicate comes out if they
+//! all agree and its chain of rounds is whole.
 
 use blindgate_base::digest::Digest;
 use blindgate_base::text::clip;
@@ -9,14 +12,15 @@ use serde_json::{Value, json};
 use super::{Attested, FORMAT, PREDICATE_TYPE, STATEMENT_TYPE, digest};
 use crate::policy::Round;
 
-/// What the reader requires.
+/// What the caller of `blindgate verify` requires of an attestation.
 #[derive(Default)]
 pub struct Demands {
     pub commit: Option<String>,
-    /// What a build gets of that commit. Another commit from which it gets the same will do.
+    /// The tree of `commit` without the ignored paths. An attestation of another commit with the
+    /// same tree is accepted too.
     pub built: Option<String>,
     pub tree: Option<String>,
-    /// A later stage will do.
+    /// The earliest stage that is accepted.
     pub stage: Option<Stage>,
 }
 
@@ -104,7 +108,7 @@ pub fn check(statement: &[u8], evidence: &[u8], demands: &Demands) -> Result<Att
     Ok(attested)
 }
 
-/// The rounds, if none has been dropped, moved or changed.
+/// Parses the rounds, and checks by their hash chain that none was dropped, moved or changed.
 fn chain(attested: &Attested) -> Result<Vec<Round>, String> {
     let (mut rounds, mut head) = (Vec::<Round>::new(), None);
     for (position, link) in (1..).zip(&attested.rounds) {

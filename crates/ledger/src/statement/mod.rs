@@ -1,4 +1,7 @@
-//! What is signed. See `public/predicate.schema.yaml`.
+//! This module writes the in-toto statement that an attestation signs.
+//!
+//! The history and one execution's evidence come in, and the statement's bytes go out. See
+//! `public/predicate.schema.yaml` for the format.
 
 mod check;
 
@@ -16,6 +19,8 @@ pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 pub const PREDICATE_TYPE: &str = "https://github.com/blindgate/blindgate/attestation/v1";
 pub const FORMAT: u32 = 1;
 
+/// The statement's predicate: a verdict, the commit and terms that it holds for, and the history of
+/// its series.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Attested {
     pub format: u32,
@@ -37,10 +42,12 @@ pub struct Attested {
     pub decisions: Vec<Value>,
 }
 
+/// The digest of one round, which the next round names as `previous`.
 pub fn digest(round: &Value) -> Digest {
     Digest::of(round.to_string())
 }
 
+/// Builds the statement for the execution `number`, as bytes to be signed.
 pub fn of(history: &History, number: usize, evidence: &Evidence) -> Result<Vec<u8>, String> {
     let execution = history.execution(number)?;
     let end = execution.end.as_ref().ok_or("the execution has not ended")?;

@@ -1,4 +1,7 @@
-//! A ledger on a branch of a git repository. A push that is not a fast-forward is a lost turn.
+//! This module keeps a ledger on a branch of a git repository.
+//!
+//! Each entry is one commit. A push that is not a fast-forward means that another writer took the
+//! entry's number first.
 
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +14,8 @@ use crate::git::{Origin, Repository};
 pub const DEFAULT_BRANCH: &str = "blindgate-ledger";
 const PUSHES: u32 = 5;
 
-/// A private checkout of the entries. Objects, which may be hidden, are fetched when they are read.
+/// A private checkout of the ledger's branch. It has only the entries; objects, which may be
+/// hidden, are fetched when they are read.
 pub struct GitBranch {
     repository: Repository,
     name: String,
@@ -41,8 +45,8 @@ impl GitBranch {
         Ok(true)
     }
 
-    /// Afterwards the folder holds the entry that the branch has under this number, which may be
-    /// another writer's.
+    /// Commits and pushes the entry `number`. Afterwards the folder holds the entry that the branch
+    /// has under this number, which may be another writer's.
     pub(super) async fn push(&self, number: usize, entry: &Path) -> Result<(), Failure> {
         let repository = &self.repository;
         repository.git(&["add", "--sparse", "--all", "ledger"]).await?;
@@ -51,7 +55,7 @@ impl GitBranch {
         let push = ["push", "--quiet", "origin", &format!("{commit}:{}", self.name)];
         for attempt in 1.. {
             let Err(failure) = repository.git(&push).await else { break };
-            // The push may have lost its turn, or only its answer.
+            // Another writer may have won, or the push succeeded and only its answer was lost.
             if self.pull().await.unwrap_or(false) && entry.exists() {
                 break;
             }
@@ -70,7 +74,7 @@ impl GitBranch {
         self.repository.blob(&format!("HEAD:{path}"), usize::MAX).await
     }
 
-    /// In one request rather than one each.
+    /// Fetches all objects in one request, instead of one request for each.
     pub(super) async fn fetch_objects(&self) -> Result<(), Failure> {
         self.repository.over_the_network(&["sparse-checkout", "disable"]).await.map(drop)
     }

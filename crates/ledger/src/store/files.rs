@@ -1,4 +1,5 @@
-//! The ledger's files. Each appears whole or not at all, and none is ever changed.
+//! This module reads and writes the ledger's files. Each file appears whole or not at all, and none
+//! is ever changed.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -13,20 +14,22 @@ use crate::policy::Entry;
 /// Small folders keep git's trees small.
 const ENTRIES_IN_A_FOLDER: usize = 1000;
 pub const OBJECTS: &str = "ledger/objects";
-/// Keeps git from changing line ends, and from taking in what a killed writer left.
+/// Files that keep git from changing line ends, and from adding a killed writer's temporary files.
 const FOR_GIT: [(&str, &str); 2] = [(".gitattributes", "* -text\n"), (".gitignore", ".tmp*\n")];
 
+/// The folder that holds a ledger's entries and objects, under `ledger/`.
 pub struct Files {
     state: PathBuf,
 }
 
-/// An entry's file is a line of JSON, and a line with the digest of that one. The next entry names
-/// the digest too, but the last has no next.
+/// Encodes an entry's file: a line of JSON, then a line with that line's digest. The next entry
+/// names the digest too, but the last entry has no next one to protect it.
 pub fn seal(entry: &Entry) -> Result<Vec<u8>, Failure> {
     let line = serde_json::to_string(entry).map_err(Failure::cannot("write an entry"))? + "\n";
     Ok(format!("{line}\"{}\"\n", Digest::of(&line)).into_bytes())
 }
 
+/// Returns the line of JSON in an entry's file and its digest, or `None` if they do not match.
 pub fn unseal(sealed: &[u8]) -> Option<(&[u8], Digest)> {
     let (line, seal) = sealed.split_at(sealed.iter().position(|byte| *byte == b'\n')? + 1);
     let digest = Digest::of(line);
@@ -60,7 +63,7 @@ impl Files {
         }
     }
 
-    /// The highest number that an entry has, whatever lies before it.
+    /// The highest number of any entry on disk, even if earlier entries are missing.
     pub fn highest(&self) -> Result<usize, Failure> {
         let list = |folder: &Path| match fs::read_dir(folder) {
             Err(error)
@@ -80,7 +83,7 @@ impl Files {
         })
     }
 
-    /// False if another writer has taken this number.
+    /// Writes the entry `number`. Returns false if another writer has taken that number.
     pub fn claim(&self, number: usize, sealed: &[u8]) -> Result<bool, Failure> {
         if number == 1 {
             for (name, text) in FOR_GIT {
@@ -90,12 +93,13 @@ impl Files {
         self.create(&self.entry_path(number), sealed)
     }
 
+    /// Stores an object under its digest, unless it is there already.
     pub fn keep(&self, object: &[u8]) -> Result<(), Failure> {
         let path = self.object_path(&Digest::of(object));
         if path.exists() { Ok(()) } else { self.create(&path, object).map(drop) }
     }
 
-    /// False if the file is there already.
+    /// Creates a file atomically and durably. Returns false if it exists already.
     fn create(&self, path: &Path, bytes: &[u8]) -> Result<bool, Failure> {
         let folder = path.parent().unwrap_or(path);
         let write = || {
@@ -106,7 +110,7 @@ impl Files {
             file.write_all(bytes)?;
             file.as_file().sync_all()?;
             file.persist_noclobber(path).map_err(|error| error.error)?;
-            // A name is safe from a power cut only once its folder is.
+            // A new name survives a power cut only once its folder has been synced.
             let parents = new_folders.iter().filter_map(|it| it.parent()).filter(|it| it.exists());
             parents.chain([folder]).try_for_each(|it| File::open(it)?.sync_all())
         };

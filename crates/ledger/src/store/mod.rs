@@ -1,4 +1,5 @@
-//! The ledger: hash-chained entries that are only ever added to, in a folder or on a git branch.
+//! This module stores the ledger: an append-only hash chain of entries, in a folder or on a git
+//! branch.
 //!
 //! There is no lock to go stale. A writer decides on the entries that it has seen, and then claims
 //! the next number. If another has claimed it first, the writer reads on and decides again.
@@ -18,9 +19,11 @@ use crate::policy::{Entry, Event, FORMAT, History};
 
 pub use branch::{DEFAULT_BRANCH, GitBranch};
 
-/// Every lost turn is another writer's success, so only a very large crowd reaches this.
+/// How often an append is tried. Each lost try is another writer's success, so only a very large
+/// number of writers reaches this limit.
 const TURNS: usize = 200;
 
+/// An open ledger, with the history of the entries that have been read so far.
 pub struct Ledger {
     files: Files,
     branch: Option<GitBranch>,
@@ -30,11 +33,13 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    /// Reads the ledger in a verifier's state, and checks its whole chain. It need not exist yet.
+    /// Reads the ledger in a verifier's `state/`, and checks its whole chain. It need not exist
+    /// yet.
     pub fn open(state: &Path) -> Result<Self, Failure> {
         Self::read(Files::new(state), None)
     }
 
+    /// Fetches the ledger from a git branch, and checks its whole chain.
     pub async fn on(branch: GitBranch) -> Result<Self, Failure> {
         branch.pull().await?;
         Self::read(Files::new(branch.folder()), Some(branch))
@@ -58,7 +63,7 @@ impl Ledger {
         self.head.1.as_ref()
     }
 
-    /// The next entry is not as it should be.
+    /// The refusal for a `problem` with the next entry to be read.
     fn damaged(&self, problem: &str) -> Failure {
         Failure::Refused(format!(
             "the ledger is damaged: {} {problem}. Its owner can restore it from git or a backup",
@@ -92,8 +97,9 @@ impl Ledger {
         Ok(())
     }
 
-    /// Asks `decide` what follows from the history, and records it with `objects`, as one step.
-    /// With no event, nothing is written.
+    /// Records the event that `decide` derives from the history, with `objects`, as a
+    /// compare-and-swap. `decide` runs again if another writer came first. If it returns no event,
+    /// nothing is written.
     pub async fn append<T>(
         &mut self,
         objects: &[Vec<u8>],
@@ -129,7 +135,7 @@ impl Ledger {
         self.append(objects, |_, _| Ok((Some(event.clone()), ()))).await
     }
 
-    /// What an entry names by its digest.
+    /// Reads the object that an entry names by `digest`, and checks its content against the digest.
     pub async fn object(&self, digest: &Digest) -> Result<Vec<u8>, Failure> {
         let path = self.files.object_path(digest);
         let bytes = match (std::fs::read(&path), &self.branch) {
@@ -146,7 +152,7 @@ impl Ledger {
         })
     }
 
-    /// An error says nothing of the content, which may be hidden.
+    /// Reads an object as JSON. An error says nothing of the content, which may be hidden.
     pub async fn json<T: serde::de::DeserializeOwned>(
         &self,
         digest: &Digest,

@@ -1,3 +1,5 @@
+//! These tests check that the ledger survives concurrent and killed writers, and notices damage.
+
 use std::fs;
 
 use blindgate_contract::step::Stage;
