@@ -1,4 +1,5 @@
-//! The pull request's comment, which is also the check's and the step's summary.
+//! This module writes the pull request's comment in Markdown. The same text is the summary of the
+//! check run and of the workflow step.
 
 use blindgate_base::failure::Failure;
 use blindgate_base::text::counted;
@@ -13,22 +14,23 @@ use crate::terminal;
 
 pub const UNCHANGED: &str = "Only ignored paths have changed, so there is nothing to judge";
 
+/// Where a pull request stands after a run: its evidence, and what the ledger says about it.
 pub struct Standing {
     pub evidence: Evidence,
-    /// None where the gate only observes.
+    /// `None` if the gate only observes.
     pub rounds_left: Option<usize>,
-    /// Whether the result is that of another commit, from which a build gets the same.
+    /// Whether the result comes from another commit that differs only in ignored paths.
     pub is_borrowed: bool,
     pub hold: Option<Hold>,
     /// Whether the verifier, the engine or the machine broke in a round.
     pub broke: bool,
-    /// Those of the series that have no ruling yet.
+    /// The numbers of the series' disputes that the owner has not answered yet.
     pub disputes: Vec<usize>,
-    /// What the ledger made of it, in a sentence.
+    /// A sentence that says how the run was recorded in the ledger.
     pub record: String,
 }
 
-/// Why a pass does not open the way yet.
+/// The reason why a commit that passed its round has no final yet.
 pub enum Hold {
     Draft,
     /// The head lacks commits of its base.
@@ -38,6 +40,7 @@ pub enum Hold {
 }
 
 impl Standing {
+    /// The standing when the gate only observes, and so records and blocks nothing.
     pub fn observed(evidence: Evidence) -> Self {
         let record =
             "The gate only observes: this blocks nothing, and nothing is recorded.".to_owned();
@@ -52,7 +55,7 @@ impl Standing {
         }
     }
 
-    /// One line, with no word of the app's.
+    /// A one-line title. It contains no text that came from the app.
     pub fn title(&self) -> String {
         let evidence = &self.evidence;
         match (evidence.gate.verdict, &self.hold, evidence.stage) {
@@ -80,7 +83,7 @@ impl Standing {
             .collect()
     }
 
-    /// For a terminal or a log.
+    /// The standing as plain text, for a terminal or a log.
     pub fn text(&self) -> String {
         format!("{}\n{}{}", terminal::evidence(&self.evidence), self.record, self.open_disputes())
     }
@@ -115,7 +118,7 @@ impl Standing {
         head + "\n"
     }
 
-    /// What matters most comes first, for the last are dropped when room runs out.
+    /// The comment's sections, most important first, since the last are dropped if it is too long.
     fn parts(&self) -> Vec<String> {
         let evidence = &self.evidence;
         let cards = (1..).zip(&evidence.cards).map(|(number, card)| {
@@ -175,11 +178,13 @@ fn tail(commit: &str, execution: &str, run_url: &str) -> String {
     )
 }
 
+/// The comment for a change that touches only ignored paths.
 pub fn unchanged(commit: &str, run_url: &str) -> String {
     let why = "`public-spec/build.yaml` lists them. They are removed before every build, so they cannot affect the app.";
     format!("### blindgate: {UNCHANGED}\n\n{why}\n{}", tail(commit, "", run_url))
 }
 
+/// The whole comment, cut to GitHub's limit. For a failure, it says why nothing was judged.
 pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) -> String {
     let (head, parts, execution) = match standing {
         Ok(standing) => (standing.head(), standing.parts(), standing.evidence.execution.as_ref()),

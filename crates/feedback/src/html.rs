@@ -1,4 +1,4 @@
-//! One HTML file with no script and no link to anything outside it.
+//! This module renders a run as one HTML file, with no script and no link to anything outside it.
 
 use blindgate_contract::evidence::{Evidence, Span};
 use blindgate_contract::step::Moment;
@@ -6,7 +6,7 @@ use blindgate_ledger::policy::Round;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-/// What the builder's page has no way to get.
+/// The hidden details that only the owner's report shows.
 pub struct ForOwner {
     /// Each defect of the execution's qualification, with its mark for each claim.
     pub matrix: Vec<(String, Vec<char>)>,
@@ -14,7 +14,7 @@ pub struct ForOwner {
     pub app_logs: String,
 }
 
-/// Each span with its place on an axis from the first start to the last end, in percent.
+/// Lays out each span as a bar, in percent of the time from the first start to the last end.
 fn timeline(spans: &[Span]) -> Value {
     let whole = spans.iter().map(|span| span.to_ms).fold(0.001, f64::max);
     let percent = |ms: f64| format!("{:.2}", (100.0 * ms / whole).clamp(0.0, 100.0));
@@ -61,13 +61,13 @@ pub fn page(
     });
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Chainable);
-    // The name's ending turns escaping on.
+    // The `.html` in the template's name turns escaping on.
     let template = include_str!("report.html");
     let page = environment.render_named_str("report.html", template, plain_numbers(context));
     page.map_err(|error| format!("cannot make the report: {error}"))
 }
 
-/// Exact numbers would reach a template as objects.
+/// Turns numbers into strings. Arbitrary-precision numbers would reach the template as objects.
 fn plain_numbers(value: Value) -> Value {
     match value {
         Value::Number(number) => number.to_string().into(),

@@ -1,4 +1,5 @@
-//! JUnit XML, with one test case for each claim and one for the gate.
+//! This module writes evidence as JUnit XML, with one test case for each claim and one for the
+//! gate.
 
 use blindgate_contract::evidence::{ClaimResult, Evidence, Status, Verdict};
 use itertools::Itertools;
@@ -6,7 +7,8 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use crate::terminal;
 
-/// What is undecided counts as an error rather than a skip, for a skip looks green.
+/// Maps a claim's status to JUnit's. An undecided blocking claim is an error and not a skip, since
+/// a skip looks green.
 fn status(claim: &ClaimResult, evidence: &Evidence) -> TestCaseStatus {
     let mut status = match claim.status {
         Status::Pass => return TestCaseStatus::success(),

@@ -1,7 +1,8 @@
-//! All that the builder is shown: the terminal, the comment, the report, `feedback.json` and the
-//! Stop hook.
+//! This crate renders all that the builder is shown: the terminal, the comment, the report,
+//! `feedback.json` and the Stop hook.
 //!
-//! This crate cannot name the oracle or the engine, so nothing hidden can be rendered by mistake.
+//! Evidence and the ledger's stories come in. The crate does not depend on the oracle or the
+//! engine, so it cannot render anything hidden by mistake.
 
 pub mod comment;
 pub mod hook;

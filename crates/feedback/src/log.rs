@@ -1,4 +1,5 @@
-//! The ledger's stories as text. All of it is fit for the builder.
+//! This module renders the ledger's history as text, for `blindgate log` and `blindgate verify`.
+//! The builder may read all of it.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +23,8 @@ pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
-/// Where a run leaves the builder.
+/// Says how an execution was recorded, and what the builder has left. `played` is false if an
+/// earlier result was repeated.
 pub fn standing(execution: &Execution, played: bool, rounds_left: usize) -> String {
     let (number, series) = (execution.number(), &execution.start.series);
     let mut text = match played {
@@ -36,7 +38,7 @@ pub fn standing(execution: &Execution, played: bool, rounds_left: usize) -> Stri
     } else if execution.verdict() == Some(Verdict::Fail) {
         text += " A failed final stands, and the next one needs the verifier's owner.";
     }
-    // Of a final, even that it broke is more than the verdict.
+    // A final reveals only its verdict, so do not even say that it had an error.
     if execution.end.as_ref().is_some_and(|end| end.error) && !execution.is_final() {
         text += &format!(
             "\nThe verifier's owner finds the cause with `blindgate log --execution {number}`."
@@ -151,7 +153,7 @@ pub fn round(round: &Round) -> String {
     lines.join("\n")
 }
 
-/// What is not known is not counted as nothing.
+/// The total declared cost. An unknown cost is not counted as zero: the total is then "at least".
 fn cost(story: &Story) -> String {
     let costs = story.rounds.iter().flat_map(|round| &round.declared).map(|it| it.cost);
     match (costs.clone().flatten().reduce(|sum, cost| sum + cost), costs.clone().contains(&None)) {
@@ -184,6 +186,7 @@ pub fn story(story: &Story) -> String {
     blocks.join("\n\n")
 }
 
+/// One line for each series, and then one for each override.
 pub fn overview(stories: &[Story], history: &History) -> String {
     let line = |story: &Story| {
         let last = story.rounds.last()?;
@@ -201,7 +204,7 @@ pub fn overview(stories: &[Story], history: &History) -> String {
     stories.iter().filter_map(line).chain(overrides).join("\n")
 }
 
-/// How a commit came to be judged, or to merge without that.
+/// Says whether a commit passed a final or was overridden, with each series that judged its tree.
 pub fn commit(commit: &Commit, history: &History) -> String {
     let id = short(&commit.id);
     let heading = match (history.overridden(&commit.built), history.passed_final(&commit.built)) {
@@ -221,7 +224,7 @@ pub fn commit(commit: &Commit, history: &History) -> String {
     [heading].into_iter().chain(series.map(|name| story(&history.story(name)))).join("\n\n")
 }
 
-/// What a checked attestation says.
+/// Describes an attestation that has been verified.
 pub fn attested(it: &Attested, signer: &str) -> String {
     let terms = &it.terms;
     let stamp = if terms.timestamp.is_some() { "timestamped" } else { "without a timestamp" };

@@ -1,21 +1,21 @@
-//! Writes to standard output and standard error. No other module prints.
+//! This module writes to standard output and standard error. No other module prints.
 
 use std::io::Write;
 
 use blindgate_base::source::BadInput;
 use miette::{GraphicalReportHandler, GraphicalTheme};
 
-/// Results go to standard output. A reader that has gone away changes no exit code.
+/// Prints a result to standard output. A closed pipe is ignored, so it changes no exit code.
 pub fn say(text: &str) {
     _ = writeln!(std::io::stdout(), "{text}");
 }
 
-/// Progress and errors go to standard error.
+/// Prints progress or an error to standard error.
 pub fn warn(text: &str) {
     _ = writeln!(std::io::stderr(), "{text}");
 }
 
-/// The file, the line, a snippet and the remedy.
+/// Renders an error in a file with its path, its line, a snippet and the remedy.
 pub fn diagnosis(error: &BadInput) -> String {
     let theme = if console::colors_enabled_stderr() {
         GraphicalTheme::unicode()

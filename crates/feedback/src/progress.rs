@@ -1,4 +1,5 @@
-//! A bar on a terminal, and a plain line for each piece of work elsewhere.
+//! This module shows a run's progress on standard error: as a bar on a terminal, and elsewhere as a
+//! plain line for each piece of work.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
@@ -8,9 +9,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::output::warn;
 
+/// The progress display of one run. It clears its bar on drop.
 pub struct Reporter {
     began: Instant,
-    /// None when standard error is no terminal.
+    /// `None` if standard error is not a terminal.
     bar: Option<RefCell<ProgressBar>>,
 }
 

@@ -1,4 +1,5 @@
-//! Where a builder finds the gate's feedback: in a folder that it is handed, or on GitHub.
+//! This module fetches the gate's feedback for the builder, from a folder or from a check run on
+//! GitHub.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,12 +10,15 @@ use tokio::time::Instant;
 
 use crate::summary::{FILE, Feedback};
 
+/// The place where the builder looks for the gate's feedback.
 pub enum Source {
+    /// A folder that holds `feedback.json`.
     Folder(PathBuf),
-    /// With the check's name.
+    /// A repository on GitHub, and the name of the gate's check in it.
     GitHub(Box<GitHub>, String),
 }
 
+/// What a [`Source`] has for one commit.
 pub enum Found {
     Nothing,
     Running,
@@ -61,8 +65,8 @@ impl Source {
         })
     }
 
-    /// Looks until the commit is judged: up to `start_by` for the gate to begin, and up to
-    /// `end_by` while it runs.
+    /// Polls until the commit is judged. Waits until `start_by` for the gate to begin, and until
+    /// `end_by` for it to finish.
     pub async fn wait(
         &self,
         commit: &str,

@@ -1,4 +1,4 @@
-//! The table of `log --stats`.
+//! This module renders the table of `blindgate log --stats`.
 
 use blindgate_base::text::clip;
 use blindgate_ledger::policy::Stats;
@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 const HEADINGS: [&str; 8] =
     ["agent", "model", "said done", "false", "green", "rounds", "time", "cost"];
 
-/// Of an even number of values, the higher of the middle two.
+/// The median. For an even number of values, it is the higher of the middle two.
 fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
     let sorted = values.sorted().collect_vec();
     sorted.get(sorted.len() / 2).copied()

@@ -1,4 +1,5 @@
-//! `feedback.json`: where a commit stands and what its builder should do, for a program to read.
+//! This module defines `feedback.json`, which tells a program where a commit stands and what its
+//! builder should do next.
 
 use blindgate_base::failure::Failure;
 use blindgate_base::text::{clip, counted};
@@ -14,30 +15,33 @@ const FORMAT: u32 = 1;
 pub const FILE: &str = "feedback.json";
 const FENCE: [&str; 2] = ["```json\n", "\n```"];
 
+/// The content of `feedback.json`: the gate's result for one commit, as its builder may see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Feedback {
     pub format: u32,
     pub commit: String,
-    /// None if the protocol refused to judge, or there was nothing to judge.
+    /// `None` if the policy refused to judge the commit, or there was nothing to judge.
     pub verdict: Option<Verdict>,
     pub next: Next,
     pub reason: String,
     pub rounds_left: Option<usize>,
     pub cards: Vec<Card>,
-    /// What the reviewer did not accept.
+    /// The reviewer's opinions on the claims that it did not accept.
     pub concerns: Vec<Opinion>,
-    /// Why claims are inconclusive.
+    /// The reasons why claims are inconclusive, each after its claim's id.
     pub doubts: Vec<String>,
     pub build_output: String,
 }
 
+/// What the builder should do next.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Next {
-    /// It has passed, and the builder has no more to do.
+    /// The commit has passed, and the builder has no more to do.
     Done,
+    /// The builder should change something and commit again.
     Mend,
-    /// It has not passed, and no commit of the builder's can change that.
+    /// The commit has not passed, and no further commit can change that.
     Stop,
 }
 
@@ -57,6 +61,7 @@ impl Feedback {
         }
     }
 
+    /// The feedback for a change that touches only ignored paths.
     pub fn unchanged(commit: &str) -> Self {
         Self::bare(commit, None, Next::Done, UNCHANGED.to_owned())
     }
@@ -100,7 +105,6 @@ impl Feedback {
         }
     }
 
-    /// The verdict and the rounds left, in a line.
     /// The reason, and how many rounds are left.
     pub fn headline(&self) -> String {
         let left = self.rounds_left.filter(|_| self.next != Next::Done);
@@ -112,7 +116,7 @@ impl Feedback {
         )
     }
 
-    /// All of it, for a terminal.
+    /// The whole feedback as text for a terminal.
     pub fn text(&self) -> String {
         let mut lines = vec![self.headline()];
         lines.extend(self.doubts.iter().map(|doubt| format!("  {}", clip(doubt, 400))));
@@ -125,7 +129,8 @@ impl Feedback {
         lines.join("\n")
     }
 
-    /// As Markdown of at most `limit` bytes, in a fence that no text of the app's can close.
+    /// The feedback as JSON in a Markdown fence that no text from the app can close. Details are
+    /// dropped until it fits in `limit` bytes. If it never does, the result is empty.
     pub fn fenced(mut self, limit: usize) -> String {
         loop {
             let json = serde_json::json!(self).to_string();
@@ -144,7 +149,7 @@ impl Feedback {
         }
     }
 
-    /// From JSON, fenced or not.
+    /// Parses the feedback from JSON, with or without the fence.
     pub(crate) fn parse(text: &str) -> Result<Self, Failure> {
         let json = text.strip_prefix(FENCE[0]).and_then(|rest| rest.strip_suffix(FENCE[1]));
         let feedback = serde_json::from_str::<Self>(json.unwrap_or(text)).ok();

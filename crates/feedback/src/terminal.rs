@@ -1,4 +1,4 @@
-//! Evidence and replays as text.
+//! This module renders evidence, cards and replays as text for a terminal.
 
 use blindgate_base::text::{clip, counted, quoted};
 use blindgate_contract::evidence::{

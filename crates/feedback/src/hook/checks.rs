@@ -1,4 +1,7 @@
-//! What must hold before an agent may stop, in the order in which it is looked at.
+//! This module checks whether an agent may stop.
+//!
+//! In order: its own tests pass, it has been asked once for evidence of each claim, its work is
+//! committed, and the gate has judged that commit. The first check that fails gives the ruling.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,17 +21,18 @@ use super::{Ruling, Session};
 use crate::source::{Found, Source};
 use crate::summary::Next;
 
-/// For GitHub to start a job after a push.
+/// How long GitHub may take to start a job after a push.
 const START_UP: Duration = Duration::from_secs(90);
 const LINES_SHOWN: usize = 60;
 
+/// The settings for one run of the Stop hook's checks.
 pub struct Checks<'a> {
     pub workspace: &'a Workspace,
     pub app: PathBuf,
     pub source: Source,
-    /// The builder's own suite, if not the contract's.
+    /// A shell command for the builder's own tests, which replaces the one in the contract.
     pub suite: Option<&'a str>,
-    /// What asks the gate to judge.
+    /// A shell command that asks the gate to judge the commit.
     pub gate: Option<&'a str>,
     pub deadline: Instant,
 }
@@ -108,7 +112,7 @@ impl Checks<'_> {
         })
     }
 
-    /// How a command of the user's ended, and the end of what it printed.
+    /// Runs a shell command, and returns how it ended and the last lines of its output.
     async fn shell(&self, script: &str) -> Result<(Ending, String), Failure> {
         let reports = tempfile::tempdir().map_err(Failure::cannot("make a folder for reports"))?;
         let mut shell = Command::new("/bin/sh");

@@ -1,4 +1,4 @@
-//! Adds the hook to an agent's settings, and keeps all else in them.
+//! This module adds the Stop hook to an agent's settings file, and keeps all else in that file.
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 pub const COMMAND: &str = "blindgate hook";
 
+/// A coding agent that the hook can be installed for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Agent {
     Claude,
@@ -16,7 +17,8 @@ pub enum Agent {
     Gemini,
 }
 
-/// `seconds` is how long the agent must wait for `command`. Returns the file.
+/// Adds or updates the hook, and returns the path of the settings file. `seconds` is how long the
+/// agent must wait for `command`.
 pub fn install(root: &Path, agent: Agent, command: &str, seconds: u64) -> Result<PathBuf, Failure> {
     let (file, event, timeout) = match agent {
         Agent::Claude => (".claude/settings.json", "Stop", seconds),

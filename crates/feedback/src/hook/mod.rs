@@ -1,4 +1,7 @@
-//! An agent's Stop hook. It runs on the builder's side, knows nothing hidden, and decides no merge.
+//! This module is the Stop hook, which a coding agent runs when it is about to stop.
+//!
+//! The agent's Stop event comes in as JSON, and a [`Ruling`] goes out that lets it stop or sends it
+//! back to work. The hook runs on the builder's side, knows nothing hidden, and decides no merge.
 
 mod checks;
 pub mod install;
@@ -17,7 +20,7 @@ pub use checks::Checks;
 
 const GIVING_UP: &str = "GIVING UP:";
 
-/// What Claude Code, Codex and Gemini CLI send, as far as it matters here.
+/// The fields that we need of the Stop event that Claude Code, Codex and Gemini CLI send.
 #[derive(Deserialize)]
 pub struct Event {
     session_id: String,
@@ -26,21 +29,24 @@ pub struct Event {
     last_assistant_message: Option<String>,
 }
 
+/// The hook's answer to an agent that wants to stop.
 pub enum Ruling {
+    /// The gate has passed the commit, so the agent may stop.
     Passed(String),
     /// The agent must go on, for this reason.
     Block(String),
-    /// It may stop without a pass, and the user is told why.
+    /// The agent may stop without a pass, and the user is told why.
     Release(String),
 }
 
-/// What is remembered from one stop to the next. The agents' own flag for that is not reliable.
+/// What the hook remembers from one Stop event of a session to the next. The agents' own flag for a
+/// repeated stop is not reliable.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Session {
-    /// Since the agent last stopped.
+    /// How many times in a row the agent has been sent back.
     blocks: usize,
-    /// Whether the last block was for a failure of ours.
+    /// Whether the last block was because the hook itself failed.
     broke: bool,
     asked_for_evidence: bool,
 }
@@ -61,7 +67,7 @@ impl Event {
 }
 
 impl Ruling {
-    /// One form serves all three agents.
+    /// The ruling as JSON for the agent. All three agents accept the same form.
     pub fn output(&self) -> Value {
         match self {
             Self::Passed(what) => json!({"systemMessage": format!("blindgate: {what}")}),
@@ -81,7 +87,8 @@ impl Ruling {
     }
 }
 
-/// Every run of blocks ends after `max_blocks`.
+/// Runs the checks and rules on a Stop event. After `max_blocks` blocks in a row, the agent may
+/// stop whatever the checks say.
 pub async fn rule(
     event: &Event,
     workspace: &Workspace,
@@ -107,7 +114,7 @@ pub async fn rule(
         Err(failure) if broke_before || session.blocks >= max_blocks => {
             Ruling::of_failure(&failure)
         }
-        // Once, or the agent would tell the user that all is well.
+        // Block once, or the agent would tell the user that all is well.
         Err(failure) => Ruling::Block(format!(
             "The hook itself failed, so your work has not passed. Tell the user so.\n{failure}"
         )),
@@ -116,7 +123,7 @@ pub async fn rule(
         Ruling::Block(_) => session.blocks += 1,
         _ => (session.blocks, session.broke) = (0, false),
     }
-    // A block that is not counted could come for ever.
+    // Fail if the count cannot be saved, or the agent could be blocked for ever.
     files::save_json(&path, &session).map_err(Failure::Broke)?;
     Ok(ruling)
 }
