@@ -1,8 +1,9 @@
-//! What can go wrong between us and GitHub.
+//! This module defines the crate's error type.
 
 use blindgate_base::failure::Failure;
 
-/// No variant holds a token or a key, nor the error of another crate that might.
+/// A failure to work with GitHub or the runner. No variant holds a token or a key, nor another
+/// crate's error, which might.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// A variable, an input or a credential that cannot work.

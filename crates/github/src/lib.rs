@@ -1,4 +1,5 @@
-//! GitHub's REST API, the runner of a job, and text that is safe to hand to either.
+//! This crate talks to GitHub's REST API and to the runner of an Actions job, and escapes untrusted
+//! text for both.
 //!
 //! Nothing here prints.
 

@@ -1,8 +1,10 @@
-//! Text from an app or a pull request, set in Markdown so that it stays text.
+//! This module escapes text from an app or a pull request, so that GitHub's Markdown shows it as
+//! plain text.
 
 use crate::text::{visible, whole_lines};
 
-/// GitHub's parser counts a fence only up to 255 backticks, so no fence outgrows every text.
+/// Longer runs of backticks are broken up. GitHub's parser counts a fence only up to 255 backticks,
+/// so a longer fence cannot always be used.
 const LONGEST_RUN: usize = 16;
 
 /// `text` on one line, for a sentence, a heading, a table cell or the inside of an HTML element.
@@ -31,7 +33,7 @@ fn is_plain(word: &str) -> bool {
     !ticket && !commit && (0..bytes.len()).all(|at| is_harmless(bytes, at))
 }
 
-/// As a list's bullet or number, a rule, or the line under a heading would.
+/// Whether `word` could be a list's bullet or number, a rule, or the line under a heading.
 fn could_start_a_block(word: &str) -> bool {
     let after_digits = word.trim_start_matches(|character: char| character.is_ascii_digit());
     word.starts_with(['-', '+', '=']) || matches!(after_digits, "." | ")")
@@ -46,7 +48,8 @@ fn is_harmless(word: &[u8], at: usize) -> bool {
     }
 }
 
-/// An element, for backticks protect nothing inside HTML and cannot hold a bar inside a table.
+/// Wraps `word` in a `<code>` element. Backticks protect nothing inside HTML, and cannot hold a `|`
+/// inside a table.
 fn code(word: &str) -> String {
     let mut code = "<code>".to_owned();
     for (at, character) in word.char_indices() {
@@ -79,9 +82,9 @@ pub fn block(text: &str) -> String {
     format!("\n\n{fence}text\n{body}\n{fence}\n")
 }
 
-/// `head`, as many of the first `parts` as fit, `dropped(n)` if `n` of them did not, and `tail`,
-/// with nothing between them and in at most `limit` bytes. If even no part is too many, lines go
-/// from the end.
+/// Joins `head`, as many of the first `parts` as fit, and `tail`, in at most `limit` bytes. If `n`
+/// parts are left out, `dropped(n)` comes before `tail`. If the text is too long even without any
+/// part, lines are cut from its end.
 pub fn fit(
     head: &str,
     parts: &[String],

@@ -1,11 +1,13 @@
-//! Set-ups in which the builder could read the secrets or forge the check.
+//! This module detects workflow set-ups in which the builder could read the secrets or forge the
+//! check.
 
 use std::path::Path;
 
 use crate::runner::Runner;
 use crate::text::one_line;
 
-/// These take their workflow from `GITHUB_REF`, which is then checked. Any other is refused.
+/// The events that take their workflow from `GITHUB_REF`, which is then checked. Any other event is
+/// refused.
 const SAFE_EVENTS: [&str; 7] = [
     "pull_request_target",
     "workflow_run",
@@ -16,9 +18,10 @@ const SAFE_EVENTS: [&str; 7] = [
     "push",
 ];
 
+/// A problem with how the workflow or the repository is set up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
-    /// Stable, for the docs to list.
+    /// A stable name, such as `no-app`, by which the docs list the problem.
     pub name: &'static str,
     /// Whether the gate must not run at all.
     pub refuse: bool,
@@ -36,8 +39,8 @@ impl Warning {
     }
 }
 
-/// What the job's own facts show. This catches mistakes: a builder who can already edit the
-/// workflow can also lie to it.
+/// Lists the problems that the job's variables and event show. This catches only mistakes: a
+/// builder who can already edit the workflow can also fake those.
 pub fn unsafe_setup(runner: &Runner, has_app: bool) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !SAFE_EVENTS.contains(&runner.event_name.as_str()) {

@@ -1,4 +1,4 @@
-//! Who we are to GitHub: a token, or an App that mints its own.
+//! This module authenticates to GitHub, with a given token or as an App that mints its own.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -17,13 +17,14 @@ use crate::Error;
 
 /// What a minted token may write. Every token may read the metadata, and so the rules.
 const PERMISSIONS: [&str; 2] = ["checks", "pull_requests"];
-/// A token with less time left is not worth starting a request with.
+/// A minted token that expires sooner than this is replaced before the next request.
 const MARGIN: SignedDuration = SignedDuration::from_secs(60);
 
+/// The secret with which the gate authenticates to GitHub. `Debug` does not show it.
 #[derive(Clone)]
 pub enum Credential {
     Token(String),
-    /// The App's number, and its key in PEM.
+    /// A GitHub App's ID, and its private key in PEM.
     App {
         id: String,
         private_key: String,
@@ -39,11 +40,12 @@ impl fmt::Debug for Credential {
     }
 }
 
+/// An access token, kept as the value of an `Authorization` header.
 #[derive(Clone)]
 pub(super) struct Token(HeaderValue);
 
 impl Token {
-    /// Neither length nor prefix is checked, for GitHub changes both.
+    /// Checks neither length nor prefix, since GitHub changes both.
     fn new(text: &str) -> Result<Self, Error> {
         let text = text.trim();
         let valid = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
@@ -64,6 +66,7 @@ impl Token {
     }
 }
 
+/// The source of a client's tokens, and the login that they act as, once it is known.
 pub(super) struct Auth {
     source: Source,
     login: OnceLock<String>,
@@ -108,7 +111,7 @@ impl Auth {
         }
     }
 
-    /// Whether another token can be had.
+    /// Drops an App's minted token. Returns whether a new one can be minted.
     pub fn forget_token(&self) -> bool {
         let Source::App(app) = &self.source else { return false };
         *app.minted() = None;
@@ -160,7 +163,7 @@ impl GitHub {
         let find = self.call(Method::GET, "installation", "metadata: read");
         let installation: Installation =
             exchange(&app.signer, &find, None, limit).await.map_err(explain)?.json()?;
-        // GitHub would refuse too, but without saying which one is missing.
+        // GitHub would refuse too, but without saying which permission is missing.
         let lacks = |name: &str| installation.permissions.get(name).is_none_or(|has| has == "read");
         if let Some(name) = PERMISSIONS.into_iter().find(|name| lacks(name)) {
             let problem =
@@ -179,14 +182,14 @@ impl GitHub {
         Ok((Token::new(&minted.token)?, minted.expires_at))
     }
 
-    /// Whether `login` is the author of what we write.
+    /// Whether `login` is the account that this client writes as.
     pub(super) async fn is_us(&self, login: &str) -> Attempt<bool> {
-        // An App learns its name as it mints.
+        // An App learns its own login when it mints a token.
         self.token().await?;
         if let Some(ours) = self.auth.login.get() {
             return Ok(ours.eq_ignore_ascii_case(login));
         }
-        // `GET /user` is closed to a job's token and an installation's, but this answers any kind.
+        // `GET /user` refuses a job's token and an installation's, but GraphQL accepts any kind.
         let call = self.transport.call(Method::POST, "/graphql", "metadata: read");
         let reply = self.send(&call.body(json!({ "query": "{ viewer { login } }" }))).await?;
         let answer: Value = reply.json()?;

@@ -1,4 +1,5 @@
-//! The check on a commit: a check run, or a status if the token may not make one.
+//! This module sets the gate's check on a commit: a check run, or a commit status if the token may
+//! not create check runs.
 
 use std::mem;
 
@@ -11,15 +12,17 @@ use super::{GitHub, User, commit_id};
 use crate::text::{one_line, whole_lines};
 use crate::{Error, nonce};
 
-/// Starts the external id of our runs. A job's own run may share both their name and their App.
+/// The prefix of our check runs' external ids. It tells them from a job's own check run, which may
+/// have the same name and the same App.
 const STAMP: &str = "blindgate:";
 const CHECKS: &str = "checks: write";
 const STATUSES: &str = "checks: write` or `statuses: write";
 const TITLE_CHARACTERS: usize = 200;
-/// Of a run's summary, and of its text.
+/// The most bytes in a check run's summary, and in its text.
 pub const TEXT_BYTES: usize = 65_000;
 const DESCRIPTION_CHARACTERS: usize = 140;
 
+/// The state of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Pending,
@@ -27,6 +30,7 @@ pub enum State {
     Failure,
 }
 
+/// What the gate's check on a commit shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     pub state: State,
@@ -34,7 +38,7 @@ pub struct Check {
     pub title: String,
     /// Markdown. Lines beyond 65,000 bytes are lost.
     pub summary: String,
-    /// The same, for what `check_text` reads back.
+    /// Markdown with the same limit, which [`GitHub::check_text`] reads back.
     pub text: String,
     pub details_url: Option<String>,
 }
@@ -85,11 +89,11 @@ impl GitHub {
         }
     }
 
-    /// The text of the gate's latest run of that name. None if the commit has no such run.
+    /// The text of the gate's latest check run of that name. `None` if the commit has no such run.
     pub async fn check_text(&self, sha: &str, name: &str) -> Result<Option<String>, Error> {
         let sha = commit_id(sha)?;
         let runs = match self.retry_policy.run(|| self.runs(sha, name, "checks: read")).await {
-            // It has not been pushed.
+            // The commit has not been pushed.
             Err(Error::Refused { status: 422, .. }) => Vec::new(),
             runs => runs?,
         };
@@ -120,7 +124,7 @@ impl GitHub {
             } else if is_latest {
                 reusable = Some(update);
             } else if open {
-                // Another run has buried it, and it would be shown as running for ever.
+                // A later run has superseded this one, which would be shown as running for ever.
                 let cancelled = json!({ "status": "completed", "conclusion": "cancelled" });
                 self.send(&update.body(cancelled)).await?;
             }
@@ -192,7 +196,8 @@ impl Check {
         })
     }
 
-    /// Never `neutral` or `skipped`, which a required check takes for a pass.
+    /// GitHub's word for the state. It is never `neutral` or `skipped`, which a required check
+    /// takes for a pass.
     fn word(&self) -> &'static str {
         match self.state {
             State::Pending => "pending",

@@ -1,4 +1,4 @@
-//! Our one comment on a pull request.
+//! This module keeps the gate's one comment on a pull request up to date.
 
 use http::Method;
 use serde::Deserialize;
@@ -27,7 +27,7 @@ impl GitHub {
     /// Makes `body` the text of our comment, after a marker that is added here. Lines beyond
     /// [`COMMENT_LIMIT`] are lost: use [`fit`](crate::markdown::fit) to choose what goes.
     ///
-    /// Where there is none yet, one is written only with `if_absent`.
+    /// If we have no comment there yet, one is created only if `if_absent` is true.
     pub async fn keep_comment(
         &self,
         number: u64,
@@ -59,7 +59,8 @@ impl GitHub {
         self.send(&create.body(json!({ "body": body }))).await.map(drop)
     }
 
-    /// Anyone can copy the marker, and our token could overwrite their comment.
+    /// Finds our comment by its marker and its author. The marker is not enough: anyone can copy
+    /// it, and our token could overwrite their comment.
     async fn find_comment(&self, path: &str) -> Attempt<Option<Comment>> {
         let marked = |each: &Comment| each.body.as_ref().is_some_and(|it| it.starts_with(MARKER));
         for comment in self.list(&self.call(Method::GET, path, PERMISSION), "", marked).await? {

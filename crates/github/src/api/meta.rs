@@ -1,4 +1,4 @@
-//! What GitHub says of itself.
+//! This module reads GitHub's `/meta` endpoint.
 
 use http::Method;
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use super::GitHub;
 use crate::Error;
 
 impl GitHub {
-    /// The host keys of its SSH server, each as `TYPE BASE64`.
+    /// The host keys of GitHub's SSH server, each as `TYPE BASE64`.
     pub async fn ssh_keys(&self) -> Result<Vec<String>, Error> {
         #[derive(Deserialize)]
         struct Meta {

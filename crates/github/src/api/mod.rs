@@ -1,7 +1,7 @@
-//! The few calls of the REST API that a gate needs.
+//! This module makes the few calls of GitHub's REST API that a gate needs.
 //!
-//! GitHub has no idempotency key, and may answer 502 after it has stored a write. So what is tried
-//! again is never one request but a whole operation, which looks before it writes.
+//! GitHub has no idempotency key, and may answer 502 after it has stored a write. So a retry never
+//! repeats a single request. It repeats a whole operation, which reads before it writes.
 
 mod auth;
 mod checks;
@@ -27,18 +27,20 @@ pub use checks::{Check, State, TEXT_BYTES};
 pub use comments::COMMENT_LIMIT;
 pub use retry::RetryPolicy;
 
-/// Of 100 entries each. Reading more would use up the hour's requests.
+/// The most pages of a list that are read, at 100 entries each. More would use up the hourly rate
+/// limit.
 const MAX_PAGES: u32 = 100;
 
-/// One repository, as one credential sees it.
+/// A client for one repository, with one credential.
 pub struct GitHub {
     repository: String,
     transport: Transport,
     auth: Auth,
-    /// May be shortened at any time, as when the job is cancelled.
+    /// The caller may shorten this at any time, such as when the job is cancelled.
     pub retry_policy: RetryPolicy,
 }
 
+/// A pull request, as it was when [`GitHub::pull`] read it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pull {
     pub number: u64,
@@ -138,7 +140,8 @@ impl GitHub {
         reply
     }
 
-    /// What `keep` accepts from every page of a list, which is at `pointer` in each answer.
+    /// Reads every page of a list, and returns the entries that `keep` accepts. `pointer` is the
+    /// JSON pointer to the list in each answer.
     async fn list<T: DeserializeOwned>(
         &self,
         call: &Call,
@@ -146,7 +149,7 @@ impl GitHub {
         keep: impl Fn(&T) -> bool,
     ) -> Attempt<Vec<T>> {
         let mut kept = Vec::new();
-        // Counting, rather than following `Link`, keeps the token from any address but ours.
+        // Count pages instead of following `Link`, so the token is never sent to another address.
         for page in 1..=MAX_PAGES {
             let paged = call.clone().query("per_page", "100").query("page", &page.to_string());
             let reply = self.send(&paged).await?;

@@ -1,4 +1,5 @@
-//! When to try again, and when to give up.
+//! This module retries an operation on GitHub, with exponential backoff and respect for rate
+//! limits.
 
 use std::time::Duration;
 
@@ -6,18 +7,19 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::Error;
 
+/// The time limits and waits for retrying an operation.
 #[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
-    /// For one request, with its answer.
+    /// The time limit for one request, including its answer.
     pub request: Duration,
-    /// For one operation, with all its attempts and waits.
+    /// The time limit for one operation, including all its attempts and waits.
     pub deadline: Duration,
     pub attempts: u32,
     /// The wait after a first failure. It doubles each time.
     pub backoff: Duration,
-    /// The same, after a rate limit that does not say how long it lasts.
+    /// Like `backoff`, for a rate limit that does not say how long it lasts.
     pub limit_backoff: Duration,
-    /// A longer wait is an error.
+    /// An operation that would have to wait longer than this fails at once.
     pub longest_wait: Duration,
 }
 
@@ -34,13 +36,16 @@ impl Default for RetryPolicy {
     }
 }
 
+/// The result of one attempt at an operation.
 pub(super) type Attempt<T> = Result<T, Failure>;
 
+/// The error of one attempt, and whether to try again.
 pub(super) struct Failure {
     pub error: Error,
     pub retry: Retry,
 }
 
+/// When a failed attempt may be repeated.
 pub(super) enum Retry {
     Never,
     Soon,

@@ -1,4 +1,4 @@
-//! Whether the rules of a branch make our check guard it.
+//! This module warns if a branch's rulesets would let a change merge without the gate's check.
 
 use http::Method;
 use serde_json::Value;
@@ -9,7 +9,8 @@ use crate::Warning;
 use crate::text::one_line;
 
 impl GitHub {
-    /// Sees active rulesets only: neither classic branch protection nor who may bypass a rule.
+    /// Warns if the check is not required, not pinned to our App, or not strict. Only active
+    /// rulesets are seen: neither classic branch protection nor who may bypass a rule.
     pub async fn setup_warnings(&self, branch: &str, check_name: &str) -> Vec<Warning> {
         let path = format!("rules/branches/{}", encoded(branch));
         let call = self.call(Method::GET, &path, "metadata: read");

@@ -1,4 +1,4 @@
-//! One request, and what its answer means.
+//! This module sends one request to GitHub, and turns its answer into a reply or an error.
 //!
 //! Octocrab signs and sends. Its own models are not used: one comment by a deleted account would
 //! fail a whole page of them.
@@ -23,10 +23,11 @@ use crate::Error;
 use crate::runner::inert;
 use crate::text::one_line;
 
-/// Above a page of the longest comments, with each character escaped.
+/// This is more than a page of the longest comments takes, with each character escaped.
 const MAX_ANSWER_BYTES: usize = 96 << 20;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
+/// The HTTP client and the base address of one GitHub API.
 pub struct Transport {
     origin: String,
     /// Empty, or `/api/v3` on an Enterprise Server.
@@ -35,16 +36,18 @@ pub struct Transport {
     crab: Octocrab,
 }
 
+/// A request to the API, which can be sent any number of times.
 #[derive(Clone)]
 pub struct Call {
     method: Method,
     path: String,
     query: String,
     body: Option<Value>,
-    /// What to ask the user for, if the call is forbidden.
+    /// The permission to name in the error if GitHub forbids the call.
     permission: &'static str,
 }
 
+/// A successful answer of the API.
 pub struct Reply {
     request: String,
     body: Vec<u8>,
@@ -132,7 +135,7 @@ pub async fn exchange(
 fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String) -> Failure {
     let number = |name| headers.get(name).map(HeaderValue::to_str)?.ok()?.parse::<u64>().ok();
     let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    // One second more, for both clocks are read in whole seconds.
+    // Add a second, since both times are in whole seconds.
     let until = |reset: u64| reset.saturating_add(1).saturating_sub(now(headers));
     let asked = number("retry-after").or(reset.map(until)).map(Duration::from_secs);
     let lower = message.to_lowercase();
@@ -153,14 +156,14 @@ fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String
     }
 }
 
-/// By GitHub's clock if it tells, for the runner's may be off.
+/// The Unix time by GitHub's `Date` header if there is one, since the runner's clock may be off.
 fn now(headers: &HeaderMap) -> u64 {
     let parser = jiff::fmt::rfc2822::DateTimeParser::new();
     let date = headers.get("date").and_then(|date| parser.parse_timestamp(date.as_bytes()).ok());
     date.unwrap_or_else(Timestamp::now).as_second().unsigned_abs()
 }
 
-/// GitHub's own words about a failure, fit for the log.
+/// Extracts GitHub's error message, without the token or any runner command, so it can be logged.
 fn message(body: &[u8], token: Option<&Token>) -> String {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let details = body["errors"].as_array().into_iter().flatten();
@@ -174,7 +177,8 @@ fn unavailable(what: impl fmt::Display, cause: impl fmt::Display) -> Failure {
     Failure { error: Error::Unavailable(format!("{what}: {cause}")), retry: Retry::Soon }
 }
 
-/// The outer errors say only that a request failed, and some of them add a backtrace.
+/// The innermost error's message. The outer errors say only that a request failed, and some of them
+/// add a backtrace.
 fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;
@@ -190,7 +194,7 @@ fn bad_key() -> Error {
     Error::Setup("the App's key is not an RSA private key; give the whole `.pem` file".to_owned())
 }
 
-/// `text` as one segment of a path, or one value of a query.
+/// Percent-encodes `text` as one segment of a path, or one value of a query.
 pub fn encoded(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
@@ -214,7 +218,8 @@ impl fmt::Display for Call {
 }
 
 impl Reply {
-    /// The parser's error is dropped, for it quotes the answer, which may hold a token.
+    /// Parses the body. The parser's error is dropped, since it quotes the answer, which may hold a
+    /// token.
     pub fn json<T: DeserializeOwned>(&self) -> Attempt<T> {
         serde_json::from_slice(&self.body).map_err(|_| self.unreadable())
     }

@@ -1,10 +1,12 @@
-//! The runner reads every line of the log for commands: here are ours, and a guard against others.
+//! This module writes workflow commands, and escapes other text so that it holds none. The runner
+//! reads every line of the log for commands.
 
 use crate::text::{shorten, visible};
 
-/// The runner cuts an annotation here.
+/// The length at which the runner cuts an annotation.
 const ANNOTATION_LIMIT: usize = 4096;
 
+/// The severity of an annotation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     Warning,
@@ -24,7 +26,7 @@ pub(super) fn command(name: &str, data: &str) -> String {
     format!("::{name}::{}", data.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"))
 }
 
-/// `text` with its lines, but with nothing that the runner or a terminal would obey.
+/// Escapes all in `text` that the runner or a terminal would obey, and keeps its line breaks.
 pub fn inert(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
     let lines = text.split('\n').map(|line| {

@@ -1,4 +1,7 @@
-//! What the runner tells a step, and the files through which the step answers.
+//! This module is a step's interface to the GitHub Actions runner.
+//!
+//! The step's variables, its inputs and the event's payload come in. Outputs and the step's summary
+//! go out, through the files that the runner names.
 
 mod commands;
 
@@ -14,26 +17,29 @@ use crate::text::whole_lines;
 
 pub use commands::{Level, annotation, inert};
 
-/// In bytes, for the whole step. The runner drops all of a summary that is larger.
+/// The most bytes in a step's summary. The runner drops a larger summary altogether.
 pub const SUMMARY_LIMIT: usize = 1 << 20;
 
+/// What the runner tells a step about its job and about the event that started it.
 #[derive(Clone, Debug)]
 pub struct Runner {
-    /// Like `server_url`, without a slash at the end.
+    /// The API's address. Like `server_url`, it has no slash at the end.
     pub api_url: String,
     pub server_url: String,
     /// `owner/name`.
     pub repository: String,
-    /// Where the workflow comes from, as `refs/heads/main`. With `sha`, it is not the pull request.
+    /// The reference that the workflow comes from, such as `refs/heads/main`. Neither this nor
+    /// `sha` is the pull request's head.
     pub git_ref: String,
     pub sha: String,
     pub run_url: String,
 
     pub event_name: String,
-    /// Only if the event says exactly `public`.
+    /// True only if the event gives the repository's visibility as exactly `public`.
     pub public: bool,
     pub default_branch: Option<String>,
-    /// `workflow_run` names no pull request from a fork, and several count as none.
+    /// The event's pull request. A `workflow_run` event has none if the pull request is from a
+    /// fork, or if several could be meant.
     pub pull_number: Option<u64>,
     /// The head when the event happened. It may have moved since.
     pub head_sha: Option<String>,
@@ -42,7 +48,7 @@ pub struct Runner {
     variables: Variables,
 }
 
-/// The inputs are among them, and so the secrets.
+/// The step's environment. It includes the inputs, and so the secrets, which `Debug` leaves out.
 #[derive(Clone)]
 struct Variables(HashMap<String, String>);
 
@@ -129,7 +135,7 @@ impl Runner {
         {
             return Err(Error::Setup(format!("{name:?} cannot be the name of an output")));
         }
-        // No value can have been written to hold 128 bits that are drawn only now.
+        // The delimiter is 128 fresh random bits, so no value can have been written to contain it.
         let end = super::nonce()?;
         self.append("GITHUB_OUTPUT", &format!("{name}<<{end}\n{value}\n{end}\n"))
     }
@@ -142,8 +148,8 @@ impl Runner {
         self.append("GITHUB_STEP_SUMMARY", &whole_lines(&lines, SUMMARY_LIMIT.saturating_sub(used)))
     }
 
-    /// The line that hides `secret` in the rest of the log and in the summary, but nowhere else.
-    /// There is none outside Actions, where it would only show the secret.
+    /// The workflow command that hides `secret` in the rest of the log and in the summary, but
+    /// nowhere else. `None` outside Actions, where printing it would only show the secret.
     #[must_use]
     pub fn mask(&self, secret: &str) -> Option<String> {
         (self.variable("GITHUB_ACTIONS") == Some("true") && !secret.trim().is_empty())
@@ -165,7 +171,8 @@ fn read_event(path: &str) -> Result<Value, Error> {
         .map_err(|error| Error::Setup(format!("GITHUB_EVENT_PATH is not JSON: {error}")))
 }
 
-/// A run lists every pull request that its branch is the head of, even those in other repositories.
+/// The pull request that a `workflow_run` event is about. The event lists every pull request with
+/// that head branch, even those in other repositories.
 fn pull_of_run(event: &Value) -> Option<u64> {
     let repository = &event["repository"];
     let mut pulls: Vec<_> = event["workflow_run"]["pull_requests"].as_array()?.iter().collect();

@@ -1,3 +1,5 @@
+//! These tests cover tokens, GitHub Apps and the API's address, against the fake GitHub.
+
 use serde_json::json;
 
 use super::{ACTIONS, Fake, REPOSITORY, all};

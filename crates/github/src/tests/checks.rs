@@ -1,3 +1,5 @@
+//! These tests cover check runs and the fallback to commit statuses, against the fake GitHub.
+
 use serde_json::json;
 
 use super::{ACTIONS, Fake, all, check};
@@ -87,7 +89,7 @@ async fn a_long_title_and_summary_are_cut_to_size() {
     assert!(summary[0].as_str().unwrap().ends_with("🎉\n\n(The rest did not fit.)\n"));
 }
 
-/// ouzi-dev/commit-status-updater#526
+/// GitHub refuses a status whose description has an emoji.
 #[tokio::test]
 async fn a_token_that_may_not_make_runs_sets_a_status_without_emoji() {
     let fake = Fake::start().await;

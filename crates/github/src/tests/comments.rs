@@ -1,3 +1,5 @@
+//! These tests cover finding and updating the gate's comment, against the fake GitHub.
+
 use serde_json::json;
 
 use super::{ACTIONS, Fake, all};
@@ -8,7 +10,7 @@ fn marked(body: &str) -> String {
     format!("<!-- blindgate -->\n\n{body}")
 }
 
-/// anthropics/claude-code-action#1781
+/// A comment by a deleted account has no user, which must not fail the page that it is on.
 #[tokio::test]
 async fn our_comment_is_found_on_a_later_page_among_deleted_accounts() {
     let fake = Fake::start().await;
@@ -21,7 +23,7 @@ async fn our_comment_is_found_on_a_later_page_among_deleted_accounts() {
     assert_eq!(fake.column("comments", "body").await[232], marked("new"));
 }
 
-/// modelcontextprotocol/python-sdk#3028
+/// Anyone can put the marker in a comment, so its author must be checked too.
 #[tokio::test]
 async fn a_comment_that_quotes_or_copies_the_marker_is_left_alone() {
     let fake = Fake::start().await;
@@ -91,7 +93,7 @@ async fn a_comment_that_is_deleted_as_we_edit_it_is_made_again() {
     assert_eq!(fake.column("comments", "body").await, [marked("new")]);
 }
 
-/// telia-oss/github-pr-resource#259
+/// GitHub refuses a comment of more than 65,536 characters.
 #[tokio::test]
 async fn too_many_cards_lose_whole_ones_and_any_other_excess_loses_lines() {
     let fake = Fake::start().await;

@@ -1,4 +1,4 @@
-//! The fake's git server, on which the Action's own tests rely.
+//! These tests cover the fake GitHub's git server, on which the Action's own tests rely.
 
 use std::fs;
 

@@ -1,3 +1,5 @@
+//! These tests check that untrusted text stays plain text in Markdown, and fits its limit.
+
 use proptest::prelude::*;
 
 use super::{hostile, seeded};

@@ -1,4 +1,5 @@
-//! The API against `tests/fakes/github.py`, and the rest against files and hostile text.
+//! This module holds the crate's tests and their shared helpers. The API is tested against
+//! `tests/fakes/github.py`, and the rest against files and hostile text.
 
 mod auth;
 mod checks;
@@ -109,7 +110,7 @@ impl Fake {
         self.connect(Credential::Token(self.token(login, permissions).await))
     }
 
-    /// With the token of a job.
+    /// A client with the token of an Actions job.
     async fn job(&self) -> GitHub {
         self.client(ACTIONS, all()).await
     }
@@ -158,7 +159,7 @@ fn check(state: State) -> Check {
     }
 }
 
-/// What git wrote: to stdout if it succeeded, and else to stderr.
+/// Runs git, and returns its stdout if it succeeded, or else its stderr.
 fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     let output = Command::new("git")
         .env_clear()

@@ -1,3 +1,5 @@
+//! These tests read pull requests from the fake GitHub.
+
 use serde_json::json;
 
 use super::{Fake, REPOSITORY};

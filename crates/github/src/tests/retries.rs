@@ -1,3 +1,5 @@
+//! These tests cover retries, time limits and rate limits, against the fake GitHub.
+
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -6,7 +8,7 @@ use super::{ACTIONS, Fake};
 use crate::Error;
 use crate::api::GitHub;
 
-/// How long a read took to get past `fault`, and its requests.
+/// Reads a pull request through `fault`, and returns the time that it took and the requests made.
 async fn survive(fake: &Fake, github: &GitHub, fault: Value) -> (Duration, Vec<String>) {
     fake.set("clear", json!({})).await;
     fake.set("faults", fault).await;

@@ -1,3 +1,5 @@
+//! These tests cover the runner's variables, event, outputs, summary and workflow commands.
+
 use std::fs;
 
 use proptest::prelude::*;
@@ -81,7 +83,7 @@ fn a_missing_or_malformed_variable_is_named() {
     }
 }
 
-/// terraform-docs/gh-actions#72
+/// The runner keeps the hyphens in an input's variable, and a shell may drop such a variable.
 #[test]
 fn an_input_is_read_by_the_runner_s_name_or_the_shell_s() {
     let runner = with(&[

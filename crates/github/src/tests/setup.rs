@@ -1,3 +1,5 @@
+//! These tests cover the warnings about an unsafe workflow and about a branch's rules.
+
 use serde_json::{Value, json};
 
 use super::runner::job;
