@@ -1,4 +1,4 @@
-//! SHA-256 digests, which name frozen files and the objects of a ledger.
+//! This module defines SHA-256 digests, which name frozen files and the objects of a ledger.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! Lists, copies and writes files.
+//! This module lists, copies and atomically writes files.
 
 use std::fmt;
 use std::io::Write;
@@ -11,8 +11,8 @@ pub fn unreadable(path: &Path, error: impl fmt::Display) -> BadInput {
     BadInput::file(path, format!("cannot be read: {error}"), "make it readable, or remove it")
 }
 
-/// The files and links under `folder`, relative to it and in order. With `ignoring`, what the
-/// `.gitignore` files inside it name is left out, as build output is no part of an app.
+/// The files and links under `folder`, relative to it and sorted. With `ignoring`, what its
+/// `.gitignore` files name is left out, since build output is not part of an app.
 pub fn files(folder: &Path, ignoring: bool) -> Result<Vec<PathBuf>, BadInput> {
     let mut walk = ignore::WalkBuilder::new(folder);
     walk.standard_filters(false).git_ignore(ignoring).require_git(false);
@@ -42,7 +42,7 @@ pub fn copy(from: &Path, to: &Path, ignoring: bool) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Writes a whole file or none, so that a full disk or a kill leaves nothing half true.
+/// Writes a file atomically, so that a full disk or a kill never leaves half of it.
 pub fn save(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
     let write = || {
         let folder = path.parent().unwrap_or(Path::new("."));

@@ -1,5 +1,5 @@
-//! What every other crate of blindgate needs: the text of files with errors that point into it,
-//! digests, files, randomness, and the ways in which a command can fail.
+//! This crate holds what the other crates of blindgate share: the text of files with errors that
+//! point into it, digests, files, randomness, and the ways in which a command can fail.
 
 pub mod digest;
 pub mod failure;

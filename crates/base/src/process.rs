@@ -1,4 +1,4 @@
-//! How a command that blindgate ran has ended, and what it left.
+//! This module describes the result of a command or a test suite that blindgate ran.
 
 use std::fmt;
 use std::os::unix::process::ExitStatusExt;
@@ -38,7 +38,7 @@ impl fmt::Display for Ending {
 /// What one run of a test suite left behind.
 pub struct SuiteRun {
     pub ending: Ending,
-    /// Every report, one after another.
+    /// The content of every XML report that the suite wrote, one after another.
     pub reports: String,
     /// The end of what the command printed.
     pub output: String,

@@ -1,4 +1,7 @@
-//! Signing as a GitHub Actions workflow, and the choice of the Sigstore instance that learns of it.
+//! This module signs keyless, with the identity of a GitHub Actions workflow.
+//!
+//! It also chooses the Sigstore instance, so that a private repository's name never reaches a
+//! public log.
 
 use reqwest::Url;
 use sigstore_sign::oidc::IdentityToken;
@@ -14,15 +17,17 @@ const TOKEN_VARIABLE: &str = "ACTIONS_ID_TOKEN_REQUEST_TOKEN";
 /// The public good instance and its staging twin, whose logs anyone can read for ever.
 const PUBLIC_DOMAINS: [&str; 2] = ["sigstore.dev", "sigstage.dev"];
 
+/// The addresses of one Sigstore instance: its Fulcio, its timestamp authority and any Rekor log.
 #[derive(Clone, Debug)]
 pub struct Services(pub(super) SigningServices);
 
-/// Where an Actions job asks for its identity.
+/// The endpoint at which an Actions job gets its OIDC token, and the credential for it.
 pub(super) struct TokenSource {
     pub url: String,
     pub bearer: String,
 }
 
+/// Whether this process runs in an Actions job that may request an OIDC token.
 pub fn can_sign_keyless() -> bool {
     TokenSource::from_environment().is_ok()
 }

@@ -1,7 +1,7 @@
-//! Sigstore bundles and RFC 3161 timestamps: making them, and checking them offline.
+//! This crate makes Sigstore bundles and RFC 3161 timestamps, and checks them offline.
 //!
-//! This module knows who signed which bytes, and nothing of what they say. An error is one
-//! sentence with a cause and a remedy, and never holds key material or a token.
+//! It knows who signed which bytes, and nothing of what they say. An error is one sentence with a
+//! cause and a remedy, and never holds key material or a token.
 
 mod key;
 mod keyless;
@@ -25,6 +25,7 @@ pub use timestamp::{TIMESTAMP_URL, timestamp};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
+/// A way to sign: with a private key, or keyless as a GitHub Actions workflow.
 #[derive(Debug)]
 pub enum Signer {
     Key(Key),

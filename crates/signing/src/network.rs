@@ -1,4 +1,4 @@
-//! Why a request to Sigstore failed, and when it is repeated.
+//! This module classifies failed requests to Sigstore, and retries those that may be transient.
 
 use std::error::Error;
 use std::time::Duration;
@@ -16,6 +16,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
+    /// A failure that a retry would not cure.
     pub fn lasting(cause: impl ToString) -> Self {
         Self { cause: cause.to_string(), passing: false }
     }
@@ -24,7 +25,8 @@ impl Failure {
         Self { cause: cause.to_string(), passing: matches!(status, 408 | 429 | 500..) }
     }
 
-    /// Only the innermost error says what happened, and it holds no URL with a secret query.
+    /// Keeps only the innermost error, which says what happened and holds no URL with a secret
+    /// query.
     fn transport(service: &str, mut cause: &dyn Error) -> Self {
         while let Some(source) = cause.source() {
             cause = source;
@@ -32,7 +34,7 @@ impl Failure {
         Self { cause: format!("no answer from {service}: {cause}"), passing: true }
     }
 
-    /// `otherwise` is the remedy for a refusal.
+    /// The advice for this failure: to try again if it is transient, and else `otherwise`.
     pub fn remedy<'a>(&self, otherwise: &'a str) -> &'a str {
         if self.passing { "check the network and try again" } else { otherwise }
     }

@@ -1,4 +1,7 @@
-//! Checking a bundle, offline.
+//! This module verifies a Sigstore bundle, offline.
+//!
+//! The bundle, the expected signer and the trusted roots come in. The signed statement and the
+//! signer's name come out.
 
 use sigstore_verify::crypto::verify_signature;
 use sigstore_verify::trust_root::TrustedRoot;
@@ -12,7 +15,7 @@ use sigstore_verify::{
 use crate::spelling::{self, altered};
 use crate::{PAYLOAD_TYPE, Roots, excerpt, key, wrapping};
 
-/// Who must have signed.
+/// The signer that a bundle must have: a public key, or a workflow's identity.
 #[derive(Clone, Debug)]
 pub enum Signatory {
     Key {
@@ -27,6 +30,7 @@ pub enum Signatory {
     },
 }
 
+/// The content of a bundle whose signature has been verified.
 #[derive(Clone, Debug)]
 pub struct Opened {
     pub statement: Vec<u8>,
@@ -34,7 +38,8 @@ pub struct Opened {
     pub signer: String,
 }
 
-/// For showing only. Anyone may have written it.
+/// Extracts a bundle's statement without verifying it. Use it only for display: anyone may have
+/// written it.
 pub fn unchecked_statement(bundle: &str) -> Result<Vec<u8>, String> {
     match spelling::parse(bundle)?.content {
         SignatureContent::DsseEnvelope(envelope) => Ok(envelope.payload.as_bytes().to_vec()),
@@ -96,8 +101,8 @@ fn check_key(
         }
     }
 
-    // A key needs no witness, and `sigstore-verify` refuses a bundle that has none. But a witness
-    // that is there must be true.
+    // A signature by key needs no log entry or timestamp, and `sigstore-verify` refuses a bundle
+    // that has neither. But if the bundle has one, it must verify.
     if is_logged(bundle) || !material.timestamp_verification_data.rfc3161_timestamps.is_empty() {
         let subject = first_subject(envelope)?;
         let policy = PublicKeyVerificationPolicy::new(public);
@@ -123,7 +128,7 @@ fn check_identity(
         if root.ctlogs.is_empty() {
             policy = policy.skip_sct();
         }
-        // A root with a log demands an entry. Under one without, an entry cannot be true.
+        // A root with a log demands an entry. Under a root without one, any entry must fail.
         if root.tlogs.is_empty() && !is_logged(bundle) {
             policy = policy.skip_tlog_unsafe();
         }
@@ -156,7 +161,7 @@ fn under_any_root(
             Err(error) => refusals.push((root, error)),
         }
     }
-    // The useful refusal is that of the instance which the bundle came from.
+    // Report the refusal of the instance that the bundle most likely came from.
     let closest = refusals.into_iter().min_by_key(|(root, error)| {
         let other_signer =
             matches!(error, Error::IdentityMismatch { .. } | Error::IssuerMismatch { .. });
@@ -184,7 +189,8 @@ fn is_logged(bundle: &Bundle) -> bool {
     !bundle.verification_material.tlog_entries.is_empty()
 }
 
-/// `sigstore-verify` insists on an artifact, so it is given the statement's own.
+/// The statement's first SHA-256 subject. `sigstore-verify` insists on an artifact, so it gets
+/// this.
 fn first_subject(envelope: &DsseEnvelope) -> Result<Sha256Hash, String> {
     serde_json::from_slice::<Statement>(envelope.payload.as_bytes())
         .ok()

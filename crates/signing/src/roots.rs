@@ -1,4 +1,4 @@
-//! Whom a verifier trusts.
+//! This module reads the Sigstore trusted roots against which bundles and timestamps are verified.
 
 use std::fmt;
 
@@ -9,8 +9,8 @@ use crate::excerpt;
 
 const MEDIA_TYPE_PREFIX: &str = "application/vnd.dev.sigstore.trustedroot";
 
-/// One or more Sigstore instances. They are never merged, so that what one of them demands
-/// cannot be met, or waived, by another.
+/// The trusted roots of one or more Sigstore instances. They are never merged, so that what one of
+/// them demands cannot be met, or waived, by another.
 #[derive(Clone, Debug)]
 pub struct Roots(pub(super) Vec<TrustedRoot>);
 

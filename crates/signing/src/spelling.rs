@@ -1,14 +1,15 @@
-//! Reading bundles, strictly.
+//! This module parses Sigstore bundles strictly.
 //!
 //! A signature covers the payload and not the JSON around it, and Sigstore's parser skips what it
-//! does not know. So a bundle is written out again after parsing, and must have said nothing else.
+//! does not know. So a bundle is serialized again after parsing, and refused if the original held
+//! anything more.
 
 use serde_json::Value;
 use sigstore_verify::types::{Bundle, MediaType};
 
 use crate::excerpt;
 
-/// The bundles of a file that holds one, or several in a row.
+/// Splits a file that holds one bundle, or several in a row, into its bundles.
 pub fn split(text: &str) -> Result<Vec<String>, String> {
     let mut bundles = Vec::new();
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();

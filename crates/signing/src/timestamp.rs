@@ -1,4 +1,5 @@
-//! RFC 3161 timestamps: a third party's word that some bytes existed at some time.
+//! This module gets and verifies RFC 3161 timestamps. A timestamp is a third party's word that some
+//! bytes existed at some time.
 
 use reqwest::Url;
 use sigstore_sign::tsa::{Error, TimestampClient, verify_timestamp_for_authority};
@@ -9,7 +10,8 @@ use crate::{Roots, excerpt, network, wrapping};
 /// The public good authority, whose chain is in the embedded roots.
 pub const TIMESTAMP_URL: &str = "https://timestamp.sigstore.dev/api/v1/timestamp";
 
-/// A whole, verified `TimeStampResp`. The authority is sent only the SHA-256 of `bytes`.
+/// Gets a timestamp for `bytes`, verifies it, and returns the whole `TimeStampResp`. The authority
+/// is sent only the SHA-256 of `bytes`.
 pub async fn timestamp(bytes: &[u8], url: &str, roots: &Roots) -> Result<Vec<u8>, String> {
     let address = (Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https")))
         .ok_or("the timestamp authority's address is not an HTTP URL; correct it")?;
@@ -32,7 +34,7 @@ pub async fn timestamp(bytes: &[u8], url: &str, roots: &Roots) -> Result<Vec<u8>
     Ok(response.into_bytes())
 }
 
-/// When an authority of `roots` saw `bytes`, by its `response`.
+/// Verifies that `response` is a trusted authority's timestamp for `bytes`, and returns its time.
 pub fn timestamp_time(
     bytes: &[u8],
     response: &[u8],

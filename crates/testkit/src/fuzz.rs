@@ -1,4 +1,4 @@
-//! For the tests of our parsers: damaged forms of a good input, none of which may cause a panic.
+//! This module fuzzes a parser with damaged forms of a good input, none of which may cause a panic.
 
 use blindgate_base::random::{Dice, Seed};
 
@@ -29,7 +29,7 @@ const SPLINTERS: [&str; 24] = [
     "null",
 ];
 
-/// `BLINDGATE_FUZZ_CASES` asks for more of them.
+/// Damaged forms of `good`: 300 of them, or as many as `BLINDGATE_FUZZ_CASES` says.
 fn damaged(good: &str) -> impl Iterator<Item = String> {
     let cases = std::env::var("BLINDGATE_FUZZ_CASES").map_or(300, |it| it.parse().unwrap());
     let mut dice = Dice::new(&Seed(format!("{:032x}", 0)).derive("bank"));
@@ -52,7 +52,8 @@ fn damaged(good: &str) -> impl Iterator<Item = String> {
     })
 }
 
-/// Fails unless `accepts` both takes and refuses some of them, for else the damage shows little.
+/// Feeds damaged forms of `good` to the parser `accepts`. Fails unless it accepts some and refuses
+/// some, since the test would otherwise show little.
 #[track_caller]
 pub fn survives(good: &str, accepts: impl Fn(&str) -> bool) {
     assert!(accepts(good));

@@ -1,4 +1,4 @@
-//! Helpers that the unit tests of several crates share. It is never published.
+//! This crate holds helpers that the unit tests of several crates share. It is never published.
 
 // Only tests call it, and a test fails by a panic.
 #![allow(clippy::unwrap_used)]

@@ -1,11 +1,13 @@
-//! HTTP clients for services on the network. The app under test has its own, in `target/`.
+//! This crate makes HTTP clients for outside services, such as Sigstore. The client for the app
+//! under test is in the driver crate.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
 use reqwest::{Client, Url, redirect};
 
-/// Rekor v2 answers only once the entry is in a published checkpoint, which takes seconds.
+/// The time limit for a request. Rekor v2 answers only once the entry is in a published checkpoint,
+/// which takes seconds.
 const DEADLINE: Duration = Duration::from_secs(20);
 
 /// A client for `url` and the services beside it. It follows no redirect, which could carry a
@@ -21,7 +23,8 @@ pub fn client(url: &Url) -> Result<Client, String> {
     })
 }
 
-/// For the services that are sent a token.
+/// Parses the URL of a service that will be sent a token. It must be https, or http on loopback.
+/// `what` names the URL in the error.
 pub fn confidential_url(what: &str, url: &str) -> Result<Url, String> {
     Url::parse(url)
         .ok()

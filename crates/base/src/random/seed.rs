@@ -1,18 +1,19 @@
-//! A seed, from which all that is played by chance can be made again.
+//! This module defines seeds, from which a run's random choices can be made again.
 
 use std::fmt;
 
 use sha2::{Digest, Sha256};
 
-/// 128 bits, so that a bank cannot be searched for from its hash.
+/// The fewest hexadecimal digits in a seed. At 128 bits, a bank cannot be found by brute force from
+/// its hash.
 pub const MIN_DIGITS: usize = 32;
 
-/// One line of a seed bank, or a value that was derived from some.
+/// A seed: one line of a seed bank, or a value that was derived from such lines.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Seed(pub String);
 
 impl Seed {
-    /// A seed for `purpose`, which says nothing about this one.
+    /// Derives a new seed for `purpose`, which reveals nothing about this one.
     pub fn derive(&self, purpose: &str) -> Self {
         Self(hex::encode(&Sha256::digest(format!("{purpose}\n{self}"))[..MIN_DIGITS / 2]))
     }

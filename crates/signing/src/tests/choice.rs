@@ -1,4 +1,4 @@
-//! Which services are chosen. None of them is contacted.
+//! These tests check which Sigstore services are chosen. None of them is contacted.
 
 use sigstore_verify::trust_root::SigstoreInstance;
 

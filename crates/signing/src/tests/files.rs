@@ -1,4 +1,4 @@
-//! Files of several bundles, and of several roots.
+//! These tests cover files that hold several bundles, or several trusted roots.
 
 use super::*;
 

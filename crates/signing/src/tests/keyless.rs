@@ -1,3 +1,5 @@
+//! These tests sign keyless against the fake Sigstore, and verify whole and altered bundles.
+
 use sigstore_verify::trust_root::SigstoreInstance;
 use sigstore_verify::types::SignatureBytes;
 

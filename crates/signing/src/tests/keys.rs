@@ -1,3 +1,5 @@
+//! These tests read keys, sign and verify with them, and compare the results with cosign's.
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sigstore_verify::types::{DerPublicKey, SignatureContent, pae};

@@ -1,4 +1,5 @@
-//! Tests against a Sigstore instance on loopback, with cosign, gh and openssl as second opinions.
+//! This module holds the crate's tests and their shared helpers. They run against a Sigstore
+//! instance on loopback, with cosign, gh and openssl as second opinions.
 
 mod choice;
 mod files;
@@ -23,7 +24,7 @@ const PREDICATE_TYPE: &str = "https://example.com/verdict/v1";
 const EMPTY_ROOT: &str =
     r#"{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}"#;
 
-/// Its spacing and its number would not survive being parsed and written again.
+/// A statement whose spacing and number would not survive being parsed and written again.
 fn statement(verdict: &str) -> Vec<u8> {
     let digest = hex::encode(Sha256::digest(ARTIFACT));
     format!(
@@ -82,7 +83,7 @@ fn opens(bytes: &[u8], signatory: &Signatory, roots: &Roots) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| open(text, signatory, roots).is_ok())
 }
 
-/// A directory in which the independent tools run.
+/// A temporary folder in which cosign, gh and openssl run.
 struct StandInState(TempDir);
 
 impl StandInState {
@@ -100,7 +101,7 @@ impl StandInState {
         fs::read_to_string(self.0.path().join(name)).unwrap()
     }
 
-    /// `line` is split at spaces. The error is what the tool printed.
+    /// Runs a command `line`, which is split at spaces. The error is what the tool printed.
     fn run(&self, line: &str) -> Result<(), String> {
         self.run_with_password(line, "")
     }
@@ -133,7 +134,7 @@ static DEAD_END: LazyLock<String> = LazyLock::new(|| {
     url
 });
 
-/// A running `tests/fakes/sigstore.py`, whose files lie on `desk`.
+/// A running `tests/fakes/sigstore.py`, whose files are in the folder `state`.
 struct Instance {
     server: Child,
     ready: Value,

@@ -1,3 +1,5 @@
+//! These tests get RFC 3161 timestamps from the fake authority, and verify whole and altered ones.
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
