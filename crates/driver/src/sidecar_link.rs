@@ -1,4 +1,7 @@
-//! The way of an order to the sidecar: a line of JSON out, a line back.
+//! This module is the control protocol between the gate and its sidecar.
+//!
+//! The gate sends an order and its token as one line of JSON, and gets one line of JSON back. The
+//! relay and the stand-ins both take their orders this way.
 
 use std::io;
 use std::net::SocketAddr;
@@ -43,8 +46,10 @@ pub async fn obey<O: DeserializeOwned, F: Future<Output = String>>(
     }
 }
 
-/// The gate's end. Each order in flight has a connection to itself, which is kept only once it is
-/// answered: so a waiting order blocks no other, and a cancelled one leaves no stale answer.
+/// The gate's end of the link to the sidecar.
+///
+/// Each order in flight has a connection to itself, which is reused only once it is answered. So a
+/// waiting order blocks no other, and a cancelled one leaves no stale answer.
 pub struct Remote {
     address: SocketAddr,
     token: String,
@@ -56,7 +61,7 @@ impl Remote {
         Self { address, token, idle: Mutex::default() }
     }
 
-    /// `wait` is how long the order itself may take.
+    /// Sends `order` and returns its answer. `wait` is how long the order itself may take.
     pub async fn send(&self, order: impl Serialize, wait: Duration) -> io::Result<String> {
         tokio::time::timeout(wait.saturating_add(ANSWER_TIME_LIMIT), self.exchange(order)).await?
     }

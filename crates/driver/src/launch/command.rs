@@ -1,4 +1,4 @@
-//! Runs a command to its end, in bounded time and memory.
+//! This module runs a command to its end, in bounded time and memory.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -16,16 +16,18 @@ const MAX_STDOUT: usize = 8 * 1024 * 1024;
 /// How long to read on after the exit, if something left in the background keeps a pipe open.
 const DRAIN: Duration = Duration::from_millis(500);
 
+/// How a command ended, and what it printed.
 pub struct Finished {
     pub ending: Ending,
     pub stdout: String,
-    /// Its end, for people.
+    /// The end of standard error, without control characters.
     pub stderr: String,
-    /// The end of both streams, for people.
+    /// The end of both streams together, without control characters.
     pub output: String,
 }
 
-/// The command and all that it started are ended at the limit, or when the future is dropped.
+/// Runs `command`. It is ended with all that it started at the time limit, or when the future is
+/// dropped. If it exits by itself, its background processes live on.
 pub async fn run(
     command: Command,
     limit: Duration,
@@ -36,7 +38,7 @@ pub async fn run(
     Ok(finished)
 }
 
-/// Like [`run`], and what the command has left in the background ends with it.
+/// Like [`run`], but also ends the processes that the command left in the background.
 pub async fn run_and_sweep(
     command: Command,
     limit: Duration,
@@ -45,7 +47,7 @@ pub async fn run_and_sweep(
     Ok(finish(command, limit, janitor).await?.0)
 }
 
-/// With the ticket for its processes, if it ended by itself.
+/// Runs `command`. If it ended by itself, also returns the ticket for its remaining processes.
 async fn finish(
     mut command: Command,
     limit: Duration,

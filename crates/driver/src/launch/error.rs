@@ -1,16 +1,17 @@
-//! Whose fault a failed launch is.
+//! This module defines the error of a launcher.
 
 use std::fmt::Display;
 
 use blindgate_base::failure::Halt;
 
-/// The difference decides between `FAIL` and no verdict.
+/// A failed launch, by whose fault it is. The app's fault is a `FAIL`, and the machine's is no
+/// verdict.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LaunchError {
     /// The app's fault. `output` is a bounded tail of its own build output, and may be empty.
     #[error("{what}")]
     App { what: String, output: String },
-    /// Ours or the machine's: no Docker, a full disk, a build's network.
+    /// Our fault or the machine's, such as no Docker, a full disk, or no network for a build.
     #[error("{0}")]
     Machine(String),
 }
@@ -20,7 +21,7 @@ impl LaunchError {
         Self::App { what: what.into(), output: String::new() }
     }
 
-    /// For `map_err` on what only the machine can get wrong.
+    /// Returns a function for `map_err` that blames the machine, as "cannot ACTION: CAUSE".
     pub(super) fn cannot<E: Display>(action: impl Display) -> impl FnOnce(E) -> Self {
         move |cause| Self::Machine(format!("cannot {action}: {cause}"))
     }

@@ -1,4 +1,4 @@
-//! Sees to it that nothing outlives a run.
+//! This module sees to it that nothing outlives a run.
 //!
 //! Whatever must be undone is a [`Chore`], held by a [`Ticket`] that does it when dropped. A copy
 //! goes to a second process, which waits for the end of a pipe from us: if we are killed or abort,
@@ -43,7 +43,7 @@ impl Chore {
     }
 }
 
-/// Our end of the janitor. The process ends with the last clone and the last ticket.
+/// A handle to the janitor's process, which ends with the last clone and the last ticket.
 #[derive(Clone)]
 pub struct Janitor(Arc<Mutex<Pipe>>);
 
@@ -53,6 +53,7 @@ struct Pipe {
 }
 
 impl Janitor {
+    /// Starts the janitor's process.
     pub fn hire() -> Result<Self, LaunchError> {
         let process = Command::new(own_executable()?)
             .arg0("blindgate")
@@ -68,7 +69,8 @@ impl Janitor {
         Ok(Self(Arc::new(Mutex::new(Pipe { process, issued: 0 }))))
     }
 
-    /// Take the ticket before making the thing, where its name is known in advance.
+    /// Registers `chore`. If the thing's name is known in advance, take the ticket before making
+    /// it.
     pub fn ticket(&self, chore: Chore) -> Ticket {
         let mut pipe = lock(&self.0);
         pipe.issued += 1;
@@ -90,7 +92,8 @@ impl Janitor {
 }
 
 impl Pipe {
-    /// Opens chore `id`, or closes it. Without a janitor the tickets still work, so errors pass.
+    /// Opens chore `id`, or closes it for `None`. Errors are ignored, since tickets still work
+    /// without the janitor's process.
     fn send(&mut self, id: u64, chore: Option<&Chore>) {
         if let (Some(stdin), Ok(line)) =
             (&mut self.process.stdin, serde_json::to_string(&(id, chore)))
@@ -107,7 +110,7 @@ impl Drop for Pipe {
     }
 }
 
-/// Does its chore when dropped.
+/// A guard that does its chore when dropped.
 #[must_use]
 pub struct Ticket {
     id: u64,
@@ -116,7 +119,7 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    /// The chore turned out not to be needed.
+    /// Closes the chore without doing it.
     pub fn dismiss(mut self) {
         self.chore = None;
     }
@@ -131,7 +134,7 @@ impl Drop for Ticket {
     }
 }
 
-/// The janitor's process.
+/// The entry point of the janitor's process.
 pub fn main() -> io::Result<()> {
     sweep_after(io::stdin().lock());
     Ok(())

@@ -1,4 +1,4 @@
-//! Runs a test suite on the candidate, and brings back its reports.
+//! This module runs a test suite on the candidate, and brings back its reports.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -10,23 +10,25 @@ use blindgate_base::process::SuiteRun;
 use super::janitor::{Janitor, make_folder};
 use super::{LaunchError, Launcher, Spec, Variables, command, compose};
 
-/// Starts in the candidate's folder. Its arguments are our folder, where to run, and the command.
-/// The reports alone go to standard output.
+/// The shell script around a suite. It starts in the candidate's folder, and its arguments are our
+/// work folder, the folder to run in, and the command. Only the reports go to standard output.
 const WRAPPER: &str = r#"export APP="$PWD" REPORTS="$1/reports"
 (cd "$2" && exec sh -c "$3") >&2
 status=$?
 cat "$REPORTS"/*.xml 2>/dev/null
 exit $status"#;
 
+/// A test command, with the files, variables and time limit that it runs with.
 pub struct Suite<'a> {
     pub command: &'a str,
-    /// A folder and some files in it. The command runs in a copy of those, away from the
-    /// candidate's configuration; without any, in the candidate's folder.
+    /// A folder, and the test files in it. The command runs in a copy of those files, away from the
+    /// candidate's configuration. With `None`, it runs in the candidate's folder.
     pub tests: Option<(&'a Path, &'a [PathBuf])>,
     pub variables: &'a Variables,
     pub time_limit: Duration,
 }
 
+/// A runner of test suites on one candidate, in containers or as plain processes.
 pub struct SuiteRunner {
     app: PathBuf,
     janitor: Janitor,
@@ -87,7 +89,8 @@ impl SuiteRunner {
     }
 }
 
-/// Open to all, since an image may run as any user.
+/// Makes the work folder and copies the tests into it. All is writable by everyone, since an image
+/// may run as any user.
 fn lay_out(work: &Path, suite: &Suite<'_>) -> std::io::Result<()> {
     let (tests, reports) = (work.join("tests"), work.join("reports"));
     [work, &tests, &reports].iter().try_for_each(|folder| make_folder(folder, 0o777))?;

@@ -1,4 +1,4 @@
-//! The end of an output that may have no end.
+//! This module keeps the end of a stream of output, in bounded memory.
 
 use std::collections::VecDeque;
 use std::io;
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lock;
 
-/// Keeps the last bytes written to it. Clones share them.
+/// A buffer that keeps the last bytes written to it. Clones share the buffer.
 #[derive(Clone)]
 pub struct Tail {
     bytes: Arc<Mutex<VecDeque<u8>>>,
@@ -32,7 +32,8 @@ impl Tail {
         bytes.drain(..excess);
     }
 
-    /// Without control characters, with which an app could redraw its reader's terminal.
+    /// The kept text without control characters, with which an app could redraw its reader's
+    /// terminal.
     pub fn text(&self) -> String {
         self.verbatim().replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
     }

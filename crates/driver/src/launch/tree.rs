@@ -1,4 +1,4 @@
-//! Finds and ends every process that one command started.
+//! This module finds and ends every process that one command started.
 //!
 //! A process group is not enough: PostgreSQL's children call `setsid`, and a daemon also loses its
 //! parent. On Linux these are still known by descent, by the log pipe that they inherited, or by a
@@ -13,19 +13,19 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 
 const POLL: Duration = Duration::from_millis(2);
-/// SIGKILL waits for a process that is inside a slow `fsync`.
+/// How long a process may take to die. SIGKILL waits for one that is inside a slow `fsync`.
 const DEATH_LIMIT: Duration = Duration::from_secs(30);
 /// How long the parent of a dead process gets to collect it.
 const REAP_LIMIT: Duration = Duration::from_secs(2);
 
-/// How to recognise the processes of one command.
+/// The marks by which the processes of one command are recognised.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tree {
     /// The first process, and so the id of the group.
     leader: i32,
-    /// When it started. Nothing older can be its descendant.
+    /// The leader's start time. No older process can be its descendant.
     born: u64,
-    /// The inode of the pipe that it writes its output to.
+    /// The inode of the pipe that the command writes its output to.
     pipe: Option<u64>,
     /// A `NAME=value` of its environment that no other command has.
     variable: Option<String>,
@@ -76,7 +76,7 @@ pub fn end(trees: &[Tree], grace: Duration) -> bool {
             std::thread::sleep(POLL * 5);
         }
     }
-    // A grace means the final end, after which no new start could stumble on a zombie.
+    // Only the last shutdown has a grace period, and no later start could stumble on a zombie.
     let reap_limit = if grace.is_zero() { REAP_LIMIT } else { POLL * 25 };
     let began = Instant::now();
     while members.refresh() {
@@ -95,12 +95,13 @@ pub fn end(trees: &[Tree], grace: Duration) -> bool {
 
 struct Members<'a> {
     trees: &'a [Tree],
-    /// Remembered from scan to scan, because a dying process loses its marks.
+    /// The members by pid. They are remembered from scan to scan, because a dying process loses its
+    /// pipe and its environment.
     known: BTreeMap<i32, Stat>,
 }
 
 impl Members<'_> {
-    /// Collects the dead and looks for the rest. True while there are any.
+    /// Reaps the dead members and scans for the rest. Returns whether any remain.
     fn refresh(&mut self) -> bool {
         let leaders = || self.trees.iter().filter_map(|tree| Pid::from_raw(tree.leader));
         if !cfg!(target_os = "linux") {
@@ -135,7 +136,7 @@ impl Members<'_> {
         !self.known.is_empty() && self.known.values().all(|stat| stat.zombie)
     }
 
-    /// Whole groups first, so that no parent lives to react to the death of a child.
+    /// Signals whole groups first, so that no parent lives to react to the death of a child.
     fn signal(&self, signal: Signal) {
         let mut signalled = BTreeSet::new();
         for tree in self.trees {

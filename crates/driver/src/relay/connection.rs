@@ -1,4 +1,7 @@
-//! Carries the bytes of one connection, and stops them where the board says.
+//! This module carries the bytes of each connection between the app and PostgreSQL.
+//!
+//! It reports each round trip to the shared [`RelayState`], and holds back the request or the reply
+//! of the trip that the relay is armed for.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -63,7 +66,8 @@ struct Connection {
     id: u64,
     board: Arc<RelayState>,
     conversation: Mutex<Conversation>,
-    /// Left by the direction that counted the trip for the one that must hold its reply.
+    /// Set when the reply of the current trip must be held. The request direction counts the trip
+    /// and sets this, and the reply direction takes it.
     reply_hold: Mutex<Option<Signal>>,
 }
 
@@ -143,7 +147,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Counts the trips in `bytes`. If these bytes are to be held, says until when.
+    /// Counts the trips in `bytes`. If these bytes must be held, returns the signal that releases
+    /// them.
     fn scan_requests(&self, scanner: &mut Scanner, bytes: &[u8]) -> io::Result<Option<Signal>> {
         let mut conversation = lock(&self.conversation);
         conversation.enter(self.board.arming());
@@ -160,7 +165,7 @@ impl Connection {
         Ok(hold)
     }
 
-    /// True if the reply is whole with `bytes`.
+    /// Follows the database's messages in `bytes`, and returns whether they complete the reply.
     fn scan_replies(&self, scanner: &mut Scanner, bytes: &[u8]) -> io::Result<bool> {
         let mut conversation = lock(&self.conversation);
         scanner.scan(bytes, |message| {

@@ -1,4 +1,4 @@
-//! Orders to a relay.
+//! This module defines the orders that the gate gives a relay, and carries them out.
 
 use std::io;
 use std::time::Duration;
@@ -10,22 +10,30 @@ use tokio::net::TcpStream;
 use super::{RelayState, Side};
 use crate::sidecar_link;
 
+/// An order from the gate to the relay.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
+    /// Hold this side of the round trip with this number, counted from 1 and from now.
     Arm(usize, Side),
+    /// Wait up to this long for a trip to be held, and describe it.
     Held(Duration),
+    /// Disarm and let a held trip go on. The answer is the number of trips since arming.
     Release,
+    /// Disarm and close the held trip's connection. The answer is whether a trip was held.
     Cut,
+    /// Close all connections and refuse new ones, or with `false` accept them again.
     Outage(bool),
+    /// List the pids of the PostgreSQL backends that the relay has seen.
     Backends,
 }
 
 impl Order {
+    /// How long the order itself may wait before it answers.
     pub fn wait(self) -> Duration {
         if let Self::Held(wait) = self { wait } else { Duration::ZERO }
     }
 
-    /// The answer, as JSON.
+    /// Carries out the order, and returns its answer as JSON.
     pub async fn carry_out(self, board: &RelayState) -> String {
         let answer = match self {
             Self::Arm(trip, side) => {

@@ -1,4 +1,5 @@
-//! Where one connection stands: which messages begin a round trip, and when its reply is whole.
+//! This module follows PostgreSQL's protocol on one connection, to tell which message begins a
+//! round trip and when its reply is complete.
 
 use std::collections::VecDeque;
 
@@ -24,7 +25,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// The start-up packet has been sent, and is answered by a `ReadyForQuery` too.
+    /// The state after the start-up packet, which is also answered by a `ReadyForQuery`.
     pub fn started() -> Self {
         Self { owed: 1, ..Self::default() }
     }
@@ -80,6 +81,7 @@ impl Conversation {
         self.owed == 0 && self.unsynced == 0
     }
 
+    /// Describes the connection's state, as the receipt for a held trip.
     pub fn receipt(&self) -> Held {
         Held {
             backend_pid: self.backend_pid,

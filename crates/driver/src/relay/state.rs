@@ -1,4 +1,5 @@
-//! What all connections share: the count of trips, the one that is held, and the outage switch.
+//! This module holds the state that all connections of a relay share: the count of round trips, the
+//! trip that is held, and the outage switch.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
@@ -11,10 +12,10 @@ use super::{Held, Side, lock};
 const MAX_CONNECTIONS: usize = 2048;
 const MAX_BACKENDS: usize = 8192;
 
-/// Resolves when the board drops its end. That is the only message ever needed.
+/// A future that resolves when [`RelayState`] drops the sender. No value is ever sent.
 pub type Signal = oneshot::Receiver<()>;
 
-/// The switchboard of one relay.
+/// The shared state of one relay. The gate's orders change it, and connections report to it.
 #[derive(Default)]
 pub struct RelayState {
     state: Mutex<State>,
@@ -26,9 +27,10 @@ pub struct RelayState {
 struct State {
     /// How often the relay has been armed.
     arming: u64,
+    /// The number of the trip to hold and the side to hold it on, while the relay is armed.
     target: Option<(usize, Side)>,
     trips: usize,
-    /// The connection that drew the target, and what lets it go on.
+    /// The id of the connection that has the target trip, and the sender whose drop releases it.
     holder: Option<(u64, oneshot::Sender<()>)>,
     outage: bool,
     admitted: u64,
@@ -37,7 +39,7 @@ struct State {
     backends: VecDeque<i32>,
 }
 
-/// What the gate asks for.
+/// These methods carry out the gate's orders.
 impl RelayState {
     pub(super) fn arm(&self, trip: usize, side: Side) {
         let mut state = lock(&self.state);
@@ -88,7 +90,7 @@ impl RelayState {
     }
 }
 
-/// What connections report.
+/// These methods are called by the connections.
 impl RelayState {
     /// A new connection's id and the signal to close it, unless it is to be turned away.
     pub(super) fn admit(&self) -> Option<(u64, Signal)> {
@@ -102,7 +104,8 @@ impl RelayState {
         Some((id, closed))
     }
 
-    /// Asked after a hold, since a cut on another thread also ends the hold.
+    /// Whether the connection is still open. It asks after a hold, since a cut on another thread
+    /// also ends the hold.
     pub(super) fn is_open(&self, id: u64) -> bool {
         lock(&self.state).open.contains_key(&id)
     }
@@ -119,7 +122,8 @@ impl RelayState {
         lock(&self.state).arming
     }
 
-    /// Counts a trip. If it is the target, says which side to hold, and until when.
+    /// Counts a trip. If it is the target, returns the side to hold and the signal that releases
+    /// it.
     pub(super) fn count(&self, id: u64) -> Option<(Side, Signal)> {
         let mut state = lock(&self.state);
         let (trip, side) = state.target?;

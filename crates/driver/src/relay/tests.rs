@@ -1,4 +1,4 @@
-//! The relay against a real PostgreSQL, through both kinds of handle.
+//! These tests run the relay against a real PostgreSQL, both in process and behind a control port.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;

@@ -1,4 +1,5 @@
-//! PostgreSQL's message framing, followed in constant memory however the bytes are split.
+//! This module follows PostgreSQL's message framing in constant memory, however the bytes are
+//! split.
 
 use std::io;
 
@@ -13,7 +14,8 @@ pub struct Message<'a> {
     pub head: &'a [u8],
 }
 
-/// Finds the ends of messages in one direction of a connection, after the start-up packet.
+/// A scanner that finds the ends of messages in one direction of a connection, after the start-up
+/// packet.
 #[derive(Default)]
 pub struct Scanner {
     /// The header and head of the current message, as far as they have come.

@@ -1,4 +1,4 @@
-//! A stand-in's HTTP.
+//! This module serves a stand-in over HTTP, and hands each request to the shared [`StandInState`].
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub async fn serve(listener: TcpListener, state: Arc<StandInState>, index: usize
     }
 }
 
-/// An error closes the connection.
+/// Answers one request. An error closes the connection without a response.
 async fn answer(
     state: Arc<StandInState>,
     index: usize,

@@ -1,4 +1,8 @@
-//! What the stand-ins of one deployment have been sent, and what they answer.
+//! This module records the calls that the stand-ins of one deployment receive, and decides their
+//! answers.
+//!
+//! A stand-in plays an outside service that the app calls. The app's requests and the gate's orders
+//! come in. The gate can read the recorded calls, or have one call held and cut as a fault.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -14,20 +18,30 @@ use tokio::sync::watch;
 
 use crate::relay::Side;
 
-/// Of all rows since a reset. An app that sends more has surely sent too much.
+/// The most bytes of calls that are recorded between resets. An app that sends more has surely sent
+/// too much.
 const MAX_BYTES: usize = 512 << 10;
 
+/// A stand-in's response: its status, and its JSON body if it has one.
 pub type Answer = (u16, Option<Value>);
 
+/// An order from the gate to the stand-ins.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
+    /// Return the recorded calls, as one list for each route.
     Recordings,
+    /// Forget all calls and answers, and disarm.
     Clear,
+    /// Hold the next call that is not a `GET`. It is recorded only if the side is its reply.
     Arm(Side),
+    /// Wait up to this long for a call to be held, and say whether one is.
     Held(Duration),
+    /// Disarm, and close the held call's connection without an answer.
     Cut,
 }
 
+/// The state that all stand-ins of one deployment share: their routes, the recorded calls, and
+/// whether a call is held.
 pub struct StandInState {
     stand_ins: StandIns,
     book: Mutex<Book>,
@@ -36,9 +50,9 @@ pub struct StandInState {
 
 #[derive(Default)]
 struct Book {
-    /// Each with the number of its route, counted over all stand-ins.
+    /// The recorded calls, each with the number of its route, counted over all stand-ins.
     rows: Vec<(usize, Value)>,
-    /// By the route and the value of its `once_per`.
+    /// The first answer for each route and value of its `once_per` header. A repeat gets it again.
     answered: HashMap<(usize, Vec<u8>), Answer>,
     bytes: usize,
     armed: Option<Side>,
@@ -61,7 +75,7 @@ fn parameters(route: &Route, head: &Parts) -> Option<Map<String, Value>> {
     Some(found)
 }
 
-/// The fields of the query, the body and the path.
+/// The record of one call: the fields of its query, its body and its path, in one object.
 fn row(head: &Parts, body: &[u8], path: Map<String, Value>) -> Value {
     let form =
         |bytes| url::form_urlencoded::parse(bytes).map(|(name, it)| (name.into_owned(), it.into()));
@@ -92,13 +106,13 @@ impl StandInState {
         Self { stand_ins, book: Mutex::default(), is_holding: watch::Sender::new(false) }
     }
 
-    /// Each with the index of its stand-in.
+    /// All routes, each with the index of its stand-in.
     fn routes(&self) -> impl Iterator<Item = (usize, &Route)> {
         let all = self.stand_ins.values().enumerate();
         all.flat_map(|(index, it)| it.routes.values().map(move |route| (index, route)))
     }
 
-    /// None if the call was held, and is to get no answer.
+    /// Records a call and returns its answer. `None` if the call was held, and is to get no answer.
     pub(super) async fn take(&self, stand_in: usize, head: &Parts, body: &[u8]) -> Option<Answer> {
         let mut own = self.routes().enumerate().filter(|(_, (index, _))| *index == stand_in);
         let Some((number, route, path)) =
@@ -110,7 +124,7 @@ impl StandInState {
         let key = key.map(|value| (number, value.as_bytes().to_vec()));
         {
             let mut book = lock(&self.book);
-            // A look-up before the call that counts is not the moment to wait for.
+            // A `GET` is never held: it may be only a look-up before the call that has the effect.
             let armed = book.armed.take_if(|_| route.method != "GET");
             let earlier = key.as_ref().and_then(|key| book.answered.get(key)).cloned();
             let answer =
@@ -132,7 +146,7 @@ impl StandInState {
         None
     }
 
-    /// The answer, as JSON.
+    /// Carries out an order, and returns its answer as JSON.
     pub async fn carry_out(&self, order: Order) -> String {
         match order {
             Order::Recordings => {

@@ -1,7 +1,7 @@
-//! Decides from Docker's output whether the app or the machine failed.
+//! This module decides from Docker's output whether the app or the machine failed.
 //!
 //! The app writes its own build output, and can print any of these phrases. That only turns its
-//! `FAIL` into no verdict, which is no pass either.
+//! `FAIL` into no verdict, which is not a pass either.
 
 use crate::launch::LaunchError;
 use crate::launch::command::Finished;
@@ -49,7 +49,7 @@ const NETWORK: &[&str] = &[
     "504 gateway time",
 ];
 
-/// For a failed build or pull, named by `what`.
+/// Assigns the blame for a failed build or pull, which `what` names.
 pub fn download(what: &str, finished: &Finished) -> LaunchError {
     match sign(&finished.output, NETWORK) {
         Some(line) => LaunchError::Machine(format!(
@@ -59,7 +59,7 @@ pub fn download(what: &str, finished: &Finished) -> LaunchError {
     }
 }
 
-/// For a failed step that needs no network.
+/// Assigns the blame for a failed step that needs no network.
 pub fn local(what: &str, finished: &Finished) -> LaunchError {
     let output = &finished.output;
     if let Some(line) = sign(output, DISK) {

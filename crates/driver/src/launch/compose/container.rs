@@ -1,4 +1,4 @@
-//! What the daemon says about the containers of one deployment.
+//! This module reads the state of a deployment's containers with `docker inspect`.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
@@ -8,12 +8,14 @@ use serde_json::Value;
 use super::docker::Docker;
 use crate::launch::LaunchError;
 
-/// Only what we read: a whole inspection has health logs, whose size the app decides.
+/// A template for only the fields that we read. A full inspection includes health logs, whose size
+/// the app decides.
 const FORMAT: &str = r#"{"id": {{json .Id}}, "status": {{json .State.Status}},
     "service": {{json (index .Config.Labels "com.docker.compose.service")}},
     "code": {{.State.ExitCode}}, "out_of_memory": {{.State.OOMKilled}},
     "restarts": {{.RestartCount}}, "ports": {{json .NetworkSettings.Ports}} }"#;
 
+/// The state of one container at the moment it was inspected.
 #[derive(Deserialize)]
 pub struct Container {
     pub id: String,
@@ -21,7 +23,7 @@ pub struct Container {
     status: String,
     code: i64,
     out_of_memory: bool,
-    /// By its restart policy, since we last started it.
+    /// How often its restart policy has restarted it since we last started it.
     pub restarts: u64,
     ports: Value,
 }
@@ -40,17 +42,18 @@ impl Container {
         self.status == "running"
     }
 
-    /// Stopped, with no restart to come.
+    /// Whether the container has stopped, with no restart to come.
     pub fn is_dead(&self) -> bool {
         !self.is_running() && self.status != "restarting"
     }
 
-    /// It has exited, or could not be started. One whose turn never came has not failed.
+    /// Whether the container has exited, or could not be started. One that Compose created but
+    /// never tried to start has not failed.
     pub fn has_failed(&self) -> bool {
         self.is_dead() && (self.status != "created" || self.code != 0)
     }
 
-    /// The end of a sentence about a dead one.
+    /// How a dead container ended, as the end of a sentence such as "ran out of memory".
     pub fn ending(&self) -> String {
         match self.status.as_str() {
             "created" => "was never started".into(),
@@ -59,6 +62,7 @@ impl Container {
         }
     }
 
+    /// The address on the host's loopback at which the container's TCP `port` is published.
     pub fn published(&self, port: u16) -> Option<SocketAddr> {
         let port = self.ports[format!("{port}/tcp")][0]["HostPort"].as_str()?.parse().ok()?;
         Some((Ipv4Addr::LOCALHOST, port).into())

@@ -1,4 +1,5 @@
-//! Finds Docker and Compose, and calls them with nothing of the user's but the way to the daemon.
+//! This module finds Docker and Compose, and calls them in a clean environment. Of the user's
+//! configuration, only the way to reach the daemon is kept.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use crate::launch::LaunchError;
 use crate::launch::command::{self, Finished};
 use crate::launch::janitor::{Janitor, make_folder};
 
-/// For a call that does little, on a machine that may be very busy.
+/// The time limit for a quick Docker call. It is long because the machine may be very busy.
 pub const ANSWER_TIME_LIMIT: Duration = Duration::from_secs(120);
 const GET_COMPOSE: &str =
     "install Docker Compose 2 or later, or set BLINDGATE_COMPOSE to its executable";
@@ -32,16 +33,19 @@ impl Client {
     }
 }
 
+/// The Docker client and the Compose executable that a run uses.
 pub struct Docker {
     pub client: Client,
     pub janitor: Janitor,
     compose: PathBuf,
-    /// Compose 5 without buildx falls back to the classic builder.
+    /// Whether builds use BuildKit. Compose 5 without buildx falls back to the classic builder.
     pub has_buildkit: bool,
-    /// An empty folder.
+    /// An empty folder that serves as `HOME`.
     home: PathBuf,
 }
 
+/// Finds Docker and Compose. Makes an empty home and configuration in `folder`, so that the app
+/// gets none of the user's registry logins or proxies.
 impl Docker {
     /// Makes an empty home and configuration in `folder`, so that no registry login or proxy of
     /// the user's is lent to the app.
@@ -101,7 +105,7 @@ impl Docker {
         command::run(command, limit, &self.janitor).await
     }
 
-    /// The output of a `docker` call that only the machine can make fail.
+    /// Runs a `docker` command and returns its output. Any failure is blamed on the machine.
     pub async fn call(&self, args: &[&str]) -> Result<String, LaunchError> {
         let Finished { ending, stdout, output, .. } =
             self.run(self.client.command(args), ANSWER_TIME_LIMIT).await?;
@@ -113,16 +117,17 @@ impl Docker {
         Err(LaunchError::Machine(format!("`docker {name}` {ending}: {last}")))
     }
 
-    /// Compose on a file that we wrote, from an empty folder.
+    /// A Compose command for a file that we wrote. It runs in an empty folder.
     pub fn compose(&self, project: &str, file: &Path) -> Command {
         let mut command = self.offline_compose(project);
         command.envs(&self.client.environment).args(["--env-file", "/dev/null", "-f"]).arg(file);
-        // Only here: with it, `docker builder prune` would insist on buildx.
+        // Set this only for Compose: with it, `docker builder prune` would insist on buildx.
         command.env("DOCKER_BUILDKIT", "1").arg("--project-directory").arg(&self.home);
         command
     }
 
-    /// Compose for reading the app's files, which can copy any variable that it has.
+    /// A Compose command for reading the app's files. Its environment is minimal, since those files
+    /// can copy any variable from it.
     pub fn offline_compose(&self, project: &str) -> Command {
         let mut command = Command::new(&self.compose);
         command.env_clear().current_dir(&self.home).env("HOME", &self.home);

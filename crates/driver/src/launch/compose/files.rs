@@ -1,4 +1,4 @@
-//! The private copy of the app, and paths that stay within it.
+//! This module makes the private copy of the app, and resolves paths that must stay within it.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
@@ -17,7 +17,7 @@ pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
             std::os::unix::fs::symlink(source.read_link()?, &target)?;
         } else if metadata.is_file() {
             fs::copy(&source, &target)?;
-            // Build tools with a cache mount go by this time.
+            // Build tools with a cache mount decide by this time what to rebuild.
             fs::File::open(&target)?.set_modified(metadata.modified()?)?;
             fs::set_permissions(&target, PermissionsExt::from_mode(mode))?;
         } else if metadata.is_dir() {
@@ -62,7 +62,7 @@ pub fn inside(root: &Path, path: &Path) -> Option<PathBuf> {
     }
 }
 
-/// A string as a Compose file must have it to mean just that.
+/// Doubles each `$`, so that Compose reads `text` literally and interpolates nothing.
 pub fn escape(text: &str) -> String {
     text.replace('$', "$$")
 }

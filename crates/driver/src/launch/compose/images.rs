@@ -1,4 +1,4 @@
-//! Builds and pulls the app's images, under tags of our own.
+//! This module builds the app's images under tags of our own, and pulls the other images it needs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -18,7 +18,7 @@ use crate::launch::{Cache, LaunchError, random_hex};
 
 pub const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
-/// What must be done to have every image.
+/// The builds and pulls that produce every image of a deployment.
 pub struct Plan {
     /// A Compose file with only the builds.
     pub file: Value,
@@ -29,7 +29,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Builds can share a cache mount only with those that have the same `cache` name.
+    /// Plans the images of `deployment`. Only builds with the same `cache` name share cache mounts.
     pub fn new(deployment: &Deployment, project: &str, cache: &str) -> Self {
         let services = &deployment.services;
         let mut builds = services.values().filter_map(|service| service.build.as_ref());
@@ -42,7 +42,8 @@ impl Plan {
             if let Some(platform) = service.text("platform") {
                 entry["platform"] = platform.into();
             }
-            // Two processes of one app are built once, unless a build may name the second.
+            // Services with identical builds share one image, unless `additional_contexts` could
+            // refer to the second service by name.
             let same = |other: &&Value| ["build", "platform"].iter().all(|k| other[k] == entry[k]);
             let twin = file.values().find(same).filter(|_| !linked);
             if let Some(tag) = twin.and_then(|twin| twin["image"].as_str()) {
@@ -63,14 +64,14 @@ impl Plan {
         Self { file: json!({"services": file}), tags, pulls }
     }
 
-    /// One build from a Dockerfile that we trust.
+    /// Plans a single build, from a Dockerfile that we trust.
     pub fn of_one(context: &Path, dockerfile: &Path, tag: &str, cache: &str) -> Self {
         let build = json!({"context": escape_path(context), "dockerfile": escape_path(dockerfile), "args": {"BUILDKIT_CACHE_MOUNT_NS": cache}});
         let file = json!({"services": {"one": {"build": build, "image": tag}}});
         Self { file, tags: [("one".into(), tag.into())].into(), pulls: BTreeSet::new() }
     }
 
-    /// The caller holds the ticket for [`Self::tags`].
+    /// Pulls and builds the images. The caller must already hold the ticket for [`Self::tags`].
     pub async fn carry_out(
         &self,
         docker: &Docker,
@@ -120,7 +121,7 @@ pub fn builder_of<'a>(deployment: &'a Deployment, name: &'a str) -> Option<&'a s
     found.or_else(|| builders.find(|(other, _)| same_image(other))).map(|(name, _)| name.as_str())
 }
 
-/// A ticket for whatever enters the build cache from now on.
+/// Returns a ticket that prunes whatever enters the build cache from now on.
 async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
     if !docker.has_buildkit {
         return Err(LaunchError::Machine(
@@ -129,7 +130,8 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
                 .into(),
         ));
     }
-    // A ticket cannot report failure, so see first that pruning works, on a record that is not there.
+    // A ticket cannot report failure, so first check that pruning works, with a filter that matches
+    // nothing.
     docker.call(&[leftover::PRUNE_CACHE, &["--filter=id=blindgate-none"]].concat()).await?;
     // Older engines refuse a listing while another is in progress.
     let mut listing = docker.call(leftover::LIST_CACHE).await;
@@ -145,7 +147,8 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
     Ok(docker.ticket(Thing::CacheBeyond(before)))
 }
 
-/// Downloads fail by chance, so the app is blamed only the second time.
+/// Runs a build or a pull, and again if it fails. Downloads fail by chance, so the app is blamed
+/// only the second time.
 async fn twice(
     docker: &Docker,
     what: &str,
@@ -160,7 +163,7 @@ async fn twice(
     if finished.ending.succeeded() {
         return Ok(());
     }
-    // A daemon that has died need not have said so.
+    // A dead daemon may have left no sign in the output, so check that it still answers.
     docker.call(&["version"]).await?;
     Err(blame::download(what, &finished))
 }

@@ -1,4 +1,5 @@
-//! Removes what a run has made in Docker. It blocks, because it runs in `Drop` and in the janitor.
+//! This module removes what a run has made in Docker. Its calls block, because they run in `Drop`
+//! and in the janitor.
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -15,25 +16,28 @@ use crate::launch::janitor::{Chore, Ticket, remove_folder};
 
 /// The arguments that list the build cache, for [`cache_records`].
 pub const LIST_CACHE: &[&str] = &["system", "df", "-v", "--format", "{{json .BuildCache}}"];
-/// Never without a filter, or it takes the user's cache too.
+/// The arguments that prune the build cache. Always add a filter, or the user's cache goes too.
 pub const PRUNE_CACHE: &[&str] = &["builder", "prune", "--all", "--force"];
 const TRIES: usize = 8;
 const PAUSE: Duration = Duration::from_millis(300);
 
+/// Something in Docker that must be cleaned up.
 #[derive(Serialize, Deserialize)]
 pub enum Thing {
     /// The containers, networks and volumes of a Compose project.
     Project(String),
-    /// Our own tags. An image that has another keeps it.
+    /// Our own image tags. An image that also has another tag stays.
     Tags(Vec<String>),
     /// The build cache, except these records.
     CacheBeyond(BTreeSet<String>),
     /// A folder in which containers may have left files that only root can remove.
     Binds { folder: PathBuf, image: sidecar::Image },
-    /// A request whose sender was interrupted. The daemon may still be carrying it out.
+    /// A request to the daemon whose sender was interrupted. The daemon may still be carrying it
+    /// out, so the clean-up pauses for it.
     Request,
 }
 
+/// A [`Thing`] with the Docker client that can remove it, in a form that the janitor can be sent.
 #[derive(Serialize, Deserialize)]
 pub struct Leftover {
     client: Client,
@@ -87,7 +91,8 @@ impl Leftover {
         })
     }
 
-    /// Succeeds only on seeing nothing left: a record is in use for a moment after its build.
+    /// Prunes the cache records that are not in `before`. Succeeds only once they are seen to be
+    /// gone, since a record stays in use for a moment after its build.
     fn prune_cache(&self, before: &BTreeSet<String>) -> Option<()> {
         let list = || cache_records(&self.call(LIST_CACHE, &[])?);
         let new: Vec<_> = list()?.difference(before).cloned().collect();
@@ -105,7 +110,7 @@ impl Leftover {
     fn call(&self, args: &[&str], more: &[String]) -> Option<String> {
         let mut command = self.client.command(args);
         command.args(more).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // A second Ctrl-C must not reach it.
+        // A group of its own keeps a second Ctrl-C from reaching the command.
         let mut child =
             std::os::unix::process::CommandExt::process_group(&mut command, 0).spawn().ok()?;
         let mut stdout = child.stdout.take()?;

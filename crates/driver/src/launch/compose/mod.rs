@@ -1,4 +1,5 @@
-//! The real launcher: the app's own Compose files, checked, closed in, and started beside a sidecar.
+//! This module is the `compose` launcher. It checks the app's own Compose files, isolates their
+//! services, and starts them beside a sidecar.
 //!
 //! Compose reads the app's files only to resolve them ([`guard`]). What is built ([`images`]) and
 //! started ([`wiring`]) is a file that we write from the accepted parts.
@@ -32,18 +33,21 @@ pub use running::{Running, start};
 pub use sidecar::helper_main;
 pub use suite::SuiteRunner;
 
+/// An app whose images are built, and which can be started any number of times.
 pub struct Built {
     spec: Spec,
     docker: Docker,
     project: Project,
     /// Our image for each service that the app builds.
     tags: BTreeMap<String, String>,
+    /// The sidecar's image.
     image: Image,
     folder: PathBuf,
     /// In the order of cleaning up: the images, then the folder with Docker's configuration.
     _tickets: [Ticket; 2],
 }
 
+/// Checks that this machine has Docker and Compose, and can provide a sidecar image.
 pub async fn available() -> Result<(), LaunchError> {
     let janitor = Janitor::hire()?;
     let (folder, _ticket) = janitor.folder(0o700)?;
@@ -67,7 +71,8 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
     let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
     let images_ticket = docker.ticket(Thing::Tags(ours.into_iter().collect()));
     let file = folder.join("build.json");
-    // Both run to their end: the daemon would finish an abandoned import after our cleaning up.
+    // Let both finish even if one fails: the daemon would complete an abandoned import after our
+    // clean-up.
     let (image, built) = tokio::join!(
         Image::prepare(&docker, &sidecar_tag, &folder),
         plan.carry_out(&docker, &name, &file, spec.cache)

@@ -1,4 +1,5 @@
-//! Pulls the verifier's private images before a build, which itself gets no login.
+//! This module pulls the private base images that the verifier lists. It runs before the build,
+//! which gets no registry login.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -10,10 +11,11 @@ use super::images::BUILD_LIMIT;
 use crate::launch::LaunchError;
 use crate::launch::janitor::Janitor;
 
-/// `USER:PASSWORD`. Without it, the user's own `docker login` counts.
+/// The variable that holds the registry's `USER:PASSWORD`. If it is unset, the user's own
+/// `docker login` is used.
 pub const LOGIN: &str = "BLINDGATE_REGISTRY_LOGIN";
 
-/// The images are the verifier's choice, so a failure is never the app's.
+/// Pulls `images`. They are the verifier's choice, so a failure is never blamed on the app.
 pub async fn pull(images: &[String]) -> Result<(), LaunchError> {
     let Some((registry, _)) = images.first().and_then(|it| it.split_once('/')) else {
         return Ok(());
@@ -24,7 +26,7 @@ pub async fn pull(images: &[String]) -> Result<(), LaunchError> {
     let docker = Docker::find(&folder, &janitor).await?;
     let login = std::env::var(LOGIN).ok().filter(|login| !login.trim().is_empty());
     if let Some(login) = &login {
-        // Docker knows its own hub by another name.
+        // Docker keeps the login for Docker Hub under another name.
         let key = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
         let config = json!({"auths": {key: {"auth": BASE64_STANDARD.encode(login.trim())}}});
         std::fs::write(folder.join("docker/config.json"), config.to_string())

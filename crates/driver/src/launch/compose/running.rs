@@ -1,4 +1,7 @@
-//! A deployment under Compose, from its start on.
+//! This module starts a built app under Compose, and controls the running deployment.
+//!
+//! It kills and revives services, runs commands in them, collects their logs, and reports those
+//! that exited without being killed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
@@ -24,6 +27,7 @@ use crate::stand_in::StandInServers;
 const POLL: Duration = Duration::from_millis(20);
 const SHARED: &str = "BLINDGATE_SHARED_DIR";
 
+/// A started Compose deployment. Dropping it removes its containers, networks and volumes.
 pub struct Running {
     /// Container ids, by the name that the app gave the service.
     services: BTreeMap<String, Vec<String>>,
@@ -39,12 +43,13 @@ pub struct Running {
     built: Arc<Built>,
 }
 
-/// What tells an unprovoked exit from the others, by container id.
+/// The records, by container id, that tell a container's own exits from our kills.
 #[derive(Default)]
 struct Watch {
-    /// The count of restarts at the last mark. Empty before the first.
+    /// Each container's restart count at the last [`Running::mark`]. Empty before the first mark.
     excused: BTreeMap<String, u64>,
-    /// Restarted since the mark, and then killed, which makes Docker forget.
+    /// Containers that restarted after the mark and that we then killed, which makes Docker forget
+    /// their restart count.
     restarted: BTreeSet<String>,
     killed: BTreeSet<String>,
 }
@@ -123,7 +128,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     Ok(running)
 }
 
-/// Where the copies that containers mount are made. The daemon looks for them on its own host.
+/// The folder for the copies that containers mount. The daemon looks for them on its own host.
 fn shared_folder(private: &Path) -> Result<PathBuf, LaunchError> {
     match std::env::var_os(SHARED).filter(|folder| !folder.is_empty()) {
         Some(folder) => std::fs::canonicalize(folder)
@@ -132,8 +137,8 @@ fn shared_folder(private: &Path) -> Result<PathBuf, LaunchError> {
     }
 }
 
-/// Whether the daemon finds no source for a mount that is there. It names the first that it meets,
-/// which may be the witness or the app's own.
+/// Whether the daemon missed a mount's source that exists here. It names only the first that it
+/// misses, which may be the [`WITNESS`] or a copy of the app's files.
 fn misses_a_copy(output: &str, binds: &Path) -> bool {
     let missing = |line| Some(Path::new(str::split_once(line, "does not exist: ")?.1.trim()));
     output.contains(&*binds.join(WITNESS).to_string_lossy())
@@ -232,6 +237,7 @@ impl Running {
         try_join_all(starts).await.map(drop)
     }
 
+    /// Notes each container's restart count, so that [`Self::exits`] reports only later restarts.
     pub async fn mark(&self) -> Result<(), LaunchError> {
         let containers = self.watched().await?;
         let mut watch = lock(&self.watch);
@@ -240,6 +246,8 @@ impl Running {
         Ok(())
     }
 
+    /// Describes each service of the contract that has exited without our kill, or has restarted
+    /// since the mark.
     pub async fn exits(&self) -> Result<Vec<String>, LaunchError> {
         let containers = self.watched().await?;
         let watch = lock(&self.watch);
@@ -280,8 +288,8 @@ impl Running {
         sections.into_iter().map(|(name, text)| format!("==> {name} <==\n{text}\n")).collect()
     }
 
-    /// The containers of the contract's services. Without the sidecar a sound app would look dead,
-    /// so its loss is an error of ours.
+    /// Inspects the containers of the contract's services. Fails with the machine's error if the
+    /// sidecar is down, since a sound app would then look dead.
     async fn watched(&self) -> Result<Vec<Container>, LaunchError> {
         let names: Vec<_> = self.built.spec.names().cloned().collect();
         let mut ids = self.all_ids(&names)?;

@@ -1,5 +1,5 @@
-//! The image in which test suites run. The Dockerfile is the verifier's, and only the files are
-//! the candidate's.
+//! This module builds the image in which test suites run, and runs them in it. The Dockerfile is
+//! the verifier's, and only the files are the candidate's.
 
 use std::path::Path;
 
@@ -19,6 +19,7 @@ const CONFINED: [&str; 6] = [
     "--log-driver=none",
 ];
 
+/// A built image that runs each test suite in a new container without a network.
 pub struct SuiteRunner {
     docker: Docker,
     tag: String,
@@ -51,7 +52,7 @@ impl SuiteRunner {
         words: impl Fn(&str) -> [String; 6],
         suite: &Suite<'_>,
     ) -> Result<Finished, LaunchError> {
-        // The build cannot have put anything at a path that it did not know.
+        // The name is random, so the build cannot have planted anything at the path made from it.
         let (docker, name) = (&self.docker, project_name()?);
         let _container = docker.ticket(Thing::Project(name.clone()));
         let mut create =
@@ -65,7 +66,7 @@ impl SuiteRunner {
         let start = docker.client.command(&["start", "--attach", &name]);
         let finished = docker.run(start, suite.time_limit).await?;
         if !finished.ending.succeeded() {
-            // A daemon that has died need not have said so.
+            // A dead daemon may have left no sign in the output, so check that it still answers.
             docker.call(&["version"]).await?;
         }
         Ok(finished)

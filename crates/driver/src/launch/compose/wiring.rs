@@ -1,4 +1,7 @@
-//! Writes the file that is started: the accepted deployment, closed in, with our sidecar.
+//! This module writes the Compose file that is started.
+//!
+//! The accepted deployment comes in. The file that goes out has our image tags, internal networks,
+//! fresh copies of all binds, and the sidecar.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -13,30 +16,34 @@ use super::sidecar::{self, Image, Settings, Target};
 use crate::launch::janitor::make_folder;
 use crate::launch::{LaunchError, Spec};
 
-/// An empty folder beside the copies that are mounted.
+/// The name of an empty folder beside the mounted copies. The sidecar mounts it, so that the start
+/// fails if the daemon cannot see the copies.
 pub const WITNESS: &str = "witness";
 
+/// The settings of one start, from which [`Self::apply`] writes its Compose file.
 pub struct Wiring<'a> {
     pub spec: &'a Spec,
-    /// Random, so the names made from it cannot be ones that the app chose.
+    /// The Compose project's name. It is random, so names made from it cannot clash with the app's.
     pub project: &'a str,
     pub tags: &'a BTreeMap<String, String>,
     pub image: &'a Image,
     pub token: &'a str,
 }
 
+/// The Compose file for one start, with the names and ports that were chosen in it.
 pub struct Wired {
     pub file: Value,
-    /// The sidecar's service.
+    /// The name of the sidecar's service.
     pub sidecar: String,
-    /// The database's service, where it had to give up its name.
+    /// The new name of the database's service, if the relay has taken its own.
     pub database: String,
     /// The sidecar's port for each service of the contract.
     pub ports: BTreeMap<String, u16>,
 }
 
 impl Wiring<'_> {
-    /// Also makes `binds`, with a fresh copy of all that is mounted from the app.
+    /// Writes the Compose file. Also makes the folder `binds`, with a fresh copy of all that is
+    /// mounted from the app.
     pub fn apply(&self, mut deployment: Deployment, binds: &Path) -> Result<Wired, LaunchError> {
         let [sidecar, database, outside] =
             ["sidecar", "database", "outside"].map(|role| format!("{}-{role}", self.project));
@@ -88,7 +95,8 @@ impl Wiring<'_> {
         networks.insert(outside.clone(), json!({"driver": "bridge"}));
         ours.networks.insert(outside.clone(), vec![outside]);
         ours.keys = sidecar::service(self.image, &settings);
-        // A daemon that cannot see a source mounts an empty folder. This mount makes it fail instead.
+        // A daemon that cannot see a source mounts an empty folder. This mount makes it fail
+        // instead.
         if let Some(witness) = witness {
             let mount = json!({"type": "bind", "source": escape_path(&witness), "target": "/witness",
                 "read_only": true, "bind": {"create_host_path": false}});
@@ -142,8 +150,8 @@ pub fn network_owner(
     Err(LaunchError::app(format!("service `{name}` has no network; remove its `network_mode`")))
 }
 
-/// Leaves nothing that answers to `name`. Compose makes a service's name a host name whatever we
-/// say, so the service itself must be renamed.
+/// Frees the host name `name` for the sidecar, so that no service answers to it. Compose always
+/// makes a service's name a host name, so the service itself is renamed.
 fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str, sidecar: &str) {
     if let Some(database) = services.remove(name) {
         services.insert(renamed.into(), database);
@@ -178,8 +186,8 @@ fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str
     }
 }
 
-/// Each source gets a copy of its own. So every start is fresh, and no container can swap a source
-/// that lies below its own mount for a link before Docker resolves it.
+/// Points each mount at its own copy of its source. So every start is fresh, and no container can
+/// swap a source that lies below its own mount for a link before Docker resolves it.
 ///
 /// Returns the [`WITNESS`], if anything is mounted.
 fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<Option<PathBuf>> {

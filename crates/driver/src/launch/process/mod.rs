@@ -1,4 +1,5 @@
-//! The launcher that needs no Docker and isolates nothing: each line of a `Procfile` is a service.
+//! This module is the `process` launcher, which runs each line of the app's `Procfile` as a
+//! service. It needs no Docker and isolates nothing.
 
 mod port;
 mod procfile;
@@ -22,13 +23,15 @@ use super::{LaunchError, Spec, Variables, command, lock, tree};
 use crate::relay::Relay;
 use crate::stand_in::StandInServers;
 
+/// An app whose Procfile has been checked, and which can be started any number of times.
 pub struct Built {
     spec: Spec,
     entries: Vec<Entry>,
     janitor: Janitor,
 }
 
-/// There is nothing to build, but a Procfile that cannot work is reported at the same point.
+/// Reads and checks the Procfile. There is nothing to build, but a Procfile that cannot work is
+/// reported where a failed build would be.
 pub fn build(spec: &Spec) -> Result<Built, LaunchError> {
     let entries = procfile::read(&spec.app)?;
     let listed = |name: &str| entries.iter().any(|entry| entry.name == name);
@@ -44,7 +47,8 @@ pub fn build(spec: &Spec) -> Result<Built, LaunchError> {
 
 impl Built {
     pub fn start(&self, variables: &Variables) -> Result<Running, LaunchError> {
-        // Others may pass through, because a database that is started as root changes its user.
+        // Other users may enter the folder, because a database that starts as root changes its
+        // user.
         let (root, folder) = self.janitor.folder(0o711)?;
         let mut services = Vec::new();
         for entry in &self.entries {
@@ -110,6 +114,7 @@ impl Built {
     }
 }
 
+/// A started app's processes, relay and stand-ins. Dropping it ends them and removes their data.
 pub struct Running {
     services: Vec<Service>,
     relay: Option<(Relay, Port)>,
@@ -189,7 +194,7 @@ impl Running {
 }
 
 impl Drop for Running {
-    /// All services share one grace. Their tickets would grant it one after another.
+    /// Ends all services within one grace period. Their tickets would wait for each in turn.
     fn drop(&mut self) {
         let lives = self.services.iter().filter_map(|service| lock(&service.life).take());
         end(lives.collect(), janitor::GRACE);

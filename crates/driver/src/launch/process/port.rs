@@ -1,11 +1,11 @@
-//! Ports that stay ours even while the service that listens on them is dead.
+//! This module reserves ports that stay ours even while the service that listens on them is dead.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::ops::Range;
 
 use crate::launch::LaunchError;
 
-/// Below where Linux and macOS pick ports for outgoing connections, unless told otherwise.
+/// The ports to choose from. They lie below the default ephemeral ranges of Linux and macOS.
 const PORTS: Range<u16> = 10_240..32_768;
 
 /// A TCP port on the loopback address, reserved against other runs until dropped.

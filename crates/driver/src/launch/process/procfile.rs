@@ -1,4 +1,4 @@
-//! Reads a `Procfile`: one `name: command` on each line.
+//! This module reads a `Procfile`, which has one `name: command` on each line.
 
 use std::io::Read;
 use std::path::Path;
@@ -8,6 +8,7 @@ use crate::launch::LaunchError;
 const MAX_BYTES: u64 = 64 * 1024;
 const MAX_SERVICES: usize = 32;
 
+/// One line of a Procfile: a service's name and its shell command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub name: String,

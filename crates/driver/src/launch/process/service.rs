@@ -1,4 +1,4 @@
-//! One line of the Procfile, through its starts and deaths.
+//! This module starts one service of a Procfile, and tells when it has exited.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -16,8 +16,10 @@ use crate::launch::tail::Tail;
 use crate::launch::tree::Tree;
 use crate::launch::{Variables, lock};
 
+/// One service, with the port, data folder and log that it keeps over restarts.
 pub struct Service {
-    /// `None` while it is killed. First, so that it ends before its port is given up.
+    /// The current start, or `None` after a kill. This field comes first, so that the processes end
+    /// before the port is given up.
     pub life: Mutex<Option<Life>>,
     pub entry: Entry,
     pub folder: PathBuf,
@@ -27,7 +29,7 @@ pub struct Service {
     pub log: Tail,
 }
 
-/// One start of a service.
+/// The processes of one start of a service.
 pub struct Life {
     leader: Pid,
     pub tree: Tree,
@@ -46,7 +48,7 @@ impl Service {
         command
     }
 
-    /// Starts it, unless it has been started and not killed.
+    /// Starts the service, unless it has been started and not killed.
     pub fn start(&self, janitor: &Janitor) -> io::Result<()> {
         let mut life = lock(&self.life);
         if life.is_some() {
@@ -68,8 +70,8 @@ impl Service {
 }
 
 impl Life {
-    /// How the first process ended, if it has. It stays uncollected, so that its id, which is also
-    /// the id of the group that we will signal, cannot pass to a stranger.
+    /// How the first process ended, if it has. It is not reaped, so that its id, which is also the
+    /// id of the group that we will signal, cannot pass to an unrelated process.
     pub fn ending(&self) -> Option<Ending> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let status = waitid(WaitId::Pid(self.leader), options).ok()??;

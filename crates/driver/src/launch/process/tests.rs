@@ -1,4 +1,4 @@
-//! The process launcher, through the public interface, on shell scripts.
+//! These tests run shell scripts under the process launcher, through its public interface.
 
 use std::path::Path;
 use std::time::Duration;

@@ -1,4 +1,7 @@
-//! The allow-list. Nothing is passed on that a line here or in a sibling does not name.
+//! This module is the allow-list of a Compose file's services and networks.
+//!
+//! Compose's resolved JSON comes in, and a [`Deployment`] or a refusal comes out. A key is passed
+//! on only if this module or a sibling names it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +12,7 @@ use super::place::{Object, Place, Refusal};
 use super::{build, limits};
 
 const MAX_SERVICES: usize = 32;
-/// Each takes one of the few address ranges that the daemon has.
+/// Each network takes one of the few address ranges that the daemon has.
 const MAX_NETWORKS: usize = 8;
 
 #[rustfmt::skip]
@@ -37,18 +40,20 @@ const CAPABILITIES: &[&str] = &[
     "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT",
 ];
 
-/// What was accepted. Strings are as a Compose file has them, with `$` doubled.
+/// The accepted parts of the app's Compose files. Strings are escaped for Compose, with `$`
+/// doubled.
 pub struct Deployment {
     pub services: BTreeMap<String, Service>,
     pub mounts: Mounts,
 }
 
+/// The accepted parts of one Compose service.
 #[derive(Default)]
 pub struct Service {
-    /// Its keys, but for the two below.
+    /// The service's keys, except for `build` and `networks`.
     pub keys: Object,
     pub build: Option<Object>,
-    /// Its aliases on each network. Empty if it has a `network_mode`.
+    /// The service's aliases on each of its networks. Empty if `keys` has a `network_mode`.
     pub networks: BTreeMap<String, Vec<String>>,
 }
 
@@ -94,7 +99,7 @@ fn service(place: &Place) -> Result<Service, Refusal> {
     Ok(Service { keys, build, networks })
 }
 
-/// Compose finds its containers by label, and so does our cleaning up.
+/// Refuses Docker's own labels. Compose finds its containers by label, and so does our clean-up.
 pub fn labels(labels: &Place) -> Result<(), Refusal> {
     labels.entries().try_for_each(|(name, label)| {
         label.require(!name.starts_with("com.docker."), "is Docker's own label; remove it")

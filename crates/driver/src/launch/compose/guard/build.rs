@@ -1,4 +1,4 @@
-//! The allow-list of a service's `build` section.
+//! This module is the allow-list of a service's `build` section.
 
 use serde_json::Value;
 
@@ -17,7 +17,8 @@ pub fn section(place: &Place) -> Result<Object, Refusal> {
     if place.at("network").text() == "none" {
         build.insert("network".into(), "none".into());
     }
-    // These configure the builder, and one of them keeps builds out of each other's caches.
+    // `BUILDKIT_*` arguments configure the builder, and we set one of them to keep builds out of
+    // each other's caches.
     if let Some(Value::Object(args)) = build.get_mut("args") {
         args.retain(|name, _| !name.starts_with("BUILDKIT_"));
     }
@@ -60,7 +61,8 @@ pub fn section(place: &Place) -> Result<Object, Refusal> {
     Ok(build)
 }
 
-/// A context. The client reads its `.dockerignore`, so that must not lead out either.
+/// The folder of a build context. Docker's client reads its `.dockerignore`, so that file must not
+/// lead out of the app either.
 fn folder(place: &Place) -> Result<std::path::PathBuf, Refusal> {
     let folder = place.path()?;
     place.confine(&folder.join(".dockerignore"))?;

@@ -1,4 +1,5 @@
-//! Ceilings on what a service may use. What the app asks for counts where it is lower.
+//! This module caps what a service may use: memory, processes, replicas, restarts and logs. Where
+//! the app asks for less than a cap, it gets what it asks for.
 
 use serde_json::json;
 
@@ -49,7 +50,8 @@ pub fn apply(service: &Place, keys: &mut Object) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// Only counts are kept. Limits such as `memlock` or `rtprio` grant more than they limit.
+/// Keeps only the ulimits `nofile` and `nproc`. Those such as `memlock` or `rtprio` grant more than
+/// they limit.
 fn ulimits(place: &Place) -> Object {
     let counts = place.entries().filter(|(name, _)| matches!(*name, "nofile" | "nproc"));
     let limit = |place: &Place, side| {
@@ -62,7 +64,8 @@ fn ulimits(place: &Place) -> Object {
         .collect()
 }
 
-/// Bounded rather than removed, because some apps crash until their database is up.
+/// The service's restart policy. It is bounded rather than removed, because some apps crash until
+/// their database is up.
 fn restart(service: &Place) -> String {
     let policy = service.at("deploy").at("restart_policy");
     let attempts = match service.at("restart").text() {
@@ -74,7 +77,7 @@ fn restart(service: &Place) -> String {
     format!("on-failure:{}", capped(attempts.filter(|&count| count >= 1.0), MAX_RESTARTS))
 }
 
-/// Zero and -1 mean no limit.
+/// The number at `place`, if it is positive. To Compose, zero and -1 mean no limit.
 fn positive(place: &Place) -> Option<f64> {
     place.number().filter(|&number| number > 0.0)
 }

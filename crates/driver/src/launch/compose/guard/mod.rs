@@ -1,4 +1,5 @@
-//! From the Compose files of an app that we do not trust to a deployment that stays in its box.
+//! This module turns the Compose files of an untrusted app into a deployment that stays inside its
+//! containers, or refuses them.
 //!
 //! Some keys act while Compose reads a file, and leave no trace; [`raw`] checks those first. Then
 //! Compose resolves the files, and [`allow`] builds a new deployment from the keys that it knows.
@@ -42,7 +43,7 @@ impl Project {
         Ok(Self { root, checked })
     }
 
-    /// What the app's files say when `variables` are exported to them.
+    /// Resolves the app's files with `variables` exported to them, and applies the allow-list.
     pub async fn resolve(
         &self,
         docker: &Docker,

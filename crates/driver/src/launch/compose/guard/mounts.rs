@@ -1,4 +1,4 @@
-//! The allow-list of volumes, binds, secrets and configs.
+//! This module is the allow-list of volumes, binds, secrets and configs.
 
 use serde_json::{Value, json};
 
@@ -6,7 +6,8 @@ use super::allow::is_name;
 use super::place::{Object, Place, Refusal};
 use crate::launch::compose::files::escape_path;
 
-/// The top-level sections. They have lost their `name`s, so Compose names them after the run.
+/// The accepted top-level `volumes`, `secrets` and `configs`. Their `name` keys are removed, so
+/// Compose names them after the run.
 pub struct Mounts {
     pub volumes: Object,
     pub secrets: Object,
@@ -36,7 +37,8 @@ fn section(
     place.entries().map(entry).collect()
 }
 
-/// A secret or a config. One from a file is a bind by another name.
+/// Checks a secret or a config. One that comes from a file is a bind mount, and is confined like
+/// one.
 fn file(place: &Place) -> Result<Object, Refusal> {
     let mut keys = place.select(&["content"], &["name", "file", "labels"])?;
     let file = place.at("file");

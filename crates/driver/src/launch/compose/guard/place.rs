@@ -1,4 +1,5 @@
-//! A cursor into Compose's resolved JSON that knows its own key, so that a refusal can name it.
+//! This module walks Compose's resolved JSON while it tracks the key, so that a refusal can name
+//! it.
 
 use std::path::{Path, PathBuf};
 
@@ -6,15 +7,18 @@ use serde_json::{Map, Value};
 
 use crate::launch::compose::files::{inside, unescape};
 
+/// A JSON object, such as the keys of one service.
 pub type Object = Map<String, Value>;
 
+/// A key of the app's Compose files that is not allowed, and the reason.
 #[derive(Debug)]
 pub struct Refusal {
     pub key: String,
-    /// With the remedy. It never quotes the value, which may come from a secret.
+    /// The reason and the remedy. It never quotes the value, which may come from a secret.
     pub why: String,
 }
 
+/// A cursor: a value in the resolved JSON, with its dotted key, such as `services.app.pid`.
 #[derive(Clone)]
 pub struct Place<'a> {
     pub value: &'a Value,
@@ -27,7 +31,7 @@ impl<'a> Place<'a> {
         Self { value, key: String::new(), root }
     }
 
-    /// Null if there is no such key.
+    /// The child at `key`, whose value is null if there is no such key.
     pub fn at(&self, key: &str) -> Self {
         self.child(key, &self.value[key])
     }
@@ -51,7 +55,8 @@ impl<'a> Place<'a> {
         self.value.as_f64().or_else(|| self.text().parse().ok())
     }
 
-    /// False for the empty values that Compose leaves about.
+    /// Whether the value is anything but null, false, `[]` or `{}`, which Compose leaves for unset
+    /// keys.
     pub fn is_set(&self) -> bool {
         match self.value {
             Value::Null | Value::Bool(false) => false,
@@ -61,8 +66,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// A copy of the keys in `kept`. Any other that is set must be in `handled`, by the caller or
-    /// by being left out, or it is refused.
+    /// Copies the keys in `kept`, and refuses any other key that is set. Exempt are `x-` extensions
+    /// and the keys in `handled`, which the caller rewrites or drops.
     pub fn select(&self, kept: &[&str], handled: &[&str]) -> Result<Object, Refusal> {
         let mut copy = Object::new();
         for (key, place) in self.entries() {
@@ -79,8 +84,9 @@ impl<'a> Place<'a> {
         Ok(copy)
     }
 
-    /// The value as it can be fed back. Compose would fill a null from its next environment, and
-    /// doubles a `$` in a key on every pass.
+    /// Copies the value in a form that is safe to give to Compose again. Null entries are dropped,
+    /// since Compose would fill them from its environment. A `$` in a key is refused, since Compose
+    /// doubles it on every pass.
     pub fn copy(&self) -> Result<Value, Refusal> {
         Ok(match self.value {
             Value::Object(_) => {
@@ -96,11 +102,13 @@ impl<'a> Place<'a> {
         })
     }
 
-    /// The real path that this absolute one names, which must be in the app.
+    /// Reads the value as an absolute path and returns the real one, which must be in the app's
+    /// folder.
     pub fn path(&self) -> Result<PathBuf, Refusal> {
         self.confine(Path::new(&unescape(self.text())))
     }
 
+    /// The real path of `path`, or a refusal of this key if it leaves the app's folder.
     pub fn confine(&self, path: &Path) -> Result<PathBuf, Refusal> {
         let why = "leads out of the app's folder; use a relative path that stays inside it";
         inside(self.root, path).ok_or_else(|| self.refuse(why))

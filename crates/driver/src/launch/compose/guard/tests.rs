@@ -1,4 +1,4 @@
-//! The guard against real Compose, on the projects in `tests/compose-cases`.
+//! These tests run the guard with real Compose, on the projects in `tests/compose-cases`.
 
 use std::fs;
 

@@ -1,4 +1,5 @@
-//! The sidecar's image, made from the running program, so that there is nothing to pull or trust.
+//! This module makes the sidecar's image from the running executable and its libraries, so that
+//! there is nothing to pull or trust.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -15,10 +16,11 @@ use crate::launch::janitor::own_executable;
 
 const OVERRIDE: &str = "BLINDGATE_SIDECAR_IMAGE";
 
+/// The Docker image that the sidecar runs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Image {
     pub(super) name: String,
-    /// What runs blindgate in it.
+    /// The command that starts blindgate in the image.
     pub(super) entrypoint: Vec<String>,
 }
 
@@ -28,7 +30,8 @@ impl Image {
         Self { name, entrypoint: vec!["blindgate".into()] }
     }
 
-    /// The user's choice, or why this host needs one.
+    /// The image that `BLINDGATE_SIDECAR_IMAGE` names, if any. A host that is not Linux must set
+    /// it.
     pub fn chosen() -> Result<Option<String>, LaunchError> {
         match std::env::var(OVERRIDE) {
             Ok(name) if !name.is_empty() => Ok(Some(name)),
@@ -40,7 +43,8 @@ impl Image {
         }
     }
 
-    /// Imports the image as `tag`, whose ticket the caller holds, by way of a file in `folder`.
+    /// Uses the user's image, or else packs ours in `folder` and imports it as `tag`. The caller
+    /// must already hold the ticket for `tag`.
     pub async fn prepare(docker: &Docker, tag: &str, folder: &Path) -> Result<Self, LaunchError> {
         if let Some(name) = Self::chosen()? {
             if docker.call(&["image", "inspect", &name]).await.is_err() {
@@ -91,7 +95,7 @@ fn pack(executable: &Path, archive: &Path) -> io::Result<Vec<String>> {
         for name in names(&library) {
             add(&name, &library)?;
         }
-        // Calling the loader ourselves frees us from where this system keeps things.
+        // Call the dynamic loader directly, so the image need not have this system's library paths.
         let name = file_name(&library);
         if name.starts_with("ld-") || name.starts_with("ld64") {
             entrypoint =
@@ -109,7 +113,8 @@ fn libraries(maps: &str) -> BTreeSet<PathBuf> {
     maps.lines().filter_map(path).filter(shared).collect()
 }
 
-/// A library is mapped under its real name, but asked for by that of a link beside it.
+/// The file names of `library`: its own, and those of links beside it. A library is mapped under
+/// its real name, but programs ask for it by a link's.
 fn names(library: &Path) -> BTreeSet<String> {
     let beside = library.parent().and_then(|folder| folder.read_dir().ok());
     let links = beside.into_iter().flatten().flatten().map(|entry| entry.path());

@@ -1,9 +1,9 @@
-//! Our one container in a deployment: the only way in, and the home of the relay and
-//! the stand-ins.
+//! This module is the sidecar, our one container in a deployment. It is the only way in, and it
+//! runs the relay and the stand-ins.
 //!
 //! A port cannot be published from an internal network, and containers' addresses are not routable
-//! from every host. So the sidecar joins the app's networks and one ordinary one, and forwards
-//! from that one inward.
+//! from every host. So the sidecar joins the app's networks and one ordinary one, and forwards from
+//! that one inward.
 
 mod dns;
 mod image;
@@ -26,24 +26,27 @@ use crate::stand_in::{self, StandInState};
 
 pub use image::Image;
 
-/// Where the relay takes orders. The forwarded ports follow it.
+/// The port on which the relay takes orders. The forwarded ports are numbered upward from it.
 pub const CONTROL_PORT: u16 = 61000;
-/// Where the stand-ins take theirs.
+/// The port on which the stand-ins take orders.
 pub const DESK_PORT: u16 = CONTROL_PORT - 1;
 const JOB: &str = "sidecar";
 const EMPTY_JOB: &str = "empty-binds";
-/// Where the job above finds its folder. It is no argument, so the job cannot be aimed elsewhere.
+/// The folder that [`EMPTY_JOB`] empties. It is not an argument, so the job cannot be aimed
+/// elsewhere.
 const BINDS: &str = "/blindgate-binds";
 const SETTINGS: &str = "BLINDGATE_SIDECAR";
 /// After this long, a service that has no address or does not answer counts as down.
 const DIAL_LIMIT: Duration = Duration::from_secs(3);
 
+/// A service's host name and port on the app's networks.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
     pub host: String,
     pub port: u16,
 }
 
+/// The sidecar's configuration, which it gets as JSON in a variable.
 #[derive(Serialize, Deserialize)]
 pub struct Settings {
     token: String,
@@ -65,7 +68,7 @@ impl Settings {
         }
     }
 
-    /// The port that will lead to `target`.
+    /// Adds a forward to `target`, and returns the sidecar's port for it.
     pub fn forward(&mut self, target: Target) -> u16 {
         let port = self.forwards.last().map_or(CONTROL_PORT, |(port, _)| *port) + 1;
         self.forwards.push((port, target));
@@ -73,7 +76,7 @@ impl Settings {
     }
 }
 
-/// The sidecar's entry in a Compose file, but for its networks.
+/// The sidecar's entry in a Compose file, without its networks.
 pub fn service(image: &Image, settings: &Settings) -> Map<String, Value> {
     let forwarded = settings.forwards.iter().map(|(port, _)| *port);
     let ports = forwarded.chain(settings.relay.is_some().then_some(CONTROL_PORT));
@@ -96,7 +99,7 @@ pub fn service(image: &Image, settings: &Settings) -> Map<String, Value> {
     entry.as_object().cloned().unwrap_or_default()
 }
 
-/// The jobs that run inside a container.
+/// Runs a `blindgate __helper` job inside a container: the sidecar, or the emptying of binds.
 pub fn helper_main(args: &[String]) -> io::Result<()> {
     match args {
         [job] if job == JOB => {
@@ -173,7 +176,8 @@ async fn forward(mut gate: TcpStream, target: Target) -> io::Result<()> {
     tokio::io::copy_bidirectional(&mut gate, &mut service).await.map(drop)
 }
 
-/// The name is looked up each time, because restarted containers may trade addresses.
+/// Connects to `target`. The name is looked up each time, because restarted containers may trade
+/// addresses.
 async fn dial(target: Target) -> io::Result<TcpStream> {
     let connect =
         async { TcpStream::connect((dns::resolve(&target.host).await?, target.port)).await };
