@@ -1,7 +1,8 @@
 //! blindgate judges a running app from outside, against a hidden model, through races and faults.
 //!
-//! The product is the command line, so this library exports its entry point and nothing else.
-//! `docs/architecture.md` maps the modules.
+//! This crate is the command line and the GitHub Action. It joins the others: it freezes a verifier,
+//! records a run in the ledger, signs its verdict, and decides the merge. It exports only its entry
+//! points. `docs/architecture.md` maps the crates.
 
 mod action;
 mod attest;
@@ -9,7 +10,8 @@ mod author;
 mod cli;
 mod freeze;
 mod matrix;
+mod merge_policy;
 mod recorded_run;
 mod review;
 
-pub use cli::main;
+pub use cli::{main, main_on};

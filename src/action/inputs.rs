@@ -3,7 +3,7 @@
 use blindgate_base::failure::Failure;
 use blindgate_base::text::{clip, suggest};
 use blindgate_driver::launch::REGISTRY_LOGIN;
-use blindgate_engine::pool::Jobs;
+use blindgate_engine::Jobs;
 use blindgate_engine::qualify::Shard;
 use blindgate_github::api::Credential;
 use blindgate_github::runner::Runner;

@@ -6,9 +6,9 @@ use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{Contract, Variables};
+use blindgate_driver::host;
 use blindgate_driver::launch::{self, Cache};
-use blindgate_engine::candidate::Candidate;
-use blindgate_engine::run::{self, Options};
+use blindgate_engine::{Candidate, Options, candidate};
 use blindgate_feedback::comment::Standing;
 use blindgate_feedback::out_folder;
 use blindgate_feedback::output::say;
@@ -35,18 +35,18 @@ pub async fn judge(
         return Ok(None);
     }
     let checkout = change.checkout().await?;
-    let spec = blindgate_driver::spec(&contract, &checkout.app, Cache::Shared);
-    let secrets = blindgate_driver::secrets(&contract.deployment)?;
-    let built = launch::build(job.launcher, &spec, contract.suites.as_ref(), &secrets).await;
-    let candidate = built.map_or_else(Candidate::Unbuilt, Candidate::Built);
+    let (host, none) = (host::system(), Variables::new());
+    let built =
+        candidate::build(&*host, job.launcher, &contract, &checkout.app, Cache::Shared, &none);
+    let candidate = Candidate::Built(built.await);
 
     let whole = repository.fetch(&commit, WHOLE).await?;
     let verifier = Arc::new(Verifier::load(whole.path()).map_err(redact(whole.path()))?);
     let plan = Arc::new(Plan::new(&verifier, &verifier.feedback).map_err(redact(whole.path()))?);
-    let (reporter, none) = (Reporter::new(), Variables::new());
+    let reporter = Reporter::new();
     reporter.show(Progress::Begin("judge system", None));
-    let options = Options { jobs: job.inputs.jobs.get(), ..Options::new(&none) };
-    let mut evidence = run::run(&verifier, &plan, &candidate, options).await.evidence;
+    let options = Options { jobs: job.inputs.jobs, ..Options::new(&host) };
+    let mut evidence = blindgate_engine::run(&verifier, &plan, &candidate, options).await.evidence;
     evidence.label(job.launcher.to_string(), None);
     let json = files::json(&evidence).map_err(Failure::Broke)?;
     out_folder::save_evidence(job.out, &evidence, json.as_bytes()).map_err(Failure::Broke)?;

@@ -17,6 +17,7 @@ use super::inputs::Mode;
 use super::verifier_in_force::VerifierInForce;
 use super::verifier_repository::VerifierRepository;
 use super::{Ending, Job, observe, warn};
+use crate::merge_policy::{self, Merge, NextStep, Proposal};
 use crate::{attest, recorded_run};
 
 pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
@@ -92,10 +93,11 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
 }
 
 fn state(standing: &Standing) -> State {
-    match (standing.evidence.gate.verdict, standing.evidence.stage, &standing.hold) {
-        (Verdict::Pass, Stage::Final, None) => State::Success,
-        (Verdict::Pass, _, Some(Hold::Draft)) => State::Pending,
-        _ => State::Failure,
+    let Standing { evidence, hold, .. } = standing;
+    match merge_policy::merge(evidence.gate.verdict, evidence.stage, hold.as_ref()) {
+        Merge::Allowed => State::Success,
+        Merge::NotYet => State::Pending,
+        Merge::Blocked => State::Failure,
     }
 }
 
@@ -153,17 +155,15 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
 
     let mut judged = in_force.judge(&mut ledger, &change, Stage::System).await?;
     let round = ledger.history.execution(judged.execution).map_err(Failure::Broke)?;
-    let (passed, is_final) = (round.verdict() == Some(Verdict::Pass), round.is_final());
+    let proposal = Proposal { contains_base: change.contains_base().await, is_draft: pull.draft };
     let mut hold = None;
-    if passed && !change.contains_base().await {
-        hold = Some(Hold::Behind);
-    } else if passed && !is_final && pull.draft {
-        hold = Some(Hold::Draft);
-    } else if passed && !is_final {
-        match in_force.judge(&mut ledger, &change, Stage::Final).await {
+    match merge_policy::next_step(round.verdict(), round.start.stage, proposal) {
+        NextStep::Report => {}
+        NextStep::Wait(why) => hold = Some(why),
+        NextStep::PlayFinal => match in_force.judge(&mut ledger, &change, Stage::Final).await {
             Ok(last) => judged = last,
             Err(failure) => hold = Some(Hold::Stopped(failure)),
-        }
+        },
     }
 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;

@@ -7,7 +7,8 @@ use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_contract::evidence::{ENGINE, Verdict};
-use blindgate_engine::qualify::{self, Orders, Part};
+use blindgate_driver::host;
+use blindgate_engine::qualify::{self, Part, Settings};
 use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
 use blindgate_github::markdown;
@@ -56,11 +57,15 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     }
     let (verifier, reporter) = (Arc::new(Verifier::load(root)?), Reporter::new());
     let digest = frozen.manifest.digests.bundle.clone();
-    let orders =
-        Orders { launcher: *launcher, jobs: inputs.jobs, progress: &|it| reporter.show(it) };
+    let settings = Settings {
+        host: &host::system(),
+        launcher: *launcher,
+        jobs: inputs.jobs,
+        progress: &|it| reporter.show(it),
+    };
     let record = match inputs.mode {
         Mode::Shard(shard) => {
-            let part = qualify::play(&verifier, digest, orders, shard).await?;
+            let part = qualify::play(&verifier, digest, settings, shard).await?;
             files::save_json(&out.join(shard.file_name()), &part).map_err(Failure::Broke)?;
             return tell(&matrix::shard(&part), part.record.reasons.is_empty());
         }
@@ -69,7 +74,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
             let parts = latest_attempts(&out.with_file_name("shards"))?;
             qualify::merge(&verifier, &digest, *launcher, parts)?
         }
-        _ => qualify::run(&verifier, digest, orders).await?,
+        _ => qualify::run(&verifier, digest, settings).await?,
     };
     let json = files::json(&record).map_err(Failure::Broke)?;
     files::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;

@@ -4,7 +4,7 @@ use blindgate_base::failure::Failure;
 use blindgate_contract::Contract;
 use blindgate_contract::evidence::ENGINE;
 use blindgate_contract::step::Stage;
-use blindgate_engine::run;
+use blindgate_driver::host;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::git::Change;
 use blindgate_ledger::manifest::Frozen;
@@ -101,14 +101,14 @@ impl<'a> VerifierInForce<'a> {
     ) -> Result<Judged, Failure> {
         let (Self { job, repository, pair, .. }, reporter) = (self, Reporter::new());
         let recorded_run = RecordedRun {
+            host: &host::system(),
             frozen: &self.frozen,
             contract: &self.contract,
             launcher: job.launcher,
             qualification: pair.qualification.clone(),
-            time_limit: run::TIME_LIMIT,
+            time_limit: blindgate_engine::TIME_LIMIT,
             jobs: job.inputs.jobs,
             review_key: job.inputs.review_key.clone(),
-            sabotage: None,
             progress: &|progress| reporter.show(progress),
         };
         let reveal = async |ledger: &Ledger| {

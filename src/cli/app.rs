@@ -2,12 +2,13 @@
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::{Deployment, Variables};
 use blindgate_driver::Remote;
 use blindgate_driver::launch::Launcher;
-use blindgate_engine::candidate::Candidate;
+use blindgate_engine::Candidate;
 
 use super::Failure;
 
@@ -100,7 +101,10 @@ impl Args {
             variables.insert(name.clone(), value.ok_or_else(missing)?);
         }
         Ok((
-            Candidate::Remote(Remote { services: self.url.clone(), database: self.database }),
+            Candidate::Built(Ok(Arc::new(Remote {
+                services: self.url.clone(),
+                database: self.database,
+            }))),
             variables,
         ))
     }

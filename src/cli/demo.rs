@@ -7,8 +7,9 @@ use blindgate_base::failure::Halt;
 use blindgate_base::files;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{EVIDENCE, Evidence};
+use blindgate_driver::host;
 use blindgate_driver::launch::{self, Cache, Launcher};
-use blindgate_engine::qualify::Copy;
+use blindgate_engine::qualify::ReferenceCopy;
 use blindgate_feedback::out_folder::{self, ATTESTATION, PUBLIC_KEY};
 use blindgate_feedback::output::{say, warn};
 use blindgate_ledger::git::Repository;
@@ -99,7 +100,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
             continue;
         }
         let verifier = Verifier::load(&root)?;
-        let copy = Copy::of_reference(&verifier).await?;
+        let copy = ReferenceCopy::of_reference(&verifier).await?;
         let ready = match show.launcher {
             Launcher::Compose => launch::compose_available().await,
             _ if verifier.contract.deployment.database.is_some() && !has_postgresql() => {
@@ -110,7 +111,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         let built = match ready {
             Ok(()) => {
                 warn(&format!("Building {} ...", show.title));
-                copy.build(&verifier, show.launcher, Cache::Shared).await
+                copy.build(&*host::system(), &verifier, show.launcher, Cache::Shared).await
             }
             Err(why) => Err(Halt::Machine(why)),
         };
@@ -158,8 +159,11 @@ impl Demo {
             _ => word.strip_prefix("OUT/").map_or(OsString::from(word), |it| out.join(it).into()),
         };
         let cli = Cli::try_parse_from(words.split(' ').map(word));
-        let exit =
-            Box::pin(dispatch(cli.map_err(Failure::cannot("play the demo"))?.command)).await?;
+        let exit = Box::pin(dispatch(
+            cli.map_err(Failure::cannot("play the demo"))?.command,
+            &host::system(),
+        ))
+        .await?;
         if exit != expected {
             return Err(Failure::Broke(format!(
                 "the demo expected the exit code {}",

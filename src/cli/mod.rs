@@ -19,10 +19,13 @@ mod run;
 mod sample;
 mod verify;
 
+use std::ffi::OsString;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use blindgate_base::failure::{Failure, crash_site, silence_panics};
+use blindgate_driver::host::{self, Host};
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -74,6 +77,7 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+/// Carries out the command line of this process.
 pub fn main() -> ExitCode {
     let words: Vec<String> =
         std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -82,42 +86,50 @@ pub fn main() -> ExitCode {
     {
         return blindgate_driver::launch::helper_main(rest);
     }
-    let is_hook = hook::is_called_by_an_agent(&words);
-    let command = match Cli::try_parse() {
+    carry_out(std::env::args_os(), hook::is_called_by_an_agent(&words), &host::system()).into()
+}
+
+/// Carries out a command line whose `run` takes place on `host`, and returns its exit code.
+pub fn main_on(host: &Arc<dyn Host>, words: &[&str]) -> u8 {
+    carry_out(words.iter().map(OsString::from), false, host) as u8
+}
+
+fn carry_out(words: impl Iterator<Item = OsString>, is_hook: bool, host: &Arc<dyn Host>) -> Exit {
+    let command = match Cli::try_parse_from(words) {
         Ok(cli) => cli.command,
         Err(error) if is_hook && error.use_stderr() => {
-            return hook::failed(Failure::Usage(error.to_string())).into();
+            return hook::failed(Failure::Usage(error.to_string()));
         }
         Err(error) => error.exit(),
     };
     silence_panics();
     let work = || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime.block_on(until_interrupted(command)),
+        Ok(runtime) => runtime.block_on(until_interrupted(command, host)),
         Err(error) => Err(Failure::Broke(format!("cannot start: {error}"))),
     };
     let done = std::panic::catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(Failure::Broke(crash_site())));
-    done.unwrap_or_else(if is_hook { hook::failed } else { exit::report }).into()
+    done.unwrap_or_else(if is_hook { hook::failed } else { exit::report })
 }
 
 /// A signal drops the command, and dropping it takes down all that it started.
-async fn until_interrupted(command: Command) -> Result<Exit, Failure> {
+async fn until_interrupted(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     let listen = |kind| {
         signal(kind).map_err(|error| Failure::Broke(format!("cannot listen for signals: {error}")))
     };
     let (mut interrupt, mut terminate) =
         (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     tokio::select! {
-        done = Box::pin(dispatch(command)) => return done,
+        done = Box::pin(dispatch(command, host)) => return done,
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
     Err(Failure::Broke("interrupted".to_owned()))
 }
 
-async fn dispatch(command: Command) -> Result<Exit, Failure> {
+async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     match command {
-        Command::Run(args) => run::run(args).await,
+        Command::Run(args) => run::run(args, host).await,
         Command::Qualify(args) => qualify::run(args).await,
         Command::Check(args) => check::check(&args),
         Command::Explore(args) => check::explore(&args),

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use blindgate_base::files;
+use blindgate_driver::host;
 use blindgate_driver::launch::Launcher;
-use blindgate_engine::pool::Jobs;
-use blindgate_engine::qualify::{self, Orders, Part, Qualification, Shard};
+use blindgate_engine::Jobs;
+use blindgate_engine::qualify::{self, Part, Qualification, Settings, Shard};
 use blindgate_feedback::output;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::manifest::verifier_digest;
@@ -57,17 +58,21 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         )),
     };
     let reporter = Reporter::new();
-    let orders =
-        Orders { launcher: args.launcher, jobs: args.jobs, progress: &|it| reporter.show(it) };
+    let settings = Settings {
+        host: &host::system(),
+        launcher: args.launcher,
+        jobs: args.jobs,
+        progress: &|it| reporter.show(it),
+    };
     if let Some(patch) = &args.patch {
-        let row = qualify::try_patch(&verifier, digest.clone(), orders, patch).await?;
+        let row = qualify::try_patch(&verifier, digest.clone(), settings, patch).await?;
         drop(reporter);
         output::say(&matrix::patch(&row));
         let is_caught = row.failed.values().all(|claims| !claims.is_empty());
         return Ok(if is_caught { Exit::Pass } else { Exit::Fail });
     }
     if let Some(shard) = args.shard {
-        let part = qualify::play(&verifier, digest.clone(), orders, shard).await?;
+        let part = qualify::play(&verifier, digest.clone(), settings, shard).await?;
         drop(reporter);
         is_unchanged()?;
         output::say(&matrix::shard(&part));
@@ -75,7 +80,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         return Ok(if part.record.reasons.is_empty() { Exit::Pass } else { Exit::Fail });
     }
     let record = match args.merge.as_slice() {
-        [] => qualify::run(&verifier, digest.clone(), orders).await?,
+        [] => qualify::run(&verifier, digest.clone(), settings).await?,
         places => qualify::merge(&verifier, &digest, args.launcher, Part::read_all(places)?)?,
     };
     drop(reporter);

@@ -7,7 +7,9 @@ use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::quoted;
 use blindgate_contract::Contract;
 use blindgate_contract::evidence::{Evidence, FORMAT};
+use blindgate_contract::progress::Progress;
 use blindgate_contract::transcript::{Ending, Transcript};
+use blindgate_driver::host;
 use blindgate_engine::{candidate, replay};
 use blindgate_feedback::progress::Reporter;
 use blindgate_feedback::{output, terminal};
@@ -66,17 +68,12 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         .into());
     }
     let contract = Contract::load(&spec)?;
-    let (candidate, mut variables) = args.app.candidate(&contract.deployment)?;
-    let production = contract.deployment.production.iter().filter(|_| script.production);
-    variables.extend(production.flat_map(|production| production.variables.clone()));
+    let (candidate, variables) = args.app.candidate(&contract.deployment)?;
     let reporter = Reporter::new();
-    let played = async {
-        let variables = candidate::variables(&contract, &variables)?;
-        let mut driver =
-            candidate.start(&contract, &[], variables, &|progress| reporter.show(progress)).await?;
-        replay::play(&mut driver, &contract, script).await
-    };
-    let transcript = match played.await {
+    let show = |progress: Progress<'_>| reporter.show(progress);
+    let played =
+        replay::run(&host::system(), &contract, (&candidate, &variables), script, &show).await;
+    let transcript = match played {
         Err(Halt::App { what, output }) => {
             output::warn(&quoted(&output));
             Transcript {

@@ -10,9 +10,9 @@ use blindgate_base::files;
 use blindgate_contract::Build;
 use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
-use blindgate_engine::pool::Jobs;
+use blindgate_driver::host::Host;
 use blindgate_engine::qualify::Qualification;
-use blindgate_engine::run::{self, Options, Outcome};
+use blindgate_engine::{Jobs, Options, Outcome, Stop};
 use blindgate_feedback::progress::Reporter;
 use blindgate_feedback::summary::{self, Feedback};
 use blindgate_feedback::{out_folder, output, terminal};
@@ -23,6 +23,7 @@ use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
 use blindgate_signing::Signer;
 use clap::builder::NonEmptyStringValueParser;
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Exit, Failure, app, place};
@@ -57,7 +58,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// End without a verdict this long after the app is healthy
-    #[arg(long, value_name = "SECONDS", default_value_t = run::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = blindgate_engine::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     time_limit: u64,
     /// Play the sequences on this many deployments at once; the verdict is the same
     #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
@@ -66,38 +67,45 @@ pub struct Args {
     #[arg(long, hide = true, requires = "trial")]
     until_first_failure: bool,
     /// For the benchmarks: play this claim's probes first, and stop when it fails
-    #[arg(long, hide = true, requires = "trial")]
+    #[arg(long, hide = true, requires = "trial", conflicts_with = "until_first_failure")]
     hunt: Option<String>,
-    /// For the tests: panic in the first stage
-    #[arg(long, hide = true, conflicts_with = "trial")]
-    crash: bool,
 }
 
-pub async fn run(args: Args) -> Result<Exit, Failure> {
+pub async fn run(args: Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     out_folder::clear(&args.out);
-    if args.trial { trial(&args).await } else { recorded(&args).await }
+    if args.trial { trial(&args, host).await } else { recorded(&args, host).await }
 }
 
-async fn trial(args: &Args) -> Result<Exit, Failure> {
+async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     if args.stage == Stage::Final {
         return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
     }
     let verifier = Arc::new(Verifier::load(&args.place.verifier)?);
     let (candidate, variables) = args.app.candidate(&verifier.contract.deployment)?;
     let plan = Arc::new(Plan::new(&verifier, &verifier.feedback)?);
-    let hunt = args.hunt.as_ref().map(|name| verifier.contract.claims.named(name)).transpose();
-    let hunt = hunt.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
+    let claims = &verifier.contract.claims;
+    let sought = args.hunt.as_ref().map(|name| claims.named(name)).transpose();
+    let sought =
+        sought.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
+    let blocking =
+        claims.iter().filter(|it| it.severity.blocks()).map(|it| it.id.clone()).collect_vec();
     let reporter = Reporter::new();
-    let options = Options {
+    let all = Options {
         stage: args.stage,
+        variables: &variables,
         time_limit: Duration::from_secs(args.time_limit),
-        hunt: hunt.as_ref().map(std::slice::from_ref),
-        until_first_failure: args.until_first_failure,
-        jobs: args.jobs.get(),
+        stop: if args.until_first_failure {
+            Stop::AtFailureOf(&blocking)
+        } else {
+            Stop::AfterShrinking
+        },
+        jobs: args.jobs,
         progress: &|progress| reporter.show(progress),
-        ..Options::new(&variables)
+        ..Options::new(host)
     };
-    let Outcome { mut evidence, private } = run::run(&verifier, &plan, &candidate, options).await;
+    let options = sought.as_ref().map_or(all, |claim| all.looking_for(std::slice::from_ref(claim)));
+    let Outcome { mut evidence, private } =
+        blindgate_engine::run(&verifier, &plan, &candidate, options).await;
     drop(reporter);
     evidence.label(args.app.launcher_name(), None);
     evidence
@@ -121,7 +129,7 @@ async fn trial(args: &Args) -> Result<Exit, Failure> {
     saved.map(|()| evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
 
-async fn recorded(args: &Args) -> Result<Exit, Failure> {
+async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     if !args.app.url.is_empty() || !args.app.variables.is_empty() {
         return Err(Failure::Usage(
             "--url and --set need --trial, since no qualification covers them".to_owned(),
@@ -152,13 +160,13 @@ async fn recorded(args: &Args) -> Result<Exit, Failure> {
     recorded_run::note_merges(&mut ledger, recent, "git", is_merged).await?;
     let reporter = Reporter::new();
     let recorded_run = RecordedRun {
+        host,
         frozen: &frozen,
         contract: &contract,
         launcher: args.app.launcher,
         qualification: Digest::of(&qualification),
         review_key: std::env::var("BLINDGATE_REVIEW_KEY").ok().filter(|key| !key.is_empty()),
         jobs: args.jobs,
-        sabotage: args.crash.then_some(run::Sabotage::Crash),
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };

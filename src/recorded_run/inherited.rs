@@ -5,7 +5,7 @@ use std::sync::Arc;
 use blindgate_contract::evidence::{Gate, Status, Verdict};
 use blindgate_contract::step::Stage;
 use blindgate_contract::{ClaimId, Variables};
-use blindgate_engine::run::{self, Options, Outcome, Private};
+use blindgate_engine::{Options, Outcome, Private, Selection, Stop};
 use blindgate_ledger::git::Change;
 use blindgate_ledger::policy::History;
 use blindgate_oracle::plan::Plan;
@@ -39,15 +39,15 @@ impl RecordedRun<'_> {
 
         let checkout = change.checkout_of(&tree).await.ok()?;
         let candidate = self.build(&checkout, Stage::System).await.ok()?;
-        let (steps, none) = (private.witnesses.values().cloned().collect_vec(), Variables::new());
+        let steps = private.witnesses.values().cloned().collect_vec();
         let options = Options {
             time_limit: self.time_limit,
-            hunt: Some(&[]),
+            stop: Stop::AfterPlay,
             earlier: &steps,
-            only_earlier: true,
-            ..Options::new(&none)
+            selection: Selection::OnlyEarlier,
+            ..Options::new(self.host)
         };
-        let theirs = run::run(verifier, plan, &candidate, options).await.private;
+        let theirs = blindgate_engine::run(verifier, plan, &candidate, options).await.private;
         (failed.iter().all(|claim| theirs.caught_by.contains_key(claim))
             && is_alike(private, &theirs))
         .then_some(())?;

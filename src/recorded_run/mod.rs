@@ -17,11 +17,10 @@ use blindgate_contract::evidence::{Evidence, Qualified, Recorded, Verdict};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::Stage;
 use blindgate_contract::{Contract, Variables};
+use blindgate_driver::host::Host;
 use blindgate_driver::launch::{self, Cache, LaunchError, Launcher};
-use blindgate_engine::candidate::Candidate;
-use blindgate_engine::pool::Jobs;
 use blindgate_engine::qualify::Qualification;
-use blindgate_engine::run::{self, Counterexample, Options, Outcome, Sabotage};
+use blindgate_engine::{Candidate, Counterexample, Jobs, Options, Outcome, Sabotage, candidate};
 use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
 use blindgate_ledger::git::{Change, Checkout};
@@ -42,7 +41,9 @@ pub use owner_record::OwnerRecord;
 /// Each may wait out a deadline, so only the latest are played again.
 const MAX_EARLIER: usize = 25;
 
+/// The terms under which commits are judged and recorded.
 pub struct RecordedRun<'a> {
+    pub host: &'a Arc<dyn Host>,
     pub frozen: &'a Frozen,
     pub contract: &'a Contract,
     pub launcher: Launcher,
@@ -51,7 +52,6 @@ pub struct RecordedRun<'a> {
     pub time_limit: Duration,
     pub jobs: Jobs,
     pub review_key: Option<String>,
-    pub sabotage: Option<Sabotage>,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
 
@@ -122,7 +122,7 @@ impl RecordedRun<'_> {
         clock.begin("build");
         (self.progress)(Progress::Begin("build", None));
         let candidate = self.build(&checkout, stage).await?;
-        if let Candidate::Unbuilt(LaunchError::App { .. }) = candidate
+        if let Candidate::Built(Err(LaunchError::App { .. })) = candidate
             && let Some(name) = change.kept_elsewhere().await?.first()
         {
             return Err(Failure::Refused(format!(
@@ -154,17 +154,15 @@ impl RecordedRun<'_> {
                 clock.begin(what);
             }
         };
-        let variables = Variables::new();
         let options = Options {
             stage,
             time_limit: self.time_limit,
-            jobs: self.jobs.get(),
+            jobs: self.jobs,
             earlier: &earlier,
-            sabotage: self.sabotage,
             progress: &in_silence,
-            ..Options::new(&variables)
+            ..Options::new(self.host)
         };
-        let mut outcome = run::run(&verifier, &plan, &candidate, options).await;
+        let mut outcome = blindgate_engine::run(&verifier, &plan, &candidate, options).await;
         if outcome.evidence.gate.verdict == Verdict::Fail {
             clock.begin("base");
             self.lay_to_the_base(&ledger.history, change, (&verifier, &plan), &mut outcome).await;
@@ -182,20 +180,12 @@ impl RecordedRun<'_> {
     }
 
     async fn build(&self, checkout: &Checkout, stage: Stage) -> Result<Candidate, Failure> {
-        let deployment = &self.contract.deployment;
         let cache = if stage == Stage::Final { Cache::Unused } else { Cache::Shared };
-        let spec = blindgate_driver::spec(self.contract, &checkout.app, cache);
-        match launch::build(
-            self.launcher,
-            &spec,
-            self.contract.suites.as_ref(),
-            &blindgate_driver::secrets(deployment)?,
-        )
-        .await
+        let (host, none) = (&**self.host, Variables::new());
+        match candidate::build(host, self.launcher, self.contract, &checkout.app, cache, &none)
+            .await
         {
-            Ok(built) => Ok(Candidate::Built(built)),
-            Err(error) if stage < Stage::Final => Ok(Candidate::Unbuilt(error)),
-            Err(error) => {
+            Err(error) if stage == Stage::Final => {
                 let mut text =
                     format!("the fresh build failed, so the final is not spent: {error}");
                 if let LaunchError::App { output, .. } = &error {
@@ -203,6 +193,7 @@ impl RecordedRun<'_> {
                 }
                 Err(Failure::Broke(text))
             }
+            built => Ok(Candidate::Built(built)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use blindgate_base::failure::{Halt, crash_site};
 use blindgate_contract::evidence::Evidence;
-use blindgate_engine::run::{Counterexample, Private};
+use blindgate_engine::{Counterexample, Private};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use blindgate_base::failure::{Failure, Halt};
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{ReviewAnswer, Verdict};
 use blindgate_contract::step::Stage;
-use blindgate_engine::run::Outcome;
+use blindgate_engine::Outcome;
 use blindgate_ledger::git::Change;
 use blindgate_ledger::policy::{History, Start};
 use blindgate_oracle::verifier::Verifier;

@@ -77,7 +77,8 @@ pub enum Step {
     /// An injected fault. It hits the write in `during`, or else comes between two requests.
     Fault {
         during: Option<Fault>,
-        harm: FaultKind,
+        #[serde(rename = "harm")]
+        kind: FaultKind,
     },
     /// Waits until no unanswered write can land any more.
     Settle,

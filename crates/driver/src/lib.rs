@@ -1,13 +1,19 @@
 //! Starts an app and plays steps against it. It records what happened, and judges nothing.
 //!
-//! This crate cannot name the model. It gets steps, and gives back exchanges and receipts.
+//! A [`Driver`] takes steps, and gives back exchanges and receipts. It reaches the app only through
+//! the trait [`app::App`], and the machine only through [`host::Host`], so it runs just as well
+//! against an app in memory. The other modules are the real implementations of those two. This crate
+//! cannot name the model.
 
+pub mod app;
 mod driver;
+pub mod host;
 pub mod launch;
 mod live;
-pub mod relay;
+mod relay;
 mod sidecar_link;
-pub mod stand_in;
+mod stand_in;
+mod timeout;
 
 pub use driver::*;
-pub use live::sql::SqlQuery;
+pub use live::Remote;

@@ -1,73 +1,54 @@
 //! The app to judge, on its way from a folder to a healthy deployment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{Contract, Variables};
-use blindgate_driver::launch::{self, Built, Cache, LaunchError, Launcher};
-use blindgate_driver::{App, Driver, Remote, SqlQuery};
-use blindgate_oracle::verifier::Verifier;
+use blindgate_driver::app::Build;
+use blindgate_driver::host::{self, Host};
+use blindgate_driver::launch::{Cache, LaunchError, Launcher, Spec};
 
+/// An app to judge.
 #[derive(Clone)]
 pub enum Candidate {
+    /// The run builds it, with the same variables as it then starts it with.
     Folder(Launcher, PathBuf),
-    Built(Built),
-    /// Its build has been tried, and failed.
-    Unbuilt(LaunchError),
-    Remote(Remote),
+    /// Its build has been tried. One that failed by the app's fault gets a card like any failure.
+    Built(Result<Arc<dyn Build>, LaunchError>),
 }
 
-/// The contract's variables with new secrets, and `extra` on top.
-pub fn variables(contract: &Contract, extra: &Variables) -> Result<Variables, Halt> {
-    Ok(blindgate_driver::secrets(&contract.deployment)?.into_iter().chain(extra.clone()).collect())
+/// Builds the app in `folder`. Every command that builds an app does it here. The build gets the
+/// contract's variables, new secrets, and `extra` on top.
+pub async fn build(
+    host: &dyn Host,
+    launcher: Launcher,
+    contract: &Contract,
+    folder: &Path,
+    cache: Cache,
+    extra: &Variables,
+) -> Result<Arc<dyn Build>, LaunchError> {
+    let variables = host::variables(host, &contract.deployment, extra)?;
+    host.build(launcher, &Spec::new(contract, folder, cache), contract.suites.as_ref(), &variables)
+        .await
 }
 
 impl Candidate {
-    /// The same, built if it is a folder.
-    pub async fn build(
+    /// Its build, which is made now if it is still a folder.
+    pub(crate) async fn built(
         &self,
+        host: &dyn Host,
         contract: &Contract,
         variables: &Variables,
         progress: &dyn Fn(Progress<'_>),
-    ) -> Result<Self, Halt> {
-        match self {
+    ) -> Result<Arc<dyn Build>, Halt> {
+        Ok(match self {
             Self::Folder(launcher, folder) => {
                 progress(Progress::Begin("build", None));
-                let (spec, suites) = (
-                    blindgate_driver::spec(contract, folder, Cache::Shared),
-                    contract.suites.as_ref(),
-                );
-                Ok(Self::Built(launch::build(*launcher, &spec, suites, variables).await?))
+                build(host, *launcher, contract, folder, Cache::Shared, variables).await?
             }
-            Self::Unbuilt(error) => Err(error.clone().into()),
-            Self::Built(_) | Self::Remote(_) => Ok(self.clone()),
-        }
+            Self::Built(built) => built.clone()?,
+        })
     }
-
-    /// Builds and starts it, and waits for its health.
-    pub async fn start<'a>(
-        &self,
-        contract: &'a Contract,
-        sql: &[SqlQuery],
-        variables: Variables,
-        progress: &dyn Fn(Progress<'_>),
-    ) -> Result<Driver<'a>, Halt> {
-        let app = match self.build(contract, &variables, progress).await? {
-            Self::Built(built) => {
-                progress(Progress::Begin("start", None));
-                App::start(&built, &variables).await?
-            }
-            Self::Remote(remote) => App::Remote(remote),
-            Self::Folder(..) | Self::Unbuilt(_) => {
-                return Err(Halt::Panic("it was not built".into()));
-            }
-        };
-        Driver::new(contract, sql, app, variables).await
-    }
-}
-
-/// The verifier's SQL invariants, as the driver takes them.
-pub fn queries(verifier: &Verifier) -> Vec<SqlQuery> {
-    verifier.sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line }).collect()
 }

@@ -1,18 +1,16 @@
-//! Work that goes on beside the caller's, each piece on a thread and a runtime of its own.
+//! Work that goes on beside the caller's, on whatever the host starts it on.
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::thread::JoinHandle;
+use std::sync::Arc;
 
 use blindgate_base::failure::Halt;
+use blindgate_driver::host::{Host, Task};
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::oneshot;
 
-/// A run's futures are large, and a model may recurse.
-const STACK: usize = 16 << 20;
-
-/// How much may go on at once.
+/// How many deployments, or runs, may go on at once.
 #[derive(Clone, Copy, Debug)]
 pub struct Jobs(usize);
 
@@ -34,36 +32,38 @@ impl std::str::FromStr for Jobs {
     }
 }
 
-/// Dropping it drops all work that is left, and waits until that has cleaned up.
-pub struct Crew<T> {
+/// Pieces of work in progress. Dropping it cancels those that are left, and waits until they have
+/// cleaned up.
+pub struct Tasks<T> {
+    host: Arc<dyn Host>,
     results: FuturesUnordered<oneshot::Receiver<Result<T, Halt>>>,
-    threads: Vec<JoinHandle<()>>,
+    started: Vec<Box<dyn Task>>,
 }
 
-impl<T: Send + 'static> Crew<T> {
-    pub fn new() -> Self {
-        Self { results: FuturesUnordered::new(), threads: Vec::new() }
+impl<T: Send + 'static> Tasks<T> {
+    pub fn new(host: &Arc<dyn Host>) -> Self {
+        Self { host: host.clone(), results: FuturesUnordered::new(), started: Vec::new() }
     }
 
     pub fn spawn(
         &mut self,
         work: impl AsyncFnOnce() -> Result<T, Halt> + Send + 'static,
     ) -> Result<(), Halt> {
-        let cannot = |error| Halt::Machine(format!("cannot start a thread: {error}"));
         let (mut sender, receiver) = oneshot::channel();
-        let thread = std::thread::Builder::new().stack_size(STACK).spawn(move || {
-            let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-                Ok(runtime) => runtime.block_on(async {
-                    tokio::select! {
-                        result = Box::pin(survive(work())) => Some(result),
-                        () = sender.closed() => None,
-                    }
-                }),
-                Err(error) => Some(Err(cannot(error))),
-            };
-            _ = result.map(|result| sender.send(result));
-        });
-        self.threads.push(thread.map_err(cannot)?);
+        let until_cancelled = move || {
+            async move {
+                let result = tokio::select! {
+                    biased;
+                    () = sender.closed() => return,
+                    result = Box::pin(survive(work())) => result,
+                };
+                _ = sender.send(result);
+            }
+            .boxed_local()
+        };
+        let task = self.host.spawn(Box::new(until_cancelled));
+        self.started
+            .push(task.map_err(|error| Halt::Machine(format!("cannot start a thread: {error}")))?);
         self.results.push(receiver);
         Ok(())
     }
@@ -80,30 +80,30 @@ impl<T: Send + 'static> Crew<T> {
     }
 }
 
-impl<T> Crew<T> {
+impl<T> Tasks<T> {
     /// Drops the work that is left, and does not wait for it to clean up.
-    pub fn dismiss(&mut self) {
+    pub fn cancel(&mut self) {
         self.results = FuturesUnordered::new();
     }
 }
 
-impl<T> Drop for Crew<T> {
+impl<T> Drop for Tasks<T> {
     fn drop(&mut self) {
-        self.dismiss();
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.cancel();
+        self.started.drain(..).for_each(Task::finish);
     }
 }
 
-/// A crew of bounded size, whose results come in the order in which the work was given.
+/// A bounded number of tasks at a time, whose results come in the order in which the work was given.
 pub struct Pool<T> {
-    crew: Crew<(usize, T)>,
+    tasks: Tasks<(usize, T)>,
     jobs: Jobs,
     done: BTreeMap<usize, T>,
 }
 
 impl<T: Send + 'static> Pool<T> {
-    pub fn new(jobs: Jobs) -> Self {
-        Self { crew: Crew::new(), jobs, done: BTreeMap::new() }
+    pub fn new(host: &Arc<dyn Host>, jobs: Jobs) -> Self {
+        Self { tasks: Tasks::new(host), jobs, done: BTreeMap::new() }
     }
 
     /// Waits until there is room for `work`, and starts it.
@@ -112,8 +112,8 @@ impl<T: Send + 'static> Pool<T> {
         work: impl AsyncFnOnce() -> Result<T, Halt> + Send + 'static,
     ) -> Result<(), Halt> {
         self.wait_for(self.jobs.get() - 1).await?;
-        let number = self.done.len() + self.crew.busy();
-        self.crew.spawn(async move || Ok((number, work().await?)))
+        let number = self.done.len() + self.tasks.busy();
+        self.tasks.spawn(async move || Ok((number, work().await?)))
     }
 
     pub async fn finish(mut self) -> Result<Vec<T>, Halt> {
@@ -122,8 +122,8 @@ impl<T: Send + 'static> Pool<T> {
     }
 
     async fn wait_for(&mut self, at_most: usize) -> Result<(), Halt> {
-        while self.crew.busy() > at_most {
-            self.done.extend(self.crew.next().await.transpose()?);
+        while self.tasks.busy() > at_most {
+            self.done.extend(self.tasks.next().await.transpose()?);
         }
         Ok(())
     }
@@ -142,23 +142,21 @@ pub async fn survive<T>(work: impl Future<Output = Result<T, Halt>>) -> Result<T
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
 
     #[tokio::test]
     async fn a_panic_is_a_halt_and_dropped_work_is_gone_when_the_drop_returns() {
-        let (mut crew, held) = (Crew::<()>::new(), Arc::new(()));
+        let (mut tasks, held) = (Tasks::<()>::new(&blindgate_driver::host::system()), Arc::new(()));
         let theirs = held.clone();
         let endless = async move || {
             let _held = theirs;
             std::future::pending().await
         };
-        crew.spawn(endless).unwrap();
-        crew.spawn(async || panic!("on purpose")).unwrap();
-        assert!(matches!(crew.next().await, Some(Err(Halt::Panic(text))) if text == "on purpose"));
-        assert_eq!((crew.busy(), Arc::strong_count(&held)), (1, 2));
-        drop(crew);
+        tasks.spawn(endless).unwrap();
+        tasks.spawn(async || panic!("on purpose")).unwrap();
+        assert!(matches!(tasks.next().await, Some(Err(Halt::Panic(text))) if text == "on purpose"));
+        assert_eq!((tasks.busy(), Arc::strong_count(&held)), (1, 2));
+        drop(tasks);
         assert_eq!(Arc::strong_count(&held), 1);
     }
 }

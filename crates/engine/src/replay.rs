@@ -1,52 +1,85 @@
 //! Plays a card again, with the public contract and the evidence alone.
+//!
+//! The card carries every course that its steps may take. Those stand in for the model in the same
+//! search that judges a run.
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_base::text::clip;
-use blindgate_contract::evidence::{Course, Oracle, Replay, describe};
+use blindgate_contract::evidence::{Oracle, Replay, describe};
 use blindgate_contract::history::{Exchange, Observation, Tables};
 use blindgate_contract::pattern::Ids;
+use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Ask, Step};
 use blindgate_contract::transcript::{Ending, Line, Transcript};
-use blindgate_contract::{Contract, Response};
-use blindgate_driver::{Driver, FaultResult};
-use blindgate_oracle::judge;
+use blindgate_contract::{Contract, Response, Variables};
+use blindgate_driver::fault::{self, FaultResult};
+use blindgate_driver::host::{self, Host};
+use blindgate_driver::{Driver, Recipe, race};
+use blindgate_oracle::judge::courses::Courses;
+use blindgate_oracle::judge::{self, Event, Fit, Worlds};
 use itertools::Itertools;
+
+use crate::candidate::Candidate;
 
 /// A race by last bytes is played until it fails, or this often.
 const RACE_ROUNDS: usize = 300;
 
-struct Stage<'p, 'a> {
+/// One play of a card's steps.
+struct Replayer<'p, 'a> {
     driver: &'p mut Driver<'a>,
     contract: &'a Contract,
     replay: &'p Replay,
     /// The courses that still fit, each with the ids that it has learnt.
-    courses: Vec<(&'p Course, Ids)>,
-    position: usize,
+    worlds: Worlds<Courses<'p>>,
+    /// How many requests and observations have been judged.
+    place: usize,
     transcript: Transcript,
 }
 
-pub async fn play<'a>(
+/// Starts `candidate`, and plays a card on it. `extra` is exported on top of the contract's variables.
+pub async fn run(
+    host: &Arc<dyn Host>,
+    contract: &Contract,
+    (candidate, extra): (&Candidate, &Variables),
+    replay: &Replay,
+    progress: &dyn Fn(Progress<'_>),
+) -> Result<Transcript, Halt> {
+    let mut variables = host::variables(&**host, &contract.deployment, extra)?;
+    let production = contract.deployment.production.iter().filter(|_| replay.production);
+    variables.extend(production.flat_map(|production| production.variables.clone()));
+    let build = candidate.built(&**host, contract, &variables, progress).await?;
+    progress(Progress::Begin("start", None));
+    let mut driver =
+        Recipe::new(host.clone(), build, variables, Vec::new()).start(contract).await?;
+    play(&mut driver, contract, replay).await
+}
+
+/// Plays the steps once, or a race until it fails.
+async fn play<'a>(
     driver: &mut Driver<'a>,
     contract: &'a Contract,
     replay: &Replay,
 ) -> Result<Transcript, Halt> {
     let by_chance = replay.steps.iter().any(Step::is_by_chance);
     let mut rounds = 1;
-    let mut calm = false;
+    let mut after_recovery = false;
     loop {
-        let courses = replay.allowed.iter().map(|course| (course, Ids::default())).collect();
-        let mut stage = Stage {
+        let worlds = Worlds::new(Courses(&replay.allowed), contract.deployment.seconds.settle);
+        let mut replayer = Replayer {
             driver,
             contract,
             replay,
-            courses,
-            position: 0,
+            worlds,
+            place: 0,
             transcript: Transcript::default(),
         };
-        let disturbed = stage.play(calm).await?;
-        let transcript = Transcript { rounds, ..stage.transcript };
-        if disturbed && !calm {
-            calm = true;
+        let disturbed = replayer.play(after_recovery).await?;
+        let transcript = Transcript { rounds, ..replayer.transcript };
+        if disturbed && !after_recovery {
+            after_recovery = true;
         } else if by_chance && rounds < RACE_ROUNDS && matches!(transcript.ending, Ending::Fixed) {
             rounds += 1;
         } else {
@@ -55,11 +88,12 @@ pub async fn play<'a>(
     }
 }
 
-impl Stage<'_, '_> {
+impl Replayer<'_, '_> {
     fn goes_on(&self) -> bool {
         matches!(self.transcript.ending, Ending::Fixed)
     }
 
+    /// The first ending stands.
     fn end(&mut self, ending: Ending) {
         if self.goes_on() {
             self.transcript.ending = ending;
@@ -67,19 +101,19 @@ impl Stage<'_, '_> {
     }
 
     fn ids(&self) -> Ids {
-        self.courses.first().map(|(_, ids)| ids.clone()).unwrap_or_default()
+        self.worlds.any_ids().clone()
     }
 
     /// True if the app was unavailable at a time when it may be.
-    async fn play(&mut self, calm: bool) -> Result<bool, Halt> {
-        if self.replay.before_reset && !self.driver.has_control() {
+    async fn play(&mut self, after_recovery: bool) -> Result<bool, Halt> {
+        if self.replay.before_reset && !self.driver.client.has_control() {
             let why = "this card is of an app's first state, so `replay` must start the app itself";
             self.end(Ending::Undecided(why.to_owned()));
         } else if !self.replay.production && !self.replay.before_reset {
             self.step(&Step::Reset, "start".to_owned()).await?;
         }
-        if calm {
-            self.driver.calm().await;
+        if after_recovery {
+            self.driver.timing().await_recovery().await;
         }
         for (number, step) in (1..).zip(&self.replay.steps) {
             let what = format!("{number}. {}", describe(step, &self.contract.deployment));
@@ -88,9 +122,9 @@ impl Stage<'_, '_> {
                 return Ok(true);
             }
         }
-        for observations in &self.replay.then {
+        for observation in &self.replay.then {
             if self.goes_on() {
-                self.look(observations).await?;
+                self.look(observation).await?;
             }
         }
         let hidden =
@@ -104,33 +138,37 @@ impl Stage<'_, '_> {
         Ok(false)
     }
 
+    /// Plays one step. True if the app was unavailable at a time when it may be.
     async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
         let ids = self.ids();
         let exchanges = match step {
-            Step::Ask(ask) => vec![self.driver.ask(ask, &ids).await?],
-            Step::Race { asks, hold_back: None } => self.driver.race(asks, &ids).await?.0,
-            Step::Race { asks, hold_back: Some(trip) } => {
-                self.driver.hold_back(asks, *trip, &ids).await?
+            Step::Ask(ask) => vec![self.driver.client.ask(ask, &ids).await?],
+            Step::Race { asks, hold_back: None } => {
+                race::at_once(&self.driver.client, asks, &ids).await?.0
             }
-            Step::Fault { during, harm } => {
-                let (exchange, bite) = self.driver.fault(during.as_ref(), harm, &ids).await?;
-                match bite {
-                    FaultResult::Bit(_) => {}
-                    FaultResult::Down(observed) => self.end(Ending::StillFails {
+            Step::Race { asks, hold_back: Some(trip) } => {
+                race::hold_back(&self.driver.client, asks, *trip, &ids).await?
+            }
+            Step::Fault { during, kind } => {
+                let (exchange, result) =
+                    fault::inject(&self.driver.client, during.as_ref(), kind, &ids).await?;
+                match result {
+                    FaultResult::Injected(_) => {}
+                    FaultResult::AppDown(observed) => self.end(Ending::StillFails {
                         expected: "the app is healthy again".to_owned(),
                         observed,
                     }),
-                    miss => self.end(Ending::Undecided(miss.excuse().to_owned())),
+                    miss => self.end(Ending::Undecided(miss.reason().to_owned())),
                 }
                 exchange.into_iter().collect()
             }
             Step::Settle => {
-                self.driver.settle().await;
+                self.driver.timing().settle().await;
                 Vec::new()
             }
             Step::Reset => {
                 let exchange = self.driver.reset().await?;
-                self.courses.iter_mut().for_each(|(_, ids)| *ids = Ids::default());
+                self.worlds.forget_ids();
                 self.write(what, exchange.as_slice(), &ids)?;
                 if let Some(failed) =
                     exchange.filter(|e| e.response().is_none_or(|response| response.status >= 300))
@@ -151,15 +189,15 @@ impl Stage<'_, '_> {
         {
             return Ok(true);
         }
-        exchanges.iter().for_each(|exchange| self.judge(exchange));
+        exchanges.iter().try_for_each(|exchange| self.check(exchange))?;
         Ok(false)
     }
 
-    async fn look(&mut self, observations: &Observation) -> Result<(), Halt> {
+    async fn look(&mut self, observation: &Observation) -> Result<(), Halt> {
         let ids = self.ids();
-        match observations {
+        match observation {
             Observation::Read(ask) => {
-                let exchanges = self.driver.read(std::slice::from_ref(ask), &ids).await?;
+                let exchanges = self.driver.client.read(std::slice::from_ref(ask), &ids).await?;
                 self.write(
                     format!(
                         "then {}",
@@ -168,12 +206,13 @@ impl Stage<'_, '_> {
                     &exchanges,
                     &ids,
                 )?;
-                exchanges.iter().for_each(|exchange| self.judge(exchange));
+                exchanges.iter().try_for_each(|exchange| self.check(exchange))?;
             }
             Observation::View { name, order_by } => {
-                self.driver.let_show().await;
+                self.driver.timing().await_results().await;
                 let at = self.contract.deployment.view_names().iter().position(|it| it == name);
-                let Some((Tables::Read { rows, .. }, at)) = self.driver.tables().await?.zip(at)
+                let Some((Tables::Read { rows, .. }, at)) =
+                    self.driver.views.read(&self.driver.client).await?.zip(at)
                 else {
                     self.end(Ending::Undecided(format!("the view {name} cannot be read")));
                     return Ok(());
@@ -183,16 +222,17 @@ impl Stage<'_, '_> {
                 self.transcript
                     .lines
                     .push(Line { what: format!("then the view {name}"), exchanges });
-                self.narrow(&response);
+                self.observe(Some(&response))?;
             }
         }
         Ok(())
     }
 
+    /// Adds a line to the transcript.
     fn write(&mut self, what: String, exchanges: &[Exchange], ids: &Ids) -> Result<(), Halt> {
         let services = self.contract.deployment.services.keys().collect_vec();
         let line = |Exchange { ask: Ask { call, process }, reply, .. }: &Exchange| {
-            let wire = self.driver.identities.wire(self.contract, call, ids)?;
+            let wire = self.driver.client.wire(call, ids)?;
             Ok::<_, Halt>((Some(wire.curl(services[process % services.len()])), reply.to_string()))
         };
         let exchanges = exchanges.iter().map(line).try_collect()?;
@@ -200,7 +240,8 @@ impl Stage<'_, '_> {
         Ok(())
     }
 
-    fn judge(&mut self, exchange: &Exchange) {
+    /// Checks that a request was answered, and in the described form, and then what the answer says.
+    fn check(&mut self, exchange: &Exchange) -> Result<(), Halt> {
         let call = &exchange.ask.call;
         let Some(response) = exchange.response() else {
             if !exchange.excused {
@@ -209,8 +250,7 @@ impl Stage<'_, '_> {
                     observed: exchange.reply.to_string(),
                 });
             }
-            self.position += 1;
-            return;
+            return self.observe(None);
         };
         if let Some(observed) = judge::departure(self.contract, call, response)
             .flatten()
@@ -221,35 +261,25 @@ impl Stage<'_, '_> {
                 observed,
             });
         }
-        self.narrow(response);
+        self.observe(Some(response))
     }
 
-    /// Keeps the courses that allow `response` at the present position.
-    fn narrow(&mut self, response: &Response) {
-        let position = self.position;
-        self.position += 1;
-        let allowed =
-            |(course, ids): &(&Course, Ids)| Some((course.get(position)?.clone()?, ids.clone()));
-        let mut fitting = Vec::new();
-        for entry in &self.courses {
-            match allowed(entry).map(|(answer, ids)| answer.fits(response, &ids)) {
-                Some(Ok(ways)) => fitting.extend(ways.into_iter().map(|ids| (entry.0, ids))),
-                Some(Err(_)) => {
-                    return self.end(Ending::Undecided(
-                        "the search for a pairing ran out of budget".to_owned(),
-                    ));
-                }
-                None => {}
+    /// Keeps the courses that allow `response` at the next place. The courses already have every
+    /// order of a race, so each answer is taken alone, and its times do not matter.
+    fn observe(&mut self, response: Option<&Response>) -> Result<(), Halt> {
+        let event =
+            Event { question: &self.place, response, sent: Duration::ZERO, ended: Duration::ZERO };
+        match self.worlds.observe(&[event])? {
+            Fit::No(allowed) if self.replay.complete => {
+                let (expected, observed) = judge::mismatch(&allowed, response);
+                self.end(Ending::StillFails { expected, observed });
             }
+            Fit::OverBudget => {
+                self.end(Ending::Undecided("the search for a pairing ran out of budget".to_owned()))
+            }
+            Fit::Yes { .. } | Fit::No(_) => {}
         }
-        if !fitting.is_empty() {
-            self.courses = fitting;
-        } else if self.replay.complete {
-            let (expected, observed) = judge::mismatch(
-                &self.courses.iter().filter_map(allowed).take(4).collect_vec(),
-                Some(response),
-            );
-            self.end(Ending::StillFails { expected, observed });
-        }
+        self.place += 1;
+        Ok(())
     }
 }

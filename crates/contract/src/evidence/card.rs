@@ -87,12 +87,12 @@ pub fn timeline(
         from_ms: ms(it.sent),
         to_ms: ms(it.ended),
     };
-    let harm = receipt.map(|it| {
+    let fault = receipt.map(|it| {
         let at = ms(Duration::from_secs_f64(it.seconds));
-        let what = describe(&Step::Fault { during: None, harm: it.harm.clone() }, deployment);
+        let what = describe(&Step::Fault { during: None, kind: it.kind.clone() }, deployment);
         Span { what, outcome: it.effect.clone(), from_ms: at, to_ms: at }
     });
-    exchanges.iter().map(request).chain(harm).collect()
+    exchanges.iter().map(request).chain(fault).collect()
 }
 
 /// One step, as a line of a card.
@@ -111,8 +111,8 @@ pub fn describe(step: &Step, deployment: &Deployment) -> String {
             ),
             _ => format!("at once: {}", asks.iter().map(ask).join(" | ")),
         },
-        Step::Fault { during, harm } => {
-            let harm = match harm {
+        Step::Fault { during, kind } => {
+            let fault = match kind {
                 FaultKind::Cut => "the connection is cut".to_owned(),
                 FaultKind::Terminate => "its session is ended by pg_terminate_backend".to_owned(),
                 FaultKind::Outage { ms } => format!("the database goes out of reach for {ms} ms"),
@@ -121,28 +121,28 @@ pub fn describe(step: &Step, deployment: &Deployment) -> String {
                 }
             };
             match during {
-                None => harm,
+                None => fault,
                 Some(Fault { ask: write, moment: Moment::BeforeCall }) => {
                     format!(
-                        "{}; before the stand-in acts on the call that follows, {harm}",
+                        "{}; before the stand-in acts on the call that follows, {fault}",
                         ask(write)
                     )
                 }
                 Some(Fault { ask: write, moment: Moment::AfterCall }) => {
                     format!(
-                        "{}; before the app hears the stand-in's answer to the call that follows, {harm}",
+                        "{}; before the app hears the stand-in's answer to the call that follows, {fault}",
                         ask(write)
                     )
                 }
                 Some(Fault { ask: write, moment: Moment::Before(trip) }) => {
                     format!(
-                        "{}; before the database sees its round trip {trip}, {harm}",
+                        "{}; before the database sees its round trip {trip}, {fault}",
                         ask(write)
                     )
                 }
                 Some(Fault { ask: write, moment: Moment::After(trip) }) => {
                     format!(
-                        "{}; before the app hears the reply to its round trip {trip}, {harm}",
+                        "{}; before the app hears the reply to its round trip {trip}, {fault}",
                         ask(write)
                     )
                 }

@@ -235,7 +235,8 @@ pub enum Occurrence {
 /// The proof that an injected fault took effect.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Receipt {
-    pub harm: FaultKind,
+    #[serde(rename = "harm")]
+    pub kind: FaultKind,
     /// The write that the fault hit. It was the only one in flight, and stood still while its round
     /// trip was held. A fault between requests has none.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,4 +1,7 @@
-//! Does harm at a chosen round trip of a write, and takes a receipt for it.
+//! Injects a fault at a chosen moment of a write, and takes a receipt for it.
+//!
+//! The window of a torn write is too short to hit by timing. So the relay, or a stand-in, first holds
+//! the chosen message. Only when the write is seen to stand still does the fault come.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -7,206 +10,262 @@ use blindgate_base::failure::Halt;
 use blindgate_contract::evidence::{Caught, Receipt};
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
-use blindgate_contract::step::{Fault, FaultKind, Moment};
+use blindgate_contract::step::{Ask, Fault, FaultKind, Moment};
 use futures_util::future::maybe_done;
 
-use super::{Driver, PAUSE};
-use crate::live::sql::Trouble;
-use crate::relay::{Held, Relay, Side};
+use super::views::query;
+use super::windows::Recovery;
+use super::{Client, PAUSE, health, login, relay_failed, stand_ins_failed};
+use crate::app::{DatabaseError, Held, Side};
 
-pub const AROUND: &str =
+/// Why no fault or hold-back can reach an app whose queries the relay never sees.
+pub const AROUND_THE_RELAY: &str =
     "the app goes around the relay to reach its database, so no round trip can be held or cut";
 
+/// What became of a fault.
 #[derive(Clone, Debug)]
 pub enum FaultResult {
-    Bit(Receipt),
-    /// The write was over after this many round trips.
+    /// It took effect, and this is the proof.
+    Injected(Receipt),
+    /// The write was over after this many round trips, before the one to be held.
     TooLate(usize),
+    /// It had no effect, for this reason.
     Missed(String),
     /// The app did not come back from a restart.
-    Down(String),
+    AppDown(String),
 }
 
 impl FaultResult {
-    /// Why this is no receipt.
-    pub fn excuse(&self) -> &str {
+    /// Why there is no receipt.
+    pub fn reason(&self) -> &str {
         match self {
-            Self::TooLate(0) => AROUND,
-            Self::Missed(why) | Self::Down(why) => why,
+            Self::TooLate(0) => AROUND_THE_RELAY,
+            Self::Missed(why) | Self::AppDown(why) => why,
             _ => "the write was over before the fault came",
         }
     }
 }
 
-pub(super) fn order<T>(done: std::io::Result<T>) -> Result<T, Halt> {
-    done.map_err(|error| Halt::Machine(format!("the relay failed: {error}")))
+/// Injects a fault of this kind, `during` a write or else between two requests. Returns the write's
+/// exchange too.
+pub async fn inject(
+    client: &Client<'_>,
+    during: Option<&Fault>,
+    kind: &FaultKind,
+    ids: &Ids,
+) -> Result<(Option<Exchange>, FaultResult), Halt> {
+    client.begin_step().await;
+    let Some(fault) = during else { return Ok((None, strike(client, kind, None).await?)) };
+    match fault.moment {
+        Moment::Before(trip) => at_a_trip(client, fault, (trip, Side::Request), kind, ids).await,
+        Moment::After(trip) => at_a_trip(client, fault, (trip, Side::Reply), kind, ids).await,
+        Moment::BeforeCall => at_a_call(client, &fault.ask, Side::Request, kind, ids).await,
+        Moment::AfterCall => at_a_call(client, &fault.ask, Side::Reply, kind, ids).await,
+    }
 }
 
-impl Driver<'_> {
-    pub(super) fn relay(&self) -> Result<&Relay, Halt> {
-        self.app
-            .running()?
-            .relay()
-            .ok_or_else(|| Halt::Machine("the deployment has no relay".to_owned()))
-    }
-
-    pub async fn fault(
-        &self,
-        during: Option<&Fault>,
-        harm: &FaultKind,
-        ids: &Ids,
-    ) -> Result<(Option<Exchange>, FaultResult), Halt> {
-        self.begin().await;
-        let Some(Fault { ask, moment }) = during else {
-            return Ok((None, self.harm(harm, None).await?));
-        };
-        let (trip, side) = match *moment {
-            Moment::Before(trip) => (trip, Side::Request),
-            Moment::After(trip) => (trip, Side::Reply),
-            Moment::BeforeCall => return self.fault_at_a_call(ask, Side::Request, harm, ids).await,
-            Moment::AfterCall => return self.fault_at_a_call(ask, Side::Reply, harm, ids).await,
-        };
-        let relay = self.relay()?;
-        order(relay.arm(trip, side).await)?;
-        let mut sending = pin!(maybe_done(self.send(ask, ids, None)));
-        let stopped = async {
-            let held = order(relay.held(self.contract.deployment.seconds.answer).await)?;
-            self.shake();
-            // If the write ends while the trip is held, the trip was not the write's.
-            tokio::time::sleep(self.patience(ask)).await;
-            Ok::<_, Halt>(held)
-        };
-        let held = tokio::select! {
-            biased;
-            () = &mut sending => None,
-            held = stopped => held?,
-        };
-        let mut bite = match &held {
-            Some(held) => tokio::join!(self.harm(harm, Some(held)), &mut sending).0?,
-            None => {
-                let trips = order(relay.release().await)?;
-                (&mut sending).await;
-                if trips >= trip || self.shaky_until.get() == Duration::MAX {
-                    self.steady();
-                }
-                FaultResult::TooLate(trips)
+/// Sends the write, and strikes while the relay holds one side of one of its round trips.
+async fn at_a_trip(
+    client: &Client<'_>,
+    Fault { ask, moment }: &Fault,
+    (trip, side): (usize, Side),
+    kind: &FaultKind,
+    ids: &Ids,
+) -> Result<(Option<Exchange>, FaultResult), Halt> {
+    let (relay, timing) = (client.relay()?, &client.timing);
+    relay.arm(trip, side).await.map_err(relay_failed)?;
+    let mut sending = pin!(maybe_done(client.send(ask, ids, None)));
+    let stopped = async {
+        let held =
+            relay.held(client.contract.deployment.seconds.answer).await.map_err(relay_failed)?;
+        timing.begin_fault();
+        // If the write ends while the trip is held, the trip was not the write's.
+        tokio::time::sleep(timing.time_to_answer(&ask.call.operation)).await;
+        Ok::<_, Halt>(held)
+    };
+    let held = tokio::select! {
+        biased;
+        () = &mut sending => None,
+        held = stopped => held?,
+    };
+    let mut result = match &held {
+        Some(held) => tokio::join!(strike(client, kind, Some(held)), &mut sending).0?,
+        None => {
+            let trips = relay.release().await.map_err(relay_failed)?;
+            (&mut sending).await;
+            if trips >= trip || timing.windows().recovery == Recovery::NotBegun {
+                timing.end_fault();
             }
-        };
-        let exchange = sending.take_output().transpose()?;
-        if let (FaultResult::Bit(receipt), Some(held), Some(exchange)) =
-            (&mut bite, held, &exchange)
-        {
-            receipt.write = Some(Caught {
-                operation: ask.call.operation.to_string(),
-                moment: *moment,
-                backend_pid: held.backend_pid,
-                in_transaction: held.in_transaction,
-                status: if let Reply::Answer(response) = &exchange.reply {
-                    Some(response.status)
-                } else {
-                    None
-                },
-            });
+            FaultResult::TooLate(trips)
         }
-        Ok((exchange, bite))
-    }
-
-    pub(super) async fn harm(
-        &self,
-        harm: &FaultKind,
-        held: Option<&Held>,
-    ) -> Result<FaultResult, Halt> {
-        self.shake();
-        let bit = |effect: String| {
-            FaultResult::Bit(Receipt {
-                harm: harm.clone(),
-                write: None,
-                effect,
-                seconds: self.now().as_secs_f64(),
-            })
-        };
-        let gone =
-            || FaultResult::Missed("the connection had closed before the fault came".to_owned());
-        let bite = match (harm, held) {
-            (FaultKind::Kill { services }, _) => {
-                match self.restart(services, held.is_some()).await? {
-                    Some(what) => FaultResult::Down(what),
-                    None => bit("every process was seen dead, and healthy again after a new start"
-                        .to_owned()),
-                }
-            }
-            (FaultKind::Outage { ms }, _) => {
-                let closed = order(self.relay()?.outage(true).await)?;
-                tokio::time::sleep(Duration::from_millis(*ms)).await;
-                order(self.relay()?.outage(false).await)?;
-                if closed == 0 {
-                    gone()
-                } else {
-                    bit(format!("the relay closed {closed} connections, and took no new ones"))
-                }
-            }
-            (FaultKind::Terminate, Some(held)) => {
-                let ended = self.terminate(held.backend_pid).await?;
-                order(self.relay()?.release().await)?;
-                ended.map_or_else(FaultResult::Missed, |()| {
-                    bit("the session has left pg_stat_activity".to_owned())
-                })
-            }
-            _ if order(self.relay()?.cut().await)? => {
-                bit("the relay closed that connection".to_owned())
-            }
-            _ => gone(),
-        };
-        self.steady();
-        Ok(bite)
-    }
-
-    async fn terminate(&self, pid: i32) -> Result<Result<(), String>, Halt> {
-        let done = self.query(async |reader| {
-            let signalled = reader.terminate(pid).await?;
-            while signalled && reader.sessions().await?.iter().any(|session| session.pid == pid) {
-                tokio::time::sleep(PAUSE / 5).await;
-            }
-            Ok(signalled)
+    };
+    let exchange = sending.take_output().transpose()?;
+    if let (FaultResult::Injected(receipt), Some(held), Some(exchange)) =
+        (&mut result, held, &exchange)
+    {
+        receipt.write = Some(Caught {
+            operation: ask.call.operation.to_string(),
+            moment: *moment,
+            backend_pid: held.backend_pid,
+            in_transaction: held.in_transaction,
+            status: match &exchange.reply {
+                Reply::Answer(response) => Some(response.status),
+                _ => None,
+            },
         });
-        Ok(match done.await? {
-            Ok(true) => Ok(()),
-            Ok(false) => Err("pg_terminate_backend found no such session".to_owned()),
-            Err(Trouble::Silent(why) | Trouble::Unfit(why) | Trouble::Invariant(_, why)) => {
-                Err(format!("pg_terminate_backend failed: {why}"))
-            }
-        })
     }
+    Ok((exchange, result))
+}
 
-    /// SIGKILL and a new start. Says what went wrong if the app does not come back.
-    async fn restart(&self, services: &[String], holding: bool) -> Result<Option<String>, Halt> {
-        // A later mark would forgive an exit that came before this fault.
-        if let Some(exits) = self.exits().await? {
-            return Ok(Some(exits));
-        }
-        let running = self.app.running()?;
-        running.kill(services).await?;
-        if holding {
-            order(self.relay()?.cut().await)?;
-        }
-        running.revive(services).await?;
-        let database = self.contract.deployment.database.as_ref();
-        if self.can_query() && database.is_some_and(|database| services.contains(&database.service))
+/// Sends the write, and strikes while a stand-in holds the call that it leads to.
+async fn at_a_call(
+    client: &Client<'_>,
+    ask: &Ask,
+    side: Side,
+    kind: &FaultKind,
+    ids: &Ids,
+) -> Result<(Option<Exchange>, FaultResult), Halt> {
+    let stand_ins = client.app.stand_ins();
+    let stand_ins =
+        stand_ins.ok_or_else(|| Halt::Machine("the deployment has no stand-in".into()))?;
+    let (deployment, operation) = (&client.contract.deployment, &ask.call.operation);
+    let delay = deployment.delay(operation).map(|it| it + deployment.seconds.recover);
+    stand_ins.arm(side).await.map_err(stand_ins_failed)?;
+    let striking = async {
+        let wait = deployment.seconds.answer + delay.unwrap_or_default();
+        let result = match stand_ins.held(wait).await.map_err(stand_ins_failed)? {
+            true => strike(client, kind, None).await?,
+            false => FaultResult::Missed("the write led to no call to a stand-in".to_owned()),
+        };
+        stand_ins.cut().await.map(|()| result).map_err(stand_ins_failed)
+    };
+    let (exchange, mut result) = tokio::try_join!(client.send(ask, ids, None), striking)?;
+    client.timing.expect_result(operation);
+    if let FaultResult::Injected(receipt) = &mut result {
+        receipt.effect = format!("a stand-in held the call of {operation}; {}", receipt.effect);
+    }
+    Ok((Some(exchange), result))
+}
+
+/// The fault itself. `held` is the round trip that the relay holds meanwhile.
+async fn strike(
+    client: &Client<'_>,
+    kind: &FaultKind,
+    held: Option<&Held>,
+) -> Result<FaultResult, Halt> {
+    client.timing.begin_fault();
+    let injected = |effect: &str| {
+        let (kind, seconds) = (kind.clone(), client.timing.now().as_secs_f64());
+        FaultResult::Injected(Receipt { kind, write: None, effect: effect.to_owned(), seconds })
+    };
+    let gone = || FaultResult::Missed("the connection had closed before the fault came".to_owned());
+    let result = match (kind, held) {
+        (FaultKind::Kill { services }, _) => match restart(client, services, held.is_some()).await?
         {
-            // The time to recover counts from when the database is back, whatever health says.
-            let deadline = self.now() + self.contract.deployment.seconds.start;
-            while self.query(async |reader| reader.sessions().await).await?.is_err()
-                && self.now() < deadline
-            {
-                tokio::time::sleep(2 * PAUSE).await;
+            Some(what) => FaultResult::AppDown(what),
+            None => injected("every process was seen dead, and healthy again after a new start"),
+        },
+        (FaultKind::Outage { ms }, _) => {
+            let closed = client.relay()?.outage(true).await.map_err(relay_failed)?;
+            tokio::time::sleep(Duration::from_millis(*ms)).await;
+            client.relay()?.outage(false).await.map_err(relay_failed)?;
+            match closed {
+                0 => gone(),
+                _ => injected(&format!(
+                    "the relay closed {closed} connections, and took no new ones"
+                )),
             }
         }
-        let trouble = self.await_health().await?;
-        if trouble.is_none() {
-            // A session need not outlive its process.
-            self.steady();
-            self.log_in().await?;
+        (FaultKind::Terminate, Some(held)) => {
+            let ended = terminate(client, held.backend_pid).await?;
+            client.relay()?.release().await.map_err(relay_failed)?;
+            ended.map_or_else(FaultResult::Missed, |()| {
+                injected("the session has left pg_stat_activity")
+            })
         }
-        Ok(trouble)
+        _ if client.relay()?.cut().await.map_err(relay_failed)? => {
+            injected("the relay closed that connection")
+        }
+        _ => gone(),
+    };
+    client.timing.end_fault();
+    Ok(result)
+}
+
+/// Ends a session of the database, and waits until it is gone. The inner error says why it is not.
+async fn terminate(client: &Client<'_>, pid: i32) -> Result<Result<(), String>, Halt> {
+    let done = query(client, async |database| {
+        let signalled = database.terminate(pid).await?;
+        while signalled && database.sessions().await?.iter().any(|session| session.pid == pid) {
+            tokio::time::sleep(PAUSE / 5).await;
+        }
+        Ok(signalled)
+    });
+    Ok(match done.await? {
+        Ok(true) => Ok(()),
+        Ok(false) => Err("pg_terminate_backend found no such session".to_owned()),
+        Err(
+            DatabaseError::Silent(why)
+            | DatabaseError::Unfit(why)
+            | DatabaseError::Invariant(_, why),
+        ) => Err(format!("pg_terminate_backend failed: {why}")),
+    })
+}
+
+/// SIGKILL and a new start. Says what went wrong if the app does not come back.
+async fn restart(
+    client: &Client<'_>,
+    services: &[String],
+    is_holding: bool,
+) -> Result<Option<String>, Halt> {
+    // Once the app is healthy again, an exit that came before this fault would be forgiven.
+    if let Some(exits) = client.exits().await? {
+        return Ok(Some(exits));
     }
+    let (control, deployment) = (client.control()?, &client.contract.deployment);
+    control.kill(services).await?;
+    if is_holding {
+        client.relay()?.cut().await.map_err(relay_failed)?;
+    }
+    control.revive(services).await?;
+    if client.can_query()
+        && deployment.database.as_ref().is_some_and(|it| services.contains(&it.service))
+    {
+        // The time to recover counts from when the database is back, whatever health says.
+        let deadline = client.timing.now() + deployment.seconds.start;
+        while query(client, async |database| database.sessions().await).await?.is_err()
+            && client.timing.now() < deadline
+        {
+            tokio::time::sleep(2 * PAUSE).await;
+        }
+    }
+    let trouble = health::wait(client).await?;
+    if trouble.is_none() {
+        client.timing.end_fault();
+        // A session need not outlive its process.
+        login::log_in(client).await?;
+    }
+    Ok(trouble)
+}
+
+/// The reasons why faults cannot reach this app, as far as its database sessions show any.
+pub async fn obstacles(client: &Client<'_>) -> Result<Vec<String>, Halt> {
+    let sessions = async || query(client, async |database| database.sessions().await).await;
+    let Ok(before) = sessions().await? else { return Ok(Vec::new()) };
+    // A health check's session comes and goes. One of the app's pool stays.
+    tokio::time::sleep(10 * PAUSE).await;
+    let mut lasting = sessions().await?.unwrap_or_default();
+    lasting.retain(|session| before.iter().any(|earlier| earlier.pid == session.pid));
+    let relayed = client.relay()?.backends().await.map_err(relay_failed)?;
+    let mut obstacles = Vec::new();
+    if let Some(session) = lasting.iter().find(|session| session.superuser) {
+        let role = blindgate_base::text::clip(&session.role, 40);
+        obstacles.push(format!(
+            "the app connects as the superuser `{role}`, whose sessions the gate cannot terminate"
+        ));
+    }
+    if lasting.iter().any(|session| !relayed.contains(&session.pid)) {
+        obstacles.push(AROUND_THE_RELAY.to_owned());
+    }
+    Ok(obstacles)
 }

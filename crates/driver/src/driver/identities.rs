@@ -1,13 +1,15 @@
-//! The tokens and the namespace of the present world, and values that name nothing in it.
+//! Keeps the callers' tokens, forges wrong ones, and makes up ids that name nothing.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use blindgate_contract::call::{Call, Caller, Forgery, Symbol};
 use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::{Contract, Deployment, Input, Variables};
 use serde_json::{Value, json};
 
+/// Who the callers are to one deployment: their tokens, and the namespace since the last reset.
 pub struct Identities {
     /// From the contract's variables. With a login operation they are passwords.
     fixed: HashMap<String, String>,
@@ -19,7 +21,10 @@ pub struct Identities {
     ever: RefCell<HashSet<String>>,
     /// Random, for ids, tokens and namespaces that nobody has used.
     nonce: String,
+    /// How many resets there have been.
     world: u64,
+    /// When the callers were last logged in, unless they may have been logged out since.
+    pub(super) logged_in_at: Cell<Option<Duration>>,
 }
 
 impl Identities {
@@ -36,6 +41,7 @@ impl Identities {
             handed_out: RefCell::default(),
             nonce,
             world: 0,
+            logged_in_at: Cell::default(),
         }
     }
 

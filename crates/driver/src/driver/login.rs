@@ -7,7 +7,7 @@ use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
 use serde_json::Value;
 
-use super::{Driver, PAUSE};
+use super::{Client, PAUSE};
 
 /// The text at a pointer into the body, or else of the header of that name.
 pub(super) fn value_at(response: &Response, place: &str) -> Option<Value> {
@@ -34,35 +34,33 @@ fn filled(template: &Value, who: &str, secret: &str) -> Value {
     }
 }
 
-impl Driver<'_> {
-    /// A caller whose login fails is left without a token.
-    pub(super) async fn log_in(&self) -> Result<(), Halt> {
-        let deployment = &self.contract.deployment;
-        let Some(login) = &deployment.login.operation else { return Ok(()) };
-        for who in deployment.callers.keys().filter(|it| !deployment.signatures.contains_key(*it)) {
-            let secret = self.identities.password(who).map_or("", String::as_str);
-            let arguments =
-                login.arguments.iter().map(|(key, it)| (key.clone(), filled(it, who, secret)));
-            let call = Call {
-                arguments: arguments.collect(),
-                ..Call::new(&login.id.as_str().into(), Caller::Nobody)
-            };
-            let ask = Ask { call, process: 0 };
-            let mut exchange = self.ask(&ask, &Ids::default()).await?;
-            while exchange.excused {
-                tokio::time::sleep(PAUSE).await;
-                exchange = self.ask(&ask, &Ids::default()).await?;
-            }
-            let response = exchange.response().filter(|response| response.status < 400);
-            let token = response.and_then(|response| match &login.token {
-                Some(place) => value_at(response, place),
-                None => cookie(response, &deployment.login.name),
-            });
-            // A header may bring the word that goes before the token.
-            let token = token.as_ref().and_then(|it| it.as_str()?.rsplit(' ').next());
-            self.identities.hand_out(who, token);
+/// Logs every caller in. A caller whose login fails is left without a token.
+pub(super) async fn log_in(client: &Client<'_>) -> Result<(), Halt> {
+    let deployment = &client.contract.deployment;
+    let Some(login) = &deployment.login.operation else { return Ok(()) };
+    for who in deployment.callers.keys().filter(|it| !deployment.signatures.contains_key(*it)) {
+        let secret = client.identities.password(who).map_or("", String::as_str);
+        let arguments =
+            login.arguments.iter().map(|(key, it)| (key.clone(), filled(it, who, secret)));
+        let call = Call {
+            arguments: arguments.collect(),
+            ..Call::new(&login.id.as_str().into(), Caller::Nobody)
+        };
+        let ask = Ask { call, process: 0 };
+        let mut exchange = client.ask(&ask, &Ids::default()).await?;
+        while exchange.excused {
+            tokio::time::sleep(PAUSE).await;
+            exchange = client.ask(&ask, &Ids::default()).await?;
         }
-        self.logged_in_at.set(Some(self.now()));
-        Ok(())
+        let response = exchange.response().filter(|response| response.status < 400);
+        let token = response.and_then(|response| match &login.token {
+            Some(place) => value_at(response, place),
+            None => cookie(response, &deployment.login.name),
+        });
+        // A header may bring the word that goes before the token.
+        let token = token.as_ref().and_then(|it| it.as_str()?.rsplit(' ').next());
+        client.identities.hand_out(who, token);
     }
+    client.identities.logged_in_at.set(Some(client.timing.now()));
+    Ok(())
 }

@@ -8,7 +8,7 @@ use blindgate_contract::{Body, Pages, Response, Scheme, Turn};
 use serde_json::Value;
 use url::{Position, Url};
 
-use super::Driver;
+use super::Client;
 use super::login::value_at;
 
 const MAX_PAGES: usize = 1000;
@@ -26,90 +26,93 @@ pub(super) fn next_link(header: &str) -> Option<&str> {
     links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(url, _)| url)
 }
 
-impl Driver<'_> {
-    /// The first page with the items of all, or else the first reply that is no page.
-    pub(super) async fn turn_pages(
-        &self,
-        ask: &Ask,
-        ids: &Ids,
-        pages: &Pages,
-    ) -> Result<Reply, Halt> {
-        let (mut call, mut target, mut items) = (ask.call.clone(), None, Vec::new());
-        pages
-            .with
-            .iter()
-            .for_each(|(key, value)| _ = call.arguments.entry(key).or_insert(value.clone()));
-        let (mut first, mut bodies) = (None::<Response>, Vec::new());
-        while bodies.len() < MAX_PAGES {
-            let mut wire = self.identities.wire(self.contract, &call, ids)?;
-            wire.target = target.take().unwrap_or(wire.target);
-            let here = wire.target.clone();
-            let response = match self.talk(ask, wire, None).await? {
-                Reply::Answer(response) if response.status < 300 && response.json().is_some() => {
-                    response
-                }
-                // Some answer so to a page beyond the last.
-                Reply::Answer(it)
-                    if it.status == 404
-                        && matches!(pages.turn(), Turn::Number { .. })
-                        && first.is_some() =>
-                {
-                    return Ok(joined(first, bodies, pages, items));
-                }
-                other => return Ok(other),
-            };
-            let body = response.json().cloned().unwrap_or_default();
-            let more =
-                body.pointer(&pages.items).and_then(Value::as_array).cloned().unwrap_or_default();
-            // Others answer with the last page again.
-            let is_repeat =
-                bodies.last().and_then(|it: &Value| it.pointer(&pages.items)?.as_array())
-                    == Some(&more);
-            if is_repeat && matches!(pages.turn(), Turn::Number { .. }) {
+/// The first page with the items of all, or else the first reply that is no page.
+pub(super) async fn read_all(
+    client: &Client<'_>,
+    ask: &Ask,
+    ids: &Ids,
+    pages: &Pages,
+) -> Result<Reply, Halt> {
+    let (mut call, mut target, mut items) = (ask.call.clone(), None, Vec::new());
+    pages
+        .with
+        .iter()
+        .for_each(|(key, value)| _ = call.arguments.entry(key).or_insert(value.clone()));
+    let (mut first, mut bodies) = (None::<Response>, Vec::new());
+    while bodies.len() < MAX_PAGES {
+        let mut wire = client.wire(&call, ids)?;
+        wire.target = target.take().unwrap_or(wire.target);
+        let here = wire.target.clone();
+        let response = match client.exchange(ask, wire, None).await? {
+            Reply::Answer(response) if response.status < 300 && response.json().is_some() => {
+                response
+            }
+            // Some answer so to a page beyond the last.
+            Reply::Answer(it)
+                if it.status == 404
+                    && matches!(pages.turn(), Turn::Number { .. })
+                    && first.is_some() =>
+            {
                 return Ok(joined(first, bodies, pages, items));
             }
-            let has_items = !more.is_empty();
-            items.extend(more);
-            bodies.push(body);
-            let told = |place| {
-                value_at(&response, place)
-                    .filter(|it| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty()))
-            };
-            let argument = match pages.turn() {
-                Turn::Link(place) => {
-                    target =
-                        told(place).and_then(|it| self.target_of(ask, &here, place, it.as_str()?));
-                    None
-                }
-                Turn::Cursor { place, parameter } => told(place).map(|cursor| (parameter, cursor)),
-                Turn::Offset(parameter) => has_items.then(|| (parameter, items.len().into())),
-                Turn::Number { parameter, first } => {
-                    has_items.then(|| (parameter, (first + bodies.len()).into()))
-                }
-            };
-            first.get_or_insert(response);
-            match argument {
-                Some((key, value)) => _ = call.arguments.insert(key.to_owned(), value),
-                None if target.is_none() => return Ok(joined(first, bodies, pages, items)),
-                None => {}
+            other => return Ok(other),
+        };
+        let body = response.json().cloned().unwrap_or_default();
+        let more =
+            body.pointer(&pages.items).and_then(Value::as_array).cloned().unwrap_or_default();
+        // Others answer with the last page again.
+        let is_repeat = bodies.last().and_then(|it: &Value| it.pointer(&pages.items)?.as_array())
+            == Some(&more);
+        if is_repeat && matches!(pages.turn(), Turn::Number { .. }) {
+            return Ok(joined(first, bodies, pages, items));
+        }
+        let has_items = !more.is_empty();
+        items.extend(more);
+        bodies.push(body);
+        let told = |place| {
+            value_at(&response, place)
+                .filter(|it| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty()))
+        };
+        let argument = match pages.turn() {
+            Turn::Link(place) => {
+                target =
+                    told(place).and_then(|it| target_of(client, ask, &here, place, it.as_str()?));
+                None
             }
+            Turn::Cursor { place, parameter } => told(place).map(|cursor| (parameter, cursor)),
+            Turn::Offset(parameter) => has_items.then(|| (parameter, items.len().into())),
+            Turn::Number { parameter, first } => {
+                has_items.then(|| (parameter, (first + bodies.len()).into()))
+            }
+        };
+        first.get_or_insert(response);
+        match argument {
+            Some((key, value)) => _ = call.arguments.insert(key.to_owned(), value),
+            None if target.is_none() => return Ok(joined(first, bodies, pages, items)),
+            None => {}
         }
-        Ok(Reply::Garbage(format!("a list that has no end within {MAX_PAGES} pages")))
     }
+    Ok(Reply::Garbage(format!("a list that has no end within {MAX_PAGES} pages")))
+}
 
-    /// Only the path and the query of a link count, so it cannot lead the gate to another host.
-    fn target_of(&self, ask: &Ask, here: &str, place: &str, told: &str) -> Option<String> {
-        let link = if place.eq_ignore_ascii_case("link") { next_link(told)? } else { told };
-        let mut url = Url::parse(&format!("http://app{here}")).ok()?.join(link).ok()?;
-        let login = &self.contract.deployment.login;
-        if login.scheme == Scheme::Query && url.query_pairs().all(|(name, _)| name != login.name) {
-            url.query_pairs_mut().extend_pairs(
-                self.identities.credentials(&ask.call.who).map(|(_, it)| (&login.name, it)),
-            );
-        }
-        let target = &url[Position::BeforePath..Position::AfterQuery];
-        Some(target.to_owned()).filter(|it| it.starts_with('/') && it.parse::<http::Uri>().is_ok())
+/// Only the path and the query of a link count, so it cannot lead the gate to another host.
+fn target_of(
+    client: &Client<'_>,
+    ask: &Ask,
+    here: &str,
+    place: &str,
+    told: &str,
+) -> Option<String> {
+    let link = if place.eq_ignore_ascii_case("link") { next_link(told)? } else { told };
+    let mut url = Url::parse(&format!("http://app{here}")).ok()?.join(link).ok()?;
+    let login = &client.contract.deployment.login;
+    if login.scheme == Scheme::Query && url.query_pairs().all(|(name, _)| name != login.name) {
+        url.query_pairs_mut().extend_pairs(
+            client.identities.credentials(&ask.call.who).map(|(_, it)| (&login.name, it)),
+        );
     }
+    let target = &url[Position::BeforePath..Position::AfterQuery];
+    Some(target.to_owned()).filter(|it| it.starts_with('/') && it.parse::<http::Uri>().is_ok())
 }
 
 fn joined(first: Option<Response>, bodies: Vec<Value>, pages: &Pages, items: Vec<Value>) -> Reply {

@@ -6,18 +6,19 @@ use blindgate_base::failure::Halt;
 use blindgate_contract::call::{Call, RequestEdit};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::{Contract, Encoding, Input, Location, Login, Operation, Scheme, Style};
+use bytes::Bytes;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Identities, signature};
-use crate::live::http::Request;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// A cookie that the app has set goes back as it came, with any quotes.
 const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b';');
 const BOUNDARY: &str = "blindgate-7f3c9a1e5b";
 
+/// An HTTP request, as it is sent.
 #[derive(Debug, PartialEq)]
 pub struct Wire {
     pub method: String,
@@ -131,7 +132,14 @@ impl Parts {
 }
 
 impl Identities {
-    pub fn wire(&self, contract: &Contract, call: &Call, ids: &Ids) -> Result<Wire, Halt> {
+    /// The request for `call`. `now` is in Unix seconds, for a signature.
+    pub(super) fn wire(
+        &self,
+        contract: &Contract,
+        call: &Call,
+        ids: &Ids,
+        now: i64,
+    ) -> Result<Wire, Halt> {
         let operation = contract.api.operations.get(&*call.operation);
         let operation = operation.ok_or_else(|| {
             Halt::Machine(format!("openapi.yaml has no operation `{}`", call.operation))
@@ -204,8 +212,7 @@ impl Identities {
         };
         headers.extend(media.map(|media| ("Content-Type".to_owned(), media)));
         if let Some((how, key)) = signer {
-            let (text, now) =
-                (body.as_deref().unwrap_or_default(), jiff::Timestamp::now().as_second());
+            let text = body.as_deref().unwrap_or_default();
             headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&how.header));
             headers.extend(signature::header(how, &key, text, now));
         }
@@ -223,7 +230,7 @@ impl Wire {
         }
     }
 
-    pub(super) fn request(self) -> Result<Request, Halt> {
+    pub(super) fn request(self) -> Result<http::Request<Bytes>, Halt> {
         let mut request = http::Request::builder().method(self.method.as_str()).uri(&self.target);
         for (name, value) in self.headers {
             request = request.header(name, value);
@@ -273,7 +280,7 @@ mod tests {
         call.arguments
             .extend([("hold_id".into(), json!("'$(id)")), ("idempotency_key".into(), json!("k"))]);
         let wire =
-            identities(json!({"c1": "t'`x"})).wire(&seatrace(), &call, &Ids::default()).unwrap();
+            identities(json!({"c1": "t'`x"})).wire(&seatrace(), &call, &Ids::default(), 0).unwrap();
         let script =
             format!("curl() {{ printf '%s\\n' \"$@\"; }}; APP_URL=base; {}", wire.curl("app"));
         let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
@@ -317,7 +324,7 @@ paths:
         let mut call = Call::new(&"post_jobs_id_cancel".into(), Caller::Nobody);
         call.arguments = arguments.as_object().unwrap().clone();
         assert_eq!(
-            identities(json!({})).wire(&contract, &call, &Ids::default()).unwrap().curl("a"),
+            identities(json!({})).wire(&contract, &call, &Ids::default(), 0).unwrap().curl("a"),
             "curl -X 'POST' \"$A_URL\"'/v1/jobs/x%2Fy:cancel?a=1&a=%C3%A9&b=1%2C2&c%5Bd%5D=1' \
              -H 'Cookie: from=a%3Bb' -H 'Content-Type: application/merge-patch+json' --data-raw '[1]'"
         );

@@ -1,4 +1,4 @@
-//! Signs a webhook as the contract says.
+//! Signs the body of a webhook with HMAC-SHA256, in the form that the contract gives.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;

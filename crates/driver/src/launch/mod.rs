@@ -15,22 +15,24 @@ mod tree;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use blindgate_base::failure::lock;
-use blindgate_contract::{StandIns, Suites};
+use async_trait::async_trait;
+use blindgate_base::failure::{Halt, lock};
+use blindgate_contract::{Contract, StandIns, Suites, Variables};
 use serde::{Deserialize, Serialize};
 
+use crate::app::Control;
 use crate::relay::Relay;
 use crate::stand_in::StandInServers;
 
 pub use command::Finished;
 pub use compose::registry::LOGIN as REGISTRY_LOGIN;
 pub use error::LaunchError;
-pub use suite::{Suite, SuiteRunner};
+pub use suite::SuiteRunner;
 
 /// How the app is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -51,9 +53,6 @@ impl fmt::Display for Launcher {
     }
 }
 
-/// Exported to the app's deployment files, which decide what reaches a service.
-pub type Variables = BTreeMap<String, String>;
-
 /// What the contract says about the deployment.
 #[derive(Clone, Debug)]
 pub struct Spec {
@@ -73,9 +72,10 @@ pub struct Spec {
     pub cache: Cache,
 }
 
-/// What a build has to do with those before and after it.
+/// How a build may use the cache of layers that it shares with earlier and later builds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cache {
+    /// It reads the cache, and adds to it.
     Shared,
     /// A reference app leaves nothing that a later Dockerfile could read.
     Private,
@@ -84,6 +84,23 @@ pub enum Cache {
 }
 
 impl Spec {
+    /// How to build and start the app in the folder `app`.
+    pub fn new(Contract { deployment, build, .. }: &Contract, app: &Path, cache: Cache) -> Self {
+        let service = |name: &String, port| Service { name: name.clone(), port };
+        Self {
+            app: app.to_owned(),
+            compose_files: deployment.compose.clone(),
+            services: deployment.services.iter().map(|(name, it)| service(name, it.port)).collect(),
+            workers: deployment.workers.clone(),
+            stand_ins: deployment.stand_ins.clone(),
+            images: build.images.clone(),
+            database: deployment.database.as_ref().map(|it| service(&it.service, it.port)),
+            relay: deployment.has_relay(),
+            start_timeout: deployment.seconds.start,
+            cache,
+        }
+    }
+
     /// Every service that the contract names.
     fn names(&self) -> impl Iterator<Item = &String> {
         self.named().map(|service| &service.name).chain(&self.workers)
@@ -121,7 +138,7 @@ pub async fn run(command: std::process::Command, limit: Duration) -> Result<Fini
 /// Does all that may use the network, so that it is over before any hidden request is sent.
 ///
 /// With `suites`, it also makes the place for those, under Compose from that Dockerfile.
-pub async fn build(
+pub(crate) async fn build(
     launcher: Launcher,
     spec: &Spec,
     suites: Option<&Suites>,
@@ -139,29 +156,27 @@ pub async fn build(
     };
     let suite_runner = match suites {
         Some(suites) => {
-            Some(Arc::new(SuiteRunner::build(launcher, spec, suites.dockerfile.as_deref()).await?))
+            Some(SuiteRunner::build(launcher, spec, suites.dockerfile.as_deref()).await?)
         }
         None => None,
     };
     Ok(Built { services, suite_runner })
 }
 
-#[derive(Clone)]
 enum Either<C, P> {
     Compose(C),
     Process(P),
 }
 
-/// An app that is ready to start, any number of times and side by side.
-#[derive(Clone)]
-pub struct Built {
+/// An app that one of the launchers has built.
+pub(crate) struct Built {
     services: Option<Either<Arc<compose::Built>, Arc<process::Built>>>,
-    suite_runner: Option<Arc<SuiteRunner>>,
+    suite_runner: Option<SuiteRunner>,
 }
 
 impl Built {
     /// Starts a deployment with no data. It does not wait for the app's health.
-    pub async fn start(&self, variables: &Variables) -> Result<Running, LaunchError> {
+    pub(crate) async fn launch(&self, variables: &Variables) -> Result<Running, LaunchError> {
         Ok(Running(match &self.services {
             Some(Either::Compose(built)) => {
                 Either::Compose(compose::start(built, variables).await?)
@@ -172,12 +187,12 @@ impl Built {
     }
 
     pub fn suite_runner(&self) -> Option<&SuiteRunner> {
-        self.suite_runner.as_deref()
+        self.suite_runner.as_ref()
     }
 }
 
 /// One live deployment.
-pub struct Running(Either<compose::Running, process::Running>);
+pub(crate) struct Running(Either<compose::Running, process::Running>);
 
 /// Makes the same call on either launcher's deployment.
 macro_rules! either {
@@ -199,58 +214,48 @@ impl Running {
         either!(self, it => it.relay())
     }
 
-    pub fn outside(&self) -> Option<&StandInServers> {
+    pub fn stand_ins(&self) -> Option<&StandInServers> {
         either!(self, it => it.outside())
     }
+}
 
-    /// Sends SIGKILL to every process of these services. `Ok` is the fault's receipt: they were
-    /// running, and have been seen dead.
-    pub async fn kill(&self, services: &[String]) -> Result<(), LaunchError> {
-        either!(self, it => it.kill(services).await)
+#[async_trait(?Send)]
+impl Control for Running {
+    async fn kill(&self, services: &[String]) -> Result<(), Halt> {
+        Ok(either!(self, it => it.kill(services).await)?)
     }
 
-    /// Starts killed services again, with their data.
-    pub async fn revive(&self, services: &[String]) -> Result<(), LaunchError> {
+    async fn revive(&self, services: &[String]) -> Result<(), Halt> {
         match &self.0 {
-            Either::Compose(it) => it.revive(services).await,
-            Either::Process(it) => it.revive(services),
+            Either::Compose(it) => Ok(it.revive(services).await?),
+            Either::Process(it) => Ok(it.revive(services)?),
         }
     }
 
-    /// Notes that the app is healthy, so that [`Self::exits`] excuses the restarts so far.
-    pub async fn mark(&self) -> Result<(), LaunchError> {
+    async fn mark_healthy(&self) -> Result<(), Halt> {
         match &self.0 {
-            Either::Compose(it) => it.mark().await,
+            Either::Compose(it) => Ok(it.mark().await?),
             Either::Process(_) => Ok(()),
         }
     }
 
-    /// A sentence for each service of the [`Spec`] that is dead, or that a restart policy has
-    /// brought back since the last mark. What [`Self::kill`] did does not count.
-    pub async fn exits(&self) -> Result<Vec<String>, LaunchError> {
+    async fn exits(&self) -> Result<Vec<String>, Halt> {
         match &self.0 {
-            Either::Compose(it) => it.exits().await,
+            Either::Compose(it) => Ok(it.exits().await?),
             Either::Process(it) => Ok(it.exits()),
         }
     }
 
-    /// Runs `sh -c command` in a service. What it prints goes to [`Self::logs`] and never into the
-    /// error, because by now the app may have seen hidden requests.
-    pub async fn exec(
-        &self,
-        service: &str,
-        command: &str,
-        timeout: Duration,
-    ) -> Result<(), LaunchError> {
+    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<(), Halt> {
         let ending = either!(self, it => it.exec(service, command, timeout).await)?;
         if ending.succeeded() {
             return Ok(());
         }
-        Err(LaunchError::app(format!("the command `{command}` in service `{service}` {ending}")))
+        Err(LaunchError::app(format!("the command `{command}` in service `{service}` {ending}"))
+            .into())
     }
 
-    /// The end of each service's output. For the verifier's owner only.
-    pub async fn logs(&self) -> String {
+    async fn logs(&self) -> String {
         match &self.0 {
             Either::Compose(it) => it.logs().await,
             Either::Process(it) => it.logs(),

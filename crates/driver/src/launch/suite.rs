@@ -9,6 +9,7 @@ use blindgate_base::process::SuiteRun;
 
 use super::janitor::{Janitor, make_folder};
 use super::{LaunchError, Launcher, Spec, Variables, command, compose};
+use crate::app::Suite;
 
 /// The shell script around a suite. It starts in the candidate's folder, and its arguments are our
 /// work folder, the folder to run in, and the command. Only the reports go to standard output.
@@ -17,16 +18,6 @@ const WRAPPER: &str = r#"export APP="$PWD" REPORTS="$1/reports"
 status=$?
 cat "$REPORTS"/*.xml 2>/dev/null
 exit $status"#;
-
-/// A test command, with the files, variables and time limit that it runs with.
-pub struct Suite<'a> {
-    pub command: &'a str,
-    /// A folder, and the test files in it. The command runs in a copy of those files, away from the
-    /// candidate's configuration. With `None`, it runs in the candidate's folder.
-    pub tests: Option<(&'a Path, &'a [PathBuf])>,
-    pub variables: &'a Variables,
-    pub time_limit: Duration,
-}
 
 /// A runner of test suites on one candidate, in containers or as plain processes.
 pub struct SuiteRunner {

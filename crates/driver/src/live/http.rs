@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use blindgate_contract::Response;
 use blindgate_contract::history::Reply;
 use bytes::Bytes;
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderValue;
 use http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, HOST};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
@@ -18,19 +18,20 @@ use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 
 use super::valve::Valve;
+use crate::app::Request;
 
 /// Older connections are not used again, lest the server close one just as a request goes out.
 const MAX_IDLE: Duration = Duration::from_millis(900);
 
 const TOO_LONG: &str = "an answer that is too long, or has no end";
 
-pub type Request = http::Request<Full<Bytes>>;
-
+/// The connections to one process of the app.
 pub struct Client {
     address: SocketAddr,
     idle: RefCell<Vec<(Connection, Instant)>>,
 }
 
+/// One connection, which closes when it is dropped.
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     valve: Valve,
@@ -64,14 +65,13 @@ impl Client {
         Some(Connection { sender, valve, task: tokio::spawn(async { _ = driver.await }) })
     }
 
-    /// Sends `request` and reads at most `room` bytes of body. Returns how many it read, too.
+    /// Sends the request. Also returns how many bytes of body it has read.
     pub async fn exchange(
         &self,
         mut connection: Connection,
-        mut request: Request,
-        room: usize,
-        reuse: bool,
+        Request { http, max_body: room, reuse, .. }: Request,
     ) -> (Reply, usize) {
+        let mut request = http.map(Full::new);
         request.headers_mut().extend(self.address.to_string().parse().map(|host| (HOST, host)));
         request
             .headers_mut()
@@ -114,9 +114,7 @@ fn decoded(
     let reader: Box<dyn Read> = match encoding.as_deref() {
         None | Some(b"identity") => return Ok(bytes),
         Some(b"gzip" | b"x-gzip") => Box::new(MultiGzDecoder::new(&*bytes)),
-        // With zlib's header, as the standard says, or without.
-        Some(b"deflate") if bytes[0] & 0x0f == 8 => Box::new(ZlibDecoder::new(&*bytes)),
-        Some(b"deflate") => Box::new(DeflateDecoder::new(&*bytes)),
+        Some(b"deflate") => Box::new(ZlibDecoder::new(&*bytes)),
         Some(_) => return Err("an answer in an encoding that was not asked for"),
     };
     let mut plain = Vec::new();

@@ -1,53 +1,121 @@
-//! The two ways in which the gate talks to an app: HTTP, and its database's views.
+//! A real app as an [`App`]: HTTP and PostgreSQL over sockets, with whatever its launcher offers.
 
-pub mod http;
-pub mod sql;
+mod http;
+mod last_byte;
+mod sql;
 mod valve;
 
-use std::time::Duration;
+use std::net::SocketAddr;
 
-use tokio::time::Instant;
+use async_trait::async_trait;
+use blindgate_base::failure::Halt;
+use blindgate_base::process::SuiteRun;
+use blindgate_contract::history::Reply;
+use blindgate_contract::{Deployment, Variables};
 
-/// Our own clock is looked at this often while we wait.
-const TICK: Duration = Duration::from_millis(100);
-/// A tick that comes this late shows that the machine stalled.
-const STALL: Duration = Duration::from_secs(1);
+use self::http::Client;
+use self::last_byte::Racers;
+use self::sql::Reader;
+use crate::app::{App, Build, Control, Database, Relay, Request, StandIns, Suite};
+use crate::launch::{Built, Running};
 
-/// Whose fault a time-out is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Late {
-    App,
-    Machine,
+/// An app that somebody else runs. To start it is only to connect to it.
+#[derive(Clone, Debug)]
+pub struct Remote {
+    /// One address for each service of the contract, or one for all.
+    pub services: Vec<SocketAddr>,
+    pub database: Option<SocketAddr>,
 }
 
-/// Waits for `work` for at most `limit`.
-pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Late> {
-    let mut work = std::pin::pin!(work);
-    let deadline = Instant::now() + limit;
-    let mut late = Late::App;
-    loop {
-        let tick = deadline.min(Instant::now() + TICK);
-        if let Ok(done) = tokio::time::timeout_at(tick, &mut work).await {
-            return Ok(done);
-        } else if tick.elapsed() > STALL {
-            late = Late::Machine;
-        }
-        if tick == deadline {
-            return Err(late);
-        }
+struct LiveApp<'a> {
+    /// None for an app that somebody else runs.
+    running: Option<Running>,
+    /// One for each service of the contract.
+    clients: Vec<Client>,
+    racers: Racers,
+    reader: Option<Reader<'a>>,
+}
+
+#[async_trait(?Send)]
+impl Build for Remote {
+    async fn start<'a>(
+        &self,
+        deployment: &'a Deployment,
+        variables: &Variables,
+    ) -> Result<Box<dyn App + 'a>, Halt> {
+        let services = self.services.iter().copied().cycle().take(deployment.services.len());
+        Ok(Box::new(LiveApp {
+            running: None,
+            clients: services.map(Client::new).collect(),
+            racers: Racers::new(deployment),
+            reader: self.database.and_then(|address| Reader::new(address, deployment, variables)),
+        }))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+#[async_trait(?Send)]
+impl Build for Built {
+    async fn start<'a>(
+        &self,
+        deployment: &'a Deployment,
+        variables: &Variables,
+    ) -> Result<Box<dyn App + 'a>, Halt> {
+        let running = self.launch(variables).await?;
+        let services = deployment.services.keys().filter_map(|name| running.address(name));
+        let database = deployment.database.as_ref().and_then(|it| running.address(&it.service));
+        Ok(Box::new(LiveApp {
+            clients: services.map(Client::new).collect(),
+            racers: Racers::new(deployment),
+            reader: database.and_then(|address| Reader::new(address, deployment, variables)),
+            running: Some(running),
+        }))
+    }
 
-    #[tokio::test]
-    async fn a_time_out_during_a_stall_of_ours_is_not_the_apps() {
-        let stall = async {
-            std::thread::sleep(STALL + 3 * TICK);
-            std::future::pending::<()>().await;
+    async fn run_suite(&self, suite: &Suite<'_>) -> Result<Option<SuiteRun>, Halt> {
+        let Some(runner) = self.suite_runner() else { return Ok(None) };
+        Ok(Some(runner.run(suite).await?))
+    }
+}
+
+#[async_trait(?Send)]
+impl App for LiveApp<'_> {
+    async fn send(&self, request: Request) -> (Reply, usize) {
+        let client = &self.clients[request.process];
+        let connection = match request.racer.and_then(|racer| self.racers.connection(racer)) {
+            None => client.connect().await,
+            lined_up => lined_up,
         };
-        assert_eq!(within(2 * TICK, stall).await, Err(Late::Machine));
+        match connection {
+            Some(connection) => client.exchange(connection, request).await,
+            None => (Reply::Lost, 0),
+        }
+    }
+
+    async fn line_up(&self, processes: &[usize]) {
+        self.racers.line_up(processes.iter().map(|process| &self.clients[*process])).await;
+    }
+
+    async fn release_racers(&self) -> bool {
+        self.racers.release().await
+    }
+
+    fn forget_connections(&self) {
+        self.clients.iter().for_each(Client::forget_connections);
+    }
+
+    fn control(&self) -> Option<&dyn Control> {
+        Some(self.running.as_ref()?)
+    }
+
+    fn relay(&self) -> Option<&dyn Relay> {
+        Some(self.running.as_ref()?.relay()?)
+    }
+
+    fn stand_ins(&self) -> Option<&dyn StandIns> {
+        Some(self.running.as_ref()?.stand_ins()?)
+    }
+
+    fn database(&self) -> Option<&dyn Database> {
+        Some(self.reader.as_ref()?)
     }
 }

@@ -1,61 +1,26 @@
-//! The database, as the contract's read-only role sees it.
+//! Reads a PostgreSQL database as the contract's read-only role.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
+use async_trait::async_trait;
 use blindgate_base::text::clip;
-use blindgate_contract::{ColumnType, Database, Variables};
+use blindgate_contract::{ColumnType, Deployment, Variables};
 use itertools::Itertools;
 use serde_json::Value;
+use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, NoTls, Statement};
+
+use crate::app::{Database, DatabaseError, Look, Session, SqlQuery};
 
 const MAX_ROWS: usize = 20_000;
 const MAX_CHARACTERS: usize = 2 << 20;
 /// The rows of a broken invariant that are fetched.
 const SAMPLE: usize = 2;
 
-/// A query that gives the rows that break a rule.
-#[derive(Clone)]
-pub struct SqlQuery {
-    pub query: String,
-    /// Where it begins in `hidden/invariants.sql`.
-    pub line: usize,
-}
-
-pub struct Reader<'a> {
-    database: &'a Database,
-    invariants: Arc<[SqlQuery]>,
-    client: Client,
-    task: JoinHandle<()>,
-    look: Option<Statement>,
-}
-
-pub struct Look {
-    pub rows: Vec<Value>,
-    pub breaches: Vec<Value>,
-}
-
-#[derive(Debug)]
-pub enum Trouble {
-    /// The database is out of reach, or not ready.
-    Silent(String),
-    /// The role or the views are not as the contract says.
-    Unfit(String),
-    /// The invariant with this index is at fault, not the app.
-    Invariant(usize, String),
-}
-
-/// A session of someone other than the reader.
-pub struct Session {
-    pub pid: i32,
-    pub role: String,
-    pub superuser: bool,
-}
-
-impl From<tokio_postgres::Error> for Trouble {
+impl From<tokio_postgres::Error> for DatabaseError {
     fn from(error: tokio_postgres::Error) -> Self {
         let passing =
             |code: &SqlState| ["08", "57", "53"].iter().any(|class| code.code().starts_with(class));
@@ -68,51 +33,101 @@ impl From<tokio_postgres::Error> for Trouble {
     }
 }
 
+/// Reads the database as the contract's role. After any error, the next use connects anew.
+pub struct Reader<'a> {
+    address: SocketAddr,
+    database: &'a blindgate_contract::Database,
+    role: &'a str,
+    password: String,
+    idle: Mutex<Option<Connection<'a>>>,
+}
+
+struct Connection<'a> {
+    database: &'a blindgate_contract::Database,
+    client: Client,
+    task: JoinHandle<()>,
+    look: Option<Statement>,
+}
+
+#[async_trait(?Send)]
+impl Database for Reader<'_> {
+    async fn look(
+        &self,
+        invariants: &[SqlQuery],
+        start: Option<&[Value]>,
+    ) -> Result<Look, DatabaseError> {
+        self.connected(async |connection| connection.look(invariants, start).await).await
+    }
+
+    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
+        self.connected(async |connection| connection.sessions().await).await
+    }
+
+    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
+        self.connected(async |connection| connection.terminate(pid).await).await
+    }
+}
+
 impl<'a> Reader<'a> {
-    pub async fn connect(
+    /// None if the contract names no role to read as.
+    pub fn new(
         address: SocketAddr,
-        database: &'a Database,
-        invariants: Arc<[SqlQuery]>,
+        deployment: &'a Deployment,
         variables: &Variables,
-    ) -> Result<Self, Trouble> {
+    ) -> Option<Self> {
+        let (database, reader) = (deployment.database.as_ref()?, deployment.reader()?);
+        let password = variables.get(&reader.password).cloned().unwrap_or_default();
+        Some(Self { address, database, role: &reader.role, password, idle: Mutex::default() })
+    }
+
+    async fn connected<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Connection<'a>) -> Result<T, DatabaseError>,
+    ) -> Result<T, DatabaseError> {
+        let mut idle = self.idle.lock().await;
+        let mut connection = match idle.take() {
+            Some(connection) => connection,
+            None => self.connect().await?,
+        };
+        let done = work(&mut connection).await?;
+        *idle = Some(connection);
+        Ok(done)
+    }
+
+    async fn connect(&self) -> Result<Connection<'a>, DatabaseError> {
+        let Self { address, database, .. } = *self;
         let mut config = Config::new();
         config.hostaddr(address.ip()).port(address.port()).dbname(&database.name);
         // The tables are tiny: planning the query anew, or compiling it, would take the most time.
         config.options(
             "-c jit=off -c plan_cache_mode=force_generic_plan -c default_transaction_read_only=on",
         );
-        if let Some(reader) = &database.reader {
-            config
-                .user(&reader.role)
-                .password(variables.get(&reader.password).map_or("", String::as_str));
-        }
+        config.user(self.role).password(&self.password);
         let (client, connection) = config.connect(NoTls).await?;
-        Ok(Self {
-            database,
-            invariants,
-            client,
-            task: tokio::spawn(async { _ = connection.await }),
-            look: None,
-        })
+        let task = tokio::spawn(async { _ = connection.await });
+        Ok(Connection { database, client, task, look: None })
     }
+}
 
-    /// Every view and every invariant in one statement, and so of one state. `start` is the rows
-    /// just after the reset; without it, the present rows stand in.
-    pub async fn look(&mut self, start: Option<&[Value]>) -> Result<Look, Trouble> {
+impl Connection<'_> {
+    /// Every view and every invariant go in one statement, and so are of one state.
+    async fn look(
+        &mut self,
+        invariants: &[SqlQuery],
+        start: Option<&[Value]>,
+    ) -> Result<Look, DatabaseError> {
         let start = start.map(|rows| Value::from(rows).to_string());
         let whole = async {
             let statement = match &self.look {
                 Some(statement) => statement.clone(),
-                None => {
-                    self.client.prepare_typed(&self.query(&self.invariants), &[Type::TEXT]).await?
-                }
+                None => self.client.prepare_typed(&self.query(invariants), &[Type::TEXT]).await?,
             };
             let row = self.client.query_one(&statement, &[&start]).await?;
-            Ok::<_, Trouble>((statement, row))
+            Ok::<_, DatabaseError>((statement, row))
         };
         let (statement, row) = match whole.await {
             // This message may quote an invariant, so it must not reach a card.
-            Err(Trouble::Unfit(_)) => return Err(self.lay_blame(start).await),
+            Err(DatabaseError::Unfit(_)) => return Err(self.lay_blame(invariants, start).await),
             other => other?,
         };
         self.look = Some(statement);
@@ -124,9 +139,9 @@ impl<'a> Reader<'a> {
         for (at, name) in self.database.views.keys().enumerate() {
             let view =
                 json(at).filter(|rows| rows.as_array().is_some_and(|rows| rows.len() <= MAX_ROWS));
-            rows.push(
-                view.ok_or_else(|| Trouble::Unfit(format!("{name} is too long, or has no end")))?,
-            );
+            rows.push(view.ok_or_else(|| {
+                DatabaseError::Unfit(format!("{name} is too long, or has no end"))
+            })?);
         }
         let breaches = (rows.len()..row.len())
             .map(|at| json(at).unwrap_or_else(|| "very long rows".into()))
@@ -135,7 +150,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The views are at fault if they fail alone; else the first invariant that fails with them.
-    async fn lay_blame(&self, start: Option<String>) -> Trouble {
+    async fn lay_blame(&self, invariants: &[SqlQuery], start: Option<String>) -> DatabaseError {
         let alone = |invariants| {
             let (query, start) = (self.query(invariants), &start);
             async move {
@@ -143,18 +158,20 @@ impl<'a> Reader<'a> {
                     .query_typed(&query, &[(start, Type::TEXT)])
                     .await
                     .err()
-                    .map(Trouble::from)
+                    .map(DatabaseError::from)
             }
         };
-        if let Some(trouble) = alone(&[]).await {
-            return trouble;
+        if let Some(error) = alone(&[]).await {
+            return error;
         }
-        for (index, invariant) in self.invariants.iter().enumerate() {
-            if let Some(Trouble::Unfit(problem)) = alone(std::slice::from_ref(invariant)).await {
-                return Trouble::Invariant(index, problem);
+        for (index, invariant) in invariants.iter().enumerate() {
+            if let Some(DatabaseError::Unfit(problem)) =
+                alone(std::slice::from_ref(invariant)).await
+            {
+                return DatabaseError::Invariant(index, problem);
             }
         }
-        Trouble::Silent("a query on the views that fails now and then".to_owned())
+        DatabaseError::Silent("a query on the views that fails now and then".to_owned())
     }
 
     fn query(&self, invariants: &[SqlQuery]) -> String {
@@ -193,8 +210,7 @@ impl<'a> Reader<'a> {
         format!("{with} {} SELECT {}", tables.join(",\n"), columns.join(",\n"))
     }
 
-    /// The sessions on the app's database.
-    pub async fn sessions(&self) -> Result<Vec<Session>, Trouble> {
+    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
         let query = "SELECT pid, rolname::text, rolsuper FROM pg_stat_activity JOIN pg_roles ON usesysid = pg_roles.oid \
                      WHERE datname = current_database() AND rolname <> current_user";
         let session = |row: &tokio_postgres::Row| {
@@ -203,8 +219,7 @@ impl<'a> Reader<'a> {
         self.client.query_typed(query, &[]).await?.iter().map(session).collect()
     }
 
-    /// `pg_terminate_backend`. True if there was such a session, and it got the signal.
-    pub async fn terminate(&self, pid: i32) -> Result<bool, Trouble> {
+    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
         let rows = self
             .client
             .query_typed("SELECT pg_terminate_backend($1)", &[(&pid, Type::INT4)])
@@ -213,7 +228,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Drop for Reader<'_> {
+impl Drop for Connection<'_> {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -11,6 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Notify;
 
+/// A socket that, while it is shut, keeps back the last byte of what is written to it.
 #[derive(Clone)]
 pub(super) struct Valve(Arc<Shared>);
 

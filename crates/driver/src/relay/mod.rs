@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use blindgate_base::failure::lock;
 use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpStream};
@@ -25,32 +26,12 @@ use tokio::sync::oneshot;
 
 use control::Order;
 
+use crate::app::{self, Held, Side};
 use crate::sidecar_link::Remote;
 
 pub(crate) use connection::{accept, serve};
 pub(crate) use control::obey;
 pub(crate) use state::RelayState;
-
-/// Which half of a round trip is held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    /// Before the database sees it.
-    Request,
-    /// After the database has answered in full, before the app sees any of the answer.
-    Reply,
-}
-
-/// The receipt for a held trip.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Held {
-    /// The server process behind the connection.
-    pub backend_pid: i32,
-    /// By the server's last `ReadyForQuery`; for [`Side::Reply`], the held one.
-    pub in_transaction: bool,
-    /// The first word of the latest command tags on the connection since `arm`, held ones included.
-    pub commands: Vec<String>,
-}
 
 /// Controls a relay, whether that runs in this process or in the sidecar.
 pub struct Relay(Place);
@@ -91,40 +72,6 @@ impl Relay {
         Self(Place::Sidecar(Remote::new(address, token)))
     }
 
-    /// Counts round trips from now, over all connections and from 1, and holds number `trip`.
-    ///
-    /// Only trips that execute something count, and messages that are pipelined before the reply
-    /// are one trip. Whatever an earlier `arm` still holds is forwarded.
-    pub async fn arm(&self, trip: usize, side: Side) -> io::Result<()> {
-        self.order(Order::Arm(trip, side)).await
-    }
-
-    /// Returns as soon as the trip is held, or `None` after `wait`. Cancel-safe.
-    pub async fn held(&self, wait: Duration) -> io::Result<Option<Held>> {
-        self.order(Order::Held(wait)).await
-    }
-
-    /// Forwards what is held and disarms. Returns the trips counted since `arm`.
-    pub async fn release(&self) -> io::Result<usize> {
-        self.order(Order::Release).await
-    }
-
-    /// Drops what is held, closes both sides of its connection and disarms. False if nothing was held.
-    pub async fn cut(&self) -> io::Result<bool> {
-        self.order(Order::Cut).await
-    }
-
-    /// On: disarms, closes every connection, returns how many, and turns new ones away until off.
-    pub async fn outage(&self, on: bool) -> io::Result<usize> {
-        self.order(Order::Outage(on)).await
-    }
-
-    /// The server pids of the latest connections. An app's session that is not among them went
-    /// around the relay.
-    pub async fn backends(&self) -> io::Result<Vec<i32>> {
-        self.order(Order::Backends).await
-    }
-
     /// Both places answer in the same encoding, so that they cannot come to differ.
     async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let answer = match &self.0 {
@@ -132,6 +79,33 @@ impl Relay {
             Place::Sidecar(remote) => remote.send(order, order.wait()).await?,
         };
         Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+#[async_trait(?Send)]
+impl app::Relay for Relay {
+    async fn arm(&self, trip: usize, side: Side) -> io::Result<()> {
+        self.order(Order::Arm(trip, side)).await
+    }
+
+    async fn held(&self, wait: Duration) -> io::Result<Option<Held>> {
+        self.order(Order::Held(wait)).await
+    }
+
+    async fn release(&self) -> io::Result<usize> {
+        self.order(Order::Release).await
+    }
+
+    async fn cut(&self) -> io::Result<bool> {
+        self.order(Order::Cut).await
+    }
+
+    async fn outage(&self, on: bool) -> io::Result<usize> {
+        self.order(Order::Outage(on)).await
+    }
+
+    async fn backends(&self) -> io::Result<Vec<i32>> {
+        self.order(Order::Backends).await
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_postgres::{Client, NoTls};
 
 use super::*;
+use crate::app::Relay as _;
 
 const LONG: Duration = Duration::from_secs(60);
 const NOBODY: u32 = 65534;

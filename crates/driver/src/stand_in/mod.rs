@@ -9,12 +9,13 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use blindgate_contract::StandIns;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::task::JoinSet;
 
-use crate::relay::Side;
+use crate::app::{self, Side};
 use crate::sidecar_link::Remote;
 
 pub use server::serve;
@@ -47,30 +48,6 @@ impl StandInServers {
         Self(Place::Sidecar(Remote::new(address, token)))
     }
 
-    /// A list of rows for each route.
-    pub async fn recordings(&self) -> io::Result<Vec<Value>> {
-        self.order(Order::Recordings).await
-    }
-
-    pub async fn clear(&self) -> io::Result<()> {
-        self.order(Order::Clear).await
-    }
-
-    /// The next call gets no answer. It has its effect only if `side` is the reply.
-    pub async fn arm(&self, side: Side) -> io::Result<()> {
-        self.order(Order::Arm(side)).await
-    }
-
-    /// Whether that call comes within `wait`.
-    pub async fn held(&self, wait: Duration) -> io::Result<bool> {
-        self.order(Order::Held(wait)).await
-    }
-
-    /// Disarms, and hangs up on the call that is held.
-    pub async fn cut(&self) -> io::Result<()> {
-        self.order(Order::Cut).await
-    }
-
     async fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let wait = if let Order::Held(wait) = order { wait } else { Duration::ZERO };
         let answer = match &self.0 {
@@ -78,5 +55,28 @@ impl StandInServers {
             Place::Sidecar(remote) => remote.send(order, wait).await?,
         };
         Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+#[async_trait(?Send)]
+impl app::StandIns for StandInServers {
+    async fn recordings(&self) -> io::Result<Vec<Value>> {
+        self.order(Order::Recordings).await
+    }
+
+    async fn clear(&self) -> io::Result<()> {
+        self.order(Order::Clear).await
+    }
+
+    async fn arm(&self, side: Side) -> io::Result<()> {
+        self.order(Order::Arm(side)).await
+    }
+
+    async fn held(&self, wait: Duration) -> io::Result<bool> {
+        self.order(Order::Held(wait)).await
+    }
+
+    async fn cut(&self) -> io::Result<()> {
+        self.order(Order::Cut).await
     }
 }

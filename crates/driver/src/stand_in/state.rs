@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 
-use crate::relay::Side;
+use crate::app::Side;
 
 /// The most bytes of calls that are recorded between resets. An app that sends more has surely sent
 /// too much.

@@ -1,4 +1,4 @@
-//! Would the verifier have caught this? One patch, tried as a defect.
+//! Tries one patch as a defect, to learn whether the verifier would have caught an incident.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,7 +12,9 @@ use blindgate_contract::progress::Progress;
 use blindgate_driver::launch::Cache;
 use blindgate_oracle::verifier::Verifier;
 
-use super::{BANKS, Copy, Examiner, Orders, Qualification, Row, Shard, failures, study};
+use super::{
+    BANKS, Qualification, Qualifier, ReferenceCopy, Row, Settings, Shard, failures, study,
+};
 use crate::candidate::Candidate;
 use crate::pool::Pool;
 use crate::run::Outcome;
@@ -21,21 +23,23 @@ use crate::run::Outcome;
 pub async fn try_patch(
     verifier: &Arc<Verifier>,
     digest: Digest,
-    orders: Orders<'_>,
+    settings: Settings<'_>,
     patch: &Path,
 ) -> Result<Row, Halt> {
-    let original = Arc::new(Copy::of_reference(verifier).await?);
+    let original = Arc::new(ReferenceCopy::of_reference(verifier).await?);
     let patched = Arc::new(original.patched(patch).await?);
-    let plans = study(verifier, false).await?.into_iter().map(|(_, plan)| plan).collect();
-    let record = Qualification::new(verifier, digest, orders.launcher, Default::default());
-    let examiner = Examiner { verifier, plans, orders, shard: Shard::WHOLE, record };
-    let play = async |what: &str, copy: &Arc<Copy>| {
-        (orders.progress)(Progress::Begin(what, None));
+    let plans =
+        study(settings.host, verifier, false).await?.into_iter().map(|(_, plan)| plan).collect();
+    let record = Qualification::new(verifier, digest, settings.launcher, Default::default());
+    let qualifier = Qualifier { verifier, plans, settings, shard: Shard::WHOLE, record };
+    let play = async |what: &str, copy: &Arc<ReferenceCopy>| {
+        (settings.progress)(Progress::Begin(what, None));
         // A patch that breaks the build says nothing of the verifier.
-        let candidate: Candidate = copy.build(verifier, orders.launcher, Cache::Private).await?;
-        let (mut pool, none) = (Pool::new(orders.jobs), Variables::new());
+        let candidate: Candidate =
+            copy.build(&**settings.host, verifier, settings.launcher, Cache::Private).await?;
+        let (mut pool, none) = (Pool::new(settings.host, settings.jobs), Variables::new());
         let keep = |it: Outcome| (it.evidence.gate.verdict, failures(it));
-        examiner.with_each_bank(&mut pool, (copy, &candidate), (&none, &[]), keep).await?;
+        qualifier.with_each_bank(&mut pool, (copy, &candidate), (&none, None), keep).await?;
         pool.finish().await
     };
     let runs = play("the patch", &patched).await?;

@@ -1,4 +1,7 @@
-//! A verifier must show that it can see before it may judge.
+//! Qualifies a verifier: before it may judge, it must pass a correct app and catch known defects.
+//!
+//! A qualification plays the model's mutants, the reference app, failures of the gate itself, and each
+//! defect, all with both seed banks. Its result is a [`Qualification`].
 
 mod incident;
 mod record;
@@ -15,6 +18,7 @@ use blindgate_contract::evidence::{Evidence, Method, Status, Verdict};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::FaultKind;
 use blindgate_contract::{Check, ClaimId, Variables};
+use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_oracle::mutate;
 use blindgate_oracle::plan::Plan;
@@ -22,29 +26,33 @@ use blindgate_oracle::verifier::{Defect, Verifier};
 use itertools::Itertools;
 
 use crate::candidate::Candidate;
+use crate::options::{Options, Stop};
 use crate::pool::{Jobs, Pool};
-use crate::run::{self, Options, Outcome};
+use crate::run::Outcome;
 
 pub use incident::try_patch;
 pub use record::{Qualification, Row};
-pub use reference::Copy;
+pub use reference::ReferenceCopy;
 pub use shard::{Part, Shard, merge};
 
 const BANKS: [&str; 2] = ["feedback", "final"];
 
+/// How a qualification is carried out.
 #[derive(Clone, Copy)]
-pub struct Orders<'a> {
+pub struct Settings<'a> {
+    pub host: &'a Arc<dyn Host>,
     pub launcher: Launcher,
     /// How many runs go on at once.
     pub jobs: Jobs,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
 
-struct Examiner<'a> {
+/// A qualification while it is being carried out.
+struct Qualifier<'a> {
     verifier: &'a Arc<Verifier>,
     /// One for each of [`BANKS`].
     plans: Vec<Arc<Plan>>,
-    orders: Orders<'a>,
+    settings: Settings<'a>,
     shard: Shard,
     record: Qualification,
 }
@@ -53,45 +61,46 @@ struct Examiner<'a> {
 pub async fn run(
     verifier: &Arc<Verifier>,
     digest: Digest,
-    orders: Orders<'_>,
+    settings: Settings<'_>,
 ) -> Result<Qualification, Halt> {
-    Ok(play(verifier, digest, orders, Shard::WHOLE).await?.record.concluded(verifier))
+    Ok(play(verifier, digest, settings, Shard::WHOLE).await?.record.concluded(verifier))
 }
 
 /// Plays one shard, and stops at the first part that gives a reason to refuse.
 pub async fn play(
     verifier: &Arc<Verifier>,
     digest: Digest,
-    orders: Orders<'_>,
+    settings: Settings<'_>,
     shard: Shard,
 ) -> Result<Part, Halt> {
-    (orders.progress)(Progress::Begin(if shard.is_first() { "mutants" } else { "plans" }, None));
+    (settings.progress)(Progress::Begin(if shard.is_first() { "mutants" } else { "plans" }, None));
     let (reports, plans): (Vec<_>, Vec<_>) =
-        study(verifier, shard.is_first()).await?.into_iter().unzip();
+        study(settings.host, verifier, shard.is_first()).await?.into_iter().unzip();
     let mutants = reports.into_iter().reduce(weaker).unwrap_or_default();
-    let record = Qualification::new(verifier, digest, orders.launcher, mutants);
-    let mut examiner = Examiner { verifier, plans, orders, shard, record };
+    let record = Qualification::new(verifier, digest, settings.launcher, mutants);
+    let mut qualifier = Qualifier { verifier, plans, settings, shard, record };
     if shard.is_first() {
-        examiner.on_paper();
+        qualifier.on_paper();
     }
     match verifier.defects.qualification {
-        _ if !examiner.record.reasons.is_empty() => {}
-        Method::Defects => examiner.on_the_reference().await?,
+        _ if !qualifier.record.reasons.is_empty() => {}
+        Method::Defects => qualifier.on_the_reference().await?,
         Method::Mutants if shard.is_first() => {
-            (orders.progress)(Progress::Begin("the gate's own failures", None));
-            examiner.record.take_self_checks(self_checks::on_a_stub().await?);
+            (settings.progress)(Progress::Begin("the gate's own failures", None));
+            qualifier.record.take_self_checks(self_checks::on_a_stub(settings.host).await?);
         }
         Method::Mutants => {}
     }
-    Ok(Part::new(shard, examiner.record))
+    Ok(Part::new(shard, qualifier.record))
 }
 
 /// Each bank's plan, and how it fares against the model's mutants.
 async fn study(
+    host: &Arc<dyn Host>,
     verifier: &Arc<Verifier>,
     with_mutants: bool,
 ) -> Result<Vec<(mutate::Report, Arc<Plan>)>, Halt> {
-    let mut pool = Pool::new(Jobs::TWO);
+    let mut pool = Pool::new(host, Jobs::TWO);
     for is_final in [false, true] {
         let verifier = verifier.clone();
         let study = async move || {
@@ -145,7 +154,7 @@ fn weaker(mut one: mutate::Report, other: mutate::Report) -> mutate::Report {
     one
 }
 
-impl Examiner<'_> {
+impl Qualifier<'_> {
     fn blocking(&self) -> impl Iterator<Item = &ClaimId> {
         self.verifier
             .contract
@@ -155,7 +164,7 @@ impl Examiner<'_> {
             .map(|claim| &claim.id)
     }
 
-    /// All that needs no app.
+    /// Finds the reasons to refuse that need no app.
     fn on_paper(&mut self) {
         let Verifier { model, defects, .. } = &**self.verifier;
         let mut reasons =
@@ -200,21 +209,24 @@ impl Examiner<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
-    /// Adds a run for each bank to `pool`. Each hunts for these claims, which makes no card.
+    /// Adds a run for each bank to `pool`. With `claims`, it ends when one of them fails.
     async fn with_each_bank<T: Send + 'static>(
         &self,
         pool: &mut Pool<T>,
-        (copy, candidate): (&Arc<Copy>, &Candidate),
-        (variables, claims): (&Variables, &[ClaimId]),
+        (copy, candidate): (&Arc<ReferenceCopy>, &Candidate),
+        (variables, claims): (&Variables, Option<&[ClaimId]>),
         keep: fn(Outcome) -> T,
     ) -> Result<(), Halt> {
         for plan in &self.plans {
             let (verifier, plan, copy) = (self.verifier.clone(), plan.clone(), copy.clone());
             let (candidate, variables, claims) =
-                (candidate.clone(), variables.clone(), claims.to_vec());
+                (candidate.clone(), variables.clone(), claims.map(<[_]>::to_vec));
+            let host = self.settings.host.clone();
             let run = async move || {
-                let options = Options { hunt: Some(&claims), ..Options::new(&variables) };
-                let outcome = run::run(&verifier, &plan, &candidate, options).await;
+                let all =
+                    Options { variables: &variables, stop: Stop::AfterPlay, ..Options::new(&host) };
+                let options = claims.as_deref().map_or(all, |claims| all.looking_for(claims));
+                let outcome = crate::run::run(&verifier, &plan, &candidate, options).await;
                 drop((candidate, copy));
                 outcome.unbroken().map(keep)
             };
@@ -224,10 +236,11 @@ impl Examiner<'_> {
     }
 
     async fn on_the_reference(&mut self) -> Result<(), Halt> {
-        let Orders { launcher, jobs, progress } = self.orders;
+        let Settings { host, launcher, jobs, progress } = self.settings;
         progress(Progress::Begin("build the reference", None));
-        let original = Arc::new(Copy::of_reference(self.verifier).await?);
-        let candidate = match original.build(self.verifier, launcher, Cache::Private).await {
+        let original = Arc::new(ReferenceCopy::of_reference(self.verifier).await?);
+        let candidate = match original.build(&**host, self.verifier, launcher, Cache::Private).await
+        {
             Err(Halt::App { what, output }) => {
                 self.record.reasons.push(format!("the reference app does not build: {what}"));
                 self.record.build_output = output;
@@ -237,8 +250,9 @@ impl Examiner<'_> {
         };
         if self.shard.is_first() {
             progress(Progress::Begin("the reference", None));
-            let (mut pool, app) = (Pool::new(jobs), (&original, &candidate));
-            self.with_each_bank(&mut pool, app, (&Variables::new(), &[]), |it| it.evidence).await?;
+            let (mut pool, app) = (Pool::new(host, jobs), (&original, &candidate));
+            self.with_each_bank(&mut pool, app, (&Variables::new(), None), |it| it.evidence)
+                .await?;
             for (bank, evidence) in BANKS.iter().zip(pool.finish().await?) {
                 let reasons = self.shortcomings(&evidence).into_iter();
                 self.record
@@ -253,12 +267,13 @@ impl Examiner<'_> {
         let checks =
             &self_checks::ALL[..if self.shard.is_first() { self_checks::ALL.len() } else { 1 }];
         progress(Progress::Begin("the gate's own failures", None));
-        let mut pool = Pool::new(jobs);
+        let mut pool = Pool::new(host, jobs);
         for (plan, &sabotage) in self.plans.iter().cartesian_product(checks) {
             let (verifier, plan, candidate) =
                 (self.verifier.clone(), plan.clone(), candidate.clone());
+            let host = host.clone();
             pool.add(async move || {
-                Ok(self_checks::run(&verifier, &plan, &candidate, sabotage).await)
+                Ok(self_checks::run(&host, &verifier, &plan, &candidate, sabotage).await)
             })
             .await?;
         }
@@ -306,13 +321,13 @@ impl Examiner<'_> {
             (FaultKind::Kill { services: Vec::new() }, asked(Check::Restarts)),
         ];
         let shown = |kind: &FaultKind| {
-            evidence.receipts.iter().any(|receipt| receipt.harm.to_string() == kind.to_string())
+            evidence.receipts.iter().any(|receipt| receipt.kind.to_string() == kind.to_string())
         };
         let unshown = kinds.into_iter().filter(|(kind, due)| *due && !shown(kind));
         reasons.extend(unshown.map(|(kind, _)| {
             format!(
                 "no fault of the kind `{kind}` left a receipt under the {} launcher",
-                self.orders.launcher
+                self.settings.launcher
             )
         }));
         reasons
@@ -321,30 +336,36 @@ impl Examiner<'_> {
     async fn defects(
         &self,
         defects: &[&Defect],
-        original: &Arc<Copy>,
+        original: &Arc<ReferenceCopy>,
         unpatched: &Candidate,
     ) -> Result<Vec<Row>, Halt> {
-        let mut pool = Pool::new(self.orders.jobs);
+        let mut pool = Pool::new(self.settings.host, self.settings.jobs);
         for defect in defects {
             let (copy, candidate) = match &defect.patch {
                 None => (original.clone(), unpatched.clone()),
                 Some(patch) => {
                     let copy =
                         original.patched(&self.verifier.root.join("hidden").join(patch)).await?;
-                    let candidate =
-                        match copy.build(self.verifier, self.orders.launcher, Cache::Private).await
-                        {
-                            Err(Halt::App { what, output }) => {
-                                Candidate::Unbuilt(LaunchError::App { what, output })
-                            }
-                            built => built?,
-                        };
+                    let candidate = match copy
+                        .build(
+                            &**self.settings.host,
+                            self.verifier,
+                            self.settings.launcher,
+                            Cache::Private,
+                        )
+                        .await
+                    {
+                        Err(Halt::App { what, output }) => {
+                            Candidate::Built(Err(LaunchError::App { what, output }))
+                        }
+                        built => built?,
+                    };
                     (Arc::new(copy), candidate)
                 }
             };
-            let hunt = (&defect.variables, defect.claims.as_slice());
-            self.with_each_bank(&mut pool, (&copy, &candidate), hunt, failures).await?;
-            (self.orders.progress)(Progress::Advance);
+            let planted = (&defect.variables, Some(defect.claims.as_slice()));
+            self.with_each_bank(&mut pool, (&copy, &candidate), planted, failures).await?;
+            (self.settings.progress)(Progress::Advance);
         }
         let mut failed = pool.finish().await?.into_iter();
         let row = |defect: &&Defect| Row {

@@ -16,7 +16,8 @@ use super::self_checks::SelfCheck;
 
 const FORMAT: u32 = 1;
 
-/// For the verifier's owner: it names the defects. It holds no seed and no step of either bank.
+/// The stored result of a qualification. It names the defects, so it is for the verifier's owner. It
+/// holds no seed and no step of either bank.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Qualification {
     format: u32,
@@ -34,11 +35,12 @@ pub struct Qualification {
     pub build_output: String,
 }
 
+/// One row of the matrix: a defect, and the claims that it made fail.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Row {
     pub id: String,
     pub names: Vec<ClaimId>,
-    /// For each bank, the claims that failed before the hunt stopped, each with `probe/oracle`.
+    /// For each bank, the claims that failed before the run stopped, each with `probe/oracle`.
     pub failed: BTreeMap<String, BTreeMap<ClaimId, String>>,
 }
 

@@ -9,18 +9,19 @@ use blindgate_base::failure::Halt;
 use blindgate_base::files;
 use blindgate_base::source::BadInput;
 use blindgate_base::text::clip;
-use blindgate_contract::Build;
-use blindgate_driver::launch::{self, Cache, Launcher};
+use blindgate_contract::{Build, Variables};
+use blindgate_driver::host::Host;
+use blindgate_driver::launch::{Cache, Launcher};
 use blindgate_oracle::verifier::Verifier;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::candidate::Candidate;
+use crate::candidate::{self, Candidate};
 
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
-/// Gone when dropped.
-pub struct Copy {
+/// A copy of the reference app in a temporary folder, which is removed when this is dropped.
+pub struct ReferenceCopy {
     root: TempDir,
     beside: TempDir,
     /// The app's folder under the root. Patches apply to the root.
@@ -56,7 +57,7 @@ async fn run<A: AsRef<OsStr>>(
         .ok_or_else(|| String::from_utf8_lossy(complaint).trim().to_owned()))
 }
 
-impl Copy {
+impl ReferenceCopy {
     fn empty(folder: &Path) -> Result<Self, Halt> {
         let new = || tempfile::Builder::new().prefix("blindgate-reference-").tempdir();
         Ok(Self {
@@ -139,14 +140,15 @@ impl Copy {
         Ok(app)
     }
 
+    /// Prepares the copy as `defects.yaml` says, and builds it.
     pub async fn build(
         &self,
+        host: &dyn Host,
         verifier: &Verifier,
         launcher: Launcher,
         cache: Cache,
     ) -> Result<Candidate, Halt> {
-        let (deployment, app) =
-            (&verifier.contract.deployment, self.narrowed(&verifier.contract.build)?);
+        let app = self.narrowed(&verifier.contract.build)?;
         if let Some(prepare) =
             verifier.defects.reference.prepare.as_ref().filter(|_| launcher == Launcher::Process)
         {
@@ -154,13 +156,9 @@ impl Copy {
                 .await?
                 .map_err(|output| Halt::App { what: format!("`{prepare}` failed"), output })?;
         }
-        let built = launch::build(
-            launcher,
-            &blindgate_driver::spec(&verifier.contract, &app, cache),
-            verifier.contract.suites.as_ref(),
-            &blindgate_driver::secrets(deployment)?,
-        )
-        .await?;
-        Ok(Candidate::Built(built))
+        let built =
+            candidate::build(host, launcher, &verifier.contract, &app, cache, &Variables::new())
+                .await?;
+        Ok(Candidate::Built(Ok(built)))
     }
 }

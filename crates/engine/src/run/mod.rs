@@ -1,105 +1,50 @@
-//! The stages and their order. This is the only layer that loops: to try again, to step through
-//! round trips, and to shrink.
+//! One run: the test suites, the app's start, the stages, and the outcome.
+//!
+//! The first deployment leads the run, and starts the further ones of `beside.rs`.
 
-mod board;
-mod bout;
-mod campaign;
-mod cards;
+mod beside;
 mod earlier;
+mod gaps;
 mod known;
-mod lane;
 mod outcome;
-mod sequences;
-mod side;
 mod stages;
 mod suites;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, ClaimId, Variables};
-use blindgate_driver::Driver;
+use blindgate_contract::{Check, ClaimId};
+use blindgate_driver::app::SqlQuery;
+use blindgate_driver::{Driver, Recipe, host};
 use blindgate_oracle::judge::Notes;
 use blindgate_oracle::plan::{Goal, Plan};
 use blindgate_oracle::verifier::Verifier;
 
-use board::Board;
-use lane::Lane;
-
-use crate::candidate::{Candidate, queries, variables};
+use crate::candidate::Candidate;
+use crate::options::Options;
 use crate::pool::survive;
+use crate::schedule::Schedule;
+use crate::worker::Worker;
 
-pub use earlier::Counterexample;
 pub use outcome::{Outcome, Private};
-
-pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
-
-#[derive(Clone, Copy)]
-pub struct Options<'a> {
-    pub stage: Stage,
-    /// Exported on top of the contract's variables.
-    pub variables: &'a Variables,
-    /// From when the app is healthy.
-    pub time_limit: Duration,
-    /// Play the probes of these claims first, stop when one fails, and make no cards.
-    pub hunt: Option<&'a [ClaimId]>,
-    /// Stop when any blocking claim fails, and make no cards.
-    pub until_first_failure: bool,
-    /// How many deployments play the sequences.
-    pub jobs: usize,
-    /// Played before all else.
-    pub earlier: &'a [Counterexample],
-    /// Play no sequence but those.
-    pub only_earlier: bool,
-    pub sabotage: Option<Sabotage>,
-    pub progress: &'a dyn Fn(Progress<'_>),
-}
-
-impl<'a> Options<'a> {
-    /// Every stage through `system`, in silence.
-    pub fn new(variables: &'a Variables) -> Self {
-        Self {
-            stage: Stage::System,
-            variables,
-            time_limit: TIME_LIMIT,
-            hunt: None,
-            until_first_failure: false,
-            jobs: 1,
-            earlier: &[],
-            only_earlier: false,
-            sabotage: None,
-            progress: &|_| {},
-        }
-    }
-}
-
-/// A failure of the gate itself, which a qualification provokes early in the first stage.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, strum::Display)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Sabotage {
-    Skip,
-    OracleThrows,
-    Crash,
-    TimeOut,
-}
 
 /// One run, as its first deployment leads it.
 struct Run<'a> {
-    board: &'a Arc<Board>,
-    lane: Lane<'a>,
+    schedule: &'a Arc<Schedule>,
+    worker: Worker<'a>,
     options: Options<'a>,
     /// Whether the app got as far as being played against.
     has_booted: bool,
     /// The failed claims that the progress has named.
     told: Vec<ClaimId>,
+    /// Whether a sabotage has skipped the hidden tests.
     skipped_suites: bool,
     /// What the candidate's own suite printed, unless it passed.
     own_output: String,
+    /// What the hidden tests printed.
     hidden_output: String,
 }
 
@@ -110,10 +55,10 @@ pub async fn run(
     candidate: &Candidate,
     options: Options<'_>,
 ) -> Outcome {
-    let board = Arc::new(Board::new(verifier, plan, &options));
+    let schedule = Arc::new(Schedule::new(verifier, plan, &options));
     let mut run = Run {
-        board: &board,
-        lane: Lane { sabotage: options.sabotage, ..Lane::new(&board, Stage::Fast) },
+        schedule: &schedule,
+        worker: Worker { sabotage: options.sabotage, ..Worker::new(&schedule, Stage::Fast) },
         options,
         has_booted: false,
         told: Vec::new(),
@@ -121,42 +66,45 @@ pub async fn run(
         own_output: String::new(),
         hidden_output: String::new(),
     };
-    let mut lab = None;
-    let halt = survive(run.boot_and_play(candidate, &mut lab)).await.err();
-    run.conclude(lab, halt).await
+    let mut driver = None;
+    let halt = survive(run.boot_and_play(candidate, &mut driver)).await.err();
+    run.conclude(driver, halt).await
 }
 
 impl<'a> Run<'a> {
     async fn boot_and_play(
         &mut self,
         candidate: &Candidate,
-        lab: &mut Option<Driver<'a>>,
+        driver: &mut Option<Driver<'a>>,
     ) -> Result<(), Halt> {
-        let (Options { progress, time_limit, .. }, verifier) = (self.options, self.lane.verifier);
-        let (contract, variables) =
-            (&verifier.contract, variables(&verifier.contract, self.options.variables)?);
-        let candidate = candidate.build(contract, &variables, progress).await?;
+        let Options { host, progress, time_limit, .. } = self.options;
+        let Verifier { contract, sql, .. } = self.worker.verifier;
+        let variables = host::variables(&**host, &contract.deployment, self.options.variables)?;
+        let build = candidate.built(&**host, contract, &variables, progress).await?;
         let too_late = |_| Halt::Machine(format!("the run's time limit of {time_limit:?} is over"));
-        tokio::time::timeout(time_limit, self.suites(&candidate)).await.map_err(too_late)??;
+        tokio::time::timeout(time_limit, self.suites(&*build)).await.map_err(too_late)??;
         if contract.has_service() {
-            *lab = Some(candidate.start(contract, &queries(verifier), variables, progress).await?);
+            progress(Progress::Begin("start", None));
+            let queries = sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line });
+            let recipe = Recipe::new(host.clone(), build, variables, queries.collect());
+            *driver = Some(recipe.start(contract).await?);
         }
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };
-        boot.activations.insert((self.lane.claim_for(Check::Boot).clone(), Oracle::Liveness), 1);
-        self.lane.haul(|haul| haul.tally.add(Probe::Boot, &boot));
+        boot.activations.insert((self.worker.claim_for(Check::Boot).clone(), Oracle::Liveness), 1);
+        self.worker.results(|results| results.tally.add(Probe::Boot, &boot));
         self.has_booted = true;
-        let Some(lab) = lab else { return Ok(()) };
+        let Some(driver) = driver else { return Ok(()) };
         // Unboxed, the futures nest deeper than the compiler will go.
-        let stages = futures_util::FutureExt::boxed_local(self.stages(lab));
+        let stages = futures_util::FutureExt::boxed_local(self.stages(driver));
         tokio::time::timeout(time_limit, stages).await.map_err(too_late)?
     }
 
     /// The last stage that counts.
     fn reached(&self) -> Stage {
-        match (self.has_booted, self.lane.verifier.contract.has_service()) {
+        match (self.has_booted, self.worker.verifier.contract.has_service()) {
             (false, _) => Stage::Fast,
             (true, false) => self.options.stage,
-            (true, true) => self.board.horizon(),
+            (true, true) => self.schedule.last_stage(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Plays the plan on the first deployment, and calls in others for what can go on beside it.
+//! Plays the plan on the first deployment, and starts further ones for what can go on beside it.
 
 use std::time::Duration;
 
@@ -8,170 +8,185 @@ use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 
-use super::{Run, lane, side};
-use crate::pool::Crew;
+use super::{Run, beside};
+use crate::options::Selection;
+use crate::pool::Tasks;
+use crate::worker::system;
 
-/// While it only waits for the other deployments, the run looks at the board this often.
+/// While it only waits for the other deployments, the run looks at the schedule this often.
 const TICK: Duration = Duration::from_millis(20);
 
+/// The further deployments that are at work.
 struct Others {
-    helpers: Crew<()>,
-    side: Crew<()>,
+    /// Those that play sequences.
+    helpers: Tasks<()>,
+    /// The one that plays production mode and the faults.
+    system: Tasks<()>,
 }
 
 impl<'a> Run<'a> {
-    pub(super) async fn stages(&mut self, lab: &mut Driver<'a>) -> Result<(), Halt> {
-        if self.options.only_earlier {
-            return self.only_earlier(lab).await;
+    pub(super) async fn stages(&mut self, driver: &mut Driver<'a>) -> Result<(), Halt> {
+        if matches!(self.options.selection, Selection::OnlyEarlier) {
+            return self.only_earlier(driver).await;
         }
         if self.options.stage >= Stage::System {
-            self.start(lab).await?;
+            self.check_first_state(driver).await?;
         }
-        self.earlier(lab).await?;
-        let plan = self.lane.plan;
+        self.earlier(driver).await?;
+        let plan = self.worker.plan;
         let stage_of = |index: &usize| plan.sequences[*index].probe.stage();
         let mut due = plan.order.clone();
         due.retain(|index| stage_of(index) <= self.options.stage);
-        let groundwork = self.groundwork();
-        let hunted = self.options.hunt.filter(|claims| !claims.is_empty());
-        if let Some(claims) = hunted {
+        let stage_before_faults = self.stage_before_faults();
+        if let Selection::ClaimsFirst(claims) = self.options.selection {
             let (mut first, mut rest) = (Vec::new(), Vec::new());
             for index in due {
-                let served = self.lane.claims_served(&plan.sequences[index])?;
-                let goes_first =
-                    stage_of(&index) <= groundwork || served.iter().any(|it| claims.contains(it));
+                let served = self.worker.claims_served(&plan.sequences[index])?;
+                let goes_first = stage_of(&index) <= stage_before_faults
+                    || served.iter().any(|it| claims.contains(it));
                 if goes_first { first.push(index) } else { rest.push(index) }
             }
-            first
-                .sort_by_key(|index| (stage_of(index) > Stage::Fast, stage_of(index) > groundwork));
-            self.sequences(lab, first, false).await?;
-            self.what_the_side_left(lab, hunted).await?;
+            first.sort_by_key(|index| {
+                (stage_of(index) > Stage::Fast, stage_of(index) > stage_before_faults)
+            });
+            self.sequences(driver, first, false).await?;
+            self.production_and_faults(driver, Some(claims)).await?;
             due = rest;
         }
-        self.sequences(lab, due, hunted.is_none()).await?;
-        self.what_the_side_left(lab, None).await?;
-        self.lane.check_exits(lab).await
+        self.sequences(driver, due, matches!(self.options.selection, Selection::Plan)).await?;
+        self.production_and_faults(driver, None).await?;
+        self.worker.check_exits(driver).await
     }
 
-    /// An app that was already running may be in any state.
-    async fn start(&mut self, lab: &mut Driver<'a>) -> Result<(), Halt> {
-        let stage = self.lane.stage;
-        for (index, sequence) in self.lane.plan.sequences.iter().enumerate() {
-            if sequence.probe == Probe::Start && lab.has_control() && !self.lane.is_over() {
-                self.lane.play_planned(lab, index).await?;
+    /// Checks what the app shows before its first reset. An app that was already running may be in
+    /// any state, so it is not checked.
+    async fn check_first_state(&mut self, driver: &mut Driver<'a>) -> Result<(), Halt> {
+        let stage = self.worker.stage;
+        for (index, sequence) in self.worker.plan.sequences.iter().enumerate() {
+            if sequence.probe == Probe::Start
+                && driver.client.has_control()
+                && !self.worker.is_over()
+            {
+                self.worker.play_planned(driver, index).await?;
             }
         }
-        self.lane.stage = stage;
+        self.worker.stage = stage;
         Ok(())
     }
 
-    async fn only_earlier(&mut self, lab: &mut Driver<'a>) -> Result<(), Halt> {
+    async fn only_earlier(&mut self, driver: &mut Driver<'a>) -> Result<(), Halt> {
         if self.options.earlier.iter().any(|it| it.probe == Probe::Start) {
-            self.start(lab).await?;
+            self.check_first_state(driver).await?;
         }
-        self.lane.stage = Stage::System;
-        self.earlier(lab).await?;
+        self.worker.stage = Stage::System;
+        self.earlier(driver).await?;
         if self.options.earlier.iter().any(|it| it.probe == Probe::Production) {
-            let claim = std::slice::from_ref(self.lane.claim_for(Check::Production));
-            self.what_the_side_left(lab, Some(claim)).await?;
+            let claim = std::slice::from_ref(self.worker.claim_for(Check::Production));
+            self.production_and_faults(driver, Some(claim)).await?;
         }
         Ok(())
     }
 
     async fn sequences(
         &mut self,
-        lab: &mut Driver<'a>,
+        driver: &mut Driver<'a>,
         due: Vec<usize>,
-        may_call_others: bool,
+        may_start_others: bool,
     ) -> Result<(), Halt> {
-        if self.lane.is_over() {
+        if self.worker.is_over() {
             return Ok(());
         }
-        let (board, progress, mut left) = (self.board, self.options.progress, due.len());
+        let (schedule, progress, mut left) = (self.schedule, self.options.progress, due.len());
         progress(Progress::Begin("sequences", Some(left)));
-        board.enqueue(due);
-        let mut others = Others { helpers: Crew::new(), side: Crew::new() };
-        let (mut may_call_helpers, mut may_call_side) = (may_call_others, may_call_others);
-        while self.lane.next(lab).await? {
-            (board.left()..std::mem::replace(&mut left, board.left()))
+        schedule.enqueue(due);
+        let mut others = Others {
+            helpers: Tasks::new(self.options.host),
+            system: Tasks::new(self.options.host),
+        };
+        let (mut may_start_helpers, mut may_start_system) = (may_start_others, may_start_others);
+        while self.worker.next(driver).await? {
+            (schedule.left()..std::mem::replace(&mut left, schedule.left()))
                 .for_each(|_| progress(Progress::Advance));
             // A build that fails the first stage is not worth another start.
-            let is_done = |stage| board.haul(stage, |haul| haul.open == 0);
-            if may_call_helpers && is_done(Stage::Fast) {
-                may_call_helpers = false;
-                self.call_helpers(&mut others, lab)?;
+            let is_done = |stage| schedule.results(stage, |results| results.open == 0);
+            if may_start_helpers && is_done(Stage::Fast) {
+                may_start_helpers = false;
+                self.start_helpers(&mut others, driver)?;
             }
-            if may_call_side && is_done(Stage::Fast) && is_done(self.groundwork()) {
-                may_call_side = false;
-                self.call_the_side(&mut others, lab)?;
+            if may_start_system && is_done(Stage::Fast) && is_done(self.stage_before_faults()) {
+                may_start_system = false;
+                self.start_system(&mut others, driver)?;
             }
-            self.look_up(&mut others);
+            self.take_stock(&mut others);
         }
-        if !self.lane.is_over() && others.side.busy() > 0 {
-            let has_faults = side::owes_faults(board, None);
+        if !self.worker.is_over() && others.system.busy() > 0 {
+            let has_faults = system::owes_faults(schedule, None);
             progress(Progress::Begin(if has_faults { "faults" } else { "production" }, None));
         }
-        while !self.lane.is_over() && others.helpers.busy() + others.side.busy() > 0 {
+        while !self.worker.is_over() && others.helpers.busy() + others.system.busy() > 0 {
             tokio::select! {
+                biased;
                 Some(done) = others.helpers.next() => done?,
-                Some(done) = others.side.next() => done?,
+                Some(done) = others.system.next() => done?,
                 () = tokio::time::sleep(TICK) => {}
             }
-            self.look_up(&mut others);
+            self.take_stock(&mut others);
         }
         Ok(())
     }
 
     /// The stage that must be over before the faults. Known findings must have shown by then, or a
     /// fault that meets one would get the blame.
-    fn groundwork(&self) -> Stage {
-        if self.lane.verifier.lists_any() { Stage::Behavioral } else { Stage::Fast }
+    fn stage_before_faults(&self) -> Stage {
+        if self.worker.verifier.lists_any() { Stage::Behavioral } else { Stage::Fast }
     }
 
-    fn call_helpers(&self, others: &mut Others, lab: &Driver<'a>) -> Result<(), Halt> {
-        let sibling = lab.sibling().filter(|_| self.board.horizon() > Stage::Fast);
-        for sibling in sibling.into_iter().cycle().take(self.options.jobs - 1) {
-            let board = self.board.clone();
-            others.helpers.spawn(async move || lane::help(&board, &sibling).await)?;
+    fn start_helpers(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
+        let sibling = driver.sibling().filter(|_| self.schedule.last_stage() > Stage::Fast);
+        for sibling in sibling.into_iter().cycle().take(self.options.jobs.get() - 1) {
+            let schedule = self.schedule.clone();
+            others.helpers.spawn(async move || beside::sequences(&schedule, &sibling).await)?;
         }
         Ok(())
     }
 
-    fn call_the_side(&self, others: &mut Others, lab: &Driver<'a>) -> Result<(), Halt> {
-        let (board, has_room) = (self.board.clone(), self.options.jobs > 1);
-        match lab.sibling().filter(|_| board.horizon() >= Stage::System) {
-            Some(sibling) => {
-                others.side.spawn(async move || side::play(&board, &sibling, has_room).await)
-            }
+    fn start_system(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
+        let (schedule, has_room) = (self.schedule.clone(), self.options.jobs.get() > 1);
+        match driver.sibling().filter(|_| schedule.last_stage() >= Stage::System) {
+            Some(sibling) => others.system.spawn(async move || {
+                beside::production_and_faults(&schedule, &sibling, has_room).await
+            }),
             None => Ok(()),
         }
     }
 
-    fn look_up(&mut self, others: &mut Others) {
-        self.tell(self.board.certain_failures());
-        if self.board.horizon() < Stage::System {
-            others.side.dismiss();
+    /// Names the claims that have failed, and cancels the faults if their stage can no longer count.
+    fn take_stock(&mut self, others: &mut Others) {
+        self.tell(self.schedule.certain_failures());
+        if self.schedule.last_stage() < Stage::System {
+            others.system.cancel();
         }
     }
 
-    /// Production mode and the faults, or `only` what serves these claims, unless they were played.
-    async fn what_the_side_left(
+    /// Plays production mode and the faults, or `only` what serves these claims, unless a further
+    /// deployment has played them.
+    async fn production_and_faults(
         &mut self,
-        lab: &mut Driver<'a>,
+        driver: &mut Driver<'a>,
         only: Option<&[ClaimId]>,
     ) -> Result<(), Halt> {
-        let (board, progress) = (self.board, self.options.progress);
-        let is_due = board.horizon() >= Stage::System && !self.lane.is_over();
-        let Some(sibling) = lab.sibling().filter(|_| is_due) else { return Ok(()) };
-        if side::owes_production(board, only) {
+        let (schedule, progress) = (self.schedule, self.options.progress);
+        let is_due = schedule.last_stage() >= Stage::System && !self.worker.is_over();
+        let Some(sibling) = driver.sibling().filter(|_| is_due) else { return Ok(()) };
+        if system::owes_production(schedule, only) {
             progress(Progress::Begin("production", None));
-            if let Some(driver) = sibling.start_in_production(&board.verifier.contract).await? {
-                side::production(board, driver).await?;
+            if let Some(driver) = sibling.start_in_production(&schedule.verifier.contract).await? {
+                system::production(schedule, driver).await?;
             }
         }
-        if side::owes_faults(board, only) && !self.lane.is_over() {
+        if system::owes_faults(schedule, only) && !self.worker.is_over() {
             progress(Progress::Begin("faults", None));
-            self.lane.faults(lab, only).await?;
+            self.worker.faults(driver, only).await?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use blindgate_contract::call::Call;
 use blindgate_contract::evidence::Oracle;
 
-use super::{Finding, Judge, Notes, Question};
+use super::{Finding, Judge, Notes, Question, Specification};
 use crate::model::{Branch, Spot};
 use crate::plan::Goal;
 
@@ -26,7 +26,8 @@ impl Judge<'_> {
     pub(super) fn spots_of(&mut self, call: &Call) -> Vec<Spot> {
         let state = self.state().clone();
         // An error of the model's comes again, and is reported, when the call is judged.
-        let predictions = self.worlds.predictor.predict(&state, &Question::Call(call.clone())).ok();
+        let predictions =
+            self.worlds.specification.predict(&state, &Question::Call(call.clone())).ok();
         let sites = predictions.iter().flat_map(|all| all.iter()).map(|it| it.site);
         sites.map(|site| Spot { operation: call.operation.clone(), site }).collect()
     }

@@ -1,75 +1,40 @@
-//! The oracles. They read recorded history, and do no I/O.
+//! Judges the recorded history of one sequence. It does no I/O.
+//!
+//! Exchanges and read-backs come in, and [`Notes`] go out: the violations, each blamed on a claim, and
+//! the goals that were reached.
 
-pub mod futures;
+pub mod courses;
+mod findings;
 mod known;
 mod predict;
 mod read_back;
 mod seen;
+mod specification;
 mod words;
 mod worlds;
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::evidence::Oracle;
-use blindgate_contract::history::{Exchange, Observation, Reply};
+use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
 use blindgate_contract::{Check, ClaimId, Contract, Response};
 use itertools::Itertools;
 
-use worlds::{Event, Fit, Worlds};
-
 use crate::model::{Branch, Spot, State};
 use crate::plan::Goal;
 use crate::verifier::Verifier;
 
+pub use findings::{Finding, Notes};
 pub use predict::{Predictor, Question};
 pub use read_back::as_response;
 pub use seen::Seen;
+pub use specification::{Prediction, Specification};
 pub use words::mismatch;
+pub use worlds::{Event, Fit, Worlds};
 
-/// A violation.
-#[derive(Clone, Debug)]
-pub struct Finding {
-    pub claim: ClaimId,
-    pub oracle: Oracle,
-    /// The operations of the step at which things first went wrong.
-    pub culprit: String,
-    /// The branches of that step, by which a known finding is told.
-    pub spots: Vec<Spot>,
-    pub expected: String,
-    pub observed: String,
-}
-
-/// What one sequence showed.
-#[derive(Debug, Default)]
-pub struct Notes {
-    pub findings: Vec<Finding>,
-    pub activations: BTreeMap<(ClaimId, Oracle), u64>,
-    pub goals: BTreeSet<Goal>,
-    /// Of the latest read-back.
-    pub observations: Vec<Observation>,
-    /// The model no longer knows the app's state.
-    pub diverged: bool,
-    pub over_budget: bool,
-    /// The violations that are listed as known, by their place in that list.
-    pub known: Vec<usize>,
-    /// The listed findings whose branch a step of this world may have taken.
-    pub near: BTreeSet<usize>,
-    /// The goals that a known finding stood in the way of.
-    pub excused: BTreeSet<Goal>,
-}
-
-impl Notes {
-    /// Known or not.
-    pub fn violations(&self) -> usize {
-        self.findings.len() + self.known.len()
-    }
-}
-
-/// Whom a wrong answer or a wrong state is laid to.
+/// The claim and the step that get the blame for a wrong answer or a wrong state.
 #[derive(Clone)]
 struct Blame {
     claim: ClaimId,
@@ -79,18 +44,19 @@ struct Blame {
     check: Option<Check>,
 }
 
-/// The possible states at some point, and the numbers of findings and of known ones until then.
-pub struct Checkpoint(worlds::Checkpoint, usize, usize);
+/// A point that [`Judge::rewind`] can go back to: the possible states, and how many findings and
+/// known findings there were.
+pub struct Checkpoint(worlds::Checkpoint<State>, usize, usize);
 
 /// Judges one sequence, as its history comes in.
 pub struct Judge<'b> {
     verifier: &'b Verifier,
-    worlds: Worlds<'b>,
+    worlds: Worlds<Predictor<'b>>,
     blame: Blame,
     last_spots: Vec<Spot>,
     /// Whether a wrong read just after the reset may be the reset's doing.
     could_be_left_over: bool,
-    /// What the first side of a relation ended in.
+    /// The answers in which the first side of a relation ended.
     first_side: Option<Vec<String>>,
     pub notes: Notes,
 }
@@ -111,16 +77,19 @@ pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Optio
 
 impl<'b> Judge<'b> {
     pub fn new(verifier: &'b Verifier) -> Self {
-        let worlds = Worlds::new(Predictor::new(&verifier.contract, &verifier.model));
         Self {
             verifier,
-            worlds,
+            worlds: Self::first_worlds(verifier),
             blame: Self::blame_reset(verifier),
             last_spots: Vec::new(),
             could_be_left_over: false,
             first_side: None,
             notes: Notes::default(),
         }
+    }
+
+    fn first_worlds(Verifier { contract, model, .. }: &'b Verifier) -> Worlds<Predictor<'b>> {
+        Worlds::new(Predictor::new(contract, model), contract.deployment.seconds.settle)
     }
 
     fn blame_reset(verifier: &Verifier) -> Blame {
@@ -145,6 +114,7 @@ impl<'b> Judge<'b> {
         self.worlds.has_pending()
     }
 
+    /// In how many different ways an unanswered write could change the state now.
     pub fn openings(&mut self) -> Result<usize, BadInput> {
         self.worlds.openings()
     }
@@ -169,7 +139,7 @@ impl<'b> Judge<'b> {
         self.could_be_left_over = !is_first;
         self.last_spots.clear();
         self.notes.near.clear();
-        self.worlds = Worlds::new(Predictor::new(&self.verifier.contract, &self.verifier.model));
+        self.worlds = Self::first_worlds(self.verifier);
         self.blame = Self::blame_reset(self.verifier);
         let claim = self.blame.claim.clone();
         let response = exchange.and_then(|exchange| self.vet(exchange));
@@ -193,11 +163,11 @@ impl<'b> Judge<'b> {
         }
     }
 
-    /// From here on, whatever goes wrong is laid to this race or fault.
+    /// From here on, whatever goes wrong is blamed on this race or fault.
     pub fn under(&mut self, check: Check, asks: &[Ask]) {
         let claim = self.verifier.contract.claims.blamed_for(check).clone();
         let culprit = asks.iter().map(|ask| &ask.call.operation).sorted().dedup().join(", ");
-        // Harm between two requests is laid to the one before.
+        // A fault between two requests is blamed on the one before.
         let spots = if asks.is_empty() { self.last_spots.clone() } else { Vec::new() };
         self.blame = Blame { claim, culprit, spots, check: Some(check) };
     }
@@ -240,7 +210,11 @@ impl<'b> Judge<'b> {
         let claim = self.blame.claim.clone();
         self.worlds.tried = self.verifier.lists_any().then(Vec::new);
         let fit = self.worlds.observe(&events)?;
-        let tried = self.worlds.tried.take().unwrap_or_default();
+        let spot = |(question, site)| match question {
+            Question::Call(Call { operation, .. }) => Some(Spot { operation, site }),
+            Question::View(_) => None,
+        };
+        let tried = self.worlds.tried.take().into_iter().flatten().filter_map(spot).collect_vec();
         self.notes.near.extend(self.listed_at(&tried));
         match (fit, exchanges) {
             (Fit::OverBudget, _) => self.notes.over_budget = true,
@@ -255,7 +229,7 @@ impl<'b> Judge<'b> {
                 // A wrong read that does not block must not end the play that other claims need.
                 let blocks = !self.is_minor(&claim)
                     && self.verifier.known_at(&claim, &self.blame.spots).is_none();
-                self.notes.diverged = blocks || !self.worlds.predictor.is_read(&questions[0]);
+                self.notes.diverged = blocks || !self.worlds.specification.is_read(&questions[0]);
                 self.violate(claim, Oracle::Model, expected, observed);
             }
             (Fit::No(_), _) => {
@@ -278,7 +252,8 @@ impl<'b> Judge<'b> {
             Question::View(index) => return Ok(model.views[*index].claim.clone()),
             Question::Call(call) => call,
         };
-        let site = self.worlds.predictor.predict(&state, question)?.first().and_then(|p| p.site);
+        let site =
+            self.worlds.specification.predict(&state, question)?.first().and_then(|p| p.site);
         Ok(match (site, call.demand()) {
             (Some(site), None | Some(Demand::Refusal)) => Some(model.claim(site).clone()),
             _ => Some(self.verifier.contract.claims.blamed_for(check_of_alteration(call)).clone()),

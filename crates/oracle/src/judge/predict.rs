@@ -1,4 +1,4 @@
-//! What the model and the contract allow as the answer to a question, in a given state.
+//! The model as a specification: what it and the contract allow as the answer to a question.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,12 +6,14 @@ use std::rc::Rc;
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::{Call, Demand, RequestEdit};
-use blindgate_contract::pattern::Answer;
+use blindgate_contract::pattern::{Answer, Ids};
 use blindgate_contract::{Contract, Location};
 use itertools::Itertools;
 
+use super::specification::{Prediction, Specification};
 use crate::model::{Model, State};
 
+/// Something that the model can predict the answer to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Question {
     Call(Call),
@@ -19,18 +21,11 @@ pub enum Question {
     View(usize),
 }
 
-#[derive(Debug)]
-pub struct Prediction {
-    /// None where the contract answers, and not the model.
-    pub site: Option<usize>,
-    pub answer: Answer,
-    pub state: State,
-}
-
+/// Asks the model, and remembers its predictions for the states that are still possible.
 pub struct Predictor<'b> {
     pub contract: &'b Contract,
     pub model: &'b Model,
-    known: HashMap<State, HashMap<Question, Rc<[Prediction]>>>,
+    known: HashMap<State, HashMap<Question, Rc<[Prediction<State>]>>>,
 }
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
@@ -49,30 +44,46 @@ impl<'b> Predictor<'b> {
     pub fn new(contract: &'b Contract, model: &'b Model) -> Self {
         Self { contract, model, known: HashMap::new() }
     }
+}
 
-    /// Whether `question` leaves the state alone, whatever the state.
-    pub fn is_read(&self, question: &Question) -> bool {
+impl Specification for Predictor<'_> {
+    type State = State;
+    type Question = Question;
+
+    fn start(&self) -> Vec<State> {
+        vec![self.model.start.clone()]
+    }
+
+    fn is_same_write(&self, one: &Question, other: &Question) -> bool {
+        matches!((one, other), (Question::Call(one), Question::Call(other)) if one.labelled(0) == other.labelled(0))
+    }
+
+    fn fingerprint(&self, state: &State, ids: &Ids) -> u64 {
+        state.fingerprint(ids)
+    }
+
+    fn is_read(&self, question: &Question) -> bool {
         match question {
             Question::Call(call) => self.model.is_read(call),
             Question::View(_) => true,
         }
     }
 
-    pub fn keep_only(&mut self, is_live: impl Fn(&State) -> bool) {
+    fn keep_only(&mut self, is_live: impl Fn(&State) -> bool) {
         self.known.retain(|state, _| is_live(state));
     }
 
-    pub fn predict(
+    fn predict(
         &mut self,
         state: &State,
         question: &Question,
-    ) -> Result<Rc<[Prediction]>, BadInput> {
+    ) -> Result<Rc<[Prediction<State>]>, BadInput> {
         self.prepare(state, &[question])?;
         Ok(self.known[state][question].clone())
     }
 
     /// Works out many predictions at once, which loads the state into the model only once.
-    pub fn prepare(&mut self, state: &State, questions: &[&Question]) -> Result<(), BadInput> {
+    fn prepare(&mut self, state: &State, questions: &[&Question]) -> Result<(), BadInput> {
         let (contract, model) = (self.contract, self.model);
         let known = self.known.entry(state.clone()).or_default();
         let new = questions
@@ -119,6 +130,7 @@ impl<'b> Predictor<'b> {
     }
 }
 
+/// The answer that the contract demands to a malformed request.
 fn malformed(contract: &Contract, call: &Call) -> Answer {
     let rule = &contract.deployment.malformed;
     match rule.status {

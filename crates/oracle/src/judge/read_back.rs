@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::worlds::{Event, Fit};
-use super::{Judge, Question, Seen, departure, words};
+use super::{Judge, Question, Seen, Specification, departure, words};
 use crate::plan::Goal;
 use crate::verifier::Known;
 
@@ -22,7 +22,7 @@ struct Miss {
     /// The claim of the read itself.
     own: Option<ClaimId>,
     oracle: Oracle,
-    observations: Observation,
+    observation: Observation,
     expected: String,
     observed: String,
 }
@@ -55,7 +55,7 @@ impl Judge<'_> {
             let mut misses = self.lockstep(&answered, &views)?;
             misses.retain(|miss| {
                 let (Some(claim), Observation::Read(Ask { call, .. })) =
-                    (&miss.own, &miss.observations)
+                    (&miss.own, &miss.observation)
                 else {
                     return true;
                 };
@@ -116,7 +116,7 @@ impl Judge<'_> {
         self.worlds.prepare(&questions.iter().collect_vec())?;
         let mut misses = Vec::new();
         for (index, question) in questions.iter().enumerate() {
-            let (response, sent, ended, oracle, observations) = match question {
+            let (response, sent, ended, oracle, observation) = match question {
                 Question::Call(_) => {
                     let (exchange, response) = answered[index];
                     (
@@ -130,11 +130,11 @@ impl Judge<'_> {
                 Question::View(at) => {
                     let ((rows, sent, ended), view) =
                         (&views[*at], &self.verifier.model.views[*at]);
-                    let observations = Observation::View {
+                    let observation = Observation::View {
                         name: view.name.clone(),
                         order_by: view.order_by.clone(),
                     };
-                    (rows, *sent, *ended, Oracle::Rows, observations)
+                    (rows, *sent, *ended, Oracle::Rows, observation)
                 }
             };
             match (
@@ -150,25 +150,25 @@ impl Judge<'_> {
                 (Fit::Yes { sites, narrowed }, Question::Call(call)) => {
                     self.activate_call(call, &sites);
                     self.activate_check(Check::Reads, oracle);
-                    self.notes.observations.extend(narrowed.then_some(observations));
+                    self.notes.observations.extend(narrowed.then_some(observation));
                 }
                 (Fit::Yes { narrowed, .. }, Question::View(_)) => {
                     let claim =
                         self.claim_of(question)?.unwrap_or_else(|| self.blame.claim.clone());
                     self.count(&claim, oracle);
-                    self.notes.observations.extend(narrowed.then_some(observations));
+                    self.notes.observations.extend(narrowed.then_some(observation));
                 }
                 (Fit::No(allowed), _) => {
                     let (expected, observed) = words::afterwards(
                         &self.verifier.contract,
-                        &observations,
+                        &observation,
                         &allowed,
                         response,
                     );
                     misses.push(Miss {
                         own: self.claim_of(question)?,
                         oracle,
-                        observations,
+                        observation,
                         expected,
                         observed,
                     });
@@ -189,9 +189,9 @@ impl Judge<'_> {
         let is_general =
             |miss: &&Miss| reads.is_none() || miss.own.is_none() || miss.own.as_ref() == reads;
         let missed = |ask: &Ask| {
-            misses.iter().any(|m| matches!(&m.observations, Observation::Read(a) if a == ask))
+            misses.iter().any(|m| matches!(&m.observation, Observation::Read(a) if a == ask))
         };
-        let is_stale = |miss: &&Miss| match &miss.observations {
+        let is_stale = |miss: &&Miss| match &miss.observation {
             Observation::Read(ask) => {
                 answered.iter().any(|(other, _)| other.ask.call == ask.call && !missed(&other.ask))
             }
@@ -224,7 +224,7 @@ impl Judge<'_> {
             blamed
         };
         for (claim, miss) in blamed {
-            self.notes.observations.push(miss.observations.clone());
+            self.notes.observations.push(miss.observation.clone());
             self.violate(claim, miss.oracle, miss.expected.clone(), miss.observed.clone());
         }
     }
@@ -244,7 +244,7 @@ impl Judge<'_> {
         for (exchange, response) in answered {
             let (call, witness) = (&exchange.ask.call, exchange.ask.process % witnesses);
             let predictions =
-                self.worlds.predictor.predict(&state, &Question::Call(call.clone()))?;
+                self.worlds.specification.predict(&state, &Question::Call(call.clone()))?;
             let foreseen = predictions.iter().any(|p| p.answer.statuses.contains(&response.status));
             let is_known = |(_, it): (_, &Known)| it.spot.operation == call.operation;
             if !foreseen
@@ -295,7 +295,7 @@ impl Judge<'_> {
         {
             let predictions = self
                 .worlds
-                .predictor
+                .specification
                 .predict(&state, &Question::Call(exchange.ask.call.clone()))?;
             let pattern =
                 predictions.first().and_then(|prediction| prediction.answer.body.as_ref());

@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::model::Model;
 
+/// The argument of an `invariant`: the bodies of a read-back's answers, by operation.
 #[derive(Clone)]
 pub struct Seen(Map<String, Value>);
 

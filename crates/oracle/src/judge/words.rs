@@ -1,4 +1,4 @@
-//! The `expected` and `observed` of a finding.
+//! Puts into words what a finding expected, and what it observed.
 
 use blindgate_base::text::clip;
 use blindgate_contract::history::{Exchange, Observation};
@@ -63,13 +63,13 @@ pub fn mismatch(allowed: &[(Answer, Ids)], response: Option<&Response>) -> (Stri
 /// A read or a view that was wrong after the last step.
 pub fn afterwards(
     contract: &Contract,
-    observations: &Observation,
+    observation: &Observation,
     allowed: &[(Answer, Ids)],
     response: &Response,
 ) -> (String, String) {
     let (expected, observed) = joined(contrasts(allowed, response, 0));
     let services = &contract.deployment.services;
-    let subject = match observations {
+    let subject = match observation {
         Observation::View { name, .. } => format!("the view {name}"),
         Observation::Read(ask) => {
             match services.get_index(ask.process).filter(|_| services.len() > 1) {

@@ -10,13 +10,11 @@ use std::time::Duration;
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::Response;
-use blindgate_contract::call::Call;
 use blindgate_contract::pattern::{Answer, Ids, OverBudget};
 use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::predict::{Predictor, Question};
-use crate::model::{Spot, State};
+use super::specification::Specification;
 
 /// The partial orders that one search may visit.
 const BUDGET: usize = 20_000;
@@ -24,7 +22,8 @@ const MAX_WORLDS: usize = 500;
 /// In a larger group, a refusal that fits is placed at once, and not tried at every position.
 const SMALL_GROUP: usize = 6;
 
-pub struct Event<'a> {
+/// A question that the app was asked, with its answer and its span of time.
+pub struct Event<'a, Question> {
     pub question: &'a Question,
     /// None: there was no answer, and a write may or may not have happened.
     pub response: Option<&'a Response>,
@@ -32,6 +31,7 @@ pub struct Event<'a> {
     pub ended: Duration,
 }
 
+/// Whether some order of a group of events fits the specification.
 #[derive(Debug)]
 pub enum Fit {
     Yes {
@@ -40,42 +40,47 @@ pub enum Fit {
         /// Whether some state that was possible before is ruled out now.
         narrowed: bool,
     },
-    /// With some of the answers that would have fitted.
+    /// No order fits. These are some of the answers that would have.
     No(Vec<(Answer, Ids)>),
     OverBudget,
 }
 
+/// One way in which all that was seen can be explained.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct World {
+struct World<State> {
     state: State,
     ids: Ids,
     /// Indexes into `Worlds::unanswered`, rising, and so by deadline.
     pending: Vec<usize>,
 }
 
-impl Hash for World {
+impl<State: Hash> Hash for World<State> {
     /// Worlds seldom differ in their ids alone, and a world of faults has hundreds of those.
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         (&self.state, &self.pending).hash(hasher);
     }
 }
 
-struct Unanswered {
+/// A write that got no answer, and may land until its deadline.
+struct Unanswered<Question> {
     question: Question,
     deadline: Duration,
     sent: Duration,
 }
 
 /// A point that [`Worlds::rewind`] can go back to.
-pub struct Checkpoint(Vec<World>);
+pub struct Checkpoint<State>(Vec<World<State>>);
 
-pub struct Worlds<'b> {
-    pub predictor: Predictor<'b>,
+/// The worlds that are still possible under a specification.
+pub struct Worlds<S: Specification> {
+    pub specification: S,
+    /// How long after its end an unanswered write may still land.
+    settle: Duration,
     /// Never empty: events that fit no world leave the worlds as they were.
-    all: Vec<World>,
-    unanswered: Vec<Unanswered>,
-    /// If set, it gets each branch that a search tries.
-    pub tried: Option<Vec<Spot>>,
+    all: Vec<World<S::State>>,
+    unanswered: Vec<Unanswered<S::Question>>,
+    /// If set, it collects each question that a search tries, with the site of each prediction.
+    pub tried: Option<Vec<(S::Question, Option<usize>)>>,
 }
 
 enum Stop {
@@ -95,18 +100,25 @@ impl From<OverBudget> for Stop {
     }
 }
 
-impl<'b> Worlds<'b> {
-    pub fn new(predictor: Predictor<'b>) -> Self {
-        let start = World {
-            state: predictor.model.start.clone(),
-            ids: Ids::default(),
-            pending: Vec::new(),
-        };
-        Self { predictor, all: vec![start], unanswered: Vec::new(), tried: None }
+impl<S: Specification> Worlds<S> {
+    pub fn new(specification: S, settle: Duration) -> Self {
+        let world = |state| World { state, ids: Ids::default(), pending: Vec::new() };
+        let all = specification.start().into_iter().map(world).collect();
+        Self { specification, settle, all, unanswered: Vec::new(), tried: None }
+    }
+
+    /// The ids of one of the possible worlds.
+    pub fn any_ids(&self) -> &Ids {
+        &self.all[0].ids
+    }
+
+    /// Forgets the ids, as is due when the app has been reset.
+    pub fn forget_ids(&mut self) {
+        self.all.iter_mut().for_each(|world| world.ids = Ids::default());
     }
 
     /// One of the possible states.
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &S::State {
         &self.all[0].state
     }
 
@@ -127,28 +139,29 @@ impl<'b> Worlds<'b> {
     }
 
     /// Predicts `questions` in every possible state at once, which is quicker than one by one.
-    pub fn prepare(&mut self, questions: &[&Question]) -> Result<(), BadInput> {
-        self.all.iter().try_for_each(|world| self.predictor.prepare(&world.state, questions))
+    pub fn prepare(&mut self, questions: &[&S::Question]) -> Result<(), BadInput> {
+        self.all.iter().try_for_each(|world| self.specification.prepare(&world.state, questions))
     }
 
-    pub fn checkpoint(&self) -> Checkpoint {
+    pub fn checkpoint(&self) -> Checkpoint<S::State> {
         Checkpoint(self.all.clone())
     }
 
-    pub fn rewind(&mut self, checkpoint: Checkpoint) {
+    pub fn rewind(&mut self, checkpoint: Checkpoint<S::State>) {
         self.all = checkpoint.0;
     }
 
     /// Takes in events that overlap in time, and follow all earlier ones.
-    pub fn observe(&mut self, events: &[Event<'_>]) -> Result<Fit, BadInput> {
+    pub fn observe(&mut self, events: &[Event<'_, S::Question>]) -> Result<Fit, BadInput> {
         let now = events.iter().map(|event| event.sent).min().unwrap_or_default();
         let fit = match self.expire(now).and_then(|()| self.search(events)) {
             Ok(fit) => fit,
             Err(Stop::OverBudget) => Fit::OverBudget,
             Err(Stop::Model(error)) => return Err(error),
         };
-        if events.iter().any(|event| !self.predictor.is_read(event.question)) {
-            self.predictor.keep_only(|state| self.all.iter().any(|world| world.state == *state));
+        if events.iter().any(|event| !self.specification.is_read(event.question)) {
+            self.specification
+                .keep_only(|state| self.all.iter().any(|world| world.state == *state));
         }
         Ok(fit)
     }
@@ -159,7 +172,7 @@ impl<'b> Worlds<'b> {
         if !self.all.iter().flat_map(|world| &world.pending).any(|index| *index < first_alive) {
             return Ok(());
         }
-        let mut reached: IndexSet<World> = self.all.iter().cloned().collect();
+        let mut reached: IndexSet<_> = self.all.iter().cloned().collect();
         let mut next = 0;
         while let Some(world) = reached.get_index(next).cloned() {
             // Once no expired write is left to land, the others can wait for their own turn.
@@ -171,11 +184,11 @@ impl<'b> Worlds<'b> {
                 return Err(Stop::OverBudget);
             }
         }
-        let alive = |mut world: World| {
+        let alive = |mut world: World<S::State>| {
             world.pending.retain(|index| *index >= first_alive);
             world
         };
-        self.all = merged(reached.into_iter().map(alive).unique().collect());
+        self.all = merged(&self.specification, reached.into_iter().map(alive).unique().collect());
         Ok(())
     }
 
@@ -183,21 +196,26 @@ impl<'b> Worlds<'b> {
     /// are alike, only the oldest is tried: the younger one can do later all that it could.
     fn landings(
         &mut self,
-        world: &World,
-        may_land: impl Fn(&Unanswered) -> bool,
-    ) -> Result<Vec<World>, BadInput> {
+        world: &World<S::State>,
+        may_land: impl Fn(&Unanswered<S::Question>) -> bool,
+    ) -> Result<Vec<World<S::State>>, BadInput> {
         let questions =
             world.pending.iter().map(|index| &self.unanswered[*index].question).collect_vec();
-        self.predictor.prepare(&world.state, &questions)?;
-        let mut tried: HashSet<(Call, State)> = HashSet::new();
+        self.specification.prepare(&world.state, &questions)?;
+        let mut tried: Vec<(&S::Question, S::State)> = Vec::new();
         let mut landings = Vec::new();
         for index in &world.pending {
             let write = &self.unanswered[*index];
-            let (Question::Call(call), true) = (&write.question, may_land(write)) else { continue };
-            for prediction in self.predictor.predict(&world.state, &write.question)?.iter() {
-                if prediction.state != world.state
-                    && tried.insert((call.labelled(0), prediction.state.clone()))
-                {
+            if !may_land(write) {
+                continue;
+            }
+            for prediction in self.specification.predict(&world.state, &write.question)?.iter() {
+                let is_alike = |(question, state): &(&S::Question, S::State)| {
+                    *state == prediction.state
+                        && self.specification.is_same_write(question, &write.question)
+                };
+                if prediction.state != world.state && !tried.iter().any(is_alike) {
+                    tried.push((&write.question, prediction.state.clone()));
                     let pending =
                         world.pending.iter().copied().filter(|other| other != index).collect();
                     landings.push(World {
@@ -211,14 +229,13 @@ impl<'b> Worlds<'b> {
         Ok(landings)
     }
 
-    fn search(&mut self, events: &[Event<'_>]) -> Result<Fit, Stop> {
-        let settle = self.predictor.contract.deployment.seconds.settle;
+    fn search(&mut self, events: &[Event<'_, S::Question>]) -> Result<Fit, Stop> {
         let first_new = self.unanswered.len();
-        let lost = events
-            .iter()
-            .filter(|event| event.response.is_none() && !self.predictor.is_read(event.question));
+        let lost = events.iter().filter(|event| {
+            event.response.is_none() && !self.specification.is_read(event.question)
+        });
         for event in lost.sorted_by_key(|event| event.ended) {
-            let (question, deadline) = (event.question.clone(), event.ended + settle);
+            let (question, deadline) = (event.question.clone(), event.ended + self.settle);
             self.unanswered.push(Unanswered { question, deadline, sent: event.sent });
         }
         let answered =
@@ -251,15 +268,9 @@ impl<'b> Worlds<'b> {
             let mut forced = false;
             for index in open().filter(|index| answered[*index].0.sent <= horizon) {
                 let (event, response) = answered[index];
-                let predictions = self.predictor.predict(&world.state, event.question)?;
-                if let (Some(tried), Question::Call(Call { operation, .. })) =
-                    (&mut self.tried, event.question)
-                {
-                    tried.extend(
-                        predictions
-                            .iter()
-                            .map(|it| Spot { operation: operation.clone(), site: it.site }),
-                    );
+                let predictions = self.specification.predict(&world.state, event.question)?;
+                if let Some(tried) = &mut self.tried {
+                    tried.extend(predictions.iter().map(|it| (event.question.clone(), it.site)));
                 }
                 let mut done = done.clone();
                 done[index] = true;
@@ -285,7 +296,7 @@ impl<'b> Worlds<'b> {
                 }
                 sites.extend(predictions.iter().filter_map(|prediction| prediction.site));
                 // What changes nothing and fits now loses no order by going first.
-                let passive = self.predictor.is_read(event.question)
+                let passive = self.specification.is_read(event.question)
                     || (answered.len() > SMALL_GROUP && response.status >= 400);
                 if passive && next[before..].iter().all(|(_, after)| *after == world) {
                     next.drain(..before);
@@ -304,7 +315,7 @@ impl<'b> Worlds<'b> {
         }
         // Most reads leave the worlds as they were, and so with nothing to merge.
         if !ends.iter().all(|world| self.all.contains(world)) {
-            ends = merged(ends);
+            ends = merged(&self.specification, ends);
         }
         self.all = ends;
         Ok(Fit::Yes { sites: sites.into_iter().unique().collect(), narrowed: !missed.is_empty() })
@@ -314,14 +325,17 @@ impl<'b> Worlds<'b> {
 /// An idempotent retry leaves open which of the two requests did the work, and forty retries
 /// would make 2^40 worlds. They are the same to the app, so the one with more still pending, which
 /// can become any of the others, stands for all.
-fn merged(worlds: Vec<World>) -> Vec<World> {
+fn merged<S: Specification>(
+    specification: &S,
+    worlds: Vec<World<S::State>>,
+) -> Vec<World<S::State>> {
     if worlds.len() == 1 {
         return worlds;
     }
-    let mut kept: Vec<(u64, World)> = Vec::new();
+    let mut kept: Vec<(u64, World<S::State>)> = Vec::new();
     for world in worlds.into_iter().sorted_by_key(|world| std::cmp::Reverse(world.pending.len())) {
-        let print = world.state.fingerprint(&world.ids);
-        let covers = |(other, by): &(u64, World)| {
+        let print = specification.fingerprint(&world.state, &world.ids);
+        let covers = |(other, by): &(u64, World<S::State>)| {
             *other == print && world.pending.iter().all(|write| by.pending.contains(write))
         };
         if !kept.iter().any(covers) {

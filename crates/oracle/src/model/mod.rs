@@ -29,7 +29,7 @@ use serde_json::Value;
 use starlark::environment::FrozenModule;
 
 pub use session::{Effect, Glimpse, Mark, Session};
-pub use state::State;
+pub use state::{State, StatePart};
 
 /// The argument that names the caller. It goes to no parameter; it picks the token.
 pub const WHO: &str = "who";

@@ -100,19 +100,20 @@ impl State {
     ///
     /// A part is the position of a field or key in `self`, the starting state. Whatever has no such
     /// position counts as one more part, `usize::MAX`.
-    pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<usize> {
-        const ELSEWHERE: usize = usize::MAX;
+    pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<StatePart> {
         match [self, one, other].map(|state| &*state.data) {
             _ if one == other => BTreeSet::new(),
             [_, Data::Record(names, old), Data::Record(same, new)] if names == same => {
-                old.iter().zip(new).positions(|(old, new)| old != new).collect()
+                old.iter().zip(new).positions(|(old, new)| old != new).map(StatePart::At).collect()
             }
             [Data::Dict(start), Data::Dict(old), Data::Dict(new)] => {
                 let [old, new] = [old, new].map(HashSet::<_>::from_iter);
                 let place = |(key, _): &&(Data, Data)| start.iter().position(|it| it.0 == *key);
-                old.symmetric_difference(&new).map(|it| place(it).unwrap_or(ELSEWHERE)).collect()
+                old.symmetric_difference(&new)
+                    .map(|it| place(it).map_or(StatePart::Elsewhere, StatePart::At))
+                    .collect()
             }
-            _ => [ELSEWHERE].into(),
+            _ => [StatePart::Elsewhere].into(),
         }
     }
 
@@ -121,6 +122,15 @@ impl State {
         difference.add(&self.data, &after.data, "");
         difference
     }
+}
+
+/// A part of the state that an operation may write or depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum StatePart {
+    /// The top-level field or key with this place in the first state.
+    At(usize),
+    /// All that the first state has no place for.
+    Elsewhere,
 }
 
 fn integer(value: Value<'_>) -> Option<i64> {

@@ -13,9 +13,9 @@ use blindgate_contract::step::{Probe, Step};
 use blindgate_contract::{Check, ClaimId};
 use itertools::Itertools;
 
-use crate::judge::{Predictor, Question, Seen};
+use crate::judge::{Predictor, Question, Seen, Specification};
 use crate::model::{Model, State};
-use crate::plan::{Depth, Footprint, Plan, Sequence};
+use crate::plan::{Depth, Footprint, Plan, ReadBacks, Sequence};
 use crate::verifier::Verifier;
 
 /// What became of one mutant. A killed one comes with the claims that get the credit.
@@ -102,7 +102,7 @@ impl<'b> Transcript<'b> {
     pub fn of(verifier: &'b Verifier, plan: &Plan) -> Result<Self, BadInput> {
         let mut transcript = Self { verifier, entries: Vec::new(), first_stage: 0 };
         let is_foreseen =
-            |it: &&Sequence| it.probe <= Probe::Authorization && it.unread != usize::MAX;
+            |it: &&Sequence| it.probe <= Probe::Authorization && it.read_backs != ReadBacks::Never;
         for sequence in plan.sequences.iter().filter(is_foreseen) {
             let mut first = 0;
             for side in sequence.steps.split(|step| *step == Step::Reset) {

@@ -10,7 +10,7 @@ use blindgate_contract::step::Probe;
 use itertools::Itertools;
 
 use super::search::Found;
-use super::{Planner, followed_by, malformed};
+use super::{Planner, ReadBacks, followed_by, malformed};
 use crate::verifier::Verifier;
 
 /// The callers, grouped by the operations that name them. Such a group is a role.
@@ -94,7 +94,8 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
             }
         }
         attempts.extend(operation.map(|_| call.clone()));
-        planner.add(Probe::Authorization, &followed_by(prefix, attempts)).unread = prefix.len();
+        planner.add(Probe::Authorization, &followed_by(prefix, attempts)).read_backs =
+            ReadBacks::From(prefix.len());
     }
     Ok(())
 }

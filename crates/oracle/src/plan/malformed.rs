@@ -9,7 +9,7 @@ use blindgate_contract::{Contract, Encoding, Input, Location, Operation, Scheme}
 use serde_json::{Map, Value, json};
 
 use super::search::Found;
-use super::{Planner, followed_by};
+use super::{Planner, ReadBacks, followed_by};
 
 /// A `maxLength` above this is not worth the bytes of testing.
 const MAX_LENGTH: u64 = 4096;
@@ -37,12 +37,13 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
                     |change| call.altered(change, Demand::NoDifference),
                 ),
             );
-            planner.add(Probe::Malformed, &followed_by(prefix, steps)).unread = prefix.len();
+            planner.add(Probe::Malformed, &followed_by(prefix, steps)).read_backs =
+                ReadBacks::From(prefix.len());
         }
         if contract.deployment.malformed.tolerant {
             // The app may accept any of these, so the state is unknown and is not read back.
             let odd = altered(left_open(contract, operation, call), Demand::NoCrash);
-            planner.add(Probe::Malformed, &followed_by(prefix, odd)).unread = usize::MAX;
+            planner.add(Probe::Malformed, &followed_by(prefix, odd)).read_backs = ReadBacks::Never;
         }
     }
 }

@@ -39,7 +39,7 @@ use crate::verifier::{Bank, Verifier};
 
 pub use goals::{Goal, Need, branches};
 pub use read_back::{Depth, Footprint};
-pub use sequence::Sequence;
+pub use sequence::{ReadBacks, Sequence};
 pub use witnesses::{Witness, witnesses};
 
 /// The steps of each seed's random sequence.
@@ -98,7 +98,7 @@ impl Plan {
             found.cover.iter().map(|(calls, lead)| (*lead, calls.clone())).chain(edges).unique()
         {
             // What the earlier steps do is read back in other sequences.
-            planner.add(Probe::Branches, &calls).unread = unread;
+            planner.add(Probe::Branches, &calls).read_backs = ReadBacks::From(unread);
         }
         for scenario in &model.scenarios {
             planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;

@@ -12,8 +12,13 @@ use super::{Sequence, branches};
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
-/// The turn of sequences that are played after all others, in the order of the plan.
-const LAST: usize = usize::MAX;
+/// When a sequence is played.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Number(usize),
+    /// After every numbered turn, in the order of the plan.
+    Last,
+}
 
 /// A group of similar sequences, of which one is played in each turn.
 #[derive(PartialEq, Eq, Hash)]
@@ -57,11 +62,13 @@ pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usiz
             Probe::Branches => {
                 let way = branches(verifier, sequence)?;
                 let turn = turn_of(Kind::Branch(way.last().cloned()));
-                if ways.is_new(way) { 0 } else { turn }
+                Turn::Number(if ways.is_new(way) { 0 } else { turn })
             }
-            Probe::Scenarios | Probe::Relations | Probe::Swarm => 3 + turn_of(Kind::Long),
+            Probe::Scenarios | Probe::Relations | Probe::Swarm => {
+                Turn::Number(3 + turn_of(Kind::Long))
+            }
             // A race must not get the blame for a known finding that has yet to show.
-            Probe::Races | Probe::HoldBacks if verifier.lists_any() => LAST,
+            Probe::Races | Probe::HoldBacks if verifier.lists_any() => Turn::Last,
             // An app may be unavailable for a while after its start and after a hold-back. Most
             // races come long after the first hold-backs, where contention has no such excuse.
             Probe::Races | Probe::HoldBacks => {
@@ -70,10 +77,10 @@ pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usiz
                 let operations = racers.clone().map(|it| it.operation.clone()).sorted().dedup();
                 let is_one_caller = racers.map(|it| &it.who).all_equal();
                 let kind = Kind::Race(sequence.probe, operations.collect(), is_one_caller);
-                if turn_of(kind) == 0 { 0 } else { LAST }
+                if turn_of(kind) == 0 { Turn::Number(0) } else { Turn::Last }
             }
-            Probe::Tokens => LAST,
-            _ => 0,
+            Probe::Tokens => Turn::Last,
+            _ => Turn::Number(0),
         };
         let is_branch = sequence.probe == Probe::Branches;
         let waits = is_branch && is_idle(&verifier.model, sequence)?;

@@ -8,7 +8,7 @@ use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
 use blindgate_contract::step::{Ask, Probe, Step};
 
 use super::search::Found;
-use super::{Planner, followed_by, malformed, reads};
+use super::{Planner, ReadBacks, followed_by, malformed, reads};
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"];
 
@@ -68,7 +68,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         let asks = followed_by(&[], everywhere).into_iter().zip((0..processes).cycle());
         let sequence = planner.add(Probe::Production, &[]);
         sequence.steps = asks.map(|(call, process)| Step::Ask(Ask { call, process })).collect();
-        sequence.unread = usize::MAX;
+        sequence.read_backs = ReadBacks::Never;
     }
     Ok(())
 }

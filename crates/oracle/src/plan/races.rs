@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::search::Found;
-use super::{Planner, followed_by, reads, values};
+use super::{Planner, ReadBacks, followed_by, reads, values};
 use crate::model::{Branch, Effect, Model};
 
 /// How many random ways are tried to make two kinds of write share their values.
@@ -104,7 +104,7 @@ fn add(planner: &mut Planner<'_>, prefix: &[Call], racers: &[&Call], hold_back: 
     let sequence =
         planner.add(if hold_back.is_some() { Probe::HoldBacks } else { Probe::Races }, prefix);
     sequence.steps.push(race);
-    sequence.unread = prefix.len();
+    sequence.read_backs = ReadBacks::From(prefix.len());
 }
 
 /// Candidate races from one sequence: its last call against each earlier call, and against itself.

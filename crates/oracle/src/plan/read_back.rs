@@ -7,9 +7,9 @@ use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
 
-use super::Sequence;
 use super::reads::{self, Lineage, Touched};
 use super::related::Names;
+use super::{ReadBacks, Sequence};
 use crate::model::{Model, State};
 use crate::verifier::Verifier;
 
@@ -18,10 +18,13 @@ use crate::verifier::Verifier;
 pub enum Depth {
     /// Nothing now. The next read-back covers this step too.
     Later,
+    /// Only the database's views.
     Views,
+    /// The views, and the reads that may show what the steps have touched.
     Touched,
     /// Every read once, on the processes in turn.
     Spread,
+    /// Every read, on every process.
     Whole,
 }
 
@@ -37,13 +40,13 @@ impl Sequence {
 
     pub fn depth_after_step(&self, index: usize, model: &Model) -> Depth {
         let only_reads = matches!(&self.steps[index], Step::Ask(ask) if model.is_read(&ask.call));
-        if index < self.unread || only_reads { Depth::Later } else { self.usual_depth() }
+        if !self.read_backs.covers(index) || only_reads { Depth::Later } else { self.usual_depth() }
     }
 
     pub fn depth_at_end(&self, footprint: &Footprint) -> Depth {
-        if self.unread == usize::MAX {
+        if self.read_backs == ReadBacks::Never {
             Depth::Later
-        } else if self.probe == Probe::Swarm && self.unread == 0 && !self.thorough {
+        } else if self.probe == Probe::Swarm && self.read_backs.covers(0) && !self.thorough {
             // Each of a swarm's writes has just been read back on every process.
             Depth::Spread
         } else if self.ends_whole {
@@ -56,12 +59,12 @@ impl Sequence {
     }
 }
 
-/// What the steps of one world had to do with.
+/// The ids and values that the steps since a reset have touched, from which a read-back picks its reads.
 #[derive(Default)]
 pub struct Footprint {
     related: Option<Arc<Names>>,
     lineage: Lineage,
-    /// Since the last read-back. None if there has been no step since.
+    /// What has been touched since the last read-back. None if there has been no step since.
     pub unread: Option<Touched>,
 }
 

@@ -12,7 +12,7 @@ use blindgate_contract::call::Call;
 use itertools::Itertools;
 
 use super::reads;
-use crate::model::{Model, Operation};
+use crate::model::{Model, Operation, StatePart};
 
 /// This many writes, and this many reads, are related to an operation just for being declared near
 /// it. A model with more writes or more reads than this is large.
@@ -88,7 +88,7 @@ impl RelatedOperations {
 fn parts(
     model: &Model,
     witnesses: &[Vec<Call>],
-) -> Result<HashMap<Arc<str>, BTreeSet<usize>>, BadInput> {
+) -> Result<HashMap<Arc<str>, BTreeSet<StatePart>>, BadInput> {
     let mut parts: HashMap<_, BTreeSet<_>> = HashMap::new();
     for calls in witnesses {
         let Some(last) = calls.last() else { continue };

@@ -7,7 +7,7 @@ use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
 use blindgate_contract::step::Probe;
 use blindgate_contract::{Check, Reset};
 
-use super::{Planner, followed_by, malformed};
+use super::{Planner, ReadBacks, followed_by, malformed};
 use crate::verifier::Verifier;
 
 /// Each operation without a model, and its sample if the contract asks for one and it can be made.
@@ -57,7 +57,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) {
         ];
         for (probe, check, calls) in probes {
             if !calls.is_empty() && contract.claims.served_by(check).is_some() {
-                planner.add(probe, &followed_by(&[], calls)).unread = usize::MAX;
+                planner.add(probe, &followed_by(&[], calls)).read_backs = ReadBacks::Never;
             }
         }
     }

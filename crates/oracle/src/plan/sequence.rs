@@ -1,4 +1,4 @@
-//! What is played from one reset to the next.
+//! A sequence is the unit of a plan: it is played from a reset, and judged as a whole.
 
 use std::sync::Arc;
 
@@ -7,13 +7,13 @@ use blindgate_contract::step::{Probe, Step};
 
 use super::related::Names;
 
+/// The steps from one reset to the next, and how much is read back between them.
 #[derive(Clone, Debug)]
 pub struct Sequence {
     pub probe: Probe,
     pub seed: Seed,
     pub steps: Vec<Step>,
-    /// How many steps at the start get no read-back.
-    pub unread: usize,
+    pub read_backs: ReadBacks,
     /// Whether everything is read back at the end.
     pub ends_whole: bool,
     /// Whether everything is read back after the reset and after each write.
@@ -24,13 +24,43 @@ pub struct Sequence {
     pub related: Option<Arc<Names>>,
 }
 
+/// Which steps of a sequence are followed by a read-back.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReadBacks {
+    /// The step with this index, and all after it. Other sequences check the steps before it.
+    From(usize),
+    /// No step, nor the end. The model cannot know the state that these steps leave, as after a
+    /// request to an operation that it lacks.
+    Never,
+}
+
+impl ReadBacks {
+    /// Only the last of `steps` steps.
+    pub fn last_of(steps: usize) -> Self {
+        Self::From(steps.saturating_sub(1))
+    }
+
+    /// Whether the step with this index is read back.
+    pub fn covers(self, index: usize) -> bool {
+        matches!(self, Self::From(first) if first <= index)
+    }
+
+    /// Moves the first read-back, if there is one.
+    pub fn map(self, new: impl FnOnce(usize) -> usize) -> Self {
+        match self {
+            Self::From(first) => Self::From(new(first)),
+            Self::Never => Self::Never,
+        }
+    }
+}
+
 impl Sequence {
     pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
         Self {
             probe,
             seed,
             steps,
-            unread: 0,
+            read_backs: ReadBacks::From(0),
             ends_whole: false,
             thorough: false,
             relation: None,

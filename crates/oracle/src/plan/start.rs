@@ -4,7 +4,7 @@ use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
 use blindgate_contract::step::{Ask, Probe, Step};
 
-use super::{Planner, followed_by, reads};
+use super::{Planner, ReadBacks, followed_by, reads};
 
 /// Plans each read that needs no token from a reset or a login, on every process. Each read is a
 /// sequence of its own, since the state will be gone by the time that a card could be shrunk.
@@ -19,7 +19,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<(), BadInput> {
         let calls = followed_by(&[], std::iter::repeat_n(call, planner.processes()));
         let asks = calls.into_iter().zip(0..).map(|(call, process)| Ask { call, process });
         let sequence = planner.add(Probe::Start, &[]);
-        (sequence.steps, sequence.unread) = (asks.map(Step::Ask).collect(), usize::MAX);
+        (sequence.steps, sequence.read_backs) = (asks.map(Step::Ask).collect(), ReadBacks::Never);
     }
     Ok(())
 }

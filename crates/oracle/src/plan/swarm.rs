@@ -35,7 +35,7 @@ struct ValueSubset {
     /// A random rank for each value. The lowest ranks are kept.
     rank: HashMap<Value, usize>,
     /// How many values are kept for each name of an argument.
-    breadth: HashMap<String, usize>,
+    breadth: HashMap<String, Option<usize>>,
 }
 
 impl ValueSubset {
@@ -46,7 +46,8 @@ impl ValueSubset {
         json: fn(&T) -> Value,
         dice: &mut Dice,
     ) -> Vec<&'a T> {
-        const BREADTHS: [usize; 6] = [1, 1, 2, 3, usize::MAX, usize::MAX];
+        // None keeps every value.
+        const BREADTHS: [Option<usize>; 6] = [Some(1), Some(1), Some(2), Some(3), None, None];
         let breadth = *self
             .breadth
             .entry(key.to_owned())
@@ -55,7 +56,7 @@ impl ValueSubset {
             |item: &T| *self.rank.entry(json(item)).or_insert_with(|| dice.below(1 << 30));
         let mut ranked: Vec<_> = all.iter().map(|item| (rank(item), item)).collect();
         ranked.sort_by_key(|(rank, _)| *rank);
-        ranked.into_iter().take(breadth).map(|(_, item)| item).collect()
+        ranked.into_iter().take(breadth.unwrap_or(all.len())).map(|(_, item)| item).collect()
     }
 }
 

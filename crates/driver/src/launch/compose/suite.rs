@@ -6,9 +6,10 @@ use std::path::Path;
 use super::docker::Docker;
 use super::leftover::Thing;
 use super::{files, images, project_name};
+use crate::app::Suite;
 use crate::launch::command::Finished;
 use crate::launch::janitor::{Janitor, Ticket};
-use crate::launch::{Cache, LaunchError, Suite};
+use crate::launch::{Cache, LaunchError};
 
 const CONFINED: [&str; 6] = [
     "--network=none",

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
+use crate::app::Control;
 use crate::launch::{Built, LaunchError, Launcher, Service, Spec, Variables, build};
 
 const LONG: Duration = Duration::from_secs(60);
@@ -49,7 +50,7 @@ async fn a_missing_service_is_the_apps_fault() {
 async fn services_get_the_conventional_environment_and_no_more() {
     let report = "echo $PORT $DB_PORT $WEB_PORT $MODE ${CARGO_PKG_NAME:-unset}";
     let (app, built) = built(&format!("web: {report} >web\ndb: {report} >db")).await.unwrap();
-    let running = built.start(&[("MODE".into(), "lab".into())].into()).await.unwrap();
+    let running = built.launch(&[("MODE".into(), "lab".into())].into()).await.unwrap();
     let [web, db] = ["web", "db"].map(|name| running.address(name).unwrap().port());
     assert_eq!(lines(&app.path().join("db"), 1).await, [format!("{db} {db} {web} lab unset")]);
     let seen = lines(&app.path().join("web"), 1).await.remove(0);
@@ -67,7 +68,7 @@ async fn a_kill_reaches_those_that_left_the_group_and_keeps_the_data() {
         (env -i setsid sh -c \"$stray\" &); \
         (setsid sh -c \"$stray\" >/dev/null 2>&1 &); wait";
     let (app, built) = built(procfile).await.unwrap();
-    let running = built.start(&Variables::new()).await.unwrap();
+    let running = built.launch(&Variables::new()).await.unwrap();
     let alive =
         |pids: &[String]| pids.iter().filter(|p| Path::new("/proc").join(p).exists()).count();
     let web = ["web".to_owned()];
@@ -77,7 +78,7 @@ async fn a_kill_reaches_those_that_left_the_group_and_keeps_the_data() {
     running.kill(&web).await.unwrap();
     assert_eq!(alive(&pids), 0);
     assert_eq!(running.exits().await.unwrap(), [""; 0]);
-    assert!(matches!(running.kill(&web).await, Err(LaunchError::App { .. })));
+    assert!(matches!(running.kill(&web).await, Err(Halt::App { .. })));
 
     running.revive(&web).await.unwrap();
     let pids = lines(&app.path().join("pids"), 6).await;
@@ -92,7 +93,7 @@ async fn a_kill_reaches_those_that_left_the_group_and_keeps_the_data() {
 #[tokio::test]
 async fn exits_and_failed_commands_are_reported_without_their_output() {
     let (_app, built) = built("web: exit 3\ndb: exec sleep 600\nseed: true").await.unwrap();
-    let running = built.start(&Variables::new()).await.unwrap();
+    let running = built.launch(&Variables::new()).await.unwrap();
     while running.exits().await.unwrap().is_empty() {
         tokio::time::sleep(Duration::from_millis(10)).await;
     }
@@ -104,5 +105,8 @@ async fn exits_and_failed_commands_are_reported_without_their_output() {
     let logs = running.logs().await;
     assert!(logs.contains("42th") && logs.len() < 100_000);
     let hung = running.exec("db", "sleep 600", Duration::from_millis(50)).await.unwrap_err();
-    assert!(hung.to_string().ends_with("did not finish within 50ms"), "{hung}");
+    assert!(
+        matches!(&hung, Halt::App { what, .. } if what.ends_with("did not finish within 50ms")),
+        "{hung:?}"
+    );
 }

@@ -1,11 +1,12 @@
 //! The search for an order against brute force, on a register with compare-and-swap and a counter.
 
-use blindgate_contract::call::Caller;
+use blindgate_contract::call::{Call, Caller};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use serde_json::json;
 
 use super::*;
+use crate::judge::{Predictor, Question};
 use crate::model::testing;
 
 const MODEL: &str = r#"
@@ -90,7 +91,7 @@ fn brute_force(n: i64, left: &[(usize, &Op)], starts: &[u64], latest_group: usiz
     })
 }
 
-fn search(worlds: &mut Worlds<'_>, ops: &[Op]) -> Fit {
+fn search(worlds: &mut Worlds<Predictor<'_>>, ops: &[Op]) -> Fit {
     let question = |op: &Op| {
         let mut call = Call::new(&op.name.into(), Caller::Nobody);
         call.arguments.extend((op.name != "get").then(|| ("n".to_owned(), json!(op.n))));
@@ -123,7 +124,8 @@ fn the_search_agrees_with_brute_force() {
     };
     let outcomes = std::cell::RefCell::new([0, 0]);
     let agree = |groups: Vec<Vec<Op>>| {
-        let mut worlds = Worlds::new(Predictor::new(&contract, &model));
+        let mut worlds =
+            Worlds::new(Predictor::new(&contract, &model), Duration::from_secs(SETTLE));
         let found = groups.iter().all(|ops| matches!(search(&mut worlds, ops), Fit::Yes { .. }));
         let all = groups
             .iter()
@@ -147,7 +149,8 @@ fn op(name: &'static str, n: i64, sent: u64, seen: Option<(u16, i64)>) -> Op {
 fn a_write_may_land_until_its_deadline_and_no_later() {
     let (contract, model) = testing::load(MODEL).unwrap();
     for (seen_old_at, allowed) in [(SETTLE, true), (SETTLE + 1, false)] {
-        let mut worlds = Worlds::new(Predictor::new(&contract, &model));
+        let mut worlds =
+            Worlds::new(Predictor::new(&contract, &model), Duration::from_secs(SETTLE));
         search(&mut worlds, &[op("put", 1, 0, None)]);
         search(&mut worlds, &[op("get", 0, seen_old_at, Some((200, 0)))]);
         let fit = search(&mut worlds, &[op("get", 0, 60, Some((200, 1)))]);
@@ -161,7 +164,10 @@ fn a_crowd_has_one_winner() {
     for (winners, allowed) in [(0, false), (1, true), (2, false)] {
         let crowd =
             (0..20).map(|at| op("swap", 0, 0, Some((if at < winners { 200 } else { 409 }, 0))));
-        let fit = search(&mut Worlds::new(Predictor::new(&contract, &model)), &crowd.collect_vec());
+        let fit = search(
+            &mut Worlds::new(Predictor::new(&contract, &model), Duration::from_secs(SETTLE)),
+            &crowd.collect_vec(),
+        );
         assert!(
             if allowed { matches!(fit, Fit::Yes { .. }) } else { matches!(fit, Fit::No(_)) },
             "{fit:?}"
@@ -174,7 +180,10 @@ fn a_search_that_is_too_large_decides_nothing() {
     let (contract, model) = testing::load(MODEL).unwrap();
     let many = (0..20).map(|at| op("add", 1 << at, 0, Some((200, 0)))).collect_vec();
     assert!(matches!(
-        search(&mut Worlds::new(Predictor::new(&contract, &model)), &many),
+        search(
+            &mut Worlds::new(Predictor::new(&contract, &model), Duration::from_secs(SETTLE)),
+            &many
+        ),
         Fit::OverBudget
     ));
 }

@@ -1,4 +1,4 @@
-//! Keeps a campaign going where the app has known findings.
+//! Keeps the faults going where the app has known findings.
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
@@ -6,15 +6,17 @@ use blindgate_contract::call::Call;
 use blindgate_oracle::model::Spot;
 use blindgate_oracle::plan::Goal;
 
-use super::Campaign;
-use crate::run::side::FAULT_CHECKS;
+use super::{FAULT_CHECKS, FaultRun};
 
-impl Campaign<'_, '_> {
+impl FaultRun<'_, '_> {
     /// The writes that are not known to go wrong even without a fault.
-    pub(super) fn sound_writes(&mut self, writes: &[Vec<Call>]) -> Result<Vec<Vec<Call>>, Halt> {
+    pub(super) fn writes_without_known(
+        &mut self,
+        writes: &[Vec<Call>],
+    ) -> Result<Vec<Vec<Call>>, Halt> {
         let (verifier, mut sound) = (self.verifier, Vec::new());
         let broken: Vec<_> =
-            self.occurring.iter().map(|index| &verifier.known[*index].spot).collect();
+            self.seen_known.iter().map(|index| &verifier.known[*index].spot).collect();
         for write in writes {
             let spots = verifier.model.visit(&verifier.model.start, |session| {
                 let spot = |call: &Call| {
@@ -35,13 +37,13 @@ impl Campaign<'_, '_> {
 
     fn waive(&mut self, checks: &[Check]) {
         self.waived.extend(checks);
-        self.bout.judge.notes.excused.extend(FAULT_CHECKS.map(Goal::Check));
+        self.run.judge.notes.excused.extend(FAULT_CHECKS.map(Goal::Check));
     }
 
     /// If only a known finding has spoilt the world, goes on in a new one.
-    pub(super) async fn get_past_the_known(&mut self, checks: &[Check]) -> Result<(), Halt> {
-        let (notes, claims) = (&mut self.bout.judge.notes, &self.verifier.contract.claims);
-        let is_explained = notes.explain_by(&self.occurring);
+    pub(super) async fn recover_from_known(&mut self, checks: &[Check]) -> Result<(), Halt> {
+        let (notes, claims) = (&mut self.run.judge.notes, &self.verifier.contract.claims);
+        let is_explained = notes.explain_by(&self.seen_known);
         let is_new = std::mem::replace(&mut self.passed, notes.known.len()) < notes.known.len();
         let blocks = notes.findings.iter().any(|it| claims.severity(&it.claim).blocks());
         if blocks || !(is_explained || is_new && notes.diverged) {
@@ -49,7 +51,7 @@ impl Campaign<'_, '_> {
         }
         notes.diverged = false;
         self.waive(checks);
-        self.bout.driver.settle().await;
+        self.run.driver.timing().settle().await;
         self.new_world().await
     }
 }

@@ -15,49 +15,58 @@ use blindgate_oracle::plan::Plan;
 use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
 
-use super::Options;
-use super::cards::Violation;
+use crate::cards::Violation;
+use crate::options::{Options, Stop};
 
 /// The final has the probes of `system`, from another plan.
 const STAGES: [Stage; 3] = [Stage::Fast, Stage::Behavioral, Stage::System];
 
-pub(super) struct Board {
+/// The queue of a run's sequences, and its results by stage.
+pub(crate) struct Schedule {
     pub verifier: Arc<Verifier>,
     pub plan: Arc<Plan>,
-    pub makes_cards: bool,
+    pub shrinks_cards: bool,
     asked: Stage,
-    /// The run ends as soon as one of these fails.
-    quarry: Vec<ClaimId>,
-    hauls: [Mutex<Haul>; 3],
+    /// The run ends as soon as one of these claims fails.
+    stop_at: Vec<ClaimId>,
+    results: [Mutex<StageResults>; 3],
     queue: Mutex<VecDeque<usize>>,
     /// The known findings that have shown without a race or a fault.
-    pub occurring: Mutex<BTreeSet<usize>>,
-    /// The requests and the logs of the deployments that are gone.
-    pub others: Mutex<(u64, String)>,
+    pub seen_known: Mutex<BTreeSet<usize>>,
+    pub retired: Mutex<Retired>,
+}
+
+/// What the run still needs of the further deployments that are gone.
+#[derive(Default)]
+pub(crate) struct Retired {
+    pub requests: u64,
+    pub logs: String,
 }
 
 /// What the probes of a stage have shown.
 #[derive(Default)]
-pub(super) struct Haul {
+pub(crate) struct StageResults {
     pub tally: Tally,
     pub violations: Vec<Violation>,
     /// The sequences that have been played to their end, or to a violation.
     pub played: BTreeSet<usize>,
-    /// How many are queued, or in play.
+    /// How many sequences are queued, or in play.
     pub open: usize,
     pub tried_production: bool,
     pub tried_faults: bool,
+    /// Whether every fault was played to its end.
     pub faults_played: bool,
     /// Whether the relay has ever had a round trip of a race to hold.
     pub has_held_back: bool,
     /// Whether a deployment was left in no state to be judged further.
-    pub stranded: bool,
+    pub is_unusable: bool,
     pub totals: Totals,
     pub receipts: Vec<Receipt>,
     pub quarantined: Vec<Quarantined>,
 }
 
-impl Haul {
+impl StageResults {
+    /// Keeps the clearest violation of each symptom.
     pub fn keep(&mut self, violation: Violation) {
         match self.violations.iter_mut().find(|known| known.symptom == violation.symptom) {
             Some(known) if violation.is_clearer_than(known) => *known = violation,
@@ -72,7 +81,7 @@ impl Haul {
         self.played.extend(later.played);
         self.faults_played |= later.faults_played;
         self.has_held_back |= later.has_held_back;
-        self.stranded |= later.stranded;
+        self.is_unusable |= later.is_unusable;
         self.totals.sequences += later.totals.sequences;
         self.totals.races += later.totals.races;
         self.totals.faults += later.totals.faults;
@@ -82,44 +91,48 @@ impl Haul {
     }
 }
 
-impl Board {
+impl Schedule {
     pub fn new(verifier: &Arc<Verifier>, plan: &Arc<Plan>, options: &Options<'_>) -> Self {
-        let blocking = verifier.contract.claims.iter().filter(|claim| claim.severity.blocks());
-        let any = blocking.filter(|_| options.until_first_failure).map(|claim| &claim.id);
         Self {
             verifier: verifier.clone(),
             plan: plan.clone(),
-            makes_cards: options.hunt.is_none() && !options.until_first_failure,
+            shrinks_cards: matches!(options.stop, Stop::AfterShrinking),
             asked: options.stage,
-            quarry: options.hunt.into_iter().flatten().chain(any).cloned().collect(),
-            hauls: Default::default(),
+            stop_at: match options.stop {
+                Stop::AtFailureOf(claims) => claims.to_vec(),
+                Stop::AfterShrinking | Stop::AfterPlay => Vec::new(),
+            },
+            results: Default::default(),
             queue: Mutex::default(),
-            occurring: Mutex::default(),
-            others: Mutex::default(),
+            seen_known: Mutex::default(),
+            retired: Mutex::default(),
         }
     }
 
-    pub fn haul<T>(&self, stage: Stage, work: impl FnOnce(&mut Haul) -> T) -> T {
-        work(&mut lock(&self.hauls[stage.min(Stage::System) as usize]))
+    pub fn results<T>(&self, stage: Stage, work: impl FnOnce(&mut StageResults) -> T) -> T {
+        work(&mut lock(&self.results[stage.min(Stage::System) as usize]))
     }
 
+    /// Whether a blocking claim has failed in `stage`.
     pub fn has_failed(&self, stage: Stage) -> bool {
         let blocks = |claim| self.verifier.contract.claims.severity(claim).blocks();
-        self.haul(stage, |haul| haul.tally.failed.keys().cloned().collect::<Vec<_>>())
+        self.results(stage, |results| results.tally.failed.keys().cloned().collect::<Vec<_>>())
             .iter()
             .any(blocks)
     }
 
     /// The last stage that counts: the first that has failed, or the one that was asked for.
-    pub fn horizon(&self) -> Stage {
+    pub fn last_stage(&self) -> Stage {
         let mut before_last = [Stage::Fast, Stage::Behavioral].into_iter();
         before_last.find(|it| *it < self.asked && self.has_failed(*it)).unwrap_or(self.asked)
     }
 
+    /// Whether the stopping rule ends the run now.
     pub fn is_over(&self) -> bool {
-        let is_caught =
-            |haul: &mut Haul| self.quarry.iter().any(|it| haul.tally.failed.contains_key(it));
-        STAGES.into_iter().any(|stage| self.haul(stage, is_caught))
+        let is_caught = |results: &mut StageResults| {
+            self.stop_at.iter().any(|it| results.tally.failed.contains_key(it))
+        };
+        STAGES.into_iter().any(|stage| self.results(stage, is_caught))
     }
 
     fn stage_of(&self, index: usize) -> Stage {
@@ -127,16 +140,18 @@ impl Board {
     }
 
     pub fn enqueue(&self, sequences: Vec<usize>) {
-        sequences.iter().for_each(|index| self.haul(self.stage_of(*index), |haul| haul.open += 1));
+        sequences
+            .iter()
+            .for_each(|index| self.results(self.stage_of(*index), |results| results.open += 1));
         lock(&self.queue).extend(sequences);
     }
 
-    /// The next sequence that can still count. Once one has failed, the earlier stages go first,
-    /// since they decide whether its own is reached.
+    /// The next sequence that can still count. Once a stage has failed, the stages before it go first,
+    /// since they decide whether it is reached.
     pub fn take(&self) -> Option<usize> {
-        let (horizon, mut queue) = (self.horizon(), lock(&self.queue));
-        if self.has_failed(horizon) {
-            queue.retain(|index| self.stage_of(*index) <= horizon);
+        let (last_stage, mut queue) = (self.last_stage(), lock(&self.queue));
+        if self.has_failed(last_stage) {
+            queue.retain(|index| self.stage_of(*index) <= last_stage);
             queue.make_contiguous().sort_by_key(|index| self.stage_of(*index));
         }
         queue.pop_front()
@@ -150,8 +165,8 @@ impl Board {
     pub fn certain_failures(&self) -> Vec<ClaimId> {
         let mut claims = Vec::new();
         for stage in STAGES {
-            self.haul(stage, |haul| claims.extend(haul.tally.failed.keys().cloned()));
-            if self.has_failed(stage) || self.haul(stage, |haul| haul.open > 0) {
+            self.results(stage, |results| claims.extend(results.tally.failed.keys().cloned()));
+            if self.has_failed(stage) || self.results(stage, |results| results.open > 0) {
                 break;
             }
         }
@@ -159,13 +174,15 @@ impl Board {
     }
 
     /// Takes all that was found up to `reached`.
-    pub fn harvest(&self, reached: Stage) -> Haul {
-        let hauls = STAGES.map(|stage| (stage, self.haul(stage, std::mem::take)));
+    pub fn take_results(&self, reached: Stage) -> StageResults {
+        let results = STAGES.map(|stage| (stage, self.results(stage, std::mem::take)));
         // A failure that does not count has still shown that the run would not pass.
-        let failures = hauls.iter().filter_map(|(_, haul)| haul.totals.first_failure_seconds);
+        let failures =
+            results.iter().filter_map(|(_, results)| results.totals.first_failure_seconds);
         let first_failure = failures.reduce(f64::min);
-        let counted = hauls.into_iter().filter(|(stage, _)| *stage <= reached);
-        let mut all = counted.map(|(_, haul)| haul).fold(Haul::default(), Haul::join);
+        let counted = results.into_iter().filter(|(stage, _)| *stage <= reached);
+        let mut all =
+            counted.map(|(_, results)| results).fold(StageResults::default(), StageResults::join);
         all.totals.first_failure_seconds = first_failure;
         all
     }

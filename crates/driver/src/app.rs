@@ -1,0 +1,235 @@
+//! The one trait through which the gate talks to an app, and the types that pass through it.
+//!
+//! Every app answers HTTP. Beyond that, an app offers the means that its deployment has: control of
+//! its processes, a relay before its database, stand-ins, and a reader of its database. An app that
+//! somebody else runs (`--url`) has no control, for example.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use blindgate_base::failure::Halt;
+use blindgate_base::process::SuiteRun;
+use blindgate_contract::history::Reply;
+use blindgate_contract::{Deployment, Variables};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// An app that is ready to start, any number of times and side by side.
+#[async_trait(?Send)]
+pub trait Build: Send + Sync {
+    /// Starts a deployment with no data. It does not wait for the app's health.
+    async fn start<'a>(
+        &self,
+        deployment: &'a Deployment,
+        variables: &Variables,
+    ) -> Result<Box<dyn App + 'a>, Halt>;
+
+    /// Runs a test suite on the app's code. None if the build has no place for suites.
+    async fn run_suite(&self, _suite: &Suite<'_>) -> Result<Option<SuiteRun>, Halt> {
+        Ok(None)
+    }
+}
+
+/// One running deployment of an app.
+#[async_trait(?Send)]
+pub trait App {
+    /// Sends a request once, and waits for its answer for as long as the caller does. Also returns
+    /// how many bytes of body came.
+    async fn send(&self, request: Request) -> (Reply, usize);
+
+    /// Prepares a race with one racer for each of these processes. A request that names its place
+    /// in this list as its `racer` is then kept back until [`App::release_racers`].
+    async fn line_up(&self, processes: &[usize]);
+
+    /// Lets all racers go. True if they overlapped: all were sent before any was answered.
+    async fn release_racers(&self) -> bool;
+
+    /// Closes the connections that are kept for later requests.
+    fn forget_connections(&self) {}
+
+    fn control(&self) -> Option<&dyn Control> {
+        None
+    }
+
+    fn relay(&self) -> Option<&dyn Relay> {
+        None
+    }
+
+    fn stand_ins(&self) -> Option<&dyn StandIns> {
+        None
+    }
+
+    fn database(&self) -> Option<&dyn Database> {
+        None
+    }
+}
+
+/// An HTTP request to one process of an app.
+pub struct Request {
+    /// The index of a service in `deployment.yaml`.
+    pub process: usize,
+    /// Its place in the race that was lined up, if it is a racer.
+    pub racer: Option<usize>,
+    pub http: http::Request<Bytes>,
+    /// The most bytes of the answer's body that are read.
+    pub max_body: usize,
+    /// Whether its connection may serve a later request.
+    pub reuse: bool,
+}
+
+/// Control of the processes of a deployment that the gate has started.
+#[async_trait(?Send)]
+pub trait Control {
+    /// Sends SIGKILL to every process of these services. `Ok` is the fault's receipt: they were
+    /// running, and have been seen dead.
+    async fn kill(&self, services: &[String]) -> Result<(), Halt>;
+
+    /// Starts killed services again, with their data.
+    async fn revive(&self, services: &[String]) -> Result<(), Halt>;
+
+    /// Notes that the app is healthy, so that [`Control::exits`] excuses the restarts so far.
+    async fn mark_healthy(&self) -> Result<(), Halt>;
+
+    /// A sentence for each service that is dead, or that a restart policy has brought back since
+    /// the app was last healthy. What [`Control::kill`] did does not count.
+    async fn exits(&self) -> Result<Vec<String>, Halt>;
+
+    /// Runs `sh -c command` in a service. What it prints goes to [`Control::logs`] and never into the
+    /// error, because by now the app may have seen hidden requests.
+    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<(), Halt>;
+
+    /// The end of each service's output. It is for the verifier's owner only.
+    async fn logs(&self) -> String;
+}
+
+/// A relay between an app and its database, which can hold or cut one chosen round trip.
+#[async_trait(?Send)]
+pub trait Relay {
+    /// Counts round trips from now, over all connections and from 1, and holds number `trip`.
+    ///
+    /// Only trips that execute something count, and messages that are pipelined before the reply
+    /// are one trip. Whatever an earlier `arm` still holds is forwarded.
+    async fn arm(&self, trip: usize, side: Side) -> io::Result<()>;
+
+    /// Returns as soon as the trip is held, or `None` after `wait`. Cancel-safe.
+    async fn held(&self, wait: Duration) -> io::Result<Option<Held>>;
+
+    /// Forwards what is held and disarms. Returns the trips counted since `arm`.
+    async fn release(&self) -> io::Result<usize>;
+
+    /// Drops what is held, closes both sides of its connection and disarms. False if nothing was held.
+    async fn cut(&self) -> io::Result<bool>;
+
+    /// On: disarms, closes every connection, returns how many, and turns new ones away until off.
+    async fn outage(&self, on: bool) -> io::Result<usize>;
+
+    /// The server pids of the latest connections. An app's session that is not among them went
+    /// around the relay.
+    async fn backends(&self) -> io::Result<Vec<i32>>;
+}
+
+/// Which half of a round trip is held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// Before the database sees it.
+    Request,
+    /// After the database has answered in full, before the app sees any of the answer.
+    Reply,
+}
+
+/// The receipt for a held trip.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Held {
+    /// The server process behind the connection.
+    pub backend_pid: i32,
+    /// By the server's last `ReadyForQuery`; for [`Side::Reply`], the held one.
+    pub in_transaction: bool,
+    /// The first word of the latest command tags on the connection since `arm`, held ones included.
+    pub commands: Vec<String>,
+}
+
+/// The stand-ins for the outside services that an app calls.
+#[async_trait(?Send)]
+pub trait StandIns {
+    /// The calls that have had an effect, as a list of rows for each route.
+    async fn recordings(&self) -> io::Result<Vec<Value>>;
+
+    /// Forgets the recordings.
+    async fn clear(&self) -> io::Result<()>;
+
+    /// The next call gets no answer. It has its effect only if `side` is the reply.
+    async fn arm(&self, side: Side) -> io::Result<()>;
+
+    /// Whether that call comes within `wait`.
+    async fn held(&self, wait: Duration) -> io::Result<bool>;
+
+    /// Disarms, and hangs up on the call that is held.
+    async fn cut(&self) -> io::Result<()>;
+}
+
+/// An app's database, as the contract's read-only role sees it.
+#[async_trait(?Send)]
+pub trait Database {
+    /// Reads every view and runs every invariant, all on one state. `start` has the rows from just
+    /// after the reset; without it, the present rows stand in. `invariants` is the same each time.
+    async fn look(
+        &self,
+        invariants: &[SqlQuery],
+        start: Option<&[Value]>,
+    ) -> Result<Look, DatabaseError>;
+
+    /// The sessions on the app's database, other than the reader's own.
+    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError>;
+
+    /// Ends a session. True if there was such a session, and it got the signal.
+    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError>;
+}
+
+/// A query that gives the rows that break a rule.
+#[derive(Clone)]
+pub struct SqlQuery {
+    pub query: String,
+    /// Where it begins in `hidden/invariants.sql`.
+    pub line: usize,
+}
+
+/// What the views and the invariants showed at one moment.
+pub struct Look {
+    /// A list of rows for each view of the contract.
+    pub rows: Vec<Value>,
+    /// For each invariant, the first rows that break it, or null.
+    pub breaches: Vec<Value>,
+}
+
+/// Why the database could not be read.
+#[derive(Debug)]
+pub enum DatabaseError {
+    /// The database is out of reach, or not ready.
+    Silent(String),
+    /// The role or the views are not as the contract says.
+    Unfit(String),
+    /// The invariant with this index is at fault, not the app.
+    Invariant(usize, String),
+}
+
+/// A session on the app's database.
+pub struct Session {
+    pub pid: i32,
+    pub role: String,
+    pub superuser: bool,
+}
+
+/// A test suite to run on an app's code.
+/// A test command, with the files, variables and time limit that it runs with.
+pub struct Suite<'a> {
+    pub command: &'a str,
+    /// A folder, and the test files in it. The command runs in a copy of those files, away from the
+    /// candidate's configuration. With `None`, it runs in the candidate's folder.
+    pub tests: Option<(&'a Path, &'a [PathBuf])>,
+    pub variables: &'a Variables,
+    pub time_limit: Duration,
+}

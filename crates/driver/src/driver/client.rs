@@ -1,0 +1,197 @@
+//! Sends calls to an app as the contract's callers, and records each with its reply and its times.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::history::{Exchange, Reply};
+use blindgate_contract::pattern::Ids;
+use blindgate_contract::step::Ask;
+use blindgate_contract::{Contract, Variables};
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+
+use super::{Identities, PAUSE, Timing, Wire, pages};
+use crate::app::{App, Control, Relay, Request};
+use crate::host::Host;
+use crate::timeout::within;
+
+/// The most bytes that the answers to one step, or to one read-back, may have together.
+const ROOM: usize = 8 << 20;
+/// How many reads each process gets at once.
+const READS_AT_ONCE: usize = 3;
+
+/// The gate as a client of one deployment.
+pub struct Client<'a> {
+    pub(super) contract: &'a Contract,
+    host: Arc<dyn Host>,
+    pub(super) app: Box<dyn App + 'a>,
+    pub identities: Identities,
+    pub(super) timing: Timing<'a>,
+    /// What is left of [`ROOM`].
+    room: Cell<usize>,
+    requests: Cell<u64>,
+}
+
+impl<'a> Client<'a> {
+    pub(super) fn new(
+        contract: &'a Contract,
+        host: Arc<dyn Host>,
+        app: Box<dyn App + 'a>,
+        variables: &Variables,
+    ) -> Result<Self, Halt> {
+        Ok(Self {
+            contract,
+            app,
+            identities: Identities::new(&contract.deployment, variables, host.random_hex()?),
+            timing: Timing::new(&contract.deployment, Instant::now(), Default::default()),
+            host,
+            room: Cell::new(ROOM),
+            requests: Cell::default(),
+        })
+    }
+
+    /// How many requests it has sent.
+    pub fn requests(&self) -> u64 {
+        self.requests.get()
+    }
+
+    /// Plays one request as a step of its own.
+    pub async fn ask(&self, ask: &Ask, ids: &Ids) -> Result<Exchange, Halt> {
+        self.begin_step().await;
+        let exchange = self.send(ask, ids, None).await?;
+        if exchange.response().is_some_and(|response| response.status < 400) {
+            self.timing.note_latency(&ask.call.operation, exchange.ended - exchange.sent);
+        }
+        Ok(exchange)
+    }
+
+    /// Sends reads, each again for as long as the contract excuses its failure. While a write may
+    /// still land they go one by one, so that their order is known.
+    pub async fn read(&self, asks: &[Ask], ids: &Ids) -> Result<Vec<Exchange>, Halt> {
+        self.begin_step().await;
+        let at_once = if self.timing.is_settled() { READS_AT_ONCE * self.processes() } else { 1 };
+        let failed = Cell::new(false);
+        let share = async |first: usize| {
+            let mut exchanges = Vec::new();
+            for ask in asks.iter().skip(first).step_by(at_once).take_while(|_| !failed.get()) {
+                let mut exchange = self.send(ask, ids, None).await?;
+                while exchange.excused {
+                    tokio::time::sleep(PAUSE).await;
+                    exchange = self.send(ask, ids, None).await?;
+                }
+                failed.set(failed.get() || !matches!(exchange.reply, Reply::Answer(_)));
+                exchanges.push(exchange);
+            }
+            Ok::<_, Halt>(exchanges)
+        };
+        let mut exchanges = try_join_all((0..at_once).map(share)).await?.concat();
+        exchanges.sort_by_key(|exchange| exchange.sent);
+        Ok(exchanges)
+    }
+
+    /// The request that `call` stands for.
+    pub fn wire(&self, call: &Call, ids: &Ids) -> Result<Wire, Halt> {
+        self.identities.wire(self.contract, call, ids, self.host.unix_seconds())
+    }
+
+    /// Comes before each step, and each read-back.
+    pub(super) async fn begin_step(&self) {
+        self.timing.await_results().await;
+        self.room.set(ROOM);
+    }
+
+    /// Sends a call, and for a list the requests for its further pages. `racer` is its place in the
+    /// race that is lined up.
+    pub(super) async fn send(
+        &self,
+        ask: &Ask,
+        ids: &Ids,
+        racer: Option<usize>,
+    ) -> Result<Exchange, Halt> {
+        let (call, deployment) = (&ask.call, &self.contract.deployment);
+        if let Some(ms) = call.wait {
+            tokio::time::sleep(Duration::from_millis(ms.into())).await;
+        }
+        let sent = self.timing.now();
+        let reply =
+            match deployment.pages.get(&*call.operation).filter(|_| call.alteration.is_none()) {
+                Some(paging) => pages::read_all(self, ask, ids, paging).await?,
+                None => self.exchange(ask, self.wire(call, ids)?, racer).await?,
+            };
+        let (ended, is_write) = (self.timing.now(), !self.contract.is_read(&call.operation));
+        let excused =
+            self.timing.update(|it| it.record(deployment, (sent, ended), is_write, &reply));
+        if call.demand() != Some(Demand::Refusal) {
+            self.timing.expect_result(&call.operation);
+        }
+        if call.demand() == Some(Demand::Conformance) && is_write {
+            // A write without a model may have been a logout.
+            self.identities.logged_in_at.take();
+        }
+        Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
+    }
+
+    /// Sends one HTTP request, and waits for the contract's time for its answer.
+    pub(super) async fn exchange(
+        &self,
+        ask: &Ask,
+        wire: Wire,
+        racer: Option<usize>,
+    ) -> Result<Reply, Halt> {
+        let request = Request {
+            process: ask.process % self.processes(),
+            racer,
+            http: wire.request()?,
+            max_body: self.room.get(),
+            // A server may leave a malformed request half read, or hang up after it.
+            reuse: ask.call.alteration.is_none(),
+        };
+        let answer =
+            within(self.contract.deployment.seconds.answer, self.app.send(request)).await?;
+        let (reply, size) = answer.unwrap_or((Reply::TimedOut, 0));
+        self.room.set(self.room.get().saturating_sub(size));
+        self.requests.set(self.requests.get() + 1);
+        Ok(reply)
+    }
+
+    pub(super) fn processes(&self) -> usize {
+        self.contract.deployment.services.len()
+    }
+
+    /// Whether the gate has started the app, and so can stop it.
+    pub fn has_control(&self) -> bool {
+        self.app.control().is_some()
+    }
+
+    /// Whether the database's views can be read.
+    pub fn can_query(&self) -> bool {
+        self.app.database().is_some()
+    }
+
+    pub(super) fn control(&self) -> Result<&dyn Control, Halt> {
+        let why = "this needs control of the app, which --url does not give";
+        self.app.control().ok_or_else(|| Halt::Machine(why.to_owned()))
+    }
+
+    pub(super) fn relay(&self) -> Result<&dyn Relay, Halt> {
+        self.control()?;
+        self.app.relay().ok_or_else(|| Halt::Machine("the deployment has no relay".to_owned()))
+    }
+
+    /// The services that have exited by themselves, in words.
+    pub async fn exits(&self) -> Result<Option<String>, Halt> {
+        let Some(control) = self.app.control() else { return Ok(None) };
+        Ok(Some(control.exits().await?.join("; ")).filter(|exits| !exits.is_empty()))
+    }
+
+    /// The app's output. Once a hidden request has been sent, it is for the verifier's owner alone.
+    pub async fn logs(&self) -> String {
+        match self.app.control() {
+            Some(control) => control.logs().await,
+            None => String::new(),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A deployment's clock, and the waits that follow from the contract's deadlines.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use blindgate_contract::Deployment;
+use tokio::time::Instant;
+
+use super::PAUSE;
+use super::windows::{EarlyReads, Recovery, Windows};
+
+/// How long each operation has lately taken when nothing stood in its way.
+pub(super) type Latencies = HashMap<Arc<str>, Duration>;
+
+/// Tells the time of one deployment, and waits for its windows to close.
+pub struct Timing<'a> {
+    deployment: &'a Deployment,
+    epoch: Instant,
+    windows: Cell<Windows>,
+    latencies: RefCell<Latencies>,
+}
+
+impl<'a> Timing<'a> {
+    pub(super) fn new(deployment: &'a Deployment, epoch: Instant, latencies: Latencies) -> Self {
+        Self { deployment, epoch, windows: Cell::default(), latencies: latencies.into() }
+    }
+
+    /// What a further deployment of the same run begins with.
+    pub(super) fn inheritance(&self) -> (Instant, Latencies) {
+        (self.epoch, self.latencies.borrow().clone())
+    }
+
+    /// The time since the run's first deployment was healthy.
+    pub fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    pub(super) fn windows(&self) -> Windows {
+        self.windows.get()
+    }
+
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Windows) -> T) -> T {
+        let mut windows = self.windows.get();
+        let result = change(&mut windows);
+        self.windows.set(windows);
+        result
+    }
+
+    /// From now on the app may be unavailable.
+    pub(super) fn begin_fault(&self) {
+        self.update(|it| it.recovery = Recovery::NotBegun);
+    }
+
+    /// A fault or a start is over, and the app has the contract's time to recover.
+    pub(super) fn end_fault(&self) {
+        self.update(|it| {
+            it.recovery = Recovery::Until(self.now() + self.deployment.seconds.recover)
+        });
+    }
+
+    /// Waits until the contract no longer excuses an unavailable app.
+    pub async fn await_recovery(&self) {
+        if let Recovery::Until(end) = self.windows().recovery {
+            self.sleep_past(end).await;
+        }
+    }
+
+    /// Whether no unanswered write can land any more.
+    pub fn is_settled(&self) -> bool {
+        self.windows().settled_at <= self.now()
+    }
+
+    /// Waits until no unanswered write can land any more.
+    pub async fn settle(&self) {
+        self.sleep_past(self.windows().settled_at).await;
+    }
+
+    /// Every unanswered write has been seen to land, so there is none to wait for.
+    pub fn all_landed(&self) {
+        self.update(|it| it.settled_at = Duration::ZERO);
+    }
+
+    /// Begins the time in which the result of `operation` must show, if that may be delayed.
+    pub(super) fn expect_result(&self, operation: &str) {
+        self.update(|it| it.expect_result(self.deployment, operation, self.now()));
+    }
+
+    /// Waits until every delayed result has shown, unless early reads are allowed.
+    pub async fn await_results(&self) {
+        if !self.is_early() {
+            self.sleep_past(self.windows().shown_at).await;
+        }
+    }
+
+    /// Whether early reads are allowed, and a delayed result is still due.
+    pub fn is_early(&self) -> bool {
+        self.windows().is_early(self.now())
+    }
+
+    pub fn early_reads(&self) -> EarlyReads {
+        self.windows().early_reads
+    }
+
+    /// Allows or forbids early reads, and returns how they stood until now.
+    pub fn set_early_reads(&self, new: EarlyReads) -> EarlyReads {
+        self.update(|it| std::mem::replace(&mut it.early_reads, new))
+    }
+
+    pub(super) fn note_latency(&self, operation: &Arc<str>, took: Duration) {
+        let mut latencies = self.latencies.borrow_mut();
+        let usual = latencies.entry(operation.clone()).or_insert(took);
+        // One slow answer says little about the next.
+        *usual = (*usual * 3 + took.min(*usual * 4)) / 4;
+    }
+
+    /// Long enough for `operation` to be answered if nothing stops it, and well inside a hold-back.
+    pub(super) fn time_to_answer(&self, operation: &str) -> Duration {
+        let usual = self.latencies.borrow().get(operation).copied().unwrap_or(PAUSE);
+        (usual * 2).min(self.deployment.seconds.hold_back / 4)
+    }
+
+    async fn sleep_past(&self, time: Duration) {
+        if let Some(left) = time.checked_sub(self.now()) {
+            tokio::time::sleep(left + PAUSE).await;
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Keeps the violations of a run, picks at most five, and writes a card for each.
+
+mod shrink;
+
+use blindgate_base::source::BadInput;
+use blindgate_base::text::clip;
+use blindgate_contract::evidence::{
+    Card, MAX_CARDS, Oracle, Replay, Reproduced, Span, Status, describe,
+};
+use blindgate_contract::history::Observation;
+use blindgate_contract::step::{Ask, Probe, Step};
+use blindgate_contract::{Check, ClaimId};
+use blindgate_oracle::judge::{Finding, courses};
+use blindgate_oracle::model::Spot;
+use blindgate_oracle::plan::{self, Sequence};
+use blindgate_oracle::suite;
+use blindgate_oracle::verifier::Verifier;
+use itertools::Itertools;
+
+use crate::counterexample::Counterexample;
+use crate::sequence_run::Played;
+
+pub(crate) use shrink::RACE_CHANCES;
+
+/// A finding, with the steps that led to it and all else that its card needs.
+#[derive(Clone)]
+pub(crate) struct Violation {
+    /// Violations with the same symptom share one card.
+    pub symptom: (ClaimId, String),
+    finding: Finding,
+    /// The sequence, with its steps as they were played, up to the violation.
+    sequence: Sequence,
+    observations: Vec<Observation>,
+    /// The read-backs that made one of the observations, each with the number of steps before it.
+    reads: Vec<(usize, Ask)>,
+    /// Shorter steps that may show the same.
+    suspects: Vec<Vec<Step>>,
+    reproduced: Option<Reproduced>,
+    timeline: Vec<Span>,
+}
+
+impl Violation {
+    pub fn new(
+        verifier: &Verifier,
+        finding: &Finding,
+        sequence: &Sequence,
+        played: &Played,
+        suspects: Vec<Vec<Step>>,
+    ) -> Self {
+        // One open lab path says all that there is to say.
+        let is_production =
+            verifier.contract.claims.served_by(Check::Production) == Some(&finding.claim);
+        let observations = played
+            .notes
+            .observations
+            .iter()
+            .unique_by(|it| format!("{it:?}"))
+            .cloned()
+            .collect_vec();
+        let same_read = |ask: &Ask| {
+            observations
+                .iter()
+                .any(|t| matches!(t, Observation::Read(read) if read.call == ask.call))
+        };
+        Self {
+            symptom: (
+                finding.claim.clone(),
+                if is_production { String::new() } else { finding.culprit.clone() },
+            ),
+            finding: finding.clone(),
+            sequence: Sequence { steps: played.steps.clone(), ..sequence.clone() },
+            reads: played.reads.iter().filter(|(_, ask)| same_read(ask)).cloned().collect(),
+            observations,
+            suspects,
+            reproduced: None,
+            timeline: played.timeline.clone(),
+        }
+    }
+
+    /// Lower is clearer. A builder can replay what the model or the schema saw, and not what a hidden rule did.
+    fn rank(&self) -> (bool, usize) {
+        (
+            matches!(self.finding.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation),
+            self.sequence.steps.len(),
+        )
+    }
+
+    pub fn is_clearer_than(&self, other: &Self) -> bool {
+        self.rank() < other.rank()
+    }
+
+    /// What an entry of `known.yaml` would name, if one can.
+    pub fn spot(&self) -> Option<(&ClaimId, &Spot)> {
+        let spot = self.finding.spots.first().filter(|_| self.finding.oracle != Oracle::Liveness);
+        Some((&self.finding.claim, spot?))
+    }
+
+    /// The branches that the steps before its last one took.
+    pub fn way(&self, verifier: &Verifier) -> Vec<Spot> {
+        let mut before = self.sequence.clone();
+        before.steps.pop();
+        // An error of the model's was reported when these steps were played.
+        plan::branches(verifier, &before).into_iter().flatten().map(Spot::from).collect()
+    }
+
+    pub fn probe(&self) -> Probe {
+        self.sequence.probe
+    }
+
+    pub fn counterexample(&self) -> Counterexample {
+        let Sequence { probe, seed, steps, relation, .. } = self.sequence.clone();
+        let relation = relation.filter(|_| self.finding.oracle == Oracle::Relation);
+        Counterexample { probe, seed, steps, relation }
+    }
+
+    /// The card with this index in the evidence, and what a replay of it needs.
+    pub fn card(&self, verifier: &Verifier, index: usize) -> Result<(Card, Replay), BadInput> {
+        let Self { finding, sequence, observations, .. } = self;
+        let mode = match sequence.probe {
+            Probe::Start => "before the first reset: ",
+            Probe::Production => "in production mode: ",
+            _ => "",
+        };
+        let card = Card {
+            claim_id: finding.claim.clone(),
+            severity: verifier.contract.claims.severity(&finding.claim),
+            status: Status::Fail,
+            expected: clip(&format!("{mode}{}", finding.expected), 450),
+            observed: clip(
+                if finding.observed.is_empty() { "it is broken" } else { &finding.observed },
+                300,
+            ),
+            seed: if sequence.steps.is_empty() { String::new() } else { sequence.seed.to_string() },
+            counterexample: match finding.oracle {
+                Oracle::Test => {
+                    suite::steps(verifier, finding).iter().map(|it| clip(it, 400)).collect()
+                }
+                _ => sequence
+                    .steps
+                    .iter()
+                    .map(|step| describe(step, &verifier.contract.deployment))
+                    .collect(),
+            },
+            reproduced: self.reproduced,
+            artifacts: format!("evidence.json#/replays/{index}"),
+        };
+        let (allowed, complete) = match finding.oracle {
+            Oracle::Test => (Vec::new(), false),
+            _ => courses::of_steps(verifier, &sequence.steps, observations)?,
+        };
+        let (steps, then) = (sequence.steps.clone(), observations.clone());
+        Ok((
+            card,
+            Replay {
+                production: sequence.probe == Probe::Production,
+                before_reset: sequence.probe == Probe::Start,
+                oracle: finding.oracle,
+                steps,
+                then,
+                allowed,
+                complete,
+                timeline: self.timeline.clone(),
+            },
+        ))
+    }
+}
+
+/// The worst and shortest violations, with each claim's first before any claim's second.
+pub(crate) fn choose(verifier: &Verifier, mut violations: Vec<Violation>) -> Vec<Violation> {
+    let weight = |v: &Violation| (verifier.contract.claims.severity(&v.finding.claim), v.rank());
+    violations.sort_by_key(weight);
+    let mut claims = Vec::new();
+    let turn = |violation: Violation| {
+        claims.push(violation.finding.claim.clone());
+        let blocks = weight(&violation).0.blocks();
+        (
+            (!blocks, claims.iter().filter(|claim| **claim == violation.finding.claim).count()),
+            violation,
+        )
+    };
+    let in_turns = violations.into_iter().map(turn).sorted_by_key(|(turn, _)| *turn);
+    in_turns.take(MAX_CARDS).map(|(_, violation)| violation).sorted_by_key(weight).collect()
+}

@@ -1,0 +1,196 @@
+//! Shrinks a violation to the fewest steps that still show it, by playing shorter ones on the app.
+
+use std::time::Duration;
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::evidence::{Oracle, Reproduced};
+use blindgate_contract::step::{Probe, Step, number_steps, sound};
+use blindgate_driver::Driver;
+use blindgate_oracle::plan::Sequence;
+use blindgate_oracle::shrink::Shrinker;
+use blindgate_oracle::verifier::Verifier;
+use tokio::time::Instant;
+
+use super::Violation;
+use crate::sequence_run;
+
+/// No new play for a card begins after this long.
+const TIME: Duration = Duration::from_secs(8);
+const MAX_PLAYS: usize = 300;
+const CONFIRMATIONS: usize = 3;
+/// A race by last bytes gets this many chances to show a violation again.
+pub(crate) const RACE_CHANCES: usize = 20;
+
+impl Violation {
+    /// Replaces the steps with fewer that show the same, and counts how often those do.
+    pub async fn shrink<'a>(
+        &mut self,
+        driver: &mut Driver<'a>,
+        verifier: &'a Verifier,
+    ) -> Result<(), Halt> {
+        let mut shrinking = Shrinking {
+            driver,
+            verifier,
+            violation: self,
+            plays: 0,
+            since: Instant::now(),
+            ends_whole: false,
+        };
+        if shrinking.violation.finding.oracle == Oracle::Relation || shrinking.isolate().await? {
+            shrinking.shorten().await?;
+            shrinking.confirm().await?;
+        }
+        Ok(())
+    }
+}
+
+/// One violation while it is being shrunk.
+struct Shrinking<'l, 'a> {
+    driver: &'l mut Driver<'a>,
+    verifier: &'a Verifier,
+    violation: &'l mut Violation,
+    plays: usize,
+    since: Instant,
+    ends_whole: bool,
+}
+
+impl Shrinking<'_, '_> {
+    fn has_budget(&self) -> bool {
+        self.plays < MAX_PLAYS && self.since.elapsed() < TIME
+    }
+
+    /// Plays `steps` as a replay will: with no read-back but the one at the end. If they show the
+    /// symptom, they become the violation's.
+    async fn shows(&mut self, steps: &[Step]) -> Result<bool, Halt> {
+        self.plays += 1;
+        let old = &self.violation.sequence;
+        let read_backs = old.read_backs.map(|_| steps.len().saturating_sub(1));
+        let relation = old.relation.filter(|_| self.violation.finding.oracle == Oracle::Relation);
+        let sequence = Sequence {
+            steps: steps.to_vec(),
+            read_backs,
+            ends_whole: self.ends_whole,
+            thorough: false,
+            relation,
+            ..old.clone()
+        };
+        let played = sequence_run::play(self.driver, self.verifier, &sequence, false).await?;
+        let seen = played
+            .notes
+            .findings
+            .iter()
+            .filter(|finding| finding.oracle != Oracle::Liveness && !played.bad_reset);
+        let seen = seen
+            .map(|finding| Violation::new(self.verifier, finding, &sequence, &played, Vec::new()));
+        // After a fault, it is of no matter which write the blame fell on.
+        let alike = |v: &Violation| {
+            v.symptom == self.violation.symptom
+                || (old.probe == Probe::Faults && v.symptom.0 == self.violation.symptom.0)
+        };
+        let found = seen.filter(alike).min_by_key(Violation::rank);
+        Ok(found.map(|violation| *self.violation = violation).is_some())
+    }
+
+    /// Whether `steps` show the symptom, with more chances if they have a race.
+    async fn may_show(&mut self, steps: &[Step]) -> Result<bool, Halt> {
+        for _ in 0..if steps.iter().any(Step::is_by_chance) { RACE_CHANCES } else { 1 } {
+            if self.shows(steps).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Looks for steps that show the symptom without the read-backs between them. Where a read
+    /// is part of the cause, as with a cache, it becomes a step.
+    async fn isolate(&mut self) -> Result<bool, Halt> {
+        let Violation { sequence, reads, suspects, .. } = &*self.violation;
+        let mut with_reads = Vec::new();
+        for (index, step) in sequence.steps.iter().enumerate() {
+            with_reads.extend(
+                reads
+                    .iter()
+                    .filter(|(before, _)| *before == index)
+                    .map(|(_, ask)| Step::Ask(ask.clone())),
+            );
+            with_reads.push(step.clone());
+        }
+        let candidates = match sequence.probe {
+            Probe::Faults if !suspects.is_empty() => {
+                suspects.iter().map(|steps| (sound_steps(steps.clone()), true)).collect()
+            }
+            _ => vec![
+                (sequence.steps.clone(), false),
+                (sequence.steps.clone(), true),
+                (with_reads, true),
+            ],
+        };
+        for (mut steps, ends_whole) in candidates {
+            self.ends_whole = ends_whole;
+            number_steps(&mut steps);
+            if self.may_show(&steps).await? {
+                return Ok(true);
+            }
+        }
+        self.violation.reproduced = Some(Reproduced { times: 0, of: self.plays.max(1) });
+        Ok(false)
+    }
+
+    /// Drops steps, and then racers.
+    async fn shorten(&mut self) -> Result<(), Halt> {
+        if self.violation.finding.oracle == Oracle::Relation {
+            return Ok(());
+        }
+        let mut shrinker = Shrinker::new(self.violation.sequence.steps.clone());
+        while let Some(steps) = shrinker.propose().filter(|_| self.has_budget()).map(sound_steps) {
+            // A violation counts only if it stands after the wait, so the wait is never shrunk away.
+            let waits = |steps: &[Step]| steps.last() == Some(&Step::Settle);
+            if !steps.is_empty()
+                && waits(&steps) == waits(&self.violation.sequence.steps)
+                && self.may_show(&steps).await?
+            {
+                shrinker.accept(steps);
+            }
+        }
+        let Some((Step::Race { asks, hold_back }, prefix)) =
+            self.violation.sequence.steps.split_last()
+        else {
+            return Ok(());
+        };
+        let (mut shrinker, hold_back, prefix) =
+            (Shrinker::new(asks.clone()), *hold_back, prefix.to_vec());
+        while let Some(asks) = shrinker.propose().filter(|_| self.has_budget()) {
+            let steps =
+                [prefix.clone(), vec![Step::Race { asks: asks.clone(), hold_back }]].concat();
+            if asks.len() > 1 && self.may_show(&steps).await? {
+                shrinker.accept(asks);
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts how often the shrunk steps show the symptom again.
+    async fn confirm(&mut self) -> Result<(), Halt> {
+        let mut steps = self.violation.sequence.steps.clone();
+        let as_it_stands = steps.clone();
+        number_steps(&mut steps);
+        // A play that waits out a deadline takes long, and the one that isolated it was such a play.
+        let mut count = Reproduced { times: 0, of: 0 };
+        if !self.has_budget() && steps == as_it_stands {
+            count = Reproduced { times: 1, of: 1 };
+        }
+        let plays = if steps.iter().any(Step::is_by_chance) { RACE_CHANCES } else { CONFIRMATIONS };
+        while count.of == 0 || (count.of < plays && self.since.elapsed() < TIME) {
+            count = Reproduced {
+                times: count.times + usize::from(self.shows(&steps).await?),
+                of: count.of + 1,
+            };
+        }
+        self.violation.reproduced = Some(count);
+        Ok(())
+    }
+}
+
+fn sound_steps(steps: Vec<Step>) -> Vec<Step> {
+    sound(steps, |step| step.asks().iter().map(|ask| &ask.call).collect())
+}

@@ -1,0 +1,321 @@
+//! Steps through the faults: every kind of fault, on every kind of write, at each of its round trips.
+//!
+//! The plan gives only the writes. How many round trips each has is found out here, on the live app.
+
+mod episode;
+mod known;
+
+use std::collections::BTreeSet;
+
+use blindgate_base::failure::Halt;
+use blindgate_base::random::Dice;
+use blindgate_contract::call::Call;
+use blindgate_contract::evidence::{Oracle, Receipt};
+use blindgate_contract::step::{FaultKind, Moment, Step};
+use blindgate_contract::{Check, ClaimId};
+use blindgate_driver::Driver;
+use blindgate_driver::fault::{self, FaultResult};
+use blindgate_oracle::plan::faults::{self, Instances};
+use blindgate_oracle::plan::{Depth, Plan};
+use blindgate_oracle::verifier::Verifier;
+use itertools::Itertools;
+
+use crate::sequence_run::{Played, SequenceRun};
+
+/// The checks that only faults can serve.
+pub(crate) const FAULT_CHECKS: [Check; 3] = [Check::Faults, Check::Restarts, Check::Recovery];
+/// The most round trips of one request that are held, one after another.
+pub(crate) const MAX_TRIPS: usize = 100;
+/// How often one fault is tried before it counts as missed.
+const TRIES: usize = 4;
+const SHORT_OUTAGE_MS: u64 = 100;
+/// Long enough for an app that gives up reconnecting to do so.
+const LONG_OUTAGE_MS: u64 = 1500;
+
+/// What the faults showed.
+pub(crate) struct Report {
+    pub played: Played,
+    /// Where in the steps the last episode began.
+    pub episode: usize,
+    pub receipts: Vec<Receipt>,
+    /// Why the claim of a check cannot pass.
+    pub doubts: Vec<(Check, String)>,
+    /// The checks of which a known finding has spoilt a part.
+    pub waived: BTreeSet<Check>,
+    /// An error, if the gate broke before the last fault.
+    pub ending: Result<(), Halt>,
+}
+
+impl Report {
+    /// Whether every fault was played to its end.
+    pub fn is_whole(&self, verifier: &Verifier) -> bool {
+        self.ending.is_ok() && !self.played.notes.over_budget && !self.played.is_violated(verifier)
+    }
+}
+
+/// The faults while they are being played.
+struct FaultRun<'p, 'a> {
+    verifier: &'a Verifier,
+    run: SequenceRun<'p, 'a>,
+    dice: Dice,
+    instances: Instances<'a>,
+    /// The latest acknowledged write of each kind. They are sent again after every restart.
+    acknowledged: Vec<Call>,
+    episode: usize,
+    receipts: Vec<Receipt>,
+    doubts: Vec<(Check, String)>,
+    /// The known findings that occur without a fault.
+    seen_known: BTreeSet<usize>,
+    /// How many known findings it has got past.
+    passed: usize,
+    waived: BTreeSet<Check>,
+}
+
+/// Plays every fault, or `only` those that serve these claims.
+pub(crate) async fn play<'a>(
+    driver: &mut Driver<'a>,
+    verifier: &'a Verifier,
+    plan: &Plan,
+    only: Option<&[ClaimId]>,
+    seen_known: BTreeSet<usize>,
+) -> Report {
+    let mut fault_run = FaultRun {
+        verifier,
+        run: SequenceRun::new(driver, verifier),
+        dice: Dice::new(&plan.seed.derive("faults")),
+        instances: Instances::new(&verifier.model),
+        acknowledged: Vec::new(),
+        episode: 0,
+        receipts: Vec::new(),
+        doubts: Vec::new(),
+        seen_known,
+        passed: 0,
+        waived: BTreeSet::new(),
+    };
+    let ending = fault_run.play(&plan.writes, only).await;
+    let FaultRun { run, episode, receipts, mut doubts, waived, .. } = fault_run;
+    let exits = run.driver.client.exits().await.ok().flatten();
+    let mut played = run.finish();
+    if played.notes.over_budget {
+        let why = "the search for an order ran out of budget";
+        doubts.extend(FAULT_CHECKS.map(|check| (check, why.to_owned())));
+    }
+    for silence in played.notes.findings.iter_mut().filter(|it| it.oracle == Oracle::Liveness) {
+        silence.observed = exits.clone().unwrap_or(silence.observed.clone());
+    }
+    Report { played, episode, receipts, doubts, waived, ending }
+}
+
+impl<'a> FaultRun<'_, 'a> {
+    async fn play(&mut self, writes: &[Vec<Call>], only: Option<&[ClaimId]>) -> Result<(), Halt> {
+        let contract = &self.verifier.contract;
+        let deployment = &contract.deployment;
+
+        let wanted = |check| {
+            contract
+                .claims
+                .served_by(check)
+                .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
+        };
+        let writes = &self.writes_without_known(writes)?;
+        // Obstacles to faults show in the app's sessions, so every process must have used its database.
+        self.run.reset(Depth::Whole).await?;
+        if deployment.has_relay() {
+            for obstacle in fault::obstacles(&self.run.driver.client).await? {
+                self.doubt(Check::Faults, &obstacle);
+            }
+        }
+        let services = deployment.every_service().cloned().collect_vec();
+        if wanted(Check::Restarts) && deployment.has_relay() {
+            self.plain_restart(writes, &services).await?;
+        }
+        let mut last_trips = vec![None; writes.len()];
+        if deployment.has_relay() {
+            for (write, last) in writes.iter().zip(&mut last_trips) {
+                let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
+                *last = if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) };
+            }
+        }
+        for (index, (write, last)) in writes.iter().zip(&last_trips).enumerate() {
+            let Some(last) = last.filter(|_| wanted(Check::Faults) || wanted(Check::Recovery))
+            else {
+                continue;
+            };
+            if deployment.reader().is_some() {
+                self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate)
+                    .await?;
+            }
+            let ms = if index == 0 { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS };
+            let moment = self.either(last);
+            self.inject_until_it_hits(write, Some(moment), FaultKind::Outage { ms }).await?;
+        }
+        self.check_exits().await?;
+        if wanted(Check::Restarts) {
+            for write in writes {
+                self.kills_at_a_call(write).await?;
+            }
+            let mut kills = Vec::new();
+            for (write, last) in writes.iter().zip(&last_trips) {
+                let early = self.dice.below(services.len());
+                let moment =
+                    |index| last.map(if index == early { Moment::Before } else { Moment::After });
+                kills.extend(
+                    services
+                        .iter()
+                        .enumerate()
+                        .map(|(index, service)| (write, moment(index), service)),
+                );
+            }
+            // A write that is killed after its commit is seen to land, and leaves nothing to wait for.
+            kills.sort_by_key(|(_, moment, _)| matches!(moment, Some(Moment::After(_))));
+            for (write, moment, service) in kills {
+                self.inject_until_it_hits(
+                    write,
+                    moment,
+                    FaultKind::Kill { services: vec![service.clone()] },
+                )
+                .await?;
+            }
+            if let Some(write) = writes.first().filter(|_| services.len() > 1) {
+                self.inject_until_it_hits(write, None, FaultKind::Kill { services }).await?;
+            }
+        }
+        self.settle().await?;
+        self.recover_from_known(&FAULT_CHECKS).await?;
+        self.check_exits().await
+    }
+
+    /// One write of each kind, and then a restart of everything. It comes before the faults that
+    /// leave writes in doubt, because after those a loss counts only when their deadline is over.
+    async fn plain_restart(&mut self, writes: &[Vec<Call>], all: &[String]) -> Result<(), Halt> {
+        let Some((first, others)) = writes.split_first() else { return Ok(()) };
+        for write in others {
+            for call in self.instances(write, 1).await?.unwrap_or_default() {
+                if !self.run.is_over() && !self.ask(call, Depth::Later).await? {
+                    break;
+                }
+            }
+        }
+        if !self.run.is_over() {
+            self.run.read_back(Depth::Touched).await?;
+        }
+        self.inject_until_it_hits(first, None, FaultKind::Kill { services: all.to_vec() }).await
+    }
+
+    /// Kills whoever makes the call, if `write` leads to one to a stand-in: before the stand-in has
+    /// acted on it, and after.
+    async fn kills_at_a_call(&mut self, write: &[Call]) -> Result<(), Halt> {
+        let deployment = &self.verifier.contract.deployment;
+        if !faults::calls_out(self.verifier, write)? {
+            return Ok(());
+        }
+        // Any of them may be the caller.
+        let services =
+            deployment.workers.iter().chain(deployment.services.keys()).cloned().collect_vec();
+        for moment in [Moment::AfterCall, Moment::BeforeCall] {
+            self.inject_until_it_hits(
+                write,
+                Some(moment),
+                FaultKind::Kill { services: services.clone() },
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    fn either(&mut self, trip: usize) -> Moment {
+        if self.dice.percent(50) { Moment::Before(trip) } else { Moment::After(trip) }
+    }
+
+    fn doubt(&mut self, check: Check, why: &str) {
+        let checks = [Some(check), (check == Check::Faults).then_some(Check::Recovery)];
+        self.doubts.extend(checks.into_iter().flatten().map(|check| (check, why.to_owned())));
+    }
+
+    /// An app that exits when it loses its database, and is brought back, has not recovered.
+    async fn check_exits(&mut self) -> Result<(), Halt> {
+        if let Some(exits) = self.run.driver.client.exits().await?.filter(|_| !self.run.is_over()) {
+            let claim = self.verifier.contract.claims.blamed_for(Check::Recovery).clone();
+            self.run.judge.diverge(
+                claim,
+                Oracle::Liveness,
+                "the app serves again without a restart".to_owned(),
+                exits,
+            );
+        }
+        Ok(())
+    }
+
+    /// Cuts before each round trip of `write`, and after each that leaves no transaction open.
+    /// Returns the number of the last one.
+    async fn cuts(&mut self, write: &[Call]) -> Result<Option<usize>, Halt> {
+        let (mut last, mut commits, mut gaps) = (None, Vec::new(), Vec::new());
+        let mut trip = 0;
+        while trip < MAX_TRIPS && !self.run.is_over() {
+            trip += 1;
+            let mut result = FaultResult::TooLate(trip);
+            for _ in 0..TRIES {
+                result = self.episode(write, Some(Moment::Before(trip)), &FaultKind::Cut).await?;
+                if matches!(result, FaultResult::Injected(_))
+                    || matches!(result, FaultResult::TooLate(trips) if trips < trip)
+                {
+                    break;
+                }
+            }
+            match result {
+                FaultResult::Injected(Receipt { write: Some(caught), .. }) => {
+                    commits.extend(last.filter(|_| !caught.in_transaction));
+                    last = Some(trip);
+                }
+                FaultResult::TooLate(trips) if trips < trip && last.is_some() => break,
+                other => gaps.push((trip, other)),
+            }
+            if matches!(gaps.last(), Some((_, FaultResult::TooLate(trips))) if *trips < trip && last.is_none())
+            {
+                break;
+            }
+        }
+        // Trips that come after the answer are the app tidying up, and no part of the write.
+        let counts = |(trip, result): &&(usize, FaultResult)| {
+            last.is_none_or(|last| *trip < last) || !matches!(result, FaultResult::TooLate(_))
+        };
+        if let Some((_, result)) = gaps.iter().find(counts) {
+            self.doubt(Check::Faults, result.reason());
+        } else if trip == MAX_TRIPS {
+            self.doubt(Check::Faults, "a write has too many round trips to cut each");
+        }
+        for trip in commits.into_iter().chain(last) {
+            self.inject_until_it_hits(write, Some(Moment::After(trip)), FaultKind::Cut).await?;
+        }
+        Ok(last)
+    }
+
+    /// Plays the fault until it takes effect. A write's round trips vary a little, so the moment may
+    /// move earlier.
+    async fn inject_until_it_hits(
+        &mut self,
+        write: &[Call],
+        mut moment: Option<Moment>,
+        kind: FaultKind,
+    ) -> Result<(), Halt> {
+        for tries in 1..=TRIES {
+            match (self.episode(write, moment, &kind).await?, &mut moment) {
+                (FaultResult::Injected(_), _) => break,
+                _ if self.run.is_over() => break,
+                (miss, _) if tries == TRIES => self.doubt(kind.check(), miss.reason()),
+                (FaultResult::TooLate(trips), Some(Moment::Before(trip) | Moment::After(trip))) => {
+                    *trip = trips.min(*trip - 1).max(1);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self) -> Result<(), Halt> {
+        if !self.run.is_over() {
+            self.run.step(&Step::Settle, Depth::Whole).await?;
+        }
+        Ok(())
+    }
+}

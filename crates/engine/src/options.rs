@@ -1,0 +1,92 @@
+//! What a run plays, and when it stops.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use blindgate_contract::progress::Progress;
+use blindgate_contract::step::Stage;
+use blindgate_contract::{ClaimId, Variables};
+use blindgate_driver::host::Host;
+
+use crate::counterexample::Counterexample;
+use crate::pool::Jobs;
+
+/// How long a run may play, unless its options say otherwise.
+pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// The settings of one run.
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub host: &'a Arc<dyn Host>,
+    /// The last stage to play.
+    pub stage: Stage,
+    /// Exported on top of the contract's variables.
+    pub variables: &'a Variables,
+    /// Counts from when the app is healthy.
+    pub time_limit: Duration,
+    pub selection: Selection<'a>,
+    pub stop: Stop<'a>,
+    /// How many deployments play the sequences.
+    pub jobs: Jobs,
+    /// The steps of earlier cards, which are played before the plan.
+    pub earlier: &'a [Counterexample],
+    pub sabotage: Option<Sabotage>,
+    pub progress: &'a dyn Fn(Progress<'_>),
+}
+
+/// Which sequences a run plays.
+#[derive(Clone, Copy, Debug)]
+pub enum Selection<'a> {
+    /// The whole plan, in its own order.
+    Plan,
+    /// The whole plan on one deployment, beginning with what serves these claims.
+    ClaimsFirst(&'a [ClaimId]),
+    /// Only the steps of the earlier cards.
+    OnlyEarlier,
+}
+
+/// When a run stops. Whatever the rule, no stage counts after one that has failed.
+#[derive(Clone, Copy, Debug)]
+pub enum Stop<'a> {
+    /// When the stages are played, and each violation has been shrunk for its card.
+    AfterShrinking,
+    /// When the stages are played. The cards keep their steps as they were.
+    AfterPlay,
+    /// The same, or as soon as one of these claims fails.
+    AtFailureOf(&'a [ClaimId]),
+}
+
+/// A failure of the gate itself, which a qualification provokes early in the first stage.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Sabotage {
+    Skip,
+    OracleThrows,
+    Crash,
+    TimeOut,
+}
+
+impl<'a> Options<'a> {
+    /// Every stage through `system`, with no extra variable, and with no word of progress.
+    pub fn new(host: &'a Arc<dyn Host>) -> Self {
+        static NONE: Variables = Variables::new();
+        Self {
+            host,
+            stage: Stage::System,
+            variables: &NONE,
+            time_limit: TIME_LIMIT,
+            selection: Selection::Plan,
+            stop: Stop::AfterShrinking,
+            jobs: Jobs::ONE,
+            earlier: &[],
+            sabotage: None,
+            progress: &|_| {},
+        }
+    }
+
+    /// The same, but it only finds out quickly whether one of `claims` fails.
+    pub fn looking_for(self, claims: &'a [ClaimId]) -> Self {
+        Self { selection: Selection::ClaimsFirst(claims), stop: Stop::AtFailureOf(claims), ..self }
+    }
+}

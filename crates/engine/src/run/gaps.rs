@@ -1,0 +1,139 @@
+//! Works out what a run has not tried: the claims that therefore cannot pass, and the list of what its
+//! verdict does not speak for.
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::Check;
+use blindgate_contract::step::{Probe, Stage};
+use blindgate_driver::Driver;
+use blindgate_driver::fault::AROUND_THE_RELAY;
+use blindgate_oracle::plan::{Goal, samples};
+use itertools::Itertools;
+
+use super::Run;
+use crate::faults::FAULT_CHECKS;
+use crate::schedule::StageResults;
+
+impl<'a> Run<'a> {
+    /// No claim passes that an unplayed sequence or fault would have served. Returns their number.
+    pub(super) fn doubt_the_unplayed(
+        &self,
+        results: &mut StageResults,
+        reached: Stage,
+        driver: Option<&Driver<'a>>,
+    ) -> Result<usize, Halt> {
+        let why = match driver.is_some_and(|driver| !driver.client.has_control()) {
+            true => "some of its probes were not played, or need control of the app",
+            false => "some of its probes were not played to their end",
+        };
+        let due = self
+            .worker
+            .plan
+            .sequences
+            .iter()
+            .enumerate()
+            .filter(|(_, s)| s.probe.stage() <= reached);
+        let unplayed = due.filter(|(index, _)| !results.played.contains(index)).collect_vec();
+        let mut claims = unplayed
+            .iter()
+            .map(|(_, s)| self.worker.claims_served(s))
+            .flatten_ok()
+            .collect::<Result<Vec<_>, _>>()?;
+        if reached >= Stage::System && !results.faults_played {
+            let checks = FAULT_CHECKS.into_iter();
+            claims.extend(
+                checks
+                    .filter_map(|check| self.worker.verifier.contract.claims.served_by(check))
+                    .cloned(),
+            );
+        }
+        claims.iter().for_each(|claim| results.tally.doubt(claim, why));
+        let tried_to_hold = results
+            .played
+            .iter()
+            .any(|index| self.worker.plan.sequences[*index].probe == Probe::HoldBacks);
+        if tried_to_hold && !results.has_held_back {
+            results.tally.doubt(self.worker.claim_for(Check::Races), AROUND_THE_RELAY);
+        }
+        // A minor claim that has failed leaves its other sequences unplayed, and blocks nothing.
+        let excused = |probe: Probe| {
+            probe.check().is_some_and(|check| {
+                results.tally.failed.contains_key(self.worker.claim_for(check))
+            })
+        };
+        let unplayed = unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe));
+        Ok(unplayed.count() + usize::from(self.skipped_suites))
+    }
+
+    /// The evidence's `not_checked`.
+    pub(super) fn not_checked(
+        &self,
+        results: &StageResults,
+        reached: Stage,
+        driver: Option<&Driver<'a>>,
+    ) -> Vec<String> {
+        let contract = &self.worker.verifier.contract;
+        let deployment = &contract.deployment;
+        let mut gaps = Vec::new();
+        let later = [Stage::Behavioral, Stage::System, Stage::Final]
+            .into_iter()
+            .filter(|stage| *stage > reached);
+        gaps.extend(later.map(|stage| format!("the stage {stage}")));
+        gaps.extend(samples::unmodelled(self.worker.verifier).map(|(name, sample)| match sample {
+            Some(_) => format!(
+                "what the operation {name} does: it has no model, and only samples were sent"
+            ),
+            None => format!("the operation {name}, which has no model"),
+        }));
+        let tried = self
+            .worker
+            .plan
+            .sequences
+            .iter()
+            .filter(|it| it.probe == Probe::Tokens && reached > Stage::Fast);
+        let tried = tried
+            .filter_map(|sequence| Some(&sequence.steps.first()?.asks().first()?.call.operation));
+        let unshown = tried.filter(|name| !results.tally.has(&Goal::TurnedAway((*name).clone())));
+        gaps.extend(
+            unshown
+                .map(|name| format!("that {name} needs its token: its sample got no 401 or 403")),
+        );
+        let checks = [
+            Check::Conformance,
+            Check::Malformed,
+            Check::Races,
+            Check::Faults,
+            Check::Restarts,
+            Check::Recovery,
+            Check::Production,
+        ];
+        let unasked = checks
+            .into_iter()
+            .filter(|check| contract.has_service() && contract.claims.served_by(*check).is_none());
+        gaps.extend(unasked.map(|check| format!("the check `{check}`, which no claim asks for")));
+        if contract.suites.is_some() {
+            gaps.push(
+                "whether the candidate read or fooled the tests, as code in their process can"
+                    .to_owned(),
+            );
+        }
+        if deployment.views().next().is_some()
+            && driver.is_some_and(|driver| !driver.client.can_query())
+        {
+            gaps.push("the database's views, whose address was not given".to_owned());
+        }
+        if !deployment.stand_ins.is_empty()
+            && driver.is_some_and(|driver| !driver.client.has_control())
+        {
+            gaps.push("the calls to stand-ins, which only a launcher can provide".to_owned());
+        }
+        if deployment.production.is_some() {
+            let mode = deployment
+                .variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .join(" ");
+            gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
+        }
+        gaps
+    }
+}

@@ -1,0 +1,272 @@
+//! Plays one sequence once, with the judge in lockstep.
+//!
+//! Each step goes to the driver, and its exchanges go to the judge at once. So play knows the ids that
+//! the app has chosen, and ends at the first violation.
+
+mod played;
+mod read_back;
+
+use std::collections::HashMap;
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::Check;
+use blindgate_contract::evidence::{Oracle, Span, timeline};
+use blindgate_contract::history::Exchange;
+use blindgate_contract::pattern::Ids;
+use blindgate_contract::step::{Ask, Step};
+use blindgate_driver::fault::{self, FaultResult};
+use blindgate_driver::{Driver, race};
+use blindgate_oracle::judge::Judge;
+use blindgate_oracle::plan::{Depth, Footprint, ReadBacks, Sequence, reads};
+use blindgate_oracle::verifier::Verifier;
+use itertools::Itertools;
+
+use self::played::is_violated;
+
+pub(crate) use played::{NotPlayed, Played};
+
+/// A sequence while it is being played.
+pub(crate) struct SequenceRun<'p, 'a> {
+    pub driver: &'p mut Driver<'a>,
+    verifier: &'a Verifier,
+    pub judge: Judge<'a>,
+    footprint: Footprint,
+    pub steps: Vec<Step>,
+    reads: Vec<(usize, Ask)>,
+    timeline: Vec<Span>,
+    /// Why the latest step was not played as planned.
+    pub not_played: Option<NotPlayed>,
+}
+
+/// Plays `sequence` from a reset. With `after_recovery`, it first waits out any time in which the
+/// app may be unavailable.
+pub(crate) async fn play<'a>(
+    driver: &mut Driver<'a>,
+    verifier: &'a Verifier,
+    sequence: &Sequence,
+    after_recovery: bool,
+) -> Result<Played, Halt> {
+    let mut run =
+        SequenceRun { footprint: Footprint::of(sequence), ..SequenceRun::new(driver, verifier) };
+    if !sequence.probe.needs_fresh_app() {
+        run.reset(sequence.depth_after_reset()).await?;
+    }
+    let bad_reset = run.judge.notes.diverged;
+    if after_recovery && !bad_reset {
+        run.driver.timing().await_recovery().await;
+    }
+    let (needed, mut world) = (needed_ids(&sequence.steps), 0);
+    for (index, step) in sequence.steps.iter().enumerate() {
+        if let (Step::Reset, Some(relation), false) = (step, sequence.relation, run.is_over()) {
+            run.end_side(relation).await?;
+        }
+        if run.is_over() || run.not_played.is_some() {
+            break;
+        }
+        // What a known finding leaves behind must not be blamed on a later step, and what else goes
+        // wrong in its step must show before it ends the play.
+        let is_listed = sequence.read_backs != ReadBacks::Never
+            && step.asks().iter().any(|ask| !run.judge.listed_for(&ask.call).is_empty());
+        let planned = sequence.depth_after_step(index, &verifier.model);
+        run.step(step, if is_listed { Depth::Whole } else { planned }).await?;
+        // An ETag can be read only until the next write, and may be needed after that.
+        world += usize::from(*step == Step::Reset);
+        let needs = step.asks().iter().filter_map(|ask| needed.get(&(world, ask.call.label)));
+        let needs = needs.flatten().copied();
+        if !run.is_over() && run.not_played.is_none() {
+            run.learn(needs).await?;
+        }
+    }
+    match sequence.relation {
+        _ if run.is_over() || run.not_played.is_some() => {}
+        Some(relation) => run.end_side(relation).await?,
+        None => _ = run.read_back(sequence.depth_at_end(&run.footprint)).await?,
+    }
+    Ok(Played { bad_reset, ..run.finish() })
+}
+
+/// The ids that `steps` send, by the resets before the call that makes them, and by its label.
+fn needed_ids(steps: &[Step]) -> HashMap<(usize, u32), Vec<&str>> {
+    let worlds = steps.split(|step| *step == Step::Reset).enumerate();
+    let needs = worlds.flat_map(|(world, steps)| {
+        let needs = steps.iter().flat_map(Step::asks).flat_map(|ask| ask.call.needs());
+        needs.map(move |(symbol, label)| ((world, label), symbol))
+    });
+    needs.into_group_map()
+}
+
+impl<'p, 'a> SequenceRun<'p, 'a> {
+    pub fn new(driver: &'p mut Driver<'a>, verifier: &'a Verifier) -> Self {
+        Self {
+            driver,
+            verifier,
+            judge: Judge::new(verifier),
+            footprint: Footprint::default(),
+            steps: Vec::new(),
+            reads: Vec::new(),
+            timeline: Vec::new(),
+            not_played: None,
+        }
+    }
+
+    pub fn finish(self) -> Played {
+        Played {
+            left_state: *self.judge.state() != self.verifier.model.start,
+            notes: self.judge.notes,
+            steps: self.steps,
+            reads: self.reads,
+            not_played: self.not_played,
+            bad_reset: false,
+            timeline: self.timeline,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.judge.notes.over_budget || is_violated(&self.judge.notes, self.verifier)
+    }
+
+    fn is_silent(&self) -> bool {
+        self.judge.notes.silence().is_some()
+    }
+
+    pub async fn reset(&mut self, depth: Depth) -> Result<(), Halt> {
+        let exchange = self.driver.reset().await?;
+        let callers = self.verifier.model.callers();
+        let sampler =
+            self.verifier.contract.deployment.samples.iter().flat_map(|it| it.caller.as_deref());
+        let tokenless = callers
+            .iter()
+            .map(|who| &***who)
+            .chain(sampler)
+            .unique()
+            .filter(|who| self.driver.client.identities.token(who).is_none());
+        self.judge.reset(
+            exchange.as_ref(),
+            &tokenless.collect_vec(),
+            self.driver.client.identities.is_first_world(),
+        );
+        self.footprint.reset();
+        if !self.judge.notes.diverged {
+            self.read_back(depth).await?;
+        }
+        Ok(())
+    }
+
+    /// Plays and judges one step. For a fault, returns what became of it.
+    pub async fn step(&mut self, step: &Step, depth: Depth) -> Result<Option<FaultResult>, Halt> {
+        self.not_played = None;
+        let needs = step.asks().iter().flat_map(|ask| ask.call.needs()).map(|(symbol, _)| symbol);
+        let Some(ids) = self.learn(needs).await? else {
+            self.not_played = Some(NotPlayed::NoId);
+            return Ok(None);
+        };
+        self.steps.push(step.clone());
+        let before = self.judge.state().clone();
+        let (mut result, began) = (None, self.driver.timing().now());
+        let exchanges = match step {
+            Step::Ask(ask) => {
+                let exchange = self.driver.client.ask(ask, &ids).await?;
+                self.not_played = exchange.excused.then_some(NotPlayed::Unavailable);
+                vec![exchange]
+            }
+            Step::Race { asks, hold_back } => self.race(asks, *hold_back, &ids).await?,
+            Step::Fault { during, kind } => {
+                let (exchange, outcome) =
+                    fault::inject(&self.driver.client, during.as_ref(), kind, &ids).await?;
+                self.judge.under(kind.check(), step.asks());
+                if let FaultResult::AppDown(observed) = &outcome {
+                    let claim = self.verifier.contract.claims.blamed_for(Check::Restarts).clone();
+                    self.judge.diverge(
+                        claim,
+                        Oracle::Liveness,
+                        "the app is healthy again".to_owned(),
+                        observed.clone(),
+                    );
+                }
+                result = Some(outcome);
+                exchange.into_iter().collect()
+            }
+            Step::Settle => {
+                self.driver.timing().settle().await;
+                Vec::new()
+            }
+            Step::Reset => return self.reset(Depth::Touched).await.map(|()| None),
+        };
+        if matches!(step, Step::Race { .. } | Step::Fault { .. }) {
+            let receipt = if let Some(FaultResult::Injected(receipt)) = &result {
+                Some(receipt)
+            } else {
+                None
+            };
+            self.timeline =
+                timeline(&exchanges, receipt, began, &self.verifier.contract.deployment);
+        }
+        if !exchanges.is_empty() {
+            self.judge.step(&exchanges)?;
+        }
+        self.footprint.add(step, &before, self.judge.state());
+        // The views may still break a rule of their own where the answer was already wrong.
+        if !self.is_silent() {
+            self.await_result(step).await?;
+            self.read_back_fairly(depth).await?;
+        }
+        Ok(result)
+    }
+
+    async fn race(
+        &mut self,
+        asks: &[Ask],
+        hold_back: Option<usize>,
+        ids: &Ids,
+    ) -> Result<Vec<Exchange>, Halt> {
+        self.judge.under(Check::Races, asks);
+        let exchanges;
+        if let Some(trip) = hold_back {
+            exchanges = race::hold_back(&self.driver.client, asks, trip, ids).await?;
+            self.not_played = (exchanges.len() < asks.len()).then_some(NotPlayed::NoSuchTrip);
+        } else {
+            let overlapped;
+            (exchanges, overlapped) = race::at_once(&self.driver.client, asks, ids).await?;
+            self.not_played = match exchanges.iter().any(|exchange| exchange.excused) {
+                true => Some(NotPlayed::Unavailable),
+                false => (!overlapped).then_some(NotPlayed::NoOverlap),
+            };
+        }
+        Ok(exchanges)
+    }
+
+    /// All ids so far, or None if one of `symbols` has none. An id that no answer has shown yet may be
+    /// had from a read. That read then is a step too, since a replay needs it.
+    async fn learn(&mut self, symbols: impl Iterator<Item = &str>) -> Result<Option<Ids>, Halt> {
+        let mut ids = self.judge.ids();
+        for symbol in symbols {
+            if ids.get(symbol).is_some() {
+                continue;
+            }
+            let (model, state) = (&self.verifier.model, self.judge.state());
+            let calls = reads::plan(model, state, &ids.symbols(), None)?;
+            let effects = model.effects(state, &calls.iter().collect_vec())?;
+            let shows = |effects: &Vec<blindgate_oracle::model::Effect>| {
+                effects[0].answer.to_string().contains(symbol)
+            };
+            let Some(call) = effects.iter().position(shows).map(|at| calls[at].clone()) else {
+                return Ok(None);
+            };
+            let ask = Ask { call, process: 0 };
+            self.judge.step(&self.driver.client.read(std::slice::from_ref(&ask), &ids).await?)?;
+            self.steps.push(Step::Ask(ask));
+            ids = self.judge.ids();
+            if ids.get(symbol).is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(ids))
+    }
+
+    async fn end_side(&mut self, relation: usize) -> Result<(), Halt> {
+        if let Some(read_back) = self.read_back(Depth::Whole).await?.filter(|_| !self.is_over()) {
+            self.judge.side_of_relation(relation, &read_back)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads the app's state back after a step, and gives a result that may be late its time.
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::history::{Reach, ReadBack};
+use blindgate_contract::step::{Ask, Step};
+use blindgate_driver::EarlyReads;
+use blindgate_oracle::plan::Depth;
+use itertools::Itertools;
+
+use super::SequenceRun;
+
+impl SequenceRun<'_, '_> {
+    /// Where early reads are allowed, reads until a delayed result has shown. That is often well
+    /// before its time is over.
+    pub(super) async fn await_result(&mut self, step: &Step) -> Result<(), Halt> {
+        let deployment = &self.verifier.contract.deployment;
+        let may_be_late =
+            step.asks().iter().any(|ask| deployment.delay(&ask.call.operation).is_some());
+        while may_be_late && self.driver.timing().is_early() && !self.is_over() {
+            let (checkpoint, unread) = (self.judge.checkpoint(), self.footprint.unread.clone());
+            let findings = self.judge.notes.violations();
+            self.read_back(Depth::Touched).await?;
+            self.footprint.unread = unread;
+            if self.judge.notes.violations() == findings
+                || self.driver.timing().early_reads() == EarlyReads::NoExcuse
+            {
+                break;
+            }
+            self.judge.rewind(checkpoint);
+            tokio::time::sleep(std::time::Duration::from_millis(5)).await;
+        }
+        Ok(())
+    }
+
+    /// A wrong state that a write in flight could still mend counts only if it outlasts that write.
+    pub(super) async fn read_back_fairly(&mut self, depth: Depth) -> Result<(), Halt> {
+        let second_look =
+            (self.judge.has_pending() && !self.judge.notes.diverged && depth != Depth::Later)
+                .then(|| (self.judge.checkpoint(), self.footprint.unread.clone()));
+        self.read_back(depth).await?;
+        if let Some((checkpoint, unread)) =
+            second_look.filter(|_| self.judge.notes.diverged && !self.is_silent())
+        {
+            self.driver.timing().settle().await;
+            self.steps.push(Step::Settle);
+            self.judge.rewind(checkpoint);
+            self.footprint.unread = unread;
+            self.read_back(depth).await?;
+        }
+        if !self.judge.has_pending() && !self.judge.notes.diverged && self.not_played.is_none() {
+            self.driver.timing().all_landed();
+        }
+        Ok(())
+    }
+
+    /// Reads as much as `depth` asks for, and judges it.
+    pub async fn read_back(&mut self, depth: Depth) -> Result<Option<ReadBack>, Halt> {
+        if depth == Depth::Later {
+            return Ok(None);
+        }
+        self.driver.timing().await_results().await;
+        let (contract, ids) = (&self.verifier.contract, self.judge.ids());
+        let calls =
+            self.footprint.take_reads(self.verifier, self.judge.state(), &ids.symbols(), depth)?;
+        let processes = 0..contract.deployment.services.len();
+        let turn = |index: usize| {
+            (index + self.steps.len() + self.driver.client.requests() as usize) % processes.len()
+        };
+        let asks = calls.into_iter().enumerate().cartesian_product(processes.clone());
+        let asks =
+            asks.filter(|((index, _), process)| depth != Depth::Spread || turn(*index) == *process);
+        let asks = asks.map(|((_, call), process)| Ask { call, process }).collect_vec();
+        let (exchanges, tables) = if self.driver.timing().is_settled() {
+            tokio::try_join!(
+                self.driver.client.read(&asks, &ids),
+                self.driver.views.read(&self.driver.client)
+            )?
+        } else {
+            (
+                self.driver.client.read(&asks, &ids).await?,
+                self.driver.views.read(&self.driver.client).await?,
+            )
+        };
+        let reach = match depth {
+            Depth::Spread if exchanges.len() == asks.len() => Reach::Whole,
+            Depth::Whole if exchanges.len() == asks.len() => Reach::WholeEverywhere,
+            _ => Reach::Part,
+        };
+        let read_back = ReadBack { exchanges, tables, reach };
+        self.judge.read_back(&read_back)?;
+        self.reads.extend(asks.into_iter().map(|ask| (self.steps.len(), ask)));
+        Ok(Some(read_back))
+    }
+}

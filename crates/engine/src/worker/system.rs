@@ -1,0 +1,110 @@
+//! Plays production mode and the faults, which each need a deployment to themselves.
+
+use blindgate_base::failure::Halt;
+use blindgate_contract::step::{FaultKind, Probe, Stage, Step};
+use blindgate_contract::{Check, ClaimId};
+use blindgate_driver::Driver;
+use blindgate_oracle::plan::Sequence;
+
+use super::Worker;
+use crate::faults::{self, FAULT_CHECKS, Report};
+use crate::schedule::Schedule;
+
+/// Whether one of `checks` is asked for by a claim, or by one of `only` these.
+fn is_asked(schedule: &Schedule, checks: &[Check], only: Option<&[ClaimId]>) -> bool {
+    let mut claims =
+        checks.iter().filter_map(|it| schedule.verifier.contract.claims.served_by(*it));
+    claims.any(|claim| only.is_none_or(|all| all.contains(claim)))
+}
+
+/// Whether production mode is still to be played, for any claim or for `only` these.
+pub(crate) fn owes_production(schedule: &Schedule, only: Option<&[ClaimId]>) -> bool {
+    is_asked(schedule, &[Check::Production], only)
+        && !schedule.results(Stage::System, |results| results.tried_production)
+}
+
+/// Whether the faults are still to be played, for any claim or for `only` these.
+pub(crate) fn owes_faults(schedule: &Schedule, only: Option<&[ClaimId]>) -> bool {
+    is_asked(schedule, &FAULT_CHECKS, only)
+        && !schedule.results(Stage::System, |results| results.tried_faults)
+}
+
+/// Plays the sequences of production mode on a deployment that was started in it.
+pub(crate) async fn production<'a>(
+    schedule: &'a Schedule,
+    mut driver: Driver<'a>,
+) -> Result<(), Halt> {
+    let mut worker = Worker::new(schedule, Stage::System);
+    worker.results(|results| results.tried_production = true);
+    for (index, sequence) in schedule.plan.sequences.iter().enumerate() {
+        if sequence.probe == Probe::Production && !worker.is_over() {
+            worker.play_planned(&mut driver, index).await?;
+        }
+    }
+    // The deployment will be gone by the time that the other cards are made. These are shrunk as
+    // copies, so that they stand if the run is cut off meanwhile.
+    let is_own =
+        |probe| probe == Probe::Production && schedule.shrinks_cards && !worker.is_unusable;
+    let own = worker.results(|results| {
+        results.violations.iter().filter(|it| is_own(it.probe())).cloned().collect::<Vec<_>>()
+    });
+    for mut violation in own {
+        if violation.shrink(&mut driver, &schedule.verifier).await.is_ok() {
+            worker.results(|results| {
+                results.violations.retain(|known| known.symptom != violation.symptom);
+                results.violations.push(violation);
+            });
+        }
+    }
+    worker.retire(&driver, "the deployment in production mode").await;
+    Ok(())
+}
+
+impl<'a> Worker<'a> {
+    /// Plays every fault, or `only` those that serve these claims. What was found stands, even if
+    /// the gate broke later on.
+    pub async fn faults(
+        &mut self,
+        driver: &mut Driver<'a>,
+        only: Option<&[ClaimId]>,
+    ) -> Result<(), Halt> {
+        self.stage = Stage::System;
+        let report = faults::play(driver, self.verifier, self.plan, only, self.seen_known()).await;
+        let is_whole = report.is_whole(self.verifier);
+        let Report { played, episode, receipts, doubts, waived, ending } = report;
+        for (check, why) in doubts {
+            if let Some(claim) = self.verifier.contract.claims.served_by(check) {
+                self.doubt(claim, &why);
+            }
+        }
+        self.results(|results| {
+            (results.tried_faults, results.faults_played) =
+                (only.is_none(), only.is_none() && is_whole);
+            let claims =
+                waived.iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
+            results.tally.waived.extend(claims.cloned());
+            results.totals.faults += receipts.len() as u64;
+            results.receipts.extend(receipts);
+        });
+        self.is_unusable |= played.notes.silence().is_some();
+        self.note_time_of_failure(&played, driver);
+        let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
+        self.record(&sequence, &played, suspects(&played.steps[episode.min(played.steps.len())..]));
+        ending
+    }
+}
+
+/// The episode on its own may show the violation too. A restart may not even need the write.
+fn suspects(episode: &[Step]) -> Vec<Vec<Step>> {
+    let between_requests = |step: &Step| match step {
+        Step::Fault { kind: kind @ FaultKind::Kill { .. }, .. } => {
+            Some(Step::Fault { during: None, kind: kind.clone() })
+        }
+        Step::Settle => None,
+        other => Some(other.clone()),
+    };
+    let has_kill =
+        episode.iter().any(|step| matches!(step, Step::Fault { kind: FaultKind::Kill { .. }, .. }));
+    let quiet = has_kill.then(|| episode.iter().filter_map(between_requests).collect());
+    quiet.into_iter().chain([episode.to_vec()]).collect()
+}

@@ -1,0 +1,70 @@
+//! What the judge has to say about one sequence.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use blindgate_contract::ClaimId;
+use blindgate_contract::evidence::Oracle;
+use blindgate_contract::history::Observation;
+
+use crate::model::Spot;
+use crate::plan::Goal;
+
+/// A violation of a claim, as one oracle saw it.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub claim: ClaimId,
+    pub oracle: Oracle,
+    /// The operations of the step at which things first went wrong.
+    pub culprit: String,
+    /// The branches of that step. An entry of `known.yaml` is matched against them.
+    pub spots: Vec<Spot>,
+    pub expected: String,
+    pub observed: String,
+}
+
+/// All that one sequence showed: its violations, and what it tried.
+#[derive(Debug, Default)]
+pub struct Notes {
+    pub findings: Vec<Finding>,
+    /// How often each oracle found each claim to hold.
+    pub activations: BTreeMap<(ClaimId, Oracle), u64>,
+    pub goals: BTreeSet<Goal>,
+    /// The reads and views of the latest read-back that its judgement rests on.
+    pub observations: Vec<Observation>,
+    /// Whether the model has lost track of the app's state.
+    pub diverged: bool,
+    /// Whether the search for an order gave up, and so decided nothing.
+    pub over_budget: bool,
+    /// The violations that are known findings, by their place in `known.yaml`.
+    pub known: Vec<usize>,
+    /// The known findings whose branch a step may have taken since the reset.
+    pub near: BTreeSet<usize>,
+    /// The goals that a known finding stood in the way of.
+    pub excused: BTreeSet<Goal>,
+}
+
+impl Finding {
+    /// The app is gone or silent as a whole, and no step in particular is to blame.
+    pub fn of_liveness(claim: &ClaimId, expected: &str, observed: String) -> Self {
+        Self {
+            claim: claim.clone(),
+            oracle: Oracle::Liveness,
+            culprit: String::new(),
+            spots: Vec::new(),
+            expected: expected.to_owned(),
+            observed,
+        }
+    }
+}
+
+impl Notes {
+    /// How many violations there are, known findings included.
+    pub fn violations(&self) -> usize {
+        self.findings.len() + self.known.len()
+    }
+
+    /// The first finding that the app gave no answer, or has exited.
+    pub fn silence(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.oracle == Oracle::Liveness)
+    }
+}
