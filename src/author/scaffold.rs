@@ -41,9 +41,9 @@ pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     let source =
         description.map_or_else(|| Ok(Source::new("openapi.yaml", STARTER)), Source::read)?;
     let mut api = Api::parse(&source, Path::new("/"), None)?;
-    if let Some(login) =
-        api.scheme.as_ref().and_then(login).and_then(|it| serde_yaml::from_str(&it).ok())
-    {
+    let parse =
+        |text: String| serde_json::from_value(Source::new("login", &text).yaml().ok()?).ok();
+    if let Some(login) = api.scheme.as_ref().and_then(login).and_then(parse) {
         api.leave_out_token(&login);
     }
     let mut files = match description {

@@ -1,7 +1,11 @@
-//! The text of a file that someone wrote, and errors that point into it.
+//! Reads the files that people write, and reports their faults with a line and a remedy.
+//!
+//! A [`Source`] holds a file's text. [`yaml`] reads it into trees, `json` turns a tree into a JSON
+//! value, and `schema` checks that value. Each of them fails with a [`BadInput`].
 
-mod tree;
-mod yaml;
+mod json;
+mod schema;
+pub mod yaml;
 
 use std::fmt::Display;
 use std::io::Read;
@@ -11,7 +15,7 @@ use std::sync::Arc;
 
 use miette::{Diagnostic, LabeledSpan, NamedSource, SourceCode};
 
-pub use yaml::Schema;
+pub use schema::Schema;
 
 const MAX_BYTES: u64 = 32 << 20;
 
@@ -28,6 +32,7 @@ impl Source {
         Self { path: path.into(), text: text.replace("\r\n", "\n").replace('\r', "\n").into() }
     }
 
+    /// Reads a file of UTF-8 text, of at most 32 MiB.
     pub fn read(path: &Path) -> Result<Self, BadInput> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
@@ -68,15 +73,17 @@ impl Source {
         start + line.len() - line.trim_start().len()..start + line.len()
     }
 
+    /// The text of line `number`, without the space around it.
     pub fn line(&self, number: usize) -> &str {
         &self.text[self.line_span(number)]
     }
 
+    /// An error that points at `line` of this file.
     pub fn error(&self, line: usize, problem: impl Display, remedy: impl Display) -> BadInput {
         let mut error = BadInput::file(&self.path, problem, remedy);
         let code = NamedSource::new(self.path.display().to_string(), self.text.to_string());
         let span = self.line_span(line);
-        // A whole file may stand on one line.
+        // A whole file may stand on one line, so very long lines are not shown.
         let near = self.text.lines().skip(line.saturating_sub(2)).take(3);
         let code = near.map(str::len).all(|length| length < 1000).then_some(code);
         error.place = Some(Box::new(Place { line, span, code }));
@@ -94,6 +101,7 @@ pub struct BadInput {
     place: Option<Box<Place>>,
 }
 
+/// The line that an error points at, and the text from which a snippet is shown.
 #[derive(Clone, Debug)]
 struct Place {
     line: usize,

@@ -1,251 +1,239 @@
-//! YAML and JSON files: parsing, checking against one of our schemas, and finding a value's line.
+//! The one YAML reader. It takes a file's text and gives a tree for each document, with aliases
+//! expanded, merge keys applied, and a line number on every node.
+//!
+//! The text may be hostile, so the caller's [`Dialect`] limits the tree's depth, size and tags.
 
-use std::fmt::Display;
+use std::collections::{HashMap, HashSet};
 
-use jsonschema::error::ValidationErrorKind;
-use saphyr_parser::{Event, Parser};
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{BadInput, Source, tree};
-use crate::text::{clip, suggest};
+use super::{BadInput, Source};
+use crate::text::clip;
 
-/// A JSON Schema that is compiled in, against which a file is checked.
-#[derive(Clone, Copy, Debug)]
-pub struct Schema(&'static str);
+/// What one kind of file may hold. A verifier's files and an app's Compose files differ in this.
+pub struct Dialect {
+    /// How many lists and mappings may be nested in each other.
+    pub max_depth: usize,
+    /// The most that a file may weigh with its aliases expanded. A byte of text weighs one.
+    pub max_weight: usize,
+    /// What each node weighs beside its text.
+    pub node_weight: usize,
+    /// Whether a tag such as `!reset` or `!!binary` may appear. `!!str` on a scalar always may.
+    pub allows_tag: fn(&str) -> bool,
+    /// The name that a mapping's key stands for, or `None` if the key is refused.
+    pub key_name: fn(Node) -> Option<String>,
+}
 
-impl Schema {
-    /// A schema from its text in YAML.
-    pub const fn new(text: &'static str) -> Self {
-        Self(text)
+/// A value in a YAML document, with the place where it was written.
+pub struct Node {
+    /// The line on which the value starts. For a value in a mapping, this is the line of its key.
+    pub line: usize,
+    /// The tag, such as `!reset` or `!!int`.
+    pub tag: Option<Box<str>>,
+    pub value: Value,
+}
+
+/// The content of a [`Node`].
+pub enum Value {
+    /// A scalar is kept as text. It is `plain` if it had neither quotes nor `!!str`, and so may
+    /// stand for a number, a boolean or null.
+    Scalar {
+        text: String,
+        plain: bool,
+    },
+    List(Vec<Node>),
+    /// No two entries have the same key. Those that `<<` merged in come last.
+    Map(Vec<(String, Node)>),
+}
+
+impl Node {
+    /// The value under `key`, if this is a mapping that has one.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.entries_mut().iter_mut().find(|(name, _)| name == key).map(|(_, node)| node)
     }
 
-    pub fn value(self) -> Result<Value, BadInput> {
-        Source::new("a built-in schema", self.0).yaml()
+    /// The entries of a mapping. Any other node has none.
+    pub fn entries_mut(&mut self) -> &mut [(String, Node)] {
+        if let Value::Map(entries) = &mut self.value { entries } else { &mut [] }
     }
 
-    /// The first way in which `value` breaks the schema.
-    pub fn check(self, value: &Value) -> Result<(), Breach> {
-        let broken = |problem: String| Breach {
-            pointer: String::new(),
-            problem,
-            remedy: "report this as a bug of blindgate".to_owned(),
-        };
-        let schema = self.value().map_err(|error| broken(error.to_string()))?;
-        let validator = jsonschema::validator_for(&schema).map_err(|e| broken(e.to_string()))?;
-        // A misspelt key also makes a required one go missing; the misspelling is the cause.
-        let is_typo = |kind: &_| matches!(kind, ValidationErrorKind::AdditionalProperties { .. });
-        match validator.iter_errors(value).min_by_key(|error| !is_typo(error.kind())) {
-            Some(error) => Err(Breach::of(&error, &schema)),
-            None => Ok(()),
-        }
+    pub fn is_null(&self) -> bool {
+        matches!(&self.value, Value::Scalar { text, plain: true } if spells_null(text))
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{pointer}: {problem}")]
-pub struct Breach {
-    pointer: String,
-    problem: String,
-    remedy: String,
-}
-
-impl Breach {
-    fn of(error: &jsonschema::ValidationError<'_>, schema: &Value) -> Self {
-        let mut pointer = error.instance_path().to_string();
-        let mut problem = clip(&error.to_string(), 200);
-        let path = error.schema_path().to_string();
-        let rule = path.rsplit_once('/').and_then(|(parent, _)| schema.pointer(parent));
-        let rule = rule.unwrap_or(&Value::Null);
-        let remedy = match error.kind() {
-            ValidationErrorKind::AdditionalProperties { unexpected } if !unexpected.is_empty() => {
-                pointer = format!("{pointer}/{}", unexpected[0]);
-                problem = format!("unknown key `{}`", clip(&unexpected[0], 60));
-                let known = rule["properties"].as_object().into_iter().flat_map(|all| all.keys());
-                suggest(&unexpected[0], known)
-            }
-            ValidationErrorKind::Enum { options } => {
-                let known = options.as_array().into_iter().flatten().filter_map(Value::as_str);
-                suggest(error.instance().as_str().unwrap_or_default(), known)
-            }
-            ValidationErrorKind::Required { property } => format!("add the key {property}"),
-            _ if pointer == "/format" => {
-                "write `format: 1`, without quotes; a later format needs a later release".to_owned()
-            }
-            _ => rule["description"].as_str().unwrap_or("see docs/verifier.md").to_owned(),
-        };
-        Self { pointer, problem, remedy }
-    }
+pub(super) fn spells_null(text: &str) -> bool {
+    matches!(text, "" | "~" | "null" | "Null" | "NULL")
 }
 
 impl Source {
-    /// The file as JSON, with merge keys applied and every key as text.
-    pub fn yaml(&self) -> Result<Value, BadInput> {
-        // Not all JSON is YAML, and its own parser is much the quicker.
-        let json = serde_json::from_str::<serde::de::IgnoredAny>(&self.text);
-        let is_named_json = self.path.extension().is_some_and(|it| it == "json");
-        let read = match json {
-            Ok(_) => tree::read(&mut serde_json::Deserializer::from_str(&self.text))
-                .map_err(|error| (error.line(), error.to_string())),
-            Err(error) if is_named_json => {
-                return Err(self.error(error.line(), error, "write plain JSON, without comments"));
-            }
-            Err(_) => match self.line_too_deep() {
-                Some(line) => Err((line, tree::TOO_DEEP.to_owned())),
-                None => tree::read(serde_yaml::Deserializer::from_str(&self.text))
-                    .map_err(|it| (it.location().map_or(1, |at| at.line()), it.to_string())),
-            },
+    /// Reads every document of the file.
+    pub fn documents(&self, dialect: &Dialect) -> Result<Vec<Node>, BadInput> {
+        let options = granit_parser::options! {
+            // Compose and most OpenAPI tools descend from libyaml, which reads a last line this way.
+            block_scalar_eof_without_line_feed: true,
+            // YAML limits a key to 1,024 characters, and JSON does not.
+            simple_key_max_lookahead: 1 << 16,
         };
-        read.map_err(|(line, problem)| self.unreadable(line, &problem))
-    }
-
-    fn unreadable(&self, line: usize, problem: &str) -> BadInput {
-        let limit = [tree::TOO_DEEP, tree::TOO_HEAVY].into_iter().find(|it| problem.contains(it));
-        if let Some(limit) = limit {
-            return self.error(line, limit, "make the file simpler");
-        }
-        match problem.contains(tree::REPEATED).then(|| self.repeated_key()).flatten() {
-            Some((key, line)) => {
-                let problem = format!("the key `{}` comes twice", clip(&key, 100));
-                self.error(line, problem, "keep one of the two")
-            }
-            None => {
-                let remedy = "write one YAML document, indented with spaces, and put quotes \
-                              around text that holds `: ` or `#`";
-                self.error(line, clip(problem, 300), remedy)
+        let mut reader = Reader {
+            source: self,
+            dialect,
+            parser: Parser::new_from_str_with_options(&self.text, options),
+            recording: Vec::new(),
+            position: 0,
+            anchors: HashMap::new(),
+            weight: 0,
+        };
+        let mut documents = Vec::new();
+        while let Some((event, _)) = reader.next()? {
+            if matches!(event, Event::DocumentStart { .. }) {
+                documents.extend(reader.node(0)?);
             }
         }
-    }
-
-    /// The YAML parser's time grows with the square of the depth of brackets, and this one's does not.
-    fn line_too_deep(&self) -> Option<usize> {
-        let step = |byte| match byte {
-            b'[' | b'{' => 1,
-            b']' | b'}' => -1,
-            _ => 0,
-        };
-        let mut depth = 0_usize;
-        let mut is_too_deep = |step| {
-            depth = depth.saturating_add_signed(step);
-            depth > tree::MAX_DEPTH
-        };
-        // Brackets in text count here too, so this only saves a look where there are few.
-        self.text.bytes().map(step).any(&mut is_too_deep).then_some(())?;
-        let mut depth = 0_usize;
-        for event in Parser::new_from_str(&self.text) {
-            match event {
-                Ok((Event::MappingStart(..) | Event::SequenceStart(..), span)) => {
-                    depth += 1;
-                    if depth > tree::MAX_DEPTH {
-                        return Some(span.start.line());
-                    }
-                }
-                Ok((Event::MappingEnd | Event::SequenceEnd, _)) => depth = depth.saturating_sub(1),
-                Ok(_) => {}
-                Err(error) => {
-                    return error.info().contains("recursion").then(|| error.marker().line());
-                }
-            }
-        }
-        None
-    }
-
-    /// The file as a `T`, once it has been checked against `schema`.
-    pub fn load<T: DeserializeOwned>(&self, schema: Schema) -> Result<T, BadInput> {
-        let value = self.yaml()?;
-        schema.check(&value).map_err(|b| self.error_at(&b.pointer, b.problem, b.remedy))?;
-        serde_json::from_value(value).map_err(|e| self.error(1, e, "see docs/verifier.md"))
-    }
-
-    /// An error on the line of the value at the JSON `pointer`, or of its nearest parent.
-    pub fn error_at(&self, pointer: &str, problem: impl Display, remedy: impl Display) -> BadInput {
-        let leads_there = |path: &str| {
-            pointer.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let places = self.places().into_iter().filter(|(path, _)| leads_there(path));
-        let line = places.max_by_key(|(path, _)| path.len()).map_or(1, |(_, line)| line);
-        self.error(line, problem, remedy)
-    }
-
-    fn repeated_key(&self) -> Option<(String, usize)> {
-        let mut seen = std::collections::HashSet::new();
-        let (path, line) =
-            self.places().into_iter().find(|(path, _)| !seen.insert(path.clone()))?;
-        Some((path.rsplit('/').next()?.replace("~1", "/"), line))
-    }
-
-    /// The pointer and the line of every key and every item, in the order of the file.
-    fn places(&self) -> Vec<(String, usize)> {
-        enum Open {
-            Mapping { key: Option<String> },
-            Sequence { next: usize },
-        }
-        let mut open: Vec<(String, Open)> = Vec::new();
-        let mut places = Vec::new();
-        for (event, span) in Parser::new_from_str(&self.text).map_while(Result::ok) {
-            let (text, opens) = match event {
-                Event::Scalar(text, ..) => (text.replace('~', "~0").replace('/', "~1"), None),
-                Event::Alias(_) => (String::new(), None),
-                Event::MappingStart(..) => (String::new(), Some(Open::Mapping { key: None })),
-                Event::SequenceStart(..) => (String::new(), Some(Open::Sequence { next: 0 })),
-                Event::MappingEnd | Event::SequenceEnd => {
-                    open.pop();
-                    continue;
-                }
-                _ => continue,
-            };
-            let mut place = |path: String| {
-                places.push((path.clone(), span.start.line()));
-                path
-            };
-            let path = match open.last_mut() {
-                None => String::new(),
-                Some((parent, Open::Sequence { next })) => {
-                    *next += 1;
-                    place(format!("{parent}/{}", *next - 1))
-                }
-                Some((parent, Open::Mapping { key })) => match key.take() {
-                    Some(path) => path,
-                    None => key.insert(place(format!("{parent}/{text}"))).clone(),
-                },
-            };
-            open.extend(opens.map(|kind| (path, kind)));
-        }
-        places
+        Ok(documents)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+/// Builds nodes from the parser's events. It expands an alias by reading the events of the anchored
+/// node again, so the limits count each copy as if it had been written out.
+struct Reader<'a> {
+    source: &'a Source,
+    dialect: &'a Dialect,
+    parser: Parser<'a, StrInput<'a>>,
+    /// Every event since the first anchor, with its line.
+    recording: Vec<(Event<'a>, usize)>,
+    /// The index of the next event in `recording`. At the end of it, the parser gives the next.
+    position: usize,
+    /// Where each anchored node starts in `recording`, once all of it has been read.
+    anchors: HashMap<usize, usize>,
+    weight: usize,
+}
 
-    use super::*;
-
-    #[test]
-    fn merges_apply_and_numeric_keys_become_text() {
-        let source = Source::new("a", "a: &a {200: ok}\nb: {<<: *a, x: 1.5}");
-        assert_eq!(source.yaml().unwrap()["b"], json!({"200": "ok", "x": 1.5}));
-    }
-
-    #[test]
-    fn json_that_is_no_yaml_is_read_and_big_numbers_stay_exact() {
-        let json = Source::new("a", "{\n\t\"a\": \"\\ud83d\\ude00\", \"b\": 1.50}").yaml().unwrap();
-        assert_eq!(json.to_string(), r#"{"a":"😀","b":1.50}"#);
-        let yaml = Source::new("a", "a: 18446744073709552000").yaml().unwrap();
-        assert_eq!(yaml["a"].to_string(), "18446744073709552000");
-        let twice = Source::new("a.json", "{\"a\": 1,\n\"a\": 2}").yaml().unwrap_err();
-        assert_eq!(twice.to_string(), "a.json:2: the key `a` comes twice");
-    }
-
-    #[test]
-    fn what_is_too_deep_or_grows_too_much_is_refused() {
-        let problem = |text: &str| Source::new("a", text).yaml().unwrap_err().problem;
-        let (open, close) = ("[".repeat(200_000), "]".repeat(200_000));
-        for text in [format!("{open}{close}"), format!("a: {open}"), "- ".repeat(200)] {
-            assert_eq!(problem(&text), tree::TOO_DEEP);
+impl<'a> Reader<'a> {
+    /// The next event and its line, or `None` at the end of the file.
+    fn next(&mut self) -> Result<Option<(Event<'a>, usize)>, BadInput> {
+        if self.position == self.recording.len() {
+            let (event, line) = match self.parser.next() {
+                None => return Ok(None),
+                Some(Ok((event, span))) => (event, span.start.line()),
+                Some(Err(error)) if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) => {
+                    return Err(self.too_deep(error.marker().line()));
+                }
+                Some(Err(error)) => {
+                    let (line, problem) = (error.marker().line(), clip(&error.info(), 300));
+                    let remedy =
+                        "indent with spaces, and put quotes around text that holds `: ` or `#`";
+                    return Err(self.source.error(line, problem, remedy));
+                }
+            };
+            if self.recording.is_empty() && event.anchor_id().is_none() {
+                return Ok(Some((event, line)));
+            }
+            self.recording.push((event, line));
         }
-        let bomb = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(300));
-        assert_eq!(problem(&bomb), tree::TOO_HEAVY);
-        assert!(Source::new("a", &format!("a: '{open}'")).yaml().is_ok());
+        self.position += 1;
+        Ok(Some(self.recording[self.position - 1].clone()))
     }
+
+    /// The next node inside `depth` lists and mappings, or `None` at the end of the innermost.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, BadInput> {
+        let start = self.position;
+        let Some((event, line)) = self.next()? else { return Ok(None) };
+        if depth > self.dialect.max_depth {
+            return Err(self.too_deep(line));
+        }
+        let anchor = event.anchor_id();
+        let (value, tag) = match event {
+            Event::Alias { anchor_id, .. } => return self.expand(anchor_id, depth, line),
+            Event::Scalar { value, style, tag, .. } => {
+                // The parser spells an omitted value as `~`.
+                let is_omitted = matches!(style, ScalarStyle::Plain { implicit: true, .. });
+                let text = if is_omitted { String::new() } else { value.into_owned() };
+                let is_str = tag.as_deref().is_some_and(|tag| tag_name(tag) == "!!str");
+                let plain = matches!(style, ScalarStyle::Plain { .. }) && !is_str;
+                self.weight += text.len();
+                (Value::Scalar { text, plain }, tag.filter(|_| !is_str))
+            }
+            Event::SequenceStart { tag, .. } => {
+                let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
+                (Value::List(items.collect::<Result<_, _>>()?), tag)
+            }
+            Event::MappingStart { tag, .. } => (Value::Map(self.entries(depth + 1)?), tag),
+            _ => return Ok(None),
+        };
+        self.weight += self.dialect.node_weight;
+        if self.weight > self.dialect.max_weight {
+            let problem = "with its aliases spelt out, the file has too many values";
+            return Err(self.source.error(line, problem, "make the file simpler"));
+        }
+        let tag = tag.as_deref().map(tag_name);
+        if let Some(name) = tag.as_deref().filter(|name| !(self.dialect.allows_tag)(name)) {
+            let problem = format!("the tag {} is refused", clip(name, 100));
+            return Err(self.source.error(line, problem, "write the value plainly"));
+        }
+        self.anchors.extend(anchor.map(|anchor| (anchor, start)));
+        Ok(Some(Node { line, tag: tag.map(Box::from), value }))
+    }
+
+    /// A copy of the node with `anchor`, for an alias on `line`.
+    fn expand(
+        &mut self,
+        anchor: usize,
+        depth: usize,
+        line: usize,
+    ) -> Result<Option<Node>, BadInput> {
+        let Some(&start) = self.anchors.get(&anchor) else {
+            return Err(self.source.error(
+                line,
+                "this alias is inside its own anchor",
+                "remove it",
+            ));
+        };
+        let after_alias = std::mem::replace(&mut self.position, start);
+        let node = self.node(depth);
+        self.position = after_alias;
+        node
+    }
+
+    /// The entries of the mapping that has just begun. Its own keys win over merged ones, and an
+    /// earlier merge wins over a later one.
+    fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>, BadInput> {
+        let (mut entries, mut merged, mut names) = (Vec::new(), Vec::new(), HashSet::new());
+        while let Some(key) = self.node(depth)? {
+            let line = key.line;
+            let (Some(name), Some(node)) = ((self.dialect.key_name)(key), self.node(depth)?) else {
+                return Err(self.source.error(line, "this key is not a plain name", "make it one"));
+            };
+            if name == "<<" {
+                match node.value {
+                    Value::List(parts) => merged.extend(parts),
+                    _ => merged.push(node),
+                }
+            } else if names.insert(name.clone()) {
+                entries.push((name, Node { line, ..node }));
+            } else {
+                let problem = format!("the key `{}` comes twice", clip(&name, 100));
+                return Err(self.source.error(line, problem, "keep one of the two"));
+            }
+        }
+        for part in merged {
+            let Value::Map(more) = part.value else {
+                let remedy = "give it a mapping, or a list of them";
+                return Err(self.source.error(part.line, "`<<` can merge only mappings", remedy));
+            };
+            entries.extend(more.into_iter().filter(|(name, _)| names.insert(name.clone())));
+        }
+        Ok(entries)
+    }
+
+    fn too_deep(&self, line: usize) -> BadInput {
+        let problem = format!("this is nested more than {} levels deep", self.dialect.max_depth);
+        self.source.error(line, problem, "make the file simpler")
+    }
+}
+
+/// A tag in its short form, such as `!!int` for `tag:yaml.org,2002:int`.
+fn tag_name(tag: &Tag) -> String {
+    let name = tag.to_string();
+    name.strip_prefix("tag:yaml.org,2002:").map(|core| format!("!!{core}")).unwrap_or(name)
 }

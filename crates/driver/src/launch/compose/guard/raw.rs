@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::yaml::{self, Node, Value};
+use blindgate_base::source::yaml::{Node, Value};
+
+use super::yaml;
 use crate::launch::LaunchError;
 use crate::launch::compose::files::{escape_path, inside};
 
@@ -110,14 +112,14 @@ impl Checker<'_> {
         self.seen.insert(key, copy.clone());
         self.checked.copies.push((copy.clone(), name.clone()));
 
-        let documents = yaml::parse(&self.read(path)?)
-            .map_err(|(line, why)| LaunchError::app(format!("{name}:{line}: {why}")))?;
+        let documents = yaml::parse(&name, &self.read(path)?)
+            .map_err(|error| LaunchError::app(format!("{error}; {}", error.remedy)))?;
         let mut text = String::new();
         for mut document in documents.into_iter().filter(|document| !document.is_null()) {
             self.document(&mut document, &name, base)?;
             self.note_lines(&mut document, &name, "", 4);
             text.push_str("--- ");
-            document.write(&mut text);
+            yaml::write(&document, &mut text);
             text.push('\n');
         }
         // Only a new file will do: the app could have put a link in its place.

@@ -154,7 +154,7 @@ async fn errors_name_the_apps_own_file() {
     let bench = Bench::new().await;
     for (compose, expected) in [
         ("services:\n  app:\n    image: a\n    pid: host", "compose.yaml:4: services.app.pid: "),
-        ("services:\n  app: [", "compose.yaml:3: "),
+        ("services:\n  app: [", "compose.yaml:2: "),
         ("services:\n  app: {image: a, imagee: b}", "validating compose.yaml"),
         ("services:\n  web: {image: a}", "no service `app`"),
         ("services:\n  app: {image: a, network_mode: none}", "`app` has no network"),
