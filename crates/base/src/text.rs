@@ -2,16 +2,39 @@
 
 use itertools::Itertools;
 
-/// At most `limit` characters of `text` on one line, with nothing that a terminal would obey.
+/// Whether a character could steer a terminal or hide text from a reader. These are the controls,
+/// the marks of direction, and the characters that have no width and can split a word unseen.
+fn is_hidden(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
+            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
+            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}'
+            | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}'
+        )
+}
+
+/// Writes each hidden character of `text` as an escape, such as `\n` or `\u{202e}`. Tabs stay.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match is_hidden(character) && character != '\t' {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Makes `text` [`visible`] on one line, with tabs escaped too. After `limit` characters it is cut,
+/// never inside an escape, and ends in `…`.
 pub fn clip(text: &str, limit: usize) -> String {
     let mut clipped = String::new();
     let mut length = 0;
     for character in text.chars() {
-        let steers = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
-        let shown = match character.is_control() || steers {
-            true => character.escape_default().to_string(),
-            false => character.to_string(),
-        };
+        let shown = visible(character.encode_utf8(&mut [0; 4])).replace('\t', "\\t");
         length += shown.chars().count();
         if length > limit {
             clipped.push('…');
@@ -23,12 +46,12 @@ pub fn clip(text: &str, limit: usize) -> String {
     clipped.replace("##[", "##\\[")
 }
 
-/// Another program's output, set off so that no line of it can pass for ours or for a command.
+/// Sets off another program's output, so that no line of it can pass for ours or for a command.
 pub fn quoted(output: &str) -> String {
     output.lines().map(|line| format!("  │ {}", clip(line, 240))).join("\n")
 }
 
-/// A remedy for a name that is not among `known`: the nearest one, or else a short list.
+/// Words the remedy for a name that is not among `known`: the nearest one, or else a short list.
 pub fn suggest<T: AsRef<str>>(name: &str, known: impl IntoIterator<Item = T>) -> String {
     let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
@@ -39,7 +62,7 @@ pub fn suggest<T: AsRef<str>>(name: &str, known: impl IntoIterator<Item = T>) ->
     }
 }
 
-/// A count with its noun, as in "1 card" and "2 cards".
+/// Puts a count before its noun, as in "1 card" and "2 cards".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -52,6 +75,7 @@ mod tests {
     fn clipped_text_is_short_and_inert() {
         assert_eq!(clip("a\x1b[2J\n::error::b", 40), "a\\u{1b}[2J\\n::error::b");
         assert_eq!(clip("ééééé", 3), "ééé…");
+        assert_eq!(clip("a\u{200b}\tb", 40), "a\\u{200b}\\tb");
     }
 
     #[test]

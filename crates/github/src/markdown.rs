@@ -1,6 +1,8 @@
 //! Text from an app or a pull request, set in Markdown so that it stays text.
 
-use crate::text::{visible, whole_lines};
+use blindgate_base::text::visible;
+
+use crate::text::whole_lines;
 
 /// GitHub's parser counts a fence only up to 255 backticks, so no fence outgrows every text.
 const LONGEST_RUN: usize = 16;

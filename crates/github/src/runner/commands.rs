@@ -1,6 +1,8 @@
 //! The runner reads every line of the log for commands: here are ours, and a guard against others.
 
-use crate::text::{shorten, visible};
+use blindgate_base::text::visible;
+
+use crate::text::shorten;
 
 /// The runner cuts an annotation here.
 const ANNOTATION_LIMIT: usize = 4096;
