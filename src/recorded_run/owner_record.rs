@@ -17,7 +17,6 @@ pub struct OwnerRecord {
     pub findings: Option<Evidence>,
     pub review_prompt: Option<String>,
     /// What `known.yaml` would need to list its violations.
-    #[serde(default)]
     pub listing: String,
 }
 

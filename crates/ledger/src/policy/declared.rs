@@ -19,7 +19,6 @@ pub struct Declaration {
     pub cost: Option<f64>,
     pub explanation: Option<String>,
     /// Whether the builder says that the work is complete.
-    #[serde(default)]
     pub done: bool,
     pub dispute: Option<String>,
     /// Each file with the digest under which the ledger keeps it, unless the commit lacks it.

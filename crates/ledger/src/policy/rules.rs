@@ -21,7 +21,6 @@ pub struct SeriesLimits {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuthorLimits {
-    #[serde(default)]
     pub exempt: Vec<String>,
     pub days: u32,
     pub rounds: usize,
