@@ -5,14 +5,13 @@ fixed cost.
 """
 
 import json
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from part import Cases, Part, Results, Row
 
-from gate import ROOT, Gate, Result, write_banks
+from gate import Gate, Result, write_banks
 
 APP = Path(__file__).with_name("shelves")
 SMALL = {"seeds": 2, "shelves": 1, "steps": 2}
@@ -80,7 +79,6 @@ def write_verifier(folder: Path, seeds: int, shelves: int, steps: int) -> None:
     write_banks(folder, "scale", seeds)
     (folder / "hidden/model.star").write_text(f'{model}\nscenario("a history", {history})\n')
     (folder / "public").mkdir()
-    shutil.copy(ROOT / "public/failure-card.schema.yaml", folder / "public")
     for name, content in files.items():
         (folder / f"public/{name}.yaml").write_text(json.dumps(content))
 

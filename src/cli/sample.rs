@@ -25,7 +25,6 @@ const FILES: &[(&str, &str)] = files![
     "public/claims.yaml",
     "public/deployment.yaml",
     "public/disagreements.md",
-    "public/failure-card.schema.yaml",
     "public/openapi.yaml",
 ];
 

@@ -62,10 +62,7 @@ impl Sandbox {
     }
 
     fn fixture(name: &str) -> Self {
-        let sandbox = Self::of(&format!("tests/integration/fixtures/{name}"));
-        let schema = "public/failure-card.schema.yaml";
-        fs::copy(repository().join(schema), sandbox.path("verifier").join(schema)).unwrap();
-        sandbox
+        Self::of(&format!("tests/integration/fixtures/{name}"))
     }
 
     /// With all that a release stored in `folder`.

@@ -14,8 +14,6 @@ use std::path::Path;
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
 
-use crate::schemas;
-
 pub use build::{Build, SPEC};
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
 pub use conform::{Body, Response};
@@ -39,11 +37,6 @@ impl Contract {
     /// Reads a verifier's `public/`, or a builder's `public-spec/`.
     pub fn load(folder: &Path) -> Result<Self, BadInput> {
         let read = |name: &str| Source::read(&folder.join(name));
-        let card = read("failure-card.schema.yaml")?;
-        if card.yaml()? != schemas::CARD.value()? {
-            let remedy = "copy public/failure-card.schema.yaml from blindgate, unchanged";
-            return Err(card.error(1, "this is not the schema that cards follow", remedy));
-        }
         let has = |name: &str| folder.join(name).exists();
         let claims = read("claims.yaml")?;
         let contract = match has("suites.yaml") && !has("deployment.yaml") && !has("openapi.yaml") {
