@@ -15,13 +15,12 @@ use super::stub;
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
-const AS_THEY_ARE: [(&str, &str); 6] = [
+const AS_THEY_ARE: [(&str, &str); 5] = [
     ("AUTHORING.md", include_str!("../../templates/verifier/AUTHORING.md")),
     ("docs/apis.md", include_str!("../../docs/apis.md")),
     ("docs/model.md", include_str!("../../docs/model.md")),
     ("docs/verifier.md", include_str!("../../docs/verifier.md")),
     ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
-    ("public/failure-card.schema.yaml", include_str!("../../public/failure-card.schema.yaml")),
 ];
 pub const SCHEMAS: &str = ".schemas";
 
@@ -41,9 +40,9 @@ pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     let source =
         description.map_or_else(|| Ok(Source::new("openapi.yaml", STARTER)), Source::read)?;
     let mut api = Api::parse(&source, Path::new("/"), None)?;
-    if let Some(login) =
-        api.scheme.as_ref().and_then(login).and_then(|it| serde_yaml::from_str(&it).ok())
-    {
+    let parse =
+        |text: String| serde_json::from_value(Source::new("login", &text).yaml().ok()?).ok();
+    if let Some(login) = api.scheme.as_ref().and_then(login).and_then(parse) {
         api.leave_out_token(&login);
     }
     let mut files = match description {

@@ -1,7 +1,9 @@
 //! This module escapes text from an app or a pull request, so that GitHub's Markdown shows it as
 //! plain text.
 
-use crate::text::{visible, whole_lines};
+use blindgate_base::text::visible;
+
+use crate::text::whole_lines;
 
 /// Longer runs of backticks are broken up. GitHub's parser counts a fence only up to 255 backticks,
 /// so a longer fence cannot always be used.

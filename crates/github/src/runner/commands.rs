@@ -1,7 +1,9 @@
 //! This module writes workflow commands, and escapes other text so that it holds none. The runner
 //! reads every line of the log for commands.
 
-use crate::text::{shorten, visible};
+use blindgate_base::text::visible;
+
+use crate::text::shorten;
 
 /// The length at which the runner cuts an annotation.
 const ANNOTATION_LIMIT: usize = 4096;

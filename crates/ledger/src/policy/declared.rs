@@ -21,7 +21,6 @@ pub struct Declaration {
     pub cost: Option<f64>,
     pub explanation: Option<String>,
     /// Whether the builder says that the work is complete.
-    #[serde(default)]
     pub done: bool,
     pub dispute: Option<String>,
     /// The agent's instruction files, by path. Each has the digest under which the ledger keeps its

@@ -27,7 +27,6 @@ pub struct SeriesLimits {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AuthorLimits {
     /// The authors to whom these limits do not apply, such as bots.
-    #[serde(default)]
     pub exempt: Vec<String>,
     pub days: u32,
     pub rounds: usize,
