@@ -37,7 +37,7 @@ fn cell(row: &Row, claim: &ClaimId) -> String {
 fn matrix(record: &Qualification) -> Vec<String> {
     let claims = &record.shown.claims;
     let width = record.defects.iter().map(|row| row.id.len()).max().unwrap_or(0);
-    let heading = |(index, shown): (usize, &blindgate_contract::evidence::Shown)| {
+    let heading = |(index, shown): (usize, &blindgate_contract::evidence::ClaimQualification)| {
         format!("  {:width$}  {}{}", "", "│ ".repeat(index), shown.claim)
     };
     let row = |row: &Row| {

@@ -7,7 +7,7 @@ use blindgate_base::files;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host;
-use blindgate_driver::launch::{self, Cache};
+use blindgate_driver::launch::Cache;
 use blindgate_engine::{Candidate, Options, candidate};
 use blindgate_feedback::comment::Standing;
 use blindgate_feedback::out_folder;

@@ -1,7 +1,6 @@
 //! Judges a pull request, and tells GitHub what the ledger then says.
 
 use blindgate_base::failure::Failure;
-use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
 use blindgate_feedback::comment::{self, Hold, Standing};
 use blindgate_feedback::output::say;
@@ -45,10 +44,10 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
         return Err(Failure::Refused("the pull request is closed, or has a newer head".to_owned()));
     }
     set_check(State::Pending, "The gate is running", "", String::new()).await?;
-    let comment = async |page: &str, if_absent: bool| {
+    let comment = async |page: &str, create_if_absent: bool| {
         let commented = async {
             if github.pull(number).await?.head_sha == *head {
-                github.keep_comment(number, page, if_absent).await?;
+                github.keep_comment(number, page, create_if_absent).await?;
             }
             runner.summary(page)
         };

@@ -14,7 +14,7 @@ use blindgate_feedback::progress::Reporter;
 use blindgate_github::markdown;
 use blindgate_github::runner::inert;
 use blindgate_ledger::manifest::Frozen;
-use blindgate_ledger::policy::{Event, Pair};
+use blindgate_ledger::policy::{Event, QualifiedVerifier};
 use blindgate_oracle::verifier::Verifier;
 
 use super::Job;
@@ -79,7 +79,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     let json = files::json(&record).map_err(Failure::Broke)?;
     files::save(&out.join("qualification.json"), &json).map_err(Failure::Broke)?;
     if record.qualified {
-        let pair = Pair {
+        let pair = QualifiedVerifier {
             commit: runner.sha.clone(),
             engine: ENGINE.to_owned(),
             image: runner.input("image"),

@@ -8,17 +8,17 @@ use blindgate_driver::host;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::git::Change;
 use blindgate_ledger::manifest::Frozen;
-use blindgate_ledger::policy::{Adopted, Event, History, Pair};
+use blindgate_ledger::policy::{Adopted, Event, History, QualifiedVerifier};
 use blindgate_ledger::store::Ledger;
 
 use super::Job;
 use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
-use crate::recorded_run::{Judged, RecordedRun, Revealed};
+use crate::recorded_run::{Judged, RecordedRun, WholeVerifier};
 
 pub struct VerifierInForce<'a> {
     job: &'a Job<'a>,
     repository: &'a VerifierRepository<'a>,
-    pair: Pair,
+    pair: QualifiedVerifier,
     pub frozen: Frozen,
     contract: Contract,
 }
@@ -28,7 +28,7 @@ pub async fn pair_for(
     history: &History,
     launcher: &str,
     change: &Change,
-) -> Result<Option<Pair>, Failure> {
+) -> Result<Option<QualifiedVerifier>, Failure> {
     let mut pending = None;
     if history.has_pending(launcher) {
         pending = history.pending(ENGINE, launcher, &change.spec_at(&change.commit).await?);
@@ -42,8 +42,9 @@ async fn adopt(ledger: &mut Ledger, launcher: &str, change: &Change) -> Result<(
         return Ok(());
     };
     let spec = change.spec_at(base).await?;
-    let adopted =
-        |it: &Pair| Event::Adopted(Adopted { manifest: it.manifest.clone(), commit: base.clone() });
+    let adopted = |it: &QualifiedVerifier| {
+        Event::Adopted(Adopted { manifest: it.manifest.clone(), commit: base.clone() })
+    };
     ledger
         .append(&[], |history, _| Ok((history.pending(ENGINE, launcher, &spec).map(adopted), ())))
         .await
@@ -116,7 +117,11 @@ impl<'a> VerifierInForce<'a> {
                 repository.fetch(&pair.commit, WHOLE),
                 ledger.object(&pair.qualification)
             )?;
-            Ok(Revealed { root: whole.path().to_owned(), qualification, _scratch: Some(whole) })
+            Ok(WholeVerifier {
+                root: whole.path().to_owned(),
+                qualification,
+                _scratch: Some(whole),
+            })
         };
         recorded_run.judge(ledger, change, stage, reveal).await
     }

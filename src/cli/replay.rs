@@ -10,7 +10,7 @@ use blindgate_contract::evidence::{Evidence, FORMAT};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::transcript::{Ending, Transcript};
 use blindgate_driver::host;
-use blindgate_engine::{candidate, replay};
+use blindgate_engine::replay;
 use blindgate_feedback::progress::Reporter;
 use blindgate_feedback::{output, terminal};
 

@@ -28,7 +28,7 @@ use jiff::Timestamp;
 
 use super::{Exit, Failure, app, place};
 use crate::attest;
-use crate::recorded_run::{self, RecordedRun, Revealed};
+use crate::recorded_run::{self, RecordedRun, WholeVerifier};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -170,7 +170,7 @@ async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };
-    let revealed = Revealed { root: root.clone(), qualification, _scratch: None };
+    let revealed = WholeVerifier { root: root.clone(), qualification, _scratch: None };
     let judged = recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await;
     drop(reporter);
     let standing = async {

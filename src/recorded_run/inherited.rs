@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{Gate, Status, Verdict};
 use blindgate_contract::step::Stage;
-use blindgate_contract::{ClaimId, Variables};
 use blindgate_engine::{Options, Outcome, Private, Selection, Stop};
 use blindgate_ledger::git::Change;
 use blindgate_ledger::policy::History;
@@ -20,7 +20,7 @@ const MAX_SYMPTOMS: usize = 50;
 impl RecordedRun<'_> {
     /// If the base had passed all that has failed, and now fails the same steps in the same way,
     /// takes the verdict back. Whatever goes wrong here leaves the failure standing.
-    pub(super) async fn lay_to_the_base(
+    pub(super) async fn blame_the_base(
         &self,
         history: &History,
         change: &Change,
@@ -32,7 +32,7 @@ impl RecordedRun<'_> {
         let failed = private.caught_by.keys().filter(|claim| blocks(claim)).collect_vec();
         let is_due =
             evidence.gate.verdict == Verdict::Fail && private.witnesses.len() <= MAX_SYMPTOMS;
-        let base = change.left_base().await.filter(|_| is_due)?;
+        let base = change.merge_base().await.filter(|_| is_due)?;
         let tree = change.tree_of(Some(&base)).await.ok()?;
         let contract = &self.frozen.manifest.digests.contract;
         failed.iter().all(|claim| history.had_passed(&tree, contract, claim)).then_some(())?;

@@ -18,9 +18,9 @@ use blindgate_contract::progress::Progress;
 use blindgate_contract::step::Stage;
 use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host::Host;
-use blindgate_driver::launch::{self, Cache, LaunchError, Launcher};
+use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_engine::qualify::Qualification;
-use blindgate_engine::{Candidate, Counterexample, Jobs, Options, Outcome, Sabotage, candidate};
+use blindgate_engine::{Candidate, Counterexample, Jobs, Options, Outcome, candidate};
 use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
 use blindgate_ledger::git::{Change, Checkout};
@@ -34,7 +34,7 @@ use blindgate_oracle::verifier::Verifier;
 use jiff::Timestamp;
 use tempfile::TempDir;
 
-use review::Due;
+use review::DueReview;
 
 pub use owner_record::OwnerRecord;
 
@@ -56,7 +56,7 @@ pub struct RecordedRun<'a> {
 }
 
 /// The whole verifier, which need not be at hand until the app has been built.
-pub struct Revealed {
+pub struct WholeVerifier {
     pub root: PathBuf,
     pub qualification: Vec<u8>,
     /// Removed when the execution is over.
@@ -81,7 +81,7 @@ impl RecordedRun<'_> {
         ledger: &mut Ledger,
         change: &Change,
         stage: Stage,
-        reveal: impl AsyncFnOnce(&Ledger) -> Result<Revealed, Failure>,
+        reveal: impl AsyncFnOnce(&Ledger) -> Result<WholeVerifier, Failure>,
     ) -> Result<Judged, Failure> {
         let checkout = change.checkout().await?;
         let mut objects = Vec::new();
@@ -89,7 +89,7 @@ impl RecordedRun<'_> {
         let previous = previous.filter(|it| !ledger.history.is_merged(&it.start.series));
         let previous = previous.map(|it| it.start.observed.commit_out.as_str());
         let (observed, declared) = change.since(previous, &mut objects).await?;
-        let wish = Start {
+        let proposed = Start {
             execution: 0,
             series: ledger.history.open_series(&change.series),
             author: change.author.clone(),
@@ -99,16 +99,16 @@ impl RecordedRun<'_> {
             declared,
         };
         // First, since a builder who has been refused has all the more cause.
-        for declared in wish.declared.iter().filter(|it| it.dispute.is_some()) {
+        for declared in proposed.declared.iter().filter(|it| it.dispute.is_some()) {
             ledger
                 .append(&[], |history, _| {
-                    Ok((history.dispute(&wish, declared).map(Event::Dispute), ()))
+                    Ok((history.dispute(&proposed, declared).map(Event::Dispute), ()))
                 })
                 .await?;
         }
         self.frozen.check_spec(&checkout.app)?;
         let admit = |history: &History, now| {
-            let start = history.place(wish.clone());
+            let start = history.place(proposed.clone());
             let admission = history.admit(&start, &self.frozen.manifest.stopping_rules, now);
             Ok::<_, Failure>((admission.map_err(Failure::Stopped)?, start))
         };
@@ -135,8 +135,8 @@ impl RecordedRun<'_> {
         let revealed = reveal(ledger).await?;
         let (verifier, plan, qualified) = self.prepare(&revealed, stage)?;
         objects.push(revealed.qualification.clone());
-        let earlier = earlier(ledger, &wish).await?;
-        let review = Due::of(&verifier, &ledger.history, change, &wish).await?;
+        let earlier = earlier(ledger, &proposed).await?;
+        let review = DueReview::of(&verifier, &ledger.history, change, &proposed).await?;
         let decide = |history: &History, now| {
             let (admission, start) = admit(history, now)?;
             let event = (admission == Admission::Play).then(|| Event::Start(start.clone().into()));
@@ -165,7 +165,7 @@ impl RecordedRun<'_> {
         let mut outcome = blindgate_engine::run(&verifier, &plan, &candidate, options).await;
         if outcome.evidence.gate.verdict == Verdict::Fail {
             clock.begin("base");
-            self.lay_to_the_base(&ledger.history, change, (&verifier, &plan), &mut outcome).await;
+            self.blame_the_base(&ledger.history, change, (&verifier, &plan), &mut outcome).await;
         }
         if let Some(review) = review {
             clock.begin("review");
@@ -199,7 +199,7 @@ impl RecordedRun<'_> {
 
     fn prepare(
         &self,
-        revealed: &Revealed,
+        revealed: &WholeVerifier,
         stage: Stage,
     ) -> Result<(Arc<Verifier>, Arc<Plan>, Qualified), Failure> {
         let root = &revealed.root;

@@ -13,28 +13,28 @@ use itertools::Itertools;
 use crate::review;
 
 /// The review that a round will need if its tests pass.
-pub struct Due {
+pub struct DueReview {
     from: Option<String>,
     diff: Vec<u8>,
     is_overruled: bool,
     knows_builder: bool,
 }
 
-impl Due {
+impl DueReview {
     /// Asked before the start is recorded, so that a refusal spends nothing.
     pub async fn of(
         verifier: &Verifier,
         history: &History,
         change: &Change,
-        wish: &Start,
+        proposed: &Start,
     ) -> Result<Option<Self>, Failure> {
-        let Some(reviewer) = verifier.reviewer.as_ref().filter(|_| wish.stage == Stage::System)
+        let Some(reviewer) = verifier.reviewer.as_ref().filter(|_| proposed.stage == Stage::System)
         else {
             return Ok(None);
         };
         let earlier =
             history.in_series(&change.series).filter(|it| !history.is_merged(&it.start.series));
-        let declared = earlier.flat_map(|it| &it.start.declared).chain(&wish.declared);
+        let declared = earlier.flat_map(|it| &it.start.declared).chain(&proposed.declared);
         let models =
             declared.flat_map(|it| &it.model).flat_map(|all| all.split([';', ','])).collect_vec();
         if let Some(model) = models.iter().find(|it| review::is_same_model(it, &reviewer.model)) {

@@ -155,3 +155,10 @@ fn without_a_reset_no_sampled_write_misleads_the_model() {
             && gaps.contains("that read needs its token")
     );
 }
+
+#[test]
+fn check_names_the_line_of_a_branch_that_no_plan_reaches() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(MODEL, "s.total + amount > 5", "amount > 3");
+    sandbox.blindgate("check --verifier verifier").exits(2).says("model.star:11");
+}

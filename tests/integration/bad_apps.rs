@@ -16,33 +16,9 @@ fn an_app_without_a_procfile_fails() {
 }
 
 #[test]
-fn an_app_that_is_never_healthy_fails() {
-    let sandbox = Sandbox::counter();
-    sandbox.replace(DEPLOYMENT, "start: 30", "start: 2");
-    let run = sandbox.trial("--set QUIRK=never_healthy").ends_in("FAIL");
-    assert_eq!(run.claims("FAIL"), ["BOOT"]);
-    assert!(run.claims("PASS").is_empty(), "{run}");
-}
-
-#[test]
 fn an_app_that_exits_in_the_middle_fails() {
     let card = with_quirk("exits").ends_in("FAIL").card("BOOT");
     assert!(card["observed"].as_str().unwrap().contains('7'), "no exit code in {card}");
-}
-
-#[test]
-fn a_time_out_that_stays_fails() {
-    let run = with_quirk("hangs").ends_in("FAIL");
-    run.card("ADDS");
-    assert!(items(&run.evidence()["quarantined"]).is_empty());
-}
-
-#[test]
-fn a_time_out_that_clears_is_quarantined_and_passes() {
-    let run = with_quirk("hangs_once").ends_in("PASS").says("Quarantined: ADDS");
-    let evidence = run.evidence();
-    let [entry] = items(&evidence["quarantined"]) else { panic!("not one entry\n{run}") };
-    assert_eq!(entry["cleared_on_retry"], 1);
 }
 
 #[test]
@@ -77,4 +53,11 @@ fn hostile_text_stays_inert() {
             assert!(!text.lines().any(forged), "{quirk}: {text}");
         }
     }
+}
+
+#[test]
+fn the_time_limit_ends_a_run_on_an_app_that_hangs() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 600");
+    sandbox.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
 }

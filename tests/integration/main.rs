@@ -20,7 +20,6 @@ mod hook;
 mod jobs;
 mod known;
 mod manual;
-mod models;
 mod preregistration;
 mod qualify;
 mod real_apis;

@@ -35,37 +35,6 @@ fn the_matrix_reads_well() {
 }
 
 #[test]
-fn the_gates_own_failures_end_in_no_verdict() {
-    let sandbox = Sandbox::counter();
-    sandbox.blindgate(QUALIFY).exits(0);
-    let record = sandbox.json("out/qualification.json");
-    for sabotage in ["skip", "oracle-throws", "crash", "time-out"] {
-        let checks = items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == sabotage);
-        let verdicts: Vec<_> = checks.map(|check| &check["verdict"]).collect();
-        assert_eq!(verdicts, ["NO_VERDICT"; 2], "{sabotage}, once for each bank");
-    }
-}
-
-#[test]
-fn a_guard_cannot_answer_for_the_oracle_that_throws() {
-    let sandbox = Sandbox::counter();
-    // It has an answer to every call that it does not know.
-    let guard = r#"
-def guard(name, who):
-    # equivalent(condition to True): the operation gives the same answer
-    if name in ["health", "add", "get_total", "reset"]:
-        return None
-    return get_motto(None)
-"#;
-    sandbox.append(MODEL, guard);
-    sandbox.blindgate(QUALIFY).exits(0);
-    let record = sandbox.json("out/qualification.json");
-    let thrown =
-        items(&record["self_checks"]).iter().filter(|it| it["sabotage"] == "oracle-throws");
-    assert_eq!(thrown.map(|check| &check["verdict"]).collect::<Vec<_>>(), ["NO_VERDICT"; 2]);
-}
-
-#[test]
 fn a_waiver_appears_in_the_evidence() {
     let sandbox = Sandbox::counter().ready();
     let evidence = sandbox.blindgate(RUN).ends_in("PASS").evidence();

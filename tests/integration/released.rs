@@ -1,5 +1,7 @@
 //! What a release stored still opens, and the commands that it documented still work on it.
 
+use blindgate_contract::evidence::Evidence;
+
 use crate::common::*;
 
 /// Runs `check` on a copy of each release's folder in `tests/released/`.
@@ -71,5 +73,20 @@ fn the_manifest_and_the_ledger_go_on_once_the_qualification_is_renewed() {
         let evidence = sandbox.blindgate(RUN).ends_in("FAIL").evidence();
         assert_eq!(evidence["execution"]["number"], 4);
         sandbox.blindgate(&format!("{LOG} --check")).exits(0);
+    });
+}
+
+#[test]
+fn no_field_of_the_evidence_is_lost_or_renamed() {
+    for_each_release(|sandbox| {
+        let trials = sandbox.list("trials").into_iter().map(|name| format!("trials/{name}"));
+        for file in trials.chain(["failed", "final"].map(|it| format!("{it}/evidence.json"))) {
+            let evidence: Evidence = serde_json::from_str(&sandbox.read(&file)).unwrap();
+            assert_eq!(
+                blindgate_base::files::json(&evidence).unwrap(),
+                sandbox.read(&file),
+                "{file}"
+            );
+        }
     });
 }

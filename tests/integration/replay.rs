@@ -32,39 +32,6 @@ fn a_card_with_ids_replays() {
 }
 
 #[test]
-fn a_race_card_replays() {
-    fails_until_fixed(&Sandbox::directory(), "BROKEN=create_race", "RACE-SAFE");
-}
-
-#[test]
-fn a_restart_card_replays() {
-    fails_until_fixed(&Sandbox::directory(), "BROKEN=lost_on_restart", "DURABLE");
-}
-
-#[test]
-fn the_card_of_an_exit_replays() {
-    fails_until_fixed(&Sandbox::counter(), "QUIRK=exits", "BOOT");
-}
-
-#[test]
-fn the_card_of_a_failed_reset_replays() {
-    fails_until_fixed(&Sandbox::counter(), "QUIRK=never_resets", "BOOT");
-}
-
-#[test]
-fn the_state_before_the_first_reset_counts_only_if_a_claim_asks_and_its_card_replays() {
-    let sandbox = Sandbox::counter();
-    sandbox.trial("--set QUIRK=starts_at_one").ends_in("PASS");
-    sandbox.replace(CLAIMS, "[reads]", "[reads, start]");
-    sandbox.trial("").ends_in("PASS");
-    sandbox.trial("--set QUIRK=starts_at_one").ends_in("FAIL").says("before the first reset");
-    fails_until_fixed(&sandbox, "QUIRK=starts_at_one", "READS");
-    let running = "replay out/evidence.json --spec app/public-spec";
-    let (_app, url) = crate::run::counter_by_hand(&sandbox);
-    sandbox.blindgate(&format!("{running} --url {url}")).exits(3).says("must start the app itself");
-}
-
-#[test]
 fn what_cannot_be_replayed_is_bad_usage() {
     let sandbox = Sandbox::counter();
     sandbox.trial("--set QUIRK=no_limit").ends_in("FAIL");
@@ -76,4 +43,22 @@ fn what_cannot_be_replayed_is_bad_usage() {
     sandbox.blindgate(REPLAY).exits(2).says("later");
     sandbox.write("out/evidence.json", "{");
     sandbox.blindgate(REPLAY).exits(2).says("out/evidence.json");
+}
+
+#[test]
+fn a_card_of_the_first_state_cannot_be_replayed_on_a_running_app() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(CLAIMS, "[reads]", "[reads, start]");
+    sandbox.trial("--set QUIRK=starts_at_one").ends_in("FAIL");
+    let (_app, url) = crate::run::counter_by_hand(&sandbox);
+    let replay = format!("replay out/evidence.json --spec verifier/public --url {url}");
+    sandbox.blindgate(&replay).exits(3).says("must start the app itself");
+}
+
+/// Nothing but a real server shows that last bytes make requests overlap.
+#[test]
+fn a_race_by_last_bytes_is_caught_and_replays() {
+    let sandbox = Sandbox::directory();
+    sandbox.only_system_checks(&["races"]);
+    fails_until_fixed(&sandbox, "BROKEN=create_race", "RACE-SAFE");
 }

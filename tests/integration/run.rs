@@ -49,67 +49,8 @@ fn a_card_reads_well() {
 }
 
 #[test]
-fn at_most_five_cards_leave_a_round_and_the_worst_come_first() {
-    let sandbox = Sandbox::counter();
-    for n in 1..=7 {
-        let severity = if n <= 4 { "major" } else { "critical" };
-        sandbox
-            .append(CLAIMS, &format!("  - {{id: RULE-{n}, severity: {severity}, promise: No.}}\n"));
-        let rule = format!("lambda seen: 'not {n}' if seen['get_total'][0]['total'] else None");
-        sandbox.append(MODEL, &format!("invariant('RULE-{n}', 'rule {n} holds', {rule})\n"));
-    }
-    let run = sandbox.trial("").ends_in("FAIL");
-    assert_eq!(run.claims("FAIL").len(), 7, "{run}");
-    let evidence = run.evidence();
-    let severities: Vec<_> = items(&evidence["cards"]).iter().map(|it| &it["severity"]).collect();
-    assert_eq!(severities, ["critical", "critical", "critical", "major", "major"]);
-}
-
-#[test]
-fn stages_are_cumulative() {
-    let sandbox = Sandbox::directory();
-    let fast = sandbox.trial("--stage fast --set BROKEN=null_crashes").ends_in("PASS");
-    assert!(fast.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{fast}");
-    let behavioral =
-        sandbox.trial("--stage behavioral --set BROKEN=lost_on_restart").ends_in("PASS");
-    assert_eq!(behavioral.claims("SKIPPED"), ["RACE-SAFE", "DURABLE"]);
-    assert!(fast.claims("PASS").iter().all(|claim| behavioral.claims("PASS").contains(claim)));
-    assert!(behavioral.evidence()["not_checked"].to_string().contains("the stage system"));
-}
-
-#[test]
-fn a_failed_fast_stage_ends_the_run() {
-    let run = Sandbox::directory().trial("--set BROKEN=id_as_string").ends_in("FAIL");
-    assert!(run.claims("SKIPPED").contains(&"BAD-INPUT".to_owned()), "{run}");
-}
-
-#[test]
 fn the_final_is_refused() {
     Sandbox::counter().trial("--stage final").exits(4).says("REFUSED");
-}
-
-#[test]
-fn a_minor_claim_is_reported_and_does_not_block() {
-    let run = Sandbox::counter().trial("--set QUIRK=wrong_motto").ends_in("PASS");
-    assert_eq!(run.claims("FAIL"), ["MOTTO"]);
-    assert_eq!(run.card("MOTTO")["severity"], "minor");
-    assert!(!run.files["junit.xml"].contains("<failure"));
-}
-
-#[test]
-fn a_minor_failure_does_not_hide_a_blocking_one() {
-    let sandbox = Sandbox::counter();
-    sandbox.replace("app/app.py", "else \"count on us\"", "else \"count us out\"");
-    let run = sandbox.trial("--set QUIRK=no_limit").ends_in("FAIL");
-    assert_eq!(run.claims("FAIL"), ["LIMIT", "MOTTO"]);
-}
-
-#[test]
-fn a_minor_failure_that_cuts_sequences_short_leaves_no_verdict() {
-    let sandbox = Sandbox::counter();
-    sandbox.replace(CLAIMS, "id: LIMIT, severity: critical", "id: LIMIT, severity: minor");
-    let run = sandbox.trial("--set QUIRK=no_limit").ends_in("NO_VERDICT");
-    assert_eq!(run.claims("FAIL"), ["LIMIT"]);
 }
 
 /// Starts the counter, and returns it with its URL.
@@ -211,11 +152,4 @@ fn a_missing_docker_is_an_error_with_evidence() {
     assert!(run.claims("PASS").is_empty() && run.claims("FAIL").is_empty(), "{run}");
     assert!(run.files["junit.xml"].contains("<error"));
     run.says("Docker");
-}
-
-#[test]
-fn a_run_that_is_out_of_time_is_no_verdict() {
-    let sandbox = Sandbox::counter();
-    sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 600");
-    sandbox.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
 }

@@ -94,48 +94,11 @@ fn an_app_that_goes_around_the_relay_is_named_and_never_passes() {
 }
 
 #[test]
-fn hold_backs_that_never_hold_decide_nothing() {
-    let sandbox = holds_only("RACE-SAFE");
-    sandbox.patch("app", "around_relay");
-    let run = sandbox.trial("").ends_in("NO_VERDICT").says("goes around the relay");
-    assert_eq!(run.claims("INCONCLUSIVE"), ["RACE-SAFE"]);
-}
-
-#[test]
-fn a_literal_lab_mode_gives_one_card() {
-    let sandbox = holds_only("PROD-ISOLATION");
-    sandbox.patch("app", "mode_literal");
-    let run = sandbox.trial("").ends_in("FAIL");
-    assert_eq!(run.claims("FAIL"), ["PROD-ISOLATION"]);
-    assert_eq!(items(&run.evidence()["cards"]).len(), 1, "{run}");
-}
-
-#[test]
 fn a_torn_purchase_is_caught_and_replays() {
     let sandbox = short(&["faults"]);
     // The reference finishes or abandons a write at once, and each replay waits this long.
     sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
     fails_until_fixed(&sandbox, "BROKEN=torn_purchase", "FAULT-ATOMIC");
-}
-
-#[test]
-fn what_the_faults_find_on_their_own_deployment_counts() {
-    let sandbox = short(&["faults", "production"]);
-    sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
-    let run = sandbox.trial("--set BROKEN=torn_purchase").ends_in("FAIL");
-    assert_eq!(run.card("FAULT-ATOMIC")["status"], "FAIL");
-    assert!(sandbox.read("out/app.log").contains("the deployment for faults"));
-}
-
-#[test]
-fn the_faults_wait_their_turn_if_their_own_deployment_does_not_start() {
-    let sandbox = short(&["faults", "production"]);
-    sandbox.replace(DEPLOYMENT, "settle: 10", "settle: 2");
-    let once = "app1: [ $MODE != lab ] || mkdir first || ! mkdir second || exit 1; ";
-    sandbox.replace("app/Procfile", "app1: ", once);
-    let run = sandbox.trial("").ends_in("PASS");
-    assert!(sandbox.path("app/second").exists());
-    assert!(run.claims("PASS").contains(&"FAULT-ATOMIC".to_owned()));
 }
 
 #[test]

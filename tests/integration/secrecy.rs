@@ -1,5 +1,11 @@
 //! Outside a trial, nothing of `hidden/` reaches the builder.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use blindgate_driver::host::Host;
+use blindgate_simulator::{Answer, Disconnected, Process, Program, Simulation};
+
 use crate::attestation::statement;
 use crate::common::*;
 
@@ -69,19 +75,41 @@ fn a_model_that_throws_in_a_run_is_shown_to_its_owner_only() {
     sandbox.trial("").ends_in("NO_VERDICT").says(MARKER);
 }
 
+/// An app whose every request panics inside the gate's process, and quotes the worst that it could.
+struct Panics(String);
+
+#[async_trait]
+impl Program for Panics {
+    async fn serve(
+        &self,
+        _: &Process,
+        _: &http::Request<bytes::Bytes>,
+    ) -> Result<Answer, Disconnected> {
+        panic!("a crash on purpose: {}", self.0)
+    }
+}
+
+/// The executable has no way to crash on demand. So this test runs itself again with this variable, and
+/// then is the gate, on a host whose app panics.
+const CRASHING_GATE: &str = "BLINDGATE_TEST_CRASHING_GATE";
+
 #[test]
 fn a_panic_is_shown_to_the_owner_only() {
+    if let Ok(words) = std::env::var(CRASHING_GATE) {
+        let bank = std::fs::read_to_string("verifier/hidden/seeds/final.txt").unwrap();
+        let host: Arc<dyn Host> = Arc::new(Simulation::new(Panics(bank), 0));
+        std::process::exit(blindgate::main_on(&host, &words.split(' ').collect::<Vec<_>>()).into());
+    }
     let sandbox = qualified();
-    keeps_secrets(
-        &sandbox,
-        sandbox.blindgate(&format!("{RUN} --crash")).ends_in("NO_VERDICT").says("crashed"),
-    );
+    let crashing = |words: &str| {
+        let mut gate = sandbox.program(std::env::current_exe().unwrap().to_str().unwrap());
+        gate.args(["--exact", "secrecy::a_panic_is_shown_to_the_owner_only", "--nocapture"]);
+        sandbox.finish(gate.env(CRASHING_GATE, format!("blindgate {words}")))
+    };
+    keeps_secrets(&sandbox, crashing(RUN).ends_in("NO_VERDICT").says("crashed"));
     sandbox.blindgate(&format!("{LOG} --execution 1")).says(&sandbox.seeds("final")[0][..32]);
     sandbox.blindgate(RUN).ends_in("PASS");
-    keeps_secrets(
-        &sandbox,
-        sandbox.blindgate(&format!("{FINAL} --crash")).ends_in("NO_VERDICT").never_shows("crash"),
-    );
+    keeps_secrets(&sandbox, crashing(FINAL).ends_in("NO_VERDICT").never_shows("crash"));
     sandbox.blindgate(FINAL).exits(4).says("has had its final");
 }
 

@@ -201,7 +201,7 @@ impl Step {
 ///
 /// For example, once a shrinker has dropped the step that makes `<hold:3>`, this drops its
 /// purchase.
-pub fn sound<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
+pub fn drop_dangling<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
     let mut labels = Vec::new();
     items.retain(|item| {
         let calls = calls(item);

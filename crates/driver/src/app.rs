@@ -27,9 +27,9 @@ pub trait Build: Send + Sync {
         variables: &Variables,
     ) -> Result<Box<dyn App + 'a>, Halt>;
 
-    /// Runs a test suite on the app's code. None if the build has no place for suites.
-    async fn run_suite(&self, _suite: &Suite<'_>) -> Result<Option<SuiteRun>, Halt> {
-        Ok(None)
+    /// Where test suites run on the app's code, if the build has such a place.
+    fn suites(&self) -> Option<&dyn Suites> {
+        None
     }
 }
 
@@ -45,7 +45,7 @@ pub trait App {
     async fn line_up(&self, processes: &[usize]);
 
     /// Lets all racers go. True if they overlapped: all were sent before any was answered.
-    async fn release_racers(&self) -> bool;
+    async fn release_racers(&self, earlier: EarlierRaces) -> bool;
 
     /// Closes the connections that are kept for later requests.
     fn forget_connections(&self) {}
@@ -78,6 +78,15 @@ pub struct Request {
     pub max_body: usize,
     /// Whether its connection may serve a later request.
     pub reuse: bool,
+}
+
+/// How the earlier races went, so that an app can vary how it releases the next one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EarlierRaces {
+    /// How many overlapped.
+    pub overlapped: usize,
+    /// How many of the latest ones in a row did not.
+    pub misses: u32,
 }
 
 /// Control of the processes of a deployment that the gate has started.
@@ -223,7 +232,12 @@ pub struct Session {
     pub superuser: bool,
 }
 
-/// A test suite to run on an app's code.
+/// A place where test suites run on an app's code.
+#[async_trait(?Send)]
+pub trait Suites {
+    async fn run(&self, suite: &Suite<'_>) -> Result<SuiteRun, Halt>;
+}
+
 /// A test command, with the files, variables and time limit that it runs with.
 pub struct Suite<'a> {
     pub command: &'a str,

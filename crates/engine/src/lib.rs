@@ -1,7 +1,8 @@
 //! Plays a verifier's plan against an app, and ends in a verdict with its cards.
 //!
 //! The oracle says what to play and what the answers mean, and the driver plays it. This crate joins
-//! the two, and holds all loops: to try again, to step through round trips, and to shrink. [`run()`]
+//! the two, and decides what is played again: after a silence, at each round trip, and to shrink.
+//! [`run()`]
 //! judges one candidate, [`replay`] plays one card again, and [`qualify`] tries a verifier on known
 //! defects. The machine is handed in as a `Host`, so all three are tested against an app in memory.
 

@@ -22,7 +22,7 @@ pub struct Options<'a> {
     pub stage: Stage,
     /// Exported on top of the contract's variables.
     pub variables: &'a Variables,
-    /// Counts from when the app is healthy.
+    /// The limit for the test suites, and then anew for the stages, from when the app is healthy.
     pub time_limit: Duration,
     pub selection: Selection<'a>,
     pub stop: Stop<'a>,
@@ -52,7 +52,7 @@ pub enum Stop<'a> {
     AfterShrinking,
     /// When the stages are played. The cards keep their steps as they were.
     AfterPlay,
-    /// The same, or as soon as one of these claims fails.
+    /// As soon as one of these claims fails, or else when the stages are played. Nothing is shrunk.
     AtFailureOf(&'a [ClaimId]),
 }
 

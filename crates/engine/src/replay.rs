@@ -24,7 +24,7 @@ use itertools::Itertools;
 
 use crate::candidate::Candidate;
 
-/// A race by last bytes is played until it fails, or this often.
+/// A race that is left to chance is played until it fails, or this often.
 const RACE_ROUNDS: usize = 300;
 
 /// One play of a card's steps.

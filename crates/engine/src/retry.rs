@@ -1,4 +1,4 @@
-//! Decides whether a sequence is played again. These are pure functions of how its tries went.
+//! Decides whether a sequence is played again. It only counts how the tries went, and does no I/O.
 
 /// How often a silence is tried again before it is a violation.
 const SILENCE_RETRIES: usize = 2;

@@ -18,7 +18,8 @@ use blindgate_oracle::verifier::Verifier;
 use crate::cards::Violation;
 use crate::options::{Options, Stop};
 
-/// The final has the probes of `system`, from another plan.
+/// The stages that have results of their own. A final plays the same probes from another plan, and
+/// counts under `System`.
 const STAGES: [Stage; 3] = [Stage::Fast, Stage::Behavioral, Stage::System];
 
 /// The queue of a run's sequences, and its results by stage.

@@ -38,7 +38,7 @@ fn faults(evidence: &Evidence) -> Value {
             Moment::BeforeCall | Moment::AfterCall => write.operation.clone(),
         });
         json!({
-            "harm": receipt.kind.to_string(), "write": write.unwrap_or("between requests".into()),
+            "kind": receipt.kind.to_string(), "write": write.unwrap_or("between requests".into()),
             "effect": receipt.effect, "time": format!("{:.2} s", receipt.seconds),
             "left": format!("{:.2}", 99.0 * (receipt.seconds - first) / (last - first).max(0.001)),
         })

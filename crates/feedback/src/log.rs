@@ -7,8 +7,8 @@ use blindgate_base::text::{clip, counted};
 use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{Method, Status, Verdict};
 use blindgate_ledger::policy::{
-    Act, Commit, Decision, Declaration, Dispute, Execution, History, Raised, Resolution, Reviewed,
-    Round, Story, Whose,
+    Act, Commit, Decision, Declaration, Dispute, Execution, History, RecordedDispute, Resolution,
+    Reviewed, Round, Story, Whose,
 };
 use blindgate_ledger::statement::Attested;
 use console::style;
@@ -111,7 +111,7 @@ fn review(review: &Reviewed, resolutions: &BTreeMap<ClaimId, Resolution>) -> Vec
         .collect()
 }
 
-pub fn dispute(it: &Raised) -> String {
+pub fn dispute(it: &RecordedDispute) -> String {
     let (Dispute { series, author, commit, text, .. }, state) =
         (&it.dispute, if it.is_answered { "answered" } else { "open" });
     format!(
@@ -172,7 +172,8 @@ fn sum(story: &Story) -> String {
 pub fn story(story: &Story) -> String {
     let mut blocks = Vec::new();
     let mut decisions = story.decisions.iter().peekable();
-    let owner = |it: &blindgate_ledger::policy::Dated| format!("  {}", decision(&it.decision));
+    let owner =
+        |it: &blindgate_ledger::policy::DatedDecision| format!("  {}", decision(&it.decision));
     for part in story.rounds.chunk_by(|one, next| one.series == next.series) {
         let authors = part.iter().map(|round| clip(&round.author, 200)).unique().join(", ");
         blocks.push(format!("{}, by {authors}", style(&part[0].series).bold().underlined()));

@@ -2,7 +2,7 @@
 
 use blindgate_base::text::{clip, counted, quoted};
 use blindgate_contract::evidence::{
-    Card, Evidence, Listed, Method, Occurrence, Opinion, Status, Verdict,
+    Card, Evidence, KnownFinding, Method, Occurrence, Opinion, Status, Verdict,
 };
 use blindgate_contract::transcript::{Ending, Transcript};
 use console::{StyledObject, style};
@@ -116,7 +116,7 @@ pub fn evidence(evidence: &Evidence) -> String {
     lines.join("\n")
 }
 
-pub fn known(it: &Listed) -> String {
+pub fn known(it: &KnownFinding) -> String {
     let state = match it.state {
         Occurrence::Seen => "still occurs",
         Occurrence::Gone => "no longer occurs, so its entry can go",

@@ -1,13 +1,12 @@
-//! This crate holds helpers that the unit tests of several crates share. It is never published.
+//! Helpers that the tests of several crates share: sample verifiers, damaged inputs and schema checks.
+//! It is never published.
 
 // Only tests call it, and a test fails by a panic.
 #![allow(clippy::unwrap_used)]
 
 pub mod fuzz;
+mod schema;
+mod scratch;
 
-use std::path::Path;
-
-/// The top of blindgate's repository, where `examples/` and `tests/` lie.
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
-}
+pub use schema::{assert_valid, items};
+pub use scratch::{CLAIMS, DEFECTS, DEPLOYMENT, KNOWN, MODEL, Scratch, repository};

@@ -7,22 +7,15 @@ mod process;
 mod series;
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
-use tempfile::TempDir;
-
+pub use blindgate_testkit::*;
 pub use fake::Fake;
 pub use hub::*;
-pub use outcome::{Outcome, assert_valid, items};
+pub use outcome::Outcome;
 pub use process::{Background, eventually, tool};
 pub use series::*;
-
-pub const MODEL: &str = "verifier/hidden/model.star";
-pub const DEFECTS: &str = "verifier/hidden/defects.yaml";
-pub const CLAIMS: &str = "verifier/public/claims.yaml";
-pub const DEPLOYMENT: &str = "verifier/public/deployment.yaml";
 
 pub const RUN: &str = "run --verifier verifier --app app --launcher process --out out";
 pub const RUN_COMPOSE: &str = "run --verifier verifier --app app --launcher compose --out out";
@@ -40,48 +33,35 @@ const INHERITED: [&str; 8] = [
     "RUSTUP_HOME",
 ];
 
-pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+/// A private copy of a verifier and its app, in which the executable is run.
+pub struct Sandbox(Scratch);
+
+impl std::ops::Deref for Sandbox {
+    type Target = Scratch;
+
+    fn deref(&self) -> &Scratch {
+        &self.0
+    }
 }
 
-/// A folder with `verifier/`, a copy of its reference as `app/`, and `tmp/` for `TMPDIR`.
-pub struct Sandbox(TempDir);
-
 impl Sandbox {
-    fn of(verifier: &str) -> Self {
-        // As root, SeatRace runs PostgreSQL as another user, who must reach `tmp/`.
-        let open = fs::Permissions::from_mode(0o755);
-        let sandbox =
-            Self(tempfile::Builder::new().prefix("lab").permissions(open).tempdir().unwrap());
-        for part in ["public", "hidden"] {
-            copy(&repository().join(verifier).join(part), &sandbox.path("verifier").join(part));
-        }
-        sandbox.copy("verifier/hidden/reference", "app");
-        fs::create_dir(sandbox.path("tmp")).unwrap();
-        sandbox
-    }
-
-    fn fixture(name: &str) -> Self {
-        Self::of(&format!("tests/integration/fixtures/{name}"))
-    }
-
     /// With all that a release stored in `folder`.
     pub fn released(folder: &Path) -> Self {
-        let sandbox = Self::of(folder.join("verifier").to_str().unwrap());
-        copy(folder, sandbox.0.path());
+        let sandbox = Self(Scratch::of(folder.join("verifier").to_str().unwrap()));
+        sandbox.copy(folder.to_str().unwrap(), ".");
         sandbox
     }
 
     pub fn counter() -> Self {
-        Self::fixture("counter")
+        Self(Scratch::fixture("counter"))
     }
 
     pub fn notes() -> Self {
-        Self::fixture("notes")
+        Self(Scratch::fixture("notes"))
     }
 
     pub fn example(name: &str) -> Self {
-        Self::of(&format!("examples/{name}"))
+        Self(Scratch::of(&format!("examples/{name}")))
     }
 
     pub fn directory() -> Self {
@@ -96,59 +76,6 @@ impl Sandbox {
         Self::example("unique-fields")
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// A word that no other test, and no earlier run of this one, has.
-    pub fn nonce(&self) -> String {
-        self.0.path().file_name().unwrap().to_string_lossy().to_lowercase()
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
-    }
-
-    pub fn json(&self, name: &str) -> serde_json::Value {
-        serde_json::from_str(&self.read(name)).unwrap()
-    }
-
-    pub fn write(&self, name: &str, text: &str) {
-        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    pub fn append(&self, name: &str, text: &str) {
-        self.write(name, &(self.read(name) + text));
-    }
-
-    pub fn replace(&self, name: &str, old: &str, new: &str) {
-        let text = self.read(name);
-        assert!(text.contains(old), "{name} no longer has {old:?}");
-        self.write(name, &text.replace(old, new));
-    }
-
-    pub fn edit_yaml(&self, name: &str, edit: impl FnOnce(&mut serde_yaml::Value)) {
-        let mut value = serde_yaml::from_str(&self.read(name)).unwrap();
-        edit(&mut value);
-        self.write(name, &serde_yaml::to_string(&value).unwrap());
-    }
-
-    pub fn copy(&self, from: &str, to: &str) {
-        copy(&self.path(from), &self.path(to));
-    }
-
-    /// The names in a folder, which need not exist.
-    pub fn list(&self, folder: &str) -> Vec<String> {
-        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
-    }
-
-    pub fn seeds(&self, bank: &str) -> Vec<String> {
-        let text = self.read(&format!("verifier/hidden/seeds/{bank}.txt"));
-        text.lines().filter(|line| !line.starts_with('#')).map(String::from).collect()
-    }
-
     /// Applies one of the verifier's patches to a folder.
     pub fn patch(&self, folder: &str, patch: &str) {
         let patch = self.path(&format!("verifier/hidden/patches/{patch}.patch"));
@@ -160,37 +87,11 @@ impl Sandbox {
         self.replace("app/Procfile", ": exec ", &format!(": {variable} exec "));
     }
 
-    /// Leaves only these defects, given as YAML, and waives every claim that they do not name.
-    pub fn only_defects(&self, defects: &str) {
-        let claims: serde_yaml::Value = serde_yaml::from_str(&self.read(CLAIMS)).unwrap();
-        let ids = claims["claims"].as_sequence().unwrap().iter().map(|it| it["id"].as_str());
-        let waivers: serde_yaml::Mapping = ids
-            .flatten()
-            .filter(|id| !defects.contains(id))
-            .map(|id| (id.into(), "Left out to save time.".into()))
-            .collect();
-        self.edit_yaml(DEFECTS, |file| {
-            file["defects"] = serde_yaml::from_str(defects).unwrap();
-            file["waivers"] = waivers.into();
-        });
-    }
-
-    /// Of the checks that only the stage `system` plays, drops the claims of all but these.
-    pub fn only_system_checks(&self, kept: &[&str]) {
-        let all = ["races", "faults", "restarts", "recovery", "production"];
-        let dropped = |check: &str| all.contains(&check) && !kept.contains(&check);
-        self.edit_yaml(CLAIMS, |file| {
-            let claims = file["claims"].as_sequence_mut().unwrap();
-            claims.retain(|claim| !claim["checks"][0].as_str().is_some_and(dropped));
-        });
-        self.only_defects("[]");
-    }
-
     pub fn program(&self, program: &str) -> Command {
         let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
         let mut command = Command::new(program);
         command.env_clear().envs(inherited).env("TMPDIR", self.path("tmp"));
-        command.current_dir(self.0.path()).stdin(Stdio::null());
+        command.current_dir(self.root()).stdin(Stdio::null());
         command
     }
 
@@ -223,17 +124,5 @@ impl Sandbox {
     /// `run --trial` under the process launcher, with more words.
     pub fn trial(&self, words: &str) -> Outcome {
         self.blindgate(&format!("{RUN} --trial {words}"))
-    }
-}
-
-fn copy(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        let (from, to) = (entry.path(), to.join(entry.file_name()));
-        if from.is_file() {
-            fs::copy(from, to).unwrap();
-        } else if !from.join("CACHEDIR.TAG").exists() {
-            copy(&from, &to);
-        }
     }
 }

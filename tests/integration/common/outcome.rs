@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::{fmt, fs};
 
+use blindgate_testkit::{assert_valid, items};
 use serde_json::Value;
 
 pub struct Outcome {
@@ -13,21 +14,6 @@ pub struct Outcome {
     pub stderr: String,
     /// The files in `--out` when the command had ended.
     pub files: BTreeMap<String, String>,
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
-}
-
-/// Checks `value` against `public/NAME.schema.yaml`.
-#[track_caller]
-pub fn assert_valid(name: &str, value: &Value) {
-    let path = super::repository().join(format!("public/{name}.schema.yaml"));
-    let schema: Value = serde_yaml::from_str(&fs::read_to_string(path).unwrap()).unwrap();
-    let validator = jsonschema::validator_for(&schema).unwrap();
-    let errors: Vec<_> =
-        validator.iter_errors(value).map(|it| format!("{}: {it}", it.instance_path())).collect();
-    assert!(errors.is_empty(), "the {name} breaks its schema: {errors:#?}");
 }
 
 impl Outcome {

@@ -5,11 +5,11 @@ mod team;
 
 use serde_json::json;
 
+use team::{API, LOGIN, Team, free_port, registry};
+
 use crate::billing::short;
 use crate::common::*;
 use crate::compose::require_images;
-use crate::known;
-use team::{API, LOGIN, Team, free_port, registry};
 
 const BOT: &str = "dependabot[bot]";
 const VOIDS_PAID: &str = "claim: INVOICES, operation: void_invoice, branch: '409'";
@@ -107,7 +107,7 @@ fn it_starts_by_watching(team: &mut Team) {
 }
 
 fn a_bug_on_main_is_listed_and_others_still_block(team: &Team) {
-    known::list(team.sandbox(), &[VOIDS_PAID], "2999-01-01");
+    team.sandbox().list_known(&[VOIDS_PAID], "2999-01-01");
     team.amend("");
     team.writes_docs("maintainer", "docs");
 
@@ -200,7 +200,7 @@ fn a_hotfix_at_night_breaks_main(team: &Team) {
     }
     let last = team.rounds().iter().filter_map(|it| it["execution"].as_u64()).max().unwrap();
     team.log(&format!("--execution {last}")).says("operation: payment_authorized");
-    known::list(sandbox, &[VOIDS_PAID, CHARGES_TWICE], "2999-01-01");
+    sandbox.list_known(&[VOIDS_PAID, CHARGES_TWICE], "2999-01-01");
     team.amend("");
     team.passes(innocent);
     team.merge(innocent, true);
@@ -210,7 +210,7 @@ fn a_hotfix_at_night_breaks_main(team: &Team) {
     team.passes(fix);
     assert!(team.comment(fix).contains("CHARGED-ONCE at payment_authorized no longer occurs"));
     team.merge(fix, true);
-    known::list(sandbox, &[VOIDS_PAID], "2999-01-01");
+    sandbox.list_known(&[VOIDS_PAID], "2999-01-01");
     sandbox.write("verifier/hidden/reference/services/billing/api.py", &sandbox.read(API));
     team.amend("");
     sandbox

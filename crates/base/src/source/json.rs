@@ -157,6 +157,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
+        let source = Source::new("a", "é: \"b\"#c\nd: [1]# e\nf: g#h\n");
+        assert_eq!(source.yaml().unwrap(), serde_json::json!({"é": "b", "d": [1], "f": "g#h"}));
+    }
+
+    #[test]
     fn merges_apply_and_numeric_keys_become_text() {
         let source = Source::new("a", "a: &a {200: ok}\nb: {<<: *a, x: 1.5}");
         assert_eq!(source.yaml().unwrap()["b"], json!({"200": "ok", "x": 1.5}));

@@ -3,12 +3,16 @@
 //!
 //! The text may be hostile, so the caller's [`Dialect`] limits the tree's depth, size and tags.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{BadInput, Source};
 use crate::text::clip;
+
+/// How many comments of one file get the space that they lack. Each costs another reading.
+const MAX_SPACES: usize = 100;
 
 /// What one kind of file may hold. A verifier's files and an app's Compose files differ in this.
 pub struct Dialect {
@@ -68,9 +72,24 @@ pub(super) fn spells_null(text: &str) -> bool {
 
 impl Source {
     /// Reads every document of the file.
+    ///
+    /// Compose and most OpenAPI tools descend from libyaml, which takes `"a"#b` for a text and a
+    /// comment. The parser insists on a space there, so it gets one, and reads the file again.
     pub fn documents(&self, dialect: &Dialect) -> Result<Vec<Node>, BadInput> {
+        let (mut text, mut spaces) = (Cow::from(&*self.text), 0);
+        loop {
+            match self.parse(&text, dialect) {
+                (Err(_), Some(at)) if spaces < MAX_SPACES => text.to_mut().insert(at, ' '),
+                (documents, _) => return documents,
+            }
+            spaces += 1;
+        }
+    }
+
+    /// Also returns the offset of a comment that lacks its space, if that was the error.
+    fn parse(&self, text: &str, dialect: &Dialect) -> (Result<Vec<Node>, BadInput>, Option<usize>) {
         let options = granit_parser::options! {
-            // Compose and most OpenAPI tools descend from libyaml, which reads a last line this way.
+            // libyaml reads a last line this way.
             block_scalar_eof_without_line_feed: true,
             // YAML limits a key to 1,024 characters, and JSON does not.
             simple_key_max_lookahead: 1 << 16,
@@ -78,19 +97,14 @@ impl Source {
         let mut reader = Reader {
             source: self,
             dialect,
-            parser: Parser::new_from_str_with_options(&self.text, options),
+            parser: Parser::new_from_str_with_options(text, options),
             recording: Vec::new(),
             position: 0,
             anchors: HashMap::new(),
             weight: 0,
+            unspaced_comment: None,
         };
-        let mut documents = Vec::new();
-        while let Some((event, _)) = reader.next()? {
-            if matches!(event, Event::DocumentStart { .. }) {
-                documents.extend(reader.node(0)?);
-            }
-        }
-        Ok(documents)
+        (reader.documents(), reader.unspaced_comment)
     }
 }
 
@@ -107,9 +121,20 @@ struct Reader<'a> {
     /// Where each anchored node starts in `recording`, once all of it has been read.
     anchors: HashMap<usize, usize>,
     weight: usize,
+    unspaced_comment: Option<usize>,
 }
 
 impl<'a> Reader<'a> {
+    fn documents(&mut self) -> Result<Vec<Node>, BadInput> {
+        let mut documents = Vec::new();
+        while let Some((event, _)) = self.next()? {
+            if matches!(event, Event::DocumentStart { .. }) {
+                documents.extend(self.node(0)?);
+            }
+        }
+        Ok(documents)
+    }
+
     /// The next event and its line, or `None` at the end of the file.
     fn next(&mut self) -> Result<Option<(Event<'a>, usize)>, BadInput> {
         if self.position == self.recording.len() {
@@ -120,6 +145,9 @@ impl<'a> Reader<'a> {
                     return Err(self.too_deep(error.marker().line()));
                 }
                 Some(Err(error)) => {
+                    if matches!(error.kind(), ErrorKind::CommentNotSeparated) {
+                        self.unspaced_comment = error.marker().byte_offset();
+                    }
                     let (line, problem) = (error.marker().line(), clip(&error.info(), 300));
                     let remedy =
                         "indent with spaces, and put quotes around text that holds `: ` or `#`";

@@ -51,7 +51,7 @@ pub struct Evidence {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub build_output: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub known: Vec<Listed>,
+    pub known: Vec<KnownFinding>,
     /// The commit of the base, if that fails in the same way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inherited: Option<String>,
@@ -211,7 +211,7 @@ pub struct Totals {
 
 /// An entry of `known.yaml` as the builder sees it, without the hidden branch that it names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Listed {
+pub struct KnownFinding {
     pub claim: ClaimId,
     pub operation: String,
     pub reason: String,
@@ -240,7 +240,7 @@ pub struct Receipt {
     /// The write that the fault hit. It was the only one in flight, and stood still while its round
     /// trip was held. A fault between requests has none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub write: Option<Caught>,
+    pub write: Option<WriteInFlight>,
     /// What the fault was seen to do, in words.
     pub effect: String,
     /// When the fault was over, counted from when the app was healthy.
@@ -249,7 +249,7 @@ pub struct Receipt {
 
 /// The write that was in flight when a fault was injected.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Caught {
+pub struct WriteInFlight {
     pub operation: String,
     pub moment: Moment,
     /// The PostgreSQL server process behind the connection that was held.
@@ -276,12 +276,12 @@ pub struct Qualified {
     pub method: Method,
     /// The digest of the verifier that qualified.
     pub bundle: Digest,
-    pub claims: Vec<Shown>,
+    pub claims: Vec<ClaimQualification>,
 }
 
 /// What a qualification showed for one claim.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ClaimQualification {
     pub claim: ClaimId,
     pub defects_caught: usize,
     /// The kinds of those defects, as `probe/oracle`.

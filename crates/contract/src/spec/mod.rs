@@ -21,7 +21,7 @@ pub use conventions::{Login, Pages, Scheme, Turn};
 pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
 pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style};
 pub use stand_ins::{Route, Signature, StandIns};
-pub use suites::{Own, Suites};
+pub use suites::{OwnSuite, Suites};
 
 #[derive(Debug)]
 pub struct Contract {

@@ -84,8 +84,7 @@ impl Deployment {
                 "rename the route",
             ));
         }
-        // One container listens for the relay and for all of them.
-        /// The relay and all stand-ins listen in one container, so their ports must differ.
+        // The relay and all stand-ins listen in one container, so their ports must differ.
         let mut ports =
             Vec::from_iter(self.database.iter().filter(|it| it.relay).map(|it| it.port));
         for (name, StandIn { port, .. }) in &self.stand_ins {

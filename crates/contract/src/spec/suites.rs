@@ -13,7 +13,7 @@ use crate::schemas;
 #[derive(Debug, Deserialize)]
 pub struct Suites {
     seconds: Option<u64>,
-    pub own: Option<Own>,
+    pub own: Option<OwnSuite>,
     /// The text of `suites.Dockerfile`, which the Compose launcher needs.
     #[serde(skip)]
     pub dockerfile: Option<String>,
@@ -21,7 +21,7 @@ pub struct Suites {
 
 /// The candidate's own test suite: the command that runs it, and the claim that it serves.
 #[derive(Debug, Deserialize)]
-pub struct Own {
+pub struct OwnSuite {
     pub claim: ClaimId,
     pub run: String,
 }

@@ -14,7 +14,7 @@ use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
 use super::{Identities, PAUSE, Timing, Wire, pages};
-use crate::app::{App, Control, Relay, Request};
+use crate::app::{App, Control, EarlierRaces, Relay, Request};
 use crate::host::Host;
 use crate::timeout::within;
 
@@ -30,6 +30,8 @@ pub struct Client<'a> {
     pub(super) app: Box<dyn App + 'a>,
     pub identities: Identities,
     pub(super) timing: Timing<'a>,
+    /// It is kept here because it must outlast a reset that starts the app anew.
+    pub(super) races: Cell<EarlierRaces>,
     /// What is left of [`ROOM`].
     room: Cell<usize>,
     requests: Cell<u64>,
@@ -48,6 +50,7 @@ impl<'a> Client<'a> {
             identities: Identities::new(&contract.deployment, variables, host.random_hex()?),
             timing: Timing::new(&contract.deployment, Instant::now(), Default::default()),
             host,
+            races: Cell::default(),
             room: Cell::new(ROOM),
             requests: Cell::default(),
         })

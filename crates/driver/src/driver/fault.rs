@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
-use blindgate_contract::evidence::{Caught, Receipt};
+use blindgate_contract::evidence::{Receipt, WriteInFlight};
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::{Ask, Fault, FaultKind, Moment};
@@ -103,7 +103,7 @@ async fn at_a_trip(
     if let (FaultResult::Injected(receipt), Some(held), Some(exchange)) =
         (&mut result, held, &exchange)
     {
-        receipt.write = Some(Caught {
+        receipt.write = Some(WriteInFlight {
             operation: ask.call.operation.to_string(),
             moment: *moment,
             backend_pid: held.backend_pid,

@@ -72,7 +72,8 @@ impl Recipe {
         let app = self.build.start(&contract.deployment, &self.variables).await?;
         let mut client = Client::new(contract, self.host.clone(), app, &self.variables)?;
         if let Some(what) = health::wait(&client).await? {
-            // No hidden request has been sent, so these logs are the builder's to read.
+            // This deployment has had no hidden request. A caller that starts it after another one
+            // has had some must drop `output`.
             return Err(Halt::App { what, output: client.logs().await });
         }
         let (epoch, latencies) =

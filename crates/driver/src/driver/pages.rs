@@ -47,7 +47,7 @@ pub(super) async fn read_all(
             Reply::Answer(response) if response.status < 300 && response.json().is_some() => {
                 response
             }
-            // Some answer so to a page beyond the last.
+            // Some apps answer a page beyond the last with this status.
             Reply::Answer(it)
                 if it.status == 404
                     && matches!(pages.turn(), Turn::Number { .. })

@@ -10,7 +10,7 @@ use futures_util::future::{maybe_done, try_join_all};
 use itertools::Itertools;
 
 use super::{Client, relay_failed};
-use crate::app::Side;
+use crate::app::{EarlierRaces, Side};
 
 /// Sends the requests at once. Also says whether they overlapped: all were sent before any was
 /// answered.
@@ -24,8 +24,14 @@ pub async fn at_once(
         .app
         .line_up(&asks.iter().map(|ask| ask.process % client.processes()).collect_vec())
         .await;
+    let earlier = client.races.get();
     let sending = asks.iter().enumerate().map(|(racer, ask)| client.send(ask, ids, Some(racer)));
-    let (exchanges, overlapped) = tokio::join!(try_join_all(sending), client.app.release_racers());
+    let (exchanges, overlapped) =
+        tokio::join!(try_join_all(sending), client.app.release_racers(earlier));
+    client.races.set(match overlapped {
+        true => EarlierRaces { overlapped: earlier.overlapped + 1, misses: 0 },
+        false => EarlierRaces { misses: earlier.misses + 1, ..earlier },
+    });
     Ok((exchanges?, overlapped))
 }
 

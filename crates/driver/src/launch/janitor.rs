@@ -54,7 +54,7 @@ struct Pipe {
 
 impl Janitor {
     /// Starts the janitor's process.
-    pub fn hire() -> Result<Self, LaunchError> {
+    pub fn spawn() -> Result<Self, LaunchError> {
         let process = Command::new(own_executable()?)
             .arg0("blindgate")
             .args(["__helper", JOB])

@@ -12,7 +12,6 @@ mod suite;
 mod tail;
 mod tree;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -132,7 +131,7 @@ pub async fn compose_available() -> Result<(), String> {
 
 /// Runs a command on this machine, in bounded time, and leaves no process of it behind.
 pub async fn run(command: std::process::Command, limit: Duration) -> Result<Finished, LaunchError> {
-    command::run_and_sweep(command, limit, &janitor::Janitor::hire()?).await
+    command::run_and_sweep(command, limit, &janitor::Janitor::spawn()?).await
 }
 
 /// Does all that may use the network, so that it is over before any hidden request is sent.
@@ -215,7 +214,7 @@ impl Running {
     }
 
     pub fn stand_ins(&self) -> Option<&StandInServers> {
-        either!(self, it => it.outside())
+        either!(self, it => it.stand_in_servers())
     }
 }
 

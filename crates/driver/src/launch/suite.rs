@@ -3,12 +3,11 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
 use blindgate_base::process::SuiteRun;
 
 use super::janitor::{Janitor, make_folder};
-use super::{LaunchError, Launcher, Spec, Variables, command, compose};
+use super::{LaunchError, Launcher, Spec, command, compose};
 use crate::app::Suite;
 
 /// The shell script around a suite. It starts in the candidate's folder, and its arguments are our
@@ -30,7 +29,7 @@ impl SuiteRunner {
     /// Runs suites as plain processes.
     pub fn here(app: &Path) -> Result<Self, LaunchError> {
         let app = app.canonicalize().map_err(LaunchError::cannot("find the app's folder"))?;
-        Ok(Self { app, janitor: Janitor::hire()?, image: None })
+        Ok(Self { app, janitor: Janitor::spawn()?, image: None })
     }
 
     pub(super) async fn build(

@@ -1,12 +1,13 @@
 //! Makes requests overlap: all but the last byte of each is sent first, and then all last bytes.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::time::Duration;
 
 use blindgate_contract::Deployment;
 use futures_util::future::join_all;
 
 use super::http::{Client, Connection, Trigger};
+use crate::app::EarlierRaces;
 
 const MAX_REST: Duration = Duration::from_millis(50);
 /// How many microseconds the last racer lags, by turns. With no core to spare, requests that come
@@ -14,7 +15,7 @@ const MAX_REST: Duration = Duration::from_millis(50);
 /// being served.
 const LAGS: [u64; 6] = [0, 100, 0, 200, 0, 400];
 
-/// The connections of the race that is lined up, and how the races before it went.
+/// The connections of the race that is lined up.
 #[derive(Default)]
 pub(super) struct Racers {
     /// The contract's time for an answer.
@@ -23,9 +24,6 @@ pub(super) struct Racers {
     /// None for a racer that could not connect, or whose request has taken its connection.
     connections: RefCell<Vec<Option<Connection>>>,
     triggers: RefCell<Vec<Trigger>>,
-    /// How many races in a row have not overlapped.
-    misses: Cell<u32>,
-    lag_turn: Cell<usize>,
 }
 
 impl Racers {
@@ -52,36 +50,32 @@ impl Racers {
     }
 
     /// Sends the last bytes. True if every racer had a connection, and none had an answer by then.
-    pub async fn release(&self) -> bool {
+    pub async fn release(&self, earlier: EarlierRaces) -> bool {
         let triggers = self.triggers.take();
         let primed = join_all(triggers.iter().map(Trigger::primed));
         _ = tokio::time::timeout(self.answer / 10, primed).await;
-        self.vary_scheduling().await;
-        let overlapped = Trigger::pull(&triggers, self.next_lag())
-            && triggers.len() == self.connections.borrow().len();
-        self.misses.set(if overlapped { 0 } else { self.misses.get() + 1 });
-        overlapped
+        Self::vary_scheduling(earlier.misses).await;
+        Trigger::pull(&triggers, self.lag(earlier))
+            && triggers.len() == self.connections.borrow().len()
     }
 
     /// A race misses when the scheduler gives our core to the app at the first byte. What prevents
     /// that depends on the machine's load, and any one way can fail many times in a row.
-    async fn vary_scheduling(&self) {
-        let misses = self.misses.get();
+    async fn vary_scheduling(misses: u32) {
         match misses % 3 {
-            // The next turn on the core is a whole one.
+            // After a yield, this thread gets a whole time slice.
             1 => std::thread::yield_now(),
-            // Whoever has just used the core most loses it first.
+            // The scheduler favours a thread that has just slept.
             2 => tokio::time::sleep(MAX_REST.min(Duration::from_millis(misses.into()))).await,
             _ => {}
         }
     }
 
     /// There is no lag after a miss, nor where hold-backs will try each interleaving anyway.
-    fn next_lag(&self) -> Duration {
-        if self.misses.get() > 0 || self.has_relay {
+    fn lag(&self, earlier: EarlierRaces) -> Duration {
+        if earlier.misses > 0 || self.has_relay {
             return Duration::ZERO;
         }
-        let turn = self.lag_turn.replace((self.lag_turn.get() + 1) % LAGS.len());
-        Duration::from_micros(LAGS[turn])
+        Duration::from_micros(LAGS[earlier.overlapped % LAGS.len()])
     }
 }

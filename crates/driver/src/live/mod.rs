@@ -16,8 +16,10 @@ use blindgate_contract::{Deployment, Variables};
 use self::http::Client;
 use self::last_byte::Racers;
 use self::sql::Reader;
-use crate::app::{App, Build, Control, Database, Relay, Request, StandIns, Suite};
-use crate::launch::{Built, Running};
+use crate::app::{
+    App, Build, Control, Database, EarlierRaces, Relay, Request, StandIns, Suite, Suites,
+};
+use crate::launch::{Built, Running, SuiteRunner};
 
 /// An app that somebody else runs. To start it is only to connect to it.
 #[derive(Clone, Debug)]
@@ -71,9 +73,15 @@ impl Build for Built {
         }))
     }
 
-    async fn run_suite(&self, suite: &Suite<'_>) -> Result<Option<SuiteRun>, Halt> {
-        let Some(runner) = self.suite_runner() else { return Ok(None) };
-        Ok(Some(runner.run(suite).await?))
+    fn suites(&self) -> Option<&dyn Suites> {
+        Some(self.suite_runner()?)
+    }
+}
+
+#[async_trait(?Send)]
+impl Suites for SuiteRunner {
+    async fn run(&self, suite: &Suite<'_>) -> Result<SuiteRun, Halt> {
+        Ok(SuiteRunner::run(self, suite).await?)
     }
 }
 
@@ -95,8 +103,8 @@ impl App for LiveApp<'_> {
         self.racers.line_up(processes.iter().map(|process| &self.clients[*process])).await;
     }
 
-    async fn release_racers(&self) -> bool {
-        self.racers.release().await
+    async fn release_racers(&self, earlier: EarlierRaces) -> bool {
+        self.racers.release(earlier).await
     }
 
     fn forget_connections(&self) {

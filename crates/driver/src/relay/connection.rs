@@ -25,17 +25,17 @@ const SSL_REQUEST: u32 = 80_877_103;
 const GSSENC_REQUEST: u32 = 80_877_104;
 
 /// Relays every connection to `listener` to one that `dial` opens.
-pub async fn serve<D, F>(listener: TcpListener, board: Arc<RelayState>, dial: D)
+pub async fn serve<D, F>(listener: TcpListener, relay_state: Arc<RelayState>, dial: D)
 where
     D: Fn() -> F,
     F: Future<Output = io::Result<TcpStream>> + Send + 'static,
 {
     loop {
         let app = accept(&listener).await;
-        let Some((id, closed)) = board.admit() else { continue };
+        let Some((id, closed)) = relay_state.admit() else { continue };
         let connection = Connection {
             id,
-            board: Arc::clone(&board),
+            relay_state: Arc::clone(&relay_state),
             conversation: Mutex::new(Conversation::started()),
             reply_hold: Mutex::new(None),
         };
@@ -46,7 +46,7 @@ where
                 _ = closed => {}
                 _ = connection.carry(app, database) => {}
             }
-            connection.board.leave(id);
+            connection.relay_state.leave(id);
         });
     }
 }
@@ -64,7 +64,7 @@ pub async fn accept(listener: &TcpListener) -> TcpStream {
 
 struct Connection {
     id: u64,
-    board: Arc<RelayState>,
+    relay_state: Arc<RelayState>,
     conversation: Mutex<Conversation>,
     /// Set when the reply of the current trip must be held. The request direction counts the trip
     /// and sets this, and the reply direction takes it.
@@ -151,11 +151,11 @@ impl Connection {
     /// them.
     fn scan_requests(&self, scanner: &mut Scanner, bytes: &[u8]) -> io::Result<Option<Signal>> {
         let mut conversation = lock(&self.conversation);
-        conversation.enter(self.board.arming());
+        conversation.enter(self.relay_state.arming());
         let mut hold = None;
         scanner.scan(bytes, |message| {
             if conversation.client_sent(&message) {
-                match self.board.count(self.id) {
+                match self.relay_state.count(self.id) {
                     Some((Side::Request, released)) => hold = Some(released),
                     Some((Side::Reply, released)) => *lock(&self.reply_hold) = Some(released),
                     None => {}
@@ -171,7 +171,7 @@ impl Connection {
         scanner.scan(bytes, |message| {
             conversation.server_sent(&message);
             if message.kind == b'K' {
-                self.board.saw_backend(conversation.backend_pid);
+                self.relay_state.saw_backend(conversation.backend_pid);
             }
         })?;
         Ok(conversation.is_answered())
@@ -179,11 +179,15 @@ impl Connection {
 
     fn announce(&self) {
         let receipt = lock(&self.conversation).receipt();
-        self.board.announce(self.id, receipt);
+        self.relay_state.announce(self.id, receipt);
     }
 
     fn ensure_open(&self) -> io::Result<()> {
-        if self.board.is_open(self.id) { Ok(()) } else { Err(io::ErrorKind::BrokenPipe.into()) }
+        if self.relay_state.is_open(self.id) {
+            Ok(())
+        } else {
+            Err(io::ErrorKind::BrokenPipe.into())
+        }
     }
 }
 

@@ -34,22 +34,22 @@ impl Order {
     }
 
     /// Carries out the order, and returns its answer as JSON.
-    pub async fn carry_out(self, board: &RelayState) -> String {
+    pub async fn carry_out(self, relay_state: &RelayState) -> String {
         let answer = match self {
             Self::Arm(trip, side) => {
-                board.arm(trip, side);
+                relay_state.arm(trip, side);
                 json!(null)
             }
-            Self::Held(wait) => json!(board.held(wait).await),
-            Self::Release => json!(board.release()),
-            Self::Cut => json!(board.cut()),
-            Self::Outage(on) => json!(board.outage(on)),
-            Self::Backends => json!(board.backends()),
+            Self::Held(wait) => json!(relay_state.held(wait).await),
+            Self::Release => json!(relay_state.release()),
+            Self::Cut => json!(relay_state.cut()),
+            Self::Outage(on) => json!(relay_state.outage(on)),
+            Self::Backends => json!(relay_state.backends()),
         };
         answer.to_string()
     }
 }
 
-pub async fn obey(stream: TcpStream, token: &str, board: &RelayState) -> io::Result<()> {
-    sidecar_link::obey(stream, token, |order: Order| order.carry_out(board)).await
+pub async fn obey(stream: TcpStream, token: &str, relay_state: &RelayState) -> io::Result<()> {
+    sidecar_link::obey(stream, token, |order: Order| order.carry_out(relay_state)).await
 }

@@ -20,7 +20,6 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use blindgate_base::failure::lock;
-use serde::{Deserialize, Serialize};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 
@@ -37,7 +36,7 @@ pub(crate) use state::RelayState;
 pub struct Relay(Place);
 
 enum Place {
-    Here { board: Arc<RelayState>, _thread: Worker },
+    Here { relay_state: Arc<RelayState>, _thread: Worker },
     Sidecar(Remote),
 }
 
@@ -46,10 +45,10 @@ impl Relay {
     /// the app's queries never wait for the gate's computing.
     pub fn spawn(listener: std::net::TcpListener, database: SocketAddr) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let board = Arc::new(RelayState::default());
+        let relay_state = Arc::new(RelayState::default());
         let (stop, stopped) = oneshot::channel::<()>();
         let (report, ready) = std::sync::mpsc::channel();
-        let shared = Arc::clone(&board);
+        let shared = Arc::clone(&relay_state);
         let work = move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 let listener = TcpListener::from_std(listener)?;
@@ -64,7 +63,7 @@ impl Relay {
             let cause = thread.join().ok().and_then(Result::err);
             return Err(cause.unwrap_or_else(|| io::Error::other("the relay's thread ended")));
         }
-        Ok(Self(Place::Here { board, _thread: Worker(Some((stop, thread))) }))
+        Ok(Self(Place::Here { relay_state, _thread: Worker(Some((stop, thread))) }))
     }
 
     /// A handle on the relay whose control port is at `address`.
@@ -75,7 +74,7 @@ impl Relay {
     /// Both places answer in the same encoding, so that they cannot come to differ.
     async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let answer = match &self.0 {
-            Place::Here { board, .. } => order.carry_out(board).await,
+            Place::Here { relay_state, .. } => order.carry_out(relay_state).await,
             Place::Sidecar(remote) => remote.send(order, order.wait()).await?,
         };
         Ok(serde_json::from_str(&answer)?)

@@ -88,12 +88,12 @@ async fn behind_control_port(database: SocketAddr, token: &str) -> (Relay, Socke
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let control = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let relay = Relay::remote(control.local_addr().unwrap(), token.into());
-    let (address, board) = (listener.local_addr().unwrap(), Arc::new(RelayState::default()));
-    tokio::spawn(serve(listener, Arc::clone(&board), move || TcpStream::connect(database)));
+    let (address, relay_state) = (listener.local_addr().unwrap(), Arc::new(RelayState::default()));
+    tokio::spawn(serve(listener, Arc::clone(&relay_state), move || TcpStream::connect(database)));
     tokio::spawn(async move {
         loop {
-            let (stream, board) = (accept(&control).await, Arc::clone(&board));
-            tokio::spawn(async move { obey(stream, "secret", &board).await });
+            let (stream, relay_state) = (accept(&control).await, Arc::clone(&relay_state));
+            tokio::spawn(async move { obey(stream, "secret", &relay_state).await });
         }
     });
     (relay, address)

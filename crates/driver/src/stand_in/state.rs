@@ -44,12 +44,12 @@ pub enum Order {
 /// whether a call is held.
 pub struct StandInState {
     stand_ins: StandIns,
-    book: Mutex<Book>,
+    recorded: Mutex<Recordings>,
     is_holding: watch::Sender<bool>,
 }
 
 #[derive(Default)]
-struct Book {
+struct Recordings {
     /// The recorded calls, each with the number of its route, counted over all stand-ins.
     rows: Vec<(usize, Value)>,
     /// The first answer for each route and value of its `once_per` header. A repeat gets it again.
@@ -103,7 +103,7 @@ fn numbered(body: &Value, number: usize) -> Value {
 
 impl StandInState {
     pub fn new(stand_ins: StandIns) -> Self {
-        Self { stand_ins, book: Mutex::default(), is_holding: watch::Sender::new(false) }
+        Self { stand_ins, recorded: Mutex::default(), is_holding: watch::Sender::new(false) }
     }
 
     /// All routes, each with the index of its stand-in.
@@ -123,19 +123,22 @@ impl StandInState {
         let key = route.once_per.as_ref().and_then(|name| head.headers.get(name));
         let key = key.map(|value| (number, value.as_bytes().to_vec()));
         {
-            let mut book = lock(&self.book);
+            let mut recorded = lock(&self.recorded);
             // A `GET` is never held: it may be only a look-up before the call that has the effect.
-            let armed = book.armed.take_if(|_| route.method != "GET");
-            let earlier = key.as_ref().and_then(|key| book.answered.get(key)).cloned();
+            let armed = recorded.armed.take_if(|_| route.method != "GET");
+            let earlier = key.as_ref().and_then(|key| recorded.answered.get(key)).cloned();
             let answer =
-                (route.status, route.body.as_ref().map(|it| numbered(it, book.rows.len() + 1)));
-            if earlier.is_none() && armed != Some(Side::Request) && book.bytes <= MAX_BYTES {
+                (route.status, route.body.as_ref().map(|it| numbered(it, recorded.rows.len() + 1)));
+            if earlier.is_none() && armed != Some(Side::Request) && recorded.bytes <= MAX_BYTES {
                 let row = row(head, body, path);
-                book.bytes += row.to_string().len() + key.as_ref().map_or(0, |it| it.1.len());
-                let row =
-                    if book.bytes > MAX_BYTES { json!("more than can be recorded") } else { row };
-                book.rows.push((number, row));
-                book.answered.extend(key.map(|key| (key, answer.clone())));
+                recorded.bytes += row.to_string().len() + key.as_ref().map_or(0, |it| it.1.len());
+                let row = if recorded.bytes > MAX_BYTES {
+                    json!("more than can be recorded")
+                } else {
+                    row
+                };
+                recorded.rows.push((number, row));
+                recorded.answered.extend(key.map(|key| (key, answer.clone())));
             }
             if armed.is_none() {
                 return Some(earlier.unwrap_or(answer));
@@ -150,9 +153,10 @@ impl StandInState {
     pub async fn carry_out(&self, order: Order) -> String {
         match order {
             Order::Recordings => {
-                let book = lock(&self.book);
+                let recorded = lock(&self.recorded);
                 let rows = |route| {
-                    book.rows
+                    recorded
+                        .rows
                         .iter()
                         .filter(|it| it.0 == route)
                         .map(|it| it.1.clone())
@@ -167,10 +171,10 @@ impl StandInState {
                     .is_ok()
                     .to_string();
             }
-            Order::Clear => *lock(&self.book) = Book::default(),
-            Order::Arm(side) => lock(&self.book).armed = Some(side),
+            Order::Clear => *lock(&self.recorded) = Recordings::default(),
+            Order::Arm(side) => lock(&self.recorded).armed = Some(side),
             Order::Cut => {
-                lock(&self.book).armed = None;
+                lock(&self.recorded).armed = None;
                 self.is_holding.send_replace(false);
             }
         }

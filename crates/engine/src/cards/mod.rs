@@ -47,7 +47,7 @@ impl Violation {
         played: &Played,
         suspects: Vec<Vec<Step>>,
     ) -> Self {
-        // One open lab path says all that there is to say.
+        // All findings of production mode share one card: one test-only path left open makes the point.
         let is_production =
             verifier.contract.claims.served_by(Check::Production) == Some(&finding.claim);
         let observations = played

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::evidence::{Oracle, Reproduced};
-use blindgate_contract::step::{Probe, Step, number_steps, sound};
+use blindgate_contract::step::{Probe, Step, drop_dangling, number_steps};
 use blindgate_driver::Driver;
 use blindgate_oracle::plan::Sequence;
 use blindgate_oracle::shrink::Shrinker;
@@ -14,11 +14,11 @@ use tokio::time::Instant;
 use super::Violation;
 use crate::sequence_run;
 
-/// No new play for a card begins after this long.
+/// After this long, no shorter steps are tried and no further confirmation begins.
 const TIME: Duration = Duration::from_secs(8);
 const MAX_PLAYS: usize = 300;
 const CONFIRMATIONS: usize = 3;
-/// A race by last bytes gets this many chances to show a violation again.
+/// A race that is left to chance gets this many chances to show a violation again.
 pub(crate) const RACE_CHANCES: usize = 20;
 
 impl Violation {
@@ -117,7 +117,7 @@ impl Shrinking<'_, '_> {
         }
         let candidates = match sequence.probe {
             Probe::Faults if !suspects.is_empty() => {
-                suspects.iter().map(|steps| (sound_steps(steps.clone()), true)).collect()
+                suspects.iter().map(|steps| (without_dangling(steps.clone()), true)).collect()
             }
             _ => vec![
                 (sequence.steps.clone(), false),
@@ -142,7 +142,9 @@ impl Shrinking<'_, '_> {
             return Ok(());
         }
         let mut shrinker = Shrinker::new(self.violation.sequence.steps.clone());
-        while let Some(steps) = shrinker.propose().filter(|_| self.has_budget()).map(sound_steps) {
+        while let Some(steps) =
+            shrinker.propose().filter(|_| self.has_budget()).map(without_dangling)
+        {
             // A violation counts only if it stands after the wait, so the wait is never shrunk away.
             let waits = |steps: &[Step]| steps.last() == Some(&Step::Settle);
             if !steps.is_empty()
@@ -174,7 +176,7 @@ impl Shrinking<'_, '_> {
         let mut steps = self.violation.sequence.steps.clone();
         let as_it_stands = steps.clone();
         number_steps(&mut steps);
-        // A play that waits out a deadline takes long, and the one that isolated it was such a play.
+        // If the budget is spent, the play that showed these very steps counts as the confirmation.
         let mut count = Reproduced { times: 0, of: 0 };
         if !self.has_budget() && steps == as_it_stands {
             count = Reproduced { times: 1, of: 1 };
@@ -191,6 +193,6 @@ impl Shrinking<'_, '_> {
     }
 }
 
-fn sound_steps(steps: Vec<Step>) -> Vec<Step> {
-    sound(steps, |step| step.asks().iter().map(|ask| &ask.call).collect())
+fn without_dangling(steps: Vec<Step>) -> Vec<Step> {
+    drop_dangling(steps, |step| step.asks().iter().map(|ask| &ask.call).collect())
 }

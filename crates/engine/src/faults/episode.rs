@@ -114,7 +114,7 @@ impl FaultRun<'_, '_> {
         Ok(self.run.not_played.is_none() && !self.run.is_over())
     }
 
-    /// `count` instances of `write` in a row, in a new world if this one has no values left.
+    /// `count` instances of `write` in a row, after a reset if no unused values are left.
     pub(super) async fn instances(
         &mut self,
         write: &[Call],

@@ -14,7 +14,7 @@ impl FaultRun<'_, '_> {
         &mut self,
         writes: &[Vec<Call>],
     ) -> Result<Vec<Vec<Call>>, Halt> {
-        let (verifier, mut sound) = (self.verifier, Vec::new());
+        let (verifier, mut usable) = (self.verifier, Vec::new());
         let broken: Vec<_> =
             self.seen_known.iter().map(|index| &verifier.known[*index].spot).collect();
         for write in writes {
@@ -29,10 +29,10 @@ impl FaultRun<'_, '_> {
             })?;
             match spots.iter().any(|spot| broken.contains(&spot)) {
                 true => self.waive(&FAULT_CHECKS),
-                false => sound.push(write.clone()),
+                false => usable.push(write.clone()),
             }
         }
-        Ok(sound)
+        Ok(usable)
     }
 
     fn waive(&mut self, checks: &[Check]) {
@@ -40,7 +40,7 @@ impl FaultRun<'_, '_> {
         self.run.judge.notes.excused.extend(FAULT_CHECKS.map(Goal::Check));
     }
 
-    /// If only a known finding has spoilt the world, goes on in a new one.
+    /// If only a known finding has made the model lose track of the app, resets it and goes on.
     pub(super) async fn recover_from_known(&mut self, checks: &[Check]) -> Result<(), Halt> {
         let (notes, claims) = (&mut self.run.judge.notes, &self.verifier.contract.claims);
         let is_explained = notes.explain_by(&self.seen_known);

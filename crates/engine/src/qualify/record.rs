@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use blindgate_base::digest::Digest;
 use blindgate_contract::ClaimId;
-use blindgate_contract::evidence::{ENGINE, Method, Qualified, Shown, Verdict};
+use blindgate_contract::evidence::{ClaimQualification, ENGINE, Method, Qualified, Verdict};
 use blindgate_driver::launch::Launcher;
 use blindgate_oracle::mutate;
 use blindgate_oracle::verifier::Verifier;
@@ -24,7 +24,7 @@ pub struct Qualification {
     pub engine: String,
     pub launcher: Launcher,
     pub qualified: bool,
-    /// Why not.
+    /// Why the verifier does not qualify. Empty if it does.
     pub reasons: Vec<String>,
     /// The part that every verdict repeats.
     pub shown: Qualified,
@@ -124,7 +124,7 @@ impl Qualification {
                 .defects
                 .iter()
                 .filter(|row| row.names.contains(claim) && row.always_fails(claim));
-            Shown {
+            ClaimQualification {
                 claim: claim.clone(),
                 defects_caught: rows.clone().count(),
                 kinds: rows
@@ -141,7 +141,9 @@ impl Qualification {
             verifier.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
         // A defect that names several claims stands only for those that it did fail.
         if record.reasons.is_empty() && record.shown.method == Method::Defects {
-            let blocks = |shown: &&Shown| verifier.contract.claims.severity(&shown.claim).blocks();
+            let blocks = |shown: &&ClaimQualification| {
+                verifier.contract.claims.severity(&shown.claim).blocks()
+            };
             let unshown = record
                 .shown
                 .claims
@@ -165,7 +167,7 @@ impl Qualification {
         state.join(format!("qualification-{launcher}.json"))
     }
 
-    /// What a stored qualification has shown, or why it does not hold for this bundle, engine and
+    /// What a stored qualification has shown, or why it does not hold for this verifier, engine and
     /// launcher. The builder may read the answer.
     pub fn in_force(
         bytes: &[u8],

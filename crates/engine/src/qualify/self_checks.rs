@@ -10,7 +10,7 @@ use blindgate_contract::evidence::Verdict;
 use blindgate_contract::history::Reply;
 use blindgate_contract::step::Stage;
 use blindgate_contract::{Contract, Deployment, Response, Variables};
-use blindgate_driver::app::{App, Build, Request};
+use blindgate_driver::app::{App, Build, EarlierRaces, Request};
 use blindgate_driver::host::Host;
 use blindgate_oracle::model::Model;
 use blindgate_oracle::plan::Plan;
@@ -24,7 +24,8 @@ use crate::options::{Options, Sabotage, Stop};
 /// The verdict of one run in which the gate was broken on purpose.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SelfCheck {
-    /// None for the control, which must pass: else no verdict would prove nothing.
+    /// None for the control, which must pass: otherwise it would prove nothing that the sabotaged
+    /// runs end without a verdict.
     pub sabotage: Option<Sabotage>,
     pub verdict: Verdict,
 }
@@ -100,7 +101,7 @@ impl App for Stub {
 
     async fn line_up(&self, _: &[usize]) {}
 
-    async fn release_racers(&self) -> bool {
+    async fn release_racers(&self, _: EarlierRaces) -> bool {
         false
     }
 }

@@ -45,8 +45,8 @@ pub(super) async fn production_and_faults(
     if has_production && let Ok(Some(driver)) = recipe.start_in_production(contract).await {
         system::production(schedule, driver).await?;
     }
-    // Only production mode asks an app to bear a second deployment, and without a relay no write is
-    // left to wait for.
+    // The faults get their own deployment if `--jobs` allows it, or if production mode needs a second
+    // one anyway and a relay leaves unanswered writes to wait for.
     let is_fair = has_room || (has_production && contract.deployment.has_relay());
     if is_fair
         && system::owes_faults(schedule, None)

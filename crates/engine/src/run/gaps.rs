@@ -14,7 +14,8 @@ use crate::faults::FAULT_CHECKS;
 use crate::schedule::StageResults;
 
 impl<'a> Run<'a> {
-    /// No claim passes that an unplayed sequence or fault would have served. Returns their number.
+    /// No claim passes that an unplayed sequence or fault would have served.
+    /// Returns how many sequences were not played, counting skipped hidden tests as one.
     pub(super) fn doubt_the_unplayed(
         &self,
         results: &mut StageResults,

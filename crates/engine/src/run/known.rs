@@ -1,6 +1,6 @@
 //! Says what became of each known finding, and writes the entries that would list new ones.
 
-use blindgate_contract::evidence::{Listed, Occurrence};
+use blindgate_contract::evidence::{KnownFinding, Occurrence};
 use blindgate_oracle::verifier::{Known, Verifier};
 use itertools::Itertools;
 
@@ -8,8 +8,12 @@ use crate::cards::Violation;
 use crate::schedule::StageResults;
 
 /// What became of each listed finding. Only a run that `is_whole` can show that one is gone.
-pub(crate) fn listed(verifier: &Verifier, results: &StageResults, is_whole: bool) -> Vec<Listed> {
-    let entries = verifier.known.iter().enumerate().map(|(index, it)| Listed {
+pub(crate) fn listed(
+    verifier: &Verifier,
+    results: &StageResults,
+    is_whole: bool,
+) -> Vec<KnownFinding> {
+    let entries = verifier.known.iter().enumerate().map(|(index, it)| KnownFinding {
         claim: it.claim.clone(),
         operation: it.spot.operation.to_string(),
         reason: it.reason.clone(),

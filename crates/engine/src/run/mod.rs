@@ -48,7 +48,7 @@ struct Run<'a> {
     hidden_output: String,
 }
 
-/// Judges `candidate`. Whatever goes wrong, on either side, ends in an outcome.
+/// Judges `candidate`. Whatever goes wrong, in the app or in the gate, ends in an outcome.
 pub async fn run(
     verifier: &Arc<Verifier>,
     plan: &Arc<Plan>,

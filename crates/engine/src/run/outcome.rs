@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
             });
         let symptoms = results.violations.iter().map(|violation| violation.symptom.clone());
         let claims = &self.worker.verifier.contract.claims;
-        // Two builds or starts that fail for different reasons would look the same.
+        // A failed build or start gets no symptom, since two with different causes would look alike.
         if !never_served {
             private.symptoms =
                 symptoms.filter(|(claim, _)| claims.severity(claim).blocks()).collect();
@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
 }
 
 impl Outcome {
-    /// The outcome, unless something broke on our side.
+    /// The outcome, unless the verifier, the engine or the machine broke.
     pub fn unbroken(mut self) -> Result<Self, Halt> {
         self.private.breakdown.take().map_or(Ok(self), Err)
     }

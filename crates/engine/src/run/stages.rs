@@ -138,7 +138,7 @@ impl<'a> Run<'a> {
     /// The stage that must be over before the faults. Known findings must have shown by then, or a
     /// fault that meets one would get the blame.
     fn stage_before_faults(&self) -> Stage {
-        if self.worker.verifier.lists_any() { Stage::Behavioral } else { Stage::Fast }
+        if self.worker.verifier.has_known_findings() { Stage::Behavioral } else { Stage::Fast }
     }
 
     fn start_helpers(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {

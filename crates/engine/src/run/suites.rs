@@ -18,27 +18,21 @@ use crate::sequence_run::Played;
 impl Run<'_> {
     pub(super) async fn suites(&mut self, build: &dyn Build) -> Result<(), Halt> {
         let (verifier, is_final) = (self.worker.verifier, self.worker.plan.is_final);
-        let Some(suites) = &verifier.contract.suites else { return Ok(()) };
+        let (Some(suites), Some(place)) = (&verifier.contract.suites, build.suites()) else {
+            return Ok(());
+        };
         let (mut variables, time_limit) = (self.options.variables.clone(), suites.time_limit());
         if let Some(own) = &suites.own {
             (self.options.progress)(Progress::Begin("own tests", None));
-            let Some(ran) = build
-                .run_suite(&Suite {
-                    command: &own.run,
-                    tests: None,
-                    variables: &variables,
-                    time_limit,
-                })
-                .await?
-            else {
-                return Ok(());
-            };
+            let ran = place
+                .run(&Suite { command: &own.run, tests: None, variables: &variables, time_limit })
+                .await?;
             let result = suite::own(own, &ran);
-            // Nothing hidden has been near it.
+            // The builder may read this output, since the suite ran without any hidden file.
             self.own_output = if result.is_clean() { String::new() } else { ran.output };
             self.take_suite_result(result);
         }
-        // With a service, the sequences are where the gate is broken on purpose.
+        // A sabotage happens here only if there is no service. Otherwise it happens at a sequence.
         let is_skipped =
             !verifier.contract.has_service() && self.worker.sabotage_the_gate().await?;
         let Some(acceptance) =
@@ -53,17 +47,9 @@ impl Run<'_> {
         files.retain(|file| is_final || !file.starts_with(HELD_BACK));
         variables.insert("SEED".to_owned(), self.worker.plan.seed.derive("tests").to_string());
         let tests = Some((folder.as_path(), files.as_slice()));
-        let Some(ran) = build
-            .run_suite(&Suite {
-                command: &acceptance.run,
-                tests,
-                variables: &variables,
-                time_limit,
-            })
-            .await?
-        else {
-            return Ok(());
-        };
+        let ran = place
+            .run(&Suite { command: &acceptance.run, tests, variables: &variables, time_limit })
+            .await?;
         let result = suite::hidden(acceptance, is_final, self.worker.claim_for(Check::Boot), &ran);
         self.hidden_output = format!("==> the hidden tests <==\n{}\n", ran.output);
         self.take_suite_result(result.map_err(|name| {

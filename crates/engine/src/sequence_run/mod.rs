@@ -263,6 +263,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         Ok(Some(ids))
     }
 
+    /// Reads everything back after one of the two sequences that a relation compares.
     async fn end_side(&mut self, relation: usize) -> Result<(), Halt> {
         if let Some(read_back) = self.read_back(Depth::Whole).await?.filter(|_| !self.is_over()) {
             self.judge.side_of_relation(relation, &read_back)?;

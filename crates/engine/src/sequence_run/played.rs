@@ -5,7 +5,7 @@ use blindgate_contract::step::{Ask, Step};
 use blindgate_oracle::judge::{Finding, Notes};
 use blindgate_oracle::verifier::Verifier;
 
-/// Why a step was not played as planned.
+/// Why a step or a sequence was not played as planned.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum NotPlayed {
     /// The app was unavailable at a time when it may be.

@@ -1,1 +1,13 @@
-//! Tests.
+//! Tests of the whole engine against the simulated counter, on a paused clock.
+
+mod bad_apps;
+mod faults;
+mod harness;
+mod jobs;
+mod known;
+mod models;
+mod qualify;
+mod races;
+mod replay;
+mod seeded;
+mod stages;

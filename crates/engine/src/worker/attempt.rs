@@ -1,7 +1,7 @@
 //! Plays a sequence until one play counts, and records that play.
 //!
-//! A play may be repeated after a silence or a refusal, after a read that was too early, and to find
-//! the first step that went wrong.
+//! A play may be repeated after a silence or a refusal, after a read that may have been too early,
+//! and to find the first step that went wrong.
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
@@ -100,7 +100,7 @@ impl<'a> Worker<'a> {
             *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
         }
         if played.bad_reset {
-            // What an earlier sequence left behind is part of the story.
+            // The reset failed to undo an earlier sequence, so the card needs that one's steps.
             let is_silent = played.notes.silence().is_some();
             let before = self.last_change.take().filter(|_| !is_silent);
             let before = before.unwrap_or_else(|| std::mem::take(&mut self.last_steps));

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use blindgate_base::failure::{Halt, lock};
-use blindgate_contract::step::{Probe, Step, sound};
+use blindgate_contract::step::{Probe, Step, drop_dangling};
 use blindgate_driver::Driver;
 use blindgate_oracle::plan::{self, Goal, Sequence};
 
@@ -74,7 +74,7 @@ impl<'a> Worker<'a> {
             let Some(at) = at.filter(goes_on) else { return Ok(true) };
             let rest = rest.to_mut();
             rest.steps.remove(at);
-            rest.steps = sound(std::mem::take(&mut rest.steps), |step: &Step| {
+            rest.steps = drop_dangling(std::mem::take(&mut rest.steps), |step: &Step| {
                 step.asks().iter().map(|it| &it.call).collect()
             });
             rest.read_backs = rest.read_backs.map(|first| first.min(at));

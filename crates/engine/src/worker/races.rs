@@ -13,11 +13,12 @@ use crate::faults::MAX_TRIPS;
 use crate::retry::{RaceNext, RaceRounds};
 use crate::sequence_run::NotPlayed;
 
-/// The time that all races of a plan share for their further rounds.
+/// Split evenly among a plan's races. A race that has used its share stops once it has had its least
+/// number of rounds.
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 
 impl<'a> Worker<'a> {
-    /// True if the race was tried as planned.
+    /// True if the race was tried as planned, or ended at a known finding.
     pub(super) async fn race(
         &mut self,
         driver: &mut Driver<'a>,

@@ -103,9 +103,9 @@ impl Checks<'_> {
         Ok(match (feedback.next, &head.dispute) {
             (Next::Done, _) => Ruling::Passed(clip(&feedback.reason, 1000)),
             (Next::Stop, _) => {
-                Ruling::Release(format!("It needs the verifier's owner. {}", feedback.headline()))
+                Ruling::LetStop(format!("It needs the verifier's owner. {}", feedback.headline()))
             }
-            (Next::Mend, Some(dispute)) => Ruling::Release(format!(
+            (Next::Mend, Some(dispute)) => Ruling::LetStop(format!(
                 "The agent disputes the gate, and waits for its owner: {dispute}"
             )),
             (Next::Mend, None) => Ruling::Block(console::strip_ansi_codes(&feedback.text()).into()),

@@ -36,7 +36,7 @@ pub enum Ruling {
     /// The agent must go on, for this reason.
     Block(String),
     /// The agent may stop without a pass, and the user is told why.
-    Release(String),
+    LetStop(String),
 }
 
 /// What the hook remembers from one Stop event of a session to the next. The agents' own flag for a
@@ -71,7 +71,7 @@ impl Ruling {
     pub fn output(&self) -> Value {
         match self {
             Self::Passed(what) => json!({"systemMessage": format!("blindgate: {what}")}),
-            Self::Release(why) => json!({"systemMessage": format!("blindgate: NOT PASSED. {why}")}),
+            Self::LetStop(why) => json!({"systemMessage": format!("blindgate: NOT PASSED. {why}")}),
             Self::Block(why) => json!({
                 "decision": "block",
                 "reason": format!(
@@ -83,7 +83,7 @@ impl Ruling {
     }
 
     pub fn of_failure(failure: &Failure) -> Self {
-        Self::Release(format!("The hook itself failed, and nothing was checked. {failure}"))
+        Self::LetStop(format!("The hook itself failed, and nothing was checked. {failure}"))
     }
 }
 
@@ -101,12 +101,12 @@ pub async fn rule(
     let stored = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut session: Session = stored.unwrap_or_default();
     let checked = match event.gives_up() {
-        Some(why) => Ok(Ruling::Release(format!("The agent gave up: {}", clip(why, 500)))),
+        Some(why) => Ok(Ruling::LetStop(format!("The agent gave up: {}", clip(why, 500)))),
         None => async { checks?.run(&mut session).await }.await,
     };
     let broke_before = std::mem::replace(&mut session.broke, checked.is_err());
     let ruling = match checked {
-        Ok(Ruling::Block(why)) if session.blocks >= max_blocks => Ruling::Release(format!(
+        Ok(Ruling::Block(why)) if session.blocks >= max_blocks => Ruling::LetStop(format!(
             "The agent has been sent back {max_blocks} times. Still: {}",
             why.lines().next().unwrap_or_default()
         )),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::GitHub;
-use super::retry::{Attempt, Failure};
+use super::retry::{Attempt, FailedAttempt};
 use super::transport::{Transport, exchange};
 use crate::Error;
 
@@ -149,7 +149,7 @@ impl GitHub {
         }
 
         let (id, repository, limit) = (app.id, &self.repository, self.retry_policy.request);
-        let explain = |failure: Failure| -> Failure {
+        let explain = |failure: FailedAttempt| -> FailedAttempt {
             let problem = match &failure.error {
                 Error::Refused { status: 404, .. } => format!("is not installed on {repository}"),
                 Error::Refused { status: 401, message, .. } => {

@@ -4,7 +4,7 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::retry::{Attempt, Failure};
+use super::retry::{Attempt, FailedAttempt};
 use super::{GitHub, User};
 use crate::Error;
 use crate::text::whole_lines;
@@ -32,13 +32,13 @@ impl GitHub {
         &self,
         number: u64,
         body: &str,
-        if_absent: bool,
+        create_if_absent: bool,
     ) -> Result<(), Error> {
         let body = format!("{MARKER}\n\n{}", whole_lines(body, COMMENT_LIMIT));
-        self.retry_policy.run(|| self.write_comment(number, &body, if_absent)).await
+        self.retry_policy.run(|| self.write_comment(number, &body, create_if_absent)).await
     }
 
-    async fn write_comment(&self, number: u64, body: &str, if_absent: bool) -> Attempt<()> {
+    async fn write_comment(&self, number: u64, body: &str, create_if_absent: bool) -> Attempt<()> {
         let comments = format!("issues/{number}/comments");
         if let Some(ours) = self.find_comment(&comments).await? {
             if ours.body.as_deref() == Some(body) {
@@ -48,11 +48,11 @@ impl GitHub {
                 self.call(Method::PATCH, &format!("issues/comments/{}", ours.id), PERMISSION);
             match self.send(&edit.body(json!({ "body": body }))).await {
                 // Someone has deleted it since we looked.
-                Err(Failure { error: Error::Refused { status: 404, .. }, .. }) => {}
+                Err(FailedAttempt { error: Error::Refused { status: 404, .. }, .. }) => {}
                 edited => return edited.map(drop),
             }
         }
-        if !if_absent {
+        if !create_if_absent {
             return Ok(());
         }
         let create = self.call(Method::POST, &comments, PERMISSION);

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use auth::Auth;
-use retry::{Attempt, Failure, Retry};
+use retry::{Attempt, FailedAttempt, Retry};
 use transport::{Call, Reply, Transport};
 
 use crate::Error;
@@ -132,7 +132,7 @@ impl GitHub {
     async fn send(&self, call: &Call) -> Attempt<Reply> {
         let token = self.token().await?;
         let mut reply = self.transport.send(call, &token, self.retry_policy.request).await;
-        if let Err(Failure { error: Error::Refused { status: 401, .. }, retry }) = &mut reply
+        if let Err(FailedAttempt { error: Error::Refused { status: 401, .. }, retry }) = &mut reply
             && self.auth.forget_token()
         {
             *retry = Retry::Soon;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, Sleep, sleep, timeout_at};
 
 use crate::Error;
 
@@ -21,6 +21,8 @@ pub struct RetryPolicy {
     pub limit_backoff: Duration,
     /// An operation that would have to wait longer than this fails at once.
     pub longest_wait: Duration,
+    /// Does the waiting. A test can watch it.
+    pub sleep: fn(Duration) -> Sleep,
 }
 
 impl Default for RetryPolicy {
@@ -32,15 +34,16 @@ impl Default for RetryPolicy {
             backoff: Duration::from_secs(1),
             limit_backoff: Duration::from_secs(60),
             longest_wait: Duration::from_secs(120),
+            sleep,
         }
     }
 }
 
 /// The result of one attempt at an operation.
-pub(super) type Attempt<T> = Result<T, Failure>;
+pub(super) type Attempt<T> = Result<T, FailedAttempt>;
 
 /// The error of one attempt, and whether to try again.
-pub(super) struct Failure {
+pub(super) struct FailedAttempt {
     pub error: Error,
     pub retry: Retry,
 }
@@ -53,7 +56,7 @@ pub(super) enum Retry {
     Limited(Option<Duration>),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for FailedAttempt {
     fn from(error: Error) -> Self {
         Self { error, retry: Retry::Never }
     }
@@ -67,7 +70,7 @@ impl RetryPolicy {
         let deadline = Instant::now() + self.deadline;
         let (mut made, mut limits) = (0, 0);
         loop {
-            let Failure { mut error, retry } = match timeout_at(deadline, attempt()).await {
+            let FailedAttempt { mut error, retry } = match timeout_at(deadline, attempt()).await {
                 Ok(Ok(value)) => return Ok(value),
                 Ok(Err(failure)) => failure,
                 Err(_) => {
@@ -91,7 +94,7 @@ impl RetryPolicy {
                 }
                 return Err(error);
             }
-            sleep(wait).await;
+            (self.sleep)(wait).await;
         }
     }
 }

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::auth::Token;
-use super::retry::{Attempt, Failure, Retry};
+use super::retry::{Attempt, FailedAttempt, Retry};
 use crate::Error;
 use crate::runner::inert;
 use crate::text::one_line;
@@ -132,7 +132,7 @@ pub async fn exchange(
     Ok(Reply { request: call.to_string(), body: body.to_vec(), has_next_page })
 }
 
-fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String) -> Failure {
+fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String) -> FailedAttempt {
     let number = |name| headers.get(name).map(HeaderValue::to_str)?.ok()?.parse::<u64>().ok();
     let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
     // Add a second, since both times are in whole seconds.
@@ -142,7 +142,7 @@ fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String
     let limited = asked.is_some() || lower.contains("rate limit") || lower.contains("abuse");
     let request = call.to_string();
     match status.as_u16() {
-        status if status == 429 || (status == 403 && limited) => Failure {
+        status if status == 429 || (status == 403 && limited) => FailedAttempt {
             error: Error::RateLimited { request, seconds: 0 },
             retry: Retry::Limited(asked),
         },
@@ -150,7 +150,7 @@ fn failure(call: &Call, status: StatusCode, headers: &HeaderMap, message: String
         408 | 500.. => {
             let failure = unavailable(call, status);
             let asked = number("retry-after").map(Duration::from_secs);
-            Failure { retry: asked.map_or(Retry::Soon, |_| Retry::Limited(asked)), ..failure }
+            FailedAttempt { retry: asked.map_or(Retry::Soon, |_| Retry::Limited(asked)), ..failure }
         }
         status => Error::Refused { request, status, message }.into(),
     }
@@ -173,8 +173,8 @@ fn message(body: &[u8], token: Option<&Token>) -> String {
     inert(&one_line(&token.map_or(text.clone(), |token| token.redact(&text)), 300))
 }
 
-fn unavailable(what: impl fmt::Display, cause: impl fmt::Display) -> Failure {
-    Failure { error: Error::Unavailable(format!("{what}: {cause}")), retry: Retry::Soon }
+fn unavailable(what: impl fmt::Display, cause: impl fmt::Display) -> FailedAttempt {
+    FailedAttempt { error: Error::Unavailable(format!("{what}: {cause}")), retry: Retry::Soon }
 }
 
 /// The innermost error's message. The outer errors say only that a request failed, and some of them
@@ -224,7 +224,7 @@ impl Reply {
         serde_json::from_slice(&self.body).map_err(|_| self.unreadable())
     }
 
-    pub fn unreadable(&self) -> Failure {
+    pub fn unreadable(&self) -> FailedAttempt {
         unavailable(&self.request, "the answer is not of the documented form")
     }
 }

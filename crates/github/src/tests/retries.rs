@@ -1,6 +1,7 @@
 //! These tests cover retries, time limits and rate limits, against the fake GitHub.
 
-use std::time::{Duration, Instant};
+use std::cell::RefCell;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -8,26 +9,33 @@ use super::{ACTIONS, Fake};
 use crate::Error;
 use crate::api::GitHub;
 
-/// Reads a pull request through `fault`, and returns the time that it took and the requests made.
-async fn survive(fake: &Fake, github: &GitHub, fault: Value) -> (Duration, Vec<String>) {
+thread_local! {
+    static WAITS: RefCell<Vec<Duration>> = RefCell::default();
+}
+
+/// The waits that a read chose in order to get past `fault`, and its requests.
+async fn survive(fake: &Fake, github: &mut GitHub, fault: Value) -> (Vec<Duration>, Vec<String>) {
     fake.set("clear", json!({})).await;
     fake.set("faults", fault).await;
-    let began = Instant::now();
+    github.retry_policy.sleep = |wait| {
+        WAITS.with_borrow_mut(|waits| waits.push(wait));
+        tokio::time::sleep(wait)
+    };
     github.pull(1).await.unwrap();
-    (began.elapsed(), fake.log("").await)
+    (WAITS.take(), fake.log("").await)
 }
 
 #[tokio::test]
 async fn server_errors_cut_connections_and_nonsense_are_tried_again() {
     let fake = Fake::start().await;
-    let github = fake.job().await;
+    let mut github = fake.job().await;
     for (fault, first) in [
         (json!({ "status": 500 }), "GET 500"),
         (json!({ "status": 504 }), "GET 504"),
         (json!({ "kind": "drop" }), "GET 0"),
         (json!({ "status": 200 }), "GET 200"),
     ] {
-        assert_eq!(survive(&fake, &github, fault).await.1, [first, "GET 200"]);
+        assert_eq!(survive(&fake, &mut github, fault).await.1, [first, "GET 200"]);
     }
 }
 
@@ -36,18 +44,18 @@ async fn a_request_without_an_answer_times_out_and_is_tried_again() {
     let fake = Fake::start().await;
     let mut github = fake.job().await;
     github.retry_policy.request = Duration::from_secs(1);
-    let (took, log) = survive(&fake, &github, json!({ "kind": "slow", "delay": 600 })).await;
-    assert!(took < Duration::from_secs(15) && log[0] == "GET 0", "{took:?} {log:?}");
+    let (waits, log) = survive(&fake, &mut github, json!({ "kind": "slow", "delay": 600 })).await;
+    assert!(!waits.is_empty() && log[0] == "GET 0", "{waits:?} {log:?}");
 }
 
 #[tokio::test]
 async fn a_rate_limit_that_names_its_end_is_waited_out() {
     let fake = Fake::start().await;
-    let github = fake.job().await;
+    let mut github = fake.job().await;
     for (kind, status) in [("primary", 403), ("secondary", 429)] {
         let fault = json!({ "kind": kind, "status": status, "seconds": 1 });
-        let (took, log) = survive(&fake, &github, fault).await;
-        assert!(took >= Duration::from_secs(1), "{kind}: {took:?}");
+        let (waits, log) = survive(&fake, &mut github, fault).await;
+        assert!(matches!(waits[..], [wait] if wait >= Duration::from_secs(1)), "{kind}: {waits:?}");
         assert_eq!(log, [&format!("GET {status}"), "GET 200"]);
     }
 }
@@ -57,8 +65,9 @@ async fn a_secondary_limit_that_names_no_end_doubles_the_wait() {
     let fake = Fake::start().await;
     let mut github = fake.job().await;
     github.retry_policy.limit_backoff = Duration::from_millis(100);
-    let (took, log) = survive(&fake, &github, json!({ "kind": "secondary", "times": 3 })).await;
-    assert!(took >= Duration::from_millis(700), "{took:?}");
+    let (waits, log) =
+        survive(&fake, &mut github, json!({ "kind": "secondary", "times": 3 })).await;
+    assert_eq!(waits, [100, 200, 400].map(Duration::from_millis));
     assert_eq!(log, ["GET 403", "GET 403", "GET 403", "GET 200"]);
 }
 

@@ -200,14 +200,14 @@ impl Change {
 
     /// The merge base of the change and its base branch. `None` if there is none, or if the
     /// change's commit is itself on the base branch.
-    pub async fn left_base(&self) -> Option<String> {
+    pub async fn merge_base(&self) -> Option<String> {
         let fork = self.repository.git(&["merge-base", self.base.as_ref()?, &self.commit]).await;
         fork.ok().filter(|fork| *fork != self.commit)
     }
 
     /// The commit that the change started from: the merge base, or else the commit's parent.
     async fn fork(&self) -> Option<String> {
-        match self.left_base().await {
+        match self.merge_base().await {
             Some(fork) => Some(fork),
             None => self
                 .repository
@@ -236,7 +236,7 @@ impl Change {
         let diff = self.diff(from.clone(), objects).await?;
         let declared = self.declarations(from.as_deref(), objects).await?;
         let commit_in = previous.map(str::to_owned).or(from);
-        let base = match self.left_base().await {
+        let base = match self.merge_base().await {
             Some(fork) => Some(self.tree_of(Some(&fork)).await?),
             None => None,
         };
@@ -248,7 +248,7 @@ impl Change {
     /// Returns the merge base and the first `limit` bytes of the diff from it, without
     /// `public-spec/`. If there is no merge base, the diff adds the whole app.
     pub async fn whole(&self, limit: usize) -> Result<(Option<String>, Vec<u8>), Failure> {
-        let from = self.left_base().await;
+        let from = self.merge_base().await;
         let (old, unseen) = (self.tree_of(from.as_deref()).await?, format!(":(exclude){SPEC}"));
         // `--text`, or one odd byte would make git call a file binary and hide its content.
         let diff = || {

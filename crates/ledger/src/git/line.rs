@@ -55,7 +55,7 @@ impl Change {
 
     /// Whether the change touches only ignored paths, compared with its merge base.
     pub async fn is_outside_the_app(&self) -> Result<bool, Failure> {
-        match self.left_base().await.filter(|_| self.build.ignores_anything()) {
+        match self.merge_base().await.filter(|_| self.build.ignores_anything()) {
             Some(fork) => Ok(self.tree_of(Some(&fork)).await? == self.built),
             None => Ok(false),
         }

@@ -37,7 +37,7 @@ pub enum Event {
     End(End),
     Decision(Decision),
     Merged(Merged),
-    Qualified(Pair),
+    Qualified(QualifiedVerifier),
     Dispute(Dispute),
     Adopted(Adopted),
     Landed(Landed),
@@ -244,7 +244,7 @@ pub struct Merged {
 
 /// A commit of the verifier's repository and an engine that have qualified together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Pair {
+pub struct QualifiedVerifier {
     pub commit: String,
     pub engine: String,
     /// The gate's image, in which that engine ran.

@@ -12,7 +12,9 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Act, Commit, Decision, Dispute, End, Entry, Event, Pair, SeriesId, Start, Whose};
+use super::{
+    Act, Commit, Decision, Dispute, End, Entry, Event, QualifiedVerifier, SeriesId, Start, Whose,
+};
 
 /// The state that the ledger's entries add up to.
 #[derive(Debug, Default)]
@@ -29,19 +31,19 @@ pub struct History {
     /// owner has not decided on them.
     pub(super) unanswered: BTreeSet<usize>,
     pub(super) decisions: Vec<Decided>,
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<QualifiedVerifier>,
     /// The pending manifests that have come into force.
     pub(super) adopted: HashSet<Digest>,
     /// The commits up to which the default branch has been checked for overrides.
     pub(super) landed: HashSet<String>,
     /// The commits that changed the app on the default branch without a passed final.
     pub overrides: Vec<Commit>,
-    pub disputes: Vec<Raised>,
+    pub disputes: Vec<RecordedDispute>,
 }
 
 /// A recorded dispute, with its number and whether the owner has answered it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Raised {
+pub struct RecordedDispute {
     /// The dispute's number, counted from 1 over the whole ledger.
     pub number: usize,
     pub time: Timestamp,
@@ -182,7 +184,7 @@ impl History {
             }
             Event::Dispute(dispute) => {
                 let number = self.disputes.len() + 1;
-                self.disputes.push(Raised {
+                self.disputes.push(RecordedDispute {
                     number,
                     time: entry.time,
                     dispute,
@@ -252,7 +254,7 @@ impl History {
     }
 
     /// The dispute with this number.
-    pub fn raised(&self, number: usize) -> Result<&Raised, String> {
+    pub fn raised(&self, number: usize) -> Result<&RecordedDispute, String> {
         let found = number.checked_sub(1).and_then(|index| self.disputes.get(index));
         found.ok_or_else(|| {
             format!("there is no dispute {number}; `blindgate log --disputes` lists them")

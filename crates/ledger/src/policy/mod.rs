@@ -18,12 +18,12 @@ pub use admission::Admission;
 pub use declared::Declaration;
 pub use entry::{
     Act, Adopted, Commit, Decision, Diff, Digests, Dispute, End, Entry, Event, FORMAT, Landed,
-    Merged, Observed, Pair, Reviewed, SeriesId, Start, Terms, Whose,
+    Merged, Observed, QualifiedVerifier, Reviewed, SeriesId, Start, Terms, Whose,
 };
-pub use history::{Execution, History, Raised};
+pub use history::{Execution, History, RecordedDispute};
 pub use rules::Rules;
 pub use stats::Stats;
-pub use story::{Dated, Resolution, Round, Story};
+pub use story::{DatedDecision, Resolution, Round, Story};
 
 #[cfg(test)]
 pub mod testing;

@@ -12,16 +12,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Act, Decision, Declaration, Execution, History, Observed, Raised, Reviewed, SeriesId, Terms,
-    Whose,
+    Act, Decision, Declaration, Execution, History, Observed, RecordedDispute, Reviewed, SeriesId,
+    Terms, Whose,
 };
 
 /// The executions of one series, with the owner's decisions and the disputes that bear on it.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Story {
     pub rounds: Vec<Round>,
-    pub decisions: Vec<Dated>,
-    pub disputes: Vec<Raised>,
+    pub decisions: Vec<DatedDecision>,
+    pub disputes: Vec<RecordedDispute>,
 }
 
 /// One execution in a [`Story`]. Successive executions of an unchanged tree share a `round` number.
@@ -41,7 +41,7 @@ pub struct Round {
     pub observed: Observed,
     pub declared: Vec<Declaration>,
     /// `None` if the execution has not ended.
-    pub result: Option<Told>,
+    pub result: Option<RoundResult>,
     /// Whether it counts against the limit on rounds.
     pub spent: bool,
     pub voided: bool,
@@ -52,7 +52,7 @@ pub struct Round {
 
 /// The part of an execution's result that the builder may see.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Told {
+pub struct RoundResult {
     pub verdict: Verdict,
     /// The commit of the base, if that failed in the same way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,7 +98,7 @@ fn resolutions(it: &Execution, later: &[&Execution]) -> BTreeMap<ClaimId, Resolu
 
 /// An owner's decision in a [`Story`], with the moment at which it was recorded.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Dated {
+pub struct DatedDecision {
     pub time: Timestamp,
     /// The number of executions that the ledger had by then.
     pub after: usize,
@@ -144,7 +144,7 @@ impl History {
                 terms: start.terms,
                 observed: start.observed,
                 declared: start.declared,
-                result: it.end.clone().map(|end| Told {
+                result: it.end.clone().map(|end| RoundResult {
                     verdict: end.verdict,
                     inherited: end.inherited,
                     claims: end.claims,
@@ -161,9 +161,13 @@ impl History {
         }
         let decisions = self.decisions.iter().filter(|it| self.bears_on(&it.decision.act, &rounds));
         let decisions = decisions
-            .map(|it| Dated { time: it.time, after: it.after, decision: it.decision.clone() })
+            .map(|it| DatedDecision {
+                time: it.time,
+                after: it.after,
+                decision: it.decision.clone(),
+            })
             .collect_vec();
-        let is_own = |it: &&Raised| {
+        let is_own = |it: &&RecordedDispute| {
             rounds.first().is_some_and(|round| round.series.name == it.dispute.series)
         };
         let disputes = self.disputes.iter().filter(is_own).cloned().collect();

@@ -29,7 +29,7 @@ pub fn terms(manifest: &str) -> Terms {
 }
 
 /// A start that is not yet placed. `who` is `AUTHOR/SERIES`, and `tree` is also the commit's id.
-pub fn wish(who: &str, tree: &str, stage: Stage) -> Start {
+pub fn proposed(who: &str, tree: &str, stage: Stage) -> Start {
     let (author, series) = who.split_once('/').unwrap();
     let diff =
         Diff { from: None, patch: Digest::of(""), files: 0, added: 0, removed: 0, cut: false };
@@ -88,21 +88,21 @@ impl Table {
         self.history.add(entry, &Digest::of(""))
     }
 
-    pub fn ask(&self, wish: Start) -> Result<Admission, String> {
-        self.history.admit(&self.history.place(wish), &self.rules, self.now)
+    pub fn ask(&self, proposed: Start) -> Result<Admission, String> {
+        self.history.admit(&self.history.place(proposed), &self.rules, self.now)
     }
 
     #[track_caller]
-    pub fn start(&mut self, wish: Start) -> usize {
-        assert_eq!(self.ask(wish.clone()), Ok(Admission::Play));
-        self.add(Event::Start(self.history.place(wish).into())).unwrap();
+    pub fn start(&mut self, proposed: Start) -> usize {
+        assert_eq!(self.ask(proposed.clone()), Ok(Admission::Play));
+        self.add(Event::Start(self.history.place(proposed).into())).unwrap();
         self.history.executions.len()
     }
 
     /// Records a start and its end. Failures on different trees get different symptoms.
     #[track_caller]
-    pub fn play(&mut self, wish: Start, verdict: Verdict) -> usize {
-        let (tree, number) = (wish.observed.tree.clone(), self.start(wish));
+    pub fn play(&mut self, proposed: Start, verdict: Verdict) -> usize {
+        let (tree, number) = (proposed.observed.tree.clone(), self.start(proposed));
         self.add(Event::End(end(number, verdict, &tree))).unwrap();
         number
     }
@@ -110,13 +110,13 @@ impl Table {
     /// Plays a passing `system` round, and then a final that ends with `verdict`.
     #[track_caller]
     pub fn finish(&mut self, who: &str, tree: &str, verdict: Verdict) -> usize {
-        self.play(wish(who, tree, Stage::System), Verdict::Pass);
-        self.play(wish(who, tree, Stage::Final), verdict)
+        self.play(proposed(who, tree, Stage::System), Verdict::Pass);
+        self.play(proposed(who, tree, Stage::Final), verdict)
     }
 
     #[track_caller]
-    pub fn refuses(&self, wish: Start, words: &str) {
-        let answer = self.ask(wish);
+    pub fn refuses(&self, proposed: Start, words: &str) {
+        let answer = self.ask(proposed);
         assert!(answer.as_ref().is_err_and(|why| why.contains(words)), "{answer:?}");
     }
 

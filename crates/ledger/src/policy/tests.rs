@@ -12,7 +12,7 @@ use super::testing::*;
 use super::*;
 
 fn round(who: &str, tree: &str) -> Start {
-    wish(who, tree, System)
+    proposed(who, tree, System)
 }
 
 fn costing(cost: Option<f64>, start: Start) -> Start {
@@ -33,14 +33,17 @@ fn fail_times(table: &mut Table, who: &str, times: usize) {
 #[test]
 fn a_violation_sticks_to_its_tree_until_it_is_voided() {
     let mut table = Table::new();
-    table.play(wish("a/x", "t", Fast), Pass);
+    table.play(proposed("a/x", "t", Fast), Pass);
     let failed = table.play(round("a/x", "t"), Fail);
-    for again in
-        [round("a/x", "t"), wish("a/x", "t", Fast), round("b/y", "t"), amended(round("a/x", "t"))]
-    {
+    for again in [
+        round("a/x", "t"),
+        proposed("a/x", "t", Fast),
+        round("b/y", "t"),
+        amended(round("a/x", "t")),
+    ] {
         assert_eq!(table.ask(again), Ok(Admission::Recorded(failed)));
     }
-    table.refuses(wish("a/x", "t", Final), "failed in execution 2");
+    table.refuses(proposed("a/x", "t", Final), "failed in execution 2");
     assert_eq!(table.left("a/x"), 11);
     table.decide(Act::Void { execution: failed }).unwrap();
     assert_eq!((table.ask(round("a/x", "t")), table.left("a/x")), (Ok(Admission::Play), 12));
@@ -49,11 +52,11 @@ fn a_violation_sticks_to_its_tree_until_it_is_voided() {
 #[test]
 fn a_pass_is_told_again_only_for_its_commit_stage_and_manifest() {
     let mut table = Table::new();
-    let passed = table.play(wish("a/x", "t", Behavioral), Pass);
-    assert_eq!(table.ask(wish("a/x", "t", Fast)), Ok(Admission::Recorded(passed)));
-    let mut other_commit = wish("a/x", "t", Fast);
+    let passed = table.play(proposed("a/x", "t", Behavioral), Pass);
+    assert_eq!(table.ask(proposed("a/x", "t", Fast)), Ok(Admission::Recorded(passed)));
+    let mut other_commit = proposed("a/x", "t", Fast);
     other_commit.observed.commit_out = "other".into();
-    for new in [round("a/x", "t"), amended(wish("a/x", "t", Fast)), other_commit] {
+    for new in [round("a/x", "t"), amended(proposed("a/x", "t", Fast)), other_commit] {
         assert_eq!(table.ask(new), Ok(Admission::Play));
     }
 }
@@ -117,7 +120,7 @@ fn three_identical_failures_in_a_row_stop_a_loop() {
         fail(&mut table, "a/x", symptom);
     }
     table.play(round("a/x", "undecided"), NoVerdict);
-    table.play(wish("a/x", "early", Fast), Pass);
+    table.play(proposed("a/x", "early", Fast), Pass);
     fail(&mut table, "a/y", "one");
     table.refuses(round("a/z", "new"), "in the same way 3 times");
     assert_eq!((table.left("a/x"), table.left("b/z")), (0, 12));
@@ -142,23 +145,25 @@ fn cost_is_limited_for_a_series_and_for_its_author() {
 #[test]
 fn a_final_needs_a_passing_system_round_and_comes_once() {
     let mut table = Table::new();
-    table.play(wish("a/x", "t", Behavioral), Pass);
-    table.refuses(wish("a/x", "t", Final), "needs a passing `system` round");
+    table.play(proposed("a/x", "t", Behavioral), Pass);
+    table.refuses(proposed("a/x", "t", Final), "needs a passing `system` round");
     table.play(round("a/x", "t"), Pass);
-    for elsewhere in
-        [wish("a/x", "u", Final), wish("a/y", "t", Final), amended(wish("a/x", "t", Final))]
-    {
+    for elsewhere in [
+        proposed("a/x", "u", Final),
+        proposed("a/y", "t", Final),
+        amended(proposed("a/x", "t", Final)),
+    ] {
         table.refuses(elsewhere, "needs a passing `system` round");
     }
-    let unended = table.start(wish("a/x", "t", Final));
-    table.refuses(wish("a/x", "t", Final), "has had its final");
+    let unended = table.start(proposed("a/x", "t", Final));
+    table.refuses(proposed("a/x", "t", Final), "has had its final");
     table.decide(Act::Void { execution: unended }).unwrap();
-    let passed = table.play(wish("a/x", "t", Final), Pass);
-    table.refuses(wish("b/y", "t", Final), "has had its final");
+    let passed = table.play(proposed("a/x", "t", Final), Pass);
+    table.refuses(proposed("b/y", "t", Final), "has had its final");
     assert_eq!(table.ask(round("b/y", "t")), Ok(Admission::Recorded(passed)));
 
     table.play(amended(round("a/x", "t")), Pass);
-    let again = table.play(amended(wish("a/x", "t", Final)), Pass);
+    let again = table.play(amended(proposed("a/x", "t", Final)), Pass);
     let story = table.history.story_of(table.history.execution(again).unwrap());
     let parts: Vec<_> = story.rounds.iter().map(|it| (it.series.part, it.next)).collect();
     assert_eq!(parts[3..], [(1, Some(5)), (2, Some(6)), (2, None)]);
@@ -172,12 +177,12 @@ fn a_failed_final_stands_and_the_next_needs_the_owner() {
     assert_eq!(table.ask(round("a/x", "t")), Ok(Admission::Recorded(failed)));
     for who in ["a/x", "a/y", "b/x"] {
         table.play(round(who, who), Pass);
-        table.refuses(wish(who, who, Final), "needs the owner");
+        table.refuses(proposed(who, who, Final), "needs the owner");
     }
     table.finish("c/z", "another author's", Pass);
     assert!(table.decide(Act::AllowFinal { execution: 1 }).is_err());
     table.decide(Act::AllowFinal { execution: failed }).unwrap();
-    let repair = table.play(wish("a/x", "a/x", Final), Pass);
+    let repair = table.play(proposed("a/x", "a/x", Final), Pass);
     let story = table.history.story_of(table.history.execution(repair).unwrap());
     assert_eq!(story.rounds[1].result.as_ref().unwrap().verdict, Fail);
     assert_eq!(story.decisions.len(), 1);
@@ -188,14 +193,14 @@ fn an_author_has_one_final_at_a_time_and_an_undecided_one_needs_the_owner() {
     let mut table = Table::new();
     table.play(round("a/x", "t"), Pass);
     table.play(round("a/y", "u"), Pass);
-    let first = table.start(wish("a/x", "t", Final));
-    table.refuses(wish("a/y", "u", Final), "has not ended");
+    let first = table.start(proposed("a/x", "t", Final));
+    table.refuses(proposed("a/y", "u", Final), "has not ended");
     table.finish("b/z", "v", Pass);
     table.add(Event::End(end(first, NoVerdict, ""))).unwrap();
-    table.refuses(wish("a/y", "u", Final), "owner void 3");
+    table.refuses(proposed("a/y", "u", Final), "owner void 3");
     table.decide(Act::Void { execution: first }).unwrap();
-    table.play(wish("a/y", "u", Final), Pass);
-    table.play(wish("a/x", "t", Final), Pass);
+    table.play(proposed("a/y", "u", Final), Pass);
+    table.play(proposed("a/x", "t", Final), Pass);
 }
 
 #[test]
@@ -221,9 +226,9 @@ fn three_failed_finals_or_one_release_spend_a_bank() {
             table.decide(Act::Release { execution: 2 }).unwrap();
         }
         table.play(round("d/4", "t"), Pass);
-        table.refuses(wish("d/4", "t", Final), why);
+        table.refuses(proposed("d/4", "t", Final), why);
         table.play(amended(round("d/4", "t")), Pass);
-        table.play(amended(wish("d/4", "t", Final)), Pass);
+        table.play(amended(proposed("d/4", "t", Final)), Pass);
     }
 }
 
@@ -252,7 +257,7 @@ proptest! {
         table.rules.author.rounds = 5;
         let mut seen: Vec<(u8, Stage, Option<Verdict>)> = Vec::new();
         for (who, tree, stage, verdict) in attempts {
-            let (attempt, had) = (wish(who, &tree.to_string(), stage), |what: &dyn Fn(Stage, Option<Verdict>) -> bool| {
+            let (attempt, had) = (proposed(who, &tree.to_string(), stage), |what: &dyn Fn(Stage, Option<Verdict>) -> bool| {
                 seen.iter().any(|(other, stage, verdict)| *other == tree && what(*stage, *verdict))
             });
             let has_failed = had(&|_, verdict| verdict == Some(Fail));
@@ -287,8 +292,8 @@ proptest! {
 #[test]
 fn a_final_speaks_for_a_rebase_and_for_nothing_else_on_the_default_branch() {
     let mut table = Table::new();
-    table.play(wish("a/one", "passed", System), Pass);
-    let mut last = wish("a/one", "passed", Final);
+    table.play(proposed("a/one", "passed", System), Pass);
+    let mut last = proposed("a/one", "passed", Final);
     last.observed.base = Some("hotfix".into());
     table.play(last, Pass);
     let overrides = |table: &Table, trees: &str| {
@@ -307,15 +312,15 @@ fn a_final_speaks_for_a_rebase_and_for_nothing_else_on_the_default_branch() {
 #[test]
 fn a_failure_of_the_bases_spends_no_round_and_no_final() {
     let mut table = Table::new();
-    table.play(wish("a/one", "tree", System), Pass);
-    let number = table.start(wish("a/one", "tree", Final));
+    table.play(proposed("a/one", "tree", System), Pass);
+    let number = table.start(proposed("a/one", "tree", Final));
     let inherited = End { inherited: Some("base".into()), ..end(number, NoVerdict, "") };
     table.add(Event::End(inherited)).unwrap();
-    assert_eq!(table.ask(wish("a/one", "tree", System)), Ok(Admission::Recorded(number)));
+    assert_eq!(table.ask(proposed("a/one", "tree", System)), Ok(Admission::Recorded(number)));
     assert_eq!(table.left("a/one"), 12);
     table.finish("a/two", "other", Pass);
     for stage in [System, Final] {
-        table.play(Start { terms: terms("second"), ..wish("a/one", "tree", stage) }, Pass);
+        table.play(Start { terms: terms("second"), ..proposed("a/one", "tree", stage) }, Pass);
     }
 }
 
@@ -324,11 +329,14 @@ fn one_bad_update_stops_no_other_of_an_exempt_bots() {
     let mut table = Table::new();
     table.finish("dependabot[bot]/one", "bad", Fail);
     for number in 0..20 {
-        table.play(wish(&format!("dependabot[bot]/{number}"), &format!("t{number}"), System), Fail);
+        table.play(
+            proposed(&format!("dependabot[bot]/{number}"), &format!("t{number}"), System),
+            Fail,
+        );
     }
     table.finish("dependabot[bot]/two", "good", Pass);
-    table.play(wish("dependabot[bot]/one", "mended", System), Pass);
-    table.refuses(wish("dependabot[bot]/one", "mended", Final), "allow-final");
+    table.play(proposed("dependabot[bot]/one", "mended", System), Pass);
+    table.refuses(proposed("dependabot[bot]/one", "mended", Final), "allow-final");
 }
 
 #[test]
@@ -336,7 +344,7 @@ fn a_pending_amendment_waits_for_its_contract_and_a_later_one_withdraws_it() {
     let mut table = Table::new();
     let qualify = |table: &mut Table, number: usize, pending: Option<&str>| {
         let (manifest, any) = (Digest::of(number.to_string()), String::new());
-        let pair = Pair {
+        let pair = QualifiedVerifier {
             commit: any.clone(),
             engine: any.clone(),
             image: None,

@@ -6,7 +6,7 @@
 mod check;
 
 use blindgate_base::digest::Digest;
-use blindgate_contract::evidence::{EVIDENCE, Evidence, Listed, Method, Verdict};
+use blindgate_contract::evidence::{EVIDENCE, Evidence, KnownFinding, Method, Verdict};
 use blindgate_contract::step::Stage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -33,7 +33,7 @@ pub struct Attested {
     pub terms: Terms,
     pub qualification_method: Option<Method>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub known: Vec<Listed>,
+    pub known: Vec<KnownFinding>,
     /// Every execution of the series, up to the attested one. Each has the digest of the one before
     /// as `previous`. They stay JSON, so that fields of a later release count in that digest.
     pub rounds: Vec<Value>,

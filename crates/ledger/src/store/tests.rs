@@ -6,14 +6,14 @@ use blindgate_contract::step::Stage;
 
 use super::*;
 use crate::git::Origin;
-use crate::policy::testing::wish;
+use crate::policy::testing::proposed;
 use crate::policy::{Admission, Rules};
 
 /// Starts a round that never ends, and returns its number unless the rules refuse it.
 async fn start(ledger: &mut Ledger, tree: &str) -> Result<usize, Failure> {
     let rules = Rules::parse(None).unwrap();
     let decide = |history: &History, now| {
-        let start = history.place(wish("a/x", tree, Stage::System));
+        let start = history.place(proposed("a/x", tree, Stage::System));
         assert_eq!(history.admit(&start, &rules, now).map_err(Failure::Refused)?, Admission::Play);
         Ok((Some(Event::Start(start.clone().into())), start.execution))
     };

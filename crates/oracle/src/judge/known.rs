@@ -34,7 +34,8 @@ impl Judge<'_> {
 
     /// The listed findings whose branch `call` may take now.
     pub fn listed_for(&mut self, call: &Call) -> BTreeSet<usize> {
-        let spots = if self.verifier.lists_any() { self.spots_of(call) } else { Vec::new() };
+        let spots =
+            if self.verifier.has_known_findings() { self.spots_of(call) } else { Vec::new() };
         self.listed_at(&spots)
     }
 

@@ -208,7 +208,7 @@ impl<'b> Judge<'b> {
             return Ok(());
         }
         let claim = self.blame.claim.clone();
-        self.worlds.tried = self.verifier.lists_any().then(Vec::new);
+        self.worlds.tried = self.verifier.has_known_findings().then(Vec::new);
         let fit = self.worlds.observe(&events)?;
         let spot = |(question, site)| match question {
             Question::Call(Call { operation, .. }) => Some(Spot { operation, site }),

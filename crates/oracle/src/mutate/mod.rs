@@ -4,8 +4,8 @@
 //! original, an app could have the same bug without the gate noticing. [`run`] takes a verifier and
 //! its plan, needs no app, and returns a [`Report`].
 
+mod baseline;
 mod edits;
-mod transcript;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::ClaimId;
 use serde::{Deserialize, Serialize};
 
-use transcript::{Fate, Transcript};
+use baseline::{Baseline, Fate};
 
 use crate::model::Model;
 use crate::plan::Plan;
@@ -57,7 +57,7 @@ pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
     if !contract.has_service() {
         return Ok(Report::default());
     }
-    let transcript = Transcript::of(verifier, plan)?;
+    let baseline = Baseline::of(verifier, plan)?;
     let mut report = Report::default();
     for edit in edits::all(source)? {
         report.total += 1;
@@ -65,7 +65,7 @@ pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
             report.crashed += 1;
             continue;
         };
-        match transcript.fate(&mutant) {
+        match baseline.fate(&mutant) {
             Fate::Crashed => report.crashed += 1,
             Fate::Killed(claims) => {
                 claims.into_iter().for_each(|claim| *report.killed.entry(claim).or_default() += 1)
@@ -85,7 +85,7 @@ pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
             let has_branch = verifier.model.sites.iter().any(|site| site.claim == rule.claim);
             if !has_branch
                 && !report.killed.contains_key(&rule.claim)
-                && transcript.breaks_rule(&mutant, index)
+                && baseline.breaks_rule(&mutant, index)
             {
                 report.killed.insert(rule.claim.clone(), 1);
             }

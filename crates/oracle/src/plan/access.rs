@@ -89,7 +89,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
             // An operation's function that takes `who` is never called with a missing or forged
             // token.
             if refused || needs_nobody || (operation.is_some() && attempt.who.name().is_some()) {
-                attempts.extend(out_of_form(verifier, &attempt).filter(|_| refused));
+                attempts.extend(malformed_variant(verifier, &attempt).filter(|_| refused));
                 attempts.push(attempt);
             }
         }
@@ -101,7 +101,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
 }
 
 /// A malformed form of `call`, if the contract says that authorization is checked before form.
-fn out_of_form(verifier: &Verifier, call: &Call) -> Option<Call> {
+fn malformed_variant(verifier: &Verifier, call: &Call) -> Option<Call> {
     let contract = &verifier.contract;
     let operation = contract
         .api

@@ -12,7 +12,7 @@ use crate::model::{Branch, Glimpse, Mark, Model};
 pub(super) enum Aim {
     Branch(Branch),
     /// Two writes in a row on one entity, which is an id or a string such as a seat's name.
-    Pair {
+    QualifiedVerifier {
         first: Branch,
         second: Branch,
         link: Link,
@@ -30,7 +30,7 @@ pub(super) struct Link {
     /// Whether a sweeping write came between them: one that names no entity and takes the last
     /// value of each domain, such as the longest step of a clock. It counts only if the first write
     /// succeeded and both have the same caller.
-    upheaval: bool,
+    sweeping_write: bool,
 }
 
 /// A write, as it is remembered for the entities that it touched.
@@ -84,9 +84,11 @@ impl Trail {
             paired.push(first.label);
             if first.succeeded || touch.succeeded || first.branch == touch.branch {
                 let same_caller = first.who == touch.who;
-                let upheaval = first.succeeded && same_caller && first.label < self.last_upheaval;
-                let link = Link { by_id: Symbol::parse(entity).is_some(), same_caller, upheaval };
-                aims.push(Aim::Pair {
+                let sweeping_write =
+                    first.succeeded && same_caller && first.label < self.last_upheaval;
+                let link =
+                    Link { by_id: Symbol::parse(entity).is_some(), same_caller, sweeping_write };
+                aims.push(Aim::QualifiedVerifier {
                     first: first.branch.clone(),
                     second: touch.branch.clone(),
                     link,

@@ -88,7 +88,7 @@ impl Plan {
 
         for calls in found.successes() {
             let sequence = planner.add(Probe::Successes, calls);
-            sequence.thorough = !RelatedOperations::is_needed(model);
+            sequence.thorough = !RelatedOperations::is_large_model(model);
             sequence.ends_whole =
                 !sequence.thorough && calls.last().is_some_and(|it| !model.is_read(it));
         }

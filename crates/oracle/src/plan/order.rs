@@ -68,7 +68,7 @@ pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usiz
                 Turn::Number(3 + turn_of(Kind::Long))
             }
             // A race must not get the blame for a known finding that has yet to show.
-            Probe::Races | Probe::HoldBacks if verifier.lists_any() => Turn::Last,
+            Probe::Races | Probe::HoldBacks if verifier.has_known_findings() => Turn::Last,
             // An app may be unavailable for a while after its start and after a hold-back. Most
             // races come long after the first hold-backs, where contention has no such excuse.
             Probe::Races | Probe::HoldBacks => {

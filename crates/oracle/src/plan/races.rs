@@ -42,12 +42,12 @@ pub(super) fn plan(
 ) -> Result<(), BadInput> {
     let model = &planner.verifier.model;
     let mut candidates = found.all.iter().flat_map(|calls| rivals(model, calls)).collect_vec();
-    let are_kin = |(one, other): &(&Vec<Call>, &Vec<Call>)| {
+    let are_related = |(one, other): &(&Vec<Call>, &Vec<Call>)| {
         one.last()
             .zip(other.last())
             .is_some_and(|(a, b)| found.related.are(&a.operation, &b.operation))
     };
-    for (one, other) in itertools::iproduct!(writes, writes).filter(are_kin) {
+    for (one, other) in itertools::iproduct!(writes, writes).filter(are_related) {
         candidates.extend((0..BLENDS).filter_map(|_| blend(planner, one, other)));
     }
     let mut races: BTreeMap<Class, Race> = BTreeMap::new();

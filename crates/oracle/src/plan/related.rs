@@ -36,7 +36,7 @@ struct Family {
 
 impl RelatedOperations {
     /// Whether the model is large.
-    pub fn is_needed(model: &Model) -> bool {
+    pub fn is_large_model(model: &Model) -> bool {
         model.operations.values().counts_by(|it| it.is_read).values().any(|count| *count > NEAR)
     }
 
@@ -78,7 +78,7 @@ impl RelatedOperations {
     }
 
     /// The distinct sets of operations that share a part of the state with some operation.
-    pub fn circles(&self) -> BTreeSet<&Names> {
+    pub fn state_groups(&self) -> BTreeSet<&Names> {
         self.0.iter().flat_map(HashMap::values).map(|it| &it.by_state).collect()
     }
 }

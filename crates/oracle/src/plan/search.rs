@@ -9,7 +9,7 @@ use std::rc::Rc;
 use blindgate_base::random::Dice;
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
-use blindgate_contract::step::{renumber, sound};
+use blindgate_contract::step::{drop_dangling, renumber};
 use itertools::Itertools;
 
 use super::access;
@@ -25,7 +25,7 @@ const STEPS: usize = 30_000;
 /// The search goes on up to here, with longer walks, while a branch is still missing.
 const MAX_STEPS: usize = 300_000;
 /// In a large model, the further steps among each set of operations that meet in the state.
-const STEPS_IN_A_CIRCLE: usize = 1_000;
+const STEPS_IN_A_GROUP: usize = 1_000;
 
 /// The sequences that the search found.
 pub(super) struct Found {
@@ -102,18 +102,18 @@ impl Search<'_> {
 
     /// In a large model, finds the related operations and gives each set of them walks of its own.
     /// Among many operations, those that belong together would seldom meet.
-    fn among_kin(&mut self, dice: &mut Dice) -> Result<RelatedOperations, BadInput> {
+    fn walk_related(&mut self, dice: &mut Dice) -> Result<RelatedOperations, BadInput> {
         let model = self.model;
-        if !RelatedOperations::is_needed(model) {
+        if !RelatedOperations::is_large_model(model) {
             return Ok(RelatedOperations::default());
         }
         let branches = self.sightings.iter().filter(|(aim, _)| matches!(aim, Aim::Branch(_)));
         let witnesses = branches.map(|(aim, it)| shorten(model, aim, &it.walk[..=it.step]));
         let related = RelatedOperations::of(model, &witnesses.collect::<Result<Vec<_>, _>>()?)?;
-        for circle in related.circles() {
-            let among = circle.iter().filter_map(|name| model.operations.get(name)).collect_vec();
+        for group in related.state_groups() {
+            let among = group.iter().filter_map(|name| model.operations.get(name)).collect_vec();
             let mut spent = 0;
-            while spent < STEPS_IN_A_CIRCLE {
+            while spent < STEPS_IN_A_GROUP {
                 spent += self.walk(&among, 30, dice)?;
             }
         }
@@ -130,9 +130,9 @@ pub(super) fn explore(verifier: &Verifier, dice: &mut Dice) -> Result<Found, Bad
     while spent < STEPS || (spent < MAX_STEPS && search.reached.len() < model.sites.len()) {
         spent += search.walk(&operations, 60 + spent / 1000, dice)?;
     }
-    let related = search.among_kin(dice)?;
+    let related = search.walk_related(dice)?;
     search.sightings.retain(|aim, _| match aim {
-        Aim::Pair { first, second, link } => {
+        Aim::QualifiedVerifier { first, second, link } => {
             link.by_id || related.are(&first.operation, &second.operation)
         }
         _ => true,
@@ -218,7 +218,7 @@ fn shorten(model: &Model, aim: &Aim, walk: &[(Call, bool)]) -> Result<Vec<Call>,
     let everything = || before.iter().map(|(call, _)| call).collect();
     let mut shrinker = Shrinker::new(if meets(&writes)? { writes } else { everything() });
     while let Some(shorter) = shrinker.propose() {
-        let shorter = sound(shorter, |call| vec![call]);
+        let shorter = drop_dangling(shorter, |call| vec![call]);
         let has_ids = last.needs().all(|(_, from)| shorter.iter().any(|call| call.label == from));
         if has_ids && meets(&shorter)? {
             shrinker.accept(shorter);

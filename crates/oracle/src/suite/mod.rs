@@ -7,7 +7,7 @@ mod junit;
 
 use blindgate_base::process::{Ending, SuiteRun};
 use blindgate_contract::evidence::Oracle;
-use blindgate_contract::{ClaimId, Own};
+use blindgate_contract::{ClaimId, OwnSuite};
 
 use junit::{Case, Fate};
 
@@ -61,7 +61,7 @@ impl SuiteResult {
 
 /// Judges the candidate's own suite. The builder may skip or retry some of its tests, but one must
 /// pass and none may fail.
-pub fn own(own: &Own, ran: &SuiteRun) -> SuiteResult {
+pub fn own(own: &OwnSuite, ran: &SuiteRun) -> SuiteResult {
     let mut result = SuiteResult::default();
     let cases = result.whole(&own.claim, ran);
     let count = |fate| cases.iter().filter(|case| case.fate == fate).count();

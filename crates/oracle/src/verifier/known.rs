@@ -125,7 +125,7 @@ impl Verifier {
     }
 
     /// Whether any known finding has not yet expired.
-    pub fn lists_any(&self) -> bool {
+    pub fn has_known_findings(&self) -> bool {
         self.listed().next().is_some()
     }
 

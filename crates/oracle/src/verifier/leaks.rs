@@ -10,7 +10,7 @@ use super::Verifier;
 
 /// The fewest bytes that a hidden file must have for a copy to count. Shorter files may be alike by
 /// chance.
-const TELLING: usize = 64;
+const MIN_COPY_BYTES: usize = 64;
 const HIDDEN_NAMES: [&str; 6] =
     ["model.star", "invariants.sql", "defects.yaml", "known.yaml", "tests.yaml", "review.yaml"];
 
@@ -24,7 +24,7 @@ pub fn leaks(verifier: &Verifier) -> Result<Vec<BadInput>, BadInput> {
     // The reference is an app, and may have copies of what is public.
     let secret = files(&hidden, true)?.into_iter().filter(|file| !file.starts_with("reference"));
     let mut secrets: HashMap<_, _> = secret.map(|file| (text(&hidden.join(&file)), file)).collect();
-    secrets.retain(|text, _| text.trim().len() >= TELLING);
+    secrets.retain(|text, _| text.trim().len() >= MIN_COPY_BYTES);
     let seeds: Vec<_> = verifier
         .feedback
         .seeds()

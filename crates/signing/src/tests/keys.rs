@@ -6,7 +6,7 @@ use sigstore_verify::types::{DerPublicKey, SignatureContent, pae};
 
 use super::*;
 
-fn cosign_verifies(state: &StandInState, bundle: &str, public_pem: &str) -> Result<(), String> {
+fn cosign_verifies(state: &ToolFolder, bundle: &str, public_pem: &str) -> Result<(), String> {
     state.write("bundle.json", bundle);
     state.write("key.pub", public_pem);
     state.write("empty-root.json", EMPTY_ROOT);
@@ -17,7 +17,7 @@ fn cosign_verifies(state: &StandInState, bundle: &str, public_pem: &str) -> Resu
 }
 
 /// Signs with `cosign.key`, using only the services that `config` names.
-fn cosign_signs(state: &StandInState, config: &str, root: &str) -> String {
+fn cosign_signs(state: &ToolFolder, config: &str, root: &str) -> String {
     state.write("statement.json", statement("PASS"));
     state.write("config.json", config);
     state.write("root.json", root);
@@ -48,7 +48,7 @@ async fn a_key_bundle_is_one_line_and_opens_to_the_same_bytes() {
 #[test]
 fn cosign_agrees_on_a_good_bundle_a_changed_statement_and_another_key() {
     let (state, key, other) =
-        (StandInState::new(), Key::generate().unwrap(), Key::generate().unwrap());
+        (ToolFolder::new(), Key::generate().unwrap(), Key::generate().unwrap());
     let bundle = signed_by(&key, "FAIL");
     cosign_verifies(&state, &bundle, &key.public_pem()).unwrap();
 
@@ -101,7 +101,7 @@ fn nothing_can_be_added_to_a_bundle_or_spelled_another_way() {
 #[test]
 fn a_true_signature_on_another_payload_type_is_refused() {
     let key = Key::generate().unwrap();
-    let state = StandInState::new();
+    let state = ToolFolder::new();
     state.write("key.pem", key.private_pem().unwrap());
     state.write("message", pae("text/plain", &statement("PASS")));
     state.run("openssl dgst -sha256 -sign key.pem -out signature message").unwrap();
@@ -116,7 +116,7 @@ fn a_true_signature_on_another_payload_type_is_refused() {
 #[test]
 fn cosigns_encrypted_keys_sign_bundles_that_cosign_accepts() {
     for password in ["pässword 1", ""] {
-        let state = StandInState::new();
+        let state = ToolFolder::new();
         state.run_with_password("cosign generate-key-pair", password).unwrap();
         let pem = state.read("cosign.key");
         let key = Key::parse(&pem, Some(password).filter(|text| !text.is_empty())).unwrap();
@@ -166,7 +166,7 @@ async fn a_timestamp_in_a_key_bundle_must_be_for_its_signature() {
 
 #[test]
 fn plain_keys_are_read_however_an_editor_left_them() {
-    let state = StandInState::new();
+    let state = ToolFolder::new();
     state.run("openssl ecparam -name prime256v1 -genkey -out sec1.pem").unwrap();
     state.run("openssl pkey -in sec1.pem -out pkcs8.pem").unwrap();
     state.run("openssl pkey -in sec1.pem -pubout -out public.pem").unwrap();
@@ -183,7 +183,7 @@ fn plain_keys_are_read_however_an_editor_left_them() {
 
 #[test]
 fn what_is_not_a_usable_key_is_named_and_never_shown() {
-    let (state, key) = (StandInState::new(), Key::generate().unwrap());
+    let (state, key) = (ToolFolder::new(), Key::generate().unwrap());
     let private = key.private_pem().unwrap();
     state.write("key.pem", &private);
     let made_by = |command: &str| {

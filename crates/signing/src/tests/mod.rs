@@ -84,9 +84,9 @@ fn opens(bytes: &[u8], signatory: &Signatory, roots: &Roots) -> bool {
 }
 
 /// A temporary folder in which cosign, gh and openssl run.
-struct StandInState(TempDir);
+struct ToolFolder(TempDir);
 
-impl StandInState {
+impl ToolFolder {
     fn new() -> Self {
         let state = Self(TempDir::new().unwrap());
         state.write("artifact", ARTIFACT);
@@ -138,12 +138,12 @@ static DEAD_END: LazyLock<String> = LazyLock::new(|| {
 struct Instance {
     server: Child,
     ready: Value,
-    state: StandInState,
+    state: ToolFolder,
 }
 
 impl Instance {
     fn start(options: &[&str]) -> Self {
-        let state = StandInState::new();
+        let state = ToolFolder::new();
         let mut server = Command::new("python3")
             .arg(blindgate_testkit::repository().join("tests/fakes/sigstore.py"))
             .arg(state.0.path())

@@ -12,7 +12,7 @@ use super::blame;
 use super::docker::{ANSWER_TIME_LIMIT, Docker};
 use super::files::escape_path;
 use super::guard::Deployment;
-use super::leftover::{self, Thing};
+use super::leftover::{self, Resource};
 use crate::launch::janitor::Ticket;
 use crate::launch::{Cache, LaunchError, random_hex};
 
@@ -144,7 +144,7 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
     let before = leftover::cache_records(&listing?).ok_or_else(|| {
         LaunchError::Machine("cannot read Docker's list of its build cache; update Docker".into())
     })?;
-    Ok(docker.ticket(Thing::CacheBeyond(before)))
+    Ok(docker.ticket(Resource::CacheBeyond(before)))
 }
 
 /// Runs a build or a pull, and again if it fails. Downloads fail by chance, so the app is blamed
@@ -154,7 +154,7 @@ async fn twice(
     what: &str,
     command: impl Fn() -> Command,
 ) -> Result<(), LaunchError> {
-    let request = docker.ticket(Thing::Request);
+    let request = docker.ticket(Resource::Request);
     let mut finished = docker.run(command(), BUILD_LIMIT).await?;
     if !matches!(finished.ending, Ending::Code(0) | Ending::TimedOut(_)) {
         finished = docker.run(command(), BUILD_LIMIT).await?;

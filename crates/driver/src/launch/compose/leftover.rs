@@ -23,7 +23,7 @@ const PAUSE: Duration = Duration::from_millis(300);
 
 /// Something in Docker that must be cleaned up.
 #[derive(Serialize, Deserialize)]
-pub enum Thing {
+pub enum Resource {
     /// The containers, networks and volumes of a Compose project.
     Project(String),
     /// Our own image tags. An image that also has another tag stays.
@@ -37,15 +37,15 @@ pub enum Thing {
     Request,
 }
 
-/// A [`Thing`] with the Docker client that can remove it, in a form that the janitor can be sent.
+/// A [`Resource`] with the Docker client that can remove it, in a form that the janitor can be sent.
 #[derive(Serialize, Deserialize)]
 pub struct Leftover {
     client: Client,
-    thing: Thing,
+    thing: Resource,
 }
 
 impl Docker {
-    pub fn ticket(&self, thing: Thing) -> Ticket {
+    pub fn ticket(&self, thing: Resource) -> Ticket {
         let leftover = Leftover { client: self.client.clone(), thing };
         self.janitor.ticket(Chore::Docker(Box::new(leftover)))
     }
@@ -64,16 +64,16 @@ pub fn cache_records(listing: &str) -> Option<BTreeSet<String>> {
 impl Leftover {
     pub fn remove(&self) {
         match &self.thing {
-            Thing::Project(name) => retry(|| self.remove_project(name)),
-            Thing::Tags(tags) => _ = self.call(&["rmi", "--force", "--no-prune"], tags),
-            Thing::CacheBeyond(before) => retry(|| self.prune_cache(before)),
-            Thing::Binds { folder, image } => {
+            Resource::Project(name) => retry(|| self.remove_project(name)),
+            Resource::Tags(tags) => _ = self.call(&["rmi", "--force", "--no-prune"], tags),
+            Resource::CacheBeyond(before) => retry(|| self.prune_cache(before)),
+            Resource::Binds { folder, image } => {
                 if !remove_folder(folder) {
                     self.call(&["run"], &image.emptying(folder));
                     remove_folder(folder);
                 }
             }
-            Thing::Request => std::thread::sleep(Duration::from_secs(1)),
+            Resource::Request => std::thread::sleep(Duration::from_secs(1)),
         }
     }
 

@@ -22,7 +22,7 @@ use std::path::PathBuf;
 
 use docker::Docker;
 use guard::Project;
-use leftover::Thing;
+use leftover::Resource;
 use sidecar::Image;
 
 use super::janitor::{Janitor, Ticket};
@@ -49,14 +49,14 @@ pub struct Built {
 
 /// Checks that this machine has Docker and Compose, and can provide a sidecar image.
 pub async fn available() -> Result<(), LaunchError> {
-    let janitor = Janitor::hire()?;
+    let janitor = Janitor::spawn()?;
     let (folder, _ticket) = janitor.folder(0o700)?;
     Docker::find(&folder, &janitor).await?;
     Image::chosen().map(drop)
 }
 
 pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchError> {
-    let janitor = Janitor::hire()?;
+    let janitor = Janitor::spawn()?;
     let (folder, folder_ticket) = janitor.folder(0o700)?;
     let docker = Docker::find(&folder, &janitor).await?;
     let project = Project::open(&spec.app, &spec.compose_files, &folder)?;
@@ -69,7 +69,7 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
     let plan = images::Plan::new(&deployment, &name, &images::cache_name(spec.cache)?);
     let sidecar_tag = format!("{name}-sidecar");
     let ours: BTreeSet<_> = plan.tags.values().chain([&sidecar_tag]).cloned().collect();
-    let images_ticket = docker.ticket(Thing::Tags(ours.into_iter().collect()));
+    let images_ticket = docker.ticket(Resource::Tags(ours.into_iter().collect()));
     let file = folder.join("build.json");
     // Let both finish even if one fails: the daemon would complete an abandoned import after our
     // clean-up.

@@ -20,7 +20,7 @@ pub async fn pull(images: &[String]) -> Result<(), LaunchError> {
     let Some((registry, _)) = images.first().and_then(|it| it.split_once('/')) else {
         return Ok(());
     };
-    let janitor = Janitor::hire()?;
+    let janitor = Janitor::spawn()?;
     // The login lies in this folder, which is gone before a build begins.
     let (folder, _ticket) = janitor.folder(0o700)?;
     let docker = Docker::find(&folder, &janitor).await?;

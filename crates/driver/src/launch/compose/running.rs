@@ -14,8 +14,8 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::container::Container;
 use super::docker::{ANSWER_TIME_LIMIT, Docker};
-use super::leftover::Thing;
-use super::sidecar::{CONTROL_PORT, DESK_PORT};
+use super::leftover::Resource;
+use super::sidecar::{CONTROL_PORT, STAND_IN_CONTROL_PORT};
 use super::wiring::{WITNESS, Wiring};
 use super::{Built, blame, project_name};
 use crate::launch::janitor::Ticket;
@@ -34,7 +34,7 @@ pub struct Running {
     sidecar: String,
     addresses: BTreeMap<String, SocketAddr>,
     relay: Option<Relay>,
-    outside: Option<StandInServers>,
+    stand_in_servers: Option<StandInServers>,
     watch: Mutex<Watch>,
     /// What the commands of `exec` printed.
     commands: Tail,
@@ -67,14 +67,14 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     let deployment = built.project.resolve(docker, project, variables).await?;
 
     let binds = shared_folder(&built.folder)?.join(project);
-    let mounted = docker.ticket(Thing::Binds { folder: binds.clone(), image: image.clone() });
+    let mounted = docker.ticket(Resource::Binds { folder: binds.clone(), image: image.clone() });
     let wired = Wiring { spec, project, tags, image, token }.apply(deployment, &binds)?;
     let file = built.folder.join(format!("{project}.json"));
     std::fs::write(&file, wired.file.to_string())
         .map_err(LaunchError::cannot("write the file for a start"))?;
 
-    let containers = docker.ticket(Thing::Project(project.clone()));
-    let request = docker.ticket(Thing::Request);
+    let containers = docker.ticket(Resource::Project(project.clone()));
+    let request = docker.ticket(Resource::Request);
     // Not `--wait`, which fails when a one-shot job succeeds.
     let mut up = docker.compose(project, &file);
     up.args(["up", "--detach", "--no-build"]);
@@ -115,8 +115,8 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
         services,
         addresses,
         relay: sidecar.published(CONTROL_PORT).map(|address| Relay::remote(address, token.clone())),
-        outside: sidecar
-            .published(DESK_PORT)
+        stand_in_servers: sidecar
+            .published(STAND_IN_CONTROL_PORT)
             .map(|address| StandInServers::remote(address, token.clone())),
         sidecar: sidecar.id,
         watch: Mutex::default(),
@@ -175,8 +175,8 @@ impl Running {
         self.relay.as_ref()
     }
 
-    pub fn outside(&self) -> Option<&StandInServers> {
-        self.outside.as_ref()
+    pub fn stand_in_servers(&self) -> Option<&StandInServers> {
+        self.stand_in_servers.as_ref()
     }
 
     pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {

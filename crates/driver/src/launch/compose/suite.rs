@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use super::docker::Docker;
-use super::leftover::Thing;
+use super::leftover::Resource;
 use super::{files, images, project_name};
 use crate::app::Suite;
 use crate::launch::command::Finished;
@@ -41,7 +41,7 @@ impl SuiteRunner {
         let copied = files::copy(app, &context).and_then(|()| std::fs::write(&file, dockerfile));
         copied.map_err(LaunchError::cannot("copy the app"))?;
         let plan = images::Plan::of_one(&context, &file, &tag, &images::cache_name(cache)?);
-        let image_ticket = docker.ticket(Thing::Tags(vec![tag.clone()]));
+        let image_ticket = docker.ticket(Resource::Tags(vec![tag.clone()]));
         plan.carry_out(&docker, &tag, &folder.join("build.json"), cache).await?;
         Ok(Self { docker, tag, _tickets: [image_ticket, folder_ticket] })
     }
@@ -55,7 +55,7 @@ impl SuiteRunner {
     ) -> Result<Finished, LaunchError> {
         // The name is random, so the build cannot have planted anything at the path made from it.
         let (docker, name) = (&self.docker, project_name()?);
-        let _container = docker.ticket(Thing::Project(name.clone()));
+        let _container = docker.ticket(Resource::Project(name.clone()));
         let mut create =
             vec!["create".to_owned(), format!("--name={name}"), "--entrypoint=sh".into()];
         create.push(format!("--label=com.docker.compose.project={name}"));

@@ -63,7 +63,7 @@ impl Wiring<'_> {
             networks.values_mut().for_each(|aliases| aliases.push(target.host.clone()));
             // One network is enough to get in, but the relay must be wherever the database is.
             let relayed = self.spec.relayed() == Some(named);
-            for network in networks.keys().take(if relayed { usize::MAX } else { 1 }) {
+            for network in networks.keys().take(if relayed { networks.len() } else { 1 }) {
                 ours.networks.entry(network.clone()).or_default();
             }
             if relayed {

@@ -42,7 +42,7 @@ pub fn build(spec: &Spec) -> Result<Built, LaunchError> {
     }
     let app = spec.app.canonicalize().map_err(LaunchError::cannot("find the app's folder"))?;
     tree::adopt_orphans();
-    Ok(Built { spec: Spec { app, ..spec.clone() }, entries, janitor: Janitor::hire()? })
+    Ok(Built { spec: Spec { app, ..spec.clone() }, entries, janitor: Janitor::spawn()? })
 }
 
 impl Built {
@@ -79,7 +79,7 @@ impl Built {
             }
             reached_at.insert(service.entry.port_variable(), address.port().to_string());
         }
-        let mut outside = None;
+        let mut stand_in_servers = None;
         if !self.spec.stand_ins.is_empty() {
             let ports = self
                 .spec
@@ -93,7 +93,8 @@ impl Built {
             let listeners =
                 ports.iter().map(|port| TcpListener::bind(port.address)).collect::<Result<_, _>>();
             let handle = listeners.and_then(|all| StandInServers::spawn(&self.spec.stand_ins, all));
-            outside = Some((handle.map_err(LaunchError::cannot("start the stand-ins"))?, ports));
+            stand_in_servers =
+                Some((handle.map_err(LaunchError::cannot("start the stand-ins"))?, ports));
         }
         for service in &mut services {
             service.variables.extend(reached_at.clone());
@@ -104,7 +105,7 @@ impl Built {
         let running = Running {
             services,
             relay,
-            outside,
+            stand_in_servers,
             spec: self.spec.clone(),
             janitor: self.janitor.clone(),
             _folder: folder,
@@ -118,7 +119,7 @@ impl Built {
 pub struct Running {
     services: Vec<Service>,
     relay: Option<(Relay, Port)>,
-    outside: Option<(StandInServers, Vec<Port>)>,
+    stand_in_servers: Option<(StandInServers, Vec<Port>)>,
     spec: Spec,
     janitor: Janitor,
     _folder: Ticket,
@@ -133,8 +134,8 @@ impl Running {
         self.relay.as_ref().map(|(relay, _)| relay)
     }
 
-    pub fn outside(&self) -> Option<&StandInServers> {
-        self.outside.as_ref().map(|(outside, _)| outside)
+    pub fn stand_in_servers(&self) -> Option<&StandInServers> {
+        self.stand_in_servers.as_ref().map(|(stand_in_servers, _)| stand_in_servers)
     }
 
     pub async fn kill(&self, names: &[String]) -> Result<(), LaunchError> {

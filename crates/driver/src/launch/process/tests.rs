@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use blindgate_base::failure::Halt;
 use tempfile::TempDir;
 
 use crate::app::Control;

@@ -16,7 +16,7 @@ struct Bench {
 
 impl Bench {
     async fn new() -> Self {
-        let janitor = Janitor::hire().unwrap();
+        let janitor = Janitor::spawn().unwrap();
         let (folder, ticket) = janitor.folder(0o700).unwrap();
         let docker = Docker::find(&folder, &janitor).await.expect("these tests need Compose");
         Self { docker, folder, _ticket: ticket }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{BINDS, EMPTY_JOB};
 use crate::launch::LaunchError;
 use crate::launch::compose::docker::Docker;
-use crate::launch::compose::leftover::Thing;
+use crate::launch::compose::leftover::Resource;
 use crate::launch::janitor::own_executable;
 
 const OVERRIDE: &str = "BLINDGATE_SIDECAR_IMAGE";
@@ -55,7 +55,7 @@ impl Image {
         let archive = folder.join("sidecar.tar");
         let entrypoint = pack(&own_executable()?, &archive)
             .map_err(LaunchError::cannot("pack the sidecar's image"))?;
-        let request = docker.ticket(Thing::Request);
+        let request = docker.ticket(Resource::Request);
         let imported = docker.call(&["import", &archive.to_string_lossy(), tag]).await;
         request.dismiss();
         let _ = fs::remove_file(archive);

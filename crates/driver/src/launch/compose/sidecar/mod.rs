@@ -29,7 +29,7 @@ pub use image::Image;
 /// The port on which the relay takes orders. The forwarded ports are numbered upward from it.
 pub const CONTROL_PORT: u16 = 61000;
 /// The port on which the stand-ins take orders.
-pub const DESK_PORT: u16 = CONTROL_PORT - 1;
+pub const STAND_IN_CONTROL_PORT: u16 = CONTROL_PORT - 1;
 const JOB: &str = "sidecar";
 const EMPTY_JOB: &str = "empty-binds";
 /// The folder that [`EMPTY_JOB`] empties. It is not an argument, so the job cannot be aimed
@@ -80,7 +80,7 @@ impl Settings {
 pub fn service(image: &Image, settings: &Settings) -> Map<String, Value> {
     let forwarded = settings.forwards.iter().map(|(port, _)| *port);
     let ports = forwarded.chain(settings.relay.is_some().then_some(CONTROL_PORT));
-    let ports = ports.chain((!settings.stand_ins.is_empty()).then_some(DESK_PORT));
+    let ports = ports.chain((!settings.stand_ins.is_empty()).then_some(STAND_IN_CONTROL_PORT));
     let entry = json!({
         "image": image.name,
         "pull_policy": "never",
@@ -117,10 +117,12 @@ pub fn helper_main(args: &[String]) -> io::Result<()> {
 }
 
 async fn serve(settings: Settings) -> io::Result<()> {
-    let board = Arc::new(RelayState::default());
+    let relay_state = Arc::new(RelayState::default());
     if let Some(database) = settings.relay {
         let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, database.port)).await?;
-        tokio::spawn(relay::serve(listener, Arc::clone(&board), move || dial(database.clone())));
+        tokio::spawn(relay::serve(listener, Arc::clone(&relay_state), move || {
+            dial(database.clone())
+        }));
     }
     let state = Arc::new(StandInState::new(settings.stand_ins.clone()));
     for (index, it) in settings.stand_ins.values().enumerate() {
@@ -128,7 +130,8 @@ async fn serve(settings: Settings) -> io::Result<()> {
         tokio::spawn(stand_in::serve(listener, state.clone(), index));
     }
     let outside = tokio::time::timeout(DIAL_LIMIT * 10, dns::resolve(&settings.outside)).await??;
-    let (orders, token) = (TcpListener::bind((outside, DESK_PORT)).await?, settings.token.clone());
+    let (orders, token) =
+        (TcpListener::bind((outside, STAND_IN_CONTROL_PORT)).await?, settings.token.clone());
     tokio::spawn(async move {
         loop {
             let (stream, token, state) = (accept_gate(&orders).await, token.clone(), state.clone());
@@ -148,8 +151,8 @@ async fn serve(settings: Settings) -> io::Result<()> {
     let control = TcpListener::bind((outside, CONTROL_PORT)).await?;
     loop {
         let stream = accept_gate(&control).await;
-        let (token, board) = (settings.token.clone(), Arc::clone(&board));
-        tokio::spawn(async move { relay::obey(stream, &token, &board).await });
+        let (token, relay_state) = (settings.token.clone(), Arc::clone(&relay_state));
+        tokio::spawn(async move { relay::obey(stream, &token, &relay_state).await });
     }
 }
 

@@ -33,7 +33,7 @@ enum Entry {
 }
 
 /// The original model's answers to the plan, as hashes, in the order of the plan's sequences.
-pub(super) struct Transcript<'b> {
+pub(super) struct Baseline<'b> {
     verifier: &'b Verifier,
     entries: Vec<Entry>,
     /// Where the entries of the `fast` stage end. That stage reads everything back after each
@@ -98,22 +98,22 @@ impl World<'_> {
     }
 }
 
-impl<'b> Transcript<'b> {
+impl<'b> Baseline<'b> {
     pub fn of(verifier: &'b Verifier, plan: &Plan) -> Result<Self, BadInput> {
-        let mut transcript = Self { verifier, entries: Vec::new(), first_stage: 0 };
+        let mut baseline = Self { verifier, entries: Vec::new(), first_stage: 0 };
         let is_foreseen =
             |it: &&Sequence| it.probe <= Probe::Authorization && it.read_backs != ReadBacks::Never;
         for sequence in plan.sequences.iter().filter(is_foreseen) {
             let mut first = 0;
             for side in sequence.steps.split(|step| *step == Step::Reset) {
-                transcript.add(sequence, first..first + side.len())?;
+                baseline.add(sequence, first..first + side.len())?;
                 first += side.len() + 1;
             }
             if sequence.probe == Probe::Successes {
-                transcript.first_stage = transcript.entries.len();
+                baseline.first_stage = baseline.entries.len();
             }
         }
-        Ok(transcript)
+        Ok(baseline)
     }
 
     /// Adds the steps from one reset to the next. The read-back of the reset itself is left out, so
