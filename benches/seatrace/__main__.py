@@ -18,9 +18,8 @@ import mutants
 import runs
 import scale
 import versus
-from part import Part, Results
-
 from gate import REFERENCE, ROOT, Gate, Result, builds
+from part import Part, Results
 
 PARTS: dict[str, Part] = {
     "speed": runs.SPEED,

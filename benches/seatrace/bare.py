@@ -18,9 +18,8 @@ from functools import partial
 from typing import NoReturn
 
 from deployment import Deployment, launch
-from part import Cases, Part, Results, Row, median
-
 from gate import ROOT, Gate, Result, copies, settings
+from part import Cases, Part, Results, Row, median
 
 LANES = 3
 DATABASE = -1

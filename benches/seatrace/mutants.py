@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from part import Cases, Part, Results, Row
-
 from gate import REFERENCE, ROOT, Gate, Result, builds, copies
+from part import Cases, Part, Results, Row
 
 CARGO_MUTANTS = "27.1.0"
 # Of each kind, those whose names have the lowest hashes. Some of the Rust ones do not compile.

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from part import Cases, Part, Results, Row, median, under
-
 from gate import Defect, Gate, Result, copies, defects, settings
+from part import Cases, Part, Results, Row, median, under
 
 VARIANTS = {"reference": [], "liberal": ["--set=VARIANT=liberal"]}
 

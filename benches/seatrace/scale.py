@@ -9,9 +9,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from part import Cases, Part, Results, Row
-
 from gate import Gate, Result, write_banks
+from part import Cases, Part, Results, Row
 
 APP = Path(__file__).with_name("shelves")
 SMALL = {"seeds": 2, "shelves": 1, "steps": 2}

@@ -6,9 +6,8 @@ from functools import partial
 
 import peers
 import plot
-from part import Cases, Part, Results, Row
-
 from gate import ROOT, Defect, Gate, Result, builds, copies, defects, settings
+from part import Cases, Part, Results, Row
 
 TOOLS = ["blindgate", *peers.PEERS]
 SEEDS = [1, 2, 3]
