@@ -97,7 +97,7 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-          cargo +1.95 build --release --locked --bin blindgate --target "$TARGET"
+          cargo +1.95 build --release --locked --package blindgate --target "$TARGET"
           mkdir dist
           tar -czf "dist/blindgate-$TARGET.tar.gz" LICENSE-APACHE LICENSE-MIT -C "target/$TARGET/release" blindgate
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
