@@ -1,4 +1,5 @@
-//! The signed verdict: an in-toto statement over the evidence and the history that led to it.
+//! This module signs a verdict, as an in-toto statement over the evidence and the history that led
+//! to it.
 
 use std::io::Write;
 use std::path::Path;
@@ -42,14 +43,15 @@ pub async fn publish(
     )))
 }
 
-/// The key that a verifier's state signs with when no other is given. It is made on first use.
+/// The default signing key, which is kept in the verifier's state and made on first use.
 pub fn own_key(state: &Path) -> Result<Key, Failure> {
     let folder = state.join("key");
     let path = folder.join("signing-key.pem");
     if !path.exists() {
         let pem = Key::generate().and_then(|key| key.private_pem()).map_err(Failure::Broke)?;
         files::save(&folder.join(".gitignore"), "*\n").map_err(Failure::Broke)?;
-        // Only its owner can read a temporary file. Of two first uses, one key wins.
+        // A temporary file is readable only by its owner. If two runs race to make the key, the
+        // first to save wins and both use its key.
         let written = tempfile::NamedTempFile::new_in(&folder).and_then(|mut file| {
             file.write_all(pem.as_bytes())?;
             file.as_file().sync_all()?;

@@ -1,5 +1,5 @@
-//! Freezes a verifier: loads and checks it, has a time authority vouch for its manifest, and writes
-//! the guide for the builder.
+//! This module freezes a verifier. It loads and checks the verifier, has a timestamp authority
+//! vouch for its manifest, and writes the guide for the builder.
 
 use std::path::Path;
 
@@ -12,13 +12,13 @@ use blindgate_signing::Roots;
 pub const GUIDE: &str = "BLINDGATE.md";
 const GUIDE_TEXT: &str = include_str!("../templates/BLINDGATE.md");
 
-/// Who vouches for the time.
+/// An RFC 3161 timestamp authority, with the trusted roots that its answer is checked against.
 pub struct Authority {
     pub url: String,
     pub roots: Roots,
 }
 
-/// Returns the manifest now in force, and whether it is new.
+/// Freezes or amends the verifier at `root`. Returns its latest manifest, and whether that is new.
 pub async fn freeze(
     root: &Path,
     (reason, pending): (Option<String>, bool),
@@ -34,13 +34,13 @@ pub async fn freeze(
         .await
 }
 
-/// Replaces every seed of the final bank, which is `spent`, and says whether it had to.
-/// The old file stays beside it.
+/// Replaces every seed of the final bank that the manifest `spent` froze, and keeps the old seeds
+/// in `spent-N.txt`. Returns false if they had been replaced already.
 pub fn renew_final_bank(root: &Path, spent: &Frozen) -> Result<bool, Failure> {
     let (bank, path) = (Verifier::load(root)?.final_bank, root.join(FINAL_BANK));
     let old = std::fs::read(&path).map_err(Failure::cannot("read the final bank"))?;
     let kept = path.with_file_name(format!("spent-{}.txt", spent.manifest.number));
-    // An earlier freeze drew them, and got no further.
+    // An earlier freeze drew new seeds, but stopped before it wrote a manifest.
     if kept.exists() && bank.digest() != spent.manifest.digests.final_bank {
         return Ok(false);
     }
@@ -52,7 +52,8 @@ pub fn renew_final_bank(root: &Path, spent: &Frozen) -> Result<bool, Failure> {
     Ok(true)
 }
 
-/// Writes the guide for the app's agent. False if a file of the user's own has its name.
+/// Writes the guide for the app's agent. Returns false, and writes nothing, if the user has a file
+/// of their own with that name.
 pub fn publish_guide(app: &Path) -> Result<bool, Failure> {
     let (path, mark) = (app.join(GUIDE), GUIDE_TEXT.lines().next().unwrap_or_default());
     let is_ours =

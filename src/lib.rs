@@ -1,8 +1,8 @@
 //! blindgate judges a running app from outside, against a hidden model, through races and faults.
 //!
-//! This crate is the command line and the GitHub Action. It joins the others: it freezes a verifier,
-//! records a run in the ledger, signs its verdict, and decides the merge. It exports only its entry
-//! points. `docs/architecture.md` maps the crates.
+//! This crate is the command line and the GitHub Action. It joins the others: it freezes a
+//! verifier, records a run in the ledger, signs its verdict, and decides the merge. It exports only
+//! its entry points. `docs/architecture.md` maps the crates.
 
 mod action;
 mod attest;

@@ -1,4 +1,4 @@
-//! A qualification as text: the matrix of defects by claims, and the mutants.
+//! This module renders a qualification as text: the matrix of defects by claims, and the mutants.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,9 @@ use blindgate_engine::qualify::{Part, Qualification, Row};
 use console::style;
 use itertools::Itertools;
 
-/// Each defect, with its mark for each claim.
+/// Each defect's id, with one mark for each claim. `X`: the defect names the claim and fails it
+/// with both banks. `?`: it names the claim, but does not fail it with both. `o`: it fails a claim
+/// that it does not name. `·`: none of these.
 pub fn marks(record: &Qualification) -> Vec<(String, Vec<char>)> {
     let marks = |row| record.shown.claims.iter().map(|it| mark(row, &it.claim)).collect();
     record.defects.iter().map(|row| (row.id.clone(), marks(row))).collect()

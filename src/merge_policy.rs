@@ -1,4 +1,4 @@
-//! Decides when a change has its final, and when it may merge.
+//! This module decides when a change gets its blind final, and when it may merge.
 //!
 //! These are pure rules. They know nothing of GitHub, which only shows what they decide.
 
@@ -15,11 +15,11 @@ pub struct Proposal {
     pub is_draft: bool,
 }
 
-/// What follows the latest result of a change.
+/// What the gate does after the latest result of a change.
 pub enum NextStep {
     /// The result stands as it is.
     Report,
-    /// It has passed, but must wait.
+    /// The change has passed, but is behind its base or is still a draft.
     Wait(Hold),
     PlayFinal,
 }

@@ -1,4 +1,4 @@
-//! The inputs of `action.yml`.
+//! This module reads and checks the inputs that `action.yml` declares.
 
 use blindgate_base::failure::Failure;
 use blindgate_base::text::{clip, suggest};
@@ -10,6 +10,7 @@ use blindgate_github::runner::Runner;
 use blindgate_ledger::store::DEFAULT_BRANCH;
 use blindgate_signing::{Key, Services, Signer};
 
+/// What the job is to do, from the inputs `mode` and `shard`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Gate,
@@ -21,28 +22,28 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// Whether it runs in the verifier's own repository.
+    /// Whether this mode is part of a qualification, and so runs in the verifier's repository.
     pub fn qualifies(self) -> bool {
         matches!(self, Self::Qualify | Self::Shard(_) | Self::Merge)
     }
 }
 
-/// It has secrets, and so no `Debug`.
+/// The Action's checked inputs. They hold secrets, so the type has no `Debug`.
 pub struct Inputs {
     pub mode: Mode,
     pub jobs: Jobs,
     pub verifier: String,
-    /// Empty for the repository's root, and else with a slash at the end.
+    /// The verifier's folder in its repository, with a trailing slash. Empty for the root.
     pub verifier_path: String,
     pub verifier_token: Option<String>,
     pub verifier_key: Option<String>,
     pub ledger_branch: String,
-    /// The id and the private key.
+    /// The GitHub App's id and private key.
     pub app: Option<(String, String)>,
     pub token: String,
     pub check_name: String,
     pub review_key: Option<String>,
-    /// Only to be masked. The launcher takes it from a variable.
+    /// Kept only to mask its password in the log. The launcher reads it from the environment.
     registry_login: Option<String>,
     signing_key: Option<String>,
     signing_key_password: Option<String>,
@@ -123,7 +124,7 @@ impl Inputs {
             .chain(self.registry_login.iter().filter_map(|it| Some(it.split_once(':')?.1)))
     }
 
-    /// Who sets the check and writes the comment.
+    /// The credential that sets the check and writes the comment: the App's, or else the token.
     pub fn credential(&self) -> Credential {
         match self.app.clone() {
             Some((id, private_key)) => Credential::App { id, private_key },
@@ -131,7 +132,8 @@ impl Inputs {
         }
     }
 
-    /// In the order in which they are tried. Without any, no round is spent.
+    /// The signers, in the order in which they are tried: keyless, then the key. Having none is an
+    /// error, which comes before a round is spent.
     pub fn signers(&self, runner: &Runner) -> Result<Vec<Signer>, Failure> {
         let services = match &self.signing_config {
             _ if !blindgate_signing::can_sign_keyless() => {

@@ -1,4 +1,5 @@
-//! A push to the default branch: records what came without a passed final, and judges it.
+//! This module handles a push to the default branch. It records each commit that arrived without a
+//! passed final as overridden, and judges the new head if it is such a commit.
 
 use blindgate_base::failure::Failure;
 use blindgate_contract::step::Stage;
@@ -15,14 +16,14 @@ use super::verifier_repository::VerifierRepository;
 use super::{Ending, Job};
 use crate::attest;
 
-/// How far back it looks for the pushes that it missed while the gate was down.
+/// How many commits back to look for pushes that were missed while the gate was down.
 const MAX_COMMITS: usize = 500;
 
 pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Job { runner, inputs, out, .. } = job;
     out_folder::clear(out);
     let repository = VerifierRepository::of(job).await?;
-    // A series and an author of its own, so that it uses up nobody's rounds.
+    // The push gets a series and an author of its own, so that it uses up nobody's rounds.
     let name = format!("{}@{}", runner.repository, log::short(&runner.sha));
     let origin = job.origin();
     let (mut ledger, mut change) = tokio::try_join!(
@@ -53,10 +54,10 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     Ok(Ending::Overridden(evidence.gate.verdict))
 }
 
-/// Looks at each commit since the last that was looked at, and returns the new overrides.
+/// Records the push in the ledger. Returns the overridden commits since the last recorded push.
 async fn record(ledger: &mut Ledger, change: &Change) -> Result<Vec<Commit>, Failure> {
     let ids = change.line(MAX_COMMITS).await?;
-    // What came before the gate is no override.
+    // With no recorded push, check only the head: commits from before the gate are no overrides.
     let seen = ids.iter().position(|id| ledger.history.has_landed(id)).unwrap_or(1);
     let mut line = Vec::new();
     for id in ids.iter().take(seen + 1) {

@@ -1,5 +1,5 @@
-//! The GitHub Action: the protocol, played for one pull request, one push to the default branch, or
-//! one commit of a verifier.
+//! This module is the GitHub Action. One job judges a pull request, handles a push to the default
+//! branch, or qualifies a commit of a verifier.
 
 mod inputs;
 mod landing;
@@ -27,7 +27,7 @@ struct Job<'a> {
     runner: Runner,
     inputs: Inputs,
     launcher: Launcher,
-    /// Becomes the artifact.
+    /// The output folder, which becomes the job's artifact.
     out: &'a Path,
 }
 
@@ -45,14 +45,14 @@ enum Ending {
     Observed(Verdict),
     /// There was nothing to judge, which is no `PASS`.
     Unchanged,
-    /// With the verdict of the round that was played afterwards.
+    /// A commit landed without a passed final. This is the verdict of the round played afterwards.
     Overridden(Verdict),
 }
 
 impl Ending {
     const OVERRIDDEN: &str = "OVERRIDDEN";
 
-    /// The output `verdict`, and the verdict whose exit code the job has.
+    /// The value of the output `verdict`, and the verdict that decides the job's exit code.
     fn told(&self) -> (String, Verdict) {
         match *self {
             Self::Judged(verdict) => (verdict.to_string(), verdict),
@@ -65,7 +65,7 @@ impl Ending {
 
 pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     let runner = Runner::from_env()?;
-    // Whatever ends the job from here on, it has not passed.
+    // Write this output first, so that a job that dies later never looks like a pass.
     runner.output("verdict", &Verdict::NoVerdict.to_string())?;
     let inputs = Inputs::read(&runner)?;
     inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
@@ -94,7 +94,8 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     ending.map(|(_, verdict)| verdict)
 }
 
-/// The image of the last qualified pair, if this engine has never qualified.
+/// The image that must judge in place of this one: that of the engine with which the verifier in
+/// force was qualified, if that is another engine.
 pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String>, Failure> {
     let runner = Runner::from_env()?;
     let job = Job { inputs: Inputs::read(&runner)?, runner, launcher, out };

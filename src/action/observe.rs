@@ -1,4 +1,5 @@
-//! Judges a pull request with the verifier as it stands, and records and signs nothing.
+//! This module is the Action's `observe` mode. It judges a pull request with the verifier's default
+//! branch as it stands, and records and signs nothing.
 
 use std::sync::Arc;
 
@@ -22,7 +23,7 @@ use blindgate_oracle::verifier::Verifier;
 use super::Job;
 use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
 
-/// None if the change is outside the app.
+/// Judges `change`. Returns `None` if it touches nothing of the app.
 pub async fn judge(
     job: &Job<'_>,
     repository: &VerifierRepository<'_>,

@@ -1,4 +1,4 @@
-//! Judges a pull request, and tells GitHub what the ledger then says.
+//! This module judges a pull request, and reports the result to GitHub as a check and a comment.
 
 use blindgate_base::failure::Failure;
 use blindgate_contract::step::Stage;
@@ -27,7 +27,8 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     };
     let github = GitHub::new(&runner.api_url, &runner.repository, inputs.credential())?;
     let pull = github.pull(number).await;
-    // Another pull request may have the same head, and this one must not turn its check red.
+    // A pull request that is not admitted may share its head commit with one that is, and must not
+    // turn that one's check red.
     let is_foreign = pull.as_ref().is_ok_and(|pull| admit(job, pull).is_err());
     let owns_check = inputs.mode == Mode::Gate && !is_foreign;
     let set_check = async |state, title: &str, summary: &str, text: String| {
@@ -39,7 +40,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
             Check { state, title, summary, text, details_url: Some(runner.run_url.clone()) };
         github.set_check(head, &inputs.check_name, check).await
     };
-    // The check of a commit that has merged, or that a newer run has in hand, is left as it is.
+    // Leave the check alone if the pull request is closed, or a newer run has taken over.
     if pull.as_ref().is_ok_and(|pull| !pull.open || pull.head_sha != *head) {
         return Err(Failure::Refused("the pull request is closed, or has a newer head".to_owned()));
     }
@@ -59,7 +60,8 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Some(standing) = async { judge(job, &github, &pull?).await }.await.transpose() else {
         let page = comment::unchanged(head, &runner.run_url);
         say(comment::UNCHANGED);
-        // Half of a team's pull requests may be such, and they need no comment.
+        // Half of a team's pull requests may leave the app unchanged, so only update an existing
+        // comment.
         comment(&page, false).await;
         let feedback = Feedback::unchanged(head).fenced(TEXT_BYTES);
         set_check(State::Success, comment::UNCHANGED, &page, feedback).await?;
@@ -100,7 +102,8 @@ fn state(standing: &Standing) -> State {
     }
 }
 
-/// A check belongs to a commit, so only one kind of pull request may earn it.
+/// Admits only pull requests from this repository into its default branch. A check belongs to a
+/// commit, so one earned by any other pull request would count for these too.
 fn admit(job: &Job<'_>, pull: &Pull) -> Result<(), Failure> {
     if pull.head_repository.as_ref() != Some(&pull.base_repository) {
         let why = "fork: the gate runs no code from a fork; push the branch to this repository";
@@ -113,7 +116,8 @@ fn admit(job: &Job<'_>, pull: &Pull) -> Result<(), Failure> {
     Ok(())
 }
 
-/// None if the change is outside the app.
+/// Plays a round, and then the final if it is due. Returns `None` if the change touches nothing of
+/// the app.
 async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Standing>, Failure> {
     let Job { runner, inputs, out, .. } = job;
     admit(job, pull)?;

@@ -1,4 +1,4 @@
-//! Qualifies a commit of the verifier, and records in the ledger that it may judge.
+//! This module qualifies a commit of the verifier, and records in the ledger that it may judge.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -70,7 +70,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
             return tell(&matrix::shard(&part), part.record.reasons.is_empty());
         }
         Mode::Merge => {
-            // action.yml downloads them to there.
+            // action.yml downloads the shards to `shards/`, beside the output folder.
             let parts = latest_attempts(&out.with_file_name("shards"))?;
             qualify::merge(&verifier, &digest, *launcher, parts)?
         }
@@ -94,8 +94,9 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     tell(&matrix::qualification(&record), record.qualified)
 }
 
-/// A job that is run again leaves its earlier artifact, whose name differs only in the attempt at
-/// its end. That one is outdated, and no double.
+/// Reads the shards, keeping only the latest attempt of each. A job that is run again leaves its
+/// earlier artifact, whose name differs only in the attempt's number at the end. That one is
+/// outdated, and must not count as a duplicate.
 fn latest_attempts(folder: &Path) -> Result<Vec<(PathBuf, Part)>, Failure> {
     let mut parts = Part::read_all(&[folder.to_owned()])?;
     let artifact = |file: &Path| {

@@ -1,4 +1,5 @@
-//! The qualified manifest that judges a change, and all that it takes to judge by it.
+//! This module finds the qualified version of the verifier that applies to a change, and judges the
+//! change with it.
 
 use blindgate_base::failure::Failure;
 use blindgate_contract::Contract;
@@ -15,6 +16,8 @@ use super::Job;
 use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
 use crate::recorded_run::{Judged, RecordedRun, WholeVerifier};
 
+/// The qualified verifier that judges a change. It holds the manifest and the contract. The hidden
+/// files are fetched only after the app's build.
 pub struct VerifierInForce<'a> {
     job: &'a Job<'a>,
     repository: &'a VerifierRepository<'a>,
@@ -23,7 +26,8 @@ pub struct VerifierInForce<'a> {
     contract: Contract,
 }
 
-/// The pending amendment whose contract `change` has, or else the current manifest.
+/// The qualified verifier for `change`: the pending amendment whose contract the change has, or
+/// else the current one.
 pub async fn pair_for(
     history: &History,
     launcher: &str,
@@ -51,7 +55,8 @@ async fn adopt(ledger: &mut Ledger, launcher: &str, change: &Change) -> Result<(
 }
 
 impl<'a> VerifierInForce<'a> {
-    /// Also narrows `change` to what the manifest's contract builds.
+    /// Finds the verifier in force and fetches its public files. Also narrows `change` to the files
+    /// that its contract builds.
     pub async fn open(
         job: &'a Job<'a>,
         repository: &'a VerifierRepository<'a>,

@@ -1,4 +1,4 @@
-//! The verifier's repository. What is fetched of it lies where only this process can read it.
+//! This module fetches from the verifier's repository, into folders that only this user can read.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -10,10 +10,11 @@ use tempfile::TempDir;
 
 use super::Job;
 
-/// All that is needed before the build.
+/// The folders that are needed before the app's build. None of them is hidden.
 pub const OPEN: &[&str] = &["public", "preregistration"];
 pub const WHOLE: &[&str] = &["public", "preregistration", "hidden"];
 
+/// Access to the git repository that holds the verifier and its ledger.
 pub struct VerifierRepository<'a> {
     job: &'a Job<'a>,
     origin: Origin,
@@ -58,12 +59,12 @@ impl<'a> VerifierRepository<'a> {
         Ledger::on(GitBranch::new(&self.origin, &self.job.inputs.ledger_branch).await?).await
     }
 
-    /// The tip of its default branch.
+    /// The commit at the tip of the repository's default branch.
     pub async fn head(&self) -> Result<String, Failure> {
         Repository::new(&self.origin).await?.fetch("HEAD", Some(1)).await
     }
 
-    /// These folders of the verifier as they are at `commit`, and no byte of the others.
+    /// Exports `folders` of the verifier at `commit` to a temporary folder, and nothing else.
     pub async fn fetch(&self, commit: &str, folders: &[&str]) -> Result<TempDir, Failure> {
         let root = tempfile::Builder::new()
             .prefix("blindgate-verifier-")

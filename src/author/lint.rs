@@ -1,4 +1,5 @@
-//! What `check` finds in a verifier that loads.
+//! This module finds the problems that `blindgate check` reports in a verifier that loads: claims
+//! that no plan can activate, answers that the API's description rules out, and leaks.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use blindgate_oracle::verifier::{self, Verifier};
 use itertools::Itertools;
 use serde::Serialize;
 
+/// One problem in a verifier's file, with its remedy.
 #[derive(Serialize, PartialEq, Eq, Hash, Clone)]
 pub struct Problem {
     pub kind: &'static str,
@@ -65,7 +67,7 @@ pub fn problems(
     Ok(problems.into_iter().unique().collect())
 }
 
-/// Why no app could give `answer` and conform to the description.
+/// Why no app could give the model's `answer` and still conform to the API's description.
 fn objection(verifier: &Verifier, branch: &Branch, answer: &Answer) -> Option<String> {
     let operation = verifier
         .contract

@@ -1,4 +1,5 @@
-//! Help for a verifier's author, with no app: a first verifier, and what is wrong with one.
+//! These modules help a verifier's author, without an app. They write a first verifier, and find
+//! what is wrong with an existing one.
 
 pub mod lint;
 pub mod scaffold;

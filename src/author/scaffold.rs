@@ -1,4 +1,4 @@
-//! The files of a new verifier.
+//! This module generates the files of a new verifier for `blindgate init`.
 
 use std::path::{Path, PathBuf};
 
@@ -24,10 +24,10 @@ const AS_THEY_ARE: [(&str, &str); 5] = [
 ];
 pub const SCHEMAS: &str = ".schemas";
 
-/// Paths in the verifier, each with its content.
+/// Files to write: each is a path within the verifier, and its content.
 pub type Files = Vec<(PathBuf, Vec<u8>)>;
 
-/// JSON Schemas, which the first line of each YAML file points an editor to.
+/// The JSON Schemas for editors. The first line of each generated YAML file names its schema.
 pub fn schemas() -> Result<Files, Failure> {
     let file = |(name, schema): (&str, Schema)| {
         let text = files::json(&schema.value()?).map_err(Failure::Broke)?;
@@ -75,7 +75,8 @@ pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     Ok((files, api))
 }
 
-/// Several files keep their names and folders, so that every `$ref` still holds.
+/// Copies of the API's description for `public/`. A description in several files keeps its names
+/// and folders, so that every `$ref` still resolves.
 fn copies(paths: &[PathBuf]) -> Result<Files, Failure> {
     let cannot = || Failure::cannot("copy the description");
     let real: Vec<_> =

@@ -1,4 +1,5 @@
-//! A model in comments: for each operation, what its description suggests.
+//! This module writes the first `model.star`. It has a commented-out stub for each operation, with
+//! the arguments and the status that the API's description suggests.
 
 use blindgate_base::text::clip;
 use blindgate_contract::{Api, Input, Operation};

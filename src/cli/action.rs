@@ -1,4 +1,5 @@
-//! `blindgate action`
+//! `blindgate action` is the GitHub Action's entry point. It turns the job's result into an exit
+//! code, and a failure into an error annotation.
 
 use std::path::PathBuf;
 

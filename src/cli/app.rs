@@ -1,4 +1,4 @@
-//! The flags that say which app to play against, and how.
+//! This module holds the flags that say which app to judge and how to start or reach it.
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
@@ -35,7 +35,7 @@ pub struct Args {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let mut all: Vec<_> =
         text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?.collect();
-    // `localhost` names both kinds of address, and most apps listen on the older one.
+    // `localhost` resolves to both IPv4 and IPv6, and most apps listen on IPv4.
     all.sort_by_key(SocketAddr::is_ipv6);
     all.first().copied().ok_or_else(|| "the name has no address".to_owned())
 }
@@ -61,7 +61,7 @@ pub fn folder(app: &Path) -> Result<PathBuf, BadInput> {
 }
 
 impl Args {
-    /// As the evidence names it.
+    /// The launcher's name in the evidence, or `url` for an app that is already running.
     pub fn launcher_name(&self) -> String {
         if self.url.is_empty() { self.launcher.to_string() } else { "url".to_owned() }
     }

@@ -1,4 +1,5 @@
-//! `blindgate cards`
+//! `blindgate cards` shows the builder the verdict and the failure cards for the current commit. It
+//! reads them from a local output folder or from a check on GitHub.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -1,4 +1,5 @@
-//! `blindgate check` and `blindgate explore`
+//! `blindgate check` and `blindgate explore` examine a verifier without an app. `check` lists its
+//! problems, and `explore` shows the shortest sequence to each branch of the model.
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,8 @@ fn load(root: &Path) -> Result<(Verifier, Plan), BadInput> {
 }
 
 impl Args {
-    /// `work` returns JSON, the same as text, and whether all is well.
+    /// Loads the verifier, runs `work` and prints its result. `work` returns that result as JSON
+    /// and as text, and whether it is free of problems.
     fn tell(
         &self,
         work: impl FnOnce(&Verifier, &Plan) -> Result<(Value, String, bool), BadInput>,

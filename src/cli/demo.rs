@@ -1,4 +1,4 @@
-//! `blindgate demo`: a whole series on an example, played with the commands that users have.
+//! `blindgate demo` plays a whole series on an example, with the same commands that users have.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ const SEATRACE: Example = Example {
     story: "without its funds check",
 };
 
-/// The best first.
+/// The examples in order of preference. The demo plays the first that can run here.
 const EXAMPLES: [Example; 3] = [
     SEATRACE,
     Example { launcher: Launcher::Process, title: "SeatRace on the local PostgreSQL", ..SEATRACE },
@@ -61,7 +61,7 @@ const EXAMPLES: [Example; 3] = [
     },
 ];
 
-/// On the path, or where Debian and `pg_config` keep it.
+/// Whether `initdb` is on the `PATH`, in Debian's folder, or where `pg_config` says.
 fn has_postgresql() -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let debian = std::fs::read_dir("/usr/lib/postgresql")
@@ -129,7 +129,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     Err(Failure::Broke("no example can run here".to_owned()))
 }
 
-/// Makes the app's own deployment switch the defect on.
+/// Switches the defect on, by writing its variables into the app's Compose file or Procfile.
 fn plant(defect: &Defect, app: &Path, launcher: Launcher) -> std::io::Result<()> {
     let file = app.join(if launcher == Launcher::Compose { "compose.yaml" } else { "Procfile" });
     let mut text = std::fs::read_to_string(&file)?;

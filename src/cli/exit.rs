@@ -1,4 +1,4 @@
-//! The exit codes, defined once. No output format changes them.
+//! This module defines the exit codes, once. No output format changes them.
 
 use std::process::ExitCode;
 
@@ -8,6 +8,7 @@ use blindgate_feedback::output;
 
 pub const HELP: &str = "Exit codes: 0 pass, 1 fail, 2 bad usage or a bad verifier file, 3 no verdict, 4 refused by the protocol.";
 
+/// The exit code of a command.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
     Pass = 0,

@@ -1,4 +1,5 @@
-//! `blindgate freeze` and `blindgate publish`
+//! `blindgate freeze` records a verifier's digests in a manifest, or amends that manifest.
+//! `blindgate publish` copies the public contract and the builder's guide into the app's folder.
 
 use std::path::{Path, PathBuf};
 

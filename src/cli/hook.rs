@@ -1,4 +1,5 @@
-//! `blindgate hook` and `blindgate hook install`
+//! `blindgate hook` is a coding agent's Stop hook, which sends the agent back to work until the
+//! gate passes. `blindgate hook install` adds it to the agent's settings.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -11,7 +12,8 @@ use blindgate_ledger::git::Workspace;
 use super::cards::Whence;
 use super::{Exit, Failure};
 
-/// What an agent waits beyond the hook's own limit, since a hook that is cut off lets it stop.
+/// How much longer the agent waits for the hook than the hook's own time limit. If the agent timed
+/// the hook out first, it would be free to stop.
 const MARGIN_SECONDS: u64 = 300;
 
 #[derive(clap::Args)]
@@ -106,7 +108,8 @@ pub fn is_called_by_an_agent(words: &[String]) -> bool {
         && !std::io::stdin().is_terminal()
 }
 
-/// To an agent, exit code 2 means "go on", without end, and any other "stop", without a word.
+/// Reports a failure of the hook as JSON, with exit code 0. An agent would take exit code 2 as
+/// "keep working", for ever, and any other failing code as leave to stop, with no message.
 pub fn failed(failure: Failure) -> Exit {
     say(&Ruling::of_failure(&failure).output().to_string());
     Exit::Pass

@@ -1,4 +1,5 @@
-//! `blindgate init`
+//! `blindgate init` writes a new verifier from an OpenAPI description. With `--github`, it writes
+//! the workflows for the app's and the verifier's repositories.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,5 @@
-//! `blindgate log`
+//! `blindgate log` shows the owner what the ledger holds: the rounds of a series, one execution,
+//! claim or commit, disputes and statistics. It can also check the ledger's integrity.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! The command line.
+//! This module parses the command line and runs the subcommand. Each failure, panic or interrupt
+//! becomes a message and an exit code.
 
 mod action;
 mod app;
@@ -89,7 +90,8 @@ pub fn main() -> ExitCode {
     carry_out(std::env::args_os(), hook::is_called_by_an_agent(&words), &host::system()).into()
 }
 
-/// Carries out a command line whose `run` takes place on `host`, and returns its exit code.
+/// Carries out a command line and returns its exit code. `blindgate run` uses the given `host` in
+/// place of the real machine.
 pub fn main_on(host: &Arc<dyn Host>, words: &[&str]) -> u8 {
     carry_out(words.iter().map(OsString::from), false, host) as u8
 }
@@ -112,7 +114,8 @@ fn carry_out(words: impl Iterator<Item = OsString>, is_hook: bool, host: &Arc<dy
     done.unwrap_or_else(if is_hook { hook::failed } else { exit::report })
 }
 
-/// A signal drops the command, and dropping it takes down all that it started.
+/// Runs the command until it ends, or until SIGINT or SIGTERM. A signal drops the command's future,
+/// which takes down everything that it started.
 async fn until_interrupted(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     let listen = |kind| {
         signal(kind).map_err(|error| Failure::Broke(format!("cannot listen for signals: {error}")))

@@ -1,4 +1,5 @@
-//! `blindgate owner`
+//! `blindgate owner` records a decision of the verifier's owner in the ledger, such as voiding an
+//! execution or granting more rounds.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! The flags that say where a verifier and its ledger are.
+//! This module holds the flags that say where a verifier and its ledger are.
 
 use std::path::PathBuf;
 

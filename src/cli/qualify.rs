@@ -1,4 +1,5 @@
-//! `blindgate qualify`
+//! `blindgate qualify` shows that a verifier passes the reference app and catches known defects,
+//! and stores the result. It can also play one shard, merge shards, or try a single patch.
 
 use std::path::PathBuf;
 use std::sync::Arc;

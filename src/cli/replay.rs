@@ -1,4 +1,5 @@
-//! `blindgate replay`
+//! `blindgate replay` plays the steps of a failure card against an app, and says whether they still
+//! fail. It needs only the evidence and the public contract.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! `blindgate report`
+//! `blindgate report` writes a run as one HTML file. The builder's report comes from the evidence.
+//! The owner's comes from the ledger, and shows hidden material too.
 
 use std::path::{Path, PathBuf};
 

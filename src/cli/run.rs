@@ -1,4 +1,6 @@
-//! `blindgate run`
+//! `blindgate run` judges an app. A recorded run judges a commit with a frozen, qualified verifier,
+//! writes to the ledger and signs the verdict. A trial (`--trial`) takes the app and the verifier
+//! as they stand, and records and signs nothing.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -113,7 +115,7 @@ async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         .extend(verifier.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
     let saved = files::json(&evidence)
         .and_then(|json| out_folder::save_evidence(&args.out, &evidence, json.as_bytes()));
-    // A verdict that could not be written is none.
+    // Show the verdict only if its evidence was saved.
     if saved.is_ok() {
         output::say(&terminal::evidence(&evidence));
     }
@@ -206,7 +208,8 @@ async fn change(args: &Args, app: &Path, build: &Build) -> Result<Change, Failur
     }
 }
 
-/// The app's whole folder goes into its build, which has the network.
+/// Refuses a verifier or state folder inside the app's folder. The app's whole folder goes into its
+/// build, which has the network and could leak them.
 fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
     let inside = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| folder.starts_with(app));
     private.into_iter().find(inside).map_or(Ok(()), |folder| {
@@ -217,7 +220,7 @@ fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
     })
 }
 
-/// The stored qualification, if it is in force.
+/// The bytes of the stored qualification, if it holds for this verifier, engine and launcher.
 fn qualification(args: &Args, state: &Path) -> Result<Vec<u8>, Failure> {
     let (root, launcher) = (&args.place.verifier, args.app.launcher);
     let digest = verifier_digest(root).map_err(redact(root))?;

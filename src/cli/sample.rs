@@ -1,4 +1,4 @@
-//! The directory example, which is built in so that `demo` works wherever blindgate is installed.
+//! This module embeds the directory example, so that `demo` works wherever blindgate is installed.
 
 use std::path::Path;
 

@@ -1,4 +1,5 @@
-//! `blindgate verify`
+//! `blindgate verify` checks a signed verdict offline: who signed it, and that it is for the given
+//! evidence, commit, tree and stage.
 
 use std::path::{Path, PathBuf};
 
@@ -56,7 +57,7 @@ pub struct Args {
     stage: Option<Stage>,
 }
 
-/// A short id can be forged.
+/// Accepts only a full git object id, since a short one can be forged.
 fn whole_id(text: &str) -> Result<String, &'static str> {
     let fits = [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     if fits { Ok(text.to_owned()) } else { Err("write all its digits, as `git rev-parse` does") }
@@ -75,10 +76,10 @@ fn read(path: &Path, remedy: &str) -> Result<Vec<u8>, BadInput> {
         .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))
 }
 
-/// What a build would get of `--commit`, if the checkout has it.
+/// The id of the files that a build of `--commit` would get, if the checkout has that commit.
 async fn built(args: &Args) -> Option<String> {
     let change = Change::local_at(&args.app, args.commit.as_ref()?, None).await.ok()?;
-    // A branch can be named like a commit.
+    // A branch can be named like a commit id, so check that git resolved the id to itself.
     let is_itself = args.commit.as_ref()?.eq_ignore_ascii_case(&change.commit);
     change.describe(&change.commit).await.ok().filter(|_| is_itself).map(|it| it.built)
 }

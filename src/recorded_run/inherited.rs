@@ -1,4 +1,4 @@
-//! Whether a failure is the change's own, or one that it has from its base.
+//! This module decides whether a change caused a failure, or inherited it from its base.
 
 use std::sync::Arc;
 
@@ -14,12 +14,14 @@ use itertools::Itertools;
 
 use super::RecordedRun;
 
-/// With more symptoms than this, a change has surely done something itself.
+/// A change with more symptoms than this has surely broken something itself, so the base is not
+/// tried.
 const MAX_SYMPTOMS: usize = 50;
 
 impl RecordedRun<'_> {
-    /// If the base had passed all that has failed, and now fails the same steps in the same way,
-    /// takes the verdict back. Whatever goes wrong here leaves the failure standing.
+    /// Turns a failure into no verdict if the base is at fault: the base once passed every blocking
+    /// claim that failed, and now fails the same steps in the same way. Any error here leaves the
+    /// failure standing.
     pub(super) async fn blame_the_base(
         &self,
         history: &History,
@@ -59,7 +61,7 @@ impl RecordedRun<'_> {
         let reason = format!("{what}, and the base fails the same steps");
         evidence.gate = Gate { verdict: Verdict::NoVerdict, reason };
         evidence.inherited = Some(base);
-        // The round is free, so it tells nothing but what is wrong with the base.
+        // This round costs the builder nothing, so it may reveal only what is wrong with the base.
         evidence.claims.retain(|claim| claim.status == Status::Fail && claim.severity.blocks());
         evidence.cards.retain(|card| card.severity.blocks());
         evidence.replays.truncate(evidence.cards.len());
@@ -67,7 +69,8 @@ impl RecordedRun<'_> {
     }
 }
 
-/// Which racer or write gets the blame is partly chance, so there the claim alone must agree.
+/// Whether the base (`theirs`) shows every symptom of the change (`ours`). Where timing matters,
+/// the request that gets the blame is partly chance, so only the claim has to agree.
 fn is_alike(ours: &Private, theirs: &Private) -> bool {
     let is_shared = |symptom| {
         theirs.symptoms.contains(symptom)

@@ -1,4 +1,7 @@
-//! One execution under the protocol: admitted, built, recorded, played and recorded again.
+//! A recorded run judges one commit and writes the execution to the ledger.
+//!
+//! It checks that the stopping rules admit the run, builds the app, records the start, plays the
+//! plan, and records the result. If the ledger has the answer already, nothing is played.
 
 mod inherited;
 mod owner_record;
@@ -38,10 +41,11 @@ use review::DueReview;
 
 pub use owner_record::OwnerRecord;
 
-/// Each may wait out a deadline, so only the latest are played again.
+/// Once this many counterexamples of earlier rounds are collected for replay, older rounds are left
+/// out. Each replay may wait out a deadline.
 const MAX_EARLIER: usize = 25;
 
-/// The terms under which commits are judged and recorded.
+/// The verifier and the settings with which commits are judged and recorded.
 pub struct RecordedRun<'a> {
     pub host: &'a Arc<dyn Host>,
     pub frozen: &'a Frozen,
@@ -55,19 +59,19 @@ pub struct RecordedRun<'a> {
     pub progress: &'a dyn Fn(Progress<'_>),
 }
 
-/// The whole verifier, which need not be at hand until the app has been built.
+/// The verifier with its hidden files. It need not be on disk until the app has been built.
 pub struct WholeVerifier {
     pub root: PathBuf,
     pub qualification: Vec<u8>,
-    /// Removed when the execution is over.
+    /// The temporary folder that holds `root`, if any. It is removed when the execution is over.
     pub _scratch: Option<TempDir>,
 }
 
-/// The execution that has the answer.
+/// The execution whose verdict applies to a change.
 #[derive(Clone, Copy)]
 pub struct Judged {
     pub execution: usize,
-    /// False if the ledger had it already.
+    /// False if the verdict comes from another execution that the ledger already had.
     pub played: bool,
 }
 
@@ -98,7 +102,8 @@ impl RecordedRun<'_> {
             observed,
             declared,
         };
-        // First, since a builder who has been refused has all the more cause.
+        // Record disputes before any check that can refuse the run: a builder who is refused has
+        // all the more reason to dispute.
         for declared in proposed.declared.iter().filter(|it| it.dispute.is_some()) {
             ledger
                 .append(&[], |history, _| {
@@ -113,7 +118,8 @@ impl RecordedRun<'_> {
             Ok::<_, Failure>((admission.map_err(Failure::Stopped)?, start))
         };
         let recorded = |execution| Ok(Judged { execution, played: false });
-        // This only saves a build. What counts is the same question, asked as the start is written.
+        // This early check only saves a build. The admission that counts is repeated below, as the
+        // start is appended to the ledger.
         if let (Admission::Recorded(execution), _) = admit(&ledger.history, Timestamp::now())? {
             return recorded(execution);
         }
@@ -204,7 +210,7 @@ impl RecordedRun<'_> {
     ) -> Result<(Arc<Verifier>, Arc<Plan>, Qualified), Failure> {
         let root = &revealed.root;
         let verifier = Verifier::load(root).map_err(redact(root))?;
-        // After the load, so that what was loaded is what was frozen.
+        // Check after loading, so that what was loaded is what was frozen.
         self.frozen.check(root)?;
         let digest = &self.frozen.manifest.digests.bundle;
         let qualified = Qualification::in_force(&revealed.qualification, digest, self.launcher);
@@ -214,7 +220,8 @@ impl RecordedRun<'_> {
     }
 }
 
-/// The steps of the series' cards so far, if this contract and model made them.
+/// The counterexamples of this series' earlier failures, newest first, to be played again. Only
+/// those made with the same contract and model count, and a final replays none.
 async fn earlier(ledger: &Ledger, start: &Start) -> Result<Vec<Counterexample>, Failure> {
     let (history, now) = (&ledger.history, &start.terms.digests);
     let mut all = Vec::new();
@@ -275,7 +282,7 @@ async fn end(
     ledger.record(&objects, Event::End(end)).await
 }
 
-/// What the builder was told of an execution that has ended, parsed and as bytes.
+/// The evidence that the builder got for a finished execution, parsed and as bytes.
 pub async fn evidence(ledger: &Ledger, number: usize) -> Result<(Evidence, Vec<u8>), Failure> {
     let execution = ledger.history.execution(number).map_err(Failure::Usage)?;
     let end = execution.end.as_ref();
@@ -283,7 +290,8 @@ pub async fn evidence(ledger: &Ledger, number: usize) -> Result<(Evidence, Vec<u
     Ok((ledger.json(&end.evidence).await?, ledger.object(&end.evidence).await?))
 }
 
-/// Where the execution that has the answer leaves the builder of `change`.
+/// Where the builder of `change` stands after `judged`: the evidence, the rounds left and the open
+/// disputes.
 pub fn standing(
     history: &History,
     rules: &Rules,
@@ -306,7 +314,8 @@ pub fn standing(
     })
 }
 
-/// Frees the author's budget of those of their series whose last execution `is_merged` vouches for.
+/// Records which of the author's series have merged, so that they stop counting against the
+/// author's budget. `is_merged` is asked about the last execution of each.
 pub async fn note_merges(
     ledger: &mut Ledger,
     (author, since): (&str, Timestamp),
@@ -327,7 +336,7 @@ pub async fn note_merges(
     Ok(())
 }
 
-/// When each piece of work began.
+/// Times the phases of a run, such as `build` and `plan`. Each ends when the next begins.
 #[derive(Default)]
 struct Clock(RefCell<Vec<(String, Instant)>>);
 

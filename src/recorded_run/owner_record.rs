@@ -1,10 +1,11 @@
-//! What the ledger keeps of an execution for the verifier's owner alone.
+//! This module defines what the ledger keeps of an execution for the verifier's owner alone.
 
 use blindgate_base::failure::{Halt, crash_site};
 use blindgate_contract::evidence::Evidence;
 use blindgate_engine::{Counterexample, Private};
 use serde::{Deserialize, Serialize};
 
+/// The details of an execution that are hidden from the builder.
 #[derive(Serialize, Deserialize)]
 pub struct OwnerRecord {
     format: u32,
@@ -13,10 +14,10 @@ pub struct OwnerRecord {
     /// The app has seen hidden requests, so its logs are hidden too.
     pub app_logs: String,
     pub counterexamples: Vec<Counterexample>,
-    /// All that a final found.
+    /// The full evidence of a blind final, of which the builder's copy leaves out the findings.
     pub findings: Option<Evidence>,
     pub review_prompt: Option<String>,
-    /// What `known.yaml` would need to list its violations.
+    /// The entries for `known.yaml` that would list this execution's violations as known.
     pub listing: String,
 }
 

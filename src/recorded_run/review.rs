@@ -1,4 +1,5 @@
-//! When the independent reviewer is asked, and what its answer does to an outcome.
+//! This module decides when the independent reviewer is asked, and applies its answer to the run's
+//! outcome.
 
 use blindgate_base::failure::{Failure, Halt};
 use blindgate_base::text::clip;
@@ -21,7 +22,8 @@ pub struct DueReview {
 }
 
 impl DueReview {
-    /// Asked before the start is recorded, so that a refusal spends nothing.
+    /// Prepares the review, if this round has one. Call it before the start is recorded, so that a
+    /// refusal spends no round.
     pub async fn of(
         verifier: &Verifier,
         history: &History,

@@ -1,4 +1,4 @@
-//! Puts a prompt to a command, or to an OpenAI-compatible endpoint.
+//! This module sends the review's prompt to a command, or to an OpenAI-compatible endpoint.
 
 use std::process::Command;
 use std::time::Duration;
@@ -15,9 +15,10 @@ use super::Prompt;
 const MAX_REPLY: usize = 1 << 20;
 const TRIES: u64 = 3;
 
+/// The reviewer's raw answer, before it is parsed.
 pub struct Reply {
     pub text: String,
-    /// From the tokens that an endpoint counted.
+    /// The cost, from the endpoint's token counts and the configured price.
     pub cost: Option<f64>,
 }
 
@@ -34,11 +35,12 @@ pub async fn ask(
             .await
             .unwrap_or_else(|_| Err(format!("the endpoint did not answer within {limit:?}"))),
     };
-    // A refusal may quote the key, and the ledger keeps it for ever.
+    // An error may quote the API key, and the ledger would keep it for ever, so redact it.
     reply.map_err(|why| key.map_or(why.clone(), |key| why.replace(key, "***")))
 }
 
-/// In an empty folder, so that an agent finds no file of the verifier or the builder there.
+/// Runs the reviewer's command with the prompt on its standard input. It runs in a fresh folder, so
+/// that an agent finds no file of the verifier or the builder there.
 async fn command(
     script: &str,
     prompt: &Prompt,
@@ -121,7 +123,7 @@ async fn endpoint(
     Err(why)
 }
 
-/// The status, the seconds of `Retry-After`, and the start of the body.
+/// Sends the request. Returns the status, the seconds of `Retry-After`, and the start of the body.
 async fn exchange(request: reqwest::RequestBuilder) -> reqwest::Result<(u16, Option<u64>, String)> {
     let (mut response, mut bytes) = (request.send().await?, Vec::new());
     let wait = response.headers().get("retry-after").and_then(|it| it.to_str().ok()?.parse().ok());

@@ -1,4 +1,5 @@
-//! An independent reviewer reads the claims and the diff, and nothing hidden.
+//! This module asks an independent reviewer, a language model, whether a change keeps the claims.
+//! The reviewer reads the claims and the diff, and nothing hidden.
 
 mod ask;
 
@@ -10,11 +11,12 @@ use blindgate_oracle::verifier::Reviewer;
 use itertools::Itertools;
 use serde::Deserialize;
 
-/// A change to the instructions is a new file and a new number.
+/// The version of the instructions. To change them, add a new `prompt-N.txt` and raise this.
 const PROMPT_VERSION: u32 = 1;
 const INSTRUCTIONS: &str = include_str!("prompt-1.txt");
 const ASKINGS: usize = 2;
 
+/// The two messages that the reviewer is sent.
 pub struct Prompt {
     /// The instructions and the requirements.
     system: String,
@@ -25,7 +27,8 @@ pub struct Prompt {
 impl Prompt {
     fn new(requirements: &[&Claim], diff: &str) -> Self {
         let list = requirements.iter().map(|it| format!("{}: {}", it.id, it.promise.trim()));
-        // No diff can hold its own digest, so none can end itself early.
+        // The fence comes from the diff's digest. No diff can contain its own digest, so none can
+        // close the fence early.
         let fence = format!("DIFF-{}", &Digest::of(diff).hex()[..32]);
         Self {
             system: format!(
@@ -42,7 +45,7 @@ impl Prompt {
     }
 }
 
-/// A review, with what only the ledger keeps of it.
+/// A finished review, with the details that only the ledger keeps.
 pub struct Reviewed {
     pub review: Review,
     pub prompt: String,
@@ -50,7 +53,8 @@ pub struct Reviewed {
     pub breakdown: Option<String>,
 }
 
-/// Whether two names are of one model, whatever its host, its date and its spelling.
+/// Whether two names mean the same model, ignoring host, date and spelling. For example,
+/// `host/big-4-5` and `Big-4.5-20260101` do.
 pub fn is_same_model(one: &str, other: &str) -> bool {
     let essence = |name: &str| {
         let name = name.rsplit('/').next().unwrap_or_default().to_lowercase();
@@ -61,14 +65,15 @@ pub fn is_same_model(one: &str, other: &str) -> bool {
     essence(one) == essence(other)
 }
 
-/// `diff` is the whole change since `from`, or more than the reviewer takes.
+/// Asks the reviewer about `diff`, the whole change since the commit `from`. A diff over the
+/// reviewer's limit is not sent, and leaves every claim inconclusive.
 pub async fn run(
     reviewer: &Reviewer,
     contract: &Contract,
     (from, diff): (Option<String>, &[u8]),
     key: Option<&str>,
 ) -> Reviewed {
-    // What the engine checks by itself is no matter of opinion.
+    // The reviewer is not asked about claims that the engine checks by itself.
     let own = contract.suites.as_ref().and_then(|it| it.own.as_ref()).map(|own| &own.claim);
     let is_requirement = |it: &&Claim| it.checks.is_empty() && Some(&it.id) != own;
     let requirements = contract.claims.iter().filter(is_requirement).collect_vec();
@@ -122,7 +127,8 @@ struct Parsed {
     cost: Option<f64>,
 }
 
-/// The whole reply must be the answer, or one that it quotes from the diff might pass for it.
+/// Parses a reply, all of which must be the JSON answer. If JSON were searched for inside it, text
+/// that the reviewer quotes from the diff might pass for the answer.
 fn parse(reply: &str) -> Result<Parsed, String> {
     let fenced = reply.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
     let json = fenced.map_or(reply, |inner| inner.trim_start_matches("json"));
@@ -133,7 +139,8 @@ fn parse(reply: &str) -> Result<Parsed, String> {
     serde_json::from_str(json).map_err(|error| error.to_string())
 }
 
-/// The worst that was said of `claim`. An acceptance without a reason is none.
+/// The reviewer's worst opinion of `claim`. An opinion that it holds counts only with a reason.
+/// With no opinion, the finding is inconclusive and `silence` is its reason.
 fn finding(claim: &Claim, opinions: &[Opinion], silence: &str) -> Opinion {
     let counts = |it: &&Opinion| {
         it.claim == claim.id && (it.answer != ReviewAnswer::Holds || !it.reason.trim().is_empty())

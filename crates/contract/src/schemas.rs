@@ -1,7 +1,8 @@
-//! The schemas of the files that users write and read.
+//! This module embeds the schemas of the files that users write and read.
 //!
-//! `schemas/` links to `public/` and `preregistration/` at the top of the repository, so the schemas
-//! that users read are those that check their files. `cargo package` copies what the links name.
+//! `schemas/` links to `public/` and `preregistration/` at the top of the repository, so the
+//! schemas that users read are those that check their files. `cargo package` copies what the links
+//! name.
 
 use blindgate_base::source::Schema;
 
@@ -34,7 +35,7 @@ pub const WRITTEN_BY_USERS: [(&str, Schema); 9] = [
     ("stopping-rules", STOPPING_RULES),
 ];
 
-/// The stopping rules of a verifier that has no file of them.
+/// The stopping rules that apply when a verifier has no `stopping-rules.yaml`.
 pub const DEFAULT_STOPPING_RULES: &str =
     include_str!("../schemas/preregistration/stopping-rules.yaml");
 

@@ -1,4 +1,4 @@
-//! Long-lived P-256 keys, and the files that they are kept in.
+//! This module makes, reads and writes long-lived P-256 signing keys, and signs with them.
 
 use std::fmt;
 
@@ -18,6 +18,7 @@ use crate::PAYLOAD_TYPE;
 
 const MAKE_ONE: &str = "give a P-256 private key, such as `cosign generate-key-pair` makes";
 
+/// A P-256 key pair that signs statements. Its `Debug` shows only the public key's digest.
 pub struct Key {
     pkcs8: Vec<u8>,
     pair: KeyPair,
@@ -62,7 +63,7 @@ impl Key {
         pem_block("PUBLIC KEY", self.public.as_bytes())
     }
 
-    /// Plain PKCS#8.
+    /// The private key as unencrypted PKCS#8 PEM.
     pub fn private_pem(&self) -> Result<String, String> {
         Ok(pem_block("PRIVATE KEY", &self.pkcs8))
     }
@@ -105,7 +106,7 @@ pub(super) fn parse_public(pem: &str) -> Result<(DerPublicKey, KeyAlgorithm), St
         })
 }
 
-/// How a bundle names its key. cosign writes the same.
+/// The hint by which a Sigstore bundle names its key: its SHA-256 in base64, as cosign writes it.
 pub(super) fn hint(key: &DerPublicKey) -> String {
     STANDARD.encode(Sha256::digest(key.as_bytes()))
 }
@@ -131,7 +132,7 @@ fn decrypt(sealed: &[u8], password: &str) -> Result<Vec<u8>, String> {
         .filter(|nonce| nonce.len() == NONCE_BYTES)
         .ok_or_else(damaged)?;
     kdf::decrypt(sealed, password.as_bytes()).map_err(|cause| match cause {
-        // The crate reports a box that does not open as a failure to encrypt.
+        // The crate reports a wrong password as a failure to encrypt.
         SigstoreError::PrivateKeyEncryptError(_) if password.is_empty() => {
             "the signing key is encrypted; give its password".into()
         }
@@ -145,7 +146,7 @@ fn decrypt(sealed: &[u8], password: &str) -> Result<Vec<u8>, String> {
     })
 }
 
-/// PKCS#8 is a SEC1 key behind a header that names the curve.
+/// Converts a SEC1 key to PKCS#8, which is the same key behind a header that names the curve.
 fn pkcs8_of_sec1(sec1: &[u8]) -> Option<Vec<u8>> {
     const VERSION_AND_P256: &[u8] = b"\x02\x01\x00\x30\x13\
         \x06\x07\x2a\x86\x48\xce\x3d\x02\x01\x06\x08\x2a\x86\x48\xce\x3d\x03\x01\x07";
@@ -157,8 +158,8 @@ fn pkcs8_of_sec1(sec1: &[u8]) -> Option<Vec<u8>> {
     element(0x30, &[VERSION_AND_P256, &element(0x04, sec1)?].concat())
 }
 
-/// Labels and base64 bodies. Keys travel through editors and CI secrets, so all white space and
-/// whatever surrounds a block is ignored.
+/// The label and the base64 body of each PEM block. Keys travel through editors and CI secrets, so
+/// all white space and whatever surrounds a block is ignored.
 fn pem_blocks(text: &str) -> Vec<(&str, String)> {
     (text.split("-----BEGIN ").skip(1))
         .filter_map(|block| {

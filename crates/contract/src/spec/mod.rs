@@ -1,4 +1,5 @@
-//! What the builder knows: the claims, the deployment and the API. It never judges.
+//! This module loads the public contract, which is what the builder knows: the claims, the
+//! deployment and the API. It never judges.
 
 mod build;
 mod claims;
@@ -23,10 +24,11 @@ pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style
 pub use stand_ins::{Route, Signature, StandIns};
 pub use suites::{OwnSuite, Suites};
 
+/// The public part of a verifier: what the app promises, and how it is built, run and called.
 #[derive(Debug)]
 pub struct Contract {
     pub claims: Claims,
-    /// This and the API are empty where only test suites judge.
+    /// How the app is run. This and `api` are empty if only test suites judge the app.
     pub deployment: Deployment,
     pub api: Api,
     pub suites: Option<Suites>,
@@ -115,7 +117,8 @@ impl Contract {
         }
     }
 
-    /// Only described paths are tried, so a prefix without one would pass untried.
+    /// Refuses a prefix in `production.absent` that matches no described path. Only described paths
+    /// are tried, so such a prefix would pass untested.
     fn check_absent(&self, source: &Source) -> Result<(), BadInput> {
         let mut prefixes = self.deployment.production.iter().flat_map(|it| &it.absent).enumerate();
         let paths = || self.api.operations.values().map(|operation| &operation.path);
@@ -129,7 +132,8 @@ impl Contract {
         }
     }
 
-    /// A check that the deployment gives no means for could never pass.
+    /// Refuses a check that the deployment cannot support, since it could never pass. For example,
+    /// `faults` needs a database with `relay: true`.
     fn check_needs(&self, source: &Source) -> Result<(), BadInput> {
         let deployment = &self.deployment;
         let needs = [

@@ -1,4 +1,5 @@
-//! Builds and starts the app, kills and revives its services, and leaves nothing behind.
+//! This module builds and starts the app, kills and revives its services, and leaves nothing
+//! behind.
 //!
 //! Every resource is held by a ticket from the [`janitor`], so dropping a value here, or a future
 //! that was making one, cleans up before the drop returns.
@@ -52,7 +53,7 @@ impl fmt::Display for Launcher {
     }
 }
 
-/// What the contract says about the deployment.
+/// What a launcher needs to build and start an app, taken mostly from the contract.
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub app: PathBuf,
@@ -62,10 +63,10 @@ pub struct Spec {
     pub services: Vec<Service>,
     pub workers: Vec<String>,
     pub stand_ins: StandIns,
-    /// Pulled before the build, with a login.
+    /// Images that are pulled before the build, with the registry login.
     pub images: Vec<String>,
     pub database: Option<Service>,
-    /// Put the relay before the database.
+    /// Whether the app reaches the database through the relay.
     pub relay: bool,
     pub start_timeout: Duration,
     pub cache: Cache,
@@ -74,11 +75,11 @@ pub struct Spec {
 /// How a build may use the cache of layers that it shares with earlier and later builds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cache {
-    /// It reads the cache, and adds to it.
+    /// The build reads the cache, and adds to it.
     Shared,
-    /// A reference app leaves nothing that a later Dockerfile could read.
+    /// The build leaves nothing that a later Dockerfile could read. A reference app needs this.
     Private,
-    /// A final takes nothing from an earlier build.
+    /// The build takes nothing from an earlier one. A final needs this.
     Unused,
 }
 
@@ -105,12 +106,12 @@ impl Spec {
         self.named().map(|service| &service.name).chain(&self.workers)
     }
 
-    /// Those of them that have a port.
+    /// The services that have a port: the HTTP services and the database.
     fn named(&self) -> impl Iterator<Item = &Service> {
         self.services.iter().chain(&self.database)
     }
 
-    /// The database, if the relay stands before it.
+    /// The database, if the app reaches it through the relay.
     fn relayed(&self) -> Option<&Service> {
         self.database.as_ref().filter(|_| self.relay)
     }
@@ -120,7 +121,7 @@ impl Spec {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Service {
     pub name: String,
-    /// Inside its container. The process launcher chooses ports itself.
+    /// The port inside its container. The process launcher chooses ports itself.
     pub port: u16,
 }
 
@@ -134,9 +135,10 @@ pub async fn run(command: std::process::Command, limit: Duration) -> Result<Fini
     command::run_and_sweep(command, limit, &janitor::Janitor::spawn()?).await
 }
 
-/// Does all that may use the network, so that it is over before any hidden request is sent.
+/// Builds the app. This does all that may use the network, so that it is over before any hidden
+/// request is sent.
 ///
-/// With `suites`, it also makes the place for those, under Compose from that Dockerfile.
+/// With `suites`, it also builds the suite runner, under Compose from the suites' Dockerfile.
 pub(crate) async fn build(
     launcher: Launcher,
     spec: &Spec,
@@ -204,7 +206,8 @@ macro_rules! either {
 }
 
 impl Running {
-    /// On 127.0.0.1, and stable over restarts. The database's is direct, not through the relay.
+    /// Where a service listens: on 127.0.0.1, at a port that is stable over restarts. The
+    /// database's address is direct, not through the relay.
     pub fn address(&self, service: &str) -> Option<SocketAddr> {
         either!(self, it => it.address(service))
     }

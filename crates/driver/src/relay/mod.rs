@@ -1,4 +1,5 @@
-//! A TCP relay between an app and PostgreSQL that can hold or cut one chosen round trip.
+//! The relay is a TCP proxy between an app and PostgreSQL that can hold or cut one chosen round
+//! trip.
 //!
 //! The window of a torn write is under a millisecond, so luck will not find it. The relay follows
 //! the framing of the wire protocol, which turns "somewhere inside this request" into a short list
@@ -32,7 +33,7 @@ pub(crate) use connection::{accept, serve};
 pub(crate) use control::obey;
 pub(crate) use state::RelayState;
 
-/// Controls a relay, whether that runs in this process or in the sidecar.
+/// A handle that controls a relay, whether that runs in this process or in the sidecar.
 pub struct Relay(Place);
 
 enum Place {
@@ -71,7 +72,8 @@ impl Relay {
         Self(Place::Sidecar(Remote::new(address, token)))
     }
 
-    /// Both places answer in the same encoding, so that they cannot come to differ.
+    /// Gives the relay an order. A local relay answers in JSON just as the sidecar does, so that
+    /// the two cannot come to differ.
     async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let answer = match &self.0 {
             Place::Here { relay_state, .. } => order.carry_out(relay_state).await,

@@ -1,5 +1,6 @@
-//! Stand-ins for the outside services that an app calls. They answer as the contract says, record
-//! each call that has an effect, and can hold one while its caller is killed.
+//! Stand-ins are fake servers for the outside services that an app calls. They answer as the
+//! contract says, record each call that has an effect, and can hold a call while its caller is
+//! killed.
 
 mod server;
 mod state;
@@ -21,7 +22,7 @@ use crate::sidecar_link::Remote;
 pub use server::serve;
 pub use state::{Order, StandInState};
 
-/// Controls all stand-ins of a deployment, whether they run in this process or in the sidecar.
+/// A handle that controls all stand-ins of a deployment, in this process or in the sidecar.
 pub struct StandInServers(Place);
 
 enum Place {
@@ -30,7 +31,7 @@ enum Place {
 }
 
 impl StandInServers {
-    /// Serves until dropped. There is a listener for each stand-in, in their order.
+    /// Serves until dropped. `listeners` has one listener for each stand-in, in the same order.
     pub fn spawn(stand_ins: &StandIns, listeners: Vec<TcpListener>) -> io::Result<Self> {
         let (state, mut servers) = (Arc::new(StandInState::new(stand_ins.clone())), JoinSet::new());
         for (index, listener) in listeners.into_iter().enumerate() {

@@ -1,4 +1,5 @@
-//! Tries one patch as a defect, to learn whether the verifier would have caught an incident.
+//! This module tries one patch as a defect, to learn whether the verifier would have caught an
+//! incident.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,7 +1,8 @@
-//! Qualifies a verifier: before it may judge, it must pass a correct app and catch known defects.
+//! This module qualifies a verifier: before it may judge, it must pass a correct app and catch
+//! known defects.
 //!
-//! A qualification plays the model's mutants, the reference app, failures of the gate itself, and each
-//! defect, all with both seed banks. Its result is a [`Qualification`].
+//! A qualification plays the model's mutants, the reference app, failures of the gate itself, and
+//! each defect, all with both seed banks. Its result is a [`Qualification`].
 
 mod incident;
 mod record;
@@ -37,7 +38,7 @@ pub use shard::{Part, Shard, merge};
 
 const BANKS: [&str; 2] = ["feedback", "final"];
 
-/// How a qualification is carried out.
+/// The settings with which a qualification is carried out.
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
     pub host: &'a Arc<dyn Host>,
@@ -57,7 +58,8 @@ struct Qualifier<'a> {
     record: Qualification,
 }
 
-/// A halt means that nothing was decided.
+/// Plays a whole qualification. An error means that nothing was decided, not that the verifier
+/// failed to qualify.
 pub async fn run(
     verifier: &Arc<Verifier>,
     digest: Digest,
@@ -66,7 +68,7 @@ pub async fn run(
     Ok(play(verifier, digest, settings, Shard::WHOLE).await?.record.concluded(verifier))
 }
 
-/// Plays one shard, and stops at the first part that gives a reason to refuse.
+/// Plays one shard, and stops after the first phase that finds a reason not to qualify.
 pub async fn play(
     verifier: &Arc<Verifier>,
     digest: Digest,
@@ -108,7 +110,7 @@ async fn study(
                 &verifier,
                 if is_final { &verifier.final_bank } else { &verifier.feedback },
             )?;
-            // The mutants of a branch that no plan reaches would only say the same at length.
+            // Skip the mutants if a claim is unreachable: their survival would only repeat that.
             let is_due = with_mutants && unreachable(&verifier, &plan).is_empty();
             let report = is_due.then(|| mutate::run(&verifier, &plan)).transpose()?;
             Ok((report.unwrap_or_default(), Arc::new(plan)))
@@ -137,7 +139,7 @@ fn failures(outcome: Outcome) -> BTreeMap<ClaimId, String> {
     kinds.map(|(claim, (probe, oracle))| (claim, format!("{probe}/{oracle}"))).collect()
 }
 
-/// A mutant counts as killed only if both banks kill it.
+/// Combines the reports of the two banks. A mutant counts as killed only if both kill it.
 fn weaker(mut one: mutate::Report, other: mutate::Report) -> mutate::Report {
     one.killed = one
         .killed
@@ -164,7 +166,7 @@ impl Qualifier<'_> {
             .map(|claim| &claim.id)
     }
 
-    /// Finds the reasons to refuse that need no app.
+    /// Finds the reasons not to qualify that need no app, such as surviving mutants.
     fn on_paper(&mut self) {
         let Verifier { model, defects, .. } = &**self.verifier;
         let mut reasons =
@@ -209,7 +211,7 @@ impl Qualifier<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
-    /// Adds a run for each bank to `pool`. With `claims`, it ends when one of them fails.
+    /// Adds a run for each bank to `pool`. With `claims`, a run ends when one of them fails.
     async fn with_each_bank<T: Send + 'static>(
         &self,
         pool: &mut Pool<T>,
@@ -263,7 +265,8 @@ impl Qualifier<'_> {
         if !self.record.reasons.is_empty() {
             return Ok(());
         }
-        // Every shard plays the control. On a machine where nothing runs, a defect would look caught.
+        // Every shard plays the control run, which must pass. Otherwise, on a machine where nothing
+        // runs, every defect would look caught.
         let checks =
             &self_checks::ALL[..if self.shard.is_first() { self_checks::ALL.len() } else { 1 }];
         progress(Progress::Begin("the gate's own failures", None));

@@ -1,4 +1,5 @@
-//! `qualification.json`: the matrix of defects by claims, and what it is bound to.
+//! This module defines `qualification.json`. It holds the matrix of defects by claims, and names
+//! the verifier, engine and launcher for which the result is valid.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -16,8 +17,8 @@ use super::self_checks::SelfCheck;
 
 const FORMAT: u32 = 1;
 
-/// The stored result of a qualification. It names the defects, so it is for the verifier's owner. It
-/// holds no seed and no step of either bank.
+/// The stored result of a qualification. It names the defects, so it is for the verifier's owner.
+/// It holds no seed and no step of either bank.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Qualification {
     format: u32,
@@ -26,7 +27,7 @@ pub struct Qualification {
     pub qualified: bool,
     /// Why the verifier does not qualify. Empty if it does.
     pub reasons: Vec<String>,
-    /// The part that every verdict repeats.
+    /// The summary that the builder may see. The evidence of every recorded run repeats it.
     pub shown: Qualified,
     pub defects: Vec<Row>,
     pub self_checks: Vec<SelfCheck>,
@@ -106,7 +107,7 @@ impl Qualification {
         self.self_checks = checks;
     }
 
-    /// Takes in a later shard.
+    /// Adds the results of a later shard to this record.
     pub(super) fn join(mut self, later: Self) -> Self {
         self.reasons = self.reasons.into_iter().chain(later.reasons).unique().collect();
         self.defects.extend(later.defects);
@@ -116,7 +117,7 @@ impl Qualification {
         self
     }
 
-    /// Decides, once all parts have been played.
+    /// Sums up each claim and decides whether the verifier qualifies, once all shards are in.
     pub(super) fn concluded(self, verifier: &Verifier) -> Self {
         let mut record = self;
         let shown = |claim: &ClaimId| {
@@ -139,7 +140,7 @@ impl Qualification {
         };
         record.shown.claims =
             verifier.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
-        // A defect that names several claims stands only for those that it did fail.
+        // A defect that names several claims counts only for those that it made fail.
         if record.reasons.is_empty() && record.shown.method == Method::Defects {
             let blocks = |shown: &&ClaimQualification| {
                 verifier.contract.claims.severity(&shown.claim).blocks()
@@ -167,8 +168,8 @@ impl Qualification {
         state.join(format!("qualification-{launcher}.json"))
     }
 
-    /// What a stored qualification has shown, or why it does not hold for this verifier, engine and
-    /// launcher. The builder may read the answer.
+    /// The summary of a stored qualification, or why it does not hold for this verifier, engine and
+    /// launcher. The builder may read either.
     pub fn in_force(
         bytes: &[u8],
         digest: &Digest,

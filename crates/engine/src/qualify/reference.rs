@@ -1,4 +1,5 @@
-//! Private copies of the reference app, with or without a defect's patch.
+//! This module makes and builds private copies of the reference app, with or without a defect's
+//! patch.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -32,7 +33,7 @@ fn machine(error: impl std::fmt::Display) -> Halt {
     Halt::Machine(format!("cannot copy the reference app: {error}"))
 }
 
-/// Runs a command to its end. The inner error is the end of what a failed one printed.
+/// Runs a command to its end. If it fails, the inner error is the tail of its standard error.
 async fn run<A: AsRef<OsStr>>(
     folder: &Path,
     program: &str,
@@ -40,7 +41,7 @@ async fn run<A: AsRef<OsStr>>(
 ) -> Result<Result<(), String>, Halt> {
     let mut command = Command::new(program);
     command.args(arguments).current_dir(folder).stdin(Stdio::null()).kill_on_drop(true);
-    // Git must not take a repository around the copy, or the caller's own, for the copy's.
+    // Keep git from using a repository above the copy, or one named in the caller's environment.
     command
         .env("GIT_CEILING_DIRECTORIES", folder.parent().unwrap_or(folder))
         .env("GIT_TERMINAL_PROMPT", "0");
@@ -88,7 +89,7 @@ impl ReferenceCopy {
                 Err(BadInput::file(&folder, "is missing", remedy).into())
             };
         };
-        // A relative path counts from the verifier.
+        // A relative path starts from the verifier's folder.
         let local = verifier.root.join(repository).canonicalize();
         let repository =
             local.map_or_else(|_| repository.clone(), |path| path.display().to_string());
@@ -126,8 +127,8 @@ impl ReferenceCopy {
         Ok(copy)
     }
 
-    /// The app's folder without the ignored paths, as a candidate's is. A patch may touch those,
-    /// so this is a copy.
+    /// The app's folder without the paths that the contract ignores, as a candidate's build gets
+    /// it. A patch may touch those paths, so they are removed from a second copy.
     fn narrowed(&self, build: &Build) -> Result<PathBuf, Halt> {
         if !build.ignores_anything() {
             return Ok(self.folder());

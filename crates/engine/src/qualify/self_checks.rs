@@ -1,4 +1,5 @@
-//! Breaks the gate on purpose, in the real code, to see that its own failures never pass.
+//! This module breaks the gate on purpose, in the real code, to check that a failure of the gate
+//! itself never ends in a pass.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,13 +25,13 @@ use crate::options::{Options, Sabotage, Stop};
 /// The verdict of one run in which the gate was broken on purpose.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SelfCheck {
-    /// None for the control, which must pass: otherwise it would prove nothing that the sabotaged
-    /// runs end without a verdict.
+    /// How the gate was broken. `None` is the control run, which must pass: otherwise it would
+    /// prove nothing that the sabotaged runs end without a verdict.
     pub sabotage: Option<Sabotage>,
     pub verdict: Verdict,
 }
 
-/// The control comes first.
+/// Every self-check, with the control run first.
 pub(super) const ALL: [Option<Sabotage>; 5] = [
     None,
     Some(Sabotage::Skip),
@@ -68,7 +69,7 @@ const API: &str =
 const MODEL: &str =
     "def start(): return 0\ndef ping(s): return expect('BOOT', 204)\noperation(ping)\n";
 
-/// Without a reference app, the same checks run on a stub that answers 204 to all.
+/// Runs the self-checks on [`Stub`], for a verifier that has no reference app.
 pub(super) async fn on_a_stub(host: &Arc<dyn Host>) -> Result<Vec<SelfCheck>, Halt> {
     let [claims, deployment, api, model] =
         [CLAIMS, DEPLOYMENT, API, MODEL].map(|text| Source::new("the stub", text));

@@ -1,4 +1,4 @@
-//! A qualification in parts, which several machines play and one puts together.
+//! This module splits a qualification into shards for several machines, and merges their results.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -16,17 +16,19 @@ use serde::{Deserialize, Serialize};
 use super::Qualification;
 
 const FORMAT: u32 = 1;
-/// As many as a matrix of GitHub's may have.
+/// The most shards allowed, which is the most jobs that a GitHub Actions matrix may have.
 const MOST: usize = 256;
 
+/// One share of a qualification's work, written `I/N`. For example, `2/4` is the second of four.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
-    /// From 1.
+    /// Counted from 1.
     index: usize,
     of: usize,
 }
 
-/// `shard-I-of-N.json`. Its record never says that the verifier qualifies.
+/// The result of one shard, stored as `shard-I-of-N.json`. Its record never says that the verifier
+/// qualifies: only [`merge`] decides that.
 #[derive(Serialize, Deserialize)]
 pub struct Part {
     format: u32,
@@ -37,7 +39,8 @@ pub struct Part {
 impl Shard {
     pub const WHOLE: Self = Self { index: 1, of: 1 };
 
-    /// The first also has the mutants, the reference and the gate's own failures.
+    /// Whether this is the first shard, which also plays the mutants, the reference app and the
+    /// self-checks.
     pub(super) fn is_first(self) -> bool {
         self.index == 1
     }
@@ -114,7 +117,7 @@ impl Part {
             .ok_or_else(|| bad("is no shard, is damaged, or is from a later release".to_owned()))
     }
 
-    /// Why it is no part of this qualification.
+    /// Why this shard cannot be merged into the qualification of this verifier, if it cannot.
     fn misfit(&self, verifier: &Verifier, digest: &Digest, launcher: Launcher) -> Option<String> {
         let Self { shard, record, .. } = self;
         let is_whole =
@@ -132,7 +135,8 @@ impl Part {
     }
 }
 
-/// The qualification that `parts` add up to, if each shard of this very one is there once.
+/// Merges the shards into one qualification. Each must be there exactly once, and come from this
+/// verifier, engine and launcher.
 pub fn merge(
     verifier: &Verifier,
     digest: &Digest,

@@ -1,4 +1,8 @@
-//! Checks the keys with which Compose would open other files merely by reading these.
+//! This module checks the app's Compose files before Compose reads them.
+//!
+//! The keys `include`, `label_file`, `env_file` and `extends` make Compose open other files as it
+//! parses. The first two are refused, and the others must stay inside the app's folder. Compose
+//! then gets checked copies in place of the originals.
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -21,7 +25,7 @@ const OVERRIDES: [&str; 4] = [
 const MAX_BYTES: u64 = 1024 * 1024;
 const MAX_FILES: usize = 32;
 
-/// What to give Compose in place of the app's own files.
+/// The checked copies that Compose is given in place of the app's own files.
 #[derive(Default)]
 pub struct Checked {
     /// The first file's folder, which relative paths start from.
@@ -30,7 +34,7 @@ pub struct Checked {
     pub env_file: PathBuf,
     /// Each rewritten file, and the name of its original.
     copies: Vec<(PathBuf, String)>,
-    /// `file:line` by dotted key.
+    /// Where each key was written, as `file:line`, by dotted path such as `services.app.image`.
     lines: HashMap<String, String>,
 }
 
@@ -41,7 +45,7 @@ impl Checked {
         keys.find_map(|key| self.lines.get(key)).map_or("the Compose files", String::as_str)
     }
 
-    /// Compose's words, with the names by which the app knows its files.
+    /// Rewrites Compose's output to name the app's own files, not the copies or the `root` path.
     pub fn as_written(&self, output: &str, root: &Path) -> String {
         let named = self.copies.iter().fold(output.to_owned(), |text, (copy, name)| {
             text.replace(&*copy.to_string_lossy(), name)
@@ -76,8 +80,8 @@ fn default_files(root: &Path) -> Result<Vec<PathBuf>, LaunchError> {
     Ok([main].into_iter().chain(find(OVERRIDES)).collect())
 }
 
-/// Renames the `COMPOSE_*` variables, which Compose would take as its own settings. Renaming each
-/// such word needs no agreement with Compose on where an entry begins.
+/// Renames `COMPOSE_*` variables to `APP_COMPOSE_*`, since Compose would take them as its own
+/// settings. Every such word is renamed, so this need not parse `.env` exactly as Compose does.
 fn without_settings(dotenv: &str) -> String {
     let mut text = String::new();
     for (index, part) in dotenv.split("COMPOSE_").enumerate() {
@@ -122,7 +126,7 @@ impl Checker<'_> {
             yaml::write(&document, &mut text);
             text.push('\n');
         }
-        // Only a new file will do: the app could have put a link in its place.
+        // The copy must be a new file: the app could have put a symbolic link at its path.
         let written = std::fs::File::create_new(&copy)
             .and_then(|mut file| std::io::Write::write_all(&mut file, text.as_bytes()));
         match written {
