@@ -1,3 +1,5 @@
+//! The `blindgate` executable.
+
 //! This is the `blindgate` executable. It picks the allocator and calls the library.
 
 /// Judging mostly makes and drops small JSON values, which the system's allocator does slowly.

@@ -108,7 +108,7 @@ pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String
     if history.has_pending(&launcher) {
         let head = job.runner.head_sha.as_ref().unwrap_or(&job.runner.sha);
         let change = Change::remote(&job.origin(), Default::default(), head, head).await?;
-        pair = verifier_in_force::pair_for(history, &launcher, &change).await?;
+        pair = verifier_in_force::qualified_for(history, &launcher, &change).await?;
     }
     Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image))
 }

@@ -21,7 +21,7 @@ use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
 
 use super::Job;
-use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
+use super::verifier_repository::{ALL_FOLDERS, PUBLIC_FOLDERS, VerifierRepository};
 
 /// Judges `change`. Returns `None` if it touches nothing of the app.
 pub async fn judge(
@@ -30,7 +30,8 @@ pub async fn judge(
     mut change: Change,
 ) -> Result<Option<Standing>, Failure> {
     let commit = repository.head().await?;
-    let contract = Contract::load(&repository.fetch(&commit, OPEN).await?.path().join("public"))?;
+    let contract =
+        Contract::load(&repository.fetch(&commit, PUBLIC_FOLDERS).await?.path().join("public"))?;
     change.narrow(&contract.build).await?;
     if change.is_outside_the_app().await? {
         return Ok(None);
@@ -41,7 +42,7 @@ pub async fn judge(
         candidate::build(&*host, job.launcher, &contract, &checkout.app, Cache::Shared, &none);
     let candidate = Candidate::Built(built.await);
 
-    let whole = repository.fetch(&commit, WHOLE).await?;
+    let whole = repository.fetch(&commit, ALL_FOLDERS).await?;
     let verifier = Arc::new(Verifier::load(whole.path()).map_err(redact(whole.path()))?);
     let plan = Arc::new(Plan::new(&verifier, &verifier.feedback).map_err(redact(whole.path()))?);
     let reporter = Reporter::new();

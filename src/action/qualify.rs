@@ -19,7 +19,7 @@ use blindgate_oracle::verifier::Verifier;
 
 use super::Job;
 use super::inputs::Mode;
-use super::verifier_repository::{VerifierRepository, WHOLE};
+use super::verifier_repository::{ALL_FOLDERS, VerifierRepository};
 use crate::matrix;
 
 pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
@@ -34,7 +34,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
     }
     let repository = VerifierRepository::of(job).await?;
     let mut ledger = repository.ledger().await?;
-    let folder = repository.fetch(&runner.sha, WHOLE).await?;
+    let folder = repository.fetch(&runner.sha, ALL_FOLDERS).await?;
     let root = folder.path();
     let frozen = Frozen::current(root)?.ok_or_else(|| Frozen::missing("DIR".as_ref()))?;
     frozen.check(root)?;

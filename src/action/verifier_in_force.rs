@@ -13,7 +13,7 @@ use blindgate_ledger::policy::{Adopted, Event, History, QualifiedVerifier};
 use blindgate_ledger::store::Ledger;
 
 use super::Job;
-use super::verifier_repository::{OPEN, VerifierRepository, WHOLE};
+use super::verifier_repository::{ALL_FOLDERS, PUBLIC_FOLDERS, VerifierRepository};
 use crate::recorded_run::{Judged, RecordedRun, WholeVerifier};
 
 /// The qualified verifier that judges a change. It holds the manifest and the contract. The hidden
@@ -21,14 +21,14 @@ use crate::recorded_run::{Judged, RecordedRun, WholeVerifier};
 pub struct VerifierInForce<'a> {
     job: &'a Job<'a>,
     repository: &'a VerifierRepository<'a>,
-    pair: QualifiedVerifier,
+    qualified: QualifiedVerifier,
     pub frozen: Frozen,
     contract: Contract,
 }
 
 /// The qualified verifier for `change`: the pending amendment whose contract the change has, or
 /// else the current one.
-pub async fn pair_for(
+pub async fn qualified_for(
     history: &History,
     launcher: &str,
     change: &Change,
@@ -65,15 +65,16 @@ impl<'a> VerifierInForce<'a> {
     ) -> Result<Self, Failure> {
         let launcher = job.launcher.to_string();
         adopt(ledger, &launcher, change).await?;
-        let pair = pair_for(&ledger.history, &launcher, change).await?;
-        let pair = pair.filter(|it| it.engine == ENGINE).ok_or_else(|| {
+        let qualified = qualified_for(&ledger.history, &launcher, change).await?;
+        let qualified = qualified.filter(|it| it.engine == ENGINE).ok_or_else(|| {
             Failure::Refused(format!(
                 "the verifier has not been qualified for blindgate {ENGINE}. Its owner can run the \
                  workflow `blindgate qualify` in its repository, with this version"
             ))
         })?;
-        let open = repository.fetch(&pair.commit, OPEN).await?;
-        let frozen = Frozen::current(open.path())?.filter(|frozen| frozen.digest == pair.manifest);
+        let open = repository.fetch(&qualified.commit, PUBLIC_FOLDERS).await?;
+        let frozen =
+            Frozen::current(open.path())?.filter(|frozen| frozen.digest == qualified.manifest);
         let frozen = frozen.ok_or_else(|| {
             Failure::Usage(
                 "the qualified manifest is not there; check the input `verifier-path`".into(),
@@ -81,7 +82,7 @@ impl<'a> VerifierInForce<'a> {
         })?;
         let contract = Contract::load(&open.path().join("public"))?;
         change.narrow(&contract.build).await?;
-        Ok(Self { job, repository, pair, frozen, contract })
+        Ok(Self { job, repository, qualified, frozen, contract })
     }
 
     /// Refuses a change that lacks the contract in force only because it is behind its base.
@@ -105,22 +106,22 @@ impl<'a> VerifierInForce<'a> {
         change: &Change,
         stage: Stage,
     ) -> Result<Judged, Failure> {
-        let (Self { job, repository, pair, .. }, reporter) = (self, Reporter::new());
+        let (Self { job, repository, qualified, .. }, reporter) = (self, Reporter::new());
         let recorded_run = RecordedRun {
             host: &host::system(),
             frozen: &self.frozen,
             contract: &self.contract,
             launcher: job.launcher,
-            qualification: pair.qualification.clone(),
+            qualification: qualified.qualification.clone(),
             time_limit: blindgate_engine::TIME_LIMIT,
             jobs: job.inputs.jobs,
             review_key: job.inputs.review_key.clone(),
             progress: &|progress| reporter.show(progress),
         };
-        let reveal = async |ledger: &Ledger| {
+        let fetch_verifier = async |ledger: &Ledger| {
             let (whole, qualification) = tokio::try_join!(
-                repository.fetch(&pair.commit, WHOLE),
-                ledger.object(&pair.qualification)
+                repository.fetch(&qualified.commit, ALL_FOLDERS),
+                ledger.object(&qualified.qualification)
             )?;
             Ok(WholeVerifier {
                 root: whole.path().to_owned(),
@@ -128,6 +129,6 @@ impl<'a> VerifierInForce<'a> {
                 _scratch: Some(whole),
             })
         };
-        recorded_run.judge(ledger, change, stage, reveal).await
+        recorded_run.judge(ledger, change, stage, fetch_verifier).await
     }
 }

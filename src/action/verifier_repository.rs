@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use super::Job;
 
 /// The folders that are needed before the app's build. None of them is hidden.
-pub const OPEN: &[&str] = &["public", "preregistration"];
-pub const WHOLE: &[&str] = &["public", "preregistration", "hidden"];
+pub const PUBLIC_FOLDERS: &[&str] = &["public", "preregistration"];
+pub const ALL_FOLDERS: &[&str] = &["public", "preregistration", "hidden"];
 
 /// Access to the git repository that holds the verifier and its ledger.
 pub struct VerifierRepository<'a> {

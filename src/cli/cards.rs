@@ -17,7 +17,7 @@ use super::{Exit, Failure};
 /// The flags that say where the gate's feedback is.
 #[derive(Clone, clap::Args)]
 #[group(skip)]
-pub struct Whence {
+pub struct FeedbackSource {
     /// The gate's output folder, from the repository's root [default: blindgate-out, unless `origin` is on github.com]
     #[arg(long, value_name = "DIR")]
     pub from: Option<PathBuf>,
@@ -32,7 +32,7 @@ pub struct Whence {
     pub time_limit: u64,
 }
 
-impl Whence {
+impl FeedbackSource {
     pub fn source(&self, workspace: &Workspace) -> Result<Source, Failure> {
         let folder = |path: &Path| Ok(Source::Folder(workspace.root.join(path)));
         match &self.from {
@@ -54,7 +54,7 @@ impl Whence {
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    whence: Whence,
+    source: FeedbackSource,
     /// Wait until the gate has judged the commit
     #[arg(long)]
     wait: bool,
@@ -66,9 +66,9 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let workspace = Workspace::around(".".as_ref())?;
     let head = workspace.head().ok_or_else(|| Failure::Usage("there is no commit yet".into()))?;
-    let deadline = if args.wait { args.whence.deadline() } else { Instant::now() };
+    let deadline = if args.wait { args.source.deadline() } else { Instant::now() };
     let feedback =
-        match args.whence.source(&workspace)?.wait(&head.commit, deadline, deadline).await? {
+        match args.source.source(&workspace)?.wait(&head.commit, deadline, deadline).await? {
             Found::Judged(feedback) => feedback,
             Found::Running => return Err(Failure::Broke("the gate is still running".into())),
             Found::Nothing => {

@@ -89,19 +89,20 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
     let built_in = tempfile::tempdir().map_err(Failure::cannot("copy the example"))?;
     sample::write(built_in.path())?;
-    let is_wanted = |show: &Example| args.example.as_ref().is_none_or(|name| name == show.example);
-    for show in EXAMPLES.into_iter().filter(is_wanted) {
-        let root = match show.example {
+    let is_wanted =
+        |chosen: &Example| args.example.as_ref().is_none_or(|name| name == chosen.example);
+    for chosen in EXAMPLES.into_iter().filter(is_wanted) {
+        let root = match chosen.example {
             "directory" => built_in.path().to_owned(),
             name => Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name),
         };
         if !root.join("hidden/reference/Procfile").exists() {
-            say(&format!("Not {}: it is only in blindgate's repository", show.title));
+            say(&format!("Not {}: it is only in blindgate's repository", chosen.title));
             continue;
         }
         let verifier = Verifier::load(&root)?;
         let copy = ReferenceCopy::of_reference(&verifier).await?;
-        let ready = match show.launcher {
+        let ready = match chosen.launcher {
             Launcher::Compose => launch::compose_available().await,
             _ if verifier.contract.deployment.database.is_some() && !has_postgresql() => {
                 Err("PostgreSQL's server is not installed".to_owned())
@@ -110,18 +111,18 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         };
         let built = match ready {
             Ok(()) => {
-                warn(&format!("Building {} ...", show.title));
-                copy.build(&*host::system(), &verifier, show.launcher, Cache::Shared).await
+                warn(&format!("Building {} ...", chosen.title));
+                copy.build(&*host::system(), &verifier, chosen.launcher, Cache::Shared).await
             }
             Err(why) => Err(Halt::Machine(why)),
         };
         match built {
             Ok(_) => {
-                say(&format!("This demo uses {}.", show.title));
-                return play(&show, &verifier, &args.out).await;
+                say(&format!("This demo uses {}.", chosen.title));
+                return play(&chosen, &verifier, &args.out).await;
             }
             Err(Halt::Machine(why) | Halt::App { what: why, .. }) => {
-                say(&format!("Not {}: {}", show.title, clip(&why, 300)))
+                say(&format!("Not {}: {}", chosen.title, clip(&why, 300)))
             }
             Err(halt) => return Err(halt.into()),
         }
@@ -182,15 +183,15 @@ impl Demo {
     }
 }
 
-async fn play(show: &Example, example: &Verifier, out: &Path) -> Result<Exit, Failure> {
-    let defect = example.defects.defects.iter().find(|defect| defect.id == show.defect);
+async fn play(chosen: &Example, example: &Verifier, out: &Path) -> Result<Exit, Failure> {
+    let defect = example.defects.defects.iter().find(|defect| defect.id == chosen.defect);
     let defect = defect
-        .ok_or_else(|| Failure::Broke(format!("the example has no defect {}", show.defect)))?;
+        .ok_or_else(|| Failure::Broke(format!("the example has no defect {}", chosen.defect)))?;
     let cannot_copy = || Failure::cannot("copy the example");
     let demo = Demo {
         verifier: tempfile::tempdir().map_err(cannot_copy())?,
         app: Repository::empty().await?,
-        launcher: show.launcher.to_string(),
+        launcher: chosen.launcher.to_string(),
     };
     let (verifier, app) = (demo.verifier.path(), demo.app.folder());
     let restore = || files::copy(&example.root.join("hidden/reference"), app, true);
@@ -210,8 +211,8 @@ async fn play(show: &Example, example: &Verifier, out: &Path) -> Result<Exit, Fa
     demo.command("publish --verifier VERIFIER --app APP", out, Exit::Pass).await?;
     demo.app.git(&["symbolic-ref", "HEAD", "refs/heads/feature"]).await?;
 
-    act(&format!("2. The builder commits the app {}", show.story));
-    restore().and_then(|()| plant(defect, app, show.launcher)).map_err(cannot_copy())?;
+    act(&format!("2. The builder commits the app {}", chosen.story));
+    restore().and_then(|()| plant(defect, app, chosen.launcher)).map_err(cannot_copy())?;
     demo.commit("Build the app", "It is done.").await?;
     let (run, failing) =
         ("run --verifier VERIFIER --app APP --launcher LAUNCHER --out OUT", out.join("failing"));

@@ -9,7 +9,7 @@ use blindgate_feedback::hook::{self, Checks, Event, Ruling};
 use blindgate_feedback::output::say;
 use blindgate_ledger::git::Workspace;
 
-use super::cards::Whence;
+use super::cards::FeedbackSource;
 use super::{Exit, Failure};
 
 /// How much longer the agent waits for the hook than the hook's own time limit. If the agent timed
@@ -51,12 +51,12 @@ struct Settings {
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     max_blocks: u8,
     #[command(flatten)]
-    whence: Whence,
+    source: FeedbackSource,
 }
 
 impl Settings {
     fn command_line(&self) -> String {
-        let Whence { from, github, check_name, time_limit } = self.whence.clone();
+        let FeedbackSource { from, github, check_name, time_limit } = self.source.clone();
         let path = |path: Option<PathBuf>| path.map(|it| it.display().to_string());
         let flags = [
             ("app", path(self.app.clone())),
@@ -81,7 +81,7 @@ impl Settings {
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     if let Some(Command::Install { agents, settings }) = args.command {
         let (root, seconds) =
-            (Workspace::around(".".as_ref())?.root, settings.whence.time_limit + MARGIN_SECONDS);
+            (Workspace::around(".".as_ref())?.root, settings.source.time_limit + MARGIN_SECONDS);
         for agent in &agents {
             let path = install::install(&root, *agent, &settings.command_line(), seconds)?;
             say(&format!(
@@ -116,12 +116,12 @@ pub fn failed(failure: Failure) -> Exit {
 }
 
 async fn rule(settings: &Settings) -> Result<Ruling, Failure> {
-    let deadline = settings.whence.deadline();
+    let deadline = settings.source.deadline();
     let input =
         std::io::read_to_string(std::io::stdin()).map_err(Failure::cannot("read the event"))?;
     let event = Event::parse(&input)?;
     let workspace = &Workspace::around(event.cwd.as_deref().unwrap_or(".".as_ref()))?;
-    let checks = settings.whence.source(workspace).map(|source| Checks {
+    let checks = settings.source.source(workspace).map(|source| Checks {
         workspace,
         app: workspace.root.join(settings.app.clone().unwrap_or_default()),
         source,

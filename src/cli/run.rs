@@ -172,8 +172,8 @@ async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };
-    let revealed = WholeVerifier { root: root.clone(), qualification, _scratch: None };
-    let judged = recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(revealed)).await;
+    let whole = WholeVerifier { root: root.clone(), qualification, _scratch: None };
+    let judged = recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(whole)).await;
     drop(reporter);
     let standing = async {
         let judged = judged?;

@@ -85,7 +85,7 @@ impl RecordedRun<'_> {
         ledger: &mut Ledger,
         change: &Change,
         stage: Stage,
-        reveal: impl AsyncFnOnce(&Ledger) -> Result<WholeVerifier, Failure>,
+        fetch_verifier: impl AsyncFnOnce(&Ledger) -> Result<WholeVerifier, Failure>,
     ) -> Result<Judged, Failure> {
         let checkout = change.checkout().await?;
         let mut objects = Vec::new();
@@ -138,9 +138,9 @@ impl RecordedRun<'_> {
             )));
         }
         clock.begin("plan");
-        let revealed = reveal(ledger).await?;
-        let (verifier, plan, qualified) = self.prepare(&revealed, stage)?;
-        objects.push(revealed.qualification.clone());
+        let whole = fetch_verifier(ledger).await?;
+        let (verifier, plan, qualified) = self.prepare(&whole, stage)?;
+        objects.push(whole.qualification.clone());
         let earlier = earlier(ledger, &proposed).await?;
         let review = DueReview::of(&verifier, &ledger.history, change, &proposed).await?;
         let decide = |history: &History, now| {
@@ -205,15 +205,15 @@ impl RecordedRun<'_> {
 
     fn prepare(
         &self,
-        revealed: &WholeVerifier,
+        whole: &WholeVerifier,
         stage: Stage,
     ) -> Result<(Arc<Verifier>, Arc<Plan>, Qualified), Failure> {
-        let root = &revealed.root;
+        let root = &whole.root;
         let verifier = Verifier::load(root).map_err(redact(root))?;
         // Check after loading, so that what was loaded is what was frozen.
         self.frozen.check(root)?;
         let digest = &self.frozen.manifest.digests.bundle;
-        let qualified = Qualification::in_force(&revealed.qualification, digest, self.launcher);
+        let qualified = Qualification::in_force(&whole.qualification, digest, self.launcher);
         let bank = if stage == Stage::Final { &verifier.final_bank } else { &verifier.feedback };
         let plan = Plan::new(&verifier, bank).map_err(redact(root))?;
         Ok((verifier.into(), plan.into(), qualified.map_err(Failure::Refused)?))

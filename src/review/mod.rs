@@ -14,7 +14,7 @@ use serde::Deserialize;
 /// The version of the instructions. To change them, add a new `prompt-N.txt` and raise this.
 const PROMPT_VERSION: u32 = 1;
 const INSTRUCTIONS: &str = include_str!("prompt-1.txt");
-const ASKINGS: usize = 2;
+const MAX_ATTEMPTS: usize = 2;
 
 /// The two messages that the reviewer is sent.
 pub struct Prompt {
@@ -80,7 +80,7 @@ pub async fn run(
     let prompt = Prompt::new(&requirements, &String::from_utf8_lossy(diff));
     let (mut opinions, mut costs, mut breakdown) = (Vec::new(), Vec::new(), None);
     let fits = diff.len() <= reviewer.max_diff_bytes();
-    for _ in (0..ASKINGS).filter(|_| fits) {
+    for _ in (0..MAX_ATTEMPTS).filter(|_| fits) {
         let reply = match ask::ask(reviewer, &prompt, &requirements, key).await {
             Ok(reply) => reply,
             Err(why) => {

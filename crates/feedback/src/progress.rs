@@ -16,6 +16,12 @@ pub struct Reporter {
     bar: Option<RefCell<ProgressBar>>,
 }
 
+impl Default for Reporter {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Reporter {
     pub fn new() -> Self {
         let bar = console::Term::stderr().is_term().then(|| RefCell::new(ProgressBar::hidden()));

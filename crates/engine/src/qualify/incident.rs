@@ -14,7 +14,7 @@ use blindgate_driver::launch::Cache;
 use blindgate_oracle::verifier::Verifier;
 
 use super::{
-    BANKS, Qualification, Qualifier, ReferenceCopy, Row, Settings, Shard, failures, study,
+    BANKS, Qualification, Qualifier, ReferenceCopy, Row, Settings, Shard, failures, plan_and_mutate,
 };
 use crate::candidate::Candidate;
 use crate::pool::Pool;
@@ -29,8 +29,11 @@ pub async fn try_patch(
 ) -> Result<Row, Halt> {
     let original = Arc::new(ReferenceCopy::of_reference(verifier).await?);
     let patched = Arc::new(original.patched(patch).await?);
-    let plans =
-        study(settings.host, verifier, false).await?.into_iter().map(|(_, plan)| plan).collect();
+    let plans = plan_and_mutate(settings.host, verifier, false)
+        .await?
+        .into_iter()
+        .map(|(_, plan)| plan)
+        .collect();
     let record = Qualification::new(verifier, digest, settings.launcher, Default::default());
     let qualifier = Qualifier { verifier, plans, settings, shard: Shard::WHOLE, record };
     let play = async |what: &str, copy: &Arc<ReferenceCopy>| {

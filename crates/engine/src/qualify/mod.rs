@@ -77,12 +77,12 @@ pub async fn play(
 ) -> Result<Part, Halt> {
     (settings.progress)(Progress::Begin(if shard.is_first() { "mutants" } else { "plans" }, None));
     let (reports, plans): (Vec<_>, Vec<_>) =
-        study(settings.host, verifier, shard.is_first()).await?.into_iter().unzip();
+        plan_and_mutate(settings.host, verifier, shard.is_first()).await?.into_iter().unzip();
     let mutants = reports.into_iter().reduce(weaker).unwrap_or_default();
     let record = Qualification::new(verifier, digest, settings.launcher, mutants);
     let mut qualifier = Qualifier { verifier, plans, settings, shard, record };
     if shard.is_first() {
-        qualifier.on_paper();
+        qualifier.check_without_app();
     }
     match verifier.defects.qualification {
         _ if !qualifier.record.reasons.is_empty() => {}
@@ -97,7 +97,7 @@ pub async fn play(
 }
 
 /// Each bank's plan, and how it fares against the model's mutants.
-async fn study(
+async fn plan_and_mutate(
     host: &Arc<dyn Host>,
     verifier: &Arc<Verifier>,
     with_mutants: bool,
@@ -105,7 +105,7 @@ async fn study(
     let mut pool = Pool::new(host, Jobs::TWO);
     for is_final in [false, true] {
         let verifier = verifier.clone();
-        let study = async move || {
+        let plan_and_mutate = async move || {
             let plan = Plan::new(
                 &verifier,
                 if is_final { &verifier.final_bank } else { &verifier.feedback },
@@ -115,7 +115,7 @@ async fn study(
             let report = is_due.then(|| mutate::run(&verifier, &plan)).transpose()?;
             Ok((report.unwrap_or_default(), Arc::new(plan)))
         };
-        pool.add(study).await?;
+        pool.add(plan_and_mutate).await?;
     }
     pool.finish().await
 }
@@ -167,7 +167,7 @@ impl Qualifier<'_> {
     }
 
     /// Finds the reasons not to qualify that need no app, such as surviving mutants.
-    fn on_paper(&mut self) {
+    fn check_without_app(&mut self) {
         let Verifier { model, defects, .. } = &**self.verifier;
         let mut reasons =
             self.plans.iter().flat_map(|plan| unreachable(self.verifier, plan)).collect_vec();

@@ -17,7 +17,7 @@ use super::Qualification;
 
 const FORMAT: u32 = 1;
 /// The most shards allowed, which is the most jobs that a GitHub Actions matrix may have.
-const MOST: usize = 256;
+const MAX_SHARDS: usize = 256;
 
 /// One share of a qualification's work, written `I/N`. For example, `2/4` is the second of four.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl Shard {
     }
 
     fn is_sound(self) -> bool {
-        (1..=self.of).contains(&self.index) && self.of <= MOST
+        (1..=self.of).contains(&self.index) && self.of <= MAX_SHARDS
     }
 }
 
@@ -68,7 +68,7 @@ impl FromStr for Shard {
             Some(Self { index: index.trim().parse().ok()?, of: of.trim().parse().ok()? })
         };
         let shard = text.split_once('/').and_then(shard).filter(|shard| shard.is_sound());
-        shard.ok_or_else(|| format!("write I/N, with I from 1 to N, and N at most {MOST}"))
+        shard.ok_or_else(|| format!("write I/N, with I from 1 to N, and N at most {MAX_SHARDS}"))
     }
 }
 

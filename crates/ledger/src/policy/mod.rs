@@ -26,6 +26,6 @@ pub use stats::Stats;
 pub use story::{DatedDecision, Resolution, Round, Story};
 
 #[cfg(test)]
-pub mod testing;
+pub(crate) mod testing;
 #[cfg(test)]
 mod tests;

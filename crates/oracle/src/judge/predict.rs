@@ -21,11 +21,14 @@ pub enum Question {
     View(usize),
 }
 
+/// The outcomes of each question that has been asked in one state.
+type Predictions = HashMap<Question, Rc<[Prediction<State>]>>;
+
 /// Asks the model, and remembers its predictions for the states that are still possible.
 pub struct Predictor<'b> {
     pub contract: &'b Contract,
     pub model: &'b Model,
-    known: HashMap<State, HashMap<Question, Rc<[Prediction<State>]>>>,
+    known: HashMap<State, Predictions>,
 }
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
