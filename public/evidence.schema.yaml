@@ -85,6 +85,11 @@ properties:
       properties:
         state: {enum: [seen, gone, unknown, expired]}
   inherited: {description: The commit of the base that fails in the same way., type: string}
+  operations:
+    description: For each operation, the strongest oracle that judged its answers. Null if none did.
+    type: object
+    additionalProperties: {enum: [model, schema, null]}
+  blind: {description: 'For a final: whether it could try something new, and the app could not read the verifier.', type: boolean}
   not_checked: {description: What the verdict does not speak for., $ref: '#/$defs/texts'}
   qualification:
     description: What the verifier was shown to catch. Absent from a trial.

@@ -10,7 +10,7 @@ properties:
     description: write a list of findings, or []
     type: array
     items:
-      description: write `claim`, `operation`, `reason` and `until`, and mostly a `branch`
+      description: write `claim`, `operation`, `reason` and `until`, and `branch` and `shows` as a trial offers them
       type: object
       additionalProperties: false
       required: [claim, operation, reason, until]
@@ -21,5 +21,9 @@ properties:
           description: write a piece of the line of the `expect`, in quotes
           type: string
           pattern: '\S'
+        shows:
+          description: write a list of the texts that a trial offers in to-list.yaml
+          type: array
+          items: {type: string}
         reason: {description: say why it may stay; the builder reads this, type: string, pattern: '\S', maxLength: 1000}
         until: {description: write the last day as YYYY-MM-DD, type: string, pattern: '^\d{4}-\d\d-\d\d$'}

@@ -15,6 +15,7 @@ properties:
   evidence: {$ref: '#/$defs/digest'}
   terms: {$ref: '#/$defs/terms'}
   qualification_method: {description: '`mutants` is the weaker kind.', enum: [defects, mutants]}
+  blind: {description: 'For a final, as the evidence has it. Absent from those of version 0.1.', type: boolean}
   known: {description: The known findings as the evidence has them., type: array, items: {type: object}}
   rounds:
     description: Every execution of the series and of its linked parts. The attested one is the last.

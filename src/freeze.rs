@@ -26,6 +26,7 @@ pub async fn freeze(
 ) -> Result<(Frozen, bool), Failure> {
     let (listing, verifier) = (Listing::read(root)?, Verifier::load(root)?);
     leaks(&verifier)?.into_iter().try_for_each(Err)?;
+    files::close_to_others(&root.join("hidden")).map_err(Failure::Broke)?;
     let (feedback_bank, final_bank) = (verifier.feedback.digest(), verifier.final_bank.digest());
     let stamp = authority.map(|Authority { url, roots }| {
         async move |manifest: &[u8]| blindgate_signing::timestamp(manifest, url, roots).await
@@ -48,7 +49,9 @@ pub fn renew_final_bank(root: &Path, spent: &Frozen) -> Result<bool, Failure> {
     for _ in bank.seeds() {
         text += &(blindgate_base::random::hex(16).map_err(Failure::Broke)? + "\n");
     }
-    files::save(&kept, old).and_then(|()| files::save(&path, text)).map_err(Failure::Broke)?;
+    files::save_private(&kept, old)
+        .and_then(|()| files::save_private(&path, text))
+        .map_err(Failure::Broke)?;
     Ok(true)
 }
 

@@ -3,6 +3,7 @@
 
 use blindgate_base::failure::Failure;
 use blindgate_contract::step::Stage;
+use blindgate_feedback::output;
 use blindgate_feedback::output::say;
 use blindgate_feedback::{log, out_folder, terminal};
 use blindgate_github::markdown;
@@ -32,7 +33,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     )?;
     for commit in record(&mut ledger, &change).await? {
         let text = format!("{} has no passed final, and is recorded as overridden", commit.id);
-        say(&annotation(Level::Warning, &text));
+        output::command(&annotation(Level::Warning, &text));
     }
     let in_force = VerifierInForce::open(job, &repository, &mut ledger, &mut change).await?;
     let history = &ledger.history;

@@ -14,7 +14,7 @@ use std::path::Path;
 use blindgate_base::failure::Failure;
 use blindgate_contract::evidence::{ENGINE, Verdict};
 use blindgate_driver::launch::Launcher;
-use blindgate_feedback::output::say;
+use blindgate_feedback::output;
 use blindgate_github::Warning;
 use blindgate_github::runner::{Level, Runner, annotation};
 use blindgate_ledger::git::{Change, Origin};
@@ -68,7 +68,10 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     // Write this output first, so that a job that dies later never looks like a pass.
     runner.output("verdict", &Verdict::NoVerdict.to_string())?;
     let inputs = Inputs::read(&runner)?;
-    inputs.secrets().filter_map(|secret| runner.mask(secret)).for_each(|line| say(&line));
+    inputs
+        .secrets()
+        .filter_map(|secret| runner.mask(secret))
+        .for_each(|line| output::command(&line));
     let needs_no_app = inputs.mode != Mode::Gate || runner.event_name == "push";
     let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
         blindgate_github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
@@ -115,6 +118,6 @@ pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String
 
 fn warn(warnings: &[Warning]) {
     for Warning { name, text, .. } in warnings {
-        say(&annotation(Level::Warning, &format!("{name}: {text}")));
+        output::command(&annotation(Level::Warning, &format!("{name}: {text}")));
     }
 }

@@ -3,6 +3,7 @@
 use blindgate_base::failure::Failure;
 use blindgate_contract::step::Stage;
 use blindgate_feedback::comment::{self, Hold, Standing};
+use blindgate_feedback::output;
 use blindgate_feedback::output::say;
 use blindgate_feedback::summary::Feedback;
 use blindgate_feedback::{log, out_folder};
@@ -54,7 +55,10 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
         };
         // The check matters more than the comment, and does not depend on it.
         if let Err(error) = commented.await {
-            say(&annotation(Level::Warning, &format!("the comment may be out of date: {error}")));
+            output::command(&annotation(
+                Level::Warning,
+                &format!("the comment may be out of date: {error}"),
+            ));
         }
     };
     let Some(standing) = async { judge(job, &github, &pull?).await }.await.transpose() else {
@@ -79,7 +83,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
             runner.output("rounds-left", &left.to_string())?;
         }
         if standing.evidence.inherited.is_some() {
-            say(&annotation(Level::Warning, log::FOR_THE_OWNER));
+            output::command(&annotation(Level::Warning, log::FOR_THE_OWNER));
         }
     }
     let feedback = Feedback::new(head, standing.as_ref()).fenced(TEXT_BYTES);

@@ -77,7 +77,7 @@ fn objection(verifier: &Verifier, branch: &Branch, answer: &Answer) -> Option<St
         .filter(|it| !it.responses.is_empty())?;
     let with_status = |status: &u16| match (operation.described(*status), &answer.body) {
         (None, _) => Some(format!("the description has no status {status}")),
-        (Some(content), Some(body)) => pattern::objection(body, content.json.as_slice(), ""),
+        (Some(content), Some(body)) => pattern::objection(body, &content.json_shapes(), ""),
         (Some(_), None) => None,
     };
     answer.statuses.iter().map(with_status).reduce(Option::and)?

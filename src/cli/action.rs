@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use blindgate_driver::launch::Launcher;
+use blindgate_feedback::output;
 use blindgate_feedback::output::say;
 use blindgate_github::runner::{Level, annotation};
 
@@ -30,7 +31,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     }
     Ok(action::run(args.launcher, &args.out).await.map_or_else(
         |failure| {
-            say(&annotation(Level::Error, &failure.to_string()));
+            output::command(&annotation(Level::Error, &failure.to_string()));
             Exit::from(&failure)
         },
         Exit::from,

@@ -1,14 +1,17 @@
 //! This module holds the flags that say which app to judge and how to start or reach it.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::{Deployment, Variables};
 use blindgate_driver::Remote;
+use blindgate_driver::launch;
 use blindgate_driver::launch::Launcher;
 use blindgate_engine::Candidate;
+use tempfile::TempDir;
 
 use super::Failure;
 
@@ -66,14 +69,47 @@ impl Args {
         if self.url.is_empty() { self.launcher.to_string() } else { "url".to_owned() }
     }
 
+    fn copy(&self, scratch: &Path, private: &[PathBuf]) -> Result<PathBuf, Failure> {
+        let (app, copy) = (self.folder()?, scratch.join("app"));
+        let private: Vec<_> = private
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([scratch])
+            .filter_map(|it| it.canonicalize().ok())
+            .collect();
+        // An image makes its own build output, and that of this machine can be huge.
+        let is_cache =
+            |path: &Path| self.launcher == Launcher::Compose && path.join("CACHEDIR.TAG").is_file();
+        let left_out = |path: &Path| private.iter().any(|it| it == path) || is_cache(path);
+        // A link into the app must lead into the copy, and one out of it must still lead there.
+        let relink = |link: &Path, target: PathBuf| match link.canonicalize() {
+            Ok(real) if self.launcher == Launcher::Process => match real.strip_prefix(&app) {
+                Ok(inner) if target.is_absolute() => copy.join(inner),
+                Err(_) if target.starts_with("..") => link.with_file_name(target),
+                _ => target,
+            },
+            _ => target,
+        };
+        launch::copy_except(&app, &copy, &left_out, &relink)
+            .map_err(Failure::cannot("copy the app"))?;
+        Ok(copy)
+    }
+
     pub fn folder(&self) -> Result<PathBuf, BadInput> {
         folder(&self.app)
     }
 
-    pub fn candidate(&self, deployment: &Deployment) -> Result<(Candidate, Variables), Failure> {
+    /// The app as it stands. What is started is a copy in `scratch`, so that no reset empties the user's
+    /// own data, and the copy is without the `private` folders.
+    pub fn candidate(
+        &self,
+        deployment: &Deployment,
+        scratch: &Path,
+        private: &[PathBuf],
+    ) -> Result<(Candidate, Variables), Failure> {
         let mut variables: Variables = self.variables.iter().cloned().collect();
         if self.url.is_empty() {
-            return Ok((Candidate::Folder(self.launcher, self.folder()?), variables));
+            return Ok((Candidate::Folder(self.launcher, self.copy(scratch, private)?), variables));
         }
         let services = deployment.services.len();
         if services == 0 {
@@ -108,4 +144,11 @@ impl Args {
             variables,
         ))
     }
+}
+
+/// A folder for [`Args::candidate`]. Others may enter it, since a database may run as another user.
+pub fn scratch() -> Result<TempDir, Failure> {
+    let mut folder = tempfile::Builder::new();
+    folder.prefix("blindgate-app-").permissions(PermissionsExt::from_mode(0o755));
+    folder.tempdir().map_err(Failure::cannot("make a folder for the app"))
 }

@@ -78,6 +78,9 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
                     .then(|| format!("Not judged, and {fate}: {count} without a model ({list})")),
             );
         }
+        let blind_spots = plan::blind_spots(verifier);
+        lines.extend(blind_spots.iter().map(|it| format!("Never varied in {}", clip(it, 400))));
+        lines.extend(verifier.vague_findings().map(|it| format!("It will not qualify: {it}")));
         lines.extend(problems.iter().map(|Problem { file, line, problem, remedy, .. }| {
             let line = line.map(|line| format!(":{line}")).unwrap_or_default();
             format!("{}\n  {remedy}", clip(&format!("{file}{line}: {problem}"), 1000))
@@ -86,7 +89,7 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
         let modelled = verifier.model.operations.keys().collect_vec();
         let operations = json!({"modelled": modelled, "sampled": sampled, "unsent": unsent});
         let json =
-            json!({"format": 1, "problems": problems, "operations": operations, "probes": probes});
+            json!({"format": 1, "problems": problems, "operations": operations, "blind_spots": blind_spots, "probes": probes});
         Ok((json, lines.join("\n"), problems.is_empty()))
     })
 }

@@ -209,7 +209,9 @@ async fn play(chosen: &Example, example: &Verifier, out: &Path) -> Result<Exit, 
     demo.command("freeze --verifier VERIFIER --no-timestamp", out, Exit::Pass).await?;
     demo.command(qualify, &verifier.join("state"), Exit::Pass).await?;
     demo.command("publish --verifier VERIFIER --app APP", out, Exit::Pass).await?;
-    demo.app.git(&["symbolic-ref", "HEAD", "refs/heads/feature"]).await?;
+    demo.app.git(&["symbolic-ref", "HEAD", "refs/heads/main"]).await?;
+    demo.app.git(&["commit", "--quiet", "--allow-empty", "--message", "Begin"]).await?;
+    demo.app.git(&["checkout", "--quiet", "-b", "feature"]).await?;
 
     act(&format!("2. The builder commits the app {}", chosen.story));
     restore().and_then(|()| plant(defect, app, chosen.launcher)).map_err(cannot_copy())?;
@@ -230,13 +232,13 @@ async fn play(chosen: &Example, example: &Verifier, out: &Path) -> Result<Exit, 
     demo.commit("Mend the app", "The card showed a missing check.").await?;
     demo.command(run, &out.join("correct"), Exit::Pass).await?;
 
-    act("4. The blind final: a fresh build, seeds that the builder has never met, and one attempt");
-    demo.command(&format!("{run} --stage final"), out, Exit::Pass).await?;
+    act("4. The final: a fresh build, seeds that the builder has never met, and one attempt");
+    demo.command(&format!("{run} --stage final --base main"), out, Exit::Pass).await?;
 
     act("5. The history, and the signature on it");
     demo.command("log --verifier VERIFIER", out, Exit::Pass).await?;
     say("");
-    let verify = format!("verify OUT/{ATTESTATION} --key OUT/{PUBLIC_KEY} --stage final");
+    let verify = format!("verify OUT/{ATTESTATION} --key OUT/{PUBLIC_KEY} --app APP");
     demo.command(&verify, out, Exit::Pass).await?;
     say(&format!("\nThe signed evidence is in {}.", out.display()));
     Ok(Exit::Pass)

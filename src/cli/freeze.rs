@@ -3,8 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
+use blindgate_base::text::clip;
 use blindgate_contract::SPEC;
 use blindgate_feedback::output::say;
+use blindgate_ledger::manifest::Published;
 use blindgate_ledger::manifest::{self, Frozen};
 use blindgate_oracle::verifier::{self, Verifier};
 use blindgate_signing::TIMESTAMP_URL;
@@ -88,8 +90,14 @@ pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
     let frozen = Frozen::current(root)?;
     frozen.iter().try_for_each(|frozen| frozen.check(root))?;
     verifier::leaks(&Verifier::load(root)?)?.into_iter().try_for_each(Err)?;
-    let count = manifest::publish(root, &app::folder(&args.app)?)?;
-    say(&format!("Copied {count} files to {}. Commit them.", args.app.join(SPEC).display()));
+    let Published { copied, strangers } = manifest::publish(root, &app::folder(&args.app)?)?;
+    say(&format!("Copied {copied} files to {}. Commit them.", args.app.join(SPEC).display()));
+    for file in strangers {
+        let file = clip(&file.to_string_lossy(), 200);
+        say(&format!(
+            "Kept {SPEC}/{file}, which is no part of the contract. A commit that has it there is refused."
+        ));
+    }
     say(&match crate::freeze::publish_guide(&args.app)? {
         true => format!(
             "{GUIDE} is a guide for the builder. Point to it from the agent's instructions."

@@ -55,7 +55,8 @@ pub fn run(args: &Args) -> Result<Exit, Failure> {
 
 fn verifier(root: &Path, description: Option<&Path>) -> Result<(), Failure> {
     let save = |(path, bytes): &(PathBuf, Vec<u8>)| {
-        files::save(&root.join(path), bytes).map_err(Failure::Broke)
+        let save = if path.starts_with("hidden") { files::save_private } else { files::save };
+        save(&root.join(path), bytes).map_err(Failure::Broke)
     };
     if root.join("public/claims.yaml").exists() {
         if description.is_some() {
@@ -75,6 +76,7 @@ fn verifier(root: &Path, description: Option<&Path>) -> Result<(), Failure> {
     let (kept, new): (Vec<_>, Vec<_>) =
         files.iter().partition(|(path, _)| root.join(path).symlink_metadata().is_ok());
     new.into_iter().chain(&scaffold::schemas()?).try_for_each(save)?;
+    files::close_to_others(&root.join("hidden")).map_err(Failure::Broke)?;
     kept.iter().for_each(|(path, _)| {
         say(&format!("Kept {}, which was there.", root.join(path).display()))
     });

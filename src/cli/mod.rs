@@ -19,16 +19,16 @@ mod report;
 mod run;
 mod sample;
 mod verify;
+mod watch;
 
 use std::ffi::OsString;
-use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use blindgate_base::failure::{Failure, crash_site, silence_panics};
+use blindgate_base::failure::{Failure, silence_panics};
 use blindgate_driver::host::{self, Host};
+use blindgate_driver::launch;
 use clap::{CommandFactory, Parser, Subcommand};
-use tokio::signal::unix::{SignalKind, signal};
 
 use exit::Exit;
 
@@ -87,47 +87,42 @@ pub fn main() -> ExitCode {
     {
         return blindgate_driver::launch::helper_main(rest);
     }
-    carry_out(std::env::args_os(), hook::is_called_by_an_agent(&words), &host::system()).into()
+    let is_hook = hook::is_called_by_an_agent(&words);
+    let command = match parse(std::env::args_os(), is_hook) {
+        Ok(command) => command,
+        Err(exit) => return exit.into(),
+    };
+    // With all temporary files in one folder, none is left even after SIGKILL. If it cannot be made,
+    // whatever needs a temporary file says why.
+    let folder = launch::temporary_folder();
+    if let Ok((path, _)) = &folder {
+        _ = tempfile::env::override_temp_dir(path);
+    }
+    carry_out(command, is_hook, &host::system()).into()
 }
 
 /// Carries out a command line and returns its exit code. `blindgate run` uses the given `host` in
 /// place of the real machine.
 pub fn main_on(host: &Arc<dyn Host>, words: &[&str]) -> u8 {
-    carry_out(words.iter().map(OsString::from), false, host) as u8
+    parse(words.iter().map(OsString::from), false)
+        .map_or_else(|exit| exit, |it| carry_out(it, false, host)) as u8
 }
 
-fn carry_out(words: impl Iterator<Item = OsString>, is_hook: bool, host: &Arc<dyn Host>) -> Exit {
-    let command = match Cli::try_parse_from(words) {
-        Ok(cli) => cli.command,
+fn parse(words: impl Iterator<Item = OsString>, is_hook: bool) -> Result<Command, Exit> {
+    match Cli::try_parse_from(words) {
+        Ok(cli) => Ok(cli.command),
         Err(error) if is_hook && error.use_stderr() => {
-            return hook::failed(Failure::Usage(error.to_string()));
+            Err(hook::failed(Failure::Usage(error.to_string())))
         }
         Err(error) => error.exit(),
-    };
-    silence_panics();
-    let work = || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime.block_on(until_interrupted(command, host)),
-        Err(error) => Err(Failure::Broke(format!("cannot start: {error}"))),
-    };
-    let done = std::panic::catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(Failure::Broke(crash_site())));
-    done.unwrap_or_else(if is_hook { hook::failed } else { exit::report })
+    }
 }
 
-/// Runs the command until it ends, or until SIGINT or SIGTERM. A signal drops the command's future,
-/// which takes down everything that it started.
-async fn until_interrupted(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
-    let listen = |kind| {
-        signal(kind).map_err(|error| Failure::Broke(format!("cannot listen for signals: {error}")))
-    };
-    let (mut interrupt, mut terminate) =
-        (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    tokio::select! {
-        done = Box::pin(dispatch(command, host)) => return done,
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-    }
-    Err(Failure::Broke("interrupted".to_owned()))
+fn carry_out(command: Command, is_hook: bool, host: &Arc<dyn Host>) -> Exit {
+    silence_panics();
+    let host = host.clone();
+    let done = watch::over(async move || Box::pin(dispatch(command, &host)).await);
+    done.unwrap_or_else(if is_hook { hook::failed } else { exit::report })
 }
 
 async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {

@@ -1,5 +1,6 @@
 //! This module holds the flags that say where a verifier and its ledger are.
 
+use std::path::Path;
 use std::path::PathBuf;
 
 use blindgate_base::source::BadInput;
@@ -44,4 +45,10 @@ impl Args {
             None => Ledger::open(&self.state()),
         }
     }
+}
+
+/// The folder for output that shows hidden material: `out` if the user has named one, or else one of its
+/// own in the verifier's `state`, away from what a builder is given.
+pub fn for_the_owner(out: Option<&Path>, state: &Path) -> PathBuf {
+    out.map_or_else(|| state.join("owner"), Path::to_owned)
 }

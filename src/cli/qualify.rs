@@ -9,6 +9,7 @@ use blindgate_driver::host;
 use blindgate_driver::launch::Launcher;
 use blindgate_engine::Jobs;
 use blindgate_engine::qualify::{self, Part, Qualification, Settings, Shard};
+use blindgate_feedback::out_folder;
 use blindgate_feedback::output;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::manifest::verifier_digest;
@@ -25,9 +26,9 @@ pub struct Args {
     /// The launcher that the gate will use; a qualification holds for that one alone
     #[arg(long, value_enum, default_value_t = Launcher::Compose)]
     launcher: Launcher,
-    /// Where qualification.json goes; it names the defects, so keep it from the builder
-    #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
-    out: PathBuf,
+    /// Where qualification.json goes; it names the defects, so keep it from the builder [default: owner/ in the state]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
     /// Where qualifications are kept [default: state/ in the verifier]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
@@ -46,7 +47,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit, Failure> {
-    let copy = args.out.join(args.shard.map_or("qualification.json".into(), Shard::file_name));
+    let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
+    let name = args.shard.map_or(out_folder::QUALIFICATION.into(), Shard::file_name);
+    let copy = super::place::for_the_owner(args.out.as_deref(), &state).join(name);
     if args.patch.is_none() {
         _ = std::fs::remove_file(&copy);
     }
@@ -77,7 +80,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         drop(reporter);
         is_unchanged()?;
         output::say(&matrix::shard(&part));
-        files::save_json(&copy, &part).map_err(Failure::Broke)?;
+        files::json(&part)
+            .and_then(|json| files::save_private(&copy, json))
+            .map_err(Failure::Broke)?;
+        output::say(&format!("Wrote {}.", copy.display()));
         return Ok(if part.record.reasons.is_empty() { Exit::Pass } else { Exit::Fail });
     }
     let record = match args.merge.as_slice() {
@@ -87,9 +93,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     drop(reporter);
     is_unchanged()?;
     output::say(&matrix::qualification(&record));
-    let state = args.state.clone().unwrap_or_else(|| args.verifier.join("state"));
     for path in [Qualification::path(&state, args.launcher), copy] {
-        files::save_json(&path, &record).map_err(Failure::Broke)?;
+        files::json(&record)
+            .and_then(|json| files::save_private(&path, json))
+            .map_err(Failure::Broke)?;
     }
     Ok(if record.qualified { Exit::Pass } else { Exit::Fail })
 }

@@ -69,7 +69,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         .into());
     }
     let contract = Contract::load(&spec)?;
-    let (candidate, variables) = args.app.candidate(&contract.deployment)?;
+    let scratch = app::scratch()?;
+    let (candidate, variables) = args.app.candidate(&contract.deployment, scratch.path(), &[])?;
     let reporter = Reporter::new();
     let show = |progress: Progress<'_>| reporter.show(progress);
     let played =

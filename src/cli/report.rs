@@ -42,7 +42,8 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         }
     };
     let out = args.out.unwrap_or(usual);
-    files::save(&out, page).map_err(Failure::Broke)?;
+    let save = if args.place.is_some() { files::save_private } else { files::save };
+    save(&out, page).map_err(Failure::Broke)?;
     let warning = if args.place.is_some() {
         " It shows hidden material, so keep it from the builder."
     } else {

@@ -21,6 +21,7 @@ use blindgate_feedback::{out_folder, output, terminal};
 use blindgate_ledger::git::Change;
 use blindgate_ledger::manifest::{Frozen, redact, verifier_digest};
 use blindgate_ledger::policy::Execution;
+use blindgate_ledger::policy::History;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
 use blindgate_signing::Signer;
@@ -30,6 +31,7 @@ use jiff::Timestamp;
 
 use super::{Exit, Failure, app, place};
 use crate::attest;
+use crate::merge_policy::{self, NextStep, Proposal};
 use crate::recorded_run::{self, RecordedRun, WholeVerifier};
 
 #[derive(clap::Args)]
@@ -44,16 +46,16 @@ pub struct Args {
     /// For a verifier's author: takes any folder as it stands, needs no freeze or qualification, records and signs nothing, and shows hidden files in errors
     #[arg(long, conflicts_with_all = ["series", "author", "base", "key", "ledger"])]
     trial: bool,
-    /// Where the evidence and the attestation go
-    #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
-    out: PathBuf,
-    /// The series that this round belongs to [default: the app's branch]
+    /// Where the evidence and the attestation go [default: blindgate-out]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The series that this round belongs to [default: the author's open one, or else one named after the app's branch]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     series: Option<String>,
-    /// Whose budget it counts against [default: the address of the commit's author]
+    /// Whose budget it counts against [default: local]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     author: Option<String>,
-    /// The branch that the change is meant for [default: origin/HEAD, main or master]
+    /// The branch that the change is meant for, or its commit id, which no builder can move. A final needs it [default: origin/HEAD, main or master]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
     /// The private key to sign with; COSIGN_PASSWORD opens an encrypted one [default: a key in the state]
@@ -73,8 +75,15 @@ pub struct Args {
     hunt: Option<String>,
 }
 
+impl Args {
+    fn out(&self) -> &Path {
+        self.out.as_deref().unwrap_or("blindgate-out".as_ref())
+    }
+}
+
 pub async fn run(args: Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
-    out_folder::clear(&args.out);
+    out_folder::clear(args.out());
+    out_folder::clear_hidden(args.out());
     if args.trial { trial(&args, host).await } else { recorded(&args, host).await }
 }
 
@@ -83,7 +92,16 @@ async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
     }
     let verifier = Arc::new(Verifier::load(&args.place.verifier)?);
-    let (candidate, variables) = args.app.candidate(&verifier.contract.deployment)?;
+    let (scratch, state) = (app::scratch()?, args.place.state());
+    let own = place::for_the_owner(args.out.as_deref(), &state);
+    [out_folder::LISTING, out_folder::APP_LOG]
+        .iter()
+        .filter(|_| args.out.is_none())
+        .for_each(|it| _ = std::fs::remove_file(own.join(it)));
+    let root = &args.place.verifier;
+    let private = [root.clone(), root.join("hidden"), state, args.out().to_owned()];
+    let (candidate, variables) =
+        args.app.candidate(&verifier.contract.deployment, scratch.path(), &private)?;
     let plan = Arc::new(Plan::new(&verifier, &verifier.feedback)?);
     let claims = &verifier.contract.claims;
     let sought = args.hunt.as_ref().map(|name| claims.named(name)).transpose();
@@ -114,7 +132,7 @@ async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         .not_checked
         .extend(verifier.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
     let saved = files::json(&evidence)
-        .and_then(|json| out_folder::save_evidence(&args.out, &evidence, json.as_bytes()));
+        .and_then(|json| out_folder::save_evidence(args.out(), &evidence, json.as_bytes()));
     // Show the verdict only if its evidence was saved.
     if saved.is_ok() {
         output::say(&terminal::evidence(&evidence));
@@ -122,11 +140,12 @@ async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     if let Some(halt) = private.breakdown.filter(|halt| !matches!(halt, Halt::Machine(_))) {
         super::exit::report(halt.into());
     }
-    if !private.listing.is_empty() {
-        _ = files::save(&args.out.join(out_folder::LISTING), &private.listing);
-    }
-    if !private.app_logs.is_empty() {
-        _ = files::save(&args.out.join("app.log"), &private.app_logs);
+    for (name, text) in
+        [(out_folder::LISTING, &private.listing), (out_folder::APP_LOG, &private.app_logs)]
+    {
+        if !text.is_empty() && files::save_private(&own.join(name), text).is_ok() {
+            output::warn(&format!("For the verifier's owner: {}", own.join(name).display()));
+        }
     }
     saved.map(|()| evidence.gate.verdict.into()).map_err(Failure::Broke)
 }
@@ -145,21 +164,29 @@ async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     let contract = Verifier::load(root).map_err(redact(root))?.contract;
     let qualification = qualification(args, &state)?;
     let frozen = frozen.ok_or_else(|| Frozen::missing(root))?;
-    let change = change(args, &app, &contract.build).await?;
+    let mut change = change(args, &app, &contract.build).await?;
     let key = match &args.key {
         Some(path) => attest::key_in(path, std::env::var("COSIGN_PASSWORD").ok().as_deref())?,
         None => attest::own_key(&state)?,
     };
 
     let (mut ledger, rules) = (args.place.ledger().await?, &frozen.manifest.stopping_rules);
-    // The builder can move a local branch, so a merge counts only after a passed final.
     let is_merged = async |it: &Execution| {
-        it.is_final()
+        change.is_base_fixed
+            && it.is_final()
             && it.verdict() == Some(Verdict::Pass)
             && change.base_has(&it.start.observed.commit_out).await
     };
     let recent = (change.author.as_str(), rules.window(Timestamp::now()));
     recorded_run::note_merges(&mut ledger, recent, "git", is_merged).await?;
+    if change.is_series_guessed {
+        change.series = ledger.history.series_of(&change.author, &change.series).to_owned();
+    }
+    if change.series.is_empty() {
+        return Err(Failure::Usage(
+            "the app is on no branch; name its series with --series".into(),
+        ));
+    }
     let reporter = Reporter::new();
     let recorded_run = RecordedRun {
         host,
@@ -173,17 +200,23 @@ async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         progress: &|progress| reporter.show(progress),
     };
     let whole = WholeVerifier { root: root.clone(), qualification, _scratch: None };
-    let judged = recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(whole)).await;
+    let judged = async {
+        if args.stage == Stage::Final {
+            require_up_to_date(args, &change, &ledger.history).await?;
+        }
+        recorded_run.judge(&mut ledger, &change, args.stage, async |_| Ok(whole)).await
+    }
+    .await;
     drop(reporter);
     let standing = async {
         let judged = judged?;
         let evidence =
-            attest::publish(&ledger, judged.execution, &[Signer::Key(key)], &args.out).await?;
+            attest::publish(&ledger, judged.execution, &[Signer::Key(key)], args.out()).await?;
         recorded_run::standing(&ledger.history, rules, &change, judged, evidence)
     }
     .await;
     let feedback = Feedback::new(&change.commit, standing.as_ref());
-    let saved = files::save_json(&args.out.join(summary::FILE), &feedback);
+    let saved = files::save_json(&args.out().join(summary::FILE), &feedback);
     let standing = standing?;
     output::say(&standing.text());
     saved.map(|()| standing.evidence.gate.verdict.into()).map_err(Failure::Broke)
@@ -193,12 +226,8 @@ async fn change(args: &Args, app: &Path, build: &Build) -> Result<Change, Failur
     let mut change = Change::local(app, args.base.as_deref()).await?;
     change.narrow(build).await?;
     change.series = args.series.clone().unwrap_or(change.series);
+    change.is_series_guessed = args.series.is_none();
     change.author = args.author.clone().unwrap_or(change.author);
-    if change.series.is_empty() {
-        return Err(Failure::Usage(
-            "the app is on no branch; name its series with --series".into(),
-        ));
-    }
     match change.uncommitted(app).await?.as_slice() {
         [] => Ok(change),
         files => Err(Failure::Refused(format!(
@@ -208,13 +237,46 @@ async fn change(args: &Args, app: &Path, build: &Build) -> Result<Change, Failur
     }
 }
 
-/// Refuses a verifier or state folder inside the app's folder. The app's whole folder goes into its
-/// build, which has the network and could leak them.
+/// Refuses the final of a branch that is behind its base, since another tree would merge.
+async fn require_up_to_date(
+    args: &Args,
+    change: &Change,
+    history: &History,
+) -> Result<(), Failure> {
+    if args.base.is_none() {
+        let why = "a final judges the tree that will merge, so it must know the base; name that with --base";
+        return Err(Failure::Refused(why.to_owned()));
+    }
+    let mut contains_base = change.contains_base().await;
+    // A builder can move the branch back, but not out of the ledger.
+    let earlier = history
+        .in_series(&change.series)
+        .filter(|it| !change.is_base_fixed && !history.is_merged(&it.start.series));
+    for tip in earlier.filter_map(|it| it.start.observed.base_tip.as_ref()).unique() {
+        contains_base &= change.contains(tip).await;
+    }
+    match merge_policy::next_step(Some(Verdict::Pass), Stage::System, Proposal { contains_base, is_draft: false }) {
+        NextStep::PlayFinal => Ok(()),
+        NextStep::Wait(_) | NextStep::Report => Err(Failure::Refused(
+            "the branch is behind its base, or behind what an earlier round saw of it; update the branch. \
+             If the base has been rewritten, give --base its commit id. Nothing was spent"
+                .to_owned(),
+        )),
+    }
+}
+
+/// Refuses a verifier or state folder anywhere in the app's repository. The builder can read it there,
+/// and inside the app's folder so can a build.
 fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
-    let inside = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| folder.starts_with(app));
+    let repository = app.ancestors().find(|it| it.join(".git").exists()).unwrap_or(app);
+    // A state folder need not exist yet.
+    let real = |folder: &Path| {
+        std::path::absolute(folder).ok()?.ancestors().find_map(|it| it.canonicalize().ok())
+    };
+    let inside = |folder: &&Path| real(folder).is_some_and(|folder| folder.starts_with(repository));
     private.into_iter().find(inside).map_or(Ok(()), |folder| {
         Err(Failure::Usage(format!(
-            "{} lies inside the app's folder, whose build could read it; move it out",
+            "{} lies inside the app's folder or its repository, where the builder could read it; move it out",
             folder.display()
         )))
     })

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::EVIDENCE;
+use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
 use blindgate_feedback::{log, output};
 use blindgate_ledger::git::Change;
@@ -43,16 +44,16 @@ pub struct Args {
     /// The evidence that it must be for [default: evidence.json beside it]
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
-    /// The commit that it must be for. A squashed or rebased one is found by its tree
+    /// The commit that it must be for. A squashed or rebased one is found by its tree [default: that of the checkout around --app, if there is one]
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     commit: Option<String>,
-    /// With --commit: the app's folder, in a checkout that has the commit
-    #[arg(long, value_name = "DIR", default_value = ".", requires = "commit")]
+    /// The app's folder, in a checkout that has the commit
+    #[arg(long, value_name = "DIR", default_value = ".")]
     app: PathBuf,
     /// The tree that it must be for
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     tree: Option<String>,
-    /// The stage that it must have reached
+    /// The stage that it must have reached [default: a pass must be of a final]
     #[arg(long, value_enum)]
     stage: Option<Stage>,
 }
@@ -76,12 +77,31 @@ fn read(path: &Path, remedy: &str) -> Result<Vec<u8>, BadInput> {
         .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))
 }
 
-/// The id of the files that a build of `--commit` would get, if the checkout has that commit.
-async fn built(args: &Args) -> Option<String> {
-    let change = Change::local_at(&args.app, args.commit.as_ref()?, None).await.ok()?;
+/// The id of the files that a build of `commit` would get, if the checkout has that commit.
+async fn built(app: &Path, commit: Option<&String>) -> Option<String> {
+    let change = Change::local_at(app, commit?, None).await.ok()?;
     // A branch can be named like a commit id, so check that git resolved the id to itself.
-    let is_itself = args.commit.as_ref()?.eq_ignore_ascii_case(&change.commit);
+    let is_itself = commit?.eq_ignore_ascii_case(&change.commit);
     change.describe(&change.commit).await.ok().filter(|_| is_itself).map(|it| it.built)
+}
+
+/// What a pass must be for, where the flags do not say: a final, and inside a checkout its commit.
+async fn of_a_pass(args: &Args) -> Result<Demands, String> {
+    let app =
+        args.app.canonicalize().map_err(|error| format!("{}: {error}", args.app.display()))?;
+    let checkout = app.ancestors().find(|it| it.join(".git").exists());
+    let mut commit = args.commit.clone();
+    if let Some(root) = checkout.filter(|_| commit.is_none() && args.tree.is_none()) {
+        let unknown = |_| {
+            format!(
+                "the commit of the checkout {} is unknown; name one with --commit",
+                root.display()
+            )
+        };
+        commit = Some(Change::local(root, None).await.map_err(unknown)?.commit);
+    }
+    let (built, stage) = (built(&app, commit.as_ref()).await, args.stage.or(Some(Stage::Final)));
+    Ok(Demands { commit, built, tree: args.tree.clone(), stage })
 }
 
 pub async fn run(args: &Args) -> Result<Exit, Failure> {
@@ -99,16 +119,22 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
     let evidence = read(&evidence, "name the attested evidence with --evidence")?;
     let demands = Demands {
         commit: args.commit.clone(),
-        built: built(args).await,
+        built: built(&args.app, args.commit.as_ref()).await,
         tree: args.tree.clone(),
         stage: args.stage,
     };
+    let of_a_pass = of_a_pass(args).await;
     let refuse =
         |why| Failure::Refused(format!("{} is not accepted: {why}", args.bundle.display()));
     let bundles = blindgate_signing::split(&String::from_utf8_lossy(&file)).map_err(refuse)?;
     let accept = |bundle: &String| -> Result<(String, Attested), String> {
         let opened = blindgate_signing::open(bundle, &signatory, &roots)?;
-        Ok((opened.signer, statement::check(&opened.statement, &evidence, &demands)?))
+        let attested = statement::check(&opened.statement, &evidence, &demands)?;
+        if attested.verdict == Verdict::Pass {
+            statement::check(&opened.statement, &evidence, of_a_pass.as_ref()?)
+                .map_err(|why| format!("{why}; --stage and --commit ask for another"))?;
+        }
+        Ok((opened.signer, attested))
     };
     let name = |number, why: String| match bundles.len() {
         1 => clip(&why, 1000),

@@ -21,7 +21,7 @@ const MAX_SYMPTOMS: usize = 50;
 impl RecordedRun<'_> {
     /// Turns a failure into no verdict if the base is at fault: the base once passed every blocking
     /// claim that failed, and now fails the same steps in the same way. Any error here leaves the
-    /// failure standing.
+    /// failure standing, and so does a base that the builder could have moved.
     pub(super) async fn blame_the_base(
         &self,
         history: &History,
@@ -32,8 +32,9 @@ impl RecordedRun<'_> {
         let Outcome { evidence, private } = outcome;
         let blocks = |claim: &ClaimId| verifier.contract.claims.severity(claim).blocks();
         let failed = private.caught_by.keys().filter(|claim| blocks(claim)).collect_vec();
-        let is_due =
-            evidence.gate.verdict == Verdict::Fail && private.witnesses.len() <= MAX_SYMPTOMS;
+        let is_due = change.is_base_fixed
+            && evidence.gate.verdict == Verdict::Fail
+            && private.witnesses.len() <= MAX_SYMPTOMS;
         let base = change.merge_base().await.filter(|_| is_due)?;
         let tree = change.tree_of(Some(&base)).await.ok()?;
         let contract = &self.frozen.manifest.digests.contract;
@@ -54,11 +55,10 @@ impl RecordedRun<'_> {
             && is_alike(private, &theirs))
         .then_some(())?;
 
-        let what = match evidence.stage {
-            Stage::Final => "the blind final found a violation".to_owned(),
-            _ => format!("{} failed", failed.iter().join(", ")),
-        };
-        let reason = format!("{what}, and the base fails the same steps");
+        // `Evidence::label` words the reason of a final, which names no claim.
+        let what =
+            if evidence.stage == Stage::Final { "it".to_owned() } else { failed.iter().join(", ") };
+        let reason = format!("{what} failed, and the base fails the same steps");
         evidence.gate = Gate { verdict: Verdict::NoVerdict, reason };
         evidence.inherited = Some(base);
         // This round costs the builder nothing, so it may reveal only what is wrong with the base.

@@ -3,9 +3,11 @@
 //! It checks that the stopping rules admit the run, builds the app, records the start, plays the
 //! plan, and records the result. If the ledger has the answer already, nothing is played.
 
+mod end;
 mod inherited;
 mod owner_record;
 mod review;
+mod tree;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -14,23 +16,20 @@ use std::time::{Duration, Instant};
 
 use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
-use blindgate_base::files;
-use blindgate_base::text::{clip, quoted};
-use blindgate_contract::evidence::{Evidence, Qualified, Recorded, Verdict};
+use blindgate_base::text::quoted;
+use blindgate_contract::evidence::{Evidence, Qualified, Verdict};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::Stage;
 use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_engine::qualify::Qualification;
-use blindgate_engine::{Candidate, Counterexample, Jobs, Options, Outcome, candidate};
+use blindgate_engine::{Candidate, Counterexample, Jobs, Options, candidate};
 use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
 use blindgate_ledger::git::{Change, Checkout};
 use blindgate_ledger::manifest::{Frozen, redact};
-use blindgate_ledger::policy::{
-    Admission, End, Event, Execution, History, Merged, Reviewed, Rules, Start, Terms,
-};
+use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start, Terms};
 use blindgate_ledger::store::Ledger;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
@@ -112,7 +111,15 @@ impl RecordedRun<'_> {
                 .await?;
         }
         self.frozen.check_spec(&checkout.app)?;
+        tree::require_whole(change, &checkout, self.launcher).await?;
         let admit = |history: &History, now| {
+            if change.is_series_guessed
+                && history.series_of(&change.author, &change.series) != change.series
+            {
+                return Err(Failure::Refused(
+                    "another run has just begun a series; run again".to_owned(),
+                ));
+            }
             let start = history.place(proposed.clone());
             let admission = history.admit(&start, &self.frozen.manifest.stopping_rules, now);
             Ok::<_, Failure>((admission.map_err(Failure::Stopped)?, start))
@@ -128,20 +135,13 @@ impl RecordedRun<'_> {
         clock.begin("build");
         (self.progress)(Progress::Begin("build", None));
         let candidate = self.build(&checkout, stage).await?;
-        if let Candidate::Built(Err(LaunchError::App { .. })) = candidate
-            && let Some(name) = change.kept_elsewhere().await?.first()
-        {
-            return Err(Failure::Refused(format!(
-                "the app does not build, and may need {}. The gate sees no submodule and no Git \
-                 LFS file; commit what the build needs as plain files",
-                clip(name, 200)
-            )));
-        }
+
         clock.begin("plan");
         let whole = fetch_verifier(ledger).await?;
         let (verifier, plan, qualified) = self.prepare(&whole, stage)?;
+        tree::require_no_verifier(change, &whole.root).await?;
         objects.push(whole.qualification.clone());
-        let earlier = earlier(ledger, &proposed).await?;
+        let earlier = earlier(ledger, &proposed, &verifier).await?;
         let review = DueReview::of(&verifier, &ledger.history, change, &proposed).await?;
         let decide = |history: &History, now| {
             let (admission, start) = admit(history, now)?;
@@ -178,9 +178,10 @@ impl RecordedRun<'_> {
             review.carry_out(&verifier, self.review_key.as_deref(), &mut outcome).await;
         }
         outcome.evidence.label(self.launcher.to_string(), Some(qualified));
-        end(ledger, &start, outcome, clock.times()).await?;
+        end::record(ledger, &start, outcome, clock.times()).await?;
         // Another execution may have failed this tree in the meantime.
-        let violation = ledger.history.violation(&change.built).map(Execution::number);
+        let violation =
+            ledger.history.violation_under(&change.built, &start.terms).map(Execution::number);
         let execution = violation.unwrap_or(start.execution);
         Ok(Judged { execution, played: execution == start.execution })
     }
@@ -220,66 +221,34 @@ impl RecordedRun<'_> {
     }
 }
 
-/// The counterexamples of this series' earlier failures, newest first, to be played again. Only
-/// those made with the same contract and model count, and a final replays none.
-async fn earlier(ledger: &Ledger, start: &Start) -> Result<Vec<Counterexample>, Failure> {
+/// The counterexamples of the earlier failures of this tree and this series, newest first, to be
+/// played again. After an amendment, only those count that the new model could have planned too. A
+/// final replays none.
+async fn earlier(
+    ledger: &Ledger,
+    start: &Start,
+    verifier: &Verifier,
+) -> Result<Vec<Counterexample>, Failure> {
     let (history, now) = (&ledger.history, &start.terms.digests);
+    let of_series = history
+        .in_series(&start.series.name)
+        .rev()
+        .filter(|it| !history.is_merged(&it.start.series));
+    let executions = history.on_tree(start.observed.built()).rev().chain(of_series);
     let mut all = Vec::new();
-    for it in history.in_series(&start.series.name).rev().filter(|_| start.stage < Stage::Final) {
+    for it in executions.filter(|_| start.stage < Stage::Final) {
         let then = &it.start.terms.digests;
-        let counts = it.verdict() == Some(Verdict::Fail)
-            && (it.released || !it.is_final())
-            && !history.is_merged(&it.start.series)
-            && (&then.contract, &then.model) == (&now.contract, &now.model);
+        let is_same = (&then.contract, &then.model) == (&now.contract, &now.model);
+        let counts = it.verdict() == Some(Verdict::Fail) && (it.released || !it.is_final());
         if let Some(end) = it.end.as_ref().filter(|_| counts && all.len() < MAX_EARLIER) {
             for counterexample in ledger.json::<OwnerRecord>(&end.private).await?.counterexamples {
-                if !all.contains(&counterexample) {
+                if !all.contains(&counterexample) && (is_same || counterexample.suits(verifier)) {
                     all.push(counterexample);
                 }
             }
         }
     }
     Ok(all)
-}
-
-async fn end(
-    ledger: &mut Ledger,
-    start: &Start,
-    Outcome { mut evidence, private }: Outcome,
-    times: Vec<(String, f64)>,
-) -> Result<(), Failure> {
-    evidence.execution = Some(Recorded {
-        number: start.execution,
-        series: start.series.name.clone(),
-        part: start.series.part,
-        commit: start.observed.commit_out.clone(),
-        tree: start.observed.tree.clone(),
-        manifest: start.terms.manifest.clone(),
-    });
-    let is_blind = start.stage == Stage::Final;
-    let error = private.breakdown.is_some();
-    let symptoms = private.symptoms.iter().map(|(claim, culprit)| format!("{claim} {culprit}\n"));
-    let symptoms = Some(symptoms.collect::<String>()).filter(|all| !all.is_empty() && !is_blind);
-    let json = |text: Result<String, String>| text.map(String::into_bytes).map_err(Failure::Broke);
-    let objects = [json(files::json(&evidence))?, json(files::json(&OwnerRecord::from(private)))?];
-    let end = End {
-        execution: start.execution,
-        verdict: evidence.gate.verdict,
-        error,
-        inherited: evidence.inherited.clone(),
-        claims: evidence.claims.iter().map(|claim| (claim.id.clone(), claim.status)).collect(),
-        cards: evidence.cards.len(),
-        review: evidence.review.as_ref().map(|review| Reviewed {
-            model: review.model.clone(),
-            cost: review.cost,
-            answers: review.findings.iter().map(|it| (it.claim.clone(), it.answer)).collect(),
-        }),
-        symptoms: symptoms.map(Digest::of),
-        times: if is_blind { Vec::new() } else { times },
-        evidence: Digest::of(&objects[0]),
-        private: Digest::of(&objects[1]),
-    };
-    ledger.record(&objects, Event::End(end)).await
 }
 
 /// The evidence that the builder got for a finished execution, parsed and as bytes.

@@ -46,7 +46,11 @@ impl DueReview {
                 clip(model.trim(), 200)
             )));
         }
-        let (from, diff) = change.whole(reviewer.max_diff_bytes() + 1).await?;
+        // A builder who moves the base onto its own work would hide that work from the reviewer.
+        let has_passed =
+            proposed.observed.base.as_ref().is_some_and(|it| history.passed_final(it).is_some());
+        let from = change.merge_base().await.filter(|_| change.is_base_fixed || has_passed);
+        let diff = change.whole(from.as_deref(), reviewer.max_diff_bytes() + 1).await?;
         let is_overruled = history.is_review_void(&change.built);
         Ok(Some(Self { from, diff, is_overruled, knows_builder: !models.is_empty() }))
     }

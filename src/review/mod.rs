@@ -102,6 +102,10 @@ pub async fn run(
     }
     let silence = match fits {
         true => "the reviewer gave no answer to it".to_owned(),
+        false if from.is_none() => format!(
+            "the whole app has more than {} bytes; name the base by its commit id with --base",
+            reviewer.max_diff_bytes()
+        ),
         false => {
             format!("the diff has more than {} bytes; split the change", reviewer.max_diff_bytes())
         }

@@ -65,10 +65,7 @@ fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
     hub.pull(json!({"draft": false}));
     for _ in 0..2 {
         hub.gate().ends_in("PASS").never_shows(MARKER);
-        assert_eq!(
-            (hub.check().as_str(), hub.rounds().len()),
-            ("success: Passed the blind final", 3)
-        );
+        assert_eq!((hub.check().as_str(), hub.rounds().len()), ("success: Passed the final", 3));
     }
     let outputs = sandbox.read("outputs");
     for (name, value) in [("verdict", "PASS"), ("stage", "final"), ("rounds-left", "11")] {
@@ -226,7 +223,7 @@ fn a_cancelled_job_or_a_result_that_is_not_pushed_leaves_no_green() {
         hub.fake("faults", stored);
     }
     hub.gate().ends_in("PASS");
-    assert_eq!((hub.rounds().len(), hub.comment().contains("Passed the blind final")), (4, true));
+    assert_eq!((hub.rounds().len(), hub.comment().contains("Passed the final")), (4, true));
     assert!(hub.list("faults").iter().all(|fault| fault["bites"] != 0));
 
     hub.fake("faults", json!({"git": "fetch", "times": -1}));
@@ -246,7 +243,7 @@ fn a_verdict_that_cannot_be_signed_is_not_green_until_a_key_signs_it() {
     hub.variables.insert("INPUT_SIGNING-KEY-PASSWORD".into(), "sesame".into());
     hub.fake("faults", json!({"path": "comments", "status": 403, "times": -1}));
     hub.gate().ends_in("PASS").says("the comment may be out of date");
-    assert_eq!((hub.check().as_str(), hub.rounds().len()), ("success: Passed the blind final", 2));
+    assert_eq!((hub.check().as_str(), hub.rounds().len()), ("success: Passed the final", 2));
     hub.sandbox.blindgate("verify out/attestation.sigstore.json --key cosign.pub").exits(0);
 }
 
@@ -265,7 +262,7 @@ fn a_failed_final_holds_its_author_and_a_merge_frees_a_budget() {
     hub.pull(json!({"draft": false}));
     sandbox.quirk("no_limit");
     hub.gate().ends_in("FAIL").never_shows("LIMIT");
-    assert_eq!(hub.check(), "failure: Failed the blind final");
+    assert_eq!(hub.check(), "failure: Failed the final");
     assert!(!hub.comment().contains("LIMIT"));
 
     sandbox.quirk("");

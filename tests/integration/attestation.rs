@@ -38,10 +38,8 @@ fn series() -> Sandbox {
     sandbox.quirk("");
     sandbox.commit("Mend");
     sandbox.blindgate(RUN).ends_in("PASS");
-    sandbox
-        .blindgate(&format!("{VERIFY} --stage final"))
-        .exits(4)
-        .says("only for the stage system");
+    sandbox.blindgate(&format!("{VERIFY} --stage system")).exits(0);
+    sandbox.blindgate(VERIFY).exits(4).says("only for the stage system");
     sandbox.blindgate(FINAL).ends_in("PASS");
     sandbox
 }
@@ -68,6 +66,11 @@ fn it_holds_for_one_signer_commit_and_evidence() {
     sandbox.blindgate(&format!("{VERIFY} --commit {parent}")).exits(4).says(&commit);
     sandbox.blindgate(&format!("{VERIFY} --commit {}", &commit[..10])).exits(2);
     sandbox.blindgate(&format!("verify {BUNDLE}")).exits(2).says("--key");
+    sandbox.blindgate(&format!("{VERIFY} --app app")).exits(0);
+    sandbox.git("switch --quiet main");
+    sandbox.blindgate(&format!("{VERIFY} --app app")).exits(4).says(&commit);
+    sandbox.git("switch --quiet feature");
+    assert_eq!(statement(&sandbox, BUNDLE)["predicate"]["blind"], false);
     assert!(
         cosign_accepts(&sandbox, "out/evidence.json") && !cosign_accepts(&sandbox, "out/junit.xml")
     );

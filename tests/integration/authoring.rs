@@ -52,7 +52,7 @@ fn samples_that_are_all_turned_away_earn_no_pass() {
     let sandbox = from_the_description();
     // The app now wants another kind of login, so every request gets a 401.
     let run = sandbox.trial("--set HABITS=basic").ends_in("NO_VERDICT");
-    assert_eq!(run.claims("INCONCLUSIVE"), ["API-CONFORMS", "BAD-INPUT"]);
+    assert_eq!(run.claims("INCONCLUSIVE"), ["API-CONFORMS", "BAD-INPUT", "LOGIN"]);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn without_a_reset_no_sampled_write_misleads_the_model() {
     let gaps = run.evidence()["not_checked"].to_string();
     assert!(
         gaps.contains("notes_create, which has no model")
-            && gaps.contains("that read needs its token")
+            && gaps.contains("that notes_create takes the right token")
     );
 }
 

@@ -23,7 +23,7 @@ fn an_app_that_exits_in_the_middle_fails() {
 
 #[test]
 fn garbage_fails() {
-    for quirk in ["garbage", "not_json"] {
+    for quirk in ["garbage", "not_json", "processing"] {
         with_quirk(quirk).ends_in("FAIL").card("ADDS");
     }
 }
@@ -60,4 +60,16 @@ fn the_time_limit_ends_a_run_on_an_app_that_hangs() {
     let sandbox = Sandbox::counter();
     sandbox.replace(DEPLOYMENT, "answer: 10", "answer: 600");
     sandbox.trial("--set QUIRK=hangs --time-limit 1").ends_in("NO_VERDICT").says("time limit");
+}
+
+#[test]
+fn an_answer_that_is_too_large_for_the_gate_is_no_verdict_and_a_large_front_page_is_healthy() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(
+        "app/app.py",
+        "{\"status\": \"ok\"}",
+        "{\"status\": \"ok\", \"page\": \"x\" * int(os.environ[\"SIZE\"])}",
+    );
+    sandbox.trial("--stage fast --set SIZE=70000").ends_in("PASS");
+    sandbox.trial("--stage fast --set SIZE=9000000").ends_in("NO_VERDICT").says("limit of 8 MiB");
 }

@@ -72,3 +72,29 @@ fn an_endless_model_is_stopped() {
     // The stack runs out in the first statement of the function that calls itself.
     sandbox.trial("").exits(2).says(&format!("{MODEL}:10")).says("call stack overflow");
 }
+
+#[test]
+fn a_model_that_no_count_of_turns_can_stop_is_stopped_too() {
+    for (growth, limit) in [
+        ("\"a\"\n    for i in range(50): x = x + x", "256 MiB"),
+        ("3\n    for i in range(50): x = x * x", "5s"),
+    ] {
+        let sandbox = Sandbox::counter();
+        sandbox.replace(MODEL, "def start():\n", &format!("def start():\n    x = {growth}\n"));
+        sandbox.blindgate("check --verifier verifier").exits(2).says("model.star:3").says(limit);
+    }
+}
+
+#[test]
+fn ctrl_c_is_obeyed_while_the_model_is_busy() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(
+        MODEL,
+        "def start():\n",
+        "def start():\n    x = 3\n    for i in range(50): x = x * x\n",
+    );
+    let mut interrupted = sandbox.shell(
+        "exec timeout --foreground --preserve-status -s INT 2 blindgate check --verifier verifier",
+    );
+    sandbox.finish(&mut interrupted).exits(3).says("interrupted");
+}

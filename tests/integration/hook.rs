@@ -217,7 +217,7 @@ fn cards_come_from_the_check_on_github() {
     hub.sandbox.quirk("");
     hub.commit("Mend");
     hub.gate().ends_in("PASS");
-    cards().exits(0).says("Passed the blind final");
+    cards().exits(0).says("Passed the final");
 }
 
 #[test]

@@ -7,9 +7,13 @@ const RECORD: &str = "verifier/state/qualification-process.json";
 #[test]
 fn more_jobs_start_more_deployments_and_leave_nothing_behind() {
     let sandbox = Sandbox::directory();
-    sandbox.replace("app/Procfile", ": exec ", ": echo >>starts; exec ");
+    sandbox.replace(
+        "app/Procfile",
+        ": exec ",
+        &format!(": echo >>{}; exec ", sandbox.path("starts").display()),
+    );
     sandbox.trial("--jobs 3 --stage behavioral").ends_in("PASS");
-    assert_eq!(sandbox.read("app/starts").lines().count(), 3);
+    assert_eq!(sandbox.read("starts").lines().count(), 3);
     assert_eq!(sandbox.list("tmp"), [""; 0]);
     sandbox.trial("--jobs 0").exits(2).says("from 1 to 64");
 }
@@ -17,9 +21,13 @@ fn more_jobs_start_more_deployments_and_leave_nothing_behind() {
 #[test]
 fn a_deployment_that_does_not_start_leaves_its_share_to_the_others() {
     let sandbox = Sandbox::directory();
-    sandbox.replace("app/Procfile", ": exec ", ": echo >>tries; mkdir only && exec ");
+    sandbox.replace(
+        "app/Procfile",
+        ": exec ",
+        &format!(": echo >>{}; mkdir only && exec ", sandbox.path("tries").display()),
+    );
     sandbox.trial("--jobs 3 --stage behavioral").ends_in("PASS");
-    assert_eq!(sandbox.read("app/tries").lines().count(), 3);
+    assert_eq!(sandbox.read("tries").lines().count(), 3);
 }
 
 fn shard(sandbox: &Sandbox, shard: &str, folder: &str) -> Outcome {

@@ -34,7 +34,11 @@ impl Reviewed {
         self.sandbox.write("reviewer/script.json", &replies.to_string());
         self.sandbox.write("reviewer/requests.jsonl", "");
         self.sandbox
-            .finish(self.sandbox.command(RUN).env("BLINDGATE_REVIEW_KEY", KEY))
+            .finish(
+                self.sandbox
+                    .command(&format!("{RUN} --base {}", self.sandbox.git("rev-parse main")))
+                    .env("BLINDGATE_REVIEW_KEY", KEY),
+            )
             .never_shows(KEY)
     }
 
@@ -78,7 +82,7 @@ fn it_can_block_and_never_lifts_a_failure_and_the_ledger_keeps_what_it_said() {
         .says("did not check LIMIT");
     // MOTTO is minor.
     it.round(json!([{"content": format!("```json\n{}\n```", answer("holds"))}])).ends_in("PASS");
-    sandbox.blindgate(VERIFY).exits(0);
+    sandbox.blindgate(&format!("{VERIFY} --stage system")).exits(0);
     sandbox
         .blindgate(LOG)
         .says("by big-2, cost 0.0250")
@@ -162,4 +166,16 @@ fn a_command_reviews_too_but_not_its_own_models_work() {
     sandbox.commit("Mend\n\nBlindgate-Model: host/Big-2-20260101");
     sandbox.blindgate(RUN).exits(4).says("also the reviewer");
     assert_eq!((sandbox.rounds("").len(), &sandbox.feedback()["next"]), (1, &json!("stop")));
+}
+
+#[test]
+fn a_base_that_the_builder_has_moved_hides_nothing_from_it() {
+    let it = Reviewed::new("");
+    it.sandbox.write("app/evil.txt", "a back door\n");
+    it.sandbox.commit("Hide this");
+    it.sandbox.git("branch --force main");
+    it.sandbox.commit("Show this");
+    it.sandbox.write("reviewer/script.json", &json!([{"content": answer("holds")}]).to_string());
+    it.sandbox.blindgate(&format!("{RUN} --base main")).ends_in("PASS");
+    assert!(it.requests()[0]["body"].to_string().contains("+a back door"));
 }

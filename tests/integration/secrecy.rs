@@ -153,3 +153,48 @@ fn a_verifier_inside_the_apps_folder_is_refused() {
     let run = Sandbox::counter().blindgate("run --verifier verifier --launcher process --out out");
     run.exits(2).says("inside the app's folder");
 }
+
+#[test]
+fn a_verifier_anywhere_in_the_apps_repository_is_refused() {
+    let sandbox = Sandbox::counter().ready();
+    std::fs::remove_dir_all(sandbox.path("app/.git")).unwrap();
+    sandbox.copy("app", "all/service");
+    sandbox.copy("verifier", "all/gate");
+    sandbox.commit_in("all", "Build");
+    let run = RUN.replace("--app app", "--app all/service");
+    sandbox
+        .blindgate(&run.replace("--verifier verifier", "--verifier all/gate"))
+        .exits(2)
+        .says("its repository");
+    sandbox.blindgate(&run).exits(4).says("committed in the app's repository");
+    std::fs::remove_dir_all(sandbox.path("all/gate")).unwrap();
+    sandbox.commit_in("all", "Take it out");
+    sandbox.blindgate(&run).exits(4).says("draw new ones");
+}
+
+#[test]
+fn the_owners_output_is_private_and_apart_from_the_builders() {
+    let sandbox = marked().switchable();
+    sandbox.append(DEPLOYMENT, "secrets: [PASSWORD]\n");
+    sandbox.replace("app/Procfile", "app: ", "app: echo it is $PASSWORD; ");
+    let by_default = |words: &str| sandbox.blindgate(&words.replace(" --out out", ""));
+    by_default(QUALIFY).exits(0);
+    sandbox.quirk("no_limit");
+    by_default(&format!("{RUN} --trial")).exits(1).says("verifier/state/owner/app.log");
+    assert!(sandbox.read("verifier/state/owner/app.log").contains("it is ***"));
+    let mut builders = sandbox.list("blindgate-out");
+    builders.sort();
+    assert_eq!(builders, ["evidence.json", "junit.xml"]);
+
+    // The user may name one folder for both.
+    sandbox.blindgate(QUALIFY).exits(0);
+    sandbox.seal();
+    keeps_secrets(&sandbox, sandbox.blindgate(RUN).ends_in("FAIL"));
+    sandbox.blindgate("init --verifier new").exits(0);
+    let hidden =
+        "verifier/state/owner verifier/state/ledger/objects verifier/state/*.json new/hidden";
+    let open = tool(&mut sandbox.shell(&format!(
+        "find {hidden} -type f -perm /077; find verifier/hidden -prune -perm /077"
+    )));
+    assert_eq!(open, "");
+}

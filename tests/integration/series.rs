@@ -58,7 +58,7 @@ fn running_again_cannot_turn_a_tree_green_but_the_owner_can_void_it() {
     sandbox.owner("void 2").exits(4).says("no execution 2");
     sandbox.owner("void 1").exits(0);
     sandbox.blindgate(RUN).ends_in("PASS").says("12 rounds left");
-    sandbox.blindgate(VERIFY).exits(0).says("1 decision of the owner");
+    sandbox.blindgate(&format!("{VERIFY} --stage system")).exits(0).says("1 decision of the owner");
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_cost_counts_once_over_a_rebase_and_stops_a_series() {
 }
 
 #[test]
-fn a_merge_after_a_passed_final_frees_the_author() {
+fn a_merge_frees_the_author_only_if_the_owner_names_the_bases_commit() {
     let sandbox = ready();
     sandbox.quirk("no_limit");
     sandbox.blindgate(RUN).ends_in("FAIL");
@@ -119,14 +119,20 @@ fn a_merge_after_a_passed_final_frees_the_author() {
     sandbox.blindgate(FINAL).exits(4).says("needs a passing `system` round");
     sandbox.blindgate(RUN).ends_in("PASS");
     sandbox.blindgate(FINAL).ends_in("PASS");
-    sandbox.blindgate(FINAL).exits(4).says("has had its final");
+    std::fs::remove_dir_all(sandbox.path("out")).unwrap();
+    sandbox.blindgate(FINAL).ends_in("PASS").says("recorded result of execution 3");
+    sandbox.blindgate(VERIFY).exits(0);
     sandbox.commit("Go on");
     sandbox.blindgate(RUN).ends_in("PASS").says("feature (part 2). 11 rounds left");
     sandbox.blindgate(FINAL).ends_in("PASS");
     sandbox.git("branch --force main");
     sandbox.git("switch --quiet --create next");
     sandbox.commit("Begin another");
-    sandbox.blindgate(RUN).ends_in("PASS").says("12 rounds left");
+    sandbox.blindgate(&format!("{RUN} --base main")).ends_in("PASS").says("11 rounds left");
+    sandbox
+        .blindgate(&format!("{RUN} --base {}", sandbox.git("rev-parse main")))
+        .ends_in("PASS")
+        .says("12 rounds left");
 }
 
 #[test]
@@ -263,7 +269,7 @@ fn shallow_partial_sparse_and_detached_checkouts_are_judged() {
     sandbox.blindgate(LOG).exits(0).says("a change that could not be read");
     std::fs::remove_file(sandbox.path("app/notes.txt")).unwrap();
     sandbox.git("switch --quiet --detach");
-    sandbox.blindgate(RUN).exits(2).says("--series");
+    sandbox.blindgate(&format!("{RUN} --author another")).exits(2).says("--series");
     sandbox.blindgate(&format!("{RUN} --series feature")).ends_in("PASS");
 }
 
@@ -277,7 +283,7 @@ fn a_link_to_the_verifiers_repository_names_none_of_its_files() {
 }
 
 #[test]
-fn builds_that_fail_are_not_identical_and_may_lack_what_git_keeps_elsewhere() {
+fn builds_that_fail_are_not_identical_and_a_tree_with_holes_is_refused() {
     let sandbox = Sandbox::counter().rules("identical_failures: 2").ready();
     sandbox.write("app/Procfile", "");
     for left in ["11 rounds left", "10 rounds left"] {
@@ -287,9 +293,109 @@ fn builds_that_fail_are_not_identical_and_may_lack_what_git_keeps_elsewhere() {
     sandbox.write("app/big.bin", "version https://git-lfs.github.com/spec/v1\nsize 1\n");
     sandbox.commit("Add a large file");
     sandbox.write("app/big.bin", "its content");
-    sandbox.blindgate(RUN).exits(4).says("may need big.bin");
+    sandbox.blindgate(RUN).exits(4).says("`big.bin` is a Git LFS file");
+    std::os::unix::fs::symlink("../shared", sandbox.path("app/b")).unwrap();
+    sandbox.git("add b");
+    sandbox.git("commit --quiet --message link");
+    sandbox.blindgate(RUN).exits(4).says("`b` is a link out");
     sandbox.git(&format!("update-index --add --cacheinfo 160000,{},a-library", "1".repeat(40)));
     sandbox.git("commit --quiet --message submodule");
-    sandbox.blindgate(RUN).exits(4).says("may need a-library");
+    sandbox.blindgate(RUN).exits(4).says("`a-library` is a submodule");
     assert_eq!(sandbox.rounds("").len(), 2);
+}
+
+#[test]
+fn no_new_name_and_no_moved_branch_buys_a_round_or_excuses_a_failure() {
+    let sandbox = Sandbox::counter().rules("series: {rounds: 1}").switchable().ready();
+    let passed = sandbox.commit("Build");
+    sandbox.blindgate(RUN).ends_in("PASS");
+    sandbox.git("branch --force main");
+    sandbox.quirk("no_limit");
+    sandbox.commit("Go on");
+    sandbox.blindgate(&format!("{RUN} --base main")).ends_in("FAIL");
+
+    sandbox.git("switch --quiet --create renamed");
+    sandbox.commit("Again");
+    sandbox
+        .git_in("app", &["commit", "--amend", "--no-edit", "--author=other <other@example.com>"]);
+    sandbox.blindgate(RUN).exits(4).says("the series feature has used all 1 rounds");
+    sandbox
+        .blindgate(&format!("{RUN} --series other --base {passed}"))
+        .ends_in("NO_VERDICT")
+        .says("the base fails");
+}
+
+#[test]
+fn a_branch_that_is_behind_its_base_gets_no_final_wherever_the_builder_moves_that() {
+    let sandbox = ready();
+    sandbox.commit("Build");
+    sandbox.git("switch --quiet main");
+    sandbox.write("app/news.txt", "");
+    let news = sandbox.commit_in("app", "Another's work");
+    sandbox.git("switch --quiet feature");
+    sandbox.blindgate(RUN).ends_in("PASS");
+    sandbox.blindgate(&format!("{RUN} --stage final")).exits(4).says("--base");
+    sandbox.blindgate(FINAL).exits(4).says("behind its base");
+    sandbox.git("branch --force main main^");
+    sandbox.blindgate(FINAL).exits(4).says("behind its base");
+
+    sandbox.git(&format!("merge --quiet --no-edit {news}"));
+    sandbox.blindgate(RUN).ends_in("PASS");
+    let evidence = sandbox.blindgate(FINAL).ends_in("PASS").evidence();
+    assert_eq!(
+        (&evidence["blind"], &evidence["gate"]["reason"]),
+        (&json!(false), &json!("the final passed"))
+    );
+}
+
+#[test]
+fn a_failure_that_a_wrong_model_caused_ends_with_it_and_a_true_one_does_not() {
+    let sandbox = Sandbox::counter();
+    sandbox.write(DEFECTS, "format: 1\nqualification: mutants\n");
+    sandbox.replace(MODEL, "\"full\"", "\"ful\"");
+    let sandbox = sandbox.ready();
+    let amend = |old, new| {
+        sandbox.replace(MODEL, old, new);
+        sandbox.blindgate(&format!("{FREEZE} --reason typo")).exits(0);
+        sandbox.blindgate(QUALIFY).exits(0);
+    };
+    sandbox.blindgate(RUN).ends_in("FAIL");
+    amend("A counter", "The counter");
+    sandbox.blindgate(RUN).ends_in("FAIL");
+    assert!(sandbox.rounds("")[1]["result"]["times"].to_string().contains("earlier cards"));
+    amend("\"ful\"", "\"full\"");
+    sandbox.blindgate(RUN).ends_in("PASS");
+}
+
+#[test]
+fn a_remote_that_refuses_what_the_app_printed_still_gets_the_verdict() {
+    let sandbox = Sandbox::counter().switchable().ready();
+    // In two halves, for the builder's change is pushed too.
+    sandbox.replace("app/Procfile", "app: ", "app: echo xy''zzy; ");
+    sandbox.commit("Print what looks like a secret");
+    sandbox.git_in(".", &["init", "--quiet", "--bare", "ledger.git"]);
+    let hook = "#!/bin/sh\nread old new name\n! git grep --quiet xyzzy $new\n";
+    sandbox.write("ledger.git/hooks/pre-receive", hook);
+    tool(sandbox.program("chmod").args(["+x", "ledger.git/hooks/pre-receive"]));
+    sandbox.git_in("ledger.git", &["config", "uploadpack.allowFilter", "true"]);
+
+    sandbox.quirk("no_limit");
+    sandbox.blindgate(&format!("{RUN} --ledger ledger.git")).ends_in("FAIL").card("LIMIT");
+    sandbox
+        .blindgate(&format!("{LOG} --ledger ledger.git --execution 1"))
+        .exits(0)
+        .says("left out");
+}
+
+#[test]
+fn what_windows_does_to_files_changes_nothing() {
+    let sandbox = Sandbox::counter().ready();
+    for file in [CLAIMS, MODEL, "app/public-spec/openapi.yaml"] {
+        sandbox.replace(file, "\n", "\r\n");
+    }
+    sandbox.write("verifier/public/.DS_Store", "");
+    sandbox.write("app/.gitattributes", "*.ps1 text working-tree-encoding=UTF-16\n");
+    std::fs::write(sandbox.path("app/hello.ps1"), b"\xff\xfeh\0i\0\n\0").unwrap();
+    sandbox.commit("Work on Windows");
+    sandbox.blindgate(&format!("{RUN} --stage fast")).ends_in("PASS");
 }

@@ -128,7 +128,7 @@ fn held_back_tests_decide_the_final_and_nothing_of_a_test_reaches_the_builder() 
     );
     sandbox.commit("Mend");
     sandbox.blindgate(RUN).ends_in("PASS");
-    sandbox.blindgate(VERIFY).exits(0);
+    sandbox.blindgate(&format!("{VERIFY} --stage system")).exits(0);
     sandbox.blindgate(FINAL).ends_in("FAIL").never_shows("ATOMIC").never_shows("nested");
     sandbox.blindgate(&format!("{LOG} --execution 3")).says("leaves nested values alone");
 }
@@ -151,4 +151,26 @@ fn under_compose_they_have_no_network_and_the_verifiers_dockerfile() {
     let run = sandbox.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("FAIL");
     assert_eq!((run.claims("FAIL"), run.claims("PASS").len()), (vec!["UPDATE".to_owned()], 6));
     assert_eq!(sandbox.list("tmp"), [""; 0]);
+}
+
+#[test]
+fn a_failed_test_stands_whatever_else_is_in_the_reports_and_a_skipped_file_decides_nothing() {
+    let sandbox = with_bug();
+    let others =
+        r#"echo '<testcase name="x"/>' >"$REPORTS/a.xml"; echo '<a><!--' >"$REPORTS/b.xml""#;
+    set_command(&sandbox, &format!(r#"{others}; pytest -q --junitxml="$REPORTS/c.xml""#));
+    assert_eq!(sandbox.trial("").ends_in("FAIL").claims("FAIL"), ["UPDATE"]);
+
+    let sandbox = Sandbox::unique_fields();
+    sandbox.append(
+        MODULE,
+        "'SEED' in __import__('os').environ and __import__('pytest').importorskip('none')\n",
+    );
+    assert!(
+        sandbox
+            .trial("")
+            .ends_in("NO_VERDICT")
+            .claims("INCONCLUSIVE")
+            .contains(&"INSERT".to_owned())
+    );
 }

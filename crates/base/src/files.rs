@@ -1,7 +1,9 @@
 //! This module lists, copies and atomically writes files.
 
 use std::fmt;
+use std::fs::{Metadata, Permissions};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::source::BadInput;
@@ -42,14 +44,33 @@ pub fn copy(from: &Path, to: &Path, ignoring: bool) -> std::io::Result<()> {
     Ok(())
 }
 
-/// Writes a file atomically, so that a full disk or a kill never leaves half of it.
+/// Whether a file manager has left this file behind, as macOS does with `.DS_Store`.
+pub fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&&*name) || name.starts_with("._")
+}
+
+/// Writes a file atomically, so that a full disk or a kill never leaves half of it. A file that was
+/// there keeps its mode.
 pub fn save(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
+    let old = path.symlink_metadata().ok().filter(Metadata::is_file);
+    save_as(path, bytes.as_ref(), old.map(|it| it.permissions()))
+}
+
+/// Like [`save`], for hidden material: only its owner can read the file.
+pub fn save_private(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
+    save_as(path, bytes.as_ref(), Some(Permissions::from_mode(0o600)))
+}
+
+/// Without a `mode`, the umask decides.
+fn save_as(path: &Path, bytes: &[u8], mode: Option<Permissions>) -> Result<(), String> {
     let write = || {
         let folder = path.parent().unwrap_or(Path::new("."));
         std::fs::create_dir_all(folder)?;
-        let usual = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
-        file.write_all(bytes.as_ref())?;
+        let at_most = mode.clone().unwrap_or(Permissions::from_mode(0o666));
+        let mut file = tempfile::Builder::new().permissions(at_most).tempfile_in(folder)?;
+        mode.map(|mode| file.as_file().set_permissions(mode)).transpose()?;
+        file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(path).map(drop).map_err(|error| error.error)
     };
@@ -58,10 +79,39 @@ pub fn save(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), String> {
     })
 }
 
+/// Takes all access to a folder, if it is there, from everyone but its owner.
+pub fn close_to_others(folder: &Path) -> Result<(), String> {
+    let mode = folder.metadata().map_or(0, |it| it.permissions().mode());
+    if mode & 0o077 == 0 {
+        return Ok(());
+    }
+    std::fs::set_permissions(folder, Permissions::from_mode(mode & !0o077))
+        .map_err(|error| format!("cannot make {} private: {}", folder.display(), error.kind()))
+}
+
 pub fn json(value: &impl serde::Serialize) -> Result<String, String> {
     Ok(serde_json::to_string_pretty(value).map_err(|error| error.to_string())? + "\n")
 }
 
 pub fn save_json(path: &Path, value: &impl serde::Serialize) -> Result<(), String> {
     save(path, json(value)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_keeps_its_mode_and_a_hidden_one_is_private() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("settings.json");
+        let mode = || path.metadata().unwrap().permissions().mode() & 0o777;
+        save_private(&path, "first").unwrap();
+        assert_eq!(mode(), 0o600);
+        for kept in [0o600, 0o664, 0o755] {
+            std::fs::set_permissions(&path, Permissions::from_mode(kept)).unwrap();
+            save(&path, "second").unwrap();
+            assert_eq!(mode(), kept);
+        }
+    }
 }

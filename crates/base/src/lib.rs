@@ -4,7 +4,9 @@
 pub mod digest;
 pub mod failure;
 pub mod files;
+pub mod json;
 pub mod process;
 pub mod random;
 pub mod source;
 pub mod text;
+pub mod watchdog;

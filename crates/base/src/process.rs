@@ -35,10 +35,13 @@ impl fmt::Display for Ending {
     }
 }
 
+/// Follows each report in [`SuiteRun::reports`]. XML cannot hold this character.
+pub const REPORT_END: char = '\0';
+
 /// What one run of a test suite left behind.
 pub struct SuiteRun {
     pub ending: Ending,
-    /// The content of every XML report that the suite wrote, one after another.
+    /// The content of every XML report that the suite wrote, each followed by [`REPORT_END`].
     pub reports: String,
     /// The end of what the command printed.
     pub output: String,

@@ -67,6 +67,23 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// Escapes the `::` with which a line of `text` begins. A CI runner would obey such a line.
+pub fn without_commands(text: &str) -> String {
+    let line = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen("::", "\\::", 1),
+        false => line.to_owned(),
+    };
+    text.split_inclusive(['\n', '\r']).map(line).collect()
+}
+
+/// Replaces each of `secrets` in `text` with `***`. One of under six bytes is left, since it would
+/// also match ordinary words.
+pub fn redacted<T: AsRef<str>>(text: &str, secrets: impl IntoIterator<Item = T>) -> String {
+    let secrets = secrets.into_iter().filter(|it| it.as_ref().len() >= 6);
+    let longest_first = secrets.sorted_by_key(|it| std::cmp::Reverse(it.as_ref().len()));
+    longest_first.fold(text.to_owned(), |text, secret| text.replace(secret.as_ref(), "***"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -82,5 +99,15 @@ mod tests {
     fn a_near_name_is_suggested_and_a_far_one_gets_the_list() {
         assert_eq!(suggest("Severty", ["id", "severity"]), "did you mean `severity`?");
         assert_eq!(suggest("zzz", ["id", "severity"]), "use one of: id, severity");
+    }
+
+    #[test]
+    fn no_line_begins_with_a_workflow_command() {
+        assert_eq!(without_commands("::a::b\n  ::c\r::d e::f"), "\\::a::b\n  \\::c\r\\::d e::f");
+    }
+
+    #[test]
+    fn a_secret_inside_a_longer_one_leaves_nothing_of_either() {
+        assert_eq!(redacted("a secret-and-more", ["secret", "secret-and-more", "a"]), "a ***");
     }
 }

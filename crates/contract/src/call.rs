@@ -99,8 +99,10 @@ pub enum Demand {
     Conformance,
     /// For an operation without a model: a 4xx, since the request is malformed.
     Rejection,
-    /// For an operation without a model: a redirect or a 4xx, since the caller has no valid token.
+    /// A redirect or a 4xx, since the caller has no valid token.
     NoEntry,
+    /// Any answer. It is only compared with those to the same request without a valid token.
+    Entry,
 }
 
 impl Call {

@@ -30,8 +30,13 @@ pub enum Reply {
     TimedOut,
     /// There was no connection, or it closed without an answer.
     Lost,
-    /// The bytes were not HTTP, or had no end. The text says what was wrong.
+    /// The bytes were not HTTP, or went round in a circle. The text says what was wrong.
     Garbage(String),
+    /// An answer came, and was too large for the gate. That says nothing against the app.
+    OverLimit {
+        status: u16,
+        limit: &'static str,
+    },
 }
 
 /// A look at the app's state after a step: the answers to reads, and the rows of the views.
@@ -86,6 +91,7 @@ impl fmt::Display for Reply {
             Self::TimedOut => f.write_str("no answer in time"),
             Self::Lost => f.write_str("no connection, or one that closed without an answer"),
             Self::Garbage(what) => f.write_str(what),
+            Self::OverLimit { limit, .. } => f.write_str(limit),
         }
     }
 }

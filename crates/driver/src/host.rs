@@ -4,6 +4,7 @@
 //! tokio's clock, which a test can pause.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -16,7 +17,11 @@ use crate::app::Build;
 use crate::launch::{self, LaunchError, Launcher, Spec};
 
 /// A run's futures are large, and a model may recurse.
-const STACK: usize = 16 << 20;
+pub const STACK: usize = 64 << 20;
+/// A disk with fewer free bytes than this is full.
+const ROOM_TO_RUN: u64 = 4 << 20;
+/// With fewer than this, an app is believed that says so.
+const ROOM_TO_START: u64 = 1 << 30;
 
 /// Work for [`Host::spawn`]. Its future is made where it runs, so that need not be `Send`.
 pub type Work = Box<dyn FnOnce() -> LocalBoxFuture<'static, ()> + Send>;
@@ -42,6 +47,10 @@ pub trait Host: Send + Sync {
 
     /// Starts `work` beside the caller's.
     fn spawn(&self, work: Work) -> io::Result<Box<dyn Task>>;
+
+    /// Says so if a disk that apps write to is full. An app that fails then is not to blame. `output`
+    /// is what a failed start printed: it may have given back its room since.
+    fn full_disk(&self, output: &str) -> Option<String>;
 }
 
 /// Work that a host has started.
@@ -76,6 +85,20 @@ impl Host for System {
 
     fn unix_seconds(&self) -> i64 {
         jiff::Timestamp::now().as_second()
+    }
+
+    fn full_disk(&self, output: &str) -> Option<String> {
+        let has_complained = output.to_lowercase().contains("no space left on device");
+        let least = if has_complained { ROOM_TO_START } else { ROOM_TO_RUN };
+        let is_full = |folder: &PathBuf| {
+            // Some file systems count no blocks, or no files.
+            rustix::fs::statvfs(folder).is_ok_and(|it| {
+                (it.f_blocks > 0 && it.f_bavail.saturating_mul(it.f_frsize) < least)
+                    || (it.f_files > 0 && it.f_ffree == 0)
+            })
+        };
+        let folder = [std::env::temp_dir(), "/var/lib/docker".into()].into_iter().find(is_full)?;
+        Some(format!("the disk of {} is full; free some room and run again", folder.display()))
     }
 
     /// Each piece of work gets a thread and a runtime of its own.

@@ -17,3 +17,9 @@ mod timeout;
 
 pub use driver::*;
 pub use live::Remote;
+
+/// The ways into this crate's parsers for the fuzzer.
+pub mod fuzzing {
+    pub use crate::launch::guard_compose_file;
+    pub use crate::relay::follow_postgresql;
+}

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use blindgate_base::failure::Halt;
 use tokio::time::Instant;
 
 /// Our own clock is looked at this often while we wait.
@@ -10,21 +9,20 @@ const TICK: Duration = Duration::from_millis(100);
 /// A tick that comes this late shows that the machine stalled.
 const STALL: Duration = Duration::from_secs(1);
 
-/// Waits for `work` for at most `limit`. None means that the app was too slow. If our own clock shows
-/// that the machine stalled meanwhile, the time-out says nothing of the app, and play halts.
-pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<Option<T>, Halt> {
+/// Waits for `work` for at most `limit`. None means that the app was too slow. Time in which our own
+/// clock shows that the machine stalled does not count, so the app always gets all of its `limit`.
+pub async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     let mut work = std::pin::pin!(work);
-    let deadline = Instant::now() + limit;
-    let mut has_stalled = false;
+    let mut deadline = Instant::now() + limit;
     loop {
-        let tick = deadline.min(Instant::now() + TICK);
+        let began = Instant::now();
+        let tick = deadline.min(began + TICK);
         if let Ok(done) = tokio::time::timeout_at(tick, &mut work).await {
-            return Ok(Some(done));
-        }
-        has_stalled |= tick.elapsed() > STALL;
-        if tick == deadline {
-            let what = "the machine stalled while the gate waited for an answer";
-            return if has_stalled { Err(Halt::Machine(what.to_owned())) } else { Ok(None) };
+            return Some(done);
+        } else if tick.elapsed() > STALL {
+            deadline += began.elapsed();
+        } else if tick == deadline {
+            return None;
         }
     }
 }
@@ -34,12 +32,16 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_time_out_during_a_stall_of_ours_is_not_the_apps() {
-        let stall = async {
-            tokio::time::advance(STALL + 3 * TICK).await;
-            std::future::pending::<()>().await;
+    async fn a_stall_of_ours_does_not_count_against_the_app_and_excuses_no_more_than_itself() {
+        let after_a_stall = async |more| {
+            let stall = tokio::spawn(tokio::time::advance(STALL + 3 * TICK));
+            let work = async {
+                stall.await.unwrap();
+                tokio::time::sleep(more).await;
+            };
+            within(2 * TICK, work).await
         };
-        assert!(matches!(within(2 * TICK, stall).await, Err(Halt::Machine(_))));
-        assert!(matches!(within(2 * TICK, std::future::pending::<()>()).await, Ok(None)));
+        assert_eq!(after_a_stall(TICK).await, Some(()));
+        assert_eq!(after_a_stall(3 * TICK).await, None);
     }
 }

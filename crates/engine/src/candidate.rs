@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use blindgate_base::failure::Halt;
+use blindgate_base::text::redacted;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{Contract, Variables};
 use blindgate_driver::app::Build;
@@ -30,8 +31,17 @@ pub async fn build(
     extra: &Variables,
 ) -> Result<Arc<dyn Build>, LaunchError> {
     let variables = host::variables(host, &contract.deployment, extra)?;
-    host.build(launcher, &Spec::new(contract, folder, cache), contract.suites.as_ref(), &variables)
-        .await
+    let spec = Spec::new(contract, folder, cache);
+    host.build(launcher, &spec, contract.suites.as_ref(), &variables).await.map_err(|error| {
+        match error {
+            LaunchError::App { what, output } => {
+                let secrets =
+                    contract.deployment.secrets.iter().filter_map(|name| variables.get(name));
+                LaunchError::App { what, output: redacted(&output, secrets) }
+            }
+            machine => machine,
+        }
+    })
 }
 
 impl Candidate {

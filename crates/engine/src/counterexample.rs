@@ -1,9 +1,14 @@
 //! The steps of a card, kept in the ledger so that a later commit meets them first.
 
 use blindgate_base::random::Seed;
+use blindgate_contract::call::{Call, Symbol};
 use blindgate_contract::step::{Probe, Step};
+use blindgate_oracle::model::Domain;
+use blindgate_oracle::plan;
 use blindgate_oracle::plan::{ReadBacks, Sequence};
+use blindgate_oracle::verifier::Verifier;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// A card's steps, for the model to judge again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +23,33 @@ impl Counterexample {
     /// Whether it is a race or a fault.
     pub fn is_timed(&self) -> bool {
         matches!(self.probe, Probe::Races | Probe::HoldBacks | Probe::Faults)
+    }
+
+    /// Whether a model other than the one that it was made with could have planned these steps too.
+    pub fn suits(&self, verifier: &Verifier) -> bool {
+        let is_planned = |call: &Call| match verifier.model.operations.get(&call.operation) {
+            None => {
+                call.demand().is_some()
+                    && verifier.contract.api.operations.contains_key(&*call.operation)
+            }
+            Some(operation) => {
+                let is_in_domain = |(key, domain): &(String, Domain)| {
+                    let value = call.arguments.get(key).unwrap_or(&Value::Null);
+                    let id = value.as_str().and_then(Symbol::parse);
+                    domain.values.contains(value)
+                        || id.is_some_and(|id| domain.ids.as_deref() == Some(id.kind))
+                };
+                operation.arguments.iter().all(is_in_domain)
+                    && call.arguments.keys().all(|key| operation.domain(key).is_some())
+                    && call
+                        .who
+                        .name()
+                        .map_or(operation.callers.is_empty(), |who| operation.callers.contains(who))
+            }
+        };
+        self.relation.is_none()
+            && self.steps.iter().flat_map(Step::asks).all(|ask| is_planned(&ask.call))
+            && plan::branches(verifier, &self.sequence()).is_ok()
     }
 
     pub(crate) fn sequence(&self) -> Sequence {

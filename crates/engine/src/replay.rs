@@ -9,6 +9,7 @@ use std::time::Duration;
 use blindgate_base::failure::Halt;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{Oracle, Replay, describe};
+use blindgate_contract::history::Reply;
 use blindgate_contract::history::{Exchange, Observation, Tables};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::progress::Progress;
@@ -244,7 +245,9 @@ impl Replayer<'_, '_> {
     fn check(&mut self, exchange: &Exchange) -> Result<(), Halt> {
         let call = &exchange.ask.call;
         let Some(response) = exchange.response() else {
-            if !exchange.excused {
+            if let Reply::OverLimit { limit, .. } = exchange.reply {
+                self.end(Ending::Undecided(limit.to_owned()));
+            } else if !exchange.excused {
                 self.end(Ending::StillFails {
                     expected: format!("{call} is answered"),
                     observed: exchange.reply.to_string(),
@@ -252,8 +255,8 @@ impl Replayer<'_, '_> {
             }
             return self.observe(None);
         };
-        if let Some(observed) = judge::departure(self.contract, call, response)
-            .flatten()
+        if let Some(observed) = judge::departures(self.contract, call, response)
+            .and_then(|all| Some(all.first()?.observed.clone()))
             .filter(|_| self.replay.oracle == Oracle::Schema)
         {
             self.end(Ending::StillFails {

@@ -1,7 +1,7 @@
 //! Decides whether a sequence is played again. It only counts how the tries went, and does no I/O.
 
 /// How often a silence is tried again before it is a violation.
-const SILENCE_RETRIES: usize = 2;
+pub const SILENCE_RETRIES: usize = 2;
 /// How many plays of a race in a row may fail to overlap.
 const OVERLAP_TRIES: usize = 120;
 /// Without a relay a race is left to chance, so it is played at least this often.

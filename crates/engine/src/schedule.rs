@@ -5,12 +5,14 @@
 //! order, or on which deployment played what.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::OnceLock;
 use std::sync::{Arc, Mutex};
 
 use blindgate_base::failure::lock;
 use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{Quarantined, Receipt, Totals};
 use blindgate_contract::step::Stage;
+use blindgate_driver::host::Host;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
@@ -27,6 +29,7 @@ pub(crate) struct Schedule {
     pub verifier: Arc<Verifier>,
     pub plan: Arc<Plan>,
     pub shrinks_cards: bool,
+    host: Arc<dyn Host>,
     asked: Stage,
     /// The run ends as soon as one of these claims fails.
     stop_at: Vec<ClaimId>,
@@ -35,6 +38,8 @@ pub(crate) struct Schedule {
     /// The known findings that have shown without a race or a fault.
     pub seen_known: Mutex<BTreeSet<usize>>,
     pub retired: Mutex<Retired>,
+    /// Set once a violation was seen while a disk was full. Nothing counts from then on.
+    pub full_disk: OnceLock<String>,
 }
 
 /// What the run still needs of the further deployments that are gone.
@@ -67,11 +72,14 @@ pub(crate) struct StageResults {
 }
 
 impl StageResults {
-    /// Keeps the clearest violation of each symptom.
+    /// Fails the claim of `violation`, and keeps the clearest violation of each symptom.
     pub fn keep(&mut self, violation: Violation) {
+        self.tally
+            .failed
+            .entry(violation.symptom.0.clone())
+            .or_insert((violation.probe(), violation.oracle()));
         match self.violations.iter_mut().find(|known| known.symptom == violation.symptom) {
-            Some(known) if violation.is_clearer_than(known) => *known = violation,
-            Some(_) => {}
+            Some(known) => known.merge(violation),
             None => self.violations.push(violation),
         }
     }
@@ -98,6 +106,7 @@ impl Schedule {
             verifier: verifier.clone(),
             plan: plan.clone(),
             shrinks_cards: matches!(options.stop, Stop::AfterShrinking),
+            host: options.host.clone(),
             asked: options.stage,
             stop_at: match options.stop {
                 Stop::AtFailureOf(claims) => claims.to_vec(),
@@ -107,6 +116,7 @@ impl Schedule {
             queue: Mutex::default(),
             seen_known: Mutex::default(),
             retired: Mutex::default(),
+            full_disk: OnceLock::new(),
         }
     }
 
@@ -133,7 +143,17 @@ impl Schedule {
         let is_caught = |results: &mut StageResults| {
             self.stop_at.iter().any(|it| results.tally.failed.contains_key(it))
         };
-        STAGES.into_iter().any(|stage| self.results(stage, is_caught))
+        self.full_disk.get().is_some()
+            || STAGES.into_iter().any(|stage| self.results(stage, is_caught))
+    }
+
+    /// Whether a violation that has just been seen is the app's. It is not if a disk is full. `output`
+    /// is what the app printed, if it failed to start.
+    pub fn can_blame_the_app(&self, output: &str) -> bool {
+        if let Some(why) = self.host.full_disk(output) {
+            _ = self.full_disk.set(why);
+        }
+        self.full_disk.get().is_none()
     }
 
     fn stage_of(&self, index: usize) -> Stage {

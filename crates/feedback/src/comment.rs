@@ -65,9 +65,9 @@ impl Standing {
             }
             (_, Some(Hold::Behind), _) => "Passed, but behind its base; update the branch".into(),
             (_, Some(Hold::Stopped(_)), _) => "Passed, but has no blind final".into(),
-            (Verdict::Pass, None, Stage::Final) => "Passed the blind final".into(),
+            (Verdict::Pass, None, Stage::Final) => format!("Passed the {}", evidence.final_name()),
             (Verdict::Pass, None, _) => "Passed".into(),
-            (Verdict::Fail, None, Stage::Final) => "Failed the blind final".into(),
+            (Verdict::Fail, None, Stage::Final) => format!("Failed the {}", evidence.final_name()),
             (Verdict::Fail, None, _) if evidence.review.is_some() => "Failed the review".into(),
             (Verdict::Fail, None, _) => {
                 format!("Failed, with {}", counted(evidence.cards.len(), "card"))
@@ -162,6 +162,10 @@ impl Standing {
                 evidence.claims.iter().filter(|claim| claim.status == Status::Pass).count();
             let title = format!("{passed} of {} passed", counted(evidence.claims.len(), "claim"));
             parts.push(folded(&title, &(table.to_owned() + &rows.collect::<String>())));
+        }
+        let extent = terminal::extent(evidence);
+        if !extent.is_empty() {
+            parts.push(folded("What was and was not checked", &block(&extent.join("\n"))));
         }
         parts
     }

@@ -1,12 +1,16 @@
 //! This module renders evidence, cards and replays as text for a terminal.
 
 use blindgate_base::text::{clip, counted, quoted};
+use blindgate_contract::evidence::Oracle;
 use blindgate_contract::evidence::{
     Card, Evidence, KnownFinding, Method, Occurrence, Opinion, Status, Verdict,
 };
 use blindgate_contract::transcript::{Ending, Transcript};
 use console::{StyledObject, style};
 use itertools::Itertools;
+
+/// The most lines on what was not checked.
+const MAX_GAPS: usize = 20;
 
 fn status(status: Status) -> StyledObject<String> {
     let text = style(format!("{:12}", status.to_string()));
@@ -91,6 +95,7 @@ pub fn evidence(evidence: &Evidence) -> String {
         lines.extend(review.concerns().map(concern));
     }
     lines.push(String::new());
+    lines.extend(extent(evidence).iter().map(|line| style(line).dim().to_string()));
     lines.extend(evidence.known.iter().map(|it| format!("Known: {}", known(it))));
     for entry in &evidence.quarantined {
         lines.push(format!(
@@ -114,6 +119,32 @@ pub fn evidence(evidence: &Evidence) -> String {
     let trial = if evidence.trial { " (trial)" } else { "" };
     lines.push(format!("{verdict}{trial}: {}", clip(&evidence.gate.reason, 1000)));
     lines.join("\n")
+}
+
+/// Says which oracle stood behind each operation, and what was not checked.
+pub(crate) fn extent(evidence: &Evidence) -> Vec<String> {
+    let headings = [
+        (Some(Oracle::Model), "Judged by the model"),
+        (Some(Oracle::Schema), "Judged only by the description"),
+        (None, "Not judged"),
+    ];
+    let mut lines = Vec::from_iter(headings.into_iter().filter_map(|(oracle, heading)| {
+        let names = evidence
+            .operations
+            .iter()
+            .filter(|(_, it)| **it == oracle)
+            .map(|(name, _)| name)
+            .join(", ");
+        (!names.is_empty()).then(|| format!("{heading}: {}", clip(&names, 1000)))
+    }));
+    let gaps = &evidence.not_checked;
+    lines.extend(gaps.iter().take(MAX_GAPS).map(|gap| format!("Not checked: {}", clip(gap, 300))));
+    lines.extend(
+        (gaps.len() > MAX_GAPS).then(|| {
+            format!("Not checked: {} more, which the evidence lists", gaps.len() - MAX_GAPS)
+        }),
+    );
+    lines
 }
 
 pub fn known(it: &KnownFinding) -> String {

@@ -4,6 +4,7 @@
 //! gives a result for each claim, and [`verdict`] decides from those.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use blindgate_contract::evidence::{ClaimResult, Coverage, Gate, Oracle, Status, Verdict};
 use blindgate_contract::step::{Probe, Stage};
@@ -12,6 +13,9 @@ use itertools::Itertools;
 
 use crate::judge::Notes;
 use crate::plan::{Goal, Need};
+
+/// The most goals of one claim that are named as lacking.
+const MAX_DOUBTS: usize = 20;
 
 /// All that a run has seen so far.
 #[derive(Debug, Default)]
@@ -28,6 +32,8 @@ pub struct Tally {
     pub waived: BTreeSet<ClaimId>,
     /// The goals that a known finding stood in the way of.
     excused: BTreeSet<Goal>,
+    /// The strongest oracle that has judged an answer of each operation.
+    pub judged: BTreeMap<Arc<str>, Oracle>,
 }
 
 /// How far a run got.
@@ -50,9 +56,18 @@ impl Tally {
         }
         self.goals.extend(notes.goals.iter().cloned());
         self.known.extend(&notes.known);
+        notes.doubts.iter().for_each(|(claim, why)| self.doubt(claim, why));
+        self.note_judged(&notes.judged);
         self.excused.extend(notes.excused.iter().cloned());
         for finding in &notes.findings {
             self.failed.entry(finding.claim.clone()).or_insert((probe, finding.oracle));
+        }
+    }
+
+    fn note_judged(&mut self, judged: &BTreeMap<Arc<str>, Oracle>) {
+        for (operation, oracle) in judged {
+            let strongest = self.judged.entry(operation.clone()).or_insert(*oracle);
+            *strongest = (*strongest).min(*oracle);
         }
     }
 
@@ -63,6 +78,7 @@ impl Tally {
         }
         self.goals.extend(later.goals);
         self.known.extend(later.known);
+        self.note_judged(&later.judged);
         self.waived.extend(later.waived);
         self.excused.extend(later.excused);
         for (claim, first) in later.failed {
@@ -71,11 +87,6 @@ impl Tally {
         for (claim, doubts) in later.doubts {
             self.doubts.entry(claim).or_default().extend(doubts);
         }
-    }
-
-    /// Whether `goal` has been activated.
-    pub fn has(&self, goal: &Goal) -> bool {
-        self.goals.contains(goal)
     }
 
     /// Notes a reason why `claim` cannot pass, though nothing has failed it.
@@ -102,7 +113,7 @@ impl Tally {
         let (excused, missing): (Vec<_>, Vec<_>) =
             missing.partition(|goal| self.excused.contains(goal));
         let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
-        doubts.extend(missing.into_iter().map(lacking).unique().map(str::to_owned));
+        doubts.extend(missing.into_iter().map(lacking).unique().take(MAX_DOUBTS));
         let status = if self.failed.contains_key(&claim.id) {
             Status::Fail
         } else if extent.broke.is_some() && up_to(extent.asked).next().is_some() {
@@ -138,16 +149,24 @@ impl Tally {
 }
 
 /// The doubt that a claim gets when `goal` was not activated.
-fn lacking(goal: &Goal) -> &'static str {
-    match goal {
+fn lacking(goal: &Goal) -> String {
+    let general = match goal {
+        Goal::TurnedAway(name) => {
+            return format!("nothing shows that {name} turns away a caller without a valid token");
+        }
+        Goal::LetIn(name) => {
+            return format!("nothing shows that {name} lets in a caller with the right token");
+        }
+        Goal::Callerless(name) => return format!("the model sends {name} no token"),
         Goal::Branch(_) => "a branch was not activated",
-        Goal::Check(_) | Goal::Untried(_) | Goal::TurnedAway(_) => "a check was not activated",
+        Goal::Check(_) | Goal::Untried(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",
         Goal::Test(_) => "a test was skipped, or did not run",
         Goal::OwnSuite => "the candidate's own tests did not pass",
-    }
+    };
+    general.to_owned()
 }
 
 /// Folds the claims' results into the verdict. Failed outranks unknown, and unknown outranks

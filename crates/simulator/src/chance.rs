@@ -21,6 +21,8 @@ pub enum Mishap {
     Stall,
     /// The process exits when it gets the request.
     Crash,
+    /// The disk is full from here on, so that every request gets a 500.
+    FullDisk,
 }
 
 /// The seeded source of all chance in one simulation.

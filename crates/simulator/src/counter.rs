@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use crate::HANG_UP;
 use crate::database::{Connection, Disconnected};
 use crate::program::{Answer, Process, Program};
 
@@ -111,8 +112,13 @@ async fn add(process: &Process, mut amount: i64) -> Result<Answer, Disconnected>
     if has("exits") || has("hangs") || (has("hangs_once") && process.set("has hung")) {
         std::future::pending::<()>().await;
     }
+    if has("first_add_fails") && process.set("has failed") {
+        return Ok((500, json!({})));
+    }
     let mut database = connect(process)?;
-    if !has("racy") && !has("torn") {
+    // With `hangs_up_when_over`, the race is open only until it has struck once.
+    let is_racy = has("racy") && !process.is_set("has hung up");
+    if !is_racy && !has("torn") {
         database.begin().await?;
     }
     let before = total(&database.read().await?);
@@ -133,5 +139,9 @@ async fn add(process: &Process, mut amount: i64) -> Result<Answer, Disconnected>
         database.write(append(amount)).await?;
     }
     database.commit().await?;
+    if has("hangs_up_when_over") && total(&database.read().await?) > LIMIT {
+        process.set("has hung up");
+        return Ok(HANG_UP);
+    }
     Ok((200, json!({"total": before + amount})))
 }

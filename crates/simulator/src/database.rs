@@ -17,7 +17,7 @@ use crate::chance::Chance;
 
 /// The database of one deployment. It is also its own relay and its own reader.
 pub struct Database {
-    chance: Arc<Chance>,
+    pub(crate) chance: Arc<Chance>,
     /// Held by the one transaction that may write.
     writer: Arc<tokio::sync::Mutex<()>>,
     state: Mutex<State>,
@@ -32,6 +32,7 @@ struct State {
     open: BTreeSet<i32>,
     latest_pid: i32,
     is_out_of_reach: bool,
+    has_met_a_fault: bool,
     /// The round trip to hold.
     armed: Option<(usize, Side)>,
     /// The round trips since the relay was armed.
@@ -72,6 +73,14 @@ impl Database {
         let pid = state.latest_pid;
         state.open.insert(pid);
         Ok(Connection { database: self.clone(), pid, is_relayed, transaction: None })
+    }
+
+    pub fn note_a_fault(&self) {
+        lock(&self.state).has_met_a_fault = true;
+    }
+
+    pub fn has_met_a_fault(&self) -> bool {
+        lock(&self.state).has_met_a_fault
     }
 
     /// Closes every connection, as the death of the server does. Returns how many there were.
@@ -186,10 +195,12 @@ impl app::Relay for Database {
     }
 
     async fn cut(&self) -> io::Result<bool> {
+        self.note_a_fault();
         Ok(self.disarm().is_some())
     }
 
     async fn outage(&self, on: bool) -> io::Result<usize> {
+        self.note_a_fault();
         lock(&self.state).is_out_of_reach = on;
         self.disarm();
         Ok(if on { self.close_all() } else { 0 })
@@ -212,6 +223,7 @@ impl app::Database for Database {
     }
 
     async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
+        self.note_a_fault();
         Ok(lock(&self.state).open.remove(&pid))
     }
 }

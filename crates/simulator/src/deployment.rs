@@ -14,6 +14,7 @@ use serde_json::json;
 
 use crate::chance::{Chance, Mishap};
 use crate::database::Database;
+use crate::program::HANG_UP;
 use crate::program::{Life, Process, Program};
 
 /// What all deployments of a simulation share.
@@ -24,6 +25,14 @@ pub struct Shared {
     pub requests: Mutex<Vec<String>>,
     /// How many races in a row miss before one overlaps.
     pub misses_before_overlap: AtomicU32,
+    /// The mishaps that have happened.
+    pub mishaps: Mutex<Vec<Mishap>>,
+}
+
+impl Shared {
+    pub fn is_disk_full(&self) -> bool {
+        lock(&self.mishaps).contains(&Mishap::FullDisk)
+    }
 }
 
 /// A running deployment in memory.
@@ -75,11 +84,17 @@ impl App for SimulatedApp<'_> {
             shared.chance.mishap_at(requests.len() - 1)
         };
         shared.chance.latency().await;
+        // A process that is dead cannot crash.
+        lock(&shared.mishaps)
+            .extend(mishap.filter(|it| *it != Mishap::Crash || process.life() == Life::Running));
         match mishap {
             Some(Mishap::LostRequest) => return (Reply::Lost, 0),
             Some(Mishap::Stall) => std::future::pending().await,
-            Some(Mishap::Crash) => process.exit(139),
-            Some(Mishap::LostAnswer) | None => {}
+            Some(Mishap::Crash) if process.life() == Life::Running => process.exit(139),
+            _ if shared.is_disk_full() => {
+                return (Reply::Answer(Response::of_json(500, json!({}))), 2);
+            }
+            _ => {}
         }
         // As in a real server, the work goes on even if the gate stops waiting for it.
         let serving = tokio::spawn(async move {
@@ -94,8 +109,11 @@ impl App for SimulatedApp<'_> {
         let answer =
             serving.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         match answer.filter(|_| mishap != Some(Mishap::LostAnswer)) {
+            Some(Ok(answer)) if answer == HANG_UP => (Reply::Lost, 0),
             Some(answer) => {
-                let (status, body) = answer.unwrap_or((503, json!({"error": "unavailable"})));
+                let answer = answer.unwrap_or((503, json!({"error": "unavailable"})));
+                self.shared.program.delivered(&answer);
+                let (status, body) = answer;
                 let size = body.to_string().len();
                 (Reply::Answer(Response::of_json(status, body)), size)
             }
@@ -126,6 +144,7 @@ impl App for SimulatedApp<'_> {
 #[async_trait(?Send)]
 impl Control for SimulatedApp<'_> {
     async fn kill(&self, services: &[String]) -> Result<(), Halt> {
+        self.database.note_a_fault();
         for index in self.indexes(services) {
             self.processes.borrow()[index].life.send_replace(Life::Killed);
         }

@@ -15,5 +15,5 @@ mod simulation;
 pub use chance::Mishap;
 pub use counter::Counter;
 pub use database::{Connection, Disconnected};
-pub use program::{Answer, Process, Program};
+pub use program::{Answer, HANG_UP, Process, Program};
 pub use simulation::{Simulation, block_on};

@@ -15,6 +15,9 @@ use crate::database::{Connection, Database, Disconnected};
 /// A status, and a JSON body.
 pub type Answer = (u16, Value);
 
+/// In place of an answer: the app closes the connection.
+pub const HANG_UP: Answer = (0, Value::Null);
+
 /// The code of a simulated app.
 #[async_trait]
 pub trait Program: Send + Sync {
@@ -29,6 +32,9 @@ pub trait Program: Send + Sync {
         process: &Process,
         request: &http::Request<Bytes>,
     ) -> Result<Answer, Disconnected>;
+
+    /// Learns that the gate has received this answer.
+    fn delivered(&self, _answer: &Answer) {}
 }
 
 /// One process of a simulated app, from its start to its end.
@@ -70,6 +76,16 @@ impl Process {
     /// Connects at the database's own address, where the relay sees nothing.
     pub fn connect_around_the_relay(&self) -> Result<Connection, Disconnected> {
         self.database.connect(false)
+    }
+
+    /// Whether the gate has injected a fault into this deployment.
+    pub fn has_met_a_fault(&self) -> bool {
+        self.database.has_met_a_fault()
+    }
+
+    /// True with a probability of one in `times`, as the simulation's seed has it.
+    pub fn once_in(&self, times: usize) -> bool {
+        self.database.chance.below(times) == 0
     }
 
     /// Sets a flag in memory. True if it was not yet set.

@@ -38,6 +38,7 @@ impl Simulation {
             chance: Chance::new(seed).into(),
             requests: Default::default(),
             misses_before_overlap: 0.into(),
+            mishaps: Default::default(),
         };
         Self { shared: shared.into(), starts: Arc::default(), can_start: |_| true }
     }
@@ -62,6 +63,11 @@ impl Simulation {
     /// How many deployments the gate has tried to start.
     pub fn starts(&self) -> usize {
         self.starts.load(Ordering::Relaxed)
+    }
+
+    /// The mishaps that have happened so far.
+    pub fn mishaps(&self) -> Vec<Mishap> {
+        lock(&self.shared.mishaps).clone()
     }
 
     /// A line for each request so far, in the order in which they were sent.
@@ -89,6 +95,10 @@ impl Host for Simulation {
     /// The simulation's date never changes.
     fn unix_seconds(&self) -> i64 {
         0
+    }
+
+    fn full_disk(&self, _: &str) -> Option<String> {
+        self.shared.is_disk_full().then(|| "the disk is full".to_owned())
     }
 
     /// This works only inside [`block_on`].

@@ -6,7 +6,7 @@ pub const FREEZE: &str = "freeze --verifier verifier --no-timestamp";
 pub const PUBLISH: &str = "publish --verifier verifier --app app";
 pub const LOG: &str = "log --verifier verifier";
 pub const FINAL: &str =
-    "run --verifier verifier --app app --launcher process --out out --stage final";
+    "run --verifier verifier --app app --launcher process --out out --stage final --base main";
 pub const VERIFY: &str = "verify out/attestation.sigstore.json --key out/key.pub";
 
 impl Sandbox {

@@ -12,7 +12,8 @@ use crate::common::*;
 use crate::compose::require_images;
 
 const BOT: &str = "dependabot[bot]";
-const VOIDS_PAID: &str = "claim: INVOICES, operation: void_invoice, branch: '409'";
+const VOIDS_PAID: &str =
+    "claim: INVOICES, operation: void_invoice, branch: '409', shows: [the status 200]";
 const CHARGES_TWICE: &str =
     "claim: CHARGED-ONCE, operation: payment_authorized, branch: CHARGED-ONCE";
 

@@ -84,7 +84,7 @@ impl Team {
     #[track_caller]
     pub fn passes(&self, number: u64) -> Outcome {
         let run = self.gate(number).ends_in("PASS");
-        assert_eq!(self.hub.check(), "success: Passed the blind final", "{run}");
+        assert_eq!(self.hub.check(), "success: Passed the final", "{run}");
         run
     }
 

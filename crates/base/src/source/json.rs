@@ -14,7 +14,7 @@ use crate::text::clip;
 /// not. A key that is no string is named by its JSON, so `200` becomes `"200"`.
 const VERIFIER_FILE: Dialect = Dialect {
     max_depth: 100,
-    max_weight: 256 << 20,
+    max_weight: 300_000_000,
     node_weight: 100,
     allows_tag: |name| name.starts_with("!!") || !name.starts_with('!'),
     key_name: |key| match to_json(key, Syntax::Yaml).ok()? {

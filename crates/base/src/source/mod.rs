@@ -32,7 +32,7 @@ impl Source {
         Self { path: path.into(), text: text.replace("\r\n", "\n").replace('\r', "\n").into() }
     }
 
-    /// Reads a file of UTF-8 text, of at most 32 MiB.
+    /// Reads a file of at most 32 MiB: UTF-8, or UTF-16 with its byte order mark.
     pub fn read(path: &Path) -> Result<Self, BadInput> {
         let mut bytes = Vec::new();
         std::fs::File::open(path)
@@ -44,12 +44,12 @@ impl Source {
         if bytes.len() as u64 > MAX_BYTES {
             return Err(BadInput::file(path, "is larger than 32 MiB", "make it smaller"));
         }
-        match std::str::from_utf8(&bytes) {
-            Ok(text) if !text.contains('\0') => Ok(Self::new(path, text)),
-            Ok(_) => Err(BadInput::file(path, "is not UTF-8 text", "save it as UTF-8")),
-            Err(error) => {
-                let lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-                let problem = format!("line {lines} is not UTF-8 text");
+        let (text, encoding, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
+        match text.find(|it| it == '\0' || (is_damaged && it == char::REPLACEMENT_CHARACTER)) {
+            None => Ok(Self::new(path, &text)),
+            Some(at) => {
+                let line = text[..at].split('\n').count();
+                let problem = format!("line {line} is not {} text", encoding.name());
                 Err(BadInput::file(path, problem, "save it as UTF-8"))
             }
         }
@@ -145,5 +145,19 @@ mod tests {
         let source = Source::new("a", "\u{feff}one\r\n  two  \r\n");
         assert_eq!(&*source.text, "one\n  two  \n");
         assert_eq!((source.line(2), source.line(9)), ("two", ""));
+    }
+
+    #[test]
+    fn utf_16_with_its_mark_is_read_and_damaged_text_names_its_line() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let read = |bytes: Vec<u8>| {
+            std::fs::write(file.path(), bytes).unwrap();
+            Source::read(file.path())
+        };
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes = "\u{feff}a: é\r\n".encode_utf16().flat_map(order).collect();
+            assert_eq!(&*read(bytes).unwrap().text, "a: é\n");
+        }
+        assert_eq!(read(b"a\nb\xe9\n".to_vec()).unwrap_err().problem, "line 2 is not UTF-8 text");
     }
 }

@@ -191,7 +191,10 @@ impl<'a> Reader<'a> {
         };
         self.weight += self.dialect.node_weight;
         if self.weight > self.dialect.max_weight {
-            let problem = "with its aliases spelt out, the file has too many values";
+            let problem = format!(
+                "the file has too many values: the limit is {}, with its aliases spelt out",
+                self.dialect.max_weight / self.dialect.node_weight
+            );
             return Err(self.source.error(line, problem, "make the file simpler"));
         }
         let tag = tag.as_deref().map(tag_name);

@@ -6,6 +6,8 @@
 mod card;
 mod review;
 
+use std::collections::BTreeMap;
+
 use blindgate_base::digest::Digest;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +45,12 @@ pub struct Evidence {
     pub totals: Option<Totals>,
     pub receipts: Vec<Receipt>,
     pub quarantined: Vec<Quarantined>,
+    /// For each operation, the strongest oracle that judged its answers: the model, the schema or none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub operations: BTreeMap<String, Option<Oracle>>,
+    /// For a final, whether it could try what no round had, and the app could not read the verifier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blind: Option<bool>,
     /// What this verdict does not speak for.
     pub not_checked: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -91,6 +99,8 @@ impl Evidence {
             totals: None,
             receipts: Vec::new(),
             quarantined: Vec::new(),
+            operations: BTreeMap::new(),
+            blind: None,
             not_checked: Vec::new(),
             qualification: None,
             build_output: String::new(),
@@ -102,26 +112,44 @@ impl Evidence {
     }
 
     /// Redacts a final's full evidence to what the builder may learn: the verdict and, after a
-    /// pass, the claims' results, the known findings and what was not checked.
-    pub fn of_final(findings: &Self) -> Self {
-        let verdict = findings.gate.verdict;
-        let reason = match verdict {
-            Verdict::Pass => "the blind final passed",
-            Verdict::Fail => "the blind final failed",
-            Verdict::NoVerdict => "the blind final ended without a verdict",
-        };
-        let mut blind = Self::bare(Stage::Final, Gate { verdict, reason: reason.to_owned() });
-        if verdict == Verdict::Pass {
+    /// pass, the claims' results, the known findings and what was and was not checked. `is_new` says
+    /// that the final could try something that no round had.
+    pub fn of_final(findings: &Self, is_new: bool) -> Self {
+        let gate = Gate { verdict: findings.gate.verdict, reason: String::new() };
+        let mut told = Self::bare(Stage::Final, gate);
+        if told.gate.verdict == Verdict::Pass {
             let claim = |claim: &ClaimResult| ClaimResult {
                 doubts: Vec::new(),
                 coverage: Vec::new(),
                 ..claim.clone()
             };
-            blind.claims = findings.claims.iter().map(claim).collect();
-            blind.known = findings.known.clone();
-            blind.not_checked = findings.not_checked.clone();
+            told.claims = findings.claims.iter().map(claim).collect();
+            told.known = findings.known.clone();
+            told.operations = findings.operations.clone();
+            told.not_checked = findings.not_checked.clone();
         }
-        blind
+        if !is_new {
+            told.not_checked
+                .insert(0, "anything new: the final could only repeat the round".to_owned());
+        }
+        told.call_blind(is_new);
+        told
+    }
+
+    /// `blind final`, or just `final` for one that was not blind.
+    pub fn final_name(&self) -> &'static str {
+        if self.blind == Some(false) { "final" } else { "blind final" }
+    }
+
+    fn call_blind(&mut self, is_blind: bool) {
+        self.blind = Some(is_blind);
+        let ending = match self.gate.verdict {
+            _ if self.inherited.is_some() => "found a violation, and the base fails the same steps",
+            Verdict::Pass => "passed",
+            Verdict::Fail => "failed",
+            Verdict::NoVerdict => "ended without a verdict",
+        };
+        self.gate.reason = format!("the {} {ending}", self.final_name());
     }
 
     /// Records the launcher and the qualification of the run. A run without a qualification is
@@ -130,9 +158,11 @@ impl Evidence {
         if let Some(shown) = qualification.as_mut().filter(|_| self.claims.is_empty()) {
             shown.claims.clear();
         }
+        if let Some(is_new) = self.blind {
+            self.call_blind(is_new && launcher == "compose");
+        }
         if launcher != "compose" {
-            self.not_checked.push(format!(
-                "isolation: with `{launcher}` the app can read the verifier and reach the network"
+            self.not_checked.insert(0, format!( "isolation: with `{launcher}` the app can read the verifier and reach the network"
             ));
         }
         (self.trial, self.launcher, self.qualification) =

@@ -6,23 +6,29 @@
 //! A match takes a pattern, a value and the [`Ids`] known so far. It returns one `Ids` for each way
 //! in which the value fits, since an unordered list may bind new symbols in several ways.
 
+use std::cell::Cell;
 use std::fmt;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use self::number::equal;
 use crate::call::Symbol;
 use crate::spec::Response;
 
 mod against;
+mod covers;
 mod explain;
 mod ids;
+mod number;
+mod places;
 mod text;
 
 pub use against::objection;
 pub use explain::{difference, outline, sample, show};
 pub use ids::{Id, Ids};
+pub use number::order;
 
 pub const ANY: &str = "$any";
 pub const ONE_OF: &str = "$one_of";
@@ -50,7 +56,7 @@ pub struct Answer {
     pub headers: Map<String, Value>,
 }
 
-/// The search for a pairing of two unordered lists ran out of budget.
+/// The search for a way in which a value fits ran out of budget, and so decided nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OverBudget;
 
@@ -142,7 +148,9 @@ fn shape(pattern: &Value) -> Shape<'_> {
 
 /// Every way in which `value` fits `pattern`, as the ids known afterwards.
 pub fn fits(pattern: &Value, value: &Value, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
-    Search { fuel: FUEL }.ways(pattern, value, ids)
+    let mut search = Search::new();
+    let ways = search.ways(pattern, value, ids)?;
+    if search.gave_up_on_a_text.get() { Err(OverBudget) } else { Ok(ways) }
 }
 
 /// Whether the pattern holds an id that the app has not shown yet.
@@ -157,31 +165,7 @@ fn is_open(pattern: &Value, ids: &Ids) -> bool {
 
 /// Whether `value` fits, if any id will do for one that is not known yet.
 fn may_fit(pattern: &Value, value: &Value, ids: &Ids) -> bool {
-    let in_order = |items: &[Value]| {
-        value.as_array().is_some_and(|values| {
-            values.len() == items.len() && items.iter().zip(values).all(|(p, v)| may_fit(p, v, ids))
-        })
-    };
-    match shape(pattern) {
-        Shape::Plain => equal(pattern, value),
-        Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| id.is(value)),
-        Shape::Absent => false,
-        Shape::Text(parts) => {
-            value.as_str().is_some_and(|it| !text::ways(parts, it, ids).is_empty())
-        }
-        Shape::Any(kind) => is_of_kind(kind, value),
-        Shape::OneOf(options) => options.iter().any(|option| may_fit(option, value, ids)),
-        Shape::List(items) => in_order(items),
-        Shape::Ascending(key, items) => in_order(items) && rises(key, value),
-        Shape::Unordered(items) => value.as_array().is_some_and(|values| {
-            items.len() == values.len() && pairing(items, values, ids).iter().all(Option::is_some)
-        }),
-        Shape::Object(fields) => value.as_object().is_some_and(|have| {
-            fields.iter().all(|(key, field)| {
-                have.get(key).map_or_else(|| may_lack(field), |v| may_fit(field, v, ids))
-            })
-        }),
-    }
+    Search::new().may_fit(pattern, value, ids)
 }
 
 /// Whether an object may be without the field that this pattern is for.
@@ -192,8 +176,17 @@ fn may_lack(pattern: &Value) -> bool {
     }
 }
 
-/// A maximum bipartite matching: for each value, the index of the item that it is paired with.
+/// For each value, the index of an item that it may fit. As many as possible have one.
 fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
+    pairing_by(items, values, |item, value| may_fit(item, value, ids))
+}
+
+/// A maximum bipartite matching: for each value, the index of the item that it is paired with.
+fn pairing_by(
+    items: &[Value],
+    values: &[Value],
+    fits: impl Fn(&Value, &Value) -> bool,
+) -> Vec<Option<usize>> {
     type Pairs = [Option<usize>];
     fn place(
         item: usize,
@@ -216,7 +209,7 @@ fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
         false
     }
     let mut pairs = vec![None; values.len()];
-    let fit = |item: usize, at: usize| may_fit(&items[item], &values[at], ids);
+    let fit = |item: usize, at: usize| fits(&items[item], &values[at]);
     for item in 0..items.len() {
         place(item, &mut pairs, &mut vec![false; values.len()], &fit);
     }
@@ -226,12 +219,58 @@ fn pairing(items: &[Value], values: &[Value], ids: &Ids) -> Vec<Option<usize>> {
 /// One match in progress, with the number of trials that it has left.
 struct Search {
     fuel: usize,
+    gave_up_on_a_text: Cell<bool>,
 }
 
 impl Search {
+    fn new() -> Self {
+        Self { fuel: FUEL, gave_up_on_a_text: Cell::new(false) }
+    }
+
+    /// The first `wanted` ways in which `text` is `parts` in a row.
+    fn text(&self, parts: &[Value], text: &str, ids: &Ids, wanted: usize) -> Vec<Ids> {
+        text::ways(parts, text, ids, wanted).unwrap_or_else(|OverBudget| {
+            self.gave_up_on_a_text.set(true);
+            Vec::new()
+        })
+    }
+
+    /// Whether `value` fits, if any id will do for one that is not known yet.
+    fn may_fit(&self, pattern: &Value, value: &Value, ids: &Ids) -> bool {
+        let in_order = |items: &[Value]| {
+            value.as_array().is_some_and(|values| {
+                values.len() == items.len()
+                    && items.iter().zip(values).all(|(p, v)| self.may_fit(p, v, ids))
+            })
+        };
+        match shape(pattern) {
+            Shape::Plain => equal(pattern, value),
+            Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| id.is(value)),
+            Shape::Absent => false,
+            Shape::Text(parts) => {
+                value.as_str().is_some_and(|it| !self.text(parts, it, ids, 1).is_empty())
+            }
+            Shape::Any(kind) => is_of_kind(kind, value),
+            Shape::OneOf(options) => options.iter().any(|option| self.may_fit(option, value, ids)),
+            Shape::List(items) => in_order(items),
+            Shape::Ascending(key, items) => in_order(items) && rises(key, value),
+            Shape::Unordered(items) => value.as_array().is_some_and(|values| {
+                items.len() == values.len()
+                    && pairing_by(items, values, |item, value| self.may_fit(item, value, ids))
+                        .iter()
+                        .all(Option::is_some)
+            }),
+            Shape::Object(fields) => value.as_object().is_some_and(|have| {
+                fields.iter().all(|(key, field)| {
+                    have.get(key).map_or_else(|| may_lack(field), |v| self.may_fit(field, v, ids))
+                })
+            }),
+        }
+    }
+
     fn ways(&mut self, pattern: &Value, value: &Value, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
         self.fuel = self.fuel.checked_sub(1).ok_or(OverBudget)?;
-        if !may_fit(pattern, value, ids) {
+        if !self.may_fit(pattern, value, ids) {
             return Ok(Vec::new());
         }
         if !is_open(pattern, ids) {
@@ -241,7 +280,9 @@ impl Search {
         let ways = match shape(pattern) {
             Shape::Plain | Shape::Any(_) | Shape::Absent => vec![ids.clone()],
             Shape::Id(symbol) => ids.with(symbol, Id::Json(value.clone())).into_iter().collect(),
-            Shape::Text(parts) => text::ways(parts, value.as_str().unwrap_or_default(), ids),
+            Shape::Text(parts) => {
+                self.text(parts, value.as_str().unwrap_or_default(), ids, usize::MAX)
+            }
             Shape::OneOf(options) => options
                 .iter()
                 .map(|option| self.ways(option, value, ids))
@@ -289,36 +330,21 @@ impl Search {
                 .try_collect()?;
             ways = found.into_iter().unique().collect();
         }
-        ways.retain(|ids| may_fit(pattern, value, ids));
+        ways.retain(|ids| self.may_fit(pattern, value, ids));
         Ok(ways)
     }
-}
-
-/// JSON's equality: `1.0` is `1`.
-fn equal(a: &Value, b: &Value) -> bool {
-    let exact = |value: &Value| value.as_i64().is_some() || value.as_u64().is_some();
-    a == b || (!(exact(a) && exact(b)) && a.as_f64().is_some_and(|a| Some(a) == b.as_f64()))
 }
 
 fn is_of_kind(kind: &str, value: &Value) -> bool {
     match kind {
         "string" => value.is_string(),
-        "integer" => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        "integer" => number::is_whole(value),
         "number" => value.is_number(),
         "boolean" => value.is_boolean(),
         "list" => value.is_array(),
         "object" => value.is_object(),
-        "timestamp" => value.as_str().is_some_and(|it| it.parse::<jiff::Timestamp>().is_ok()),
+        "timestamp" => value.as_str().is_some_and(|it| crate::has_format(it, "date-time")),
         _ => true,
-    }
-}
-
-/// The order of two numbers or two texts.
-pub fn order(a: &Value, b: &Value) -> std::cmp::Ordering {
-    match (a.as_i64().zip(b.as_i64()), a.as_f64().zip(b.as_f64())) {
-        (Some((a, b)), _) => a.cmp(&b),
-        (_, Some((a, b))) => a.total_cmp(&b),
-        _ => a.as_str().cmp(&b.as_str()),
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use blindgate_base::json;
 use blindgate_base::text::clip;
 use http::HeaderMap;
 use serde_json::Value;
 
 use super::Operation;
 use super::openapi::Content;
+use super::openapi::{Header, Shape};
 
 /// An HTTP response of the app, with its body parsed.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,14 +32,12 @@ pub enum Body {
 
 impl Response {
     pub fn new(status: u16, headers: HeaderMap, bytes: &[u8]) -> Self {
-        let body =
-            match serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)) {
-                Ok(value) => Body::Json(value),
-                Err(_) if bytes.is_empty() => Body::Empty,
-                Err(_) => {
-                    Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into())
-                }
-            };
+        let body = match json::parse(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)) {
+            Ok(value) => Body::Json(value),
+            Err(_) if bytes.is_empty() => Body::Empty,
+            Err(error) if error.is_data() => Body::Other(format!("with {error}")),
+            Err(_) => Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into()),
+        };
         Self { status, headers, body, pages: Vec::new() }
     }
 
@@ -73,9 +73,70 @@ impl fmt::Display for Response {
     }
 }
 
+/// A media type without its parameters, in lower case.
+fn essence(media_type: &str) -> String {
+    media_type.split(';').next().unwrap_or_default().trim().to_lowercase()
+}
+
+fn parameters(media_type: &str) -> impl Iterator<Item = String> {
+    media_type.split(';').skip(1).map(|it| it.replace([' ', '"'], "").to_lowercase())
+}
+
 pub(super) fn is_json(media_type: &str) -> bool {
-    let essence = media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
+    let essence = essence(media_type);
     essence == "application/json" || essence.ends_with("+json")
+}
+
+/// How closely a described media type, such as `application/*`, names the `actual` one. Higher is
+/// closer, and `None` is not at all.
+fn closeness(described: &str, actual: &str) -> Option<(usize, isize)> {
+    let (range, own) = (essence(described), essence(actual));
+    let rank = match range.split_once('*') {
+        _ if range == own => usize::MAX,
+        _ if range == "*/*" => 0,
+        Some((start, end)) if own.starts_with(start) && own.ends_with(end) => range.len(),
+        _ => return None,
+    };
+    let is_shared = |it: String| if parameters(actual).any(|own| own == it) { 1 } else { -1 };
+    Some((rank, parameters(described).map(is_shared).sum()))
+}
+
+/// One way in which a response departs from the description.
+#[derive(Debug)]
+pub struct Departure {
+    /// What is wrong, in words that are the same for every response with this fault: `/items/*/id`
+    /// or `the content type`.
+    pub place: String,
+    /// What is wrong, with the response's own values.
+    pub observed: String,
+}
+
+impl Departure {
+    pub(super) fn new(place: impl Into<String>, observed: String) -> Self {
+        Self { place: place.into(), observed }
+    }
+}
+
+impl Header {
+    fn departure(&self, response: &Response) -> Option<Departure> {
+        let place = format!("the header {}", self.name);
+        let Some(text) = response.header(&self.name) else {
+            let observed = format!("{} without {place}", response.status);
+            return self.required.then(|| Departure::new(place, observed));
+        };
+        // A header is text, so it fits if any reading of it does.
+        let typed = |text: &str| json::parse(text.as_bytes()).unwrap_or_else(|_| text.into());
+        let items = || text.split(',').map(str::trim);
+        let lines = response.headers.get_all(&self.name).iter();
+        let mut lines = lines.map(|it| Value::from(String::from_utf8_lossy(it.as_bytes())));
+        let readings =
+            [text.as_str().into(), typed(&text), items().collect(), items().map(typed).collect()];
+        let fits = self.shape.kind() == Some("object")
+            || readings.iter().any(|it| self.shape.allows(it))
+            || lines.all(|it| self.shape.allows(&it));
+        let observed = || format!("{} with {place}: {}", response.status, clip(&text, 100));
+        (!fits).then(|| Departure::new(&place, observed()))
+    }
 }
 
 impl Operation {
@@ -89,28 +150,57 @@ impl Operation {
         self.described(status).is_some()
     }
 
-    /// How `response` departs from the description, if it does.
-    pub fn departure(&self, response: &Response) -> Option<String> {
-        let status = response.status;
-        let Some(described) = self.described(status) else {
-            return Some(format!("a status that is not described: {response}"));
+    /// The ways in which `response` departs from the description. Empty if it fits.
+    pub fn departures(&self, response: &Response) -> Vec<Departure> {
+        let Some(described) = self.described(response.status) else {
+            let observed = format!("a status that is not described: {response}");
+            return vec![Departure::new("the status", observed)];
         };
-        let can_have_body = self.method != "HEAD" && !matches!(status, 204 | 304);
-        let shape = described.json.as_ref().filter(|_| can_have_body)?;
-        let content_type = response.header("content-type");
-        let says_json = content_type.as_deref().is_some_and(is_json);
-        if described.has_other && content_type.is_some() && !says_json {
-            return None;
-        }
-        let Some(body) = response.json() else {
-            return Some(format!("no JSON: {response}"));
+        let can_have_body = self.method != "HEAD" && !matches!(response.status, 204 | 304);
+        let mut all = match can_have_body && !described.bodies.is_empty() {
+            true => described.body_departures(response),
+            false => Vec::new(),
         };
-        if !says_json {
-            let content_type = content_type.as_deref().unwrap_or("none");
-            return Some(format!("{status} with the content type {}", clip(content_type, 60)));
+        all.extend(described.headers.iter().filter_map(|it| it.departure(response)));
+        all
+    }
+}
+
+impl Content {
+    /// Holds the body against the schema of its own media type.
+    fn body_departures(&self, response: &Response) -> Vec<Departure> {
+        let (status, media_type) = (response.status, response.header("content-type"));
+        let is_bare = media_type.is_none() && response.body == Body::Empty;
+        if is_bare && self.bodies.iter().any(|(described, _)| !is_json(described)) {
+            return Vec::new();
         }
-        let bodies =
-            if response.pages.is_empty() { std::slice::from_ref(body) } else { &response.pages };
-        Some(format!("{status}, {}", bodies.iter().find_map(|body| shape.breach(body))?))
+        // HTTP says to take a body without a type for plain bytes.
+        let actual = media_type.as_deref().unwrap_or("application/octet-stream");
+        let described =
+            self.bodies.iter().filter_map(|(it, shape)| Some((closeness(it, actual)?, shape)));
+        let no_json = || vec![Departure::new("the body", format!("no JSON: {response}"))];
+        match (described.max_by_key(|(closeness, _)| *closeness), response.json()) {
+            (None, _) if is_bare => no_json(),
+            (None, _) => {
+                let shown = clip(media_type.as_deref().unwrap_or("none"), 60);
+                let observed = format!("{status} with the content type {shown}");
+                vec![Departure::new("the content type", observed)]
+            }
+            (Some(_), _) if !is_json(actual) => Vec::new(),
+            (Some(_), None) => no_json(),
+            (Some((_, shape)), Some(body)) => {
+                let pages = response.pages.iter().chain(response.pages.is_empty().then_some(body));
+                let breaches = pages.flat_map(|page| shape.breaches(page));
+                breaches
+                    .map(|it| Departure { observed: format!("{status}, {}", it.observed), ..it })
+                    .collect()
+            }
+        }
+    }
+
+    /// The schemas of the bodies that may be JSON.
+    pub fn json_shapes(&self) -> Vec<Shape> {
+        let json = self.bodies.iter().filter(|(it, _)| is_json(it) || it.contains('*'));
+        json.map(|(_, shape)| shape.clone()).collect()
     }
 }

@@ -263,6 +263,12 @@ impl Deployment {
         }
     }
 
+    /// Whether `status` says that the app is not ready yet. Unlike an error such as 500, that needs no
+    /// fault to excuse it.
+    pub fn means_not_ready(&self, status: u16) -> bool {
+        self.unavailable.map_or(matches!(status, 502..=504), |unavailable| status == unavailable)
+    }
+
     /// Whether `status` is the app's way to say that it cannot serve.
     pub fn means_unavailable(&self, status: u16) -> bool {
         self.unavailable.map_or(status >= 500, |unavailable| status == unavailable)

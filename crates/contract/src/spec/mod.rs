@@ -17,10 +17,10 @@ use blindgate_base::text::suggest;
 
 pub use build::{Build, SPEC};
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
-pub use conform::{Body, Response};
+pub use conform::{Body, Departure, Response};
 pub use conventions::{Login, Pages, Scheme, Turn};
 pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
-pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style};
+pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style, has_format};
 pub use stand_ins::{Route, Signature, StandIns};
 pub use suites::{OwnSuite, Suites};
 
@@ -140,7 +140,6 @@ impl Contract {
             (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Production, deployment.production.is_some(), "`production`"),
-            (Check::Tokens, deployment.samples.is_some(), "`samples`"),
         ];
         for (check, _, need) in needs.into_iter().filter(|(_, met, _)| !met) {
             if let Some(index) = self.claims.iter().position(|c| c.checks.contains(&check)) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
+use blindgate_base::text::redacted;
 use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
@@ -19,7 +20,9 @@ use crate::host::Host;
 use crate::timeout::within;
 
 /// The most bytes that the answers to one step, or to one read-back, may have together.
-const ROOM: usize = 8 << 20;
+const ROOM: usize = 32 << 20;
+/// The most bytes of one answer.
+const MAX_BODY: usize = 8 << 20;
 /// How many reads each process gets at once.
 const READS_AT_ONCE: usize = 3;
 
@@ -130,7 +133,7 @@ impl<'a> Client<'a> {
         if call.demand() != Some(Demand::Refusal) {
             self.timing.expect_result(&call.operation);
         }
-        if call.demand() == Some(Demand::Conformance) && is_write {
+        if matches!(call.demand(), Some(Demand::Conformance | Demand::Entry)) && is_write {
             // A write without a model may have been a logout.
             self.identities.logged_in_at.take();
         }
@@ -148,12 +151,11 @@ impl<'a> Client<'a> {
             process: ask.process % self.processes(),
             racer,
             http: wire.request()?,
-            max_body: self.room.get(),
+            max_body: self.room.get().min(MAX_BODY),
             // A server may leave a malformed request half read, or hang up after it.
             reuse: ask.call.alteration.is_none(),
         };
-        let answer =
-            within(self.contract.deployment.seconds.answer, self.app.send(request)).await?;
+        let answer = within(self.contract.deployment.seconds.answer, self.app.send(request)).await;
         let (reply, size) = answer.unwrap_or((Reply::TimedOut, 0));
         self.room.set(self.room.get().saturating_sub(size));
         self.requests.set(self.requests.get() + 1);
@@ -190,10 +192,11 @@ impl<'a> Client<'a> {
         Ok(Some(control.exits().await?.join("; ")).filter(|exits| !exits.is_empty()))
     }
 
-    /// The app's output. Once a hidden request has been sent, it is for the verifier's owner alone.
+    /// The app's output, without the secrets and tokens that the gate knows. Once a hidden request has
+    /// been sent, it is for the verifier's owner alone.
     pub async fn logs(&self) -> String {
         match self.app.control() {
-            Some(control) => control.logs().await,
+            Some(control) => redacted(&control.logs().await, self.identities.secrets()),
             None => String::new(),
         }
     }

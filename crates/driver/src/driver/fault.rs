@@ -78,7 +78,7 @@ async fn at_a_trip(
     let stopped = async {
         let held =
             relay.held(client.contract.deployment.seconds.answer).await.map_err(relay_failed)?;
-        timing.begin_fault();
+        timing.begin_pause();
         // If the write ends while the trip is held, the trip was not the write's.
         tokio::time::sleep(timing.time_to_answer(&ask.call.operation)).await;
         Ok::<_, Halt>(held)
@@ -94,7 +94,7 @@ async fn at_a_trip(
             let trips = relay.release().await.map_err(relay_failed)?;
             (&mut sending).await;
             if trips >= trip || timing.windows().recovery == Recovery::NotBegun {
-                timing.end_fault();
+                timing.end_pause();
             }
             FaultResult::TooLate(trips)
         }

@@ -31,6 +31,7 @@ pub(super) async fn wait(client: &Client<'_>) -> Result<Option<String>, Halt> {
                     .await
                 {
                     Ok((Reply::Answer(it), _)) if healthy.contains(&it.status) => break,
+                    Ok((Reply::OverLimit { status, .. }, _)) if healthy.contains(&status) => break,
                     Ok((reply, _)) => latest = format!("{name} gave {reply}"),
                     Err(_) => {}
                 }
@@ -49,6 +50,6 @@ pub(super) async fn wait(client: &Client<'_>) -> Result<Option<String>, Halt> {
         Ok(None)
     };
     let limit = deployment.seconds.start;
-    let done = within(limit, all).await?;
+    let done = within(limit, all).await;
     done.unwrap_or_else(|| Ok(Some(format!("not healthy within {limit:?}: {latest}"))))
 }

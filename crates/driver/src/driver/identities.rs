@@ -1,13 +1,19 @@
 //! Keeps the callers' tokens, forges wrong ones, and makes up ids that name nothing.
 
 use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use blindgate_contract::call::{Call, Caller, Forgery, Symbol};
 use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::{Contract, Deployment, Input, Variables};
 use serde_json::{Value, json};
+
+/// How many of the latest tokens are remembered, to take them out of the end of the logs.
+const LATEST_TOKENS: usize = 1000;
 
 /// Who the callers are to one deployment: their tokens, and the namespace since the last reset.
 pub struct Identities {
@@ -19,6 +25,9 @@ pub struct Identities {
     handed_out: RefCell<HashMap<String, String>>,
     /// An app may go on honouring old tokens, so a forgery must differ from those too.
     ever: RefCell<HashSet<String>>,
+    latest: RefCell<VecDeque<String>>,
+    /// The values of the contract's `secrets`.
+    secrets: Vec<String>,
     /// Random, for ids, tokens and namespaces that nobody has used.
     nonce: String,
     /// How many resets there have been.
@@ -39,6 +48,13 @@ impl Identities {
             has_login: deployment.login.operation.is_some(),
             signers: deployment.signatures.keys().cloned().collect(),
             handed_out: RefCell::default(),
+            latest: RefCell::default(),
+            secrets: deployment
+                .secrets
+                .iter()
+                .filter_map(|name| variables.get(name))
+                .cloned()
+                .collect(),
             nonce,
             world: 0,
             logged_in_at: Cell::default(),
@@ -66,8 +82,24 @@ impl Identities {
             return;
         };
         self.handed_out.borrow_mut().insert(who.to_owned(), token.to_owned());
+        let mut latest = self.latest.borrow_mut();
+        latest.push_front(token.to_owned());
+        latest.truncate(LATEST_TOKENS);
         // A forgery of a long token cannot hit another one, so those need no memory.
         self.ever.borrow_mut().extend((token.len() <= 128).then(|| token.to_owned()));
+    }
+
+    /// The texts that no stored log may hold: each secret and token, also as basic authentication has it.
+    pub(super) fn secrets(&self) -> HashSet<String> {
+        let basic = self.fixed.iter().map(|(who, token)| STANDARD.encode(format!("{who}:{token}")));
+        let latest = self.latest.borrow();
+        self.secrets
+            .iter()
+            .chain(self.fixed.values())
+            .chain(&*latest)
+            .cloned()
+            .chain(basic)
+            .collect()
     }
 
     pub fn is_first_world(&self) -> bool {

@@ -79,7 +79,7 @@ impl Recipe {
         let (epoch, latencies) =
             self.inherited.clone().unwrap_or_else(|| (Instant::now(), Latencies::default()));
         client.timing = Timing::new(&contract.deployment, epoch, latencies);
-        client.timing.end_fault();
+        client.timing.end_pause();
         Ok(Driver { client, views: Views::new(self.invariants.clone()), recipe: self.clone() })
     }
 

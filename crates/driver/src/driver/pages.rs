@@ -5,6 +5,7 @@ use blindgate_contract::history::Reply;
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
 use blindgate_contract::{Body, Pages, Response, Scheme, Turn};
+use itertools::Itertools;
 use serde_json::Value;
 use url::{Position, Url};
 
@@ -12,6 +13,7 @@ use super::Client;
 use super::login::value_at;
 
 const MAX_PAGES: usize = 1000;
+const TOO_MANY: &str = "a list is longer than the gate's limit of 1,000 pages";
 
 /// The URL that a `Link` header gives as `next`.
 pub(super) fn next_link(header: &str) -> Option<&str> {
@@ -92,7 +94,12 @@ pub(super) async fn read_all(
             None => {}
         }
     }
-    Ok(Reply::Garbage(format!("a list that has no end within {MAX_PAGES} pages")))
+    Ok(match bodies.iter().map(|it| it.pointer(&pages.items)).all_unique() {
+        true => Reply::OverLimit { status: first.map_or(200, |it| it.status), limit: TOO_MANY },
+        false => Reply::Garbage(format!(
+            "a list that repeats itself, and has no end within {MAX_PAGES} pages"
+        )),
+    })
 }
 
 /// Only the path and the query of a link count, so it cannot lead the gate to another host.

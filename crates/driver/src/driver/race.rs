@@ -55,7 +55,7 @@ pub async fn hold_back(
     };
     let mut rest = Vec::new();
     if held.is_some() {
-        timing.begin_fault();
+        timing.begin_pause();
         let mut rivals =
             pin!(maybe_done(try_join_all(others.iter().map(|ask| client.send(ask, ids, None)))));
         // Rivals that wait for a lock get the trip back. The app has then prevented the
@@ -64,12 +64,12 @@ pub async fn hold_back(
         _ = tokio::time::timeout(limit.unwrap_or_default(), &mut rivals).await;
         relay.release().await.map_err(relay_failed)?;
         tokio::join!(&mut sending, &mut rivals);
-        timing.end_fault();
+        timing.end_pause();
         rest = rivals.take_output().transpose()?.unwrap_or_default();
     } else {
-        // The trip may have been held just as the answer came, and that counts as a fault.
+        // The trip may have been held just as the answer came, and that excuses the app too.
         if relay.release().await.map_err(relay_failed)? >= trip {
-            timing.end_fault();
+            timing.end_pause();
         }
         (&mut sending).await;
     }

@@ -53,7 +53,7 @@ impl Driver<'_> {
         if let Some(what) = health::wait(client).await? {
             return Err(Halt::App { what, output: String::new() });
         }
-        client.timing.end_fault();
+        client.timing.end_pause();
         Ok(())
     }
 }

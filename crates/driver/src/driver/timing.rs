@@ -48,16 +48,28 @@ impl<'a> Timing<'a> {
         result
     }
 
-    /// From now on the app may be unavailable.
-    pub(super) fn begin_fault(&self) {
+    /// From now on the app may be slow or not ready, as while the relay holds a round trip.
+    pub(super) fn begin_pause(&self) {
         self.update(|it| it.recovery = Recovery::NotBegun);
     }
 
-    /// A fault or a start is over, and the app has the contract's time to recover.
-    pub(super) fn end_fault(&self) {
+    /// A start or a held round trip is over, and the app has the contract's time to be ready.
+    pub(super) fn end_pause(&self) {
         self.update(|it| {
             it.recovery = Recovery::Until(self.now() + self.deployment.seconds.recover)
         });
+    }
+
+    /// From now on the app may also give errors.
+    pub(super) fn begin_fault(&self) {
+        self.begin_pause();
+        self.update(|it| it.fault_recovery = it.recovery);
+    }
+
+    /// A fault is over, and the app has the contract's time to recover.
+    pub(super) fn end_fault(&self) {
+        self.end_pause();
+        self.update(|it| it.fault_recovery = it.recovery);
     }
 
     /// Waits until the contract no longer excuses an unavailable app.

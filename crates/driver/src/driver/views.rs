@@ -103,7 +103,7 @@ pub(super) async fn query<T>(
             "the contract names no reader of the database".to_owned(),
         )));
     };
-    let done = within(client.contract.deployment.seconds.answer, work(database)).await?;
+    let done = within(client.contract.deployment.seconds.answer, work(database)).await;
     Ok(done.unwrap_or_else(|| {
         Err(DatabaseError::Silent("no answer from the database in time".to_owned()))
     }))

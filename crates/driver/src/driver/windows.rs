@@ -10,7 +10,10 @@ use blindgate_contract::history::Reply;
 /// The open windows of one deployment.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Windows {
+    /// After a start, a hold-back or a fault.
     pub recovery: Recovery,
+    /// After a fault alone. Only this excuses an error such as 500.
+    pub fault_recovery: Recovery,
     /// By then, no unanswered write can land any more.
     pub settled_at: Duration,
     /// By then, every write that the contract lists as `delayed` has shown its result.
@@ -24,6 +27,15 @@ pub(super) enum Recovery {
     /// A fault goes on, and the time to recover has not yet begun.
     NotBegun,
     Until(Duration),
+}
+
+impl Recovery {
+    fn covers(self, time: Duration) -> bool {
+        match self {
+            Self::NotBegun => true,
+            Self::Until(end) => time <= end,
+        }
+    }
 }
 
 impl Default for Recovery {
@@ -48,10 +60,7 @@ pub enum EarlyReads {
 impl Windows {
     /// Whether a request that was sent at `time` may find the app unavailable.
     pub fn excuses(&self, time: Duration) -> bool {
-        match self.recovery {
-            Recovery::NotBegun => true,
-            Recovery::Until(end) => time <= end,
-        }
+        self.recovery.covers(time)
     }
 
     /// Takes in the reply to a request. True if the app was unavailable, and is excused for it.
@@ -64,13 +73,15 @@ impl Windows {
     ) -> bool {
         let unavailable = match reply {
             Reply::Answer(response) => deployment.means_unavailable(response.status),
-            Reply::Garbage(_) => false,
+            Reply::Garbage(_) | Reply::OverLimit { .. } => false,
             Reply::TimedOut | Reply::Lost => true,
         };
         if unavailable && is_write {
             self.settled_at = ended + deployment.seconds.settle;
         }
-        let excused = unavailable && self.excuses(sent);
+        let is_error = matches!(reply, Reply::Answer(it) if !deployment.means_not_ready(it.status));
+        let excused =
+            unavailable && if is_error { self.fault_recovery } else { self.recovery }.covers(sent);
         let is_broken = unavailable || matches!(reply, Reply::Answer(it) if it.status >= 500);
         self.early_reads = match self.early_reads {
             EarlyReads::Forbidden => EarlyReads::Forbidden,
@@ -167,5 +178,15 @@ mod tests {
         assert_eq!(windows.early_reads, EarlyReads::Sent);
         windows.record(&deployment, (at(2), at(3)), false, &status(500));
         assert!(windows.early_reads == EarlyReads::NoExcuse && !windows.is_early(at(3)));
+    }
+
+    #[test]
+    fn only_a_fault_excuses_a_500() {
+        let excused = |mut windows: Windows, it| {
+            windows.record(&Deployment::default(), (at(1), at(2)), true, &status(it))
+        };
+        let started = Windows { recovery: Recovery::Until(at(10)), ..Windows::default() };
+        assert!(excused(started, 503) && !excused(started, 500));
+        assert!(excused(Windows { fault_recovery: started.recovery, ..started }, 500));
     }
 }

@@ -31,6 +31,7 @@ use crate::stand_in::StandInServers;
 
 pub use command::Finished;
 pub use compose::registry::LOGIN as REGISTRY_LOGIN;
+pub use compose::{copy_except, guard_compose_file};
 pub use error::LaunchError;
 pub use suite::SuiteRunner;
 
@@ -133,6 +134,12 @@ pub async fn compose_available() -> Result<(), String> {
 /// Runs a command on this machine, in bounded time, and leaves no process of it behind.
 pub async fn run(command: std::process::Command, limit: Duration) -> Result<Finished, LaunchError> {
     command::run_and_sweep(command, limit, &janitor::Janitor::spawn()?).await
+}
+
+/// A new temporary folder, which goes when its guard is dropped, and even if this process is killed.
+/// Other users may enter it and not list it, since a database may run as one.
+pub fn temporary_folder() -> Result<(PathBuf, impl Sized), LaunchError> {
+    janitor::Janitor::spawn()?.folder(0o711)
 }
 
 /// Builds the app. This does all that may use the network, so that it is over before any hidden

@@ -15,7 +15,7 @@ use crate::app::Suite;
 const WRAPPER: &str = r#"export APP="$PWD" REPORTS="$1/reports"
 (cd "$2" && exec sh -c "$3") >&2
 status=$?
-cat "$REPORTS"/*.xml 2>/dev/null
+for report in "$REPORTS"/*.xml; do cat "$report" 2>/dev/null && printf '\000'; done
 exit $status"#;
 
 /// A runner of test suites on one candidate, in containers or as plain processes.

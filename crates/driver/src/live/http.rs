@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io::Read;
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use blindgate_contract::Response;
@@ -23,7 +24,11 @@ use crate::app::Request;
 /// Older connections are not used again, lest the server close one just as a request goes out.
 const MAX_IDLE: Duration = Duration::from_millis(900);
 
-const TOO_LONG: &str = "an answer that is too long, or has no end";
+const TOO_LONG: &str =
+    "an answer is larger than the gate's limit of 8 MiB, or of 32 MiB for all of one step";
+/// The most interim answers, such as `102 Processing`, before the real one. To read a flood of them
+/// would keep the gate from its clock.
+const MAX_INTERIM: usize = 1000;
 
 /// The connections to one process of the app.
 pub struct Client {
@@ -77,17 +82,34 @@ impl Client {
             .headers_mut()
             .entry(ACCEPT_ENCODING)
             .or_insert(HeaderValue::from_static("identity"));
-        let (head, body) = match connection.sender.send_request(request).await {
+        let (valve, interim) = (connection.valve.clone(), AtomicUsize::new(0));
+        hyper::ext::on_informational(&mut request, move |_| {
+            if interim.fetch_add(1, Ordering::Relaxed) == MAX_INTERIM {
+                valve.break_off();
+            }
+        });
+        let (head, mut body) = match connection.sender.send_request(request).await {
             Ok(response) => response.into_parts(),
+            Err(_) if connection.valve.is_broken_off() => {
+                return (Reply::Garbage("interim answers without end".into()), 0);
+            }
             Err(error) if error.is_parse() => {
                 return (Reply::Garbage("an answer that is not HTTP".into()), 0);
             }
             Err(_) => return (Reply::Lost, 0),
         };
-        let bytes = match Limited::new(body, room).collect().await {
+        let over_limit = Reply::OverLimit { status: head.status.as_u16(), limit: TOO_LONG };
+        let bytes = match Limited::new(&mut body, room).collect().await {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
-                return (Reply::Garbage(TOO_LONG.into()), room);
+                // An answer that ends is only too large for us. One that does not is a time-out.
+                while let Some(frame) = body.frame().await {
+                    if frame.is_err() {
+                        return (Reply::Lost, 0);
+                    }
+                    tokio::task::yield_now().await;
+                }
+                return (over_limit, room);
             }
             Err(_) => return (Reply::Lost, 0),
         };
@@ -98,6 +120,7 @@ impl Client {
             Ok(it) => {
                 (Reply::Answer(Response::new(head.status.as_u16(), head.headers, &it)), it.len())
             }
+            Err(TOO_LONG) => (over_limit, room),
             Err(what) => (Reply::Garbage(what.into()), 0),
         }
     }

@@ -26,6 +26,7 @@ struct State {
     shut: bool,
     kept: Option<u8>,
     heard: bool,
+    is_broken_off: bool,
 }
 
 impl Valve {
@@ -57,6 +58,15 @@ impl Valve {
         }
     }
 
+    /// Makes every further read fail.
+    pub fn break_off(&self) {
+        self.state().is_broken_off = true;
+    }
+
+    pub fn is_broken_off(&self) -> bool {
+        self.state().is_broken_off
+    }
+
     /// Whether the app has begun to answer since the valve was shut.
     pub fn has_answer(&self) -> bool {
         self.state().heard
@@ -80,6 +90,9 @@ impl AsyncRead for Valve {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
+        if self.is_broken_off() {
+            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+        }
         loop {
             ready!(self.0.stream.poll_read_ready(context))?;
             match self.0.stream.try_read_buf(buffer) {

@@ -121,3 +121,19 @@ impl Drop for Worker {
         }
     }
 }
+
+/// Follows `bytes` as both sides of a connection, `size` at a time. Returns what the relay makes of
+/// each message: whether it begins a round trip, and the receipt for holding it.
+pub fn follow_postgresql(bytes: &[u8], size: usize) -> Vec<(bool, Held)> {
+    let (mut scanner, mut conversation) =
+        (wire::Scanner::default(), conversation::Conversation::started());
+    let mut seen = Vec::new();
+    _ = bytes.chunks(size).try_for_each(|part| {
+        scanner.scan(part, |message| {
+            let begins_trip = conversation.client_sent(&message);
+            conversation.server_sent(&message);
+            seen.push((begins_trip, conversation.receipt()));
+        })
+    });
+    seen
+}

@@ -49,20 +49,27 @@ impl StandInServers {
         Self(Place::Sidecar(Remote::new(address, token)))
     }
 
-    async fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<T> {
+    async fn answer_to(&self, order: Order) -> io::Result<String> {
         let wait = if let Order::Held(wait) = order { wait } else { Duration::ZERO };
-        let answer = match &self.0 {
-            Place::Here { state, .. } => state.carry_out(order).await,
-            Place::Sidecar(remote) => remote.send(order, wait).await?,
-        };
-        Ok(serde_json::from_str(&answer)?)
+        match &self.0 {
+            Place::Here { state, .. } => Ok(state.carry_out(order).await),
+            Place::Sidecar(remote) => remote.send(order, wait).await,
+        }
+    }
+
+    async fn order<T: DeserializeOwned>(&self, order: Order) -> io::Result<T> {
+        Ok(serde_json::from_str(&self.answer_to(order).await?)?)
     }
 }
 
 #[async_trait(?Send)]
 impl app::StandIns for StandInServers {
     async fn recordings(&self) -> io::Result<Vec<Value>> {
-        self.order(Order::Recordings).await
+        // The rows hold what the app has sent.
+        match blindgate_base::json::parse(self.answer_to(Order::Recordings).await?.as_bytes())? {
+            Value::Array(rows) => Ok(rows),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
     }
 
     async fn clear(&self) -> io::Result<()> {

@@ -80,7 +80,7 @@ fn row(head: &Parts, body: &[u8], path: Map<String, Value>) -> Value {
     let form =
         |bytes| url::form_urlencoded::parse(bytes).map(|(name, it)| (name.into_owned(), it.into()));
     let mut row: Map<_, _> = form(head.uri.query().unwrap_or_default().as_bytes()).collect();
-    match serde_json::from_slice(body) {
+    match blindgate_base::json::parse(body) {
         Ok(Value::Object(fields)) => row.extend(fields),
         Ok(other) => _ = row.insert("body".into(), other),
         Err(_) => row.extend(form(body)),

@@ -85,14 +85,26 @@ impl Violation {
         )
     }
 
-    pub fn is_clearer_than(&self, other: &Self) -> bool {
-        self.rank() < other.rank()
+    /// What an entry of `known.yaml` would name and list, if one can.
+    pub fn entry(&self) -> Option<(&ClaimId, &Spot, &[String])> {
+        let spot = self.finding.spots.first().filter(|_| self.finding.oracle != Oracle::Liveness);
+        Some((&self.finding.claim, spot?, &self.finding.shows))
     }
 
-    /// What an entry of `known.yaml` would name, if one can.
-    pub fn spot(&self) -> Option<(&ClaimId, &Spot)> {
-        let spot = self.finding.spots.first().filter(|_| self.finding.oracle != Oracle::Liveness);
-        Some((&self.finding.claim, spot?))
+    /// Keeps the clearer of two violations with one symptom. If they are of one branch, an entry of
+    /// `known.yaml` has to list how both show.
+    pub fn merge(&mut self, mut other: Self) {
+        if other.rank() < self.rank() {
+            std::mem::swap(self, &mut other);
+        }
+        if self.finding.spots.first() == other.finding.spots.first() {
+            let shows = &mut self.finding.shows;
+            *shows = shows.drain(..).chain(other.finding.shows).unique().collect();
+        }
+    }
+
+    pub fn oracle(&self) -> Oracle {
+        self.finding.oracle
     }
 
     /// The branches that the steps before its last one took.

@@ -22,16 +22,19 @@ const CONFIRMATIONS: usize = 3;
 pub(crate) const RACE_CHANCES: usize = 20;
 
 impl Violation {
-    /// Replaces the steps with fewer that show the same, and counts how often those do.
+    /// Replaces the steps with fewer that show the same, and counts how often those do. If this one blocks
+    /// nothing, the blocking violations that show meanwhile are added to `worse`.
     pub async fn shrink<'a>(
         &mut self,
         driver: &mut Driver<'a>,
         verifier: &'a Verifier,
+        worse: &mut Vec<Self>,
     ) -> Result<(), Halt> {
         let mut shrinking = Shrinking {
             driver,
             verifier,
             violation: self,
+            worse,
             plays: 0,
             since: Instant::now(),
             ends_whole: false,
@@ -49,6 +52,7 @@ struct Shrinking<'l, 'a> {
     driver: &'l mut Driver<'a>,
     verifier: &'a Verifier,
     violation: &'l mut Violation,
+    worse: &'l mut Vec<Violation>,
     plays: usize,
     since: Instant,
     ends_whole: bool,
@@ -56,7 +60,7 @@ struct Shrinking<'l, 'a> {
 
 impl Shrinking<'_, '_> {
     fn has_budget(&self) -> bool {
-        self.plays < MAX_PLAYS && self.since.elapsed() < TIME
+        self.worse.is_empty() && self.plays < MAX_PLAYS && self.since.elapsed() < TIME
     }
 
     /// Plays `steps` as a replay will: with no read-back but the one at the end. If they show the
@@ -64,7 +68,12 @@ impl Shrinking<'_, '_> {
     async fn shows(&mut self, steps: &[Step]) -> Result<bool, Halt> {
         self.plays += 1;
         let old = &self.violation.sequence;
-        let read_backs = old.read_backs.map(|_| steps.len().saturating_sub(1));
+        let blocks =
+            |it: &Violation| self.verifier.contract.claims.severity(&it.symptom.0).blocks();
+        let is_minor = !blocks(self.violation);
+        // A minor claim's wrong write must show at once, or a later step would get the blame.
+        let read_backs =
+            old.read_backs.map(|_| if is_minor { 0 } else { steps.len().saturating_sub(1) });
         let relation = old.relation.filter(|_| self.violation.finding.oracle == Oracle::Relation);
         let sequence = Sequence {
             steps: steps.to_vec(),
@@ -74,7 +83,8 @@ impl Shrinking<'_, '_> {
             relation,
             ..old.clone()
         };
-        let played = sequence_run::play(self.driver, self.verifier, &sequence, false).await?;
+        let played =
+            sequence_run::play(self.driver, self.verifier, &sequence, false, &|_| {}).await?;
         let seen = played
             .notes
             .findings
@@ -82,6 +92,9 @@ impl Shrinking<'_, '_> {
             .filter(|finding| finding.oracle != Oracle::Liveness && !played.bad_reset);
         let seen = seen
             .map(|finding| Violation::new(self.verifier, finding, &sequence, &played, Vec::new()));
+        if is_minor && played.notes.near.is_empty() {
+            self.worse.extend(seen.clone().filter(blocks));
+        }
         // After a fault, it is of no matter which write the blame fell on.
         let alike = |v: &Violation| {
             v.symptom == self.violation.symptom

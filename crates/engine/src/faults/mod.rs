@@ -11,10 +11,12 @@ use blindgate_base::failure::Halt;
 use blindgate_base::random::Dice;
 use blindgate_contract::call::Call;
 use blindgate_contract::evidence::{Oracle, Receipt};
+use blindgate_contract::history::Reply;
 use blindgate_contract::step::{FaultKind, Moment, Step};
 use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::{self, FaultResult};
+use blindgate_oracle::judge::Finding;
 use blindgate_oracle::plan::faults::{self, Instances};
 use blindgate_oracle::plan::{Depth, Plan};
 use blindgate_oracle::verifier::Verifier;
@@ -47,9 +49,19 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// The one finding, if that is a time-out or a lost connection of an app that still runs.
+    pub fn mere_silence(&self) -> Option<&Finding> {
+        let [only] = self.played.notes.findings.as_slice() else { return None };
+        let is_silence =
+            [Reply::Lost, Reply::TimedOut].iter().any(|it| it.to_string() == only.observed);
+        (only.oracle == Oracle::Liveness && is_silence && self.ending.is_ok()).then_some(only)
+    }
+
     /// Whether every fault was played to its end.
     pub fn is_whole(&self, verifier: &Verifier) -> bool {
-        self.ending.is_ok() && !self.played.notes.over_budget && !self.played.is_violated(verifier)
+        self.ending.is_ok()
+            && self.played.notes.limit.is_none()
+            && !self.played.is_violated(verifier)
     }
 }
 
@@ -78,10 +90,11 @@ pub(crate) async fn play<'a>(
     plan: &Plan,
     only: Option<&[ClaimId]>,
     seen_known: BTreeSet<usize>,
+    on_violation: &dyn Fn(&Played),
 ) -> Report {
     let mut fault_run = FaultRun {
         verifier,
-        run: SequenceRun::new(driver, verifier),
+        run: SequenceRun::new(driver, verifier, on_violation),
         dice: Dice::new(&plan.seed.derive("faults")),
         instances: Instances::new(&verifier.model),
         acknowledged: Vec::new(),
@@ -96,8 +109,7 @@ pub(crate) async fn play<'a>(
     let FaultRun { run, episode, receipts, mut doubts, waived, .. } = fault_run;
     let exits = run.driver.client.exits().await.ok().flatten();
     let mut played = run.finish();
-    if played.notes.over_budget {
-        let why = "the search for an order ran out of budget";
+    if let Some(why) = played.notes.limit {
         doubts.extend(FAULT_CHECKS.map(|check| (check, why.to_owned())));
     }
     for silence in played.notes.findings.iter_mut().filter(|it| it.oracle == Oracle::Liveness) {

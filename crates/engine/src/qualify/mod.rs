@@ -171,6 +171,7 @@ impl Qualifier<'_> {
         let Verifier { model, defects, .. } = &**self.verifier;
         let mut reasons =
             self.plans.iter().flat_map(|plan| unreachable(self.verifier, plan)).collect_vec();
+        reasons.extend(self.verifier.vague_findings());
         let unexplained = self
             .record
             .mutants

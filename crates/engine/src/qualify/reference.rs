@@ -9,6 +9,7 @@ use std::time::Duration;
 use blindgate_base::failure::Halt;
 use blindgate_base::files;
 use blindgate_base::source::BadInput;
+use blindgate_base::source::Source;
 use blindgate_base::text::clip;
 use blindgate_contract::{Build, Variables};
 use blindgate_driver::host::Host;
@@ -117,13 +118,23 @@ impl ReferenceCopy {
         let absolute = patch.canonicalize().map_err(|error| {
             BadInput::file(patch, format!("cannot be read: {error}"), "check the path")
         })?;
-        run(copy.root.path(), "git", &["apply".as_ref(), absolute.as_os_str()]).await?.map_err(
-            |complaint| {
-                let remedy =
-                    "make it anew with `git diff`, with paths from the root of the reference";
-                BadInput::file(patch, format!("does not apply: {}", clip(&complaint, 300)), remedy)
-            },
-        )?;
+        let mut applied =
+            run(copy.root.path(), "git", &["apply".as_ref(), absolute.as_os_str()]).await?;
+        // Windows may have saved the patch with other line ends, or as UTF-16.
+        if let (Err(_), Ok(source)) = (&applied, Source::read(patch)) {
+            let plain = copy.beside.path().join("patch");
+            blindgate_base::files::save_private(&plain, &*source.text).map_err(machine)?;
+            applied = run(
+                copy.root.path(),
+                "git",
+                &["apply".as_ref(), "--ignore-whitespace".as_ref(), plain.as_os_str()],
+            )
+            .await?;
+        }
+        applied.map_err(|complaint| {
+            let remedy = "make it anew with `git diff`, with paths from the root of the reference";
+            BadInput::file(patch, format!("does not apply: {}", clip(&complaint, 300)), remedy)
+        })?;
         Ok(copy)
     }
 

@@ -1,12 +1,16 @@
 //! Works out what a run has not tried: the claims that therefore cannot pass, and the list of what its
 //! verdict does not speak for.
 
+use std::collections::BTreeMap;
+
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
+use blindgate_contract::evidence::Oracle;
 use blindgate_contract::step::{Probe, Stage};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
-use blindgate_oracle::plan::{Goal, samples};
+use blindgate_oracle::plan::samples;
+use blindgate_oracle::plan::tokens;
 use itertools::Itertools;
 
 use super::Run;
@@ -65,13 +69,16 @@ impl<'a> Run<'a> {
         Ok(unplayed.count() + usize::from(self.skipped_suites))
     }
 
+    /// The evidence's `operations`.
+    pub(super) fn oracles(&self, results: &StageResults) -> BTreeMap<String, Option<Oracle>> {
+        let contract = &self.worker.verifier.contract;
+        let names =
+            contract.api.operations.keys().filter(|name| !contract.deployment.is_ours(name));
+        names.map(|name| (name.clone(), results.tally.judged.get(name.as_str()).copied())).collect()
+    }
+
     /// The evidence's `not_checked`.
-    pub(super) fn not_checked(
-        &self,
-        results: &StageResults,
-        reached: Stage,
-        driver: Option<&Driver<'a>>,
-    ) -> Vec<String> {
+    pub(super) fn not_checked(&self, reached: Stage, driver: Option<&Driver<'a>>) -> Vec<String> {
         let contract = &self.worker.verifier.contract;
         let deployment = &contract.deployment;
         let mut gaps = Vec::new();
@@ -79,25 +86,37 @@ impl<'a> Run<'a> {
             .into_iter()
             .filter(|stage| *stage > reached);
         gaps.extend(later.map(|stage| format!("the stage {stage}")));
-        gaps.extend(samples::unmodelled(self.worker.verifier).map(|(name, sample)| match sample {
-            Some(_) => format!(
-                "what the operation {name} does: it has no model, and only samples were sent"
-            ),
-            None => format!("the operation {name}, which has no model"),
-        }));
-        let tried = self
-            .worker
-            .plan
-            .sequences
-            .iter()
-            .filter(|it| it.probe == Probe::Tokens && reached > Stage::Fast);
-        let tried = tried
-            .filter_map(|sequence| Some(&sequence.steps.first()?.asks().first()?.call.operation));
-        let unshown = tried.filter(|name| !results.tally.has(&Goal::TurnedAway((*name).clone())));
-        gaps.extend(
-            unshown
-                .map(|name| format!("that {name} needs its token: its sample got no 401 or 403")),
-        );
+        if contract.claims.served_by(Check::Tokens).is_some() {
+            let (verifier, tried) =
+                (self.worker.verifier, tokens::secured(self.worker.verifier).collect_vec());
+            let secured = contract
+                .api
+                .operations
+                .iter()
+                .filter(|(name, it)| it.needs_login && !deployment.is_ours(name));
+            gaps.extend(secured.filter_map(
+                |(name, _)| match tried.iter().any(|it| **it == **name) {
+                    false => Some(format!("that {name} needs its token, since it is skipped")),
+                    true if tokens::tries_the_right_token(verifier, name) => None,
+                    true => {
+                        Some(format!("that {name} takes the right token, since it gets no sample"))
+                    }
+                },
+            ));
+        } else if contract.api.operations.values().any(|it| it.needs_login)
+            && !self.worker.verifier.model.has_guard
+        {
+            gaps.push("the check `tokens`, which no claim asks for".to_owned());
+        }
+        if let Some(name) = deployment.namespace() {
+            gaps.push(format!(
+                "one tenant against another: each sequence stays within one `{name}`"
+            ));
+        } else if contract.api.operations.values().any(|it| it.needs_login)
+            && self.worker.verifier.model.callers().len() < 2
+        {
+            gaps.push("one caller or tenant against another's data".to_owned());
+        }
         let checks = [
             Check::Conformance,
             Check::Malformed,
@@ -135,6 +154,12 @@ impl<'a> Run<'a> {
                 .join(" ");
             gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
         }
+        gaps.extend(samples::unmodelled(self.worker.verifier).map(|(name, sample)| match sample {
+            Some(_) => format!(
+                "what the operation {name} does: it has no model, and only samples were sent"
+            ),
+            None => format!("the operation {name}, which has no model"),
+        }));
         gaps
     }
 }

@@ -1,6 +1,8 @@
 //! Says what became of each known finding, and writes the entries that would list new ones.
 
+use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{KnownFinding, Occurrence};
+use blindgate_oracle::model::Spot;
 use blindgate_oracle::verifier::{Known, Verifier};
 use itertools::Itertools;
 
@@ -34,11 +36,13 @@ pub(crate) fn to_list<'v>(
     verifier: &Verifier,
     violations: impl Iterator<Item = &'v Violation>,
 ) -> String {
-    let found = violations.filter_map(|it| Some((it.way(verifier), it.spot()?)));
+    let found = violations.filter_map(|it| Some((it.way(verifier), it.entry()?)));
     let mut entries = Vec::new();
-    for (way, (claim, spot)) in found.sorted_by_key(|(way, _)| way.len()) {
-        if !way.iter().any(|earlier| entries.contains(&(claim, earlier))) {
-            entries.push((claim, spot));
+    for (way, entry) in found.sorted_by_key(|(way, _)| way.len()) {
+        let explains =
+            |(claim, spot, _): &(&ClaimId, &Spot, _)| *claim == entry.0 && way.contains(spot);
+        if !entries.iter().any(explains) {
+            entries.push(entry);
         }
     }
     Known::listing(&verifier.model, entries.into_iter())

@@ -8,7 +8,9 @@ use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{ClaimId, schemas};
 use blindgate_driver::Driver;
+use blindgate_oracle::plan;
 use blindgate_oracle::tally::{self, Extent};
+use itertools::Itertools;
 
 use super::{Run, known};
 use crate::cards;
@@ -57,7 +59,9 @@ impl<'a> Run<'a> {
         let mut build_output = std::mem::take(&mut self.own_output);
         let mut broke = None;
         let never_served = matches!(halt, Some(Halt::App { .. }));
+        self.worker.unrecorded.record();
         match halt {
+            Some(Halt::App { output, .. }) if !self.schedule.can_blame_the_app(&output) => {}
             Some(Halt::App { what, output }) => {
                 self.worker.stage = self.reached();
                 self.worker.fail_as_a_whole(
@@ -68,6 +72,9 @@ impl<'a> Run<'a> {
             }
             Some(halt) => broke = Some(private.take_in(halt)),
             None => {}
+        }
+        if let Some(why) = self.schedule.full_disk.get() {
+            broke = Some(private.take_in(Halt::Machine(why.clone())));
         }
         let reached = self.reached();
         let mut results = self.schedule.take_results(reached);
@@ -86,6 +93,13 @@ impl<'a> Run<'a> {
                 broke.get_or_insert(private.take_in(halt));
                 1
             });
+        let (cards, replays, counterexamples): (_, _, Vec<_>) =
+            survive(self.cards(&mut results, driver.as_mut().filter(|_| broke.is_none())))
+                .await
+                .unwrap_or_else(|halt| {
+                    broke.get_or_insert(private.take_in(halt));
+                    Default::default()
+                });
         let symptoms = results.violations.iter().map(|violation| violation.symptom.clone());
         let claims = &self.worker.verifier.contract.claims;
         // A failed build or start gets no symptom, since two with different causes would look alike.
@@ -98,13 +112,6 @@ impl<'a> Run<'a> {
         private.witnesses =
             blocking().map(|it| (it.symptom.clone(), it.counterexample())).collect();
         private.listing = known::to_list(self.worker.verifier, blocking());
-        let (cards, replays, counterexamples): (_, _, Vec<_>) =
-            survive(self.cards(&mut results, driver.as_mut().filter(|_| broke.is_none())))
-                .await
-                .unwrap_or_else(|halt| {
-                    broke.get_or_insert(private.take_in(halt));
-                    Default::default()
-                });
         let extent = Extent { asked: self.options.stage, reached, unplayed, broke };
         let claims = results.tally.results(claims, &self.worker.plan.goals, &extent);
         let gate = tally::verdict(&claims, &extent);
@@ -123,7 +130,8 @@ impl<'a> Run<'a> {
             claims,
             cards,
             replays,
-            not_checked: self.not_checked(&results, reached, driver.as_ref()),
+            operations: self.oracles(&results),
+            not_checked: self.not_checked(reached, driver.as_ref()),
             totals: Some(results.totals),
             receipts: results.receipts,
             quarantined: results.quarantined,
@@ -131,7 +139,10 @@ impl<'a> Run<'a> {
             ..Evidence::bare(self.options.stage, gate)
         };
         if evidence.stage == Stage::Final {
-            evidence = Evidence::of_final(private.findings.insert(evidence));
+            evidence = Evidence::of_final(
+                private.findings.insert(evidence),
+                plan::final_can_differ(self.worker.verifier),
+            );
         }
         private.caught_by = results.tally.failed;
         for (symptom, shrunk) in counterexamples {
@@ -146,19 +157,38 @@ impl<'a> Run<'a> {
         results: &mut StageResults,
         driver: Option<&mut Driver<'a>>,
     ) -> Result<(Vec<Card>, Vec<Replay>, Vec<(Symptom, Counterexample)>), Halt> {
-        let mut chosen =
-            cards::choose(self.worker.verifier, std::mem::take(&mut results.violations));
+        let mut chosen = cards::choose(self.worker.verifier, results.violations.clone());
         let can_play =
             self.schedule.shrinks_cards && !results.is_unusable && !self.worker.is_unusable;
         if let Some(driver) = driver.filter(|_| can_play && !chosen.is_empty()) {
             (self.options.progress)(Progress::Begin("shrink", Some(chosen.len())));
             let is_shrunk_here = |probe: Probe| probe != Probe::Tests && !probe.needs_fresh_app();
+            let mut worse = Vec::new();
             for violation in chosen.iter_mut().filter(|it| is_shrunk_here(it.probe())) {
                 // A violation that cannot be shrunk is a violation still.
-                if violation.shrink(driver, self.worker.verifier).await.is_err() {
+                if violation.shrink(driver, self.worker.verifier, &mut worse).await.is_err() {
                     break;
                 }
                 (self.options.progress)(Progress::Advance);
+            }
+            let claims = &self.worker.verifier.contract.claims;
+            if results.tally.failed.keys().all(|claim| !claims.severity(claim).blocks()) {
+                worse.extend(
+                    driver
+                        .client
+                        .exits()
+                        .await?
+                        .map(|exits| self.worker.as_a_whole("the app keeps running", exits)),
+                );
+            }
+            if !worse.is_empty() && self.schedule.can_blame_the_app("") {
+                for violation in worse.into_iter().unique_by(|it| it.symptom.clone()) {
+                    results.keep(violation.clone());
+                    chosen.retain(|it| it.symptom != violation.symptom);
+                    chosen.push(violation);
+                }
+            } else if let Some(why) = self.schedule.full_disk.get() {
+                return Err(Halt::Machine(why.clone()));
             }
         }
         let chosen = cards::choose(self.worker.verifier, chosen);

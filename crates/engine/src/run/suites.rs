@@ -50,17 +50,20 @@ impl Run<'_> {
         let ran = place
             .run(&Suite { command: &acceptance.run, tests, variables: &variables, time_limit })
             .await?;
-        let result = suite::hidden(acceptance, is_final, self.worker.claim_for(Check::Boot), &ran);
+        let mut result =
+            suite::hidden(acceptance, is_final, self.worker.claim_for(Check::Boot), &ran);
         self.hidden_output = format!("==> the hidden tests <==\n{}\n", ran.output);
-        self.take_suite_result(result.map_err(|name| {
+        // What has failed stands, whatever else is in the report.
+        let stray = result.stray.take();
+        self.take_suite_result(result);
+        stray.map_or(Ok(()), |name| {
             let problem = format!("gives the test `{}` to no claim", clip(&name, 200));
             let remedy = "list it, and mark as `final` only the tests in hidden/tests/final/";
-            BadInput::file(&folder.with_extension("yaml"), problem, remedy)
-        })?);
-        Ok(())
+            Err(BadInput::file(&folder.with_extension("yaml"), problem, remedy).into())
+        })
     }
 
-    fn take_suite_result(&mut self, SuiteResult { notes, doubts }: SuiteResult) {
+    fn take_suite_result(&mut self, SuiteResult { notes, doubts, .. }: SuiteResult) {
         doubts.iter().for_each(|(claim, why)| self.worker.doubt(claim, why));
         let sequence = Sequence::new(Probe::Tests, self.worker.plan.seed.clone(), Vec::new());
         self.worker.record(&sequence, &Played { notes, ..Played::default() }, Vec::new());

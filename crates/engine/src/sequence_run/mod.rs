@@ -14,9 +14,11 @@ use blindgate_contract::evidence::{Oracle, Span, timeline};
 use blindgate_contract::history::Exchange;
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::{Ask, Step};
+use blindgate_driver::EarlyReads;
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_driver::{Driver, race};
 use blindgate_oracle::judge::Judge;
+use blindgate_oracle::judge::{Finding, Notes};
 use blindgate_oracle::plan::{Depth, Footprint, ReadBacks, Sequence, reads};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
@@ -36,6 +38,10 @@ pub(crate) struct SequenceRun<'p, 'a> {
     timeline: Vec<Span>,
     /// Why the latest step was not played as planned.
     pub not_played: Option<NotPlayed>,
+    /// Whether a write that got no answer is still read back.
+    reads_past_silence: bool,
+    /// Is told of a blocking violation as soon as it is certain, since play may yet be cut off.
+    on_violation: &'p dyn Fn(&Played),
 }
 
 /// Plays `sequence` from a reset. With `after_recovery`, it first waits out any time in which the
@@ -45,13 +51,17 @@ pub(crate) async fn play<'a>(
     verifier: &'a Verifier,
     sequence: &Sequence,
     after_recovery: bool,
+    on_violation: &dyn Fn(&Played),
 ) -> Result<Played, Halt> {
-    let mut run =
-        SequenceRun { footprint: Footprint::of(sequence), ..SequenceRun::new(driver, verifier) };
+    let mut run = SequenceRun {
+        footprint: Footprint::of(sequence),
+        reads_past_silence: sequence.read_backs != ReadBacks::Never,
+        ..SequenceRun::new(driver, verifier, on_violation)
+    };
     if !sequence.probe.needs_fresh_app() {
         run.reset(sequence.depth_after_reset()).await?;
     }
-    let bad_reset = run.judge.notes.diverged;
+    let bad_reset = run.judge.notes.diverged || run.is_silent();
     if after_recovery && !bad_reset {
         run.driver.timing().await_recovery().await;
     }
@@ -96,8 +106,14 @@ fn needed_ids(steps: &[Step]) -> HashMap<(usize, u32), Vec<&str>> {
 }
 
 impl<'p, 'a> SequenceRun<'p, 'a> {
-    pub fn new(driver: &'p mut Driver<'a>, verifier: &'a Verifier) -> Self {
+    pub fn new(
+        driver: &'p mut Driver<'a>,
+        verifier: &'a Verifier,
+        on_violation: &'p dyn Fn(&Played),
+    ) -> Self {
         Self {
+            on_violation,
+            reads_past_silence: false,
             driver,
             verifier,
             judge: Judge::new(verifier),
@@ -110,6 +126,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     }
 
     pub fn finish(self) -> Played {
+        self.tell_of_violation();
         Played {
             left_state: *self.judge.state() != self.verifier.model.start,
             notes: self.judge.notes,
@@ -122,7 +139,25 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        self.judge.notes.over_budget || is_violated(&self.judge.notes, self.verifier)
+        self.judge.notes.limit.is_some() || is_violated(&self.judge.notes, self.verifier)
+    }
+
+    /// A silence may clear, an early read may be repeated, and a known finding may explain what is
+    /// near it. All else is certain.
+    fn tell_of_violation(&self) {
+        let Notes { findings, observations, near, .. } = &self.judge.notes;
+        let blocks = |it: &&Finding| {
+            it.oracle != Oracle::Liveness
+                && self.verifier.contract.claims.severity(&it.claim).blocks()
+        };
+        let findings = findings.iter().filter(blocks).cloned().collect_vec();
+        if !findings.is_empty()
+            && near.is_empty()
+            && self.driver.timing().early_reads() != EarlyReads::Sent
+        {
+            let notes = Notes { findings, observations: observations.clone(), ..Notes::default() };
+            (self.on_violation)(&Played { notes, steps: self.steps.clone(), ..Played::default() });
+        }
     }
 
     fn is_silent(&self) -> bool {
@@ -146,7 +181,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
             self.driver.client.identities.is_first_world(),
         );
         self.footprint.reset();
-        if !self.judge.notes.diverged {
+        if !self.judge.notes.has_ended() {
             self.read_back(depth).await?;
         }
         Ok(())
@@ -203,13 +238,20 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         }
         if !exchanges.is_empty() {
             self.judge.step(&exchanges)?;
+            self.tell_of_violation();
         }
         self.footprint.add(step, &before, self.judge.state());
         // The views may still break a rule of their own where the answer was already wrong.
         if !self.is_silent() {
             self.await_result(step).await?;
             self.read_back_fairly(depth).await?;
+        } else if self.reads_past_silence
+            && step.asks().iter().any(|it| !self.verifier.model.is_read(&it.call))
+        {
+            // The sequence will be played again, and this is the only chance to see what it left.
+            self.read_back_fairly(Depth::Whole).await?;
         }
+        self.tell_of_violation();
         Ok(result)
     }
 

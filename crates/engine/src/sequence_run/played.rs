@@ -2,7 +2,7 @@
 
 use blindgate_contract::evidence::Span;
 use blindgate_contract::step::{Ask, Step};
-use blindgate_oracle::judge::{Finding, Notes};
+use blindgate_oracle::judge::Notes;
 use blindgate_oracle::verifier::Verifier;
 
 /// Why a step or a sequence was not played as planned.
@@ -14,8 +14,8 @@ pub(crate) enum NotPlayed {
     NoId,
     /// The requests of a race did not overlap.
     NoOverlap,
-    /// The search for an order gave up.
-    OverBudget,
+    /// The gate came to one of its limits.
+    OverLimit,
     /// The violation of a minor claim ended play before the last step.
     CutShort,
     /// Play ended at a known finding.
@@ -47,7 +47,7 @@ fn blocks(notes: &Notes, verifier: &Verifier) -> bool {
 
 /// A minor claim's violation ends play only if the model has lost track of the app.
 pub(super) fn is_violated(notes: &Notes, verifier: &Verifier) -> bool {
-    notes.diverged || blocks(notes, verifier)
+    notes.diverged || notes.silence().is_some() || blocks(notes, verifier)
 }
 
 impl Played {
@@ -58,10 +58,5 @@ impl Played {
 
     pub fn is_violated(&self, verifier: &Verifier) -> bool {
         is_violated(&self.notes, verifier)
-    }
-
-    /// A violation without steps.
-    pub fn of(finding: Finding) -> Self {
-        Self { notes: Notes { findings: vec![finding], ..Notes::default() }, ..Self::default() }
     }
 }

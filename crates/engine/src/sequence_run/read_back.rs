@@ -1,13 +1,21 @@
 //! Reads the app's state back after a step, and gives a result that may be late its time.
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::Check;
+use blindgate_contract::ClaimId;
+use blindgate_contract::history::Tables;
 use blindgate_contract::history::{Reach, ReadBack};
 use blindgate_contract::step::{Ask, Step};
 use blindgate_driver::EarlyReads;
+use blindgate_oracle::judge::Checkpoint;
 use blindgate_oracle::plan::Depth;
+use blindgate_oracle::plan::reads;
+use blindgate_oracle::plan::reads::Touched;
+use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
 use super::SequenceRun;
+use crate::retry::SILENCE_RETRIES;
 
 impl SequenceRun<'_, '_> {
     /// Where early reads are allowed, reads until a delayed result has shown. That is often well
@@ -38,24 +46,43 @@ impl SequenceRun<'_, '_> {
             (self.judge.has_pending() && !self.judge.notes.diverged && depth != Depth::Later)
                 .then(|| (self.judge.checkpoint(), self.footprint.unread.clone()));
         self.read_back(depth).await?;
-        if let Some((checkpoint, unread)) =
-            second_look.filter(|_| self.judge.notes.diverged && !self.is_silent())
-        {
+        if let Some((checkpoint, unread)) = second_look.filter(|_| self.judge.notes.diverged) {
             self.driver.timing().settle().await;
             self.steps.push(Step::Settle);
-            self.judge.rewind(checkpoint);
-            self.footprint.unread = unread;
-            self.read_back(depth).await?;
+            self.look_again(&checkpoint, &unread, depth).await?;
         }
-        if !self.judge.has_pending() && !self.judge.notes.diverged && self.not_played.is_none() {
+        if !self.judge.has_pending() && !self.judge.notes.has_ended() && self.not_played.is_none() {
             self.driver.timing().all_landed();
         }
         Ok(())
     }
 
+    /// Repeats a read-back that showed a wrong state. A read that gets lost must not clear the app.
+    async fn look_again(
+        &mut self,
+        checkpoint: &Checkpoint,
+        unread: &Option<Touched>,
+        depth: Depth,
+    ) -> Result<(), Halt> {
+        for _ in 0..=SILENCE_RETRIES {
+            self.judge.rewind(checkpoint.clone());
+            self.footprint.unread.clone_from(unread);
+            let is_whole = self.read_back(depth).await?.is_none_or(|it| {
+                it.exchanges.iter().all(|it| it.response().is_some())
+                    && !matches!(it.tables, Some(Tables::Silent(_)))
+            });
+            if is_whole || self.judge.notes.diverged {
+                return Ok(());
+            }
+        }
+        let why = "a state that looked wrong could not be read again";
+        self.judge.notes.doubts.push((blocking_claim(self.verifier, Check::Reads).clone(), why));
+        Ok(())
+    }
+
     /// Reads as much as `depth` asks for, and judges it.
     pub async fn read_back(&mut self, depth: Depth) -> Result<Option<ReadBack>, Halt> {
-        if depth == Depth::Later {
+        if depth == Depth::Later || self.judge.notes.limit.is_some() {
             return Ok(None);
         }
         self.driver.timing().await_results().await;
@@ -81,7 +108,16 @@ impl SequenceRun<'_, '_> {
                 self.driver.views.read(&self.driver.client).await?,
             )
         };
+        let is_cut = matches!(depth, Depth::Spread | Depth::Whole)
+            && reads::is_cut(&self.verifier.model, &ids.symbols());
+        if is_cut {
+            self.judge
+                .notes
+                .doubts
+                .push((blocking_claim(self.verifier, Check::Reads).clone(), reads::CUT));
+        }
         let reach = match depth {
+            _ if is_cut => Reach::Part,
             Depth::Spread if exchanges.len() == asks.len() => Reach::Whole,
             Depth::Whole if exchanges.len() == asks.len() => Reach::WholeEverywhere,
             _ => Reach::Part,
@@ -91,4 +127,13 @@ impl SequenceRun<'_, '_> {
         self.reads.extend(asks.into_iter().map(|ask| (self.steps.len(), ask)));
         Ok(Some(read_back))
     }
+}
+
+/// The claim of `check` if that blocks, or else the `boot` claim.
+fn blocking_claim(verifier: &Verifier, check: Check) -> &ClaimId {
+    let claims = &verifier.contract.claims;
+    claims
+        .served_by(check)
+        .filter(|it| claims.severity(it).blocks())
+        .unwrap_or(claims.blamed_for(Check::Boot))
 }

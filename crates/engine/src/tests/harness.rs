@@ -105,6 +105,15 @@ impl<'a> Trial<'a> {
         self.run_with(|options| options)
     }
 
+    /// The outcome as the engine gives it, before any launcher is named.
+    pub fn outcome(&self) -> Outcome {
+        let (verifier, host) = (load(self.scratch), self.host());
+        let plan = Arc::new(Plan::new(&verifier, &verifier.feedback).unwrap());
+        let options =
+            Options { stage: self.stage, variables: &self.variables, ..Options::new(&host) };
+        block_on(crate::run(&verifier, &plan, &self.candidate(), options)).unwrap()
+    }
+
     pub fn run_with(&self, adjust: impl for<'o> FnOnce(Options<'o>) -> Options<'o>) -> Judged {
         let (verifier, host, announced) =
             (load(self.scratch), self.host(), RefCell::new(Vec::new()));

@@ -4,7 +4,8 @@ use blindgate_oracle::verifier::Verifier;
 
 use super::harness::*;
 
-const NO_LIMIT: &str = "claim: LIMIT, operation: add, branch: 'expect(\"LIMIT\", 409'";
+const NO_LIMIT: &str =
+    "claim: LIMIT, operation: add, branch: 'expect(\"LIMIT\", 409', shows: [the status 200]";
 
 fn state(run: &Judged) -> serde_json::Value {
     run.evidence["known"][0]["state"].clone()
@@ -52,8 +53,8 @@ fn a_wrong_read_can_be_known_and_a_hang_cannot() {
     let scratch = counter();
     scratch.replace(CLAIMS, "id: MOTTO, severity: minor", "id: MOTTO, severity: major");
     let entries = [
-        "claim: MOTTO, operation: get_motto, branch: count on",
-        "claim: ADDS, operation: add, branch: ADDS",
+        "claim: MOTTO, operation: get_motto, branch: count on, shows: ['200, wrong at /motto']",
+        "claim: ADDS, operation: add, branch: ADDS, shows: [no answer in time]",
     ];
     scratch.list_known(&entries, "2999-01-01");
     let run = trial(&scratch, "wrong_motto").ends_in(Pass);
@@ -82,9 +83,51 @@ fn an_entry_that_names_nothing_is_refused() {
 #[test]
 fn a_race_can_be_known_and_gets_no_blame_for_what_is_known_without_one() {
     let scratch = relayed_counter_checking(&["races"]);
-    scratch.list_known(&["claim: RACES, operation: add, branch: ADDS"], "2999-01-01");
+    scratch.list_known(
+        &["claim: RACES, operation: add, branch: ADDS, shows: [a wrong result of a race]"],
+        "2999-01-01",
+    );
     assert_eq!(trial(&scratch, "racy").ends_in(Pass).claims("KNOWN"), ["RACES"]);
     scratch.list_known(&[NO_LIMIT], "2999-01-01");
     assert_eq!(trial(&scratch, "no_limit").ends_in(Pass).claims("KNOWN"), ["LIMIT", "RACES"]);
     trial(&scratch, "racy").ends_in(Fail).card("RACES");
+}
+
+/// Lists what a run with `quirk` offers, until it offers nothing more.
+fn list_all(scratch: &Scratch, quirk: &str) {
+    let mut known = "format: 1\nknown:\n".to_owned();
+    for _ in 0..3 {
+        let listing = trial(scratch, quirk).outcome.private.listing;
+        known += &listing
+            .replace("format: 1\nknown:\n", "")
+            .replace("reason:", "reason: Old.")
+            .replace("until:", "until: 2999-01-01");
+        scratch.write(KNOWN, &known);
+    }
+    trial(scratch, quirk).ends_in(Pass).says("still occurs");
+}
+
+#[test]
+fn a_known_finding_excuses_only_how_it_shows() {
+    let scratch = relayed_counter_checking(&["races"]);
+    list_all(&scratch, "other_words");
+    assert_eq!(scratch.read(KNOWN).matches("      - ").collect::<Vec<_>>().len(), 1);
+    assert_eq!(trial(&scratch, "other_words").claims("KNOWN"), ["LIMIT"]);
+    assert_eq!(trial(&scratch, "no_limit").ends_in(Fail).claims("FAIL"), ["LIMIT"]);
+    assert_eq!(trial(&scratch, "other_words,racy").ends_in(Fail).claims("FAIL"), ["RACES"]);
+}
+
+#[test]
+fn an_entry_without_shows_opens_and_excuses_nothing() {
+    let scratch = counter();
+    scratch.list_known(&["claim: LIMIT, operation: add, branch: '409'"], "2999-01-01");
+    assert_eq!(load(&scratch).vague_findings().count(), 1);
+    assert!(
+        trial(&scratch, "no_limit")
+            .ends_in(Fail)
+            .outcome
+            .private
+            .listing
+            .contains("the status 200")
+    );
 }

@@ -34,6 +34,8 @@ impl<'a> Worker<'a> {
             (next, tries) = tries.after(setback, exits.is_some());
             match next {
                 Next::AppExited => {
+                    played.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
+                    self.record(sequence, &played, Vec::new());
                     // It may have taken a moment to die of what the first try sent.
                     (played.steps, played.bad_reset) = (first_steps.unwrap_or(played.steps), false);
                     let (boot, exits) = (self.claim_for(Check::Boot), exits.unwrap_or_default());
@@ -44,6 +46,10 @@ impl<'a> Worker<'a> {
                 Next::PlayAgain => {
                     // Only the silence gets another chance.
                     played.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
+                    if played.blocks(self.verifier) && played.notes.near.is_empty() {
+                        break played;
+                    }
+                    self.ends_at_known_finding(sequence, &mut played)?;
                     self.record(sequence, &played, Vec::new());
                     first_steps.get_or_insert(played.steps);
                     first_silence = first_silence.or(silence);
@@ -81,16 +87,14 @@ impl<'a> Worker<'a> {
         }
         self.note_time_of_failure(&played, driver);
         let violated = played.is_violated(self.verifier);
-        // A minor claim's violation that ends play early leaves the other claims unjudged.
-        let cut_short =
-            violated && played.steps.len() < sequence.steps.len() && !played.blocks(self.verifier);
+        if let Some(limit) = played.notes.limit {
+            let served = self.claims_served(sequence)?;
+            let boot = served.is_empty().then(|| self.claim_for(Check::Boot));
+            served.iter().chain(boot).for_each(|claim| self.doubt(claim, limit));
+            played.not_played = Some(NotPlayed::OverLimit);
+        }
         if violated {
             played = self.find_first_wrong_step(driver, sequence, played).await?;
-        } else if played.notes.over_budget {
-            for claim in self.claims_served(sequence)? {
-                self.doubt(&claim, "the search for an order ran out of budget");
-            }
-            played.not_played = Some(NotPlayed::OverBudget);
         } else if let (Some(check @ (Check::Races | Check::Start)), None) =
             (sequence.probe.check(), played.not_played)
         {
@@ -99,6 +103,9 @@ impl<'a> Worker<'a> {
             let claim = self.claim_for(check).clone();
             *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
         }
+        // A minor claim's violation that ends play early leaves the other claims unjudged.
+        let is_short = played.steps.len() < sequence.steps.len() || played.notes.limit.is_some();
+        let cut_short = is_short && !played.blocks(self.verifier);
         if played.bad_reset {
             // The reset failed to undo an earlier sequence, so the card needs that one's steps.
             let is_silent = played.notes.silence().is_some();
@@ -124,7 +131,7 @@ impl<'a> Worker<'a> {
     ) -> Result<Played, Halt> {
         if self.may_read_early(sequence)? {
             driver.timing().set_early_reads(EarlyReads::Allowed);
-            let played = sequence_run::play(driver, self.verifier, sequence, after_recovery).await;
+            let played = self.play_once(driver, sequence, after_recovery).await;
             let early_reads = driver.timing().set_early_reads(EarlyReads::Forbidden);
             let mut played = played?;
             // A known finding needs no second look once it has shown with the whole wait.
@@ -140,7 +147,17 @@ impl<'a> Worker<'a> {
             played.notes = Notes { findings: played.notes.findings, ..Notes::default() };
             self.record(sequence, &played, Vec::new());
         }
-        sequence_run::play(driver, self.verifier, sequence, after_recovery).await
+        self.play_once(driver, sequence, after_recovery).await
+    }
+
+    async fn play_once(
+        &self,
+        driver: &mut Driver<'a>,
+        sequence: &Sequence,
+        after_recovery: bool,
+    ) -> Result<Played, Halt> {
+        let on_violation = |played: &Played| self.unrecorded.hold(self.stage, sequence, played);
+        sequence_run::play(driver, self.verifier, sequence, after_recovery, &on_violation).await
     }
 
     fn may_read_early(&mut self, sequence: &Sequence) -> Result<bool, Halt> {
@@ -183,8 +200,11 @@ impl<'a> Worker<'a> {
             relation: None,
             ..sequence.clone()
         };
-        let mut again = sequence_run::play(driver, self.verifier, &thorough, false).await?;
+        let mut again = self.play_once(driver, &thorough, false).await?;
         if !again.notes.diverged || !again.notes.findings.iter().any(by_model) {
+            again.notes.findings.retain(|finding| finding.oracle != Oracle::Liveness);
+            let notes = Notes { findings: again.notes.findings, ..Notes::default() };
+            self.record(sequence, &Played { notes, ..again }, Vec::new());
             return Ok(played);
         }
         played.notes.findings.retain(|finding| !by_model(finding));

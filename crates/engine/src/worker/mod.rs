@@ -5,6 +5,7 @@ mod attempt;
 mod known;
 mod races;
 pub mod system;
+mod unrecorded;
 
 use std::collections::HashSet;
 
@@ -44,6 +45,7 @@ pub(crate) struct Worker<'a> {
     pub is_unusable: bool,
     /// How many findings it has recorded.
     pub findings: usize,
+    pub unrecorded: unrecorded::Unrecorded<'a>,
 }
 
 impl<'a> Worker<'a> {
@@ -60,6 +62,7 @@ impl<'a> Worker<'a> {
             traced: HashSet::new(),
             is_unusable: false,
             findings: 0,
+            unrecorded: unrecorded::Unrecorded::new(schedule),
         }
     }
 
@@ -159,6 +162,10 @@ impl<'a> Worker<'a> {
 
     /// Adds what a sequence showed. `suspects` are shorter steps that may show the same.
     pub fn record(&mut self, sequence: &Sequence, played: &Played, suspects: Vec<Vec<Step>>) {
+        if !played.notes.findings.is_empty() && !self.schedule.can_blame_the_app("") {
+            return;
+        }
+        self.unrecorded.forget();
         self.findings += played.notes.findings.len();
         self.results(|results| {
             for finding in &played.notes.findings {
@@ -195,12 +202,22 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// The app fails as a whole, and at no step in particular.
-    pub fn fail_as_a_whole(&mut self, expected: &str, observed: String) {
+    /// A violation by the app as a whole, and at no step in particular.
+    pub fn as_a_whole(&self, expected: &str, observed: String) -> Violation {
         let finding = Finding::of_liveness(self.claim_for(Check::Boot), expected, observed);
         let sequence = Sequence::new(Probe::Boot, self.plan.seed.clone(), Vec::new());
+        Violation::new(self.verifier, &finding, &sequence, &Played::default(), Vec::new())
+    }
+
+    pub fn fail_as_a_whole(&mut self, expected: &str, observed: String) {
         self.is_unusable = true;
-        self.record(&sequence, &Played::of(finding), Vec::new());
+        if self.schedule.can_blame_the_app("") {
+            self.findings += 1;
+            self.results(|results| {
+                results.keep(self.as_a_whole(expected, observed));
+                results.is_unusable = true;
+            });
+        }
     }
 
     /// Keeps what the run needs of a deployment that is about to go.

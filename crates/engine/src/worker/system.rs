@@ -1,14 +1,18 @@
 //! Plays production mode and the faults, which each need a deployment to themselves.
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::evidence::Quarantined;
 use blindgate_contract::step::{FaultKind, Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
+use blindgate_oracle::judge::Finding;
 use blindgate_oracle::plan::Sequence;
 
 use super::Worker;
 use crate::faults::{self, FAULT_CHECKS, Report};
+use crate::retry::SILENCE_RETRIES;
 use crate::schedule::Schedule;
+use crate::worker::Played;
 
 /// Whether one of `checks` is asked for by a claim, or by one of `only` these.
 fn is_asked(schedule: &Schedule, checks: &[Check], only: Option<&[ClaimId]>) -> bool {
@@ -49,7 +53,10 @@ pub(crate) async fn production<'a>(
         results.violations.iter().filter(|it| is_own(it.probe())).cloned().collect::<Vec<_>>()
     });
     for mut violation in own {
-        if violation.shrink(&mut driver, &schedule.verifier).await.is_ok() {
+        let mut worse = Vec::new();
+        let shrunk = violation.shrink(&mut driver, &schedule.verifier, &mut worse).await;
+        worker.results(|results| worse.into_iter().for_each(|it| results.keep(it)));
+        if shrunk.is_ok() {
             worker.results(|results| {
                 results.violations.retain(|known| known.symptom != violation.symptom);
                 results.violations.push(violation);
@@ -69,7 +76,8 @@ impl<'a> Worker<'a> {
         only: Option<&[ClaimId]>,
     ) -> Result<(), Halt> {
         self.stage = Stage::System;
-        let report = faults::play(driver, self.verifier, self.plan, only, self.seen_known()).await;
+        let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
+        let report = self.faults_past_a_silence(driver, only, &sequence).await;
         let is_whole = report.is_whole(self.verifier);
         let Report { played, episode, receipts, doubts, waived, ending } = report;
         for (check, why) in doubts {
@@ -88,9 +96,38 @@ impl<'a> Worker<'a> {
         });
         self.is_unusable |= played.notes.silence().is_some();
         self.note_time_of_failure(&played, driver);
-        let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
         self.record(&sequence, &played, suspects(&played.steps[episode.min(played.steps.len())..]));
         ending
+    }
+
+    /// Plays the faults. As in a sequence, a time-out or a lost connection fails the app only if each
+    /// further play has one too.
+    async fn faults_past_a_silence(
+        &self,
+        driver: &mut Driver<'a>,
+        only: Option<&[ClaimId]>,
+        sequence: &Sequence,
+    ) -> Report {
+        let on_violation = |played: &Played| self.unrecorded.hold(Stage::System, sequence, played);
+        let mut play = async || {
+            faults::play(driver, self.verifier, self.plan, only, self.seen_known(), &on_violation)
+                .await
+        };
+        let first = play().await;
+        let Some(Finding { claim, observed, .. }) = first.mere_silence().cloned() else {
+            return first;
+        };
+        for cleared_on_retry in 1..=SILENCE_RETRIES {
+            let again = play().await;
+            if again.played.notes.silence().is_none() && again.ending.is_ok() {
+                let entry = Quarantined { claim, probe: Probe::Faults, observed, cleared_on_retry };
+                self.results(|results| results.quarantined.push(entry));
+                return again;
+            } else if again.mere_silence().is_none() {
+                return if again.played.is_violated(self.verifier) { again } else { first };
+            }
+        }
+        first
     }
 }
 

@@ -1,7 +1,7 @@
 //! This module writes workflow commands, and escapes other text so that it holds none. The runner
 //! reads every line of the log for commands.
 
-use blindgate_base::text::visible;
+use blindgate_base::text::{visible, without_commands};
 
 use crate::text::shorten;
 
@@ -31,13 +31,7 @@ pub(super) fn command(name: &str, data: &str) -> String {
 /// Escapes all in `text` that the runner or a terminal would obey, and keeps its line breaks.
 pub fn inert(text: &str) -> String {
     let text = text.replace("\r\n", "\n");
-    let lines = text.split('\n').map(|line| {
-        // The old form of a command counts anywhere in a line, and the new one after any space.
-        let line = visible(line).replace("##[", "##\\[");
-        match line.trim_start().starts_with("::") {
-            true => line.replacen("::", "\\::", 1),
-            false => line,
-        }
-    });
-    lines.collect::<Vec<_>>().join("\n")
+    // The old form of a command counts anywhere in a line, and the new one after any space.
+    let lines = text.split('\n').map(|line| visible(line).replace("##[", "##\\["));
+    without_commands(&lines.collect::<Vec<_>>().join("\n"))
 }

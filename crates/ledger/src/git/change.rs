@@ -3,7 +3,6 @@
 //! A local checkout or a remote repository comes in. Out come a private copy of the app's files,
 //! the diff since the series' last judged commit, and what the builder declared in commit trailers.
 
-use std::collections::BTreeSet;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +13,7 @@ use blindgate_contract::{Build, SPEC};
 use itertools::Itertools;
 use tempfile::TempDir;
 
+use super::{ATTRIBUTES, ATTRIBUTES_OF_A_WORK_TREE};
 use super::{MAX_OUTPUT, Origin, Repository, text};
 use crate::policy::{Declaration, Diff, Observed};
 
@@ -22,7 +22,7 @@ const MAX_INSTRUCTIONS: usize = 256 << 10;
 /// The most instruction files that are read for one round, over all its commits.
 const MAX_READS: usize = 100;
 const MAX_COMMITS: &str = "--max-count=250";
-const LFS_POINTER: &str = "^version https://git-lfs.github.com/spec/v1$";
+
 const DEFAULT_BRANCHES: [&str; 3] =
     ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
@@ -39,6 +39,11 @@ pub struct Change {
     pub(super) build: Build,
     /// The tip of the branch that the change is meant for.
     pub base: Option<String>,
+    /// Whether the builder had no say in `base`. It can move any branch of its own repository, but
+    /// neither a protected one on the server nor a commit that the owner names by its id.
+    pub is_base_fixed: bool,
+    /// Whether `series` is only the name of the builder's branch.
+    pub is_series_guessed: bool,
     /// The path of the app's folder in the repository, with a trailing slash. Empty for the root.
     pub(super) prefix: String,
 }
@@ -62,11 +67,23 @@ impl Change {
         let commit = repository.fetch(commit, None).await?;
         let tree = repository.git(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
         let (built, build, prefix) = (tree.clone(), Build::default(), String::new());
-        Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
+        Ok(Self {
+            repository,
+            series,
+            author,
+            commit,
+            tree,
+            built,
+            build,
+            base,
+            is_base_fixed: true,
+            is_series_guessed: false,
+            prefix,
+        })
     }
 
-    /// Reads the commit that is checked out in `app`. The author is the commit's email address, and
-    /// the series is the branch's name, or empty if `HEAD` is detached.
+    /// Reads the commit that is checked out in `app`. The series is the branch's name, or empty if
+    /// `HEAD` is detached. The builder can put any name on a commit, so the author is always `local`.
     pub async fn local(app: &Path, base: Option<&str>) -> Result<Self, Failure> {
         Self::local_at(app, "HEAD", base).await
     }
@@ -117,6 +134,8 @@ impl Change {
             )));
         }
 
+        let is_base_fixed =
+            base.zip(base_tip.as_ref()).is_some_and(|(name, tip)| name.eq_ignore_ascii_case(tip));
         repository.origin = Origin::local(&root);
         repository.git(&["remote", "add", "--", "origin", &root]).await?;
         let commit = repository.fetch(&commit, None).await?;
@@ -127,13 +146,25 @@ impl Change {
         let tree = repository.tree(&commit, &prefix).await.ok_or_else(|| {
             Failure::Refused(format!("{} is not part of the commit; commit it", app.display()))
         })?;
-        let author = repository.git(&["show", "--no-patch", "--format=%ae", &commit]).await?;
-        let (series, author) = (branch.unwrap_or_default(), clip(&author.to_lowercase(), 200));
+        let (series, author) = (branch.unwrap_or_default(), "local".to_owned());
         let (built, build) = (tree.clone(), Build::default());
-        Ok(Self { repository, series, author, commit, tree, built, build, base, prefix })
+        Ok(Self {
+            repository,
+            series,
+            author,
+            commit,
+            tree,
+            built,
+            build,
+            base,
+            is_base_fixed,
+            is_series_guessed: true,
+            prefix,
+        })
     }
 
-    /// Lists the committed files that have been modified in `app`. Line ends make no difference.
+    /// Lists the committed files that have been modified in `app`. Line ends make no difference,
+    /// nor does an encoding that `.gitattributes` asks for.
     ///
     /// Absent files are not named: a checkout may be sparse, and a `.git` that leads to another
     /// repository must not list that one's files.
@@ -143,27 +174,17 @@ impl Change {
                      --ignore-submodules";
         let mut diff = self.repository.command(&words.split(' ').collect_vec());
         diff.env("GIT_WORK_TREE", app);
-        let lines = text(&self.repository.run(diff, MAX_OUTPUT).await?);
+        self.repository.set_attributes(ATTRIBUTES_OF_A_WORK_TREE)?;
+        let lines = self.repository.run(diff, MAX_OUTPUT).await;
+        self.repository.set_attributes(ATTRIBUTES)?;
+        let lines = text(&lines?);
         let changed = lines.split('\0').filter(|line| !line.starts_with("0\t0\t"));
         let mut changed = changed.filter_map(|line| line.splitn(3, '\t').nth(2)).collect_vec();
         if !changed.is_empty() {
-            let elsewhere = self.kept_elsewhere().await?;
-            changed.retain(|name| !elsewhere.contains(*name));
+            let elsewhere = self.kept_elsewhere(&self.checkout().await?).await?;
+            changed.retain(|name| !elsewhere.contains_key(*name));
         }
         Ok(changed.into_iter().map(|name| clip(name, 200)).collect())
-    }
-
-    /// Lists the submodules and Git LFS files. A [`Checkout`] lacks their content.
-    pub async fn kept_elsewhere(&self) -> Result<BTreeSet<String>, Failure> {
-        let (repository, checkout) = (&self.repository, self.checkout().await?);
-        let entries = repository.git(&["ls-tree", "-rz", &self.built]).await?;
-        let submodules = entries.split('\0').filter(|entry| entry.starts_with("160000 "));
-        let submodules = submodules.filter_map(|entry| Some(entry.split_once('\t')?.1));
-        let mut search = repository.command(&["grep", "-lz", "-e", LFS_POINTER]);
-        search.env("GIT_WORK_TREE", &checkout.app);
-        // It fails when nothing matches.
-        let pointers = text(&repository.run(search, MAX_OUTPUT).await.unwrap_or_default());
-        Ok(submodules.chain(pointers.split_terminator('\0')).map(str::to_owned).collect())
     }
 
     pub async fn checkout(&self) -> Result<Checkout, Failure> {
@@ -188,6 +209,11 @@ impl Change {
             Some(base) => self.repository.contains(&self.commit, base).await,
             None => false,
         }
+    }
+
+    /// Whether the commit descends from `other`.
+    pub async fn contains(&self, other: &str) -> bool {
+        self.repository.contains(&self.commit, other).await
     }
 
     /// Whether `commit` is on the base branch, and is not the commit being judged.
@@ -242,14 +268,24 @@ impl Change {
         };
         let (commit_out, tree) = (self.commit.clone(), self.tree.clone());
         let built = Some(self.built.clone()).filter(|built| *built != tree);
-        Ok((Observed { commit_in, commit_out, tree, built, base, diff }, declared))
+        Ok((
+            Observed {
+                commit_in,
+                commit_out,
+                tree,
+                built,
+                base,
+                base_tip: self.base.clone(),
+                diff,
+            },
+            declared,
+        ))
     }
 
-    /// Returns the merge base and the first `limit` bytes of the diff from it, without
-    /// `public-spec/`. If there is no merge base, the diff adds the whole app.
-    pub async fn whole(&self, limit: usize) -> Result<(Option<String>, Vec<u8>), Failure> {
-        let from = self.merge_base().await;
-        let (old, unseen) = (self.tree_of(from.as_deref()).await?, format!(":(exclude){SPEC}"));
+    /// The first `limit` bytes of the diff from the commit `from`, without `public-spec/`. Without
+    /// `from`, the diff adds the whole app.
+    pub async fn whole(&self, from: Option<&str>, limit: usize) -> Result<Vec<u8>, Failure> {
+        let (old, unseen) = (self.tree_of(from).await?, format!(":(exclude){SPEC}"));
         // `--text`, or one odd byte would make git call a file binary and hide its content.
         let diff = || {
             self.repository.command(&[
@@ -263,7 +299,7 @@ impl Change {
                 &unseen,
             ])
         };
-        Ok((from, self.repository.with_retries(diff, limit).await?))
+        self.repository.with_retries(diff, limit).await
     }
 
     /// The tree id of the app's folder in `commit`, without the ignored paths.

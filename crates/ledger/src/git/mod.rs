@@ -4,6 +4,7 @@
 //! from the builder's repository, and does all other work in the scratch one.
 
 mod change;
+mod contents;
 mod line;
 mod origin;
 mod workspace;
@@ -19,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 
 pub use change::{Change, Checkout};
+pub use contents::Elsewhere;
 pub use origin::Origin;
 pub use workspace::Workspace;
 
@@ -43,7 +45,9 @@ const SETTINGS: [&str; 9] = [
     "user.email=blindgate@invalid",
 ];
 /// Overrides the app's `.gitattributes`, so that the committed bytes are judged unconverted.
-const ATTRIBUTES: &str = "* -text -ident -filter -working-tree-encoding !diff\n";
+const ATTRIBUTES: &str = "* -text -ident -filter !working-tree-encoding !diff\n";
+/// Lets those attributes have their way, for a comparison with the builder's own files.
+const ATTRIBUTES_OF_A_WORK_TREE: &str = "* -filter !diff\n";
 
 /// A scratch git repository in a temporary folder, which is removed on drop.
 pub struct Repository {
@@ -96,6 +100,11 @@ impl Repository {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    fn set_attributes(&self, attributes: &str) -> Result<(), Failure> {
+        std::fs::write(self.folder.join(".git/info/attributes"), attributes)
+            .map_err(Failure::cannot("set up git"))
     }
 
     fn command(&self, arguments: &[&str]) -> Command {

@@ -25,7 +25,7 @@ use crate::policy::{Digests, Rules, Terms};
 
 pub use freeze::{Amendment, freeze};
 pub use listing::{Listing, STOPPING_RULES, verifier_digest};
-pub use spec::{publish, spec_of};
+pub use spec::{Published, publish, spec_of};
 
 const FORMAT: u32 = 1;
 const CURRENT: &str = "preregistration/manifest.json";

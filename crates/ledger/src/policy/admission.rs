@@ -38,7 +38,13 @@ impl History {
     /// read.
     pub fn admit(&self, start: &Start, rules: &Rules, now: Timestamp) -> Result<Admission, String> {
         if start.stage == Stage::Final {
-            return self.admit_final(start, rules).map(|()| Admission::Play);
+            return match self.settled(start.observed.built(), &start.terms) {
+                // Its attestation may have been lost.
+                Some(it) if it.is_final() && it.verdict() == Some(Verdict::Pass) => {
+                    Ok(Admission::Recorded(it.number()))
+                }
+                _ => self.admit_final(start, rules).map(|()| Admission::Play),
+            };
         }
         let recorded = self.settled(start.observed.built(), &start.terms);
         match recorded.or_else(|| self.passed(start, start.stage)).or_else(|| self.undecided(start))
@@ -72,16 +78,33 @@ impl History {
             .any(|it| it.voided && it.end.as_ref().is_some_and(|end| end.review.is_some()))
     }
 
-    /// The execution in which `tree` failed. A violation sticks to its tree, in every series and
-    /// under every manifest.
+    /// The execution in which `tree` failed, unless it has passed that stage since, under a mended
+    /// verifier.
     pub fn violation(&self, tree: &str) -> Option<&Execution> {
-        self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail))
+        let is_cleared = |failed: &Execution| {
+            self.on_tree(tree).any(|it| {
+                it.number() > failed.number()
+                    && it.verdict() == Some(Verdict::Pass)
+                    && it.start.stage >= failed.start.stage
+                    && !it.start.terms.demand_the_same(&failed.start.terms)
+            })
+        };
+        self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail) && !is_cleared(it))
+    }
+
+    /// The execution in which `tree` failed what `terms` demand. A violation sticks to its tree, in
+    /// every series and with any seeds. Of twins, this is the one that spent the round.
+    pub fn violation_under(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
+        let failed = |it: &&Execution| {
+            it.verdict() == Some(Verdict::Fail) && it.start.terms.demand_the_same(terms)
+        };
+        self.on_tree(tree).filter(failed).min_by_key(|it| it.is_twin)
     }
 
     /// The execution that makes another round on `tree` pointless. That is a violation, or else,
     /// under the same terms, a passed final or a failure that the base has too.
     pub fn settled(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
-        self.violation(tree).or_else(|| {
+        self.violation_under(tree, terms).or_else(|| {
             let mut alike = self.on_tree(tree).filter(|it| it.start.terms.cover(terms));
             alike
                 .clone()
@@ -116,18 +139,30 @@ impl History {
 
     fn admit_final(&self, start: &Start, rules: &Rules) -> Result<(), String> {
         let tree = start.observed.built();
-        // A pass or an inherited failure under other terms no longer counts, so it must not block a
-        // new final.
-        let is_outdated = |it: &Execution| {
-            (it.verdict() == Some(Verdict::Pass) || it.is_inherited())
-                && !it.start.terms.cover(&start.terms)
+        // A result under other terms may no longer count, and must then not block a new final.
+        let is_outdated = |it: &Execution| match it.verdict() {
+            Some(Verdict::Fail) => !it.start.terms.demand_the_same(&start.terms),
+            verdict => {
+                (verdict == Some(Verdict::Pass) || it.is_inherited())
+                    && !it.start.terms.cover(&start.terms)
+            }
         };
         if let Some(earlier) =
             self.on_tree(tree).find(|it| it.is_final() && !it.voided && !is_outdated(it))
         {
-            return Err(format!("this tree has had its final, as execution {}", earlier.number()));
+            let number = earlier.number();
+            let way_on = match earlier.verdict() {
+                Some(Verdict::Fail) => "`--stage system` gives its attestation again".to_owned(),
+                Some(_) => format!(
+                    "It had no verdict, so the owner can allow another: `blindgate owner void {number} ...`"
+                ),
+                None => format!(
+                    "If that never ends, the owner can allow another: `blindgate owner void {number} ...`"
+                ),
+            };
+            return Err(format!("this tree has had its final, as execution {number}. {way_on}"));
         }
-        if let Some(failed) = self.violation(tree) {
+        if let Some(failed) = self.violation_under(tree, &start.terms) {
             return Err(format!("this tree failed in execution {}", failed.number()));
         }
         if self.passed(start, Stage::System).is_none() {

@@ -6,6 +6,7 @@ use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
 use jiff::{SignedDuration, Timestamp};
 
+use super::Terms;
 use super::{Act, Execution, History, Rules, SeriesId, Start, Whose};
 
 /// The tolerance for floating-point error when a sum of costs is compared with its limit.
@@ -33,25 +34,30 @@ impl Budget<'_> {
         self.executions.iter().filter(|it| it.is_spent()).count()
     }
 
-    fn identical_failures(&self) -> usize {
+    /// Failures under a model that has been mended since, to the present `terms`, do not count.
+    fn identical_failures(&self, terms: Option<&Terms>) -> usize {
+        let terms = terms.or(self.executions.first().map(|it| &it.start.terms));
         let judged = self.executions.iter().filter(|it| {
             // A pass of an earlier stage may not have come as far as the failure.
             let counts = match it.verdict() {
                 Some(Verdict::Pass) => it.start.stage == Stage::System,
                 verdict => verdict == Some(Verdict::Fail),
             };
-            counts && it.number() > self.excused && !it.is_final()
+            let is_current = terms.is_some_and(|terms| it.start.terms.demand_the_same(terms));
+            counts && is_current && it.number() > self.excused && !it.is_final() && !it.is_twin
         });
         let symptoms: Vec<_> = judged.map(|it| it.end.as_ref()?.symptoms.as_ref()).collect();
         symptoms.iter().take_while(|each| each.is_some() && **each == symptoms[0]).count()
     }
 
-    fn stop(&self, rules: &Rules, more_cost: f64) -> Option<String> {
+    fn stop(&self, rules: &Rules, next: Option<&Start>) -> Option<String> {
+        let (more_cost, identical) =
+            (next.map_or(0.0, cost), self.identical_failures(next.map(|it| &it.terms)));
         let total = self.executions.iter().fold(more_cost, |sum, it| sum + cost(&it.start));
         let why = if self.spent() >= self.rounds {
             format!("has used all {} rounds", self.rounds)
-        } else if self.identical_failures() >= rules.identical_failures {
-            format!("has failed in the same way {} times in a row", self.identical_failures())
+        } else if identical >= rules.identical_failures {
+            format!("has failed in the same way {identical} times in a row")
         } else if total > self.cost + ROUNDING {
             format!("has declared a cost of {total:.2}, and the limit is {}", self.cost)
         } else {
@@ -124,15 +130,15 @@ impl History {
         let remedy =
             |flag| format!("The owner can go on with `blindgate owner extend {flag} ...`.");
         let stop = |budget: Budget<'_>, flag| {
-            budget.stop(rules, cost(start)).map(|why| format!("{why}. {}", remedy(flag)))
+            budget.stop(rules, Some(start)).map(|why| format!("{why}. {}", remedy(flag)))
         };
-        stop(own, "--series").or_else(|| stop(shared, "--author"))
+        stop(own, "--series").or_else(|| stop(shared, "--author").map(|why| why + " A series that has merged can be taken off with `blindgate owner merged ...`."))
     }
 
     /// The rounds that both the series and its author have left. It is 0 once any stopping rule
     /// applies.
     pub fn rounds_left(&self, series: &str, author: &str, rules: &Rules, now: Timestamp) -> usize {
-        let left = |budget: Budget<'_>| match budget.stop(rules, 0.0) {
+        let left = |budget: Budget<'_>| match budget.stop(rules, None) {
             Some(_) => 0,
             None => budget.rounds - budget.spent(),
         };

@@ -91,6 +91,13 @@ impl Terms {
     pub fn cover(&self, other: &Self) -> bool {
         self.manifest == other.manifest && self.launcher == other.launcher
     }
+
+    /// Whether a violation under these terms is one under `other` too. New seeds or new limits change
+    /// nothing about that. A mended model or contract may.
+    pub fn demand_the_same(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.digests, &other.digests);
+        own.contract == theirs.contract && own.logic == theirs.logic
+    }
 }
 
 /// The digests of a verifier's parts, which a manifest fixes.
@@ -123,6 +130,9 @@ pub struct Observed {
     /// The app's tree at the merge base, without the ignored paths.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base: Option<String>,
+    /// The commit at the tip of the base branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_tip: Option<String>,
     pub diff: Diff,
 }
 

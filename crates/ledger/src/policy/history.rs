@@ -78,6 +78,11 @@ pub struct Execution {
     pub voided: bool,
     /// Whether this is a failed final whose cards the owner has given to the builder.
     pub released: bool,
+    /// Whether another round of the same tree spent a round while this one was going on. The two then
+    /// count as they would have one after the other.
+    pub is_twin: bool,
+    /// How many executions had started when this one ended.
+    ended_after: Option<usize>,
 }
 
 impl Execution {
@@ -103,7 +108,9 @@ impl Execution {
             Verdict::NoVerdict => end.cards > 0 || !end.error,
             Verdict::Pass => end.cards > 0,
         };
-        !self.voided && self.end.as_ref().is_none_or(|end| !self.is_final() && told(end))
+        !self.voided
+            && !self.is_twin
+            && self.end.as_ref().is_none_or(|end| !self.is_final() && told(end))
     }
 
     /// Whether the execution failed only in ways in which its base fails too.
@@ -138,10 +145,14 @@ impl History {
                     end: None,
                     voided: false,
                     released: false,
+                    is_twin: false,
+                    ended_after: None,
                 });
             }
             Event::End(end) => {
+                let (is_twin, started) = (self.has_elder_twin(&end), self.executions.len());
                 let execution = &mut self.executions[end.execution - 1];
+                (execution.is_twin, execution.ended_after) = (is_twin, Some(started));
                 if execution.is_final() && end.verdict == Verdict::Fail {
                     let bank = execution.start.terms.digests.final_bank.clone();
                     self.failed_finals.entry(bank).or_default().push(end.execution);
@@ -193,6 +204,19 @@ impl History {
             }
         }
         Ok(())
+    }
+
+    /// Whether a round of the same tree has been spent, since the execution that now comes to its
+    /// `end` began. A failure is a twin only of another failure, since it shows more than anything else.
+    fn has_elder_twin(&self, end: &End) -> bool {
+        let own = &self.executions[end.execution - 1].start;
+        own.stage < Stage::Final
+            && self.on_tree(own.observed.built()).any(|it| {
+                it.ended_after >= Some(own.execution)
+                    && it.is_spent()
+                    && it.start.terms.cover(&own.terms)
+                    && (end.verdict != Verdict::Fail || it.verdict() == Some(Verdict::Fail))
+            })
     }
 
     /// Checks that `event` can come next. The error is worded for whoever tried to record it.
@@ -287,6 +311,15 @@ impl History {
             last.merged || self.numbered(Some(&last.executions)).any(Execution::ends_its_part)
         });
         SeriesId { name: name.to_owned(), part: parts.len() + usize::from(is_over) }
+    }
+
+    /// The series of `author`'s next execution, when the owner names none. A builder can rename its
+    /// `branch` at will, so that is taken only if the author has no series that is still open.
+    pub fn series_of<'a>(&'a self, author: &str, branch: &'a str) -> &'a str {
+        let mut own = self.numbered(self.by_author.get(author)).map(|it| &it.start.series);
+        own.next_back()
+            .filter(|it| self.open_series(&it.name) == **it)
+            .map_or(branch, |it| &it.name)
     }
 
     pub fn latest_series(&self, name: &str) -> SeriesId {

@@ -26,6 +26,8 @@ pub use stats::Stats;
 pub use story::{DatedDecision, Resolution, Round, Story};
 
 #[cfg(test)]
+mod any_builder;
+#[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;

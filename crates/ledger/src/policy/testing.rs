@@ -45,6 +45,7 @@ pub fn proposed(who: &str, tree: &str, stage: Stage) -> Start {
             tree: tree.into(),
             built: None,
             base: None,
+            base_tip: None,
             diff,
         },
         declared: Vec::new(),

@@ -375,3 +375,31 @@ fn a_pending_amendment_waits_for_its_contract_and_a_later_one_withdraws_it() {
     qualify(&mut table, 4, None);
     assert_eq!(["a", "b", "c"].map(|spec| judges(&table, spec)), [4, 4, 4]);
 }
+
+#[test]
+fn overlapping_runs_of_one_commit_spend_one_round() {
+    let mut table = Table::new();
+    let twins = [(); 4].map(|()| table.start(proposed("ann/a", "tree", Stage::System)));
+    for number in twins.into_iter().rev() {
+        table.add(Event::End(end(number, Verdict::Fail, "one bug"))).unwrap();
+    }
+    assert_eq!(table.left("ann/a"), table.rules.series.rounds - 1);
+    assert_eq!(table.ask(proposed("ann/a", "tree", Stage::System)), Ok(Admission::Recorded(4)));
+    table.finish("ann/a", "mended", Verdict::Pass);
+}
+
+#[test]
+fn a_failure_ends_when_the_model_is_mended_and_not_when_only_the_seeds_change() {
+    let mut table = Table::new();
+    for tree in ["one", "two", "three"] {
+        let number = table.start(proposed("ann/a", tree, Stage::System));
+        table.add(Event::End(end(number, Verdict::Fail, "one wrong rule"))).unwrap();
+    }
+    let mut again =
+        Start { terms: terms("new seeds"), ..proposed("ann/a", "three", Stage::System) };
+    assert_eq!(table.ask(again.clone()), Ok(Admission::Recorded(3)));
+    again.terms.digests.logic = Digest::of("a mended model");
+    table.play(again.clone(), Verdict::Pass);
+    assert!(table.history.violation("three").is_none() && table.history.violation("two").is_some());
+    table.play(Start { stage: Stage::Final, ..again }, Verdict::Pass);
+}

@@ -32,6 +32,9 @@ pub struct Attested {
     pub evidence: Digest,
     pub terms: Terms,
     pub qualification_method: Option<Method>,
+    /// For a final, whether it was blind.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blind: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<KnownFinding>,
     /// Every execution of the series, up to the attested one. Each has the digest of the one before
@@ -69,6 +72,7 @@ pub fn of(history: &History, number: usize, evidence: &Evidence) -> Result<Vec<u
         evidence: end.evidence.clone(),
         terms: start.terms.clone(),
         qualification_method: evidence.qualification.as_ref().map(|shown| shown.method),
+        blind: evidence.blind,
         known: evidence.known.clone(),
         rounds,
         head,

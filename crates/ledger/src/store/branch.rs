@@ -60,6 +60,8 @@ impl GitBranch {
                 break;
             }
             if attempt == PUSHES {
+                // The remote may have refused one of its objects, which the next commit must not carry.
+                _ = repository.git(&["clean", "--quiet", "--force", "-d"]).await;
                 _ = std::fs::remove_file(entry);
                 return Err(failure);
             }

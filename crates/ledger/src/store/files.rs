@@ -87,26 +87,28 @@ impl Files {
     pub fn claim(&self, number: usize, sealed: &[u8]) -> Result<bool, Failure> {
         if number == 1 {
             for (name, text) in FOR_GIT {
-                self.create(&self.state.join("ledger").join(name), text.as_bytes())?;
+                self.create(&self.state.join("ledger").join(name), text.as_bytes(), 0o666)?;
             }
         }
-        self.create(&self.entry_path(number), sealed)
+        self.create(&self.entry_path(number), sealed, 0o666)
     }
 
-    /// Stores an object under its digest, unless it is there already.
+    /// Stores an object under its digest, unless it is there already. It may be hidden, so only its
+    /// owner can read it.
     pub fn keep(&self, object: &[u8]) -> Result<(), Failure> {
         let path = self.object_path(&Digest::of(object));
-        if path.exists() { Ok(()) } else { self.create(&path, object).map(drop) }
+        if path.exists() { Ok(()) } else { self.create(&path, object, 0o600).map(drop) }
     }
 
     /// Creates a file atomically and durably. Returns false if it exists already.
-    fn create(&self, path: &Path, bytes: &[u8]) -> Result<bool, Failure> {
+    fn create(&self, path: &Path, bytes: &[u8], mode: u32) -> Result<bool, Failure> {
         let folder = path.parent().unwrap_or(path);
         let write = || {
             let new_folders: Vec<_> = folder.ancestors().take_while(|it| !it.exists()).collect();
             fs::create_dir_all(folder)?;
-            let usual = fs::Permissions::from_mode(0o666);
-            let mut file = tempfile::Builder::new().permissions(usual).tempfile_in(folder)?;
+            let mut file = tempfile::Builder::new()
+                .permissions(fs::Permissions::from_mode(mode))
+                .tempfile_in(folder)?;
             file.write_all(bytes)?;
             file.as_file().sync_all()?;
             file.persist_noclobber(path).map_err(|error| error.error)?;

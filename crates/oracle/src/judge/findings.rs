@@ -1,6 +1,7 @@
 //! What the judge has to say about one sequence.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::Oracle;
@@ -18,6 +19,9 @@ pub struct Finding {
     pub culprit: String,
     /// The branches of that step. An entry of `known.yaml` is matched against them.
     pub spots: Vec<Spot>,
+    /// How the violation shows, in words without its values: `409, wrong at /error`. An entry of
+    /// `known.yaml` excuses only what it lists.
+    pub shows: Vec<String>,
     pub expected: String,
     pub observed: String,
 }
@@ -33,8 +37,12 @@ pub struct Notes {
     pub observations: Vec<Observation>,
     /// Whether the model has lost track of the app's state.
     pub diverged: bool,
-    /// Whether the search for an order gave up, and so decided nothing.
-    pub over_budget: bool,
+    /// The limit of the gate at which judging had to stop. It decides nothing about the app.
+    pub limit: Option<&'static str>,
+    /// Reasons why a claim cannot pass, although judging went on.
+    pub doubts: Vec<(ClaimId, &'static str)>,
+    /// The strongest oracle that has judged an answer of each operation.
+    pub judged: BTreeMap<Arc<str>, Oracle>,
     /// The violations that are known findings, by their place in `known.yaml`.
     pub known: Vec<usize>,
     /// The known findings whose branch a step may have taken since the reset.
@@ -51,6 +59,7 @@ impl Finding {
             oracle: Oracle::Liveness,
             culprit: String::new(),
             spots: Vec::new(),
+            shows: Vec::new(),
             expected: expected.to_owned(),
             observed,
         }
@@ -61,6 +70,12 @@ impl Notes {
     /// How many violations there are, known findings included.
     pub fn violations(&self) -> usize {
         self.findings.len() + self.known.len()
+    }
+
+    /// Whether nothing further can be played: the model has lost track of the app, the app is silent,
+    /// or the gate is at a limit.
+    pub fn has_ended(&self) -> bool {
+        self.diverged || self.silence().is_some() || self.limit.is_some()
     }
 
     /// The first finding that the app gave no answer, or has exited.

@@ -9,11 +9,17 @@ mod known;
 mod predict;
 mod read_back;
 mod seen;
+mod shows;
 mod specification;
+mod tokens;
 mod words;
 mod worlds;
 
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use blindgate_base::source::BadInput;
+use blindgate_contract::Departure;
 use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::{Exchange, Reply};
@@ -34,6 +40,9 @@ pub use specification::{Prediction, Specification};
 pub use words::mismatch;
 pub use worlds::{Event, Fit, Worlds};
 
+/// The limit that a search for an order, or for a match, may come to.
+const OVER_BUDGET: &str = "the search for an order or a match ran out of budget";
+
 /// The claim and the step that get the blame for a wrong answer or a wrong state.
 #[derive(Clone)]
 struct Blame {
@@ -46,6 +55,7 @@ struct Blame {
 
 /// A point that [`Judge::rewind`] can go back to: the possible states, and how many findings and
 /// known findings there were.
+#[derive(Clone)]
 pub struct Checkpoint(worlds::Checkpoint<State>, usize, usize);
 
 /// Judges one sequence, as its history comes in.
@@ -58,21 +68,23 @@ pub struct Judge<'b> {
     could_be_left_over: bool,
     /// The answers in which the first side of a relation ended.
     first_side: Option<Vec<String>>,
+    /// How each operation has received the callers without a valid token.
+    strangers: HashMap<Arc<str>, Vec<tokens::Reception>>,
     pub notes: Notes,
 }
 
 /// How `response` to `call` departs from the OpenAPI description, where that has a say.
-pub fn departure(contract: &Contract, call: &Call, response: &Response) -> Option<Option<String>> {
+pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Option<Vec<Departure>> {
     let operation = contract.api.operations.get(&*call.operation)?;
     let has_a_say = match call.demand() {
-        Some(Demand::NoCrash | Demand::Absence) => false,
+        Some(Demand::NoCrash | Demand::Absence | Demand::Entry) => false,
         // A description need not list every refusal, and no model has said which one is due.
         Some(Demand::Conformance | Demand::Rejection | Demand::NoEntry) => {
             response.status < 300 || operation.describes(response.status)
         }
         _ => true,
     };
-    (has_a_say && !predict::breaks_path(contract, call)).then(|| operation.departure(response))
+    (has_a_say && !predict::breaks_path(contract, call)).then(|| operation.departures(response))
 }
 
 impl<'b> Judge<'b> {
@@ -84,6 +96,7 @@ impl<'b> Judge<'b> {
             last_spots: Vec::new(),
             could_be_left_over: false,
             first_side: None,
+            strangers: HashMap::new(),
             notes: Notes::default(),
         }
     }
@@ -150,7 +163,7 @@ impl<'b> Judge<'b> {
                 "the reset succeeds".to_owned(),
                 response.to_string(),
             );
-        } else if !tokenless.is_empty() && !self.notes.diverged {
+        } else if !tokenless.is_empty() && !self.notes.has_ended() {
             let has_login = self.verifier.contract.deployment.login.operation.is_some();
             let giver = if has_login { "login" } else { "reset" };
             let observed = format!("no usable token for {}", tokenless.iter().format(", "));
@@ -204,12 +217,12 @@ impl<'b> Judge<'b> {
                 });
             }
         }
-        if self.notes.diverged {
+        if self.notes.diverged || self.notes.limit.is_some() {
             return Ok(());
         }
         let claim = self.blame.claim.clone();
         self.worlds.tried = self.verifier.has_known_findings().then(Vec::new);
-        let fit = self.worlds.observe(&events)?;
+        let fit = self.observe(&events)?;
         let spot = |(question, site)| match question {
             Question::Call(Call { operation, .. }) => Some(Spot { operation, site }),
             Question::View(_) => None,
@@ -217,25 +230,48 @@ impl<'b> Judge<'b> {
         let tried = self.worlds.tried.take().into_iter().flatten().filter_map(spot).collect_vec();
         self.notes.near.extend(self.listed_at(&tried));
         match (fit, exchanges) {
-            (Fit::OverBudget, _) => self.notes.over_budget = true,
-            (Fit::Yes { sites, .. }, [exchange]) if alone && exchange.response().is_some() => {
-                if exchange.response().is_some_and(|it| is_informative(&exchange.ask.call, it)) {
-                    self.activate_call(&exchange.ask.call, &sites);
+            (Fit::OverBudget, _) => self.notes.limit = Some(OVER_BUDGET),
+            (Fit::Yes { sites, .. }, [exchange]) if alone => {
+                if let Some(response) = exchange.response() {
+                    self.compare_tokens(&exchange.ask.call, response);
+                    if is_informative(&exchange.ask.call, response) {
+                        self.activate_call(&exchange.ask.call, &sites);
+                    }
                 }
             }
             (Fit::Yes { .. }, _) => {}
             (Fit::No(allowed), [exchange]) => {
                 let (expected, observed) = words::mismatch(&allowed, exchange.response());
+                let shown = exchange
+                    .response()
+                    .map(|it| shows::wrong_answer(&allowed, it))
+                    .unwrap_or_default();
+                let finding = self.finding(claim, Oracle::Model, expected, observed, shown);
                 // A wrong read that does not block must not end the play that other claims need.
-                let blocks = !self.is_minor(&claim)
-                    && self.verifier.known_at(&claim, &self.blame.spots).is_none();
+                let blocks = !self.is_minor(&finding.claim)
+                    && self
+                        .verifier
+                        .known_at(&finding.claim, &finding.spots, &finding.shows)
+                        .is_none();
                 self.notes.diverged = blocks || !self.worlds.specification.is_read(&questions[0]);
-                self.violate(claim, Oracle::Model, expected, observed);
+                self.note(finding);
             }
             (Fit::No(_), _) => {
                 let expected =
-                    "answers that some order of these requests, one at a time, would give";
-                self.diverge(claim, Oracle::Model, expected.to_owned(), words::answers(exchanges));
+                    "answers that some order of these requests, one at a time, would give"
+                        .to_owned();
+                let statuses = exchanges
+                    .iter()
+                    .filter_map(Exchange::response)
+                    .map(|it| shows::wrong_status(it.status));
+                self.note(self.finding(
+                    claim,
+                    Oracle::Model,
+                    expected,
+                    words::answers(exchanges),
+                    statuses.collect(),
+                ));
+                self.notes.diverged = true;
             }
         }
         Ok(())
@@ -264,34 +300,14 @@ impl<'b> Judge<'b> {
     fn vet<'e>(&mut self, exchange: &'e Exchange) -> Option<&'e Response> {
         let contract = &self.verifier.contract;
         let call = &exchange.ask.call;
-        let schema = contract.claims.served_by(Check::Conformance);
-        if let (Reply::Answer(response), Some(claim)) = (&exchange.reply, schema) {
-            // The contract itself allows this status here, whether or not openapi.yaml lists it.
-            let operation = contract.api.operations.get(&*call.operation);
-            let unlisted =
-                exchange.excused && operation.is_some_and(|it| !it.describes(response.status));
-            match departure(contract, call, response).filter(|_| !unlisted) {
-                None => {}
-                Some(None)
-                    if !is_informative(call, response)
-                        || call.demand() == Some(Demand::NoEntry) => {}
-                Some(None) => self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance)),
-                Some(Some(observed)) => {
-                    let expected =
-                        format!("an answer to {} that fits openapi.yaml", call.operation);
-                    let culprit = call.operation.to_string();
-                    let any_branch = Spot { operation: call.operation.clone(), site: None };
-                    let spots = [vec![any_branch], self.spots_of(call)].concat();
-                    self.note(Finding {
-                        claim: claim.clone(),
-                        oracle: Oracle::Schema,
-                        culprit,
-                        spots,
-                        expected,
-                        observed,
-                    });
-                }
-            }
+        if let Reply::Answer(response) = &exchange.reply {
+            self.check_form(exchange, response);
+        }
+        if exchange.response().is_some()
+            && call.demand().is_none()
+            && self.verifier.model.operations.contains_key(&call.operation)
+        {
+            self.notes.judged.insert(call.operation.clone(), Oracle::Model);
         }
         let after_fault = matches!(self.blame.check, Some(Check::Faults | Check::Restarts));
         let oracle = match &exchange.reply {
@@ -300,6 +316,10 @@ impl<'b> Judge<'b> {
                 if !(after_fault && contract.deployment.means_unavailable(response.status)) =>
             {
                 return Some(response);
+            }
+            Reply::OverLimit { limit, .. } => {
+                self.notes.limit = Some(limit);
+                return None;
             }
             Reply::Garbage(_) => Oracle::Schema,
             _ => Oracle::Liveness,
@@ -316,8 +336,49 @@ impl<'b> Judge<'b> {
             ),
             None => (&self.blame.claim, format!("{call} is answered within {:?}", seconds.answer)),
         };
-        self.diverge(claim.clone(), oracle, expected, exchange.reply.to_string());
+        self.violate(claim.clone(), oracle, expected, exchange.reply.to_string());
+        // A silence leaves the model in step: the write has happened or not, and all else is judged.
+        self.notes.diverged |= oracle == Oracle::Schema;
         None
+    }
+
+    /// Holds an answer against the OpenAPI description, if a claim asks for that.
+    fn check_form(&mut self, exchange: &Exchange, response: &Response) {
+        let (contract, call) = (&self.verifier.contract, &exchange.ask.call);
+        let Some(claim) = contract.claims.served_by(Check::Conformance) else { return };
+        // The contract itself allows this status here, whether or not openapi.yaml lists it.
+        let operation = contract.api.operations.get(&*call.operation);
+        let unlisted =
+            exchange.excused && operation.is_some_and(|it| !it.describes(response.status));
+        let Some(departures) = departures(contract, call, response).filter(|_| !unlisted) else {
+            return;
+        };
+        let says_something = is_informative(call, response) && !exchange.excused;
+        if says_something && matches!(call.demand(), None | Some(Demand::Conformance)) {
+            self.notes.judged.entry(call.operation.clone()).or_insert(Oracle::Schema);
+        }
+        match departures.first() {
+            None if says_something => {
+                self.activate(claim, Oracle::Schema, Goal::Check(Check::Conformance))
+            }
+            None => {}
+            Some(first) => {
+                let any_branch = Spot { operation: call.operation.clone(), site: None };
+                let spots = [vec![any_branch], self.spots_of(call)].concat();
+                self.note(Finding {
+                    claim: claim.clone(),
+                    oracle: Oracle::Schema,
+                    culprit: call.operation.to_string(),
+                    spots,
+                    shows: departures
+                        .iter()
+                        .map(|it| shows::undescribed(response.status, it))
+                        .collect(),
+                    expected: format!("an answer to {} that fits openapi.yaml", call.operation),
+                    observed: first.observed.clone(),
+                });
+            }
+        }
     }
 
     fn activate_call(&mut self, call: &Call, sites: &[usize]) {
@@ -325,9 +386,7 @@ impl<'b> Judge<'b> {
             let branch = Branch { operation: call.operation.clone(), site: *site };
             self.activate(self.verifier.model.claim(*site), Oracle::Model, Goal::Branch(branch));
         }
-        if call.demand() == Some(Demand::NoEntry) {
-            self.notes.goals.insert(Goal::TurnedAway(call.operation.clone()));
-        }
+
         // Only the schema can show that an answer conforms.
         if call.demand().is_some_and(|demand| demand != Demand::Conformance) {
             self.activate_check(check_of_alteration(call), Oracle::Model);
@@ -363,15 +422,27 @@ impl<'b> Judge<'b> {
         }
     }
 
+    /// A finding that is blamed on the latest step.
+    fn finding(
+        &self,
+        claim: ClaimId,
+        oracle: Oracle,
+        expected: String,
+        observed: String,
+        shown: Vec<String>,
+    ) -> Finding {
+        let Blame { culprit, spots, check, .. } = self.blame.clone();
+        let shows = match check.filter(|_| matches!(oracle, Oracle::Model | Oracle::Rows)) {
+            Some(check) => shows::under(check, shown),
+            None => shown,
+        };
+        Finding { claim, oracle, culprit, spots, shows, expected, observed }
+    }
+
     fn violate(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {
-        self.note(Finding {
-            claim,
-            oracle,
-            culprit: self.blame.culprit.clone(),
-            spots: self.blame.spots.clone(),
-            expected,
-            observed,
-        });
+        let is_rule = matches!(oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation);
+        let shown = if is_rule { shows::broken_rule(&expected) } else { observed.clone() };
+        self.note(self.finding(claim, oracle, expected, observed, vec![shown]));
     }
 
     /// A violation after which the model does not know the app's state.
@@ -382,11 +453,11 @@ impl<'b> Judge<'b> {
 }
 
 /// Whether the answer to a sample shows what it was sent to show. A caller who is turned away
-/// learns nothing of the form, and any other refusal says nothing of the token.
+/// learns nothing of the form, and `tokens.rs` says what a token has shown.
 fn is_informative(call: &Call, response: &Response) -> bool {
     let is_turned_away = matches!(response.status, 300..=399 | 401 | 403);
     match call.demand() {
-        Some(Demand::NoEntry) => is_turned_away,
+        Some(Demand::NoEntry | Demand::Entry) => false,
         Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,
         _ => true,
     }
@@ -396,7 +467,7 @@ fn check_of_alteration(call: &Call) -> Check {
     match call.demand() {
         Some(Demand::Absence) => Check::Production,
         Some(Demand::Conformance) => Check::Conformance,
-        Some(Demand::NoEntry) => Check::Tokens,
+        Some(Demand::NoEntry | Demand::Entry) => Check::Tokens,
         _ => Check::Malformed,
     }
 }

@@ -5,13 +5,17 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use blindgate_base::source::BadInput;
+use blindgate_contract::Response;
 use blindgate_contract::call::{Call, Demand, RequestEdit};
+use blindgate_contract::pattern::OverBudget;
 use blindgate_contract::pattern::{Answer, Ids};
 use blindgate_contract::{Contract, Location};
 use itertools::Itertools;
 
+use super::shows;
 use super::specification::{Prediction, Specification};
 use crate::model::{Model, State};
+use crate::verifier::Known;
 
 /// Something that the model can predict the answer to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +33,10 @@ pub struct Predictor<'b> {
     pub contract: &'b Contract,
     pub model: &'b Model,
     known: HashMap<State, Predictions>,
+    /// The known findings, by their place in `known.yaml`, whose wrong fields an answer may have.
+    pub(super) tolerated: Vec<(usize, &'b Known)>,
+    /// Those that an answer has needed.
+    pub(super) needed: Vec<usize>,
 }
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
@@ -45,7 +53,7 @@ pub fn breaks_path(contract: &Contract, call: &Call) -> bool {
 
 impl<'b> Predictor<'b> {
     pub fn new(contract: &'b Contract, model: &'b Model) -> Self {
-        Self { contract, model, known: HashMap::new() }
+        Self { contract, model, known: HashMap::new(), tolerated: Vec::new(), needed: Vec::new() }
     }
 }
 
@@ -55,6 +63,35 @@ impl Specification for Predictor<'_> {
 
     fn start(&self) -> Vec<State> {
         vec![self.model.start.clone()]
+    }
+
+    fn fits(
+        &mut self,
+        question: &Question,
+        Prediction { site, answer, .. }: &Prediction<State>,
+        response: &Response,
+        ids: &Ids,
+    ) -> Result<Vec<Ids>, OverBudget> {
+        let ways = answer.fits(response, ids)?;
+        let (Question::Call(call), Some(site)) = (question, *site) else { return Ok(ways) };
+        let entries = self.tolerated.iter().filter(|(_, it)| {
+            (&it.claim, &it.spot.operation, it.spot.site)
+                == (self.model.claim(site), &call.operation, Some(site))
+        });
+        if !ways.is_empty() || entries.clone().next().is_none() {
+            return Ok(ways);
+        }
+        let (places, loose) = answer.loosened(response, ids);
+        let entry = |place: &String| {
+            let shown = shows::wrong_field(response.status, place);
+            entries.clone().find(|(_, it)| it.shows.contains(&shown)).map(|(index, _)| *index)
+        };
+        let Some(needed) = places.iter().map(entry).collect::<Option<Vec<_>>>() else {
+            return Ok(ways);
+        };
+        let ways = loose.fits(response, ids)?;
+        self.needed.extend(needed.into_iter().filter(|_| !ways.is_empty()));
+        Ok(ways)
     }
 
     fn is_same_write(&self, one: &Question, other: &Question) -> bool {
@@ -111,6 +148,7 @@ impl Specification for Predictor<'_> {
                         Some(Demand::Rejection) => plain(400..500),
                         // A redirect leads to a login page.
                         Some(Demand::NoEntry) => plain(300..500),
+                        Some(Demand::Entry) => plain(100..600),
                         Some(Demand::Refusal) => match session.refusal(call)? {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::worlds::{Event, Fit};
-use super::{Judge, Question, Seen, Specification, departure, words};
+use super::{Judge, OVER_BUDGET, Question, Seen, Specification, departures, shows, words};
 use crate::plan::Goal;
 use crate::verifier::Known;
 
@@ -23,6 +23,8 @@ struct Miss {
     own: Option<ClaimId>,
     oracle: Oracle,
     observation: Observation,
+    /// How it would show as an answer of its own.
+    shows: Vec<String>,
     expected: String,
     observed: String,
 }
@@ -41,7 +43,7 @@ impl Judge<'_> {
                 self.diverge(boot, Oracle::Rows, expected, observed.clone())
             }
             Some(Tables::Silent(observed)) => {
-                self.diverge(boot, Oracle::Liveness, expected, observed.clone())
+                self.violate(boot, Oracle::Liveness, expected, observed.clone())
             }
             Some(Tables::Read { sent, ended, rows, breaches }) => {
                 self.sql_invariants(breaches);
@@ -50,9 +52,8 @@ impl Judge<'_> {
         }
         let mut known_reads = Vec::new();
         // A known breach of a rule ends the play, but the model still has its say on this state.
-        let has_tables = !matches!(read_back.tables, Some(Tables::Unfit(_) | Tables::Silent(_)));
-        if was_in_step && has_tables {
-            let mut misses = self.lockstep(&answered, &views)?;
+        if was_in_step && !matches!(read_back.tables, Some(Tables::Unfit(_))) {
+            let mut misses = self.lockstep(&answered, &views, &mut known_reads)?;
             misses.retain(|miss| {
                 let (Some(claim), Observation::Read(Ask { call, .. })) =
                     (&miss.own, &miss.observation)
@@ -60,13 +61,15 @@ impl Judge<'_> {
                     return true;
                 };
                 let spots = self.spots_of(call);
-                let Some(index) = self.verifier.known_at(claim, &spots) else { return true };
-                self.take_as_known(index);
+                let Some(listed) = self.verifier.known_at(claim, &spots, &miss.shows) else {
+                    return true;
+                };
+                listed.into_iter().for_each(|index| self.take_as_known(index));
                 known_reads.push(call.clone());
                 false
             });
             self.lay_blame(misses, &answered);
-            if self.blame.check == Some(Check::Reset) && !self.notes.diverged {
+            if self.blame.check == Some(Check::Reset) && !self.notes.has_ended() {
                 self.activate_check(Check::Reset, Oracle::Model);
             }
         }
@@ -106,10 +109,13 @@ impl Judge<'_> {
             .collect()
     }
 
+    /// Judges each read and view by the model. A read that fits only with a known finding is added to
+    /// `known_reads`.
     fn lockstep(
         &mut self,
         answered: &[(&Exchange, &Response)],
         views: &[(Response, Duration, Duration)],
+        known_reads: &mut Vec<Call>,
     ) -> Result<Vec<Miss>, BadInput> {
         let calls = answered.iter().map(|(exchange, _)| Question::Call(exchange.ask.call.clone()));
         let questions = calls.chain((0..views.len()).map(Question::View)).collect_vec();
@@ -137,17 +143,14 @@ impl Judge<'_> {
                     (rows, *sent, *ended, Oracle::Rows, observation)
                 }
             };
+            let known = self.notes.known.len();
             match (
-                self.worlds.observe(&[Event {
-                    question,
-                    response: Some(response),
-                    sent,
-                    ended,
-                }])?,
+                self.observe(&[Event { question, response: Some(response), sent, ended }])?,
                 question,
             ) {
-                (Fit::OverBudget, _) => self.notes.over_budget = true,
+                (Fit::OverBudget, _) => self.notes.limit = Some(OVER_BUDGET),
                 (Fit::Yes { sites, narrowed }, Question::Call(call)) => {
+                    known_reads.extend((self.notes.known.len() > known).then(|| call.clone()));
                     self.activate_call(call, &sites);
                     self.activate_check(Check::Reads, oracle);
                     self.notes.observations.extend(narrowed.then_some(observation));
@@ -169,6 +172,7 @@ impl Judge<'_> {
                         own: self.claim_of(question)?,
                         oracle,
                         observation,
+                        shows: shows::wrong_answer(&allowed, response),
                         expected,
                         observed,
                     });
@@ -182,8 +186,11 @@ impl Judge<'_> {
     /// when the state is right in all but what that read's own claim is about.
     fn lay_blame(&mut self, misses: Vec<Miss>, answered: &[(&Exchange, &Response)]) {
         let reads = self.verifier.contract.claims.served_by(Check::Reads);
+        let claims = &self.verifier.contract.claims;
         let is_minor = |miss: &Miss| {
-            miss.own.as_ref().is_some_and(|own| Some(own) != reads && self.is_minor(own))
+            miss.own
+                .as_ref()
+                .is_some_and(|own| Some(own) != reads && !claims.severity(own).blocks())
         };
         let (minor, misses): (Vec<_>, Vec<_>) = misses.into_iter().partition(is_minor);
         let is_general =
@@ -225,7 +232,20 @@ impl Judge<'_> {
         };
         for (claim, miss) in blamed {
             self.notes.observations.push(miss.observation.clone());
-            self.violate(claim, miss.oracle, miss.expected.clone(), miss.observed.clone());
+            let alike = misses.iter().chain(&minor).filter(|it| {
+                own(it) == claim || (claim == step && !is_minor(it)) || std::ptr::eq(*it, miss)
+            });
+            let shown = alike.flat_map(|it| {
+                it.shows.iter().map(|shown| shows::wrong_state(&it.observation, shown))
+            });
+            let (expected, observed) = (miss.expected.clone(), miss.observed.clone());
+            self.note(self.finding(
+                claim.clone(),
+                miss.oracle,
+                expected,
+                observed,
+                shown.unique().collect(),
+            ));
         }
     }
 
@@ -249,7 +269,7 @@ impl Judge<'_> {
             let is_known = |(_, it): (_, &Known)| it.spot.operation == call.operation;
             if !foreseen
                 || known_reads.contains(call)
-                || departure(contract, call, response).flatten().is_some()
+                || departures(contract, call, response).is_some_and(|it| !it.is_empty())
             {
                 match self.claim_of(&Question::Call(call.clone()))? {
                     // Blocking rules must still get their turn; one that trips over the gap is skipped.

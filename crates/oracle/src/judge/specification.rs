@@ -4,6 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
 use blindgate_base::source::BadInput;
+use blindgate_contract::Response;
+use blindgate_contract::pattern::OverBudget;
 use blindgate_contract::pattern::{Answer, Ids};
 
 /// Says which answers a question may get in a state, and what state follows each.
@@ -23,6 +25,17 @@ pub trait Specification {
         state: &Self::State,
         question: &Self::Question,
     ) -> Result<Rc<[Prediction<Self::State>]>, BadInput>;
+
+    /// Every way in which `response` is the predicted answer, as the ids known afterwards.
+    fn fits(
+        &mut self,
+        _question: &Self::Question,
+        prediction: &Prediction<Self::State>,
+        response: &Response,
+        ids: &Ids,
+    ) -> Result<Vec<Ids>, OverBudget> {
+        prediction.answer.fits(response, ids)
+    }
 
     /// Whether `question` leaves the state alone, whatever the state.
     fn is_read(&self, question: &Self::Question) -> bool;

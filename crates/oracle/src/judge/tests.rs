@@ -167,7 +167,7 @@ fn idempotent_retries_do_not_multiply_the_worlds() {
         );
         entries.push(json!({"seq": entries.len() + 1, "at_ms": 0, "kind": "refund", "account": "c1", "seat": seat, "amount_cents": 2500}));
     }
-    assert!(!history.judge.notes.over_budget);
+    assert!(history.judge.notes.limit.is_none());
     assert_eq!(history.failed(), [""; 0]);
 }
 

@@ -69,6 +69,7 @@ struct Unanswered<Question> {
 }
 
 /// A point that [`Worlds::rewind`] can go back to.
+#[derive(Clone)]
 pub struct Checkpoint<State>(Vec<World<State>>);
 
 /// The worlds that are still possible under a specification.
@@ -276,7 +277,9 @@ impl<S: Specification> Worlds<S> {
                 done[index] = true;
                 let before = next.len();
                 for prediction in predictions.iter() {
-                    for ids in prediction.answer.fits(response, &world.ids)? {
+                    for ids in
+                        self.specification.fits(event.question, prediction, response, &world.ids)?
+                    {
                         let state = prediction.state.clone();
                         next.push((
                             done.clone(),
@@ -311,6 +314,7 @@ impl<S: Specification> Worlds<S> {
             stack.extend(next);
         }
         if ends.is_empty() {
+            self.unanswered.truncate(first_new);
             return Ok(Fit::No(missed));
         }
         // Most reads leave the worlds as they were, and so with nothing to merge.

@@ -9,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use blindgate_base::text::suggest;
+use blindgate_base::watchdog;
 use itertools::Itertools;
 use serde_json::Value as Json;
 use starlark::any::ProvidesStaticType;
@@ -65,7 +66,7 @@ pub(super) fn evaluate(source: &Source, contract: &Contract) -> Result<Model, Ba
         let mut eval = budget.evaluator(&module);
         eval.extra = Some(&loading);
         let blame = |error| budget.blame(source, &error, loading.line.get());
-        eval.eval_module(ast, &GLOBALS).map_err(blame)?;
+        watchdog::watched(1, || eval.eval_module(ast, &GLOBALS)).map_err(blame)?;
         drop(eval);
         module.freeze().map_err(|_| {
             source.error(1, "a record stands outside every function", "make it in `start()`")
@@ -127,6 +128,7 @@ fn domain(key: &str, value: Value<'_>) -> Result<Domain> {
     for item in items.into_iter().unique() {
         match item[REFERENCE].as_str() {
             Some(kind) => {
+                ensure!(domain.ids.is_none(), "`{key}` can take only one `ref(...)`");
                 (domain.ids, domain.unknown) = (Some(kind.to_owned()), item["unknown"] == true)
             }
             None => domain.values.push(item),

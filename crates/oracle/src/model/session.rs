@@ -8,6 +8,7 @@ use std::cell::Cell;
 
 use anyhow::{Context, anyhow, ensure};
 use blindgate_base::source::{BadInput, Source};
+use blindgate_base::watchdog;
 use blindgate_contract::call::{Call, Caller};
 use blindgate_contract::pattern::{ASCENDING, Answer, ONE_OF, UNORDERED};
 use serde_json::Value as Json;
@@ -62,7 +63,10 @@ pub struct Glimpse {
 /// Counts the interpreter's work, to stop a model that does not end.
 #[derive(Default)]
 pub(super) struct Budget {
+    /// In the present call.
     thousands: Cell<u32>,
+    /// In all calls so far.
+    all_thousands: Cell<usize>,
 }
 
 impl Budget {
@@ -71,7 +75,9 @@ impl Budget {
         // It fails only when a limit is zero or was set before.
         _ = eval.set_max_heap_size(MAX_HEAP_BYTES);
         eval.set_check_cancelled(Box::new(|| {
+            self.all_thousands.update(|it| it + 1);
             self.thousands.replace(self.thousands.get() + 1) > MAX_THOUSANDS
+                || watchdog::is_cancelled()
         }));
         eval
     }
@@ -167,8 +173,16 @@ impl<'v> Session<'v, '_, '_> {
         named: &[(&str, Value<'v>)],
     ) -> Result<Value<'v>, BadInput> {
         self.budget.thousands.set(0);
-        let result = self.eval.eval_function(function, plain, named);
+        if watchdog::is_cancelled() {
+            return Err(self.error(line, &anyhow!("the model was interrupted")));
+        }
+        let result = watchdog::watched(line, || self.eval.eval_function(function, plain, named));
         result.map_err(|error| self.budget.blame(&self.model.source, &error, line))
+    }
+
+    /// How many turns of loops and calls of functions this session has taken, to the nearest thousand.
+    pub fn turns(&self) -> usize {
+        self.budget.all_thousands.get() * 1000
     }
 
     pub(super) fn start(&mut self) -> Result<State, BadInput> {
@@ -255,8 +269,10 @@ impl<'v> Session<'v, '_, '_> {
             _ => None,
         };
         let (site, status, body, headers) = parsed.ok_or_else(|| {
-            let problem =
-                format!("{of} returned {}", blindgate_base::text::clip(&result.to_repr(), 60));
+            let problem = format!(
+                "{of} returned {}",
+                blindgate_base::text::clip(&watchdog::watched(line, || result.to_repr()), 60)
+            );
             self.model.source.error(
                 line,
                 problem,

@@ -3,6 +3,7 @@
 //! It converts between Starlark values and a [`State`], and between Starlark values and JSON. It
 //! also finds what a step changed, from which the planner derives races and read-backs.
 
+use std::cell::Cell;
 use std::collections::{BTreeSet, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -20,6 +21,9 @@ use starlark::values::{Heap, UnpackValue, Value, ValueIdentity, ValueLike};
 use super::record::Record;
 
 const MAX_DEPTH: usize = 64;
+/// The most that a state or an answer may weigh. A value that stands in many places counts each time.
+const MAX_BYTES: usize = 32 << 20;
+const BYTES_OF_A_VALUE: usize = 64;
 
 /// An immutable snapshot of the model's state. It is cheap to clone and to hash.
 #[derive(Clone, Debug, Eq)]
@@ -72,7 +76,7 @@ impl State {
     }
 
     pub(super) fn snapshot(value: Value<'_>) -> Result<Self> {
-        let data = Data::of(value, &mut HashSet::new(), 0)?;
+        let data = Data::of(value, &mut HashSet::new(), &Room::default(), 0)?;
         let mut hasher = DefaultHasher::new();
         data.hash(&mut hasher);
         Ok(Self { hash: hasher.finish(), data: Arc::new(data) })
@@ -133,6 +137,18 @@ pub enum StatePart {
     Elsewhere,
 }
 
+/// Counts the bytes of a value while it is being copied out of the interpreter.
+#[derive(Default)]
+struct Room(Cell<usize>);
+
+impl Room {
+    fn take(&self, value: Value<'_>) -> Result<()> {
+        self.0.update(|used| used + BYTES_OF_A_VALUE + value.unpack_str().map_or(0, str::len));
+        ensure!(self.0.get() <= MAX_BYTES, "this value is larger than {} MiB", MAX_BYTES >> 20);
+        Ok(())
+    }
+}
+
 fn integer(value: Value<'_>) -> Option<i64> {
     i64::unpack_value(value).ok().flatten()
 }
@@ -141,8 +157,10 @@ impl Data {
     fn of<'v>(
         value: Value<'v>,
         seen: &mut HashSet<ValueIdentity<'v>>,
+        room: &Room,
         depth: usize,
     ) -> Result<Self> {
+        room.take(value)?;
         if let Some(text) = value.unpack_str() {
             return Ok(Self::Text(text.to_owned()));
         } else if let Some(number) = integer(value) {
@@ -161,7 +179,7 @@ impl Data {
             "the state holds one {} in two places; keep it in one, and its key in the other",
             value.get_type()
         );
-        let mut part = |value: Value<'v>| Self::of(value, seen, depth + 1);
+        let mut part = |value: Value<'v>| Self::of(value, seen, room, depth + 1);
         Ok(if let Some(list) = ListRef::from_value(value) {
             Self::List(list.iter().map(part).try_collect()?)
         } else if let Some(tuple) = TupleRef::from_value(value) {
@@ -293,9 +311,10 @@ impl Difference {
 
 /// A Starlark value as JSON. A record becomes an object.
 pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
-    fn convert(value: Value<'_>, depth: usize) -> Result<Json> {
+    fn convert(value: Value<'_>, room: &Room, depth: usize) -> Result<Json> {
+        room.take(value)?;
         ensure!(depth < MAX_DEPTH, "this value is nested more than {MAX_DEPTH} deep");
-        let part = |value| convert(value, depth + 1);
+        let part = |value| convert(value, room, depth + 1);
         if let Some(text) = value.unpack_str() {
             Ok(text.into())
         } else if let Some(number) = integer(value) {
@@ -321,7 +340,7 @@ pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
             value.to_json_value().with_context(|| format!("JSON has no {}", value.get_type()))
         }
     }
-    convert(value, 0)
+    convert(value, &Room::default(), 0)
 }
 
 pub(super) fn from_json<'v>(json: &Json, heap: Heap<'v>) -> Value<'v> {

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::Claims;
+use blindgate_contract::call::Symbol;
 use starlark::codemap::{CodeMap, Span};
 use starlark::syntax::{AstModule, Dialect};
 use starlark_syntax::lexer::{Lexer, Token};
@@ -32,6 +33,9 @@ pub(super) const COMPARISONS: [BinOp; 8] = [
     BinOp::NotIn,
 ];
 
+/// How deep the syntax tree may be. Each level takes room on the stack.
+const MAX_DEPTH: usize = 500;
+
 /// The rewritten model, with its `expect`s and its integer literals.
 pub(super) struct Instrumented {
     pub ast: AstModule,
@@ -40,6 +44,7 @@ pub(super) struct Instrumented {
 }
 
 pub fn parse(source: &Source) -> Result<AstModule, BadInput> {
+    Tokens::of(source).check(source)?;
     parse_text(source, source.text.to_string())
 }
 
@@ -91,6 +96,53 @@ impl Tokens {
         let tokens =
             lexer.map_while(Result::ok).filter(|(_, token, _)| !matches!(token, Token::Comment(_)));
         Self(tokens.map(|(start, token, end)| (start..end, token)).collect())
+    }
+
+    /// Refuses what the parser must not see, since it would overflow the stack. Also refuses a string
+    /// that the gate would take for an id.
+    fn check(&self, source: &Source) -> Result<(), BadInput> {
+        // For each open bracket or block: the `elif`s of its latest `if`, and the tokens since its
+        // latest comma or line. Each of those may be one more level of the tree.
+        let (mut outer, mut elifs, mut tokens, mut depth) = (Vec::new(), 0, 0, 0);
+        let mut begins_statement = true;
+        for (span, token) in &self.0 {
+            match token {
+                Token::OpeningRound
+                | Token::OpeningSquare
+                | Token::OpeningCurly
+                | Token::Indent => {
+                    outer.push((elifs, tokens + 1));
+                    depth += elifs + tokens + 1;
+                    (elifs, tokens) = (0, 0);
+                }
+                Token::ClosingRound
+                | Token::ClosingSquare
+                | Token::ClosingCurly
+                | Token::Dedent => {
+                    (elifs, tokens) = outer.pop().unwrap_or_default();
+                    depth -= elifs + tokens;
+                }
+                Token::Comma | Token::Newline => tokens = 0,
+                Token::If if begins_statement => elifs = 0,
+                Token::Elif => elifs += 1,
+                Token::String(text) if Symbol::parse(text).is_some() => {
+                    let remedy = "use `fresh` or `made` for an id. For these very characters, write `text(\"<\", ...)` in two parts";
+                    let problem = format!("the gate would take {text:?} for an id");
+                    return Err(source.error(source.line_of(span.start), problem, remedy));
+                }
+                _ => tokens += 1,
+            }
+            begins_statement = matches!(token, Token::Newline | Token::Indent | Token::Dedent);
+            if depth + elifs + tokens > MAX_DEPTH {
+                let problem = format!("this is nested or chained more than {MAX_DEPTH} deep");
+                return Err(source.error(
+                    source.line_of(span.start),
+                    problem,
+                    "split it up, or use a dict or a loop",
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn first_from(&self, offset: usize) -> usize {

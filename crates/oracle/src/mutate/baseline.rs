@@ -1,6 +1,7 @@
 //! Records what the model answers to the planned sequences and their read-backs.
 //!
-//! Each mutant is then asked the same questions, and is killed by the first answer that differs.
+//! Each mutant is then asked the same questions, and is killed by the first answer that the judge
+//! would not accept.
 
 use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,6 +19,9 @@ use crate::model::{Model, State};
 use crate::plan::{Depth, Footprint, Plan, ReadBacks, Sequence};
 use crate::verifier::Verifier;
 
+/// How many of the states that `choose` leaves possible are followed.
+const MAX_STATES: usize = 500;
+
 /// What became of one mutant. A killed one comes with the claims that get the credit.
 pub(super) enum Fate {
     Killed(Vec<ClaimId>),
@@ -30,6 +34,20 @@ enum Entry {
     Reset,
     Step(Question, u64, ClaimId),
     ReadBack(Vec<(Question, u64, Vec<ClaimId>)>),
+}
+
+impl Entry {
+    fn questions(&self) -> Vec<(&Question, u64, &[ClaimId])> {
+        match self {
+            Self::Reset => Vec::new(),
+            Self::Step(question, hash, claim) => {
+                vec![(question, *hash, std::slice::from_ref(claim))]
+            }
+            Self::ReadBack(reads) => {
+                reads.iter().map(|(it, hash, claims)| (it, *hash, &claims[..])).collect()
+            }
+        }
+    }
 }
 
 /// The original model's answers to the plan, as hashes, in the order of the plan's sequences.
@@ -138,40 +156,63 @@ impl<'b> Baseline<'b> {
         Ok(())
     }
 
-    /// Plays the transcript on `mutant`, up to the first difference or error.
+    /// Plays the transcript on `mutant`, up to the first answer that is not allowed, or an error.
     pub fn fate(&self, mutant: &Model) -> Fate {
-        let mut predictor = Predictor::new(&self.verifier.contract, mutant);
-        let mut state = mutant.start.clone();
-        let mut differs = |entry: &Entry| -> Result<Option<Vec<ClaimId>>, BadInput> {
-            match entry {
-                Entry::Reset => {
-                    state = mutant.start.clone();
-                    predictor.keep_only(|known| *known == state);
-                }
-                Entry::Step(question, expected, claim) => {
-                    let (hash, _, after) = answers(&mut predictor, &state, question)?;
-                    state = after;
-                    return Ok((hash != *expected).then(|| vec![claim.clone()]));
-                }
-                Entry::ReadBack(reads) => {
-                    predictor.prepare(
-                        &state,
-                        &reads.iter().map(|(question, ..)| question).collect_vec(),
-                    )?;
-                    for (question, expected, claims) in reads {
-                        if answers(&mut predictor, &state, question)?.0 != *expected {
-                            return Ok(Some(claims.clone()));
-                        }
-                    }
-                }
-            }
-            Ok(None)
+        let judge = |entries| match self.differs(mutant, entries)? {
+            true => self.objection(mutant, entries),
+            false => Ok(None),
         };
-        match self.entries.iter().find_map(|entry| differs(entry).transpose()) {
+        let mut sequences = self.entries.split(|entry| matches!(entry, Entry::Reset));
+        match sequences.find_map(|entries| judge(entries).transpose()) {
             None => Fate::Survived,
             Some(Ok(claims)) => Fate::Killed(claims),
             Some(Err(_)) => Fate::Crashed,
         }
+    }
+
+    /// Whether `mutant` gives any other answers to one sequence. This is quick, as it needs only hashes.
+    fn differs(&self, mutant: &Model, entries: &[Entry]) -> Result<bool, BadInput> {
+        let mut predictor = Predictor::new(&self.verifier.contract, mutant);
+        let mut state = mutant.start.clone();
+        for entry in entries {
+            let questions = entry.questions();
+            predictor
+                .prepare(&state, &questions.iter().map(|(question, ..)| *question).collect_vec())?;
+            for (question, expected, _) in questions {
+                let (hash, _, after) = answers(&mut predictor, &state, question)?;
+                if hash != expected {
+                    return Ok(true);
+                }
+                state = after;
+            }
+        }
+        Ok(false)
+    }
+
+    /// The claims of the first answer of `mutant` that the model does not allow. Another answer is not
+    /// enough: `one_of` and `choose` may allow it too.
+    fn objection(
+        &self,
+        mutant: &Model,
+        entries: &[Entry],
+    ) -> Result<Option<Vec<ClaimId>>, BadInput> {
+        let Verifier { contract, model, .. } = self.verifier;
+        let (mut judge, mut app) =
+            (Predictor::new(contract, model), Predictor::new(contract, mutant));
+        let (mut possible, mut state) = (vec![model.start.clone()], mutant.start.clone());
+        for (question, _, claims) in entries.iter().flat_map(Entry::questions) {
+            let allowed: Vec<_> =
+                possible.iter().map(|it| judge.predict(it, question)).try_collect()?;
+            let allowed = || allowed.iter().flat_map(|all| all.iter());
+            let given = app.predict(&state, question)?;
+            if !given.iter().all(|it| allowed().any(|own| own.answer.covers(&it.answer))) {
+                return Ok(Some(claims.to_vec()));
+            }
+            let fitting = allowed().filter(|own| own.answer.covers(&given[0].answer));
+            possible = fitting.map(|own| own.state.clone()).unique().take(MAX_STATES).collect();
+            state = given[0].state.clone();
+        }
+        Ok(None)
     }
 
     /// Whether invariant number `index` objects to what `mutant` answers in the `fast` stage.

@@ -104,6 +104,10 @@ impl Editor<'_> {
     }
 
     fn condition(&mut self, condition: &AstExpr) {
+        // To fix a choice only picks one of the outcomes that the model allows.
+        if matches!(as_call(condition), Some(("choose", _))) {
+            return;
+        }
         for constant in ["True", "False"] {
             self.add(
                 self.tokens.whole(condition.span),

@@ -62,3 +62,21 @@ fn every_mutant_of_the_examples_parses() {
         assert!(edits.len() > 50);
     }
 }
+
+#[test]
+fn a_mutant_whose_answers_the_model_allows_survives() {
+    let drops_survive = |shown: &str| {
+        let model = format!(
+            "def start():\n    return record(on = False)\ndef get(s):\n    return expect('A', 200, {shown})\n\
+             def put(s, n):\n    s.on = True\n    return expect('A', 204)\noperation(get)\noperation(put, n = [1])\n"
+        );
+        let (contract, model) = testing::load(&model).unwrap();
+        let verifier = Verifier::of(contract, model);
+        let report = run(&verifier, &Plan::new(&verifier, &verifier.feedback).unwrap()).unwrap();
+        report.survivors.iter().any(|it| it.change == "drop")
+    };
+    assert_eq!(
+        ["s.on", "one_of(s.on, False)", "choose(s.on, False)"].map(drops_survive),
+        [false, true, true]
+    );
+}

@@ -4,6 +4,7 @@
 //! by mistake.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
@@ -12,6 +13,7 @@ use blindgate_contract::step::{Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId};
 
 use super::Sequence;
+use super::tokens;
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
@@ -28,9 +30,12 @@ pub enum Goal {
     Test(usize),
     /// The candidate's own test suite.
     OwnSuite,
-    /// A sample of this operation was refused for its token. No claim needs this of every
-    /// operation.
+    /// This operation turned away a caller without a token, and one with a made-up token.
     TurnedAway(Arc<str>),
+    /// This operation took the right token.
+    LetIn(Arc<str>),
+    /// An operation that needs a token, and that the model gives no caller. Nothing can activate this.
+    Callerless(Arc<str>),
     /// The site of an `expect` that no plan reaches. Nothing can activate this goal.
     Unreached(usize),
     /// A claim that nothing serves, or only the app's own views. Nothing can activate this goal.
@@ -51,6 +56,9 @@ impl Goal {
                 "no branch, rule, test or check serves it, and SQL invariants alone pass no claim"
                     .to_owned(),
             ),
+            Self::Callerless(name) => Some(format!(
+                "`{name}` has `security`, and the model sends it no token; give it `who`, or give it `security: []` in the description"
+            )),
             Self::Untried(check) => Some(format!(
                 "the plan has no request for the check `{check}`; model more operations, or remove it"
             )),
@@ -101,6 +109,23 @@ pub(super) fn list(
     }
     for own in verifier.contract.suites.iter().flat_map(|it| &it.own) {
         need(Goal::OwnSuite, &own.claim, Stage::Fast);
+    }
+    if let Some(claim) = verifier.contract.claims.served_by(Check::Tokens) {
+        let last_asks = sequences
+            .iter()
+            .filter(|it| it.probe == Probe::Tokens)
+            .filter_map(|it| it.steps.last());
+        let planned: BTreeSet<_> =
+            last_asks.flat_map(Step::asks).map(|ask| &ask.call.operation).collect();
+        for name in tokens::secured(verifier) {
+            if !planned.contains(&name) {
+                need(Goal::Callerless(name), claim, Stage::Behavioral);
+                continue;
+            } else if tokens::tries_the_right_token(verifier, &name) {
+                need(Goal::LetIn(name.clone()), claim, Stage::Behavioral);
+            }
+            need(Goal::TurnedAway(name), claim, Stage::Behavioral);
+        }
     }
     for claim in verifier.contract.claims.iter() {
         for check in &claim.checks {

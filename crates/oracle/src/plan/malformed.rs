@@ -40,9 +40,13 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
             planner.add(Probe::Malformed, &followed_by(prefix, steps)).read_backs =
                 ReadBacks::From(prefix.len());
         }
+        let mut odd = against_format(contract.deployment.namespace(), operation);
         if contract.deployment.malformed.tolerant {
+            odd.extend(left_open(contract, operation, call));
+        }
+        if !odd.is_empty() {
             // The app may accept any of these, so the state is unknown and is not read back.
-            let odd = altered(left_open(contract, operation, call), Demand::NoCrash);
+            let odd = altered(odd, Demand::NoCrash);
             planner.add(Probe::Malformed, &followed_by(prefix, odd)).read_backs = ReadBacks::Never;
         }
     }
@@ -84,6 +88,26 @@ pub fn refused(
         changes.extend(others.chain(broken.map(str::to_owned)).map(RequestEdit::Body));
     }
     changes
+}
+
+/// For each input that has a `format`, a change that breaks only that. OpenAPI does not oblige an app
+/// to check a format, so it may take these or refuse them, but must survive them.
+pub fn against_format(namespace: Option<&str>, operation: &Operation) -> Vec<RequestEdit> {
+    let change = |input: &Input| {
+        let sample = input
+            .sample()
+            .and_then(|it| it.as_str().map(|it| it.replace(|it: char| it.is_alphanumeric(), "z")));
+        let candidates = [json!("not so"), json!(sample), json!(1_u64 << 32), json!(u64::MAX)];
+        let breaks_it =
+            |value: &&Value| input.shape.allows(value) && !input.shape.allows_strictly(value);
+        Some(RequestEdit::Set(
+            input.key.clone(),
+            spelling(input, candidates.iter().find(breaks_it)?)?,
+        ))
+    };
+    let has_format =
+        |input: &&Input| namespace != Some(&input.key) && !input.shape.keyword("format").is_null();
+    operation.inputs.iter().filter(has_format).filter_map(change).collect()
 }
 
 /// Values near a valid one. The schema decides which of them are invalid.

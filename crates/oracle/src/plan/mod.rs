@@ -6,6 +6,7 @@
 
 mod access;
 mod aims;
+mod blind_spots;
 pub mod faults;
 mod goals;
 pub mod malformed;
@@ -20,6 +21,7 @@ mod search;
 mod sequence;
 mod start;
 mod swarm;
+pub mod tokens;
 mod values;
 mod witnesses;
 
@@ -37,6 +39,7 @@ use related::RelatedOperations;
 
 use crate::verifier::{Bank, Verifier};
 
+pub use blind_spots::{blind_spots, final_can_differ};
 pub use goals::{Goal, Need, branches};
 pub use read_back::{Depth, Footprint};
 pub use sequence::{ReadBacks, Sequence};
@@ -113,6 +116,9 @@ impl Plan {
             malformed::plan(&mut planner, &found);
         }
         samples::plan(&mut planner);
+        if asks_for(Check::Tokens) {
+            tokens::plan(&mut planner, &found);
+        }
         access::plan(&mut planner, &found)?;
         if asks_for(Check::Races) {
             races::plan(&mut planner, &found, &writes)?;

@@ -12,6 +12,8 @@ use crate::model::{Domain, Model, Operation, Session, State};
 
 /// The most calls that one read takes in one read-back.
 const MAX_CALLS: usize = 1000;
+/// What a run is told whose read-back would need more.
+pub const CUT: &str = "a read-back was cut at the gate's limit of 1,000 calls of one read";
 
 /// The callers, values and ids that some steps had to do with.
 pub type Touched = BTreeSet<String>;
@@ -51,6 +53,21 @@ pub fn plan(
     })
 }
 
+/// Whether [`plan`] leaves out some of the reads about everything, since there are too many.
+pub fn is_cut(model: &Model, ids: &[&str]) -> bool {
+    let scope = Scope { ids, touched: None };
+    model.operations.values().filter(|operation| operation.is_read).any(|operation| {
+        required(operation)
+            .map(|(_, domain)| scope.values(domain).len())
+            .fold(1, usize::saturating_mul)
+            > MAX_CALLS
+    })
+}
+
+fn required(operation: &Operation) -> impl Iterator<Item = &(String, Domain)> {
+    operation.arguments.iter().filter(|(_, domain)| !domain.values.contains(&Value::Null))
+}
+
 /// What a read-back may ask about. Without `touched`, that is everything.
 struct Scope<'a> {
     ids: &'a [&'a str],
@@ -85,9 +102,7 @@ impl Scope<'_> {
         session: &mut Session<'_, '_, '_>,
         operation: &Operation,
     ) -> Result<Vec<Call>, BadInput> {
-        let required =
-            operation.arguments.iter().filter(|(_, domain)| !domain.values.contains(&Value::Null));
-        let choices = required.map(|(key, domain)| {
+        let choices = required(operation).map(|(key, domain)| {
             self.values(domain).into_iter().map(|v| (key.clone(), v)).collect_vec()
         });
         let mut calls = Vec::new();

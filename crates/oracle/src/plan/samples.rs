@@ -1,9 +1,9 @@
-//! Plans the requests to operations without a model: a sample made from the description, its
-//! malformed forms, and the sample without a valid token.
+//! Plans the requests to operations without a model: a sample made from the description, and its
+//! malformed forms.
 //!
 //! Nothing says what these requests change, so nothing is read back.
 
-use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
+use blindgate_contract::call::{Call, Caller, Demand, RequestEdit};
 use blindgate_contract::step::Probe;
 use blindgate_contract::{Check, Reset};
 
@@ -17,11 +17,7 @@ pub fn unmodelled(verifier: &Verifier) -> impl Iterator<Item = (&String, Option<
     let is_judged =
         |name: &str| verifier.model.operations.contains_key(name) || deployment.is_ours(name);
     all.filter(move |(name, _)| !is_judged(name)).map(|(name, operation)| {
-        // Nothing would undo a write, and the model would not know of it.
-        let misleads = !operation.is_read
-            && matches!(deployment.reset, Reset::Never)
-            && !verifier.model.operations.is_empty();
-        let samples = deployment.samples.as_ref().filter(|it| !it.skip.contains(name) && !misleads);
+        let samples = deployment.samples.as_ref().filter(|_| may_send(verifier, name));
         let call = samples.and_then(|samples| {
             let who =
                 samples.caller.as_deref().map_or(Caller::Nobody, |it| Caller::Named(it.into()));
@@ -31,6 +27,18 @@ pub fn unmodelled(verifier: &Verifier) -> impl Iterator<Item = (&String, Option<
     })
 }
 
+/// Whether the operation `name`, which has no model, may be sent a request that it would carry out.
+pub(super) fn may_send(Verifier { contract, model, .. }: &Verifier, name: &str) -> bool {
+    let deployment = &contract.deployment;
+    // Nothing would undo a write, and the model would not know of it.
+    let misleads = !contract.is_read(name)
+        && matches!(deployment.reset, Reset::Never)
+        && !model.operations.is_empty();
+    let is_wanted =
+        deployment.samples.as_ref().is_some_and(|it| it.skip.iter().all(|it| it != name));
+    is_wanted && !misleads && !deployment.is_ours(name)
+}
+
 pub(super) fn plan(planner: &mut Planner<'_>) {
     let contract = &planner.verifier.contract;
     for (name, call) in unmodelled(planner.verifier) {
@@ -38,10 +46,7 @@ pub(super) fn plan(planner: &mut Planner<'_>) {
         let changes =
             malformed::refused(contract.deployment.namespace(), operation, &call.arguments)
                 .into_iter();
-        let forged =
-            Caller::Forged(call.who.name().cloned().unwrap_or("nobody".into()), Forgery::MadeUp);
-        let strangers = [Caller::Nobody, forged].into_iter().filter(|_| operation.needs_login);
-        let as_stranger = |who| Call { who, ..call.altered(RequestEdit::Nothing, Demand::NoEntry) };
+        let odd = malformed::against_format(contract.deployment.namespace(), operation).into_iter();
         let probes = [
             (
                 Probe::Samples,
@@ -53,7 +58,11 @@ pub(super) fn plan(planner: &mut Planner<'_>) {
                 Check::Malformed,
                 changes.map(|it| call.altered(it, Demand::Rejection)).collect(),
             ),
-            (Probe::Tokens, Check::Tokens, strangers.map(as_stranger).collect()),
+            (
+                Probe::Malformed,
+                Check::Malformed,
+                odd.map(|it| call.altered(it, Demand::NoCrash)).collect(),
+            ),
         ];
         for (probe, check, calls) in probes {
             if !calls.is_empty() && contract.claims.served_by(check).is_some() {

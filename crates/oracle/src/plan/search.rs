@@ -27,6 +27,11 @@ const MAX_STEPS: usize = 300_000;
 /// In a large model, the further steps among each set of operations that meet in the state.
 const STEPS_IN_A_GROUP: usize = 1_000;
 
+/// A model is too slow to plan if its steps take more turns of its loops than this, on average.
+const TURNS_IN_A_STEP: usize = 20_000;
+/// The turns that any model may take beyond that.
+const SPARE_TURNS: usize = 20_000_000;
+
 /// The sequences that the search found.
 pub(super) struct Found {
     /// The shortest sequence that ends in each branch.
@@ -72,6 +77,8 @@ struct Search<'m> {
     model: &'m Model,
     reached: HashSet<usize>,
     sightings: HashMap<Aim, Sighting>,
+    /// How many more turns the model may take.
+    turns_left: usize,
 }
 
 impl Search<'_> {
@@ -83,7 +90,7 @@ impl Search<'_> {
         dice: &mut Dice,
     ) -> Result<usize, BadInput> {
         let length = 8 + dice.below(spread);
-        let (walk, met) = wander(self.model, among, dice, length)?;
+        let (walk, met) = wander(self.model, among, dice, length, &mut self.turns_left)?;
         let walk = Rc::new(walk);
         let mut cost = 0;
         for (step, aims) in met.into_iter().enumerate() {
@@ -124,7 +131,7 @@ impl Search<'_> {
 pub(super) fn explore(verifier: &Verifier, dice: &mut Dice) -> Result<Found, BadInput> {
     let model = &verifier.model;
     let reached = access::guard_sites(verifier)?;
-    let mut search = Search { model, reached, sightings: HashMap::new() };
+    let mut search = Search { model, reached, sightings: HashMap::new(), turns_left: SPARE_TURNS };
     let operations = model.operations.values().collect_vec();
     let mut spent = if operations.is_empty() { MAX_STEPS } else { 0 };
     while spent < STEPS || (spent < MAX_STEPS && search.reached.len() < model.sites.len()) {
@@ -171,13 +178,20 @@ fn wander(
     among: &[&Operation],
     dice: &mut Dice,
     length: usize,
+    turns_left: &mut usize,
 ) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
     let mut swarm = Swarm::among(among, dice, 50);
     let mut trail = Trail::default();
     model.visit(&model.start, |session| {
         let (mut walk, mut met) = (Vec::new(), Vec::new());
         while let Some(call) = swarm.draw(dice).filter(|_| walk.len() < length) {
+            let before = session.turns();
             let glimpse = session.glimpse(&call)?;
+            *turns_left = (*turns_left + TURNS_IN_A_STEP).checked_sub(session.turns() - before).ok_or_else(|| {
+                let problem = format!("the model's steps take more than {TURNS_IN_A_STEP} turns of its loops, on average");
+                let remedy = "the planner plays tens of thousands of steps; make the loops or the state smaller";
+                model.source.error(model.sites[glimpse.site].line, problem, remedy)
+            })?;
             swarm.note(&call, &glimpse.made);
             met.push(trail.aims(model, &call, &glimpse));
             let wrote = glimpse.status < 400 && !model.is_read(&call);

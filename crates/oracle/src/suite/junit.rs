@@ -1,5 +1,6 @@
 //! Reads how each test ended from JUnit XML. Messages and output are never kept.
 
+use blindgate_base::process::REPORT_END;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
@@ -46,11 +47,27 @@ impl Case {
     }
 }
 
-/// The cases of any number of reports in a row. None if one is broken or cut short.
-pub fn cases(reports: &str) -> Option<Vec<Case>> {
-    let mut reader = Reader::from_str(reports);
+/// The cases of all `reports`, and whether each report is whole. Of one that is broken or cut short,
+/// only the failures before that place count.
+pub fn cases(reports: &str) -> (Vec<Case>, bool) {
+    let (mut all, mut are_whole) = (Vec::new(), true);
+    for report in reports.split(REPORT_END) {
+        let (mut cases, mut open) = (Vec::new(), None);
+        if read(report, &mut cases, &mut open).is_none() {
+            cases.extend(open);
+            cases.retain(|case| case.fate >= Fate::Flaky);
+            are_whole = false;
+        }
+        all.append(&mut cases);
+    }
+    (all, are_whole)
+}
+
+/// Adds the cases of one report. `open` is the case whose end has not been read.
+fn read(report: &str, cases: &mut Vec<Case>, open: &mut Option<Case>) -> Option<()> {
+    let mut reader = Reader::from_str(report);
     reader.config_mut().expand_empty_elements = true;
-    let (mut cases, mut open, mut depth) = (Vec::new(), None::<Case>, 0_usize);
+    let mut depth = 0_usize;
     loop {
         match reader.read_event().ok()? {
             Event::Start(tag) => {
@@ -65,7 +82,7 @@ pub fn cases(reports: &str) -> Option<Vec<Case>> {
                     b"skipped" => Fate::Skipped,
                     _ => continue,
                 };
-                match &mut open {
+                match open {
                     Some(case) => case.fate = case.fate.max(fate),
                     // The element is outside every test case, so it is about a whole suite.
                     None => cases.push(Case { class: String::new(), name: String::new(), fate }),
@@ -75,7 +92,7 @@ pub fn cases(reports: &str) -> Option<Vec<Case>> {
                 depth = depth.checked_sub(1)?;
                 cases.extend(open.take_if(|_| tag.local_name().as_ref() == b"testcase"));
             }
-            Event::Eof => return (depth == 0).then_some(cases),
+            Event::Eof => return (depth == 0).then_some(()),
             _ => {}
         }
     }
@@ -85,6 +102,11 @@ pub fn cases(reports: &str) -> Option<Vec<Case>> {
 mod tests {
     use super::Fate::*;
     use super::*;
+
+    fn cases(reports: &str) -> Option<Vec<Case>> {
+        let (cases, are_whole) = super::cases(reports);
+        are_whole.then_some(cases)
+    }
 
     const REPORT: &str = r#"<?xml version="1.0"?><testsuites><testsuite>
         <testcase classname="a.B" name="one[x &amp; y]"/>
@@ -114,5 +136,19 @@ mod tests {
     #[test]
     fn fuzz_causes_no_panic() {
         blindgate_testkit::fuzz::survives(REPORT, |text| cases(text).is_some());
+    }
+
+    #[test]
+    fn a_failure_stands_beside_a_broken_report_and_inside_one() {
+        let failed = r#"<testcase name="a"><failure/></testcase>"#;
+        for reports in
+            [format!("<a><!--{REPORT_END}{failed}"), format!("<a><testcase name='b'/>{failed}</b>")]
+        {
+            let (cases, are_whole) = super::cases(&reports);
+            assert!(
+                !are_whole && matches!(cases[..], [Case { fate: Fate::Failed, .. }]),
+                "{reports}"
+            );
+        }
     }
 }

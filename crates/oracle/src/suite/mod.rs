@@ -21,6 +21,8 @@ pub struct SuiteResult {
     pub notes: Notes,
     /// Reasons why a claim cannot be decided, such as a missing report.
     pub doubts: Vec<(ClaimId, &'static str)>,
+    /// The name of a hidden test that ran and did not fail, and that `tests.yaml` does not list for this run.
+    pub stray: Option<String>,
 }
 
 impl SuiteResult {
@@ -29,6 +31,7 @@ impl SuiteResult {
             claim: claim.clone(),
             oracle: Oracle::Test,
             spots: Vec::new(),
+            shows: Vec::new(),
             culprit: culprit.to_owned(),
             expected: expected.to_owned(),
             observed: observed.to_owned(),
@@ -42,10 +45,10 @@ impl SuiteResult {
     /// Parses the reported cases. A problem with the run as a whole, such as a time-out, is laid to
     /// `claim`.
     fn whole(&mut self, claim: &ClaimId, ran: &SuiteRun) -> Vec<Case> {
-        let cases = junit::cases(&ran.reports).unwrap_or_default();
+        let (cases, are_whole) = junit::cases(&ran.reports);
         if let Ending::TimedOut(limit) = ran.ending {
             self.fail(claim, "", &format!("the tests end within {limit:?}"), "they did not");
-        } else if cases.is_empty() {
+        } else if cases.is_empty() || !are_whole {
             self.doubts
                 .push((claim.clone(), "the tests left no report, or an empty or broken one"));
         } else if !ran.ending.succeeded() && cases.iter().all(|case| case.fate < Fate::Flaky) {
@@ -77,15 +80,13 @@ pub fn own(own: &OwnSuite, ran: &SuiteRun) -> SuiteResult {
 }
 
 /// Judges the hidden tests. A problem with the run as a whole is laid to the `boot` claim.
-///
-/// The error is the name of a reported test that did not fail and that `tests.yaml` does not list
-/// for this run.
+
 pub fn hidden(
     acceptance: &Acceptance,
     is_final: bool,
     boot: &ClaimId,
     ran: &SuiteRun,
-) -> Result<SuiteResult, String> {
+) -> SuiteResult {
     let mut result = SuiteResult::default();
     let (cases, due) = (result.whole(boot, ran), acceptance.due(is_final));
     for (index, test) in due.clone() {
@@ -101,16 +102,19 @@ pub fn hidden(
         }
     }
     let strays = cases.iter().filter(|case| due.clone().all(|(_, test)| !case.is(&test.name)));
-    match strays.max_by_key(|case| case.fate) {
+    match strays.clone().max_by_key(|case| case.fate) {
         // This is how a runner reports a file that it could not load.
         Some(Case { fate: Fate::Failed, .. }) => {
             let expected = "the hidden tests can load the candidate as the contract describes it";
             result.fail(boot, "load", expected, "they could not");
         }
-        Some(stray) => return Err(format!("{}::{}", stray.class, stray.name)),
-        None => {}
+        // A runner reports a skipped file as a skipped test, and an interrupted test without a name.
+        _ => {
+            let mut ran = strays.filter(|case| case.fate != Fate::Skipped && !case.name.is_empty());
+            result.stray = ran.next().map(|case| format!("{}::{}", case.class, case.name));
+        }
     }
-    Ok(result)
+    result
 }
 
 /// The steps that the verifier's author wrote for the card of `finding`.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
 use blindgate_contract::{ClaimId, Contract, schemas};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -19,6 +20,8 @@ use crate::model::{Model, Spot};
 pub struct Known {
     pub claim: ClaimId,
     pub spot: Spot,
+    /// The ways in which it shows. It excuses no other, and so none if this is empty.
+    pub shows: Vec<String>,
     pub reason: String,
     pub until: Date,
     pub is_expired: bool,
@@ -30,6 +33,8 @@ struct Entry {
     claim: ClaimId,
     operation: Arc<str>,
     branch: Option<String>,
+    #[serde(default)]
+    shows: Vec<String>,
     reason: String,
     until: String,
 }
@@ -61,7 +66,7 @@ impl Known {
         }
         let entries = source.load::<File>(schemas::KNOWN)?.known.into_iter().enumerate();
         let read = |(index, entry): (usize, Entry)| {
-            let Entry { claim, operation, branch, reason, until } = entry;
+            let Entry { claim, operation, branch, shows, reason, until } = entry;
             let error = |key: &str, problem: &str, remedy: &str| {
                 source.error_at(&format!("/known/{index}/{key}"), problem, remedy)
             };
@@ -92,6 +97,7 @@ impl Known {
             Ok(Self {
                 claim,
                 spot: Spot { operation, site },
+                shows,
                 reason,
                 until,
                 is_expired: until < today,
@@ -104,16 +110,19 @@ impl Known {
     /// owner to fill in. It is empty if there are none.
     pub fn listing<'a>(
         model: &Model,
-        found: impl Iterator<Item = (&'a ClaimId, &'a Spot)>,
+        found: impl Iterator<Item = (&'a ClaimId, &'a Spot, &'a [String])>,
     ) -> String {
-        let entry = |(claim, Spot { operation, site }): (&ClaimId, &Spot)| {
+        let mut grouped = IndexMap::<_, Vec<_>>::new();
+        for (claim, Spot { operation, site }, shows) in found {
+            grouped.entry((claim, operation, *site)).or_default().extend(shows);
+        }
+        let entries = grouped.into_iter().map(|((claim, operation, site), shows)| {
             let line = site.map(|site| json!(model.source.line(model.sites[site].line)));
             let branch = line.map(|line| format!("    branch: {line}\n")).unwrap_or_default();
-            format!(
-                "  - claim: {claim}\n    operation: {operation}\n{branch}    reason:\n    until:\n"
-            )
-        };
-        let entries = found.map(entry).unique().join("");
+            let shows = shows.into_iter().unique().map(|it| format!("      - {}\n", json!(it))).join("");
+            format!("  - claim: {claim}\n    operation: {operation}\n{branch}    shows:\n{shows}    reason:\n    until:\n")
+        });
+        let entries: String = entries.collect();
         if entries.is_empty() { entries } else { format!("format: 1\nknown:\n{entries}") }
     }
 }
@@ -129,11 +138,30 @@ impl Verifier {
         self.listed().next().is_some()
     }
 
-    /// The index of the unexpired known finding for a violation of `claim` at one of `spots`.
-    pub fn known_at(&self, claim: &ClaimId, spots: &[Spot]) -> Option<usize> {
-        let mut listed = self.listed();
-        listed
-            .find(|(_, it)| it.claim == *claim && spots.contains(&it.spot))
-            .map(|(index, _)| index)
+    /// The indexes of the unexpired known findings of `claim`, at one of `spots`, that together list
+    /// all that a violation `shows`. `None` if they do not.
+    pub fn known_at(
+        &self,
+        claim: &ClaimId,
+        spots: &[Spot],
+        shows: &[String],
+    ) -> Option<Vec<usize>> {
+        let entry = |shown: &String| {
+            let lists = |it: &Known| {
+                it.claim == *claim && spots.contains(&it.spot) && it.shows.contains(shown)
+            };
+            self.listed().find(|(_, it)| lists(it)).map(|(index, _)| index)
+        };
+        shows.iter().map(entry).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+    }
+
+    /// For the owner: a sentence on each known finding that excuses nothing for lack of `shows`.
+    pub fn vague_findings(&self) -> impl Iterator<Item = String> {
+        self.listed().filter(|(_, it)| it.shows.is_empty()).map(|(_, it)| {
+            format!(
+                "the known finding of {} at {} has no `shows`, and so excuses nothing; copy it from the to-list.yaml of a trial",
+                it.claim, it.spot.operation
+            )
+        })
     }
 }

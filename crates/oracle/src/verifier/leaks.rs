@@ -5,6 +5,7 @@ use std::path::Path;
 
 use blindgate_base::files::files;
 use blindgate_base::source::BadInput;
+use blindgate_base::source::Source;
 
 use super::Verifier;
 
@@ -19,7 +20,9 @@ const HIDDEN_NAMES: [&str; 6] =
 pub fn leaks(verifier: &Verifier) -> Result<Vec<BadInput>, BadInput> {
     let (public, hidden) = (verifier.root.join("public"), verifier.root.join("hidden"));
     let text = |path: &Path| {
-        String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).replace('\r', "")
+        let lossy =
+            |_| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).replace('\r', "");
+        Source::read(path).map_or_else(lossy, |it| it.text.to_string())
     };
     // The reference is an app, and may have copies of what is public.
     let secret = files(&hidden, true)?.into_iter().filter(|file| !file.starts_with("reference"));

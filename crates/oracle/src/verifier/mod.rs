@@ -8,6 +8,7 @@ mod defects;
 mod invariants;
 mod known;
 mod leaks;
+mod misnamed;
 mod reviewer;
 mod seeds;
 
@@ -69,6 +70,7 @@ impl Verifier {
             return Err(BadInput::file(root, "is not a verifier", remedy));
         }
         let contract = Contract::load(&root.join("public"))?;
+        misnamed::refuse(root, &contract.api.files)?;
         let hidden = root.join("hidden");
         let model = hidden.join("model.star");
         let model = match (contract.has_service() && contract.deployment.samples.is_none())

@@ -75,6 +75,7 @@ impl Kind {
             (Self::PathItem | Self::Operation, "parameters") => Many(Self::Parameter),
             (Self::Operation, "requestBody") => One(Self::Message),
             (Self::Operation, "responses") => Many(Self::Message),
+            (Self::Message, "headers") => Many(Self::Parameter),
             (Self::Parameter | Self::Message, "content") => Many(Self::Media),
             (Self::Parameter | Self::Message | Self::Media, "schema") => One(Self::Schema),
             (Self::Parameter | Self::Schema, "items") if value.is_array() => Many(Self::Schema),
@@ -205,8 +206,10 @@ impl Walk<'_> {
                 })
             }
             (Holds::Many(kind), Value::Object(named)) => {
-                // A property may have any name.
-                let is_part = |name: &str| *kind == Kind::Schema || !name.starts_with("x-");
+                // A property or a header may have any name.
+                let is_part = |name: &str| {
+                    matches!(kind, Kind::Schema | Kind::Parameter) || !name.starts_with("x-")
+                };
                 named.iter().filter(|(name, _)| is_part(name)).try_for_each(|(name, item)| {
                     self.within(name, |walk| match item.as_str().filter(|_| name == "$ref") {
                         Some(_) => Err(walk.document.error(

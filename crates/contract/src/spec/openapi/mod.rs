@@ -3,7 +3,9 @@
 //! The files go in, and an [`Api`] comes out that is the same for all three versions: the
 //! operations, where their inputs go, and the schemas of their requests and responses.
 
+mod dialect;
 mod document;
+mod formats;
 mod keywords;
 mod names;
 mod reader;
@@ -21,6 +23,7 @@ use document::Document;
 
 use super::{Login, Scheme};
 
+pub use formats::has_format;
 pub use shape::{Field, Shape};
 
 /// What the gate needs of an OpenAPI description.
@@ -54,12 +57,20 @@ pub struct Operation {
     pub responses: BTreeMap<String, Content>,
 }
 
-/// What the body of an answer may be.
+/// What the description says of the answers with one status.
 #[derive(Debug, Default)]
 pub struct Content {
-    pub json: Option<Shape>,
-    /// Whether it may also be something other than JSON.
-    pub has_other: bool,
+    /// Each media type, or range of them, with its schema. If there is none, any body fits.
+    pub bodies: Vec<(String, Shape)>,
+    pub headers: Vec<Header>,
+}
+
+/// A described header of an answer.
+#[derive(Debug)]
+pub struct Header {
+    pub name: String,
+    pub required: bool,
+    pub shape: Shape,
 }
 
 /// The body of an operation's request, in the one media type that the gate picked for it.
@@ -162,5 +173,7 @@ impl Api {
     }
 }
 
+#[cfg(test)]
+mod against_boon;
 #[cfg(test)]
 mod tests;

@@ -15,8 +15,9 @@ use serde_json::Value;
 
 use super::document::{Document, Version, escape};
 use super::keywords::METHODS;
-use super::shape::{self, Way};
+use super::shape::Way;
 use super::{Api, Content, Encoding, Input, Location, Operation, RequestBody, Shape, Style, names};
+use super::{Header, dialect};
 use crate::spec::conform::is_json;
 
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
@@ -24,7 +25,7 @@ const FORM: &str = "application/x-www-form-urlencoded";
 const MULTIPART: &str = "multipart/form-data";
 
 pub fn read(document: Document, base_path: Option<&str>) -> Result<Api, BadInput> {
-    shape::check_all(&document)?;
+    dialect::check_all(&document)?;
     let reader = Reader(Arc::new(document));
     let (mut operations, mut schemes) = (IndexMap::new(), Vec::new());
     let paths = reader.keys("/0/paths").filter(|path| !path.starts_with("x-"));
@@ -188,7 +189,7 @@ impl Reader {
         let mut responses = BTreeMap::new();
         for status in self.keys(&format!("{at}/responses")).filter(|it| !it.starts_with("x-")) {
             let response = self.0.follow(&format!("{at}/responses/{}", escape(status)))?;
-            responses.insert(status.to_uppercase(), self.content(at, &response));
+            responses.insert(status.to_uppercase(), self.content(at, &response)?);
         }
         let is_open = |option: &Value| option.as_object().is_none_or(serde_json::Map::is_empty);
         Ok(Operation {
@@ -273,27 +274,37 @@ impl Reader {
         }
     }
 
-    fn content(&self, operation: &str, response: &str) -> Content {
-        let schema = format!("{response}/schema");
-        if self.0.version == Version::Swagger {
+    fn content(&self, operation: &str, response: &str) -> Result<Content, BadInput> {
+        let (schema, is_swagger) =
+            (format!("{response}/schema"), self.0.version == Version::Swagger);
+        let mut bodies = Vec::new();
+        if is_swagger && self.0.at(&schema).is_object() {
             let types = self.list(operation, "produces").filter_map(Value::as_str).collect_vec();
-            let has_json = types.is_empty() || types.iter().any(|it| may_be_json(it));
-            let is_json_body =
-                has_json && self.0.at(&schema).is_object() && self.0.at(&schema)["type"] != "file";
-            let has_other = types.iter().any(|it| !is_json(it));
-            return Content { json: is_json_body.then(|| self.shape(schema, Way::Out)), has_other };
+            let usual =
+                if self.0.at(&schema)["type"] == "file" { "*/*" } else { "application/json" };
+            let types = if types.is_empty() || usual == "*/*" { vec![usual] } else { types };
+            bodies.extend(
+                types.iter().map(|it| (it.to_string(), self.shape(schema.clone(), Way::Out))),
+            );
         }
-        let types = self.keys(&format!("{response}/content")).collect_vec();
-        let json = types
-            .iter()
-            .filter(|it| may_be_json(it))
-            .min_by_key(|it| (!is_json(it), it.contains('+')));
-        Content {
-            json: json.map(|media| {
-                self.shape(format!("{response}/content/{}/schema", escape(media)), Way::Out)
-            }),
-            has_other: types.iter().any(|it| !is_json(it)),
+        for media in self.keys(&format!("{response}/content")) {
+            let schema = format!("{response}/content/{}/schema", escape(media));
+            bodies.push((media.clone(), self.shape(schema, Way::Out)));
         }
+        let mut headers = Vec::new();
+        // OpenAPI says to ignore a described `Content-Type`.
+        let names = self.keys(&format!("{response}/headers"));
+        for name in names.filter(|it| !it.eq_ignore_ascii_case("content-type")) {
+            let at = self.0.follow(&format!("{response}/headers/{}", escape(name)))?;
+            let required = self.0.at(&at)["required"] == true;
+            let schema = if is_swagger { at } else { format!("{at}/schema") };
+            headers.push(Header {
+                name: name.clone(),
+                required,
+                shape: self.shape(schema, Way::Out),
+            });
+        }
+        Ok(Content { bodies, headers })
     }
 }
 

@@ -8,11 +8,14 @@ use super::{Encoding, Input, Location, Operation, Shape};
 /// How many schemas one sample may look at. Schemas can refer to each other in circles.
 const FUEL: usize = 500;
 const MAX_LENGTH: usize = 4096;
+/// Lists in lists multiply, so a larger one is not made.
+const MAX_LIST_BYTES: usize = 1 << 16;
 
 impl Input {
     /// A valid value that can be sent: the description's example, or else a simple one.
     pub fn sample(&self) -> Option<Value> {
-        let own = Some(self.example.clone()).filter(|it| !it.is_null() && self.shape.allows(it));
+        let own =
+            Some(self.example.clone()).filter(|it| !it.is_null() && self.shape.allows_strictly(it));
         let sample = own.or_else(|| sample(&self.shape, &mut { FUEL }))?;
         let fits_a_header = |text: &str| text.bytes().all(|byte| (b' '..=b'~').contains(&byte));
         let can_be_sent = match self.location {
@@ -25,6 +28,16 @@ impl Input {
 }
 
 impl Operation {
+    /// Arguments that lead to this operation, whether or not they are well-formed.
+    pub fn rough_sample(&self) -> Map<String, Value> {
+        let argument = |input: &Input| {
+            let in_path = (input.location == Location::Path).then(|| json!("1"));
+            Some((input.key.clone(), input.sample().or(in_path)?))
+        };
+        let required = self.inputs.iter().filter(|input| input.required);
+        self.sample().unwrap_or_else(|| required.filter_map(argument).collect())
+    }
+
     /// The arguments of a well-formed request, if the description is enough to make one.
     pub fn sample(&self) -> Option<Map<String, Value>> {
         let is_needed = |input: &&Input| input.required || input.location == Location::WholeBody;
@@ -55,7 +68,7 @@ impl Operation {
 
 fn sample(shape: &Shape, fuel: &mut usize) -> Option<Value> {
     *fuel = fuel.checked_sub(1)?;
-    let fits = |value: &Value| !value.is_null() && shape.allows(value);
+    let fits = |value: &Value| !value.is_null() && shape.allows_strictly(value);
     let lists = ["examples", "enum"].into_iter().filter_map(|key| shape.keyword(key).as_array());
     let mut given = ["const", "example", "default"]
         .map(|key| shape.keyword(key))
@@ -71,7 +84,11 @@ fn sample(shape: &Shape, fuel: &mut usize) -> Option<Value> {
         Some("array") => {
             let item = shape.items().first().map_or(Some(json!("a")), |it| sample(it, fuel));
             let count = length(shape, "minItems").max(1);
-            item.map(|item| json!(vec![item; count])).into_iter().chain([json!([])]).collect()
+            item.filter(|item| item.to_string().len() * count <= MAX_LIST_BYTES)
+                .map(|item| json!(vec![item; count]))
+                .into_iter()
+                .chain([json!([])])
+                .collect()
         }
         kind if kind == Some("object") || !fields.is_empty() => {
             let required = fields.into_iter().filter(|(.., required)| *required);
@@ -106,6 +123,7 @@ fn texts(shape: &Shape) -> Vec<Value> {
         "date-time" => "2030-01-02T03:04:05Z",
         "date" => "2030-01-02",
         "time" => "03:04:05Z",
+        "duration" => "P1D",
         "email" => "a@example.com",
         "hostname" => "example.com",
         "uri" | "url" => "https://example.com/",

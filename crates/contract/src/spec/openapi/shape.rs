@@ -1,22 +1,26 @@
 //! Wraps a schema of the description, to validate values and to look up what it says.
 //!
-//! OpenAPI's dialects are rewritten as plain JSON Schema. A schema is compiled when it is first
-//! needed, since most never are.
+//! A schema is compiled when it is first needed, since most never are.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use blindgate_base::source::BadInput;
 use blindgate_base::text::clip;
 use indexmap::IndexSet;
-use jsonschema::{Draft, Validator};
-use serde_json::{Map, Value, json};
+use jsonschema::ValidationError;
+use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use serde_json::{Map, Value};
 
-use super::document::{Document, Version, escape};
-use super::keywords::{Holds, Kind};
+use super::dialect;
+use super::document::{Document, escape};
+use crate::Departure;
 
 /// The most schemas that are gathered for one value through `$ref`, `allOf` and the like.
-const MAX_PARTS: usize = 200;
+pub(super) const MAX_PARTS: usize = 200;
+
+/// The most faults of one value that are looked at.
+const MAX_BREACHES: usize = 1000;
 
 /// Whether a value goes into the app in a request, or out of it in a response.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +36,8 @@ pub struct Shape {
     /// Pointers to the schemas in the document. The value must fit all of them.
     pointers: Vec<String>,
     way: Way,
-    validator: Arc<OnceLock<Option<Validator>>>,
+    /// One that leaves `format` alone, and one that checks it.
+    validators: Arc<[OnceLock<Option<Validator>>; 2]>,
 }
 
 /// What a schema says of one field of an object.
@@ -53,7 +58,7 @@ impl fmt::Debug for Shape {
 
 impl Shape {
     pub(super) fn new(document: &Arc<Document>, pointers: Vec<String>, way: Way) -> Self {
-        Self { document: document.clone(), pointers, way, validator: Arc::default() }
+        Self { document: document.clone(), pointers, way, validators: Arc::default() }
     }
 
     fn at(&self, pointers: Vec<String>) -> Self {
@@ -154,47 +159,54 @@ impl Shape {
         all.filter(|at| self.document.at(at).is_object()).map(|at| self.at(vec![at])).collect()
     }
 
-    fn validator(&self) -> Option<&Validator> {
-        let compile = || {
-            let mut writer =
-                Writer { document: &self.document, way: self.way, named: Some(IndexSet::new()) };
-            let all: Vec<_> = self.pointers.iter().map(|at| writer.refer(at)).collect();
-            let mut definitions = Map::new();
-            while let Some(at) = writer.named.as_ref()?.get_index(definitions.len()).cloned() {
-                definitions.insert(
-                    definitions.len().to_string(),
-                    writer.write(self.document.at(&at), &[]),
-                );
-            }
-            let whole = if all.is_empty() {
-                json!({})
-            } else {
-                json!({"allOf": all, "definitions": definitions})
-            };
-            build(self.document.version, &whole).ok()
-        };
-        self.validator.get_or_init(compile).as_ref()
+    fn validator(&self, checks_formats: bool) -> Option<&Validator> {
+        let compile =
+            || dialect::compile(&self.document, &self.pointers, self.way, checks_formats).ok();
+        self.validators[usize::from(checks_formats)].get_or_init(compile).as_ref()
     }
 
+    /// Whether `value` fits. An answer must keep to its `format`. An app may take a request that does
+    /// not, so there the format has no say.
     pub fn allows(&self, value: &Value) -> bool {
-        self.validator().is_some_and(|validator| validator.is_valid(value))
+        self.validator(self.way == Way::Out).is_some_and(|validator| validator.is_valid(value))
     }
 
-    /// The first way in which `value` does not fit.
-    pub fn breach(&self, value: &Value) -> Option<String> {
-        let Some(validator) = self.validator() else {
-            return Some("its schema cannot be used".to_owned());
+    /// Whether `value` fits, and keeps to every `format` too.
+    pub fn allows_strictly(&self, value: &Value) -> bool {
+        self.validator(true).is_some_and(|validator| validator.is_valid(value))
+    }
+
+    /// The places at which `value` does not fit. Of the items of a list, only the first with each
+    /// fault is named.
+    pub fn breaches(&self, value: &Value) -> Vec<Departure> {
+        let Some(validator) = self.validator(true) else {
+            return vec![Departure::new("the body", "its schema cannot be used".to_owned())];
         };
-        let error = validator.validate(value).err()?;
-        Some(format!(
-            "at `{}`: {}",
-            clip(error.instance_path().as_str(), 100),
-            clip(&error.to_string(), 200)
-        ))
+        if validator.is_valid(value) {
+            return Vec::new();
+        }
+        let breach = |error: ValidationError<'_>| {
+            let at = error.instance_path().as_str();
+            let steps = at.split('/').map(|it| if it.parse::<usize>().is_ok() { "*" } else { it });
+            let mut place = steps.collect::<Vec<_>>().join("/");
+            if let ValidationErrorKind::Required { property } = error.kind() {
+                place = format!("{place}/{}", property.as_str().unwrap_or_default());
+            }
+            let problem = match error.kind() {
+                ValidationErrorKind::Not { schema } if *schema == dialect::write_only() => {
+                    "a field that is `writeOnly`".to_owned()
+                }
+                _ => clip(&error.to_string(), 200),
+            };
+            let place = if place.is_empty() { "the body".to_owned() } else { clip(&place, 100) };
+            Departure::new(place, format!("at `{}`: {problem}", clip(at, 100)))
+        };
+        let breaches = validator.iter_errors(value).take(MAX_BREACHES).map(breach);
+        itertools::Itertools::unique_by(breaches, |it| it.place.clone()).collect()
     }
 }
 
-const EVERY_WAY: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+pub(super) const EVERY_WAY: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 fn parts(document: &Document, pointers: &[String], through: &[&str]) -> IndexSet<String> {
     let (mut parts, mut next): (IndexSet<_>, _) = (pointers.iter().cloned().collect(), 0);
@@ -212,153 +224,7 @@ fn parts(document: &Document, pointers: &[String], through: &[&str]) -> IndexSet
 
 impl Way {
     /// The keyword that marks a field which is never sent in this direction.
-    fn never(self) -> &'static str {
+    pub fn never(self) -> &'static str {
         if self == Self::In { "readOnly" } else { "writeOnly" }
-    }
-}
-
-fn build(version: Version, schema: &Value) -> Result<Validator, String> {
-    let draft = if version == Version::V31 { Draft::Draft202012 } else { Draft::Draft4 };
-    let options = jsonschema::options().with_draft(draft).should_validate_formats(false);
-    options.build(schema).map_err(|error| error.to_string())
-}
-
-/// Compiles each schema once, without those that it refers to, so that none can fail later.
-pub(super) fn check_all(document: &Document) -> Result<(), BadInput> {
-    let mut writer = Writer { document, way: Way::Out, named: None };
-    let mut seen = std::collections::HashSet::new();
-    for at in &document.schemas {
-        let schema = writer.write(document.at(at), &[]);
-        if seen.insert(schema.to_string()) {
-            build(document.version, &schema).map_err(|why| {
-                let problem = format!("this schema cannot be used: {}", clip(&why, 200));
-                document.error(at, problem, "correct it, as this version of OpenAPI spells it")
-            })?;
-        }
-    }
-    Ok(())
-}
-
-/// The keywords that hold no schema and say what is valid.
-const RULES: [&str; 20] = [
-    "type",
-    "enum",
-    "const",
-    "required",
-    "dependentRequired",
-    "minProperties",
-    "maxProperties",
-    "minContains",
-    "maxContains",
-    "minItems",
-    "maxItems",
-    "uniqueItems",
-    "minLength",
-    "maxLength",
-    "pattern",
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-];
-
-/// Rewrites OpenAPI's schemas as plain JSON Schema.
-struct Writer<'a> {
-    document: &'a Document,
-    way: Way,
-    /// The schemas that have been referred to. Without it, a reference allows anything.
-    named: Option<IndexSet<String>>,
-}
-
-impl Writer<'_> {
-    fn refer(&mut self, at: &str) -> Value {
-        match &mut self.named {
-            Some(named) => {
-                json!({"$ref": format!("#/definitions/{}", named.insert_full(at.to_owned()).0)})
-            }
-            None => json!({}),
-        }
-    }
-
-    /// Whether one of `holders` marks the field `name` as never sent in this direction.
-    fn stays_behind(&self, name: &Value, holders: &[&Value]) -> bool {
-        let Some(name) = name.as_str() else { return false };
-        let level = |schema| self.level(schema);
-        let fields =
-            holders.iter().copied().flat_map(level).map(|holder| &holder["properties"][name]);
-        fields.flat_map(level).any(|field| field[self.way.never()] == true)
-    }
-
-    fn level<'v>(&'v self, schema: &'v Value) -> Vec<&'v Value> {
-        let (mut level, mut next) = (vec![schema], 0);
-        while let Some(&part) = level.get(next).filter(|_| next < MAX_PARTS) {
-            level.extend(part["$ref"].as_str().map(|at| self.document.at(at)));
-            level.extend(part["allOf"].as_array().into_iter().flatten());
-            next += 1;
-        }
-        level
-    }
-
-    /// Rewrites `schema`. `outer` are the enclosing schemas that speak of the same value.
-    fn write(&mut self, schema: &Value, outer: &[&Value]) -> Value {
-        let Some(keys) = schema.as_object() else {
-            return if schema.is_null() { json!({}) } else { schema.clone() };
-        };
-        let (is_old, holders) =
-            (self.document.version != Version::V31, [outer, &[schema]].concat());
-        let mut plain = Map::new();
-        // Before 3.1, nothing beside a `$ref` counts.
-        for (key, value) in keys.iter().filter(|_| !(is_old && schema["$ref"].is_string())) {
-            let outer = if EVERY_WAY.contains(&key.as_str()) { &holders[..] } else { &[] };
-            let written = match (Kind::Schema.part(key, value), key.as_str(), value) {
-                (Some(Holds::Many(_)), _, Value::Array(all)) => {
-                    all.iter().map(|it| self.write(it, outer)).collect()
-                }
-                (Some(Holds::Many(_)), _, Value::Object(all)) => {
-                    all.iter().map(|(name, it)| (name.clone(), self.write(it, outer))).collect()
-                }
-                (Some(_), ..) => self.write(value, outer),
-                (_, "required", Value::Array(names)) => {
-                    let names: IndexSet<_> =
-                        names.iter().filter(|name| !self.stays_behind(name, &holders)).collect();
-                    if names.is_empty() {
-                        continue;
-                    }
-                    names.into_iter().cloned().collect()
-                }
-                (_, "enum", Value::Array(all)) => {
-                    all.iter().collect::<IndexSet<_>>().into_iter().cloned().collect()
-                }
-                // JSON Schema has neither a parameter's `required` flag nor Swagger's type `file`.
-                (_, "required", Value::Bool(_)) => continue,
-                (_, "type", _) if value == "file" => continue,
-                _ if RULES.contains(&key.as_str()) => value.clone(),
-                _ => continue,
-            };
-            // A discriminator picks one of several that may all fit.
-            let is_picked =
-                key == "oneOf" && keys.contains_key("discriminator") && !keys.contains_key("anyOf");
-            plain.insert(if is_picked { "anyOf" } else { key }.to_owned(), written);
-        }
-        if let Some(Value::Object(reference)) = schema["$ref"].as_str().map(|it| self.refer(it)) {
-            plain.extend(reference);
-        }
-        let mut plain = Value::Object(plain);
-        // Add null to the type where that is possible. Wrapped in `anyOf`, a schema's errors would
-        // no longer name their place.
-        match schema["nullable"] == true || schema["x-nullable"] == true {
-            false => plain,
-            _ if plain["type"].is_string()
-                && ["$ref", "const", "enum", "not"]
-                    .iter()
-                    .chain(&EVERY_WAY)
-                    .all(|key| plain[key].is_null()) =>
-            {
-                plain["type"] = json!(IndexSet::from([plain["type"].take(), json!("null")]));
-                plain
-            }
-            _ => json!({"anyOf": [plain, {"type": "null"}]}),
-        }
     }
 }

@@ -66,7 +66,7 @@ fn departure(operation: &Operation, status: u16, media: &str, body: &str) -> Str
     let headers =
         media.parse().ok().filter(|_| !media.is_empty()).map(|it| (http::header::CONTENT_TYPE, it));
     let response = Response::new(status, headers.into_iter().collect(), body.as_bytes());
-    operation.departure(&response).unwrap_or_default()
+    operation.departures(&response).into_iter().next().map(|it| it.observed).unwrap_or_default()
 }
 
 #[test]
@@ -233,10 +233,10 @@ fn fuzz_leaves_only_descriptions_that_can_be_used() {
     let is_usable = |api: Api| {
         for operation in api.operations.values() {
             _ = operation.sample();
-            let answers = operation.responses.values().flat_map(|it| &it.json);
-            for shape in operation.inputs.iter().map(|it| &it.shape).chain(answers) {
+            let answers = operation.responses.values().flat_map(Content::json_shapes);
+            for shape in operation.inputs.iter().map(|it| it.shape.clone()).chain(answers) {
                 assert_ne!(
-                    shape.breach(&json!({"parent": {}})).as_deref(),
+                    shape.breaches(&json!({"parent": {}})).first().map(|it| it.observed.as_str()),
                     Some("its schema cannot be used")
                 );
             }
@@ -247,4 +247,79 @@ fn fuzz_leaves_only_descriptions_that_can_be_used() {
     {
         blindgate_testkit::fuzz::survives(good, |text| parse(text).map(is_usable).is_ok());
     }
+}
+
+/// An API whose one operation has this response, in OpenAPI 3.0.
+fn answering(response: &str) -> Api {
+    let components = "{schemas: {Cat: {required: [purrs]}, Dog: {required: [barks]}}, headers: {Count: {required: true, schema: {type: integer}}}}";
+    parse(&format!("{{openapi: 3.0.3, components: {components}, paths: {{/a: {{get: {{responses: {{200: {response}}}}}}}}}}}")).unwrap()
+}
+
+#[test]
+fn an_answer_fits_exactly_when_its_schema_says_so() {
+    let pets = "{oneOf: [{$ref: '#/components/schemas/Cat'}, {$ref: '#/components/schemas/Dog'}], \
+                discriminator: {propertyName: kind, mapping: {cat: '#/components/schemas/Cat'}}}";
+    for (schema, right, wrong) in [
+        ("{format: date-time}", r#""9999-12-31T23:59:59Z""#, r#""2024-01-01T10:00Z""#),
+        ("{format: uuid}", r#""3f2b8c1e-7a4d-4e9b-8c5a-1d6f0e2b9a47""#, r#""3f2b""#),
+        ("{format: date}", r#""2024-02-29""#, r#""2023-02-29""#),
+        ("{format: int32}", "2147483647", "2147483648"),
+        ("{type: string, format: our-own}", r#""any""#, "1"),
+        (r"{pattern: '^[\w-\.]+@[\w-]+$'}", r#""a.b@c""#, r#""a b@c""#),
+        ("{required: [pin], properties: {pin: {writeOnly: true}}}", "{}", r#"{"pin":1}"#),
+        ("{type: integer}", "1", r#"{"$serde_json::private::Number":"1"}"#),
+        ("{properties: {a: {type: integer}}}", r#"{"a":1}"#, r#"{"a":"x","a":1}"#),
+        (pets, r#"{"kind":"cat","purrs":1,"barks":1}"#, r#"{"kind":"cat","barks":1}"#),
+    ] {
+        let api = answering(&format!("{{content: {{application/json: {{schema: {schema}}}}}}}"));
+        let says = |body| departure(&api.operations[0], 200, "application/json", body);
+        assert_eq!(says(right), "", "{schema}");
+        assert_ne!(says(wrong), "", "{schema}");
+    }
+}
+
+#[test]
+fn an_answer_is_held_against_the_schema_of_its_own_media_type() {
+    let api = answering(
+        "{content: {application/json: {schema: {required: [a]}}, application/hal+json: {schema: {required: [b]}}, \
+         'application/json; v=2': {schema: {required: [c]}}, text/*: {}}}",
+    );
+    let fitting = |media| {
+        let fits = |field: &&str| {
+            departure(&api.operations[0], 200, media, &json!({*field: 1}).to_string()).is_empty()
+        };
+        ["a", "b", "c"].into_iter().filter(fits).collect::<String>()
+    };
+    assert_eq!(fitting("Application/JSON; charset=utf-8"), "a");
+    assert_eq!(fitting("application/hal+json"), "b");
+    assert_eq!(fitting("application/json;v=2"), "c");
+    assert_eq!(fitting("text/plain"), "abc");
+    assert_eq!(fitting("application/xml"), "");
+}
+
+#[test]
+fn a_described_header_must_be_there_if_required_and_fit_its_schema() {
+    let api = answering(
+        "{headers: {x-count: {$ref: '#/components/headers/Count'}, X-Sizes: {schema: {type: array, items: {type: integer}}}}}",
+    );
+    let places = |headers: &[(&'static str, &str)]| {
+        let headers = headers.iter().map(|(name, it)| (name.parse().unwrap(), it.parse().unwrap()));
+        let departures = api.operations[0].departures(&Response::new(200, headers.collect(), b""));
+        departures.into_iter().map(|it| it.place).collect::<Vec<_>>()
+    };
+    assert!(places(&[("X-Count", "3"), ("x-sizes", "1, 2")]).is_empty());
+    assert_eq!(places(&[]), ["the header x-count"]);
+    assert_eq!(places(&[("x-count", "many"), ("x-sizes", "1,b")]).len(), 2);
+}
+
+#[test]
+fn lists_in_lists_that_would_fill_the_memory_get_no_sample() {
+    let list = (0..7).fold("{type: integer}".to_owned(), |it, _| {
+        format!("{{type: array, minItems: 60, items: {it}}}")
+    });
+    let body = format!("{{required: true, content: {{application/json: {{schema: {list}}}}}}}");
+    let api =
+        parse(&format!("{{openapi: 3.1.0, paths: {{/a: {{post: {{requestBody: {body}}}}}}}}}"))
+            .unwrap();
+    assert_eq!(api.operations[0].sample(), None);
 }

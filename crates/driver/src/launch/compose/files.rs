@@ -6,28 +6,42 @@ use std::{fs, io};
 
 const MAX_LINKS: usize = 40;
 
-/// Copies a file or a folder. Links stay links, and special files are left out. So are `.git`,
-/// where a checkout may keep a token, and folders that declare themselves caches.
+/// Copies a file or a folder. Links stay links, and special files are left out. So is `.git`,
+/// where a checkout may keep a token. All else is copied, since a verdict is signed for all of it.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    copy_except(from, to, &|_| false, &|_, target| target)
+}
+
+/// Like [`copy`], without the paths that are `left_out`. `relink` takes a link and its target, and
+/// gives the target of the link's copy.
+pub fn copy_except(
+    from: &Path,
+    to: &Path,
+    left_out: &dyn Fn(&Path) -> bool,
+    relink: &dyn Fn(&Path, PathBuf) -> PathBuf,
+) -> io::Result<()> {
     let mut work = vec![(from.to_owned(), to.to_owned())];
     while let Some((source, target)) = work.pop() {
+        let named = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{}: {error}", source.display()))
+        };
         let metadata = source.symlink_metadata()?;
         let mode = metadata.permissions().mode() & 0o777;
         if metadata.is_symlink() {
-            std::os::unix::fs::symlink(source.read_link()?, &target)?;
+            std::os::unix::fs::symlink(relink(&source, source.read_link()?), &target)?;
         } else if metadata.is_file() {
-            fs::copy(&source, &target)?;
+            fs::copy(&source, &target).map_err(named)?;
             // Build tools with a cache mount decide by this time what to rebuild.
             fs::File::open(&target)?.set_modified(metadata.modified()?)?;
             fs::set_permissions(&target, PermissionsExt::from_mode(mode))?;
         } else if metadata.is_dir() {
             crate::launch::janitor::make_folder(&target, mode | 0o700)?;
-            for entry in source.read_dir()? {
+            for entry in source.read_dir().map_err(named)? {
                 let entry = entry?;
                 let (name, path) = (entry.file_name(), entry.path());
-                let cache = entry.file_type()?.is_dir() && path.join("CACHEDIR.TAG").is_file();
+
                 // The temporary folder may itself lie within the app.
-                if name != ".git" && !cache && Some(path.as_path()) != to.parent() {
+                if name != ".git" && !left_out(&path) && Some(path.as_path()) != to.parent() {
                     work.push((path, target.join(name)));
                 }
             }
@@ -96,7 +110,7 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_has_no_git_and_no_caches() {
+    fn a_copy_has_all_but_git() {
         let (app, to) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
         for file in [".git/config", "target/CACHEDIR.TAG", "src/main.py"] {
             fs::create_dir_all(app.path().join(file).parent().unwrap()).unwrap();
@@ -105,6 +119,6 @@ mod tests {
         let to = to.path().join("copy");
         copy(app.path(), &to).unwrap();
         assert!(to.join("src/main.py").is_file());
-        assert_eq!(to.read_dir().unwrap().count(), 1);
+        assert!(to.join("target/CACHEDIR.TAG").is_file() && !to.join(".git").exists());
     }
 }

@@ -28,6 +28,8 @@ use sidecar::Image;
 use super::janitor::{Janitor, Ticket};
 use super::{LaunchError, Spec, Variables, random_hex};
 
+pub use files::copy_except;
+pub use guard::guard_compose_file;
 pub use leftover::Leftover;
 pub use running::{Running, start};
 pub use sidecar::helper_main;

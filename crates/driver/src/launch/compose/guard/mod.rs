@@ -72,3 +72,23 @@ impl Project {
         })
     }
 }
+
+/// Puts one file through both halves of the guard in the empty `folder`, with no Compose between them.
+/// Panics if what the guard writes for Compose does not read back as the same.
+pub fn guard_compose_file(folder: &Path, bytes: &[u8]) -> Option<()> {
+    let rewritten = |text: &str| {
+        let mut written = String::new();
+        yaml::write(yaml::parse("compose.yaml", text).ok()?.first()?, &mut written);
+        Some(written)
+    };
+    let text = std::str::from_utf8(bytes).ok()?;
+    let once = rewritten(text)?;
+    assert!(rewritten(&once).is_none_or(|twice| twice == once));
+    let root = folder.join("app");
+    std::fs::create_dir(&root)
+        .and_then(|()| std::fs::write(root.join("compose.yaml"), bytes))
+        .ok()?;
+    let is_readable = raw::check(&root, &[], &folder.join("env")).is_ok();
+    let resolved = blindgate_base::source::Source::new("compose.yaml", text).yaml().ok()?;
+    allow::deployment(&Place::top(&resolved, &root)).ok().filter(|_| is_readable).map(drop)
+}

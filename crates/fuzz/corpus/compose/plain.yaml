@@ -1,0 +1,2 @@
+services:
+  app: {image: app, command: [run], environment: {A: b}}

@@ -1,0 +1,85 @@
+//! Plans the check `tokens`. Each operation that the description gives `security` is sent without a
+//! token, then with a made-up one, and then with the right one.
+
+use std::sync::Arc;
+
+use blindgate_contract::Reset;
+use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
+use blindgate_contract::step::Probe;
+use itertools::Itertools;
+
+use super::search::Found;
+use super::{Planner, ReadBacks, followed_by, samples};
+use crate::verifier::Verifier;
+
+/// The operations that need a token, but for those under `samples.skip`. The login is left out, and so
+/// is a reset that the gate itself sends without a token.
+pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
+    let deployment = &verifier.contract.deployment;
+    let is_tried = move |name: &String| match &deployment.reset {
+        Reset::Operation { id, caller, .. } if id == name => caller.is_some(),
+        _ if verifier.model.operations.contains_key(name.as_str()) => true,
+        _ => {
+            !deployment.is_ours(name) && deployment.samples.iter().all(|it| !it.skip.contains(name))
+        }
+    };
+    let operations = verifier.contract.api.operations.iter();
+    operations
+        .filter(move |(name, it)| it.needs_login && is_tried(name))
+        .map(|(name, _)| name.as_str().into())
+}
+
+/// Whether the operation `name` is also sent with the right token, and so carried out.
+pub fn tries_the_right_token(verifier: &Verifier, name: &str) -> bool {
+    verifier.model.operations.contains_key(name) || samples::may_send(verifier, name)
+}
+
+fn strangers(call: &Call) -> [Call; 2] {
+    let forged =
+        Caller::Forged(call.who.name().cloned().unwrap_or("nobody".into()), Forgery::MadeUp);
+    [Caller::Nobody, forged]
+        .map(|who| Call { who, ..call.altered(RequestEdit::Nothing, Demand::NoEntry) })
+}
+
+pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
+    let verifier = planner.verifier;
+    for name in secured(verifier) {
+        if verifier.model.operations.contains_key(&name) {
+            modelled(planner, found, &name);
+        } else {
+            unmodelled(planner, &name);
+        }
+    }
+}
+
+/// The model gives a request that would succeed, and the read-back shows that a refusal changed nothing.
+fn modelled(planner: &mut Planner<'_>, found: &Found, name: &Arc<str>) {
+    let has_caller = |it: &Call| it.operation == *name && it.who.name().is_some();
+    let witnesses = found.branches.values().filter(|it| it.calls.last().is_some_and(has_caller));
+    let best = witnesses.min_by_key(|it| (!it.succeeds, it.calls.len()));
+    if let Some((call, prefix)) = best.and_then(|it| it.calls.split_last()) {
+        let calls = followed_by(prefix, strangers(call).into_iter().chain([call.clone()]));
+        planner.add(Probe::Tokens, &calls).read_backs = ReadBacks::From(prefix.len());
+    }
+}
+
+/// Nothing says which caller may use the operation, so each one tries.
+fn unmodelled(planner: &mut Planner<'_>, name: &Arc<str>) {
+    let contract = &planner.verifier.contract;
+    let sampler = contract.deployment.samples.iter().flat_map(|it| &it.caller);
+    let callers = sampler.chain(contract.deployment.callers.keys()).unique();
+    let sample = Call {
+        arguments: contract.api.operations[&**name].rough_sample(),
+        ..Call::new(name, Caller::Nobody)
+    };
+    let entry = |who: &String| Call {
+        who: Caller::Named(who.as_str().into()),
+        ..sample.altered(RequestEdit::Nothing, Demand::Entry)
+    };
+    let mut entries = callers.map(entry).collect_vec();
+    let strangers = strangers(entries.first().unwrap_or(&sample));
+    entries.retain(|_| tries_the_right_token(planner.verifier, name));
+    planner
+        .add(Probe::Tokens, &followed_by(&[], strangers.into_iter().chain(entries)))
+        .read_backs = ReadBacks::Never;
+}
