@@ -135,7 +135,7 @@ fn a_final_is_built_afresh_and_is_spent_only_once_it_has_built() {
     sandbox.commit("Lean on the cache");
     sandbox.blindgate(RUN_COMPOSE).ends_in("PASS");
     sandbox
-        .blindgate(&format!("{RUN_COMPOSE} --stage final"))
+        .blindgate(&format!("{RUN_COMPOSE} --stage final --base HEAD"))
         .exits(3)
         .says("the final is not spent");
     assert_eq!(sandbox.rounds("").len(), 2);

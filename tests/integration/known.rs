@@ -34,7 +34,7 @@ fn the_entries_name_the_step_that_broke_a_rule_and_not_the_one_that_noticed() {
 
     // The rules that the step breaks are known. What only the model sees in it is not.
     let is_rule = |entry: &&str| !entry.starts_with("claim: REFUND-IDEMPOTENT");
-    let rules = entries.split("  - ").filter(is_rule).collect::<Vec<_>>().join("  - ");
+    let rules = entries.split("\n  - ").filter(is_rule).collect::<Vec<_>>().join("\n  - ");
     sandbox.write(
         KNOWN,
         &rules.replace("reason:", "reason: Old.").replace("until:", "until: 2999-01-01"),

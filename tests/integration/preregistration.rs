@@ -56,6 +56,7 @@ fn drift_is_refused_and_only_public_files_are_named() {
 
     sandbox.blindgate(PUBLISH).exits(0);
     assert!(original.is_file());
+    std::fs::remove_file(sandbox.path("app/public-spec/more\n::error::.md")).unwrap();
     sandbox.commit("Restore the contract");
     sandbox.blindgate(RUN).ends_in("PASS");
     sandbox.replace(MANIFEST, "\"rounds\": 12", "\"rounds\": 99");

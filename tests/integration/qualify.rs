@@ -76,7 +76,8 @@ fn the_state_can_live_elsewhere() {
     sandbox.blindgate(&format!("{QUALIFY} --state kept")).exits(0);
     sandbox.seal();
     sandbox.blindgate(&format!("{RUN} --state kept")).ends_in("PASS");
-    assert!(!sandbox.path("verifier/state").exists());
+    // `publish` knows of no other state, and notes there what it has written.
+    assert_eq!(sandbox.list("verifier/state").len(), 1);
 }
 
 #[test]

@@ -86,7 +86,8 @@ impl<'a> Worker<'a> {
             return Ok(Some(NotPlayed::Known));
         }
         self.note_time_of_failure(&played, driver);
-        let violated = played.is_violated(self.verifier);
+        let (violated, was_blocked) =
+            (played.is_violated(self.verifier), played.blocks(self.verifier));
         if let Some(limit) = played.notes.limit {
             let served = self.claims_served(sequence)?;
             let boot = served.is_empty().then(|| self.claim_for(Check::Boot));
@@ -105,7 +106,8 @@ impl<'a> Worker<'a> {
         }
         // A minor claim's violation that ends play early leaves the other claims unjudged.
         let is_short = played.steps.len() < sequence.steps.len() || played.notes.limit.is_some();
-        let cut_short = is_short && !played.blocks(self.verifier);
+        let is_repeat = was_blocked && self.schedule.has_failed(self.stage);
+        let cut_short = is_short && !played.blocks(self.verifier) && !is_repeat;
         if played.bad_reset {
             // The reset failed to undo an earlier sequence, so the card needs that one's steps.
             let is_silent = played.notes.silence().is_some();

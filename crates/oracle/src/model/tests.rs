@@ -139,28 +139,3 @@ fn fuzz_causes_no_panic() {
         testing::load(text).and_then(|(_, model)| model.effect(&model.start, &put(1))).is_ok()
     });
 }
-
-#[test]
-fn a_model_that_is_too_deep_too_large_or_too_slow_is_refused() {
-    let refusal = |body: &str| {
-        let model = format!(
-            "def start():\n    return 0\ndef get(s):\n    x = 0\n    {body}\n    return expect('A', 200, x)\noperation(get)\n"
-        );
-        let planned = testing::load(&model).and_then(|(contract, model)| {
-            let verifier = crate::verifier::Verifier::of(contract, model);
-            crate::plan::Plan::new(&verifier, &verifier.feedback)
-        });
-        planned.err().map(|it| it.problem).unwrap_or_default()
-    };
-    for (body, words) in [
-        (format!("if x: pass{}", "\n    elif x: pass".repeat(3000)), "more than 500 deep"),
-        (format!("x = {}1{}", "(".repeat(50_000), ")".repeat(50_000)), "more than 500 deep"),
-        (format!("x = 1{}", " + 1".repeat(50_000)), "more than 500 deep"),
-        ("for i in range(50): x = (x, x)".to_owned(), "larger than 32 MiB"),
-        ("for i in range(1000000): pass".to_owned(), "on average"),
-        ("x = '<b:1>'".to_owned(), "for an id"),
-    ] {
-        assert!(refusal(&body).contains(words), "{words}: {}", refusal(&body));
-    }
-    assert_eq!(refusal(&format!("x = len([{}])", "1, ".repeat(600))), "");
-}

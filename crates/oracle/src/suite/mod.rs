@@ -80,7 +80,6 @@ pub fn own(own: &OwnSuite, ran: &SuiteRun) -> SuiteResult {
 }
 
 /// Judges the hidden tests. A problem with the run as a whole is laid to the `boot` claim.
-
 pub fn hidden(
     acceptance: &Acceptance,
     is_final: bool,
