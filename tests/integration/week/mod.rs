@@ -14,8 +14,8 @@ use crate::compose::require_images;
 const BOT: &str = "dependabot[bot]";
 const VOIDS_PAID: &str =
     "claim: INVOICES, operation: void_invoice, branch: '409', shows: [the status 200]";
-const CHARGES_TWICE: &str =
-    "claim: CHARGED-ONCE, operation: payment_authorized, branch: CHARGED-ONCE";
+const CHARGES_TWICE: &str = "claim: CHARGED-ONCE, operation: payment_authorized, branch: CHARGED-ONCE, \
+    shows: ['afterwards the view payments.charges: 200, wrong at the body']";
 
 /// Makes one of the reference's defects the app's own, or mends it again.
 fn plant(sandbox: &Sandbox, defect: &str) {

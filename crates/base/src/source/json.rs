@@ -205,7 +205,10 @@ mod tests {
             assert_eq!(problem(&text), "this is nested more than 100 levels deep");
         }
         let bomb = format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a,".repeat(300));
-        assert_eq!(problem(&bomb), "with its aliases spelt out, the file has too many values");
+        assert_eq!(
+            problem(&bomb),
+            "the file has too many values: the limit is 3000000, with its aliases spelt out"
+        );
         assert!(Source::new("a", &format!("a: '{open}'")).yaml().is_ok());
     }
 }

@@ -12,7 +12,7 @@ use crate::Options;
 #[test]
 fn a_race_that_breaks_the_state_once_fails_although_its_connection_drops() {
     let scratch = counter_checking(&["races"]);
-    scratch.replace(DEPLOYMENT, "recover: 0.1", "recover: 0.001");
+
     assert_eq!(trial(&scratch, "racy,hangs_up_when_over").ends_in(Fail).claims("FAIL"), ["RACES"]);
 }
 

@@ -159,7 +159,7 @@ fn a_final_needs_a_passing_system_round_and_comes_once() {
     table.refuses(proposed("a/x", "t", Final), "has had its final");
     table.decide(Act::Void { execution: unended }).unwrap();
     let passed = table.play(proposed("a/x", "t", Final), Pass);
-    table.refuses(proposed("b/y", "t", Final), "has had its final");
+    assert_eq!(table.ask(proposed("b/y", "t", Final)), Ok(Admission::Recorded(passed)));
     assert_eq!(table.ask(round("b/y", "t")), Ok(Admission::Recorded(passed)));
 
     table.play(amended(round("a/x", "t")), Pass);

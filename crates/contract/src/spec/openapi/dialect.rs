@@ -51,6 +51,22 @@ impl<'i> Keyword<'i> for EcmaPattern {
     }
 }
 
+/// The keyword that stands for `pattern` where the validator would refuse that in the schema itself.
+const ECMA_PATTERN: &str = "ecmaPattern";
+
+fn with_ecma_patterns(schema: &Value) -> Value {
+    let field = |(key, value): (&String, &Value)| match key.as_str() {
+        "pattern" if value.is_string() => (ECMA_PATTERN.to_owned(), value.clone()),
+        "enum" | "const" => (key.clone(), value.clone()),
+        _ => (key.clone(), with_ecma_patterns(value)),
+    };
+    match schema {
+        Value::Object(fields) => fields.iter().map(field).collect(),
+        Value::Array(items) => items.iter().map(with_ecma_patterns).collect(),
+        plain => plain.clone(),
+    }
+}
+
 fn build(version: Version, schema: &Value) -> Result<Validator, String> {
     let draft = if version == Version::V31 { Draft::Draft202012 } else { Draft::Draft4 };
     let options = jsonschema::options().with_draft(draft).should_validate_formats(true);
@@ -60,13 +76,13 @@ fn build(version: Version, schema: &Value) -> Result<Validator, String> {
     // The validator's own engine bounds its time on an app's text, and reads the patterns of Python and
     // Java too. But it refuses some of ECMAScript's, such as `[\w-\.]`.
     options.build(schema).map_err(|error| error.to_string()).or_else(|why| {
-        let options = options.with_keyword("pattern", |_, pattern, _| {
+        let options = options.with_keyword(ECMA_PATTERN, |_, pattern, _| {
             match pattern.as_str().and_then(|it| regress::Regex::new(it).ok()) {
                 Some(regex) => Ok(Box::new(EcmaPattern(regex, pattern.clone()))),
                 None => Err(ValidationError::custom("this is no pattern")),
             }
         });
-        options.build(schema).map_err(|_| why)
+        options.build(&with_ecma_patterns(schema)).map_err(|_| why)
     })
 }
 
