@@ -151,6 +151,7 @@ properties:
         cursor: {description: write the parameter that takes the value of `next`, type: string}
         offset: {description: write the parameter that takes the number of items to skip, type: string}
         number: {description: write the parameter that takes the page's number, type: string}
+        total: {$ref: '#/$defs/place'}
         first: {description: write the number of the first page, enum: [0, 1]}
         with: {description: 'write arguments for every page, as in `{limit: 2}`', type: object}
   delayed:
@@ -165,7 +166,7 @@ properties:
       caller: {description: write one of `callers`, type: string}
       skip: {$ref: '#/$defs/operations'}
   reset:
-    description: write exactly one of `operation`, `command`, `namespace` and `relaunch`
+    description: write exactly one of `snapshot`, `operation`, `command`, `namespace` and `relaunch`
     type: object
     additionalProperties: false
     minProperties: 1
@@ -194,6 +195,14 @@ properties:
       namespace:
         description: write the name of the parameter that gets a new value for each sequence
         type: string
+      snapshot:
+        description: 'write `{role: ROLE, password: VARIABLE}`, for a role that owns the tables'
+        type: object
+        additionalProperties: false
+        required: [role, password]
+        properties:
+          role: {type: string, minLength: 1}
+          password: {$ref: '#/$defs/variable'}
       relaunch: {description: 'write `relaunch: true`', const: true}
   seconds:
     type: object

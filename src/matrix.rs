@@ -73,7 +73,7 @@ pub fn qualification(record: &Qualification) -> String {
         ));
     }
     for survivor in &mutants.survivors {
-        let place = format!("hidden/model.star:{}", survivor.line);
+        let place = format!("hidden/{}", survivor.place());
         lines.push(match &survivor.equivalent {
             Some(reason) => format!("  {place}: {} is equivalent: {reason}", survivor.change),
             None => format!(

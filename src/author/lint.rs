@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use blindgate_base::source::BadInput;
 use blindgate_contract::pattern::{self, Answer};
+use blindgate_contract::symbol::Symbol;
 use blindgate_oracle::model::Branch;
-use blindgate_oracle::plan::{Goal, Plan, Witness};
+use blindgate_oracle::plan::{Goal, Plan, Witness, reach};
 use blindgate_oracle::verifier::{self, Verifier};
 use itertools::Itertools;
 use serde::Serialize;
@@ -43,7 +44,7 @@ pub fn problems(
         problems.push(match goal {
             Goal::Unreached(site) => Problem::of(
                 "unreached",
-                &model.source.error(model.sites[*site].line, problem, remedy),
+                &model.files.error(model.sites[*site].line, problem, remedy),
             ),
             _ => Problem::of(
                 "unserved",
@@ -59,16 +60,27 @@ pub fn problems(
                 (model.sites[branch.site].line, format!("{}: {problem}", branch.operation));
             Problem::of(
                 "answer",
-                &model.source.error(line, problem, "correct the model, or the description"),
+                &model.files.error(line, problem, "correct the model, or the description"),
             )
         }));
     }
+    problems.extend(reach::unshown_ids(model, plan)?.iter().map(|it| Problem::of("id", it)));
     problems.extend(verifier::leaks(verifier)?.iter().map(|leak| Problem::of("leak", leak)));
     Ok(problems.into_iter().unique().collect())
 }
 
 /// Why no app could give the model's `answer` and still conform to the API's description.
 fn objection(verifier: &Verifier, branch: &Branch, answer: &Answer) -> Option<String> {
+    let has_id_inside = |text: &&str| {
+        let mut pieces =
+            text.match_indices('<').filter_map(|(at, _)| text[at..].split_inclusive('>').next());
+        pieces.any(|it| it != *text && Symbol::is_spelling(it))
+    };
+    if let Some(text) = answer.texts().into_iter().find(has_id_inside) {
+        return Some(format!(
+            "{text:?} has an id inside a string, which needs `text(PART, ID, ...)`"
+        ));
+    }
     let operation = verifier
         .contract
         .api

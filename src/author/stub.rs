@@ -1,6 +1,7 @@
 //! This module writes the first `model.star`. It has a commented-out stub for each operation, with
 //! the arguments and the status that the API's description suggests.
 
+use blindgate_contract::Location;
 use blindgate_base::text::clip;
 use blindgate_contract::{Api, Input, Operation};
 use itertools::Itertools;
@@ -46,7 +47,12 @@ fn stub(name: &str, operation: &Operation) -> Vec<String> {
     ];
     lines.extend(summary);
     lines.push(format!(r#"    return expect("CLAIM", {success})"#));
-    let domains = arguments.iter().map(|(key, domain)| format!(", {key} = {domain}"));
+    let is_plain = |it: &&Input| {
+        let name = it.key.to_lowercase();
+        it.location != Location::Path && !name.ends_with("id") && it.sample().is_some_and(|it| !it.is_array() && !it.is_object()) && !name.ends_with("ids")
+    };
+    // The description gives the values of the others.
+    let domains = arguments.iter().filter(|(key, _)| operation.input(key).filter(is_plain).is_none()).map(|(key, domain)| format!(", {key} = {domain}"));
     lines.push(format!("operation({name}{})", domains.format("")));
     lines
 }

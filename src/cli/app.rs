@@ -1,6 +1,6 @@
 //! This module holds the flags that say which app to judge and how to start or reach it.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,8 +8,7 @@ use std::sync::Arc;
 use blindgate_base::source::BadInput;
 use blindgate_contract::{Deployment, Variables};
 use blindgate_driver::Remote;
-use blindgate_driver::launch;
-use blindgate_driver::launch::Launcher;
+use blindgate_driver::launch::{self, Launcher};
 use blindgate_engine::Candidate;
 use tempfile::TempDir;
 
@@ -120,8 +119,12 @@ impl Args {
                 "the contract has {services} services; give --url once, or once for each"
             )));
         }
-        let password =
-            deployment.reader().filter(|_| self.database.is_some()).map(|reader| &reader.password);
+        let password = deployment
+            .reader()
+            .into_iter()
+            .chain(deployment.restorer())
+            .filter(|_| self.database.is_some())
+            .map(|login| &login.password);
         for name in deployment
             .callers
             .values()

@@ -9,7 +9,7 @@ use blindgate_base::text::{clip, counted};
 use blindgate_feedback::output::say;
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_ledger::policy::Rules;
-use blindgate_oracle::plan::{self, Plan, samples};
+use blindgate_oracle::plan::{self, Plan, reach, samples};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -57,8 +57,10 @@ impl Args {
 
 pub fn check(args: &Args) -> Result<Exit, Failure> {
     args.tell(|verifier, plan| {
-        let problems = lint::problems(verifier, plan, &plan::witnesses(&verifier.model, plan)?)?;
+        let witnesses = plan::witnesses(&verifier.model, plan)?;
+ let problems = lint::problems(verifier, plan, &witnesses)?;
         let mut lines = vec![contents(verifier)];
+        lines.extend(plan::printed(&verifier.model, &witnesses).iter().map(|it| format!("The model prints: {it}")));
         let mut probes = Vec::new();
         for batch in plan.sequences.chunk_by(|a, b| a.probe == b.probe) {
             let (probe, count) = (batch[0].probe.to_string(), batch.len());
@@ -66,7 +68,9 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
             lines.push(format!("  {probe:14} {count:>5} sequences {steps:>6} steps"));
             probes.push(json!({"probe": probe, "sequences": count, "steps": steps}));
         }
-        let (sampled, unsent): (Vec<_>, Vec<_>) =
+        let (table, reach) = reach_table(verifier, plan);
+ lines.extend(table);
+let (sampled, unsent): (Vec<_>, Vec<_>) =
             samples::unmodelled(verifier).partition(|it| it.1.is_some());
         let [sampled, unsent] =
             [sampled, unsent].map(|all| all.into_iter().map(|it| it.0).collect_vec());
@@ -89,9 +93,51 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
         let modelled = verifier.model.operations.keys().collect_vec();
         let operations = json!({"modelled": modelled, "sampled": sampled, "unsent": unsent});
         let json =
-            json!({"format": 1, "problems": problems, "operations": operations, "blind_spots": blind_spots, "probes": probes});
+            json!({"format": 1, "problems": problems, "operations": operations, "blind_spots": blind_spots, "probes": probes, "reach": reach});
         Ok((json, lines.join("\n"), problems.is_empty()))
     })
+}
+
+/// How many calls of each operation each probe is about, and why the others have none: as lines, and as
+/// JSON.
+fn reach_table(verifier: &Verifier, plan: &Plan) -> (Vec<String>, Value) {
+    let all = reach::by_operation(verifier, plan);
+    let width = all.iter().map(|(name, _)| name.len()).max().unwrap_or_default();
+    let reasons = all
+        .iter()
+        .flat_map(|(_, reach)| reach.iter().filter_map(|it| it.err()))
+        .unique()
+        .zip('a'..)
+        .collect_vec();
+    let cell = |cell: &Result<usize, &str>| match cell {
+        Ok(count) => count.to_string(),
+        Err(why) => reasons
+            .iter()
+            .filter(|(own, _)| own == why)
+            .map(|(_, letter)| format!("({letter})"))
+            .collect(),
+    };
+    let heads = reach::PROBES.map(|it| it.to_string());
+    let row = |name: &str, cells: &[String]| {
+        format!(
+            "  {name:width$}{}",
+            cells.iter().zip(&heads).map(|(it, head)| format!("  {it:>0$}", head.len())).format("")
+        )
+    };
+    let mut lines = Vec::from_iter(
+        (!all.is_empty())
+            .then(|| format!("The calls that each probe is about:\n{}", row("", &heads))),
+    );
+    lines.extend(all.iter().map(|(name, reach)| row(name, &reach.each_ref().map(cell))));
+    lines.extend(reasons.iter().map(|(why, letter)| format!("  ({letter}) none, since {why}")));
+    let probes = |reach: &reach::Reach| {
+        heads
+            .iter()
+            .zip(reach)
+            .map(|(probe, it)| (probe, it.map_or_else(Value::from, Value::from)))
+            .collect::<Value>()
+    };
+    (lines, all.iter().map(|(name, reach)| (*name, probes(reach))).collect())
 }
 
 fn contents(verifier: &Verifier) -> String {
@@ -116,30 +162,42 @@ fn contents(verifier: &Verifier) -> String {
 pub fn explore(args: &Args) -> Result<Exit, Failure> {
     args.tell(|Verifier { model, .. }, plan| {
         let witnesses = plan::witnesses(model, plan)?;
-        let (mut branches, mut lines) = (Vec::new(), Vec::new());
+        let (mut branches, mut lines) = (
+            Vec::new(),
+            model.printed.iter().map(|it| format!("The model prints: {it}\n")).collect_vec(),
+        );
         for (index, site) in model.sites.iter().enumerate() {
-            let heading = format!("model.star:{}  {}", site.line, site.claim);
+            let heading = format!("{}  {}", model.files.place(site.line), site.claim);
+            let (file, line) = model.files.locate(site.line);
             let ways = witnesses.iter().filter(|(branch, _)| branch.site == index);
             let ways = ways
                 .filter_map(|(branch, it)| Some((&branch.operation, it.shortest.as_ref()?)))
                 .collect_vec();
             if ways.is_empty() {
                 lines.push(format!("{heading}\n      no plan reaches it\n"));
-                branches.push(json!({"line": site.line, "claim": site.claim, "reached": false}));
+                branches.push(
+                    json!({"file": file.name, "line": line, "claim": site.claim, "reached": false}),
+                );
             }
             for (operation, (calls, answer)) in ways {
                 let (steps, answer) =
                     (calls.iter().map(ToString::to_string).collect_vec(), answer.to_string());
+                let printed = model.printed_by(calls);
                 let numbered =
-                    (1..).zip(&steps).map(|(number, step)| format!("{number:>4}. {step}\n"));
+                    itertools::izip!(1.., &steps, &printed).map(|(number, step, printed)| {
+                        format!(
+                            "{number:>4}. {step}\n{}",
+                            printed.iter().map(|it| format!("      prints {it}\n")).format("")
+                        )
+                    });
                 lines.push(format!(
                     "{heading}\n{}      -> {}\n",
                     numbered.format(""),
                     clip(&answer, 300)
                 ));
                 branches.push(json!({
-                    "line": site.line, "claim": site.claim, "reached": true,
-                    "operation": operation, "steps": steps, "answer": answer,
+                    "file": file.name, "line": line, "claim": site.claim, "reached": true,
+                    "operation": operation, "steps": steps, "answer": answer, "printed": printed,
                 }));
             }
         }

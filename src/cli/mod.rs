@@ -18,6 +18,7 @@ mod replay;
 mod report;
 mod run;
 mod sample;
+mod trial;
 mod verify;
 mod watch;
 
@@ -28,7 +29,7 @@ use std::sync::Arc;
 use blindgate_base::failure::{Failure, silence_panics};
 use blindgate_driver::host::{self, Host};
 use blindgate_driver::launch;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use exit::Exit;
 

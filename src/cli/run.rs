@@ -7,22 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use blindgate_base::digest::Digest;
-use blindgate_base::failure::Halt;
 use blindgate_base::files;
 use blindgate_contract::Build;
 use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
 use blindgate_driver::host::Host;
+use blindgate_engine::Jobs;
 use blindgate_engine::qualify::Qualification;
-use blindgate_engine::{Jobs, Options, Outcome, Stop};
 use blindgate_feedback::progress::Reporter;
 use blindgate_feedback::summary::{self, Feedback};
-use blindgate_feedback::{out_folder, output, terminal};
+use blindgate_feedback::{out_folder, output};
 use blindgate_ledger::git::Change;
 use blindgate_ledger::manifest::{Frozen, redact, verifier_digest};
-use blindgate_ledger::policy::Execution;
-use blindgate_ledger::policy::History;
-use blindgate_oracle::plan::Plan;
+use blindgate_ledger::policy::{Execution, History};
 use blindgate_oracle::verifier::Verifier;
 use blindgate_signing::Signer;
 use clap::builder::NonEmptyStringValueParser;
@@ -30,25 +27,25 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Exit, Failure, app, place};
-use crate::attest;
-use crate::merge_policy::{self, NextStep, Proposal};
-use crate::recorded_run::{self, RecordedRun, WholeVerifier};
+use crate::merge_policy::{NextStep, Proposal};
+use crate::recorded_run::{RecordedRun, WholeVerifier};
+use crate::{attest, merge_policy, recorded_run};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    place: place::Args,
+    pub(super) place: place::Args,
     #[command(flatten)]
-    app: app::Args,
+    pub(super) app: app::Args,
     /// The last stage to play
     #[arg(long, value_enum, default_value_t = Stage::System)]
-    stage: Stage,
+    pub(super) stage: Stage,
     /// For a verifier's author: takes any folder as it stands, needs no freeze or qualification, records and signs nothing, and shows hidden files in errors
     #[arg(long, conflicts_with_all = ["series", "author", "base", "key", "ledger"])]
     trial: bool,
     /// Where the evidence and the attestation go [default: blindgate-out]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub(super) out: Option<PathBuf>,
     /// The series that this round belongs to [default: the author's open one, or else one named after the app's branch]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     series: Option<String>,
@@ -63,20 +60,29 @@ pub struct Args {
     key: Option<PathBuf>,
     /// End without a verdict this long after the app is healthy
     #[arg(long, value_name = "SECONDS", default_value_t = blindgate_engine::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
-    time_limit: u64,
+    pub(super) time_limit: u64,
     /// Play the sequences on this many deployments at once; the verdict is the same
     #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
-    jobs: Jobs,
+    pub(super) jobs: Jobs,
+    /// In a trial: play only what is about this claim or operation, which gives no PASS; may be repeated
+    #[arg(long, value_name = "CLAIM|OPERATION", requires = "trial")]
+    pub(super) only: Vec<String>,
+    /// In a trial: go on to the later stages after one has failed
+    #[arg(long, requires = "trial")]
+    pub(super) keep_going: bool,
+    /// In a trial: play again whenever the verifier changes, on the same build of the app
+    #[arg(long, requires = "trial")]
+    pub(super) watch: bool,
     /// For the benchmarks: stop at the first failure
     #[arg(long, hide = true, requires = "trial")]
-    until_first_failure: bool,
+    pub(super) until_first_failure: bool,
     /// For the benchmarks: play this claim's probes first, and stop when it fails
     #[arg(long, hide = true, requires = "trial", conflicts_with = "until_first_failure")]
-    hunt: Option<String>,
+    pub(super) hunt: Option<String>,
 }
 
 impl Args {
-    fn out(&self) -> &Path {
+    pub(super) fn out(&self) -> &Path {
         self.out.as_deref().unwrap_or("blindgate-out".as_ref())
     }
 }
@@ -84,70 +90,7 @@ impl Args {
 pub async fn run(args: Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     out_folder::clear(args.out());
     out_folder::clear_hidden(args.out());
-    if args.trial { trial(&args, host).await } else { recorded(&args, host).await }
-}
-
-async fn trial(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
-    if args.stage == Stage::Final {
-        return Err(Failure::Refused("a trial has no blind final; use --stage system".to_owned()));
-    }
-    let verifier = Arc::new(Verifier::load(&args.place.verifier)?);
-    let (scratch, state) = (app::scratch()?, args.place.state());
-    let own = place::for_the_owner(args.out.as_deref(), &state);
-    [out_folder::LISTING, out_folder::APP_LOG]
-        .iter()
-        .filter(|_| args.out.is_none())
-        .for_each(|it| _ = std::fs::remove_file(own.join(it)));
-    let root = &args.place.verifier;
-    let private = [root.clone(), root.join("hidden"), state, args.out().to_owned()];
-    let (candidate, variables) =
-        args.app.candidate(&verifier.contract.deployment, scratch.path(), &private)?;
-    let plan = Arc::new(Plan::new(&verifier, &verifier.feedback)?);
-    let claims = &verifier.contract.claims;
-    let sought = args.hunt.as_ref().map(|name| claims.named(name)).transpose();
-    let sought =
-        sought.map_err(|(problem, remedy)| Failure::Usage(format!("{problem}; {remedy}")))?;
-    let blocking =
-        claims.iter().filter(|it| it.severity.blocks()).map(|it| it.id.clone()).collect_vec();
-    let reporter = Reporter::new();
-    let all = Options {
-        stage: args.stage,
-        variables: &variables,
-        time_limit: Duration::from_secs(args.time_limit),
-        stop: if args.until_first_failure {
-            Stop::AtFailureOf(&blocking)
-        } else {
-            Stop::AfterShrinking
-        },
-        jobs: args.jobs,
-        progress: &|progress| reporter.show(progress),
-        ..Options::new(host)
-    };
-    let options = sought.as_ref().map_or(all, |claim| all.looking_for(std::slice::from_ref(claim)));
-    let Outcome { mut evidence, private } =
-        blindgate_engine::run(&verifier, &plan, &candidate, options).await;
-    drop(reporter);
-    evidence.label(args.app.launcher_name(), None);
-    evidence
-        .not_checked
-        .extend(verifier.reviewer.as_ref().map(|_| "the review, since a trial has no diff".into()));
-    let saved = files::json(&evidence)
-        .and_then(|json| out_folder::save_evidence(args.out(), &evidence, json.as_bytes()));
-    // Show the verdict only if its evidence was saved.
-    if saved.is_ok() {
-        output::say(&terminal::evidence(&evidence));
-    }
-    if let Some(halt) = private.breakdown.filter(|halt| !matches!(halt, Halt::Machine(_))) {
-        super::exit::report(halt.into());
-    }
-    for (name, text) in
-        [(out_folder::LISTING, &private.listing), (out_folder::APP_LOG, &private.app_logs)]
-    {
-        if !text.is_empty() && files::save_private(&own.join(name), text).is_ok() {
-            output::warn(&format!("For the verifier's owner: {}", own.join(name).display()));
-        }
-    }
-    saved.map(|()| evidence.gate.verdict.into()).map_err(Failure::Broke)
+    if args.trial { super::trial::run(&args, host).await } else { recorded(&args, host).await }
 }
 
 async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {

@@ -11,6 +11,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::symbol::Symbol;
+use crate::term::{Fields, Term};
+
 /// One request to an operation. A card prints it as `c17: hold(seat="A48")`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Call {
@@ -19,8 +22,8 @@ pub struct Call {
     pub label: u32,
     pub operation: Arc<str>,
     pub who: Caller,
-    /// The arguments by their names in the model. An argument that is left out has no entry.
-    pub arguments: Map<String, Value>,
+    /// The arguments by their names in the model.
+    pub arguments: Fields,
     #[serde(default, rename = "twist", skip_serializing_if = "Option::is_none")]
     pub alteration: Option<Box<Alteration>>,
     /// The milliseconds of real time to wait before the call is sent.
@@ -34,9 +37,19 @@ pub struct Call {
 pub enum Caller {
     /// The request has no token.
     Nobody,
-    Named(Arc<str>),
+    Named(Name),
     /// The request has an invalid token, forged from that of the named caller.
-    Forged(Arc<str>, Forgery),
+    Forged(Name, Forgery),
+}
+
+/// A caller who has a token.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Name {
+    /// One that the deployment or its reset names.
+    Fixed(Arc<str>),
+    /// One that the app made, such as a user who signed up in an earlier step.
+    Made(Symbol),
 }
 
 /// The way in which a valid token is turned into an invalid one.
@@ -58,6 +71,7 @@ pub struct Alteration {
 }
 
 /// What an [`Alteration`] changes in the request. Inputs go by their names in the model.
+/// A JSON pointer after the name leads into the input, as in `order/lines/0/count`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RequestEdit {
@@ -69,6 +83,10 @@ pub enum RequestEdit {
     Omit(String),
     /// Sends this input twice.
     Repeat(String),
+    /// Repeats the last item of this list until it has this many.
+    Lengthen(String, usize),
+    /// Adds these fields, which the operation does not take, to the object at this pointer in the body.
+    Add(String, Map<String, Value>),
     /// Replaces the whole body with this text.
     Body(String),
     /// Adds a body field that the description does not have, with a value of this many bytes.
@@ -91,6 +109,10 @@ pub enum Demand {
     Refusal,
     /// Just what the plain request would get.
     NoDifference,
+    /// What the model says, or a 4xx and no change. The contract leaves open whether it is valid.
+    MayBeRefused,
+    /// What the model says, or 404 and no change. It has a value that may name nothing.
+    MayBeUnknown,
     /// Anything but a 5xx. The state is unknown afterwards.
     NoCrash,
     /// 404, and no change.
@@ -111,7 +133,7 @@ impl Call {
             label: 0,
             operation: operation.clone(),
             who,
-            arguments: Map::new(),
+            arguments: Fields::default(),
             alteration: None,
             wait: None,
         }
@@ -129,43 +151,118 @@ impl Call {
         self.alteration.as_ref().map(|alteration| alteration.demand)
     }
 
-    /// The symbols among the arguments, each with the label of the earlier call that makes its id.
-    pub fn needs(&self) -> impl Iterator<Item = (&str, u32)> {
-        let texts = self.arguments.values().filter_map(Value::as_str);
-        texts.filter_map(|text| Some((text, Symbol::parse(text)?.label()?)))
+    /// Whether the model alone says what the call does.
+    pub fn is_foreseen(&self) -> bool {
+        matches!(self.demand(), None | Some(Demand::NoDifference))
+    }
+
+    /// Whether the app may answer as the model says, or else refuse the call.
+    pub fn is_refusable(&self) -> bool {
+        matches!(self.demand(), Some(Demand::MayBeRefused | Demand::MayBeUnknown))
+    }
+
+    /// The symbols among the arguments that stand for a real id.
+    pub fn ids(&self) -> impl Iterator<Item = &Symbol> {
+        self.arguments.leaves().filter_map(Term::as_id).filter(|it| it.label().is_some())
+    }
+
+    /// All that the app must have chosen before the call can be sent: its ids, and its caller's token.
+    pub fn needs(&self) -> impl Iterator<Item = Symbol> {
+        let token = match &self.who {
+            Caller::Forged(_, Forgery::MadeUp) => None,
+            Caller::Named(Name::Made(id)) | Caller::Forged(Name::Made(id), _) => Some(id.token()),
+            _ => None,
+        };
+        self.ids().cloned().chain(token)
+    }
+
+    /// The same call, with each symbol that `new` gives another for replaced, the caller's too.
+    pub fn with_symbols(&self, new: &impl Fn(&Symbol) -> Option<Symbol>) -> Self {
+        let name = |old: &Name| match old {
+            Name::Made(id) => new(id).map_or_else(|| old.clone(), Name::Made),
+            Name::Fixed(_) => old.clone(),
+        };
+        Self {
+            label: self.label,
+            operation: self.operation.clone(),
+            who: match &self.who {
+                Caller::Nobody => Caller::Nobody,
+                Caller::Named(who) => Caller::Named(name(who)),
+                Caller::Forged(of, how) => Caller::Forged(name(of), *how),
+            },
+            arguments: self.arguments.replaced(&|leaf| new(leaf.as_id()?).map(Term::Id)),
+            alteration: self.alteration.clone(),
+            wait: self.wait,
+        }
     }
 
     /// The same call, with each symbol replaced by a well-formed id that names nothing.
     pub fn with_unknown_ids(&self) -> Self {
-        let mut call = self.clone();
-        for value in call.arguments.values_mut() {
-            if let Some(id) = value.as_str().and_then(Symbol::parse) {
-                *value = Symbol::unknown(id.kind).into();
-            }
-        }
-        call
+        self.with_symbols(&|id| Some(Symbol::unknown(id.kind())))
     }
 
     /// The same call, with `new` applied to its own label and to the label in each of its symbols.
     pub fn relabelled(&self, new: &impl Fn(u32) -> u32) -> Self {
-        let mut call = self.labelled(new(self.label));
-        for value in call.arguments.values_mut() {
-            let symbol = value.as_str().and_then(Symbol::parse);
-            if let Some(text) = symbol.and_then(|symbol| symbol.relabelled(new)) {
-                *value = text.into();
-            }
-        }
-        call
+        Self { label: new(self.label), ..self.with_symbols(&|id| Some(id.relabelled(new))) }
     }
 }
 
 impl Caller {
     /// The caller's name, if the request carries that caller's valid token.
-    pub fn name(&self) -> Option<&Arc<str>> {
+    pub fn name(&self) -> Option<&Name> {
         match self {
             Self::Named(name) => Some(name),
             _ => None,
         }
+    }
+}
+
+impl Name {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Fixed(name) => name,
+            Self::Made(id) => id.as_str(),
+        }
+    }
+
+    /// The caller as the value of an argument.
+    pub fn term(&self) -> Term {
+        match self {
+            Self::Fixed(name) => Term::text(name),
+            Self::Made(id) => Term::Id(id.clone()),
+        }
+    }
+
+    /// The caller that `term` names, if it is a string or an id.
+    pub fn of(term: &Term) -> Option<Self> {
+        match term {
+            Term::Id(id) => Some(Self::Made(id.clone())),
+            other => Some(Self::Fixed(other.as_plain()?.as_str()?.into())),
+        }
+    }
+}
+
+impl From<&str> for Name {
+    fn from(text: &str) -> Self {
+        Symbol::parse(text).map_or_else(|| Self::Fixed(text.into()), Self::Made)
+    }
+}
+
+impl From<String> for Name {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<Name> for String {
+    fn from(name: Name) -> Self {
+        name.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
     }
 }
 
@@ -189,10 +286,8 @@ impl fmt::Display for Call {
         if let Some(RequestEdit::Route { method, path }) = change {
             return write!(f, "{method} {path}");
         }
-        let arguments = self.arguments.iter().map(|(key, value)| match value.as_str() {
-            Some(text) if Symbol::parse(text).is_some() => format!("{key}={text}"),
-            _ => format!("{key}={}", clip(&value.to_string(), 40)),
-        });
+        let arguments =
+            self.arguments.iter().map(|(key, value)| clip(&format!("{key}={value}"), 240));
         write!(f, "{}({})", self.operation, arguments.format(", "))?;
         match change {
             None | Some(RequestEdit::Nothing | RequestEdit::Route { .. }) => Ok(()),
@@ -204,6 +299,12 @@ impl fmt::Display for Call {
             }
             Some(RequestEdit::Set(key, text)) => write!(f, " but with {key} as {}", clip(text, 60)),
             Some(RequestEdit::Omit(key)) => write!(f, " but without {key}"),
+            Some(RequestEdit::Lengthen(key, items)) => {
+                write!(f, " but with {items} items in {key}")
+            }
+            Some(RequestEdit::Add(_, fields)) => {
+                write!(f, " and also {}", clip(&Value::from(fields.clone()).to_string(), 160))
+            }
             Some(RequestEdit::Repeat(key)) => write!(f, " but with {key} twice"),
             Some(RequestEdit::Body(text)) if text.is_empty() => {
                 write!(f, " but with an empty body")
@@ -213,55 +314,5 @@ impl fmt::Display for Call {
             Some(RequestEdit::ContentType(media)) => write!(f, " but sent as {media}"),
             Some(RequestEdit::Scheme(word)) => write!(f, " but with `{word}` before the token"),
         }
-    }
-}
-
-/// A placeholder for an id, or another value, that the app chooses.
-///
-/// `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` is that call's second hold,
-/// and `<hold:unknown>` is a well-formed id that names nothing. A `~` marks a value that need not
-/// be unique: `<~time:3>` may equal another time.
-#[derive(Clone, Copy, Debug)]
-pub struct Symbol<'a> {
-    pub kind: &'a str,
-    pub is_unique: bool,
-    origin: &'a str,
-}
-
-impl<'a> Symbol<'a> {
-    /// The symbol for the `nth` id of `kind`, counted from 1, that the call with `label` makes.
-    pub fn made(kind: &str, is_unique: bool, label: u32, nth: usize) -> String {
-        let mark = if is_unique { "" } else { "~" };
-        match nth {
-            1 => format!("<{mark}{kind}:{label}>"),
-            _ => format!("<{mark}{kind}:{label}.{nth}>"),
-        }
-    }
-
-    /// The symbol for a well-formed id of `kind` that names nothing.
-    pub fn unknown(kind: &str) -> String {
-        format!("<{kind}:unknown>")
-    }
-
-    /// Whether `kind` is a valid name for a kind of id.
-    pub fn is_kind(kind: &str) -> bool {
-        !kind.is_empty() && kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-    }
-
-    pub fn parse(text: &'a str) -> Option<Self> {
-        let (kind, origin) = text.strip_prefix('<')?.strip_suffix('>')?.split_once(':')?;
-        let (kind, is_unique) = kind.strip_prefix('~').map_or((kind, true), |kind| (kind, false));
-        let symbol = Self { kind, is_unique, origin };
-        (Self::is_kind(kind) && (origin == "unknown" || symbol.label().is_some())).then_some(symbol)
-    }
-
-    /// The label of the call that makes the id. An unknown id has none.
-    pub fn label(self) -> Option<u32> {
-        self.origin.split('.').next()?.parse().ok()
-    }
-
-    fn relabelled(self, new: &impl Fn(u32) -> u32) -> Option<String> {
-        let nth = self.origin.split_once('.').and_then(|(_, nth)| nth.parse().ok());
-        Some(Self::made(self.kind, self.is_unique, new(self.label()?), nth.unwrap_or(1)))
     }
 }

@@ -8,6 +8,8 @@ pub mod progress;
 pub mod schemas;
 mod spec;
 pub mod step;
+pub mod symbol;
+pub mod term;
 pub mod transcript;
 
 pub use spec::*;

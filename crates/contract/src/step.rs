@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::spec::Check;
+use crate::symbol::START;
 
 /// Each stage includes those before it.
 #[derive(
@@ -202,11 +203,14 @@ impl Step {
 /// For example, once a shrinker has dropped the step that makes `<hold:3>`, this drops its
 /// purchase.
 pub fn drop_dangling<T>(mut items: Vec<T>, calls: impl Fn(&T) -> Vec<&Call>) -> Vec<T> {
-    let mut labels = Vec::new();
+    let mut labels = vec![START];
     items.retain(|item| {
         let calls = calls(item);
-        let whole =
-            calls.iter().flat_map(|call| call.needs()).all(|(_, from)| labels.contains(&from));
+        let whole = calls
+            .iter()
+            .flat_map(|call| call.needs())
+            .filter_map(|id| id.label())
+            .all(|from| labels.contains(&from));
         labels.extend(calls.iter().filter(|_| whole).map(|call| call.label));
         whole
     });
@@ -231,7 +235,7 @@ fn relabel<'a>(calls: impl Iterator<Item = (u32, &'a mut Call)>) {
     let mut new = HashMap::new();
     for (label, call) in calls {
         let old = call.label;
-        *call = Call { label, ..call.relabelled(&|old| new.get(&old).copied().unwrap_or(0)) };
+        *call = Call { label, ..call.relabelled(&|old| new.get(&old).copied().unwrap_or(START)) };
         new.insert(old, label);
     }
 }

@@ -65,6 +65,10 @@ pub trait App {
     fn database(&self) -> Option<&dyn Database> {
         None
     }
+
+    fn snapshot(&self) -> Option<&dyn Snapshot> {
+        None
+    }
 }
 
 /// An HTTP request to one process of an app.
@@ -135,6 +139,11 @@ pub trait Relay {
     /// On: disarms, closes every connection, returns how many, and turns new ones away until off.
     async fn outage(&self, on: bool) -> io::Result<usize>;
 
+    /// Closes the relay's port until the database takes connections again.
+    async fn await_database(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// The server pids of the latest connections. An app's session that is not among them went
     /// around the relay.
     async fn backends(&self) -> io::Result<Vec<i32>>;
@@ -196,6 +205,13 @@ pub trait Database {
 
     /// Ends a session. True if there was such a session, and it got the signal.
     async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError>;
+}
+
+/// A copy of an app's data, to which the app can be reset while it runs.
+#[async_trait(?Send)]
+pub trait Snapshot {
+    /// Puts the data back as it was at the first call, which only takes the copy.
+    async fn restore(&self) -> Result<(), DatabaseError>;
 }
 
 /// A query that gives the rows that break a rule.

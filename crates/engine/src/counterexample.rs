@@ -1,14 +1,12 @@
 //! The steps of a card, kept in the ledger so that a later commit meets them first.
 
 use blindgate_base::random::Seed;
-use blindgate_contract::call::{Call, Symbol};
+use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
-use blindgate_oracle::model::Domain;
-use blindgate_oracle::plan;
-use blindgate_oracle::plan::{ReadBacks, Sequence};
+use blindgate_oracle::model::{Domain, DomainSource};
+use blindgate_oracle::plan::{self, ReadBacks, Sequence};
 use blindgate_oracle::verifier::Verifier;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// A card's steps, for the model to judge again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,17 +32,16 @@ impl Counterexample {
             }
             Some(operation) => {
                 let is_in_domain = |(key, domain): &(String, Domain)| {
-                    let value = call.arguments.get(key).unwrap_or(&Value::Null);
-                    let id = value.as_str().and_then(Symbol::parse);
-                    domain.values.contains(value)
-                        || id.is_some_and(|id| domain.ids.as_deref() == Some(id.kind))
+                    // An extreme value is in no domain, and any model that plays them may meet it.
+                    let value = call.arguments.get(key);
+                    domain.contains(value)
+                        || (value.is_some()
+                            && (domain.source == DomainSource::Schema || call.is_refusable()))
                 };
                 operation.arguments.iter().all(is_in_domain)
-                    && call.arguments.keys().all(|key| operation.domain(key).is_some())
-                    && call
-                        .who
-                        .name()
-                        .map_or(operation.callers.is_empty(), |who| operation.callers.contains(who))
+                    && call.arguments.iter().all(|(key, _)| operation.domain(key).is_some())
+                    && (operation.is_called_by(&call.who)
+                        || call.who.name().is_none() && !operation.takes_who())
             }
         };
         self.relation.is_none()

@@ -26,6 +26,8 @@ pub struct Options<'a> {
     pub time_limit: Duration,
     pub selection: Selection<'a>,
     pub stop: Stop<'a>,
+    /// Whether the stages after one that has failed are played too.
+    pub keeps_going: bool,
     /// How many deployments play the sequences.
     pub jobs: Jobs,
     /// The steps of earlier cards, which are played before the plan.
@@ -41,11 +43,14 @@ pub enum Selection<'a> {
     Plan,
     /// The whole plan on one deployment, beginning with what serves these claims.
     ClaimsFirst(&'a [ClaimId]),
+    /// Only the sequences that serve one of these claims, or are about one of these operations. Such a
+    /// run never passes.
+    Only(&'a [ClaimId], &'a [String]),
     /// Only the steps of the earlier cards.
     OnlyEarlier,
 }
 
-/// When a run stops. Whatever the rule, no stage counts after one that has failed.
+/// When a run stops.
 #[derive(Clone, Copy, Debug)]
 pub enum Stop<'a> {
     /// When the stages are played, and each violation has been shrunk for its card.
@@ -78,6 +83,7 @@ impl<'a> Options<'a> {
             time_limit: TIME_LIMIT,
             selection: Selection::Plan,
             stop: Stop::AfterShrinking,
+            keeps_going: false,
             jobs: Jobs::ONE,
             earlier: &[],
             sabotage: None,

@@ -9,8 +9,7 @@ use std::time::Duration;
 use blindgate_base::failure::Halt;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{Oracle, Replay, describe};
-use blindgate_contract::history::Reply;
-use blindgate_contract::history::{Exchange, Observation, Tables};
+use blindgate_contract::history::{Exchange, Observation, Reply, Tables};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Ask, Step};
@@ -101,8 +100,18 @@ impl Replayer<'_, '_> {
         }
     }
 
-    fn ids(&self) -> Ids {
-        self.worlds.any_ids().clone()
+    /// The ids so far. If `asks` need one that the app has not shown, the replay ends.
+    fn ids_for(&mut self, asks: &[Ask]) -> Option<Ids> {
+        let ids = self.worlds.any_ids().clone();
+        let Some(lacking) = asks
+            .iter()
+            .flat_map(|it| it.call.needs())
+            .find(|it| it.label().is_some() && ids.value(it).is_none())
+        else {
+            return Some(ids);
+        };
+        self.end(Ending::Undecided(format!("the app has not shown {lacking}")));
+        None
     }
 
     /// True if the app was unavailable at a time when it may be.
@@ -141,7 +150,7 @@ impl Replayer<'_, '_> {
 
     /// Plays one step. True if the app was unavailable at a time when it may be.
     async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
-        let ids = self.ids();
+        let Some(ids) = self.ids_for(step.asks()) else { return Ok(false) };
         let exchanges = match step {
             Step::Ask(ask) => vec![self.driver.client.ask(ask, &ids).await?],
             Step::Race { asks, hold_back: None } => {
@@ -195,9 +204,9 @@ impl Replayer<'_, '_> {
     }
 
     async fn look(&mut self, observation: &Observation) -> Result<(), Halt> {
-        let ids = self.ids();
         match observation {
             Observation::Read(ask) => {
+                let Some(ids) = self.ids_for(std::slice::from_ref(ask)) else { return Ok(()) };
                 let exchanges = self.driver.client.read(std::slice::from_ref(ask), &ids).await?;
                 self.write(
                     format!(

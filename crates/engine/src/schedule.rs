@@ -5,8 +5,7 @@
 //! order, or on which deployment played what.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::OnceLock;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use blindgate_base::failure::lock;
 use blindgate_contract::ClaimId;
@@ -31,6 +30,7 @@ pub(crate) struct Schedule {
     pub shrinks_cards: bool,
     host: Arc<dyn Host>,
     asked: Stage,
+    keeps_going: bool,
     /// The run ends as soon as one of these claims fails.
     stop_at: Vec<ClaimId>,
     results: [Mutex<StageResults>; 3],
@@ -108,6 +108,7 @@ impl Schedule {
             shrinks_cards: matches!(options.stop, Stop::AfterShrinking),
             host: options.host.clone(),
             asked: options.stage,
+            keeps_going: options.keeps_going,
             stop_at: match options.stop {
                 Stop::AtFailureOf(claims) => claims.to_vec(),
                 Stop::AfterShrinking | Stop::AfterPlay => Vec::new(),
@@ -135,7 +136,9 @@ impl Schedule {
     /// The last stage that counts: the first that has failed, or the one that was asked for.
     pub fn last_stage(&self) -> Stage {
         let mut before_last = [Stage::Fast, Stage::Behavioral].into_iter();
-        before_last.find(|it| *it < self.asked && self.has_failed(*it)).unwrap_or(self.asked)
+        before_last
+            .find(|it| *it < self.asked && !self.keeps_going && self.has_failed(*it))
+            .unwrap_or(self.asked)
     }
 
     /// Whether the stopping rule ends the run now.

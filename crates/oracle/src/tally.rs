@@ -158,7 +158,7 @@ fn lacking(goal: &Goal) -> String {
             return format!("nothing shows that {name} lets in a caller with the right token");
         }
         Goal::Callerless(name) => return format!("the model sends {name} no token"),
-        Goal::Branch(_) => "a branch was not activated",
+        Goal::Branch(_) | Goal::Part(_) => "a branch was not activated",
         Goal::Check(_) | Goal::Untried(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",

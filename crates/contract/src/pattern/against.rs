@@ -1,10 +1,11 @@
 //! Checks that the OpenAPI description allows what a model expects.
 
 use blindgate_base::text::{clip, suggest};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Shape, shape, show};
-use crate::spec::{self, Field};
+use crate::spec;
+use crate::spec::Field;
 
 /// Describes a part of `pattern` that fits none of the `schemas`, if there is one. `at` is the
 /// pattern's path within the body, which is empty for the body itself.
@@ -20,7 +21,8 @@ pub fn objection(pattern: &Value, schemas: &[spec::Shape], at: &str) -> Option<S
         Some(format!("the description does not allow {} {place}", clip(&show(pattern), 80)))
     };
     match shape(pattern) {
-        Shape::Plain if schemas.iter().any(|it| it.allows(pattern)) => None,
+        Shape::Plain(plain) if schemas.iter().any(|it| it.allows(plain)) => None,
+        Shape::Refined(inner, _) => objection(inner, schemas, at),
         Shape::Absent | Shape::Any("value") => None,
         Shape::Id(_) if may_be(&["string", "integer", "number"]) => None,
         Shape::Text(_) | Shape::Any("string" | "timestamp") if may_be(&["string"]) => None,
@@ -31,7 +33,11 @@ pub fn objection(pattern: &Value, schemas: &[spec::Shape], at: &str) -> Option<S
         Shape::OneOf(options) => {
             options.iter().map(|it| objection(it, schemas, at)).reduce(Option::and)?
         }
-        Shape::List(items) | Shape::Unordered(items) | Shape::Ascending(_, items)
+        Shape::List(items)
+        | Shape::Unordered(items)
+        | Shape::Ascending(_, items)
+        | Shape::Containing(items)
+        | Shape::SomeOf(items, _)
             if may_be(&["array"]) =>
         {
             let schemas: Vec<_> = schemas.iter().flat_map(spec::Shape::items).collect();
@@ -47,7 +53,7 @@ pub fn objection(pattern: &Value, schemas: &[spec::Shape], at: &str) -> Option<S
                 }
             }
             let at = format!("{at}/{name}");
-            match described.is_empty() && *field != json!({super::ABSENT: true}) {
+            match described.is_empty() && !matches!(shape(field), Shape::Absent) {
                 true => {
                     Some(format!("the description has no field `{at}`; {}", suggest(name, others)))
                 }

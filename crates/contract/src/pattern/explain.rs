@@ -5,8 +5,8 @@
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Ids, Shape, fits, may_fit, may_lack, pairing, shape};
-use crate::call::Symbol;
+use super::{Condition, Ids, Shape, fits, may_fit, may_lack, pairing, shape};
+use crate::symbol::Symbol;
 
 /// The first place at which a value departs from its pattern, with both sides in words.
 #[derive(Debug, PartialEq)]
@@ -21,7 +21,13 @@ pub struct Difference {
 pub fn show(pattern: &Value) -> String {
     let list = |items: &[Value]| format!("[{}]", items.iter().map(show).format(","));
     match shape(pattern) {
-        Shape::Plain => pattern.to_string(),
+        Shape::Plain(plain) => plain.to_string(),
+        Shape::Containing(items) => format!("a list with {} among its items", list(items)),
+        Shape::SomeOf(items, None) => format!("some of {}", list(items)),
+        Shape::SomeOf(items, Some(count)) => format!("{count} of {}", list(items)),
+        Shape::Refined(inner, condition) => {
+            format!("{} {condition}", show(inner).trim_end_matches(" in any order"))
+        }
         Shape::Id(symbol) => symbol.to_owned(),
         Shape::Any(kind) => format!("any {kind}"),
         Shape::Absent => "nothing".to_owned(),
@@ -47,6 +53,14 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
         inner
     };
     match (shape(pattern), value) {
+        (Shape::Refined(inner, _), _)
+            if (value.is_array() || value.is_object()) && misses(inner, value) =>
+        {
+            difference(inner, value, ids)
+        }
+        (Shape::Refined(_, condition @ Condition::Sorted(_)), _) => {
+            here(format!("a list {condition}"), value.to_string())
+        }
         (Shape::Id(symbol), _) => match ids.get(symbol) {
             Some(id) => here(format!("{symbol}, which is {id}"), value.to_string()),
             None => here(format!("{symbol}, an id that is new"), value.to_string()),
@@ -101,8 +115,9 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
 /// `text(...)` becomes null, and unordered lists are sorted.
 pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
     match (shape(pattern), value) {
-        (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind)).into(),
-        (Shape::Text(_), _) => Value::Null,
+        (Shape::Id(symbol), _) => Symbol::parse(symbol).map(|s| format!("<{}>", s.kind())).into(),
+        (Shape::Text(_) | Shape::SomeOf(..) | Shape::Containing(_), _) => Value::Null,
+        (Shape::Refined(inner, _), _) => outline(inner, value, ids),
         (Shape::Object(fields), _) => fields
             .iter()
             .map(|(key, field)| (key.clone(), outline(field, &value[key], ids)))
@@ -127,12 +142,18 @@ pub fn outline(pattern: &Value, value: &Value, ids: &Ids) -> Value {
 /// A value of the pattern's form, with symbols for ids and null for what is left open.
 pub fn sample(pattern: &Value) -> Value {
     match shape(pattern) {
-        Shape::Plain | Shape::Id(_) => pattern.clone(),
+        Shape::Plain(plain) => plain.clone(),
+        Shape::Id(symbol) => symbol.into(),
+        Shape::Refined(inner, _) => sample(inner),
+        Shape::SomeOf(items, count) => {
+            items.iter().take(count.map_or(items.len(), |it| it as usize)).map(sample).collect()
+        }
         Shape::Any(_) | Shape::Absent | Shape::Text(_) => Value::Null,
         Shape::OneOf(options) => options.first().map(sample).into(),
-        Shape::List(items) | Shape::Unordered(items) | Shape::Ascending(_, items) => {
-            items.iter().map(sample).collect()
-        }
+        Shape::List(items)
+        | Shape::Unordered(items)
+        | Shape::Containing(items)
+        | Shape::Ascending(_, items) => items.iter().map(sample).collect(),
         Shape::Object(fields) => {
             fields.iter().map(|(key, field)| (key.clone(), sample(field))).collect()
         }

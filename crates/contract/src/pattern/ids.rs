@@ -8,13 +8,13 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::equal;
-use crate::call::Symbol;
+use crate::symbol::{Nature, Symbol};
 
 /// The ids that the app has chosen so far, by symbol: `<hold:3>` may be bound to `"h_81"`.
 ///
-/// Two ids of one kind are never equal, unless their symbols allow it with `~`.
+/// Two ids of one kind are never equal, unless the [`Nature`] of their symbols allows it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Ids(Arc<BTreeMap<String, Id>>);
+pub struct Ids(Arc<BTreeMap<Symbol, Id>>);
 
 /// A value that the app chose for a symbol.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -62,33 +62,41 @@ impl fmt::Display for Id {
 }
 
 impl Ids {
+    /// The id that the symbol with this spelling must match. A token need not match an earlier one.
     pub fn get(&self, symbol: &str) -> Option<&Id> {
+        self.0
+            .get_key_value(symbol)
+            .filter(|(it, _)| it.nature() != Nature::Token)
+            .map(|(_, id)| id)
+    }
+
+    /// What is sent for `symbol`, once the app has shown it.
+    pub fn value(&self, symbol: &Symbol) -> Option<&Id> {
         self.0.get(symbol)
     }
 
-    /// Keeps only the symbols that `other` binds to the same id.
+    /// Keeps the tokens, and only those ids that `other` binds alike.
     pub fn shared_with(mut self, other: &Self) -> Self {
         if self != *other {
-            Arc::make_mut(&mut self.0).retain(|symbol, id| other.get(symbol) == Some(id));
+            Arc::make_mut(&mut self.0).retain(|symbol, id| {
+                symbol.nature() == Nature::Token || other.value(symbol) == Some(id)
+            });
         }
         self
     }
 
     /// Each id with its kind, sorted, and without the symbol that it is bound to.
-    pub fn chosen(&self) -> impl Iterator<Item = (Option<&str>, String)> {
-        self.0
-            .iter()
-            .map(|(text, id)| (Symbol::parse(text).map(|s| s.kind), id.to_string()))
-            .sorted()
+    pub fn chosen(&self) -> impl Iterator<Item = (&str, String)> {
+        let ids = self.0.iter().filter(|(symbol, _)| symbol.nature() != Nature::Token);
+        ids.map(|(symbol, id)| (symbol.kind(), id.to_string())).sorted()
     }
 
-    pub fn symbols(&self) -> Vec<&str> {
-        self.0.keys().map(String::as_str).collect()
+    pub fn symbols(&self) -> Vec<Symbol> {
+        self.0.keys().cloned().collect()
     }
 
     pub fn of_kind<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Id> {
-        let is_kind = move |text: &str| Symbol::parse(text).is_some_and(|s| s.kind == kind);
-        self.0.iter().filter(move |(text, _)| is_kind(text)).map(|(_, id)| id)
+        self.0.iter().filter(move |(symbol, _)| symbol.is_id_of(kind)).map(|(_, id)| id)
     }
 
     /// These ids, with the symbol `text` bound to `id`. `None` if `id` is neither a number nor a
@@ -99,12 +107,12 @@ impl Ids {
             Id::Json(Value::String(text)) | Id::Text(text) => !text.is_empty(),
             Id::Json(other) => other.is_number(),
         };
-        if !is_id || (symbol.is_unique && self.of_kind(symbol.kind).any(|taken| taken.equals(&id)))
-        {
+        let is_taken = || self.of_kind(symbol.kind()).any(|taken| taken.equals(&id));
+        if !is_id || (symbol.nature() == Nature::Unique && is_taken()) {
             return None;
         }
         let mut ids = self.clone();
-        Arc::make_mut(&mut ids.0).insert(text.to_owned(), id);
+        Arc::make_mut(&mut ids.0).insert(symbol, id);
         Some(ids)
     }
 }

@@ -13,19 +13,23 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use self::conditions::Condition;
 use self::number::equal;
-use crate::call::Symbol;
 use crate::spec::Response;
+use crate::symbol::Symbol;
 
 mod against;
+mod conditions;
 mod covers;
 mod explain;
 mod ids;
 mod number;
+mod parts;
 mod places;
 mod text;
 
 pub use against::objection;
+pub use conditions::check_regex;
 pub use explain::{difference, outline, sample, show};
 pub use ids::{Id, Ids};
 pub use number::order;
@@ -36,6 +40,14 @@ pub const UNORDERED: &str = "$unordered";
 pub const ASCENDING: &str = "$ascending";
 pub const ABSENT: &str = "$absent";
 pub const TEXT: &str = "$text";
+pub const CONTAINING: &str = "$containing";
+pub const SOME_OF: &str = "$some_of";
+pub const SERVES: &str = "$serves";
+/// These four hold a pattern, and demand more of the value than it does.
+pub const MATCHES: &str = "$matches";
+pub const BETWEEN: &str = "$between";
+pub const EXACTLY: &str = "$exactly";
+pub const ORDERED: &str = "$ordered";
 /// The kinds of value that `anything(kind)` accepts.
 pub const KINDS: [&str; 8] =
     ["value", "string", "integer", "number", "boolean", "list", "object", "timestamp"];
@@ -74,8 +86,11 @@ impl Answer {
         };
         let have = self.headers.iter().filter_map(|(name, pattern)| {
             let text = response.header(name)?;
-            let is_number =
-                pattern.is_number() || matches!(shape(pattern), Shape::Any("integer" | "number"));
+            let is_number = unwrapped(pattern).is_number()
+                || matches!(
+                    shape(pattern),
+                    Shape::Any("integer" | "number") | Shape::Refined(_, Condition::Between(..))
+                );
             Some((name, text.parse().ok().filter(|_| is_number).map_or(text.into(), Value::Number)))
         });
         (self.headers.iter().map(as_text).collect(), have.collect())
@@ -115,7 +130,7 @@ impl fmt::Display for Answer {
 
 /// The top level of a pattern, decoded from its JSON form.
 enum Shape<'a> {
-    Plain,
+    Plain(&'a Value),
     Id(&'a str),
     Any(&'a str),
     Absent,
@@ -125,11 +140,24 @@ enum Shape<'a> {
     Unordered(&'a [Value]),
     Ascending(&'a str, &'a [Value]),
     Object(&'a Map<String, Value>),
+    /// A list with these items and maybe more, in any order.
+    Containing(&'a [Value]),
+    /// A list of some of these items, in any order, and this many if that is given.
+    SomeOf(&'a [Value], Option<u64>),
+    Refined(&'a Value, Condition<'a>),
+}
+
+/// The pattern within any `serves(...)`, which makes no difference to a match.
+fn unwrapped(pattern: &Value) -> &Value {
+    match pattern.as_object().and_then(|it| it.iter().next()) {
+        Some((key, inner)) if key == SERVES => unwrapped(inner),
+        _ => pattern,
+    }
 }
 
 fn shape(pattern: &Value) -> Shape<'_> {
     match pattern {
-        Value::String(text) if Symbol::parse(text).is_some() => Shape::Id(text),
+        Value::String(text) if Symbol::is_spelling(text) => Shape::Id(text),
         Value::Array(items) => Shape::List(items),
         Value::Object(fields) => match fields.iter().next().map(|(key, v)| (key.as_str(), v)) {
             Some((ANY, Value::String(kind))) => Shape::Any(kind),
@@ -140,9 +168,24 @@ fn shape(pattern: &Value) -> Shape<'_> {
             Some((ASCENDING, Value::Array(items))) => {
                 Shape::Ascending(pattern["by"].as_str().unwrap_or_default(), items)
             }
+            Some((SERVES, inner)) => shape(inner),
+            Some((CONTAINING, Value::Array(items))) => Shape::Containing(items),
+            Some((SOME_OF, Value::Array(items))) => Shape::SomeOf(items, pattern["count"].as_u64()),
+            Some((MATCHES, inner)) => Shape::Refined(
+                inner,
+                Condition::Matches(pattern["regex"].as_str().unwrap_or_default()),
+            ),
+            Some((BETWEEN, inner)) => {
+                Shape::Refined(inner, Condition::Between(&pattern["low"], &pattern["high"]))
+            }
+            Some((EXACTLY, inner)) => Shape::Refined(inner, Condition::NoOtherFields),
+            Some((ORDERED, inner)) => Shape::Refined(
+                inner,
+                Condition::Sorted(pattern["by"].as_array().map_or(&[], Vec::as_slice)),
+            ),
             _ => Shape::Object(fields),
         },
-        _ => Shape::Plain,
+        _ => Shape::Plain(pattern),
     }
 }
 
@@ -156,7 +199,7 @@ pub fn fits(pattern: &Value, value: &Value, ids: &Ids) -> Result<Vec<Ids>, OverB
 /// Whether the pattern holds an id that the app has not shown yet.
 fn is_open(pattern: &Value, ids: &Ids) -> bool {
     match pattern {
-        Value::String(text) => Symbol::parse(text).is_some() && ids.get(text).is_none(),
+        Value::String(text) => Symbol::is_spelling(text) && ids.get(text).is_none(),
         Value::Array(items) => items.iter().any(|item| is_open(item, ids)),
         Value::Object(fields) => fields.values().any(|field| is_open(field, ids)),
         _ => false,
@@ -237,6 +280,12 @@ impl Search {
 
     /// Whether `value` fits, if any id will do for one that is not known yet.
     fn may_fit(&self, pattern: &Value, value: &Value, ids: &Ids) -> bool {
+        let length = value.as_array().map(Vec::len);
+        let paired = |items: &[Value]| {
+            let pairs =
+                pairing_by(items, value.as_array()?, |item, value| self.may_fit(item, value, ids));
+            Some(pairs.iter().flatten().count())
+        };
         let in_order = |items: &[Value]| {
             value.as_array().is_some_and(|values| {
                 values.len() == items.len()
@@ -244,7 +293,7 @@ impl Search {
             })
         };
         match shape(pattern) {
-            Shape::Plain => equal(pattern, value),
+            Shape::Plain(plain) => equal(plain, value),
             Shape::Id(symbol) => ids.get(symbol).is_none_or(|id| id.is(value)),
             Shape::Absent => false,
             Shape::Text(parts) => {
@@ -254,12 +303,15 @@ impl Search {
             Shape::OneOf(options) => options.iter().any(|option| self.may_fit(option, value, ids)),
             Shape::List(items) => in_order(items),
             Shape::Ascending(key, items) => in_order(items) && rises(key, value),
-            Shape::Unordered(items) => value.as_array().is_some_and(|values| {
-                items.len() == values.len()
-                    && pairing_by(items, values, |item, value| self.may_fit(item, value, ids))
-                        .iter()
-                        .all(Option::is_some)
-            }),
+            Shape::Unordered(items) => length == Some(items.len()) && paired(items) == length,
+            Shape::Containing(items) => paired(items) == Some(items.len()),
+            Shape::SomeOf(items, count) => {
+                length.is_some_and(|it| count.is_none_or(|count| count == it as u64))
+                    && paired(items) == length
+            }
+            Shape::Refined(inner, condition) => {
+                self.may_fit(inner, value, ids) && condition.holds(inner, value)
+            }
             Shape::Object(fields) => value.as_object().is_some_and(|have| {
                 fields.iter().all(|(key, field)| {
                     have.get(key).map_or_else(|| may_lack(field), |v| self.may_fit(field, v, ids))
@@ -278,7 +330,8 @@ impl Search {
         }
         let values = value.as_array().map_or(&[][..], Vec::as_slice);
         let ways = match shape(pattern) {
-            Shape::Plain | Shape::Any(_) | Shape::Absent => vec![ids.clone()],
+            Shape::Refined(inner, _) => self.ways(inner, value, ids)?,
+            Shape::Plain(_) | Shape::Any(_) | Shape::Absent => vec![ids.clone()],
             Shape::Id(symbol) => ids.with(symbol, Id::Json(value.clone())).into_iter().collect(),
             Shape::Text(parts) => {
                 self.text(parts, value.as_str().unwrap_or_default(), ids, usize::MAX)
@@ -294,7 +347,21 @@ impl Search {
             Shape::Object(fields) => {
                 self.all(fields.iter().filter_map(|(key, p)| Some((p, value.get(key)?))), ids)?
             }
-            Shape::Unordered(items) => self.unordered(pattern, items, value, ids)?,
+            Shape::Unordered(items) | Shape::Containing(items) => {
+                let open = items.iter().filter(|item| is_open(item, ids));
+                self.unordered(
+                    open.map(|item| values.iter().map(move |it| (item, it))),
+                    pattern,
+                    value,
+                    ids,
+                )?
+            }
+            Shape::SomeOf(items, _) => self.unordered(
+                values.iter().map(|it| items.iter().map(move |item| (item, it))),
+                pattern,
+                value,
+                ids,
+            )?,
         };
         Ok(ways.into_iter().unique().collect())
     }
@@ -312,20 +379,20 @@ impl Search {
         Ok(ways)
     }
 
-    /// Matches an unordered list. It binds each item's new ids from any value that fits, then keeps
-    /// the bindings under which all items can still be paired with values.
-    fn unordered(
+    /// Matches a list whose order is open. It binds new ids from one pair of an item and a value out of
+    /// each of the `choices`, then keeps the bindings under which the whole list still fits.
+    fn unordered<'a>(
         &mut self,
+        choices: impl Iterator<Item = impl Iterator<Item = (&'a Value, &'a Value)> + Clone>,
         pattern: &Value,
-        items: &[Value],
         value: &Value,
         ids: &Ids,
     ) -> Result<Vec<Ids>, OverBudget> {
         let mut ways = vec![ids.clone()];
-        for item in items.iter().filter(|item| is_open(item, ids)) {
-            let trials = ways.iter().cartesian_product(value.as_array().into_iter().flatten());
+        for pairs in choices {
+            let trials = ways.iter().cartesian_product(pairs);
             let found: Vec<Ids> = trials
-                .map(|(ids, value)| self.ways(item, value, ids))
+                .map(|(ids, (item, value))| self.ways(item, value, ids))
                 .flatten_ok()
                 .try_collect()?;
             ways = found.into_iter().unique().collect();

@@ -81,6 +81,9 @@ fn loosened(
                 (key, loosened(it, have.get(key), ids, &format!("{at}/{key}"), &mut inner))
             })
             .collect(),
+        (Shape::Refined(within, condition), Some(value)) if condition.holds(within, value) => {
+            return loosened(within, Some(value), ids, at, places);
+        }
         _ => pattern.clone(),
     };
     // The parts may each be right while the whole is not, as in a list that is out of order.

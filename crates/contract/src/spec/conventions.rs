@@ -55,6 +55,8 @@ pub struct Pages {
     offset: Option<String>,
     number: Option<String>,
     first: Option<usize>,
+    /// Where an answer has the number of items on all pages: a JSON pointer, or a header.
+    pub total: Option<String>,
     /// Arguments that are added to every request, such as a small page size.
     #[serde(default)]
     pub with: Map<String, Value>,

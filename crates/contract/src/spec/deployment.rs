@@ -73,15 +73,16 @@ pub struct Database {
     /// Whether the app connects through the gate's relay, which hold-backs and faults need.
     #[serde(default)]
     pub relay: bool,
-    pub reader: Option<Reader>,
+    /// The login with which the gate reads the views and terminates sessions.
+    pub reader: Option<DatabaseLogin>,
     /// The views that the gate reads, each with its columns.
     #[serde(default)]
     pub views: IndexMap<String, IndexMap<String, ColumnType>>,
 }
 
-/// The database login with which the gate reads the views and terminates sessions.
+/// A role of the database, and where its password is.
 #[derive(Debug, Deserialize)]
-pub struct Reader {
+pub struct DatabaseLogin {
     pub role: String,
     /// The variable that holds the password.
     pub password: String,
@@ -117,6 +118,8 @@ pub enum Reset {
     },
     /// The gate draws a new value for this parameter of every operation.
     Namespace(String),
+    /// The gate copies the database's rows once the app is healthy, and puts them back as this role.
+    Snapshot(DatabaseLogin),
     Relaunch(serde::de::IgnoredAny),
 }
 
@@ -207,6 +210,7 @@ impl Deployment {
                 let callers = deployment.callers.keys().collect();
                 known("/reset/operation/caller", "among `callers`", caller, callers)?;
             }
+            Reset::Snapshot(login) => variable("/reset/snapshot/password", &login.password)?,
             Reset::Command { service, .. } => {
                 let services = deployment.every_service().collect();
                 known("/reset/command/service", "a service", service, services)?;
@@ -221,8 +225,13 @@ impl Deployment {
         self.database.as_ref().is_some_and(|database| database.relay)
     }
 
-    pub fn reader(&self) -> Option<&Reader> {
+    pub fn reader(&self) -> Option<&DatabaseLogin> {
         self.database.as_ref()?.reader.as_ref()
+    }
+
+    /// The role that takes and restores snapshots, if the app is reset that way.
+    pub fn restorer(&self) -> Option<&DatabaseLogin> {
+        if let Reset::Snapshot(login) = &self.reset { Some(login) } else { None }
     }
 
     pub fn views(&self) -> impl Iterator<Item = (&String, &IndexMap<String, ColumnType>)> {

@@ -19,8 +19,11 @@ pub use build::{Build, SPEC};
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
 pub use conform::{Body, Departure, Response};
 pub use conventions::{Login, Pages, Scheme, Turn};
-pub use deployment::{ColumnType, Database, Deployment, Reset, Variables};
-pub use openapi::{Api, Encoding, Field, Input, Location, Operation, Shape, Style, has_format};
+pub use deployment::{ColumnType, Database, DatabaseLogin, Deployment, Reset, Variables};
+pub use openapi::{
+    Api, Encoding, Extreme, Field, Footing, Input, Location, Operation, Shape, Style, has_format,
+    resized,
+};
 pub use stand_ins::{Route, Signature, StandIns};
 pub use suites::{OwnSuite, Suites};
 
@@ -108,6 +111,15 @@ impl Contract {
                 format!("openapi.yaml has no operation `{id}`"),
                 suggest(id, operations.keys()),
             )),
+            Reset::Snapshot(_)
+                if self.deployment.database.as_ref().is_none_or(|it| it.name.is_empty()) =>
+            {
+                Err(source.error_at(
+                    "/reset/snapshot",
+                    "a snapshot needs the database's name",
+                    "add `database: {service: db, port: 5432, name: NAME}`",
+                ))
+            }
             Reset::Namespace(name) if operations.values().all(|op| op.input(name).is_none()) => {
                 let known = operations.values().flat_map(|op| &op.inputs).map(|input| &input.key);
                 let problem = format!("no operation has a parameter `{name}`");

@@ -122,11 +122,14 @@ impl<'a> Client<'a> {
             tokio::time::sleep(Duration::from_millis(ms.into())).await;
         }
         let sent = self.timing.now();
-        let reply =
-            match deployment.pages.get(&*call.operation).filter(|_| call.alteration.is_none()) {
-                Some(paging) => pages::read_all(self, ask, ids, paging).await?,
-                None => self.exchange(ask, self.wire(call, ids)?, racer).await?,
-            };
+        let reply = match deployment
+            .pages
+            .get(&*call.operation)
+            .filter(|_| call.alteration.is_none() || call.is_refusable())
+        {
+            Some(paging) => pages::read_all(self, ask, ids, paging).await?,
+            None => self.exchange(ask, self.wire(call, ids)?, racer).await?,
+        };
         let (ended, is_write) = (self.timing.now(), !self.contract.is_read(&call.operation));
         let excused =
             self.timing.update(|it| it.record(deployment, (sent, ended), is_write, &reply));

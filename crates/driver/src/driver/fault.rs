@@ -227,6 +227,11 @@ async fn restart(
     if is_holding {
         client.relay()?.cut().await.map_err(relay_failed)?;
     }
+    if deployment.has_relay()
+        && deployment.database.as_ref().is_some_and(|it| services.contains(&it.service))
+    {
+        client.relay()?.await_database().await.map_err(relay_failed)?;
+    }
     control.revive(services).await?;
     if client.can_query()
         && deployment.database.as_ref().is_some_and(|it| services.contains(&it.service))

@@ -1,15 +1,16 @@
 //! Keeps the callers' tokens, forges wrong ones, and makes up ids that name nothing.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use blindgate_contract::call::{Call, Caller, Forgery, Symbol};
+use blindgate_base::failure::Halt;
+use blindgate_contract::call::{Call, Caller, Forgery, Name};
 use blindgate_contract::pattern::{Id, Ids};
-use blindgate_contract::{Contract, Deployment, Input, Variables};
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::{Contract, Deployment, Input, Shape, Variables};
 use serde_json::{Value, json};
 
 /// How many of the latest tokens are remembered, to take them out of the end of the logs.
@@ -82,9 +83,15 @@ impl Identities {
             return;
         };
         self.handed_out.borrow_mut().insert(who.to_owned(), token.to_owned());
+        self.remember(token);
+    }
+
+    fn remember(&self, token: &str) {
         let mut latest = self.latest.borrow_mut();
-        latest.push_front(token.to_owned());
-        latest.truncate(LATEST_TOKENS);
+        if !latest.iter().take(20).any(|it| it == token) {
+            latest.push_front(token.to_owned());
+            latest.truncate(LATEST_TOKENS);
+        }
         // A forgery of a long token cannot hit another one, so those need no memory.
         self.ever.borrow_mut().extend((token.len() <= 128).then(|| token.to_owned()));
     }
@@ -117,16 +124,24 @@ impl Identities {
     }
 
     /// The name and the token that a request by `who` carries.
-    pub(super) fn credentials<'a>(&self, who: &'a Caller) -> Option<(&'a str, String)> {
+    pub(super) fn credentials<'a>(&self, who: &'a Caller, ids: &Ids) -> Option<(&'a str, String)> {
+        let token = |name: &Name| match name {
+            Name::Fixed(name) => self.token(name),
+            // A header may bring the word that goes before the token.
+            Name::Made(id) => Some(ids.value(&id.token())?.text().rsplit(' ').next()?.to_owned())
+                .filter(|it| it.bytes().all(|byte| byte.is_ascii_graphic()))
+                .inspect(|it| self.remember(it)),
+        };
         match who {
             Caller::Nobody => None,
-            Caller::Named(who) => Some((who, self.token(who)?)),
-            Caller::Forged(of, how) => Some((of, self.forged(of, *how))),
+            Caller::Named(who) => Some((who.as_str(), token(who)?)),
+            Caller::Forged(of, how) => {
+                Some((of.as_str(), self.forged(&token(of).unwrap_or_default(), *how)))
+            }
         }
     }
 
-    fn forged(&self, of: &str, how: Forgery) -> String {
-        let real = self.token(of).unwrap_or_default();
+    fn forged(&self, real: &str, how: Forgery) -> String {
         let swap = |c: char| {
             if c.is_ascii_lowercase() { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() }
         };
@@ -144,7 +159,7 @@ impl Identities {
     }
 
     /// A well-formed id that names nothing.
-    fn unknown(&self, input: &Input, kind: &str, ids: &Ids) -> Value {
+    fn unknown(&self, shape: &Shape, kind: &str, ids: &Ids) -> Value {
         let hex = &self.nonce;
         let uuid = format!(
             "{}-{}-4{}-8{}-{}",
@@ -162,36 +177,58 @@ impl Identities {
             json!(number),
             json!(number.to_string()),
         ];
-        candidates
-            .extend([input.shape.keyword("maximum").clone(), input.sample().unwrap_or_default()]);
+        // A description may call an id a string, of which the app takes only digits.
+        if ids.of_kind(kind).any(|it| it.text().parse::<u64>().is_ok()) {
+            candidates.rotate_right(2);
+        }
+        candidates.extend(
+            [shape.without_null().keyword("maximum").clone()]
+                .into_iter()
+                .chain(shape.samples(20).into_iter().rev()),
+        );
         let free = |id: &Value| {
-            !id.is_null() && input.shape.allows(id) && !ids.of_kind(kind).any(|taken| taken.is(id))
+            !id.is_null() && shape.allows(id) && !ids.of_kind(kind).any(|taken| taken.is(id))
         };
         candidates.into_iter().find(free).unwrap_or_else(|| json!(hex))
     }
 
+    /// What `call` sends for `input`, with the app's ids in the place of their symbols.
     pub(super) fn value(
         &self,
         contract: &Contract,
         input: &Input,
         call: &Call,
         ids: &Ids,
-    ) -> Option<Value> {
+    ) -> Result<Option<Value>, Halt> {
         if contract.deployment.namespace() == Some(&input.key) {
-            return Some(format!("n{}{}", &self.nonce[..10], self.world).into());
+            return Ok(Some(format!("n{}{}", &self.nonce[..10], self.world).into()));
         }
-        let value = call.arguments.get(&input.key)?;
-        Some(match value.as_str().and_then(|text| Some((text, Symbol::parse(text)?))) {
-            Some((text, symbol)) => match ids.get(text) {
-                None => self.unknown(input, symbol.kind, ids),
-                Some(Id::Json(id)) => id.clone(),
-                Some(Id::Text(id)) => {
-                    let is_number = matches!(input.shape.kind(), Some("integer" | "number"));
-                    id.parse().ok().filter(|_| is_number).map_or(json!(id), Value::Number)
+        let id = |symbol: &Symbol, at: &str| {
+            let shape =
+                || if at.is_empty() { Some(input.shape.clone()) } else { input.shape.below(at) };
+            let is_of = |kinds: &[&str]| {
+                shape().is_some_and(|it| {
+                    it.without_null().kind().is_some_and(|kind| kinds.contains(&kind))
+                })
+            };
+            Ok(match ids.value(symbol) {
+                None if symbol.label().is_some() => {
+                    return Err(Halt::Machine(format!(
+                        "a planned request needs {symbol}, which the app has not shown"
+                    )));
                 }
-            },
-            None => value.clone(),
-        })
+                None => shape()
+                    .map_or_else(|| json!(self.nonce), |it| self.unknown(&it, symbol.kind(), ids)),
+                Some(Id::Json(id)) if id.is_number() && is_of(&["string"]) => id.to_string().into(),
+                Some(Id::Json(id)) => id.clone(),
+                Some(Id::Text(id)) => id
+                    .parse()
+                    .ok()
+                    .filter(|_| is_of(&["integer", "number"]))
+                    .map_or(json!(id), Value::Number),
+            })
+        };
+        input.argument(&call.arguments).map(|it| it.resolved("", &id)).transpose()
     }
 }
 
@@ -215,8 +252,8 @@ pub(super) mod tests {
         let mut identities = identities(json!({"c1": "A"}));
         identities.new_world(Some(&json!({"c1": "a", "c2": "a0", "c3": "xy"})));
         for how in [Forgery::CutShort, Forgery::Extended, Forgery::OtherCase] {
-            assert_eq!(identities.forged("c1", how), "f".repeat(32));
+            assert_eq!(identities.forged("a", how), "f".repeat(32));
         }
-        assert_eq!(identities.forged("c3", Forgery::OtherCase), "XY");
+        assert_eq!(identities.forged("xy", Forgery::OtherCase), "XY");
     }
 }

@@ -43,7 +43,7 @@ pub(super) async fn log_in(client: &Client<'_>) -> Result<(), Halt> {
         let arguments =
             login.arguments.iter().map(|(key, it)| (key.clone(), filled(it, who, secret)));
         let call = Call {
-            arguments: arguments.collect(),
+            arguments: arguments.map(|(key, it)| (key, it.into())).collect(),
             ..Call::new(&login.id.as_str().into(), Caller::Nobody)
         };
         let ask = Ask { call, process: 0 };

@@ -4,6 +4,7 @@ use blindgate_base::failure::Halt;
 use blindgate_contract::history::Reply;
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
+use blindgate_contract::term::Term;
 use blindgate_contract::{Body, Pages, Response, Scheme, Turn};
 use itertools::Itertools;
 use serde_json::Value;
@@ -12,6 +13,8 @@ use url::{Position, Url};
 use super::Client;
 use super::login::value_at;
 
+/// The names that a parameter for the size of a page goes by.
+const SIZES: [&str; 7] = ["limit", "size", "page_size", "pagesize", "per_page", "perpage", "take"];
 const MAX_PAGES: usize = 1000;
 const TOO_MANY: &str = "a list is longer than the gate's limit of 1,000 pages";
 
@@ -36,10 +39,16 @@ pub(super) async fn read_all(
     pages: &Pages,
 ) -> Result<Reply, Halt> {
     let (mut call, mut target, mut items) = (ask.call.clone(), None, Vec::new());
-    pages
-        .with
+    for (key, value) in pages.with.iter().filter(|(key, _)| ask.call.arguments.get(key).is_none()) {
+        call.arguments.set(key, Some(value.clone().into()));
+    }
+    let is_counted = matches!(pages.turn(), Turn::Offset(_) | Turn::Number { .. });
+    let size = call
+        .arguments
         .iter()
-        .for_each(|(key, value)| _ = call.arguments.entry(key).or_insert(value.clone()));
+        .filter(|(key, _)| SIZES.contains(&key.as_str()))
+        .find_map(|(_, it)| it.as_plain()?.as_u64());
+    let mut size = size.map(|it| it as usize);
     let (mut first, mut bodies) = (None::<Response>, Vec::new());
     while bodies.len() < MAX_PAGES {
         let mut wire = client.wire(&call, ids)?;
@@ -49,11 +58,9 @@ pub(super) async fn read_all(
             Reply::Answer(response) if response.status < 300 && response.json().is_some() => {
                 response
             }
-            // Some apps answer a page beyond the last with this status.
+            // Some apps refuse a page beyond the last. If it was not beyond, the model misses its items.
             Reply::Answer(it)
-                if it.status == 404
-                    && matches!(pages.turn(), Turn::Number { .. })
-                    && first.is_some() =>
+                if (400..500).contains(&it.status) && is_counted && first.is_some() =>
             {
                 return Ok(joined(first, bodies, pages, items));
             }
@@ -68,28 +75,36 @@ pub(super) async fn read_all(
         if is_repeat && matches!(pages.turn(), Turn::Number { .. }) {
             return Ok(joined(first, bodies, pages, items));
         }
-        let has_items = !more.is_empty();
+        let is_full = !more.is_empty() && more.len() >= *size.get_or_insert(more.len());
+        let before = items.len();
         items.extend(more);
         bodies.push(body);
         let told = |place| {
             value_at(&response, place)
                 .filter(|it| it.is_number() || it.as_str().is_some_and(|it| !it.is_empty()))
         };
+        let total = pages
+            .total
+            .as_deref()
+            .and_then(told)
+            .and_then(|it| it.as_u64().or_else(|| it.as_str()?.parse().ok()));
+        let has_more =
+            total.map_or(is_full, |total| items.len() > before && (items.len() as u64) < total);
         let argument = match pages.turn() {
             Turn::Link(place) => {
-                target =
-                    told(place).and_then(|it| target_of(client, ask, &here, place, it.as_str()?));
+                target = told(place)
+                    .and_then(|it| target_of(client, (ask, ids), &here, place, it.as_str()?));
                 None
             }
             Turn::Cursor { place, parameter } => told(place).map(|cursor| (parameter, cursor)),
-            Turn::Offset(parameter) => has_items.then(|| (parameter, items.len().into())),
+            Turn::Offset(parameter) => has_more.then(|| (parameter, items.len().into())),
             Turn::Number { parameter, first } => {
-                has_items.then(|| (parameter, (first + bodies.len()).into()))
+                has_more.then(|| (parameter, (first + bodies.len()).into()))
             }
         };
         first.get_or_insert(response);
         match argument {
-            Some((key, value)) => _ = call.arguments.insert(key.to_owned(), value),
+            Some((key, value)) => call.arguments.set(key, Some(Term::Plain(value))),
             None if target.is_none() => return Ok(joined(first, bodies, pages, items)),
             None => {}
         }
@@ -105,7 +120,7 @@ pub(super) async fn read_all(
 /// Only the path and the query of a link count, so it cannot lead the gate to another host.
 fn target_of(
     client: &Client<'_>,
-    ask: &Ask,
+    (ask, ids): (&Ask, &Ids),
     here: &str,
     place: &str,
     told: &str,
@@ -115,7 +130,7 @@ fn target_of(
     let login = &client.contract.deployment.login;
     if login.scheme == Scheme::Query && url.query_pairs().all(|(name, _)| name != login.name) {
         url.query_pairs_mut().extend_pairs(
-            client.identities.credentials(&ask.call.who).map(|(_, it)| (&login.name, it)),
+            client.identities.credentials(&ask.call.who, ids).map(|(_, it)| (&login.name, it)),
         );
     }
     let target = &url[Position::BeforePath..Position::AfterQuery];

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use blindgate_base::failure::Halt;
 use blindgate_contract::call::{Call, RequestEdit};
 use blindgate_contract::pattern::Ids;
+use blindgate_contract::term::{pointer, steps};
 use blindgate_contract::{Contract, Encoding, Input, Location, Login, Operation, Scheme, Style};
 use bytes::Bytes;
 use itertools::Itertools;
@@ -43,9 +44,7 @@ fn plain(value: &Value) -> String {
 fn spell(input: &Input, value: &Value) -> Vec<(String, String)> {
     let one = |text| vec![(input.name.clone(), text)];
     match (input.style, value) {
-        _ if matches!(input.location, Location::Body | Location::WholeBody) => {
-            one(value.to_string())
-        }
+        _ if input.is_json() => one(value.to_string()),
         (Style::Json, _) => one(value.to_string()),
         (Style::Joined(sign), Value::Array(items)) => {
             one(items.iter().map(plain).join(&sign.to_string()))
@@ -63,6 +62,45 @@ fn spell(input: &Input, value: &Value) -> Vec<(String, String)> {
         }
         _ => one(plain(value)),
     }
+}
+
+/// Makes `change`, if that is one to a part of this input's `value`.
+fn edit_inside(input: &Input, value: &mut Value, change: &RequestEdit) -> Option<()> {
+    let inside = |place: &str| {
+        place
+            .strip_prefix(&input.own_key)
+            .filter(|it| it.is_empty() || it.starts_with('/'))
+            .map(str::to_owned)
+    };
+    match change {
+        RequestEdit::Set(place, text) => {
+            *value.pointer_mut(&inside(place)?)? = serde_json::from_str(text).ok()?
+        }
+        RequestEdit::Omit(place) => {
+            let place = inside(place)?;
+            value
+                .pointer_mut(place.rsplit_once('/')?.0)?
+                .as_object_mut()?
+                .shift_remove(&steps(&place).last()?);
+        }
+        RequestEdit::Lengthen(place, length) => {
+            let items = value.pointer_mut(&inside(place)?)?.as_array_mut()?;
+            items.resize(*length, items.last()?.clone());
+        }
+        RequestEdit::Add(at, fields) => {
+            let top = if input.location == Location::Body {
+                pointer("", &input.name)
+            } else {
+                String::new()
+            };
+            value
+                .pointer_mut(at.strip_prefix(&top).filter(|_| input.is_json())?)?
+                .as_object_mut()?
+                .extend(fields.clone());
+        }
+        _ => {}
+    }
+    Some(())
 }
 
 impl Parts {
@@ -147,12 +185,17 @@ impl Identities {
         let (change, mut parts) =
             (call.alteration.as_ref().map(|alteration| &alteration.edit), Parts::default());
         for input in &operation.inputs {
-            let plain = self.value(contract, input, call, ids).map(|value| spell(input, &value));
+            let mut value = self.value(contract, input, call, ids)?;
+            change
+                .zip(value.as_mut())
+                .into_iter()
+                .for_each(|(change, value)| _ = edit_inside(input, value, change));
+            let plain = value.map(|value| spell(input, &value));
             let one = |text: &str| (input.name.clone(), text.to_owned());
             let pairs = match change {
-                Some(RequestEdit::Set(key, text)) if *key == input.key => vec![one(text)],
-                Some(RequestEdit::Omit(key)) if *key == input.key => Vec::new(),
-                Some(RequestEdit::Repeat(key)) if *key == input.key => {
+                Some(RequestEdit::Set(key, text)) if *key == input.own_key => vec![one(text)],
+                Some(RequestEdit::Omit(key)) if *key == input.own_key => Vec::new(),
+                Some(RequestEdit::Repeat(key)) if *key == input.own_key => {
                     vec![plain.unwrap_or_else(|| vec![one("1")]); 2].concat()
                 }
                 _ => plain.unwrap_or_default(),
@@ -166,7 +209,14 @@ impl Identities {
                 json!("x".repeat(*bytes)).to_string(),
             ));
         }
-        let credentials = self.credentials(&call.who);
+        if let Some(RequestEdit::Add(at, fields)) = change
+            && at.is_empty()
+        {
+            parts.0.extend(
+                fields.iter().map(|(name, it)| (Location::Body, name.clone(), it.to_string())),
+            );
+        }
+        let credentials = self.credentials(&call.who, ids);
         let signer = credentials
             .as_ref()
             .and_then(|(who, key)| Some((contract.deployment.signatures.get(*who)?, key.clone())));
@@ -277,8 +327,7 @@ mod tests {
     #[test]
     fn text_from_the_app_stays_text_in_a_curl_command() {
         let mut call = Call::new(&"purchase".into(), Caller::Named("c1".into()));
-        call.arguments
-            .extend([("hold_id".into(), json!("'$(id)")), ("idempotency_key".into(), json!("k"))]);
+        call.arguments = serde_json::from_value(json!({"hold_id": "'$(id)", "idempotency_key": "k"})).unwrap();
         let wire =
             identities(json!({"c1": "t'`x"})).wire(&seatrace(), &call, &Ids::default(), 0).unwrap();
         let script =
@@ -322,7 +371,7 @@ paths:
         let contract = Contract::parse(&files[0], &files[1], &files[2]).unwrap();
         let arguments = json!({"id": "x/y", "a": [1, "é"], "b": [1, 2], "c": {"d": 1}, "from_": "a;b", "body": [1]});
         let mut call = Call::new(&"post_jobs_id_cancel".into(), Caller::Nobody);
-        call.arguments = arguments.as_object().unwrap().clone();
+        call.arguments = arguments.as_object().unwrap().clone().into();
         assert_eq!(
             identities(json!({})).wire(&contract, &call, &Ids::default(), 0).unwrap().curl("a"),
             "curl -X 'POST' \"$A_URL\"'/v1/jobs/x%2Fy:cancel?a=1&a=%C3%A9&b=1%2C2&c%5Bd%5D=1' \

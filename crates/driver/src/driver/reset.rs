@@ -10,7 +10,9 @@ use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
 
 use super::login::log_in;
-use super::{Client, Driver, health};
+use super::{Client, Driver, PAUSE, health};
+use crate::app::DatabaseError;
+use crate::timeout::within;
 
 /// Where a reset leaves the sessions alone, a token is used for this long.
 const SESSION: Duration = Duration::from_secs(60);
@@ -32,6 +34,7 @@ impl Driver<'_> {
                 self.timing().settle().await;
                 self.client.control()?.exec(service, run, deployment.seconds.start).await?;
             }
+            Reset::Snapshot(_) => restore(&self.client).await?,
             Reset::Relaunch(_) => self.relaunch().await?,
             Reset::Namespace(_) | Reset::Never => {}
         }
@@ -46,7 +49,8 @@ impl Driver<'_> {
         Ok(exchange)
     }
 
-    async fn relaunch(&mut self) -> Result<(), Halt> {
+    /// Starts the deployment anew, with no data.
+    pub async fn relaunch(&mut self) -> Result<(), Halt> {
         let Self { client, recipe, .. } = self;
         client.control()?;
         client.app = recipe.build.start(&client.contract.deployment, &recipe.variables).await?;
@@ -56,6 +60,31 @@ impl Driver<'_> {
         client.timing.end_pause();
         Ok(())
     }
+}
+
+/// Restores the snapshot, once the database can be reached.
+async fn restore(client: &Client<'_>) -> Result<(), Halt> {
+    let failed = |why: &str| {
+        Halt::Machine(format!("the database's snapshot cannot be taken or restored: {why}"))
+    };
+    let snapshot =
+        client.app.snapshot().ok_or_else(|| failed("give its address with --database"))?;
+    client.timing.settle().await;
+    let tries = async {
+        loop {
+            match snapshot.restore().await {
+                Ok(()) => return Ok(()),
+                Err(DatabaseError::Silent(_)) => tokio::time::sleep(PAUSE).await,
+                Err(DatabaseError::Unfit(why) | DatabaseError::Invariant(_, why)) => {
+                    return Err(failed(&why));
+                }
+            }
+        }
+    };
+    let done = within(client.contract.deployment.seconds.start, tries).await;
+    done.unwrap_or_else(|| {
+        Err(failed("the database is out of reach, or a transaction of the app holds a lock"))
+    })
 }
 
 /// Sends the reset, again for as long as the contract excuses its failure.

@@ -2,6 +2,7 @@
 
 mod http;
 mod last_byte;
+mod snapshot;
 mod sql;
 mod valve;
 
@@ -17,7 +18,7 @@ use self::http::Client;
 use self::last_byte::Racers;
 use self::sql::Reader;
 use crate::app::{
-    App, Build, Control, Database, EarlierRaces, Relay, Request, StandIns, Suite, Suites,
+    App, Build, Control, Database, EarlierRaces, Relay, Request, Snapshot, StandIns, Suite, Suites,
 };
 use crate::launch::{Built, Running, SuiteRunner};
 
@@ -36,6 +37,7 @@ struct LiveApp<'a> {
     clients: Vec<Client>,
     racers: Racers,
     reader: Option<Reader<'a>>,
+    snapshot: Option<snapshot::Postgres>,
 }
 
 #[async_trait(?Send)]
@@ -50,6 +52,9 @@ impl Build for Remote {
             running: None,
             clients: services.map(Client::new).collect(),
             racers: Racers::new(deployment),
+            snapshot: self
+                .database
+                .and_then(|address| snapshot::Postgres::new(address, deployment, variables)),
             reader: self.database.and_then(|address| Reader::new(address, deployment, variables)),
         }))
     }
@@ -68,6 +73,8 @@ impl Build for Built {
         Ok(Box::new(LiveApp {
             clients: services.map(Client::new).collect(),
             racers: Racers::new(deployment),
+            snapshot: database
+                .and_then(|address| snapshot::Postgres::new(address, deployment, variables)),
             reader: database.and_then(|address| Reader::new(address, deployment, variables)),
             running: Some(running),
         }))
@@ -125,5 +132,9 @@ impl App for LiveApp<'_> {
 
     fn database(&self) -> Option<&dyn Database> {
         Some(self.reader.as_ref()?)
+    }
+
+    fn snapshot(&self) -> Option<&dyn Snapshot> {
+        Some(self.snapshot.as_ref()?)
     }
 }

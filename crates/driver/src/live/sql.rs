@@ -212,11 +212,16 @@ impl Connection<'_> {
 
     async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
         let query = "SELECT pid, rolname::text, rolsuper FROM pg_stat_activity JOIN pg_roles ON usesysid = pg_roles.oid \
-                     WHERE datname = current_database() AND rolname <> current_user";
+                     WHERE datname = current_database() AND rolname <> current_user AND application_name <> $1";
         let session = |row: &tokio_postgres::Row| {
             Ok(Session { pid: row.try_get(0)?, role: row.try_get(1)?, superuser: row.try_get(2)? })
         };
-        self.client.query_typed(query, &[]).await?.iter().map(session).collect()
+        self.client
+            .query_typed(query, &[(&super::snapshot::APPLICATION, Type::TEXT)])
+            .await?
+            .iter()
+            .map(session)
+            .collect()
     }
 
     async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {

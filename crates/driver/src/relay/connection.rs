@@ -4,6 +4,7 @@
 //! of the trip that the relay is armed for.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -24,18 +25,37 @@ const MAX_STARTUP: usize = 10_000;
 const SSL_REQUEST: u32 = 80_877_103;
 const GSSENC_REQUEST: u32 = 80_877_104;
 
-/// Relays every connection to `listener` to one that `dial` opens.
-pub async fn serve<D, F>(listener: TcpListener, relay_state: Arc<RelayState>, dial: D)
+/// Relays every connection to `address` to one that `dial` opens. Many an app waits for its database's
+/// port before it migrates, so the relay's port is open only while the database's is.
+pub async fn serve<D, F>(address: SocketAddr, relay_state: Arc<RelayState>, dial: D)
 where
     D: Fn() -> F,
     F: Future<Output = io::Result<TcpStream>> + Send + 'static,
 {
     loop {
-        let app = accept(&listener).await;
+        if dial().await.is_ok()
+            && let Ok(listener) = TcpListener::bind(address).await
+        {
+            tokio::select! {
+                () = relay_all(&listener, &relay_state, &dial) => {}
+                () = relay_state.database_is_gone.notified() => {}
+            }
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+async fn relay_all<D, F>(listener: &TcpListener, relay_state: &Arc<RelayState>, dial: &D)
+where
+    D: Fn() -> F,
+    F: Future<Output = io::Result<TcpStream>> + Send + 'static,
+{
+    loop {
+        let app = accept(listener).await;
         let Some((id, closed)) = relay_state.admit() else { continue };
         let connection = Connection {
             id,
-            relay_state: Arc::clone(&relay_state),
+            relay_state: Arc::clone(relay_state),
             conversation: Mutex::new(Conversation::started()),
             reply_hold: Mutex::new(None),
         };

@@ -23,6 +23,8 @@ pub enum Order {
     Cut,
     /// Close all connections and refuse new ones, or with `false` accept them again.
     Outage(bool),
+    /// Close the port until the database takes connections again.
+    AwaitDatabase,
     /// List the pids of the PostgreSQL backends that the relay has seen.
     Backends,
 }
@@ -44,6 +46,10 @@ impl Order {
             Self::Release => json!(relay_state.release()),
             Self::Cut => json!(relay_state.cut()),
             Self::Outage(on) => json!(relay_state.outage(on)),
+            Self::AwaitDatabase => {
+                relay_state.database_is_gone.notify_waiters();
+                json!(null)
+            }
             Self::Backends => json!(relay_state.backends()),
         };
         answer.to_string()

@@ -13,6 +13,7 @@ mod state;
 mod tests;
 mod wire;
 
+use blindgate_base::failure::lock;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -20,14 +21,13 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use blindgate_base::failure::lock;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 
-use control::Order;
-
-use crate::app::{self, Held, Side};
+use crate::app;
+use crate::app::{Held, Side};
 use crate::sidecar_link::Remote;
+use control::Order;
 
 pub(crate) use connection::{accept, serve};
 pub(crate) use control::obey;
@@ -42,19 +42,17 @@ enum Place {
 }
 
 impl Relay {
-    /// Relays from `listener` to `database` until dropped. It gets a thread of its own, so that
+    /// Relays from `address` to `database` until dropped. It gets a thread of its own, so that
     /// the app's queries never wait for the gate's computing.
-    pub fn spawn(listener: std::net::TcpListener, database: SocketAddr) -> io::Result<Self> {
-        listener.set_nonblocking(true)?;
+    pub fn spawn(address: SocketAddr, database: SocketAddr) -> io::Result<Self> {
         let relay_state = Arc::new(RelayState::default());
         let (stop, stopped) = oneshot::channel::<()>();
         let (report, ready) = std::sync::mpsc::channel();
         let shared = Arc::clone(&relay_state);
         let work = move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-                let listener = TcpListener::from_std(listener)?;
                 let _ = report.send(());
-                tokio::spawn(serve(listener, shared, move || TcpStream::connect(database)));
+                tokio::spawn(serve(address, shared, move || TcpStream::connect(database)));
                 let _ = stopped.await;
                 Ok(())
             })
@@ -103,6 +101,10 @@ impl app::Relay for Relay {
 
     async fn outage(&self, on: bool) -> io::Result<usize> {
         self.order(Order::Outage(on)).await
+    }
+
+    async fn await_database(&self) -> io::Result<()> {
+        self.order(Order::AwaitDatabase).await
     }
 
     async fn backends(&self) -> io::Result<Vec<i32>> {

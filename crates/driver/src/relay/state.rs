@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 
 use super::{Held, Side, lock};
 
@@ -21,6 +21,8 @@ pub struct RelayState {
     state: Mutex<State>,
     /// Written only under `state`'s lock, so the two always agree.
     held: watch::Sender<Option<Held>>,
+    /// Tells the relay to close its port until the database is back.
+    pub(super) database_is_gone: Notify,
 }
 
 #[derive(Default)]

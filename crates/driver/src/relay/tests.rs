@@ -1,5 +1,6 @@
 //! These tests run the relay against a real PostgreSQL, both in process and behind a control port.
 
+use tokio::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -78,18 +79,29 @@ impl Drop for Postgres {
     }
 }
 
+fn await_port(address: SocketAddr) {
+    let is_open = |_| {
+        std::thread::sleep(Duration::from_millis(10));
+        std::net::TcpStream::connect(address).is_ok()
+    };
+    assert!((0..3000).any(is_open), "the relay never opened its port");
+}
+
 fn in_process(database: SocketAddr) -> (Relay, SocketAddr) {
     let (listener, address) = listen();
-    (Relay::spawn(listener, database).unwrap(), address)
+    drop(listener);
+    let relay = Relay::spawn(address, database).unwrap();
+    await_port(address);
+    (relay, address)
 }
 
 /// A relay behind a control port, as the sidecar has it, and a handle that presents `token`.
 async fn behind_control_port(database: SocketAddr, token: &str) -> (Relay, SocketAddr) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let control = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let relay = Relay::remote(control.local_addr().unwrap(), token.into());
-    let (address, relay_state) = (listener.local_addr().unwrap(), Arc::new(RelayState::default()));
-    tokio::spawn(serve(listener, Arc::clone(&relay_state), move || TcpStream::connect(database)));
+    let (address, relay_state) = (listen().1, Arc::new(RelayState::default()));
+ tokio::spawn(serve(address, Arc::clone(&relay_state), move || TcpStream::connect(database)));
+ tokio::task::spawn_blocking(move || await_port(address)).await.unwrap();
     tokio::spawn(async move {
         loop {
             let (stream, relay_state) = (accept(&control).await, Arc::clone(&relay_state));

@@ -8,7 +8,7 @@ mod known;
 use std::collections::BTreeSet;
 
 use blindgate_base::failure::Halt;
-use blindgate_base::random::Dice;
+use blindgate_base::random::{Dice, Seed};
 use blindgate_contract::call::Call;
 use blindgate_contract::evidence::{Oracle, Receipt};
 use blindgate_contract::history::Reply;
@@ -17,8 +17,8 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_oracle::judge::Finding;
+use blindgate_oracle::plan::Depth;
 use blindgate_oracle::plan::faults::{self, Instances};
-use blindgate_oracle::plan::{Depth, Plan};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
@@ -87,7 +87,7 @@ struct FaultRun<'p, 'a> {
 pub(crate) async fn play<'a>(
     driver: &mut Driver<'a>,
     verifier: &'a Verifier,
-    plan: &Plan,
+    (seed, writes): (&Seed, &[Vec<Call>]),
     only: Option<&[ClaimId]>,
     seen_known: BTreeSet<usize>,
     on_violation: &dyn Fn(&Played),
@@ -95,7 +95,7 @@ pub(crate) async fn play<'a>(
     let mut fault_run = FaultRun {
         verifier,
         run: SequenceRun::new(driver, verifier, on_violation),
-        dice: Dice::new(&plan.seed.derive("faults")),
+        dice: Dice::new(&seed.derive("faults")),
         instances: Instances::new(&verifier.model),
         acknowledged: Vec::new(),
         episode: 0,
@@ -105,7 +105,7 @@ pub(crate) async fn play<'a>(
         passed: 0,
         waived: BTreeSet::new(),
     };
-    let ending = fault_run.play(&plan.writes, only).await;
+    let ending = fault_run.play(writes, only).await;
     let FaultRun { run, episode, receipts, mut doubts, waived, .. } = fault_run;
     let exits = run.driver.client.exits().await.ok().flatten();
     let mut played = run.finish();

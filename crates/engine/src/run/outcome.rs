@@ -15,6 +15,7 @@ use itertools::Itertools;
 use super::{Run, known};
 use crate::cards;
 use crate::counterexample::Counterexample;
+use crate::options::Selection;
 use crate::pool::survive;
 use crate::schedule::StageResults;
 
@@ -114,7 +115,17 @@ impl<'a> Run<'a> {
         private.listing = known::to_list(self.worker.verifier, blocking());
         let extent = Extent { asked: self.options.stage, reached, unplayed, broke };
         let claims = results.tally.results(claims, &self.worker.plan.goals, &extent);
-        let gate = tally::verdict(&claims, &extent);
+        let mut gate = tally::verdict(&claims, &extent);
+        if matches!(self.options.selection, Selection::Only(..))
+            && gate.verdict != evidence::Verdict::Fail
+            && extent.broke.is_none()
+        {
+            let reason = format!(
+                "only a part was played: {} sequences, of which none failed",
+                results.totals.sequences
+            );
+            gate = evidence::Gate { verdict: evidence::Verdict::NoVerdict, reason };
+        }
         if let Some(driver) = driver
             .as_ref()
             .filter(|_| gate.verdict != evidence::Verdict::Pass && self.schedule.shrinks_cards)

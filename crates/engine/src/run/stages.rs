@@ -9,6 +9,7 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 
 use super::{Run, beside};
+use crate::faults::FAULT_CHECKS;
 use crate::options::Selection;
 use crate::pool::Tasks;
 use crate::worker::system;
@@ -37,6 +38,9 @@ impl<'a> Run<'a> {
         let stage_of = |index: &usize| plan.sequences[*index].probe.stage();
         let mut due = plan.order.clone();
         due.retain(|index| stage_of(index) <= self.options.stage);
+        if let Selection::Only(claims, operations) = self.options.selection {
+            return self.only(driver, due, claims, operations).await;
+        }
         let stage_before_faults = self.stage_before_faults();
         if let Selection::ClaimsFirst(claims) = self.options.selection {
             let (mut first, mut rest) = (Vec::new(), Vec::new());
@@ -72,6 +76,39 @@ impl<'a> Run<'a> {
         }
         self.worker.stage = stage;
         Ok(())
+    }
+
+    /// Plays those of the `due` sequences, and those faults, that are about `claims` or `operations`.
+    async fn only(
+        &mut self,
+        driver: &mut Driver<'a>,
+        due: Vec<usize>,
+        claims: &[ClaimId],
+        operations: &[String],
+    ) -> Result<(), Halt> {
+        let mut chosen = Vec::new();
+        for index in due {
+            let sequence = &self.worker.plan.sequences[index];
+            let is_about =
+                sequence.subjects().any(|call| operations.iter().any(|it| **it == *call.operation));
+            if is_about || self.worker.claims_served(sequence)?.iter().any(|it| claims.contains(it))
+            {
+                chosen.push(index);
+            }
+        }
+        self.sequences(driver, chosen, false).await?;
+        let contract = &self.worker.verifier.contract;
+        let of_faults = FAULT_CHECKS
+            .into_iter()
+            .filter_map(|it| contract.claims.served_by(it))
+            .filter(|_| operations.iter().any(|it| !contract.is_read(it)));
+        self.worker.only_writes = operations.to_vec();
+        self.production_and_faults(
+            driver,
+            Some(&claims.iter().chain(of_faults).cloned().collect::<Vec<_>>()),
+        )
+        .await?;
+        self.worker.check_exits(driver).await
     }
 
     async fn only_earlier(&mut self, driver: &mut Driver<'a>) -> Result<(), Halt> {

@@ -10,16 +10,16 @@ use std::collections::HashMap;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
+use blindgate_contract::call::Name;
 use blindgate_contract::evidence::{Oracle, Span, timeline};
 use blindgate_contract::history::Exchange;
-use blindgate_contract::pattern::Ids;
+use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::step::{Ask, Step};
-use blindgate_driver::EarlyReads;
+use blindgate_contract::symbol::{Nature, START, Symbol};
 use blindgate_driver::fault::{self, FaultResult};
-use blindgate_driver::{Driver, race};
-use blindgate_oracle::judge::Judge;
-use blindgate_oracle::judge::{Finding, Notes};
-use blindgate_oracle::plan::{Depth, Footprint, ReadBacks, Sequence, reads};
+use blindgate_driver::{Driver, EarlyReads, race};
+use blindgate_oracle::judge::{Finding, Judge, Notes};
+use blindgate_oracle::plan::{Depth, Footprint, ReadBacks, Sequence, reach};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
@@ -66,6 +66,9 @@ pub(crate) async fn play<'a>(
         run.driver.timing().await_recovery().await;
     }
     let (needed, mut world) = (needed_ids(&sequence.steps), 0);
+    if !run.is_over() {
+        run.learn(needed.get(&(0, START)).into_iter().flatten().cloned()).await?;
+    }
     for (index, step) in sequence.steps.iter().enumerate() {
         if let (Step::Reset, Some(relation), false) = (step, sequence.relation, run.is_over()) {
             run.end_side(relation).await?;
@@ -77,12 +80,12 @@ pub(crate) async fn play<'a>(
         // wrong in its step must show before it ends the play.
         let is_listed = sequence.read_backs != ReadBacks::Never
             && step.asks().iter().any(|ask| !run.judge.listed_for(&ask.call).is_empty());
-        let planned = sequence.depth_after_step(index, &verifier.model);
+        let planned = sequence.depth_after_step(index, &verifier.model, run.judge.state());
         run.step(step, if is_listed { Depth::Whole } else { planned }).await?;
         // An ETag can be read only until the next write, and may be needed after that.
         world += usize::from(*step == Step::Reset);
         let needs = step.asks().iter().filter_map(|ask| needed.get(&(world, ask.call.label)));
-        let needs = needs.flatten().copied();
+        let needs = needs.flatten().cloned();
         if !run.is_over() && run.not_played.is_none() {
             run.learn(needs).await?;
         }
@@ -96,11 +99,11 @@ pub(crate) async fn play<'a>(
 }
 
 /// The ids that `steps` send, by the resets before the call that makes them, and by its label.
-fn needed_ids(steps: &[Step]) -> HashMap<(usize, u32), Vec<&str>> {
+fn needed_ids(steps: &[Step]) -> HashMap<(usize, u32), Vec<Symbol>> {
     let worlds = steps.split(|step| *step == Step::Reset).enumerate();
     let needs = worlds.flat_map(|(world, steps)| {
         let needs = steps.iter().flat_map(Step::asks).flat_map(|ask| ask.call.needs());
-        needs.map(move |(symbol, label)| ((world, label), symbol))
+        needs.filter_map(move |symbol| Some(((world, symbol.label()?), symbol)))
     });
     needs.into_group_map()
 }
@@ -170,8 +173,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         let sampler =
             self.verifier.contract.deployment.samples.iter().flat_map(|it| it.caller.as_deref());
         let tokenless = callers
-            .iter()
-            .map(|who| &***who)
+            .map(Name::as_str)
             .chain(sampler)
             .unique()
             .filter(|who| self.driver.client.identities.token(who).is_none());
@@ -190,11 +192,15 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     /// Plays and judges one step. For a fault, returns what became of it.
     pub async fn step(&mut self, step: &Step, depth: Depth) -> Result<Option<FaultResult>, Halt> {
         self.not_played = None;
-        let needs = step.asks().iter().flat_map(|ask| ask.call.needs()).map(|(symbol, _)| symbol);
+        let needs = step.asks().iter().flat_map(|ask| ask.call.needs());
         let Some(ids) = self.learn(needs).await? else {
             self.not_played = Some(NotPlayed::NoId);
             return Ok(None);
         };
+        if step.asks().iter().flat_map(|ask| ask.call.ids()).any(|id| self.is_given_away(id, &ids))
+        {
+            return Ok(None);
+        }
         self.steps.push(step.clone());
         let before = self.judge.state().clone();
         let (mut result, began) = (None, self.driver.timing().now());
@@ -279,30 +285,49 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
 
     /// All ids so far, or None if one of `symbols` has none. An id that no answer has shown yet may be
     /// had from a read. That read then is a step too, since a replay needs it.
-    async fn learn(&mut self, symbols: impl Iterator<Item = &str>) -> Result<Option<Ids>, Halt> {
+    async fn learn(&mut self, symbols: impl Iterator<Item = Symbol>) -> Result<Option<Ids>, Halt> {
         let mut ids = self.judge.ids();
         for symbol in symbols {
-            if ids.get(symbol).is_some() {
-                continue;
-            }
-            let (model, state) = (&self.verifier.model, self.judge.state());
-            let calls = reads::plan(model, state, &ids.symbols(), None)?;
-            let effects = model.effects(state, &calls.iter().collect_vec())?;
-            let shows = |effects: &Vec<blindgate_oracle::model::Effect>| {
-                effects[0].answer.to_string().contains(symbol)
-            };
-            let Some(call) = effects.iter().position(shows).map(|at| calls[at].clone()) else {
-                return Ok(None);
-            };
-            let ask = Ask { call, process: 0 };
-            self.judge.step(&self.driver.client.read(std::slice::from_ref(&ask), &ids).await?)?;
-            self.steps.push(Step::Ask(ask));
-            ids = self.judge.ids();
-            if ids.get(symbol).is_none() {
-                return Ok(None);
+            while ids.value(&symbol).is_none() {
+                let (model, state, known) =
+                    (&self.verifier.model, self.judge.state(), ids.symbols());
+                let reads =
+                    self.footprint
+                        .everything(&self.sendable(&ids))
+                        .reads(model, state, |_| true)?;
+                let Some((call, _)) = reach::read_towards(model, state, reads, &known, &symbol)?
+                else {
+                    return Ok(None);
+                };
+                let ask = Ask { call, process: 0 };
+                self.judge
+                    .step(&self.driver.client.read(std::slice::from_ref(&ask), &ids).await?)?;
+                self.steps.push(Step::Ask(ask));
+                ids = self.judge.ids();
+                if ids.symbols().len() <= known.len() {
+                    return Ok(None);
+                }
             }
         }
         Ok(Some(ids))
+    }
+
+    /// Whether the row of `id` is gone, and the app has given its value to a newer one. A request with
+    /// it would not be the one that the plan has in mind.
+    fn is_given_away(&self, id: &Symbol, ids: &Ids) -> bool {
+        let has_its_value = |other: &Symbol| {
+            other != id
+                && other.is_id_of(id.kind())
+                && ids.value(other).map(Id::text) == ids.value(id).map(Id::text)
+        };
+        id.nature() == Nature::Reused
+            && ids.symbols().iter().any(has_its_value)
+            && !self.judge.state().holds(id)
+    }
+
+    /// The symbols that a read may use.
+    fn sendable(&self, ids: &Ids) -> Vec<Symbol> {
+        ids.symbols().into_iter().filter(|id| !self.is_given_away(id, ids)).collect()
     }
 
     /// Reads everything back after one of the two sequences that a relation compares.

@@ -1,16 +1,13 @@
 //! Reads the app's state back after a step, and gives a result that may be late its time.
 
 use blindgate_base::failure::Halt;
-use blindgate_contract::Check;
-use blindgate_contract::ClaimId;
-use blindgate_contract::history::Tables;
-use blindgate_contract::history::{Reach, ReadBack};
+use blindgate_contract::history::{Reach, ReadBack, Tables};
 use blindgate_contract::step::{Ask, Step};
+use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::EarlyReads;
 use blindgate_oracle::judge::Checkpoint;
 use blindgate_oracle::plan::Depth;
-use blindgate_oracle::plan::reads;
-use blindgate_oracle::plan::reads::Touched;
+use blindgate_oracle::plan::reads::{self, Touched};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
@@ -87,8 +84,9 @@ impl SequenceRun<'_, '_> {
         }
         self.driver.timing().await_results().await;
         let (contract, ids) = (&self.verifier.contract, self.judge.ids());
+        let symbols = self.sendable(&ids);
         let calls =
-            self.footprint.take_reads(self.verifier, self.judge.state(), &ids.symbols(), depth)?;
+            self.footprint.take_reads(self.verifier, self.judge.state(), &symbols, depth)?;
         let processes = 0..contract.deployment.services.len();
         let turn = |index: usize| {
             (index + self.steps.len() + self.driver.client.requests() as usize) % processes.len()
@@ -109,7 +107,7 @@ impl SequenceRun<'_, '_> {
             )
         };
         let is_cut = matches!(depth, Depth::Spread | Depth::Whole)
-            && reads::is_cut(&self.verifier.model, &ids.symbols());
+            && self.footprint.everything(&symbols).is_cut(&self.verifier.model);
         if is_cut {
             self.judge
                 .notes

@@ -13,7 +13,8 @@ use blindgate_oracle::plan::{self, Goal, ReadBacks, Sequence};
 
 use super::Worker;
 use crate::retry::{Next, Tries};
-use crate::sequence_run::{self, NotPlayed, Played};
+use crate::sequence_run;
+use crate::sequence_run::{NotPlayed, Played};
 
 impl<'a> Worker<'a> {
     /// Plays `sequence`, and again for as long as [`Tries`] says so. Returns the play that counts.
@@ -85,6 +86,7 @@ impl<'a> Worker<'a> {
             self.last_steps = played.steps;
             return Ok(Some(NotPlayed::Known));
         }
+        self.rule_out_memory(driver, sequence, &played).await?;
         self.note_time_of_failure(&played, driver);
         let (violated, was_blocked) =
             (played.is_violated(self.verifier), played.blocks(self.verifier));
@@ -170,6 +172,40 @@ impl<'a> Worker<'a> {
         let branches = plan::branches(self.verifier, sequence)?.into_iter();
         let late = branches.filter(|branch| deployment.delay(&branch.operation).is_some());
         Ok(late.filter(|branch| self.waited_out.insert(branch.clone())).count() == 0)
+    }
+
+    /// A snapshot does not reset what an app keeps in memory, and a correct app may then give wrong
+    /// answers. So the first violation after a restore must show on a new deployment too.
+    async fn rule_out_memory(
+        &mut self,
+        driver: &mut Driver<'a>,
+        sequence: &Sequence,
+        played: &Played,
+    ) -> Result<(), Halt> {
+        let is_of_state = played
+            .notes
+            .findings
+            .iter()
+            .any(|it| !matches!(it.oracle, Oracle::Liveness | Oracle::Schema));
+        let is_restored = self.verifier.contract.deployment.restorer().is_some()
+            && !driver.client.identities.is_first_world();
+        if self.has_confirmed
+            || !is_of_state
+            || !is_restored
+            || sequence.probe > Probe::Authorization
+            || !driver.client.has_control()
+        {
+            return Ok(());
+        }
+        driver.relaunch().await?;
+        self.has_confirmed =
+            !self.play_once(driver, sequence, true).await?.notes.findings.is_empty();
+        if self.has_confirmed {
+            return Ok(());
+        }
+        self.unrecorded.forget();
+        let why = "a wrong answer came after the snapshot was restored, and not after a new start; if the app keeps data in memory, it needs another `reset`";
+        Err(Halt::Machine(why.to_owned()))
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is

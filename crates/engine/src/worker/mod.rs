@@ -32,6 +32,8 @@ pub(crate) struct Worker<'a> {
     /// The stage for which what it finds now counts.
     pub stage: Stage,
     pub sabotage: Option<Sabotage>,
+    /// If it names any operations, only those get faults.
+    pub only_writes: Vec<String>,
     /// The branches of delayed writes that have been played with the whole wait.
     pub waited_out: HashSet<Branch>,
     /// The steps of the latest sequence, as far as they were played.
@@ -41,6 +43,8 @@ pub(crate) struct Worker<'a> {
     pub last_change: Option<Vec<Step>>,
     /// The symptoms for which the first wrong step has been looked for.
     pub traced: HashSet<(Stage, ClaimId, String)>,
+    /// Whether a violation has shown on a new deployment too, and so is no leftover of a snapshot.
+    pub has_confirmed: bool,
     /// Whether the deployment is in no state to be judged further.
     pub is_unusable: bool,
     /// How many findings it has recorded.
@@ -56,10 +60,12 @@ impl<'a> Worker<'a> {
             plan: &schedule.plan,
             stage,
             sabotage: None,
+            only_writes: Vec::new(),
             waited_out: HashSet::new(),
             last_steps: Vec::new(),
             last_change: None,
             traced: HashSet::new(),
+            has_confirmed: false,
             is_unusable: false,
             findings: 0,
             unrecorded: unrecorded::Unrecorded::new(schedule),

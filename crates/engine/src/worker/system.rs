@@ -1,6 +1,7 @@
 //! Plays production mode and the faults, which each need a deployment to themselves.
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::call::Call;
 use blindgate_contract::evidence::Quarantined;
 use blindgate_contract::step::{FaultKind, Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId};
@@ -9,7 +10,8 @@ use blindgate_oracle::judge::Finding;
 use blindgate_oracle::plan::Sequence;
 
 use super::Worker;
-use crate::faults::{self, FAULT_CHECKS, Report};
+use crate::faults;
+use crate::faults::{FAULT_CHECKS, Report};
 use crate::retry::SILENCE_RETRIES;
 use crate::schedule::Schedule;
 use crate::worker::Played;
@@ -109,9 +111,23 @@ impl<'a> Worker<'a> {
         sequence: &Sequence,
     ) -> Report {
         let on_violation = |played: &Played| self.unrecorded.hold(Stage::System, sequence, played);
+        let is_due = |write: &&Vec<Call>| {
+            self.only_writes.is_empty()
+                || write
+                    .last()
+                    .is_some_and(|last| self.only_writes.iter().any(|it| **it == *last.operation))
+        };
+        let writes: Vec<_> = self.plan.writes.iter().filter(is_due).cloned().collect();
         let mut play = async || {
-            faults::play(driver, self.verifier, self.plan, only, self.seen_known(), &on_violation)
-                .await
+            faults::play(
+                driver,
+                self.verifier,
+                (&self.plan.seed, &writes),
+                only,
+                self.seen_known(),
+                &on_violation,
+            )
+            .await
         };
         let first = play().await;
         let Some(Finding { claim, observed, .. }) = first.mere_silence().cloned() else {

@@ -6,6 +6,7 @@
 pub mod courses;
 mod findings;
 mod known;
+mod parts;
 mod predict;
 mod read_back;
 mod seen;
@@ -19,13 +20,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::Departure;
-use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::call::{Call, Demand, RequestEdit};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
-use blindgate_contract::{Check, ClaimId, Contract, Response};
+use blindgate_contract::{Check, ClaimId, Contract, Departure, Response};
 use itertools::Itertools;
 
 use crate::model::{Branch, Spot, State};
@@ -79,9 +79,13 @@ pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Opti
     let has_a_say = match call.demand() {
         Some(Demand::NoCrash | Demand::Absence | Demand::Entry) => false,
         // A description need not list every refusal, and no model has said which one is due.
-        Some(Demand::Conformance | Demand::Rejection | Demand::NoEntry) => {
-            response.status < 300 || operation.describes(response.status)
-        }
+        Some(
+            Demand::Conformance
+            | Demand::Rejection
+            | Demand::NoEntry
+            | Demand::MayBeRefused
+            | Demand::MayBeUnknown,
+        ) => response.status < 300 || operation.describes(response.status),
         _ => true,
     };
     (has_a_say && !predict::breaks_path(contract, call)).then(|| operation.departures(response))
@@ -221,6 +225,11 @@ impl<'b> Judge<'b> {
             return Ok(());
         }
         let claim = self.blame.claim.clone();
+        let parts = if let [question] = questions.as_slice() {
+            self.parts_of(question)?
+        } else {
+            Vec::new()
+        };
         self.worlds.tried = self.verifier.has_known_findings().then(Vec::new);
         let fit = self.observe(&events)?;
         let spot = |(question, site)| match question {
@@ -235,7 +244,7 @@ impl<'b> Judge<'b> {
                 if let Some(response) = exchange.response() {
                     self.compare_tokens(&exchange.ask.call, response);
                     if is_informative(&exchange.ask.call, response) {
-                        self.activate_call(&exchange.ask.call, &sites);
+                        self.activate_call(&exchange.ask.call, &sites, &parts);
                     }
                 }
             }
@@ -246,6 +255,11 @@ impl<'b> Judge<'b> {
                     .response()
                     .map(|it| shows::wrong_answer(&allowed, it))
                     .unwrap_or_default();
+                let claim = exchange
+                    .response()
+                    .filter(|_| alone)
+                    .and_then(|it| self.wrong_part(&allowed, it))
+                    .unwrap_or(claim);
                 let finding = self.finding(claim, Oracle::Model, expected, observed, shown);
                 // A wrong read that does not block must not end the play that other claims need.
                 let blocks = !self.is_minor(&finding.claim)
@@ -292,6 +306,7 @@ impl<'b> Judge<'b> {
             self.worlds.specification.predict(&state, question)?.first().and_then(|p| p.site);
         Ok(match (site, call.demand()) {
             (Some(site), None | Some(Demand::Refusal)) => Some(model.claim(site).clone()),
+            (Some(site), _) if is_extreme(call) => Some(model.claim(site).clone()),
             _ => Some(self.verifier.contract.claims.blamed_for(check_of_alteration(call)).clone()),
         })
     }
@@ -381,7 +396,14 @@ impl<'b> Judge<'b> {
         }
     }
 
-    fn activate_call(&mut self, call: &Call, sites: &[usize]) {
+    fn activate_call(&mut self, call: &Call, sites: &[usize], parts: &[ClaimId]) {
+        // The app may have refused it, and then no branch was tried.
+        if call.is_refusable() {
+            return;
+        }
+        parts
+            .iter()
+            .for_each(|claim| self.activate(claim, Oracle::Model, Goal::Part(claim.clone())));
         for site in sites {
             let branch = Branch { operation: call.operation.clone(), site: *site };
             self.activate(self.verifier.model.claim(*site), Oracle::Model, Goal::Branch(branch));
@@ -461,6 +483,12 @@ fn is_informative(call: &Call, response: &Response) -> bool {
         Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,
         _ => true,
     }
+}
+
+/// Whether the call is well-formed, and has a value that the app may refuse.
+fn is_extreme(call: &Call) -> bool {
+    call.is_refusable()
+        && call.alteration.as_ref().is_some_and(|it| it.edit == RequestEdit::Nothing)
 }
 
 fn check_of_alteration(call: &Call) -> Check {

@@ -5,11 +5,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::Response;
 use blindgate_contract::call::{Call, Demand, RequestEdit};
-use blindgate_contract::pattern::OverBudget;
-use blindgate_contract::pattern::{Answer, Ids};
-use blindgate_contract::{Contract, Location};
+use blindgate_contract::pattern::{Answer, Ids, OverBudget};
+use blindgate_contract::{Contract, Location, Response};
 use itertools::Itertools;
 
 use super::shows;
@@ -75,8 +73,9 @@ impl Specification for Predictor<'_> {
         let ways = answer.fits(response, ids)?;
         let (Question::Call(call), Some(site)) = (question, *site) else { return Ok(ways) };
         let entries = self.tolerated.iter().filter(|(_, it)| {
-            (&it.claim, &it.spot.operation, it.spot.site)
-                == (self.model.claim(site), &call.operation, Some(site))
+            (&it.spot.operation, it.spot.site) == (&call.operation, Some(site))
+                && (it.claim == *self.model.claim(site)
+                    || answer.claims().contains(&it.claim.as_ref()))
         });
         if !ways.is_empty() || entries.clone().next().is_none() {
             return Ok(ways);
@@ -153,13 +152,23 @@ impl Specification for Predictor<'_> {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),
                         },
-                        None | Some(Demand::NoDifference) => {
-                            (session.effects(state, call)?.into_iter())
+                        demand @ (None
+                        | Some(
+                            Demand::NoDifference | Demand::MayBeRefused | Demand::MayBeUnknown,
+                        )) => {
+                            let effects = session.effects(state, call)?.into_iter();
+                            let refusal = match demand {
+                                Some(Demand::MayBeRefused) => plain(400..500),
+                                Some(Demand::MayBeUnknown) => plain(404..405),
+                                _ => Vec::new(),
+                            };
+                            effects
                                 .map(|e| Prediction {
                                     site: Some(e.site),
                                     answer: e.answer,
                                     state: e.state,
                                 })
+                                .chain(refusal)
                                 .collect()
                         }
                     },

@@ -151,7 +151,8 @@ impl Judge<'_> {
                 (Fit::OverBudget, _) => self.notes.limit = Some(OVER_BUDGET),
                 (Fit::Yes { sites, narrowed }, Question::Call(call)) => {
                     known_reads.extend((self.notes.known.len() > known).then(|| call.clone()));
-                    self.activate_call(call, &sites);
+                    let parts = self.parts_of(question)?;
+                    self.activate_call(call, &sites, &parts);
                     self.activate_check(Check::Reads, oracle);
                     self.notes.observations.extend(narrowed.then_some(observation));
                 }
@@ -169,7 +170,7 @@ impl Judge<'_> {
                         response,
                     );
                     misses.push(Miss {
-                        own: self.claim_of(question)?,
+                        own: self.wrong_part(&allowed, response).or(self.claim_of(question)?),
                         oracle,
                         observation,
                         shows: shows::wrong_answer(&allowed, response),

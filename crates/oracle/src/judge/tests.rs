@@ -33,7 +33,7 @@ impl<'b> History<'b> {
         let label = if operation.starts_with("get_") { 0 } else { self.label };
         let call = Call {
             label,
-            arguments: arguments.as_object().unwrap().clone(),
+            arguments: arguments.as_object().unwrap().clone().into(),
             ..Call::new(&operation.into(), who)
         };
         let response = Response::of_json(status, body);
@@ -149,8 +149,7 @@ fn idempotent_retries_do_not_multiply_the_worlds() {
         let symbol_of = |ids: &Ids| {
             ids.symbols()
                 .into_iter()
-                .find(|it| ids.get(it).unwrap().is(&json!(id)))
-                .map(str::to_owned)
+                .find(|it| ids.value(it).unwrap().is(&json!(id))).map(|it| it.to_string())
         };
         let ticket = symbol_of(&history.judge.ids());
         assert_eq!(ticket, None, "either request may have made the ticket");

@@ -1,53 +1,73 @@
 //! Defines the Starlark builtins that a model's functions call while they play a step, such as
-//! `expect`, `fresh`, `choose` and the matchers. docs/model.md describes them.
+//! `expect`, `fresh` and `choose`. docs/model.md describes them.
 
 use std::cell::{Cell, RefCell};
 
-use anyhow::{Context, ensure};
-use blindgate_contract::call::Symbol;
-use blindgate_contract::pattern::{ABSENT, ANY, ASCENDING, KINDS, ONE_OF, TEXT, UNORDERED};
+use anyhow::{Context, bail, ensure};
+use blindgate_base::text::clip;
+use blindgate_contract::symbol::{Nature, START, Symbol};
+use itertools::Itertools;
 use starlark::any::ProvidesStaticType;
 use starlark::collections::SmallMap;
 use starlark::environment::GlobalsBuilder;
 use starlark::eval::Evaluator;
 use starlark::starlark_module;
-use starlark::values::dict::AllocDict;
-use starlark::values::list::AllocList;
-use starlark::values::list_or_tuple::UnpackListOrTuple;
 use starlark::values::none::NoneType;
 use starlark::values::tuple::{AllocTuple, UnpackTuple};
-use starlark::values::{Heap, UnpackValue, Value};
-use starlark_syntax::syntax::ast::BinOp;
+use starlark::values::{Heap, Value};
 
-use super::Mark;
+use super::marks::Marks;
+use super::null::Null;
 use super::record::Record;
-use super::state::to_json;
-use super::syntax::COMPARISONS;
+use super::state::{Cursors, to_json};
+use super::{CURSOR, matchers};
 
 /// The first item of the tuple that `expect` returns.
 pub(super) const EXPECTED: &str = "<expect>";
+
+/// The most lines that are kept of what `print` prints.
+const MAX_PRINTED: usize = 200;
 
 /// What the builtins need to know of the step that is being played, and what they note of it.
 #[derive(Debug, Default, ProvidesStaticType)]
 pub(super) struct Trace {
     /// The label of the call that is being played, which goes into the symbols of `fresh`.
     pub label: Cell<u32>,
-    /// The symbols that `fresh` has made in this call.
-    pub made: RefCell<Vec<String>>,
+    /// The symbols that this call has made.
+    pub made: RefCell<Vec<Symbol>>,
     /// For each `choose` in turn, the option to take and how many there are.
     pub choices: RefCell<Vec<(usize, usize)>>,
     /// How many times this call has used `choose` so far.
     pub chosen: Cell<usize>,
-    /// How the comparisons in this call came out.
-    pub marks: RefCell<Vec<Mark>>,
+    /// How the conditions in this call came out, if the planner wants to know.
+    pub marks: RefCell<Option<Marks>>,
+    pub cursors: RefCell<Cursors>,
+    pub printed: Printed,
 }
 
-fn trace<'a>(eval: &Evaluator<'_, 'a, '_>) -> Option<&'a Trace> {
+/// The lines that `print` has printed, if anyone wants to see them.
+pub(super) type Printed = RefCell<Option<Vec<String>>>;
+
+impl Trace {
+    fn make(&self, kind: &str, nature: Nature) -> Symbol {
+        let mut made = self.made.borrow_mut();
+        let earlier = made.iter().filter(|id| id.is_id_of(kind)).count();
+        made.push_mut(Symbol::made(kind, nature, self.label.get(), earlier + 1)).clone()
+    }
+}
+
+pub(super) fn trace<'a>(eval: &Evaluator<'_, 'a, '_>) -> Option<&'a Trace> {
     eval.extra?.downcast_ref()
 }
 
-fn matcher<'v>(heap: Heap<'v>, key: &str, value: Value<'v>) -> Value<'v> {
-    heap.alloc(AllocDict([(key, value)]))
+/// The nature of the ids that `fresh` or `made` is asked for.
+pub(super) fn nature(kind: &str, unique: bool, reused: bool) -> anyhow::Result<Nature> {
+    ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
+    Ok(match (reused, unique) {
+        (true, _) => Nature::Reused,
+        (_, true) => Nature::Unique,
+        (_, false) => Nature::Repeating,
+    })
 }
 
 #[starlark_module]
@@ -71,18 +91,47 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(Record::alloc(heap, fields.into_keys().collect(), values))
     }
 
+    /// Sets a field of a record by its name, for the library.
+    fn _assign<'v>(row: Value<'v>, name: &str, value: Value<'v>) -> starlark::Result<NoneType> {
+        row.set_attr(name, value).map(|()| NoneType)
+    }
+
+    fn null<'v>(heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+        Ok(heap.alloc(Null))
+    }
+
     fn fresh<'v>(
         kind: &str,
         #[starlark(default = true)] unique: bool,
+        #[starlark(require = named, default = false)] reused: bool,
         eval: &mut Evaluator<'v, '_, '_>,
-    ) -> anyhow::Result<String> {
-        ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
-        let trace = trace(eval).context("`fresh` can only be called while an operation runs")?;
-        let mut made = trace.made.borrow_mut();
-        let earlier = made.iter().filter_map(|id| Symbol::parse(id)).filter(|id| id.kind == kind);
-        let symbol = Symbol::made(kind, unique, trace.label.get(), earlier.count() + 1);
-        made.push(symbol.clone());
-        Ok(symbol)
+    ) -> anyhow::Result<Value<'v>> {
+        let nature = nature(kind, unique, reused)?;
+        let trace =
+            trace(eval).context("`fresh` can only be called while `start` or an operation runs")?;
+        Ok(eval.heap().alloc(trace.make(kind, nature).as_str()))
+    }
+
+    fn token<'v>(caller: &str, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
+        let Some(id) = Symbol::parse(caller).filter(|it| it.nature() == Nature::Unique) else {
+            bail!("`token` takes the id of a caller, as `fresh(KIND)` makes it");
+        };
+        let trace = trace(eval).context("`token` can only be called while an operation runs")?;
+        Ok(eval.heap().alloc(trace.made.borrow_mut().push_mut(id.token()).as_str()))
+    }
+
+    fn cursor<'v>(
+        position: Value<'v>,
+        eval: &mut Evaluator<'v, '_, '_>,
+    ) -> anyhow::Result<Value<'v>> {
+        let trace = trace(eval).context("`cursor` can only be called while an operation runs")?;
+        // No step follows the cursor of a read-back.
+        if trace.label.get() == START {
+            return Ok(matchers::any(eval.heap(), "value"));
+        }
+        let symbol = trace.make(CURSOR, Nature::Repeating);
+        trace.cursors.borrow_mut().add(symbol.clone(), to_json(position)?);
+        Ok(eval.heap().alloc(symbol.as_str()))
     }
 
     fn choose<'v>(
@@ -99,82 +148,20 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         options.items.get(choices[turn].0).copied().context("`choose` lost an option")
     }
 
-    fn anything<'v>(
-        #[starlark(default = "value")] kind: &str,
-        heap: Heap<'v>,
-    ) -> anyhow::Result<Value<'v>> {
-        ensure!(KINDS.contains(&kind), "`anything` takes one of: {}", KINDS.join(", "));
-        Ok(matcher(heap, ANY, heap.alloc(kind)))
-    }
-
-    fn absent<'v>(heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
-        Ok(matcher(heap, ABSENT, Value::new_bool(true)))
-    }
-
-    fn text<'v>(
-        #[starlark(args)] parts: UnpackTuple<Value<'v>>,
-        heap: Heap<'v>,
-    ) -> anyhow::Result<Value<'v>> {
-        let gap = serde_json::json!({ANY: "value"});
-        let is_part = |part: &Value<'v>| to_json(*part).is_ok_and(|it| it.is_string() || it == gap);
-        ensure!(parts.items.iter().all(is_part), "`text` takes strings, ids and `anything()`");
-        Ok(matcher(heap, TEXT, heap.alloc(AllocList(parts.items))))
-    }
-
-    fn one_of<'v>(
-        #[starlark(args)] options: UnpackTuple<Value<'v>>,
-        heap: Heap<'v>,
-    ) -> anyhow::Result<Value<'v>> {
-        ensure!(!options.items.is_empty(), "`one_of` needs at least one option");
-        Ok(matcher(heap, ONE_OF, heap.alloc(AllocList(options.items))))
-    }
-
-    fn unordered<'v>(
-        items: UnpackListOrTuple<Value<'v>>,
-        heap: Heap<'v>,
-    ) -> anyhow::Result<Value<'v>> {
-        Ok(matcher(heap, UNORDERED, heap.alloc(AllocList(items.items))))
-    }
-
-    fn ascending<'v>(
-        items: UnpackListOrTuple<Value<'v>>,
-        by: &str,
-        heap: Heap<'v>,
-    ) -> anyhow::Result<Value<'v>> {
-        let items = heap.alloc(AllocList(items.items));
-        Ok(heap.alloc(AllocDict([(ASCENDING, items), ("by", heap.alloc(by))])))
-    }
-
-    /// Stands in for each comparison after `syntax::instrument`, and notes how it came out.
-    fn _compare<'v>(
-        #[starlark(require = pos)] place: u32,
-        #[starlark(require = pos)] code: u32,
-        #[starlark(require = pos)] left: Value<'v>,
-        #[starlark(require = pos)] right: Value<'v>,
+    fn print<'v>(
+        #[starlark(args)] values: UnpackTuple<Value<'v>>,
         eval: &mut Evaluator<'v, '_, '_>,
-    ) -> starlark::Result<bool> {
-        let holds = match COMPARISONS.get(code as usize) {
-            Some(BinOp::Equal) => left.equals(right)?,
-            Some(BinOp::NotEqual) => !left.equals(right)?,
-            Some(BinOp::Less) => left.compare(right)?.is_lt(),
-            Some(BinOp::LessOrEqual) => left.compare(right)?.is_le(),
-            Some(BinOp::Greater) => left.compare(right)?.is_gt(),
-            Some(BinOp::GreaterOrEqual) => left.compare(right)?.is_ge(),
-            Some(BinOp::In) => right.is_in(left)?,
-            _ => !right.is_in(left)?,
-        };
-        if let Some(trace) = trace(eval) {
-            let integer = |value| i64::unpack_value(value).ok().flatten();
-            let gap = match integer(left).zip(integer(right)) {
-                Some((left, right)) => left.saturating_sub(right).clamp(-2, 2) as i8,
-                None => i8::from(holds),
+    ) -> anyhow::Result<NoneType> {
+        let printed = trace(eval).map(|it| &it.printed).or_else(|| super::declare::printed(eval));
+        if let Some(printed) = printed
+            && let Some(lines) = printed.borrow_mut().as_mut().filter(|it| it.len() < MAX_PRINTED)
+        {
+            let shown = |it: &Value<'v>| match (it.unpack_str(), to_json(*it)) {
+                (None, Ok(json)) if it.length().is_ok() || json.is_object() => json.to_string(),
+                _ => it.to_str(),
             };
-            let mark = Mark { place, gap };
-            let mut marks = trace.marks.borrow_mut();
-            if !marks.contains(&mark) {
-                marks.push(mark);
-            }
+            lines.push(clip(&values.items.iter().map(shown).join(" "), 1000));
         }
-        Ok(holds)
+        Ok(NoneType)
     }
 }

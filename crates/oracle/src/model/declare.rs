@@ -1,97 +1,187 @@
-//! Runs the model's file once, and collects what its top level declares.
+//! Runs the model's files once, and collects what their top levels declare.
 //!
-//! It takes the text of `model.star` and the contract, and returns a [`Model`]. The builtins that
-//! declare things, such as `operation`, `view` and `scenario`, are defined here.
+//! It takes the files and the contract, and returns a [`Model`]. The builtins that declare things,
+//! such as `operation`, `view` and `scenario`, are defined here.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use blindgate_base::text::suggest;
 use blindgate_base::watchdog;
+use blindgate_contract::call::Caller;
 use itertools::Itertools;
-use serde_json::Value as Json;
 use starlark::any::ProvidesStaticType;
 use starlark::collections::SmallMap;
+use starlark::docs::{DocItem, DocMember};
 use starlark::environment::{Globals, GlobalsBuilder, Module};
-use starlark::eval::Evaluator;
+use starlark::eval::{Evaluator, ReturnFileLoader};
 use starlark::starlark_module;
+use starlark::syntax::AstModule;
 use starlark::values::Value;
 use starlark::values::float::UnpackFloat;
 use starlark::values::list_or_tuple::UnpackListOrTuple;
 use starlark::values::none::NoneType;
 
+use super::builtins::Printed;
 use super::state::to_json;
+use super::syntax::Contents;
 use super::*;
 
-const REFERENCE: &str = "$ref";
+pub(super) static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
+    let own = [
+        builtins::steps,
+        matchers::matchers,
+        marks::watchers,
+        domain_builtins::domains,
+        declarations,
+    ];
+    own.into_iter().fold(GlobalsBuilder::standard(), GlobalsBuilder::with).build()
+});
 
-static GLOBALS: LazyLock<Globals> =
-    LazyLock::new(|| GlobalsBuilder::standard().with(builtins::steps).with(declarations).build());
+/// The functions that the gate finds by their names.
+pub(super) const NAMED: [(&str, Function); 3] =
+    [("start", Function::Start), ("guard", Function::Guard), ("elapse", Function::Elapse)];
 
-/// The name under which the Starlark module keeps a declared function, such as `view 0`. It holds a
-/// space, so no identifier can clash with it.
-pub(super) fn slot(kind: &str, index: usize) -> String {
-    format!("{kind} {index}")
+/// The name under which a Starlark module keeps a declared function. It holds a space, so no
+/// identifier can clash with it.
+fn slot(function: &Function) -> String {
+    format!("the {function:?}")
 }
 
 #[derive(Default)]
 struct Declared {
     operations: IndexMap<Arc<str>, Operation>,
+    /// For each operation, the [`parameters`] of its function.
+    parameters: Vec<Vec<(String, bool)>>,
     views: Vec<View>,
     invariants: Vec<Invariant>,
     scenarios: Vec<Scenario>,
     relations: Vec<Relation>,
 }
 
-/// What the declaring builtins share while the model's file runs.
+/// What the declaring builtins share while the model's files run.
 #[derive(ProvidesStaticType)]
 struct Loading<'a> {
     contract: &'a Contract,
-    /// The model's integer literals, which `integers(...)` draws on.
-    integers: BTreeSet<i64>,
+    files: &'a Files,
+    contents: &'a Contents,
     declared: RefCell<Declared>,
-    /// The line of the latest top-level statement. An error that stops a loop has no line of its
-    /// own.
+    /// The functions that the present file has declared.
+    slots: RefCell<Vec<Function>>,
+    printed: Printed,
+    /// The line of the latest top-level statement. An error that stops a loop has no line of its own.
     line: Cell<usize>,
 }
 
-pub(super) fn evaluate(source: &Source, contract: &Contract) -> Result<Model, BadInput> {
-    let syntax::Instrumented { ast, sites, integers } =
-        syntax::instrument(source, &contract.claims)?;
-    let loading = Loading { contract, integers, declared: RefCell::default(), line: Cell::new(1) };
-    let module = Module::with_temp_heap(|module| {
-        let budget = session::Budget::default();
-        let mut eval = budget.evaluator(&module);
-        eval.extra = Some(&loading);
-        let blame = |error| budget.blame(source, &error, loading.line.get());
-        watchdog::watched(1, || eval.eval_module(ast, &GLOBALS)).map_err(blame)?;
-        drop(eval);
-        module.freeze().map_err(|_| {
-            source.error(1, "a record stands outside every function", "make it in `start()`")
-        })
-    })?;
-    let Declared { operations, views, invariants, scenarios, relations } = loading.declared.take();
-    if module.get("start").is_err() {
-        let remedy = "add `def start():`, and return the state after a reset as a `record(...)`";
-        return Err(source.error(1, "the model has no `start`", remedy));
+pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadInput> {
+    let mut contents = Contents::default();
+    let asts: Vec<_> = files
+        .iter()
+        .map(|it| syntax::instrument(it, &contract.claims, &mut contents))
+        .try_collect()?;
+    let loading = Loading {
+        contract,
+        files: &files,
+        contents: &contents,
+        declared: RefCell::default(),
+        slots: RefCell::default(),
+        printed: RefCell::new(Some(Vec::new())),
+        line: Cell::new(1),
+    };
+    let (mut modules, mut functions) = (HashMap::new(), HashMap::new());
+    for (file, ast) in files.iter().zip(asts) {
+        let module = loading.run(file, ast, &modules)?;
+        functions.extend(
+            loading
+                .slots
+                .take()
+                .into_iter()
+                .filter_map(|it| Some((module.get(&slot(&it)).ok()?, it)))
+                .map(|(value, it)| (it, value)),
+        );
+        modules.insert(file.name.clone(), module);
     }
-    let (source, start, has_guard) = (source.clone(), State::empty(), module.get("guard").is_ok());
+    let module =
+        modules.remove(MAIN).ok_or_else(|| files.error(1, "the model has no file", "write one"))?;
+    functions.extend(
+        NAMED
+            .into_iter()
+            .filter_map(|(name, it)| Some((it, module.get_any_visibility(name).ok()?.0))),
+    );
+    if !functions.contains_key(&Function::Start) {
+        let remedy = "add `def start():`, and return the state after a reset as a `record(...)`";
+        return Err(files.error(1, "the model has no `start`", remedy));
+    }
+    let Declared { mut operations, parameters, views, invariants, mut scenarios, mut relations } = loading.declared.take();
+ let printed = loading.printed.take().unwrap_or_default();
+ 
+    for (operation, parameters) in operations.values_mut().zip(parameters) {
+        let completed = check::complete(operation, &parameters, contract, &contents.thresholds);
+        completed.map_err(|(problem, remedy)| files.error(operation.line, problem, remedy))?;
+    }
+    let sides = relations.iter_mut().flat_map(|it| &mut it.sides);
+    sides
+        .chain(scenarios.iter_mut().map(|it| &mut it.calls))
+        .flatten()
+        .for_each(|call| fill(call, &operations));
     let mut model = Model {
-        source,
+        has_choices: files.iter().any(|it| it.source.text.contains("choose")),
+        has_parts: files.iter().any(|it| it.source.text.contains("serves")),
+        free_texts: operations
+            .values()
+            .flat_map(|it| &it.arguments)
+            .flat_map(|(_, it)| it.free_texts())
+            .collect(),
+ files: files.clone(), classes: classes(&operations),
+        callers: operations.values().flat_map(|it| &it.callers).cloned().collect(),
         operations,
-        sites,
+        sites: contents.sites,
         views,
         invariants,
         scenarios,
         relations,
-        start,
-        has_guard,
+        start: State::empty(),
+        seeded: Vec::new(),
+        printed,
+        has_guard: functions.contains_key(&Function::Guard),
         module,
+        functions,
+        overrides: HashMap::new(),
     };
-    model.start = model.visit(&model.start, |session| session.start())?;
+    (model.start, model.seeded) = model.visit(&model.start, |session| session.start())?;
     Ok(model)
+}
+
+/// Gives a step of a scenario a value for each required argument that it leaves to the schema.
+fn fill(call: &mut Call, operations: &IndexMap<Arc<str>, Operation>) {
+    for (key, domain) in operations.get(&call.operation).into_iter().flat_map(|it| &it.arguments) {
+        if domain.source == DomainSource::Schema
+            && !domain.is_optional()
+            && call.arguments.get(key).is_none()
+        {
+            call.arguments.set(key, domain.examples(&[]).into_iter().next());
+        }
+    }
+}
+
+fn classes(operations: &IndexMap<Arc<str>, Operation>) -> HashMap<Term, usize> {
+    let lists = operations.values().flat_map(|operation| {
+        let domains =
+            operation.arguments.iter().filter(|(_, it)| it.source != DomainSource::Schema);
+        let texts =
+            domains.map(|(_, it)| it.listed().filter(|it| it.is_text()).cloned().collect_vec());
+        texts.chain([operation.callers.iter().map(Name::term).collect()])
+    });
+    let homes = lists
+        .enumerate()
+        .flat_map(|(index, list)| list.into_iter().map(move |it| (it, index)))
+        .into_group_map();
+    let distinct = homes.values().sorted().dedup().collect_vec();
+    homes
+        .iter()
+        .map(|(term, own)| (term.clone(), distinct.partition_point(|it| *it < own)))
+        .collect()
 }
 
 fn loading<'a, 'e>(eval: &Evaluator<'_, 'a, 'e>) -> Result<&'a Loading<'e>> {
@@ -99,8 +189,29 @@ fn loading<'a, 'e>(eval: &Evaluator<'_, 'a, 'e>) -> Result<&'a Loading<'e>> {
     loading.context("this belongs at the top level of the model, outside every function")
 }
 
+/// Where `print` prints to while the files are being loaded.
+pub(super) fn printed<'a>(eval: &Evaluator<'_, 'a, '_>) -> Option<&'a Printed> {
+    Some(&loading(eval).ok()?.printed)
+}
+
 fn line(eval: &Evaluator<'_, '_, '_>) -> usize {
-    eval.call_stack_top_location().map_or(1, |span| span.resolve_span().begin.line + 1)
+    let line = |span| loading(eval).ok()?.files.line_of(&span);
+    eval.call_stack_top_location().and_then(line).unwrap_or(1)
+}
+
+/// The names of a function's parameters after the state, each with whether it has a default.
+fn parameters(function: Value<'_>) -> Vec<(String, bool)> {
+    let DocItem::Member(DocMember::Function(it)) = function.documentation() else {
+        return Vec::new();
+    };
+    let all = it
+        .params
+        .pos_only
+        .into_iter()
+        .chain(it.params.pos_or_named)
+        .skip(1)
+        .chain(it.params.named_only);
+    all.map(|it| (it.name, it.default_value.is_some())).collect()
 }
 
 fn name_of(function: Value<'_>) -> Result<Arc<str>> {
@@ -113,28 +224,45 @@ fn name_of(function: Value<'_>) -> Result<Arc<str>> {
 }
 
 impl Loading<'_> {
+    /// Runs one file, given the `modules` of those before it.
+    fn run(
+        &self,
+        file: &File,
+        ast: AstModule,
+        modules: &HashMap<String, FrozenModule>,
+    ) -> Result<FrozenModule, BadInput> {
+        let modules = modules.iter().map(|(name, module)| (name.as_str(), module)).collect();
+        let loader = ReturnFileLoader { modules: &modules };
+        Module::with_temp_heap(|module| {
+            // A model whose own function hides a builtin can load that under another name.
+            for (name, value) in GLOBALS.iter().filter(|_| file.is_library()) {
+                module.set(name, value.to_value());
+            }
+            let budget = session::Budget::default();
+            let mut eval = budget.evaluator(&module);
+            eval.extra = Some(self);
+            eval.set_loader(&loader);
+            let blame = |error| budget.blame(self.files, &error, self.line.get());
+            watchdog::watched(1, || eval.eval_module(ast, &GLOBALS)).map_err(blame)?;
+            drop(eval);
+            module.freeze().map_err(|_| {
+                file.source.error(
+                    1,
+                    "a record stands outside every function",
+                    "make it in `start()`",
+                )
+            })
+        })
+    }
+
+    fn keep<'v>(&self, name: Function, function: Value<'v>, eval: &Evaluator<'v, '_, '_>) {
+        eval.module().set(&slot(&name), function);
+        self.slots.borrow_mut().push(name);
+    }
+
     fn claim(&self, name: &str) -> Result<ClaimId> {
         self.contract.claims.named(name).map_err(|(problem, remedy)| anyhow!("{problem}; {remedy}"))
     }
-}
-
-fn domain(key: &str, value: Value<'_>) -> Result<Domain> {
-    let mut domain = Domain::default();
-    let items = match to_json(value)? {
-        Json::Array(items) if !items.is_empty() => items,
-        reference if reference[REFERENCE].is_string() => vec![reference],
-        _ => bail!("`{key}` needs a list of values, `integers(...)` or `ref(...)`"),
-    };
-    for item in items.into_iter().unique() {
-        match item[REFERENCE].as_str() {
-            Some(kind) => {
-                ensure!(domain.ids.is_none(), "`{key}` can take only one `ref(...)`");
-                (domain.ids, domain.unknown) = (Some(kind.to_owned()), item["unknown"] == true)
-            }
-            None => domain.values.push(item),
-        }
-    }
-    Ok(domain)
 }
 
 /// Turns the results of `step(...)` into calls, labelled from 1 in their order.
@@ -143,7 +271,7 @@ fn calls(steps: UnpackListOrTuple<Value<'_>>) -> Result<Vec<Call>> {
         let call: Call =
             serde_json::from_value(to_json(step)?).context("expected a list of `step(...)`")?;
         ensure!(
-            call.needs().all(|(_, from)| from < label),
+            call.needs().all(|id| id.label() < Some(label)),
             "step {label} uses an id before it is made"
         );
         Ok(call.labelled(label))
@@ -167,25 +295,29 @@ fn declarations(builder: &mut GlobalsBuilder) {
             suggest(&name, known.keys())
         );
         let is_read = loading.contract.is_read(&name);
-        let mut operation =
-            Operation { name, line: line(eval), callers: vec![], arguments: vec![], is_read };
+        let mut operation = Operation { name, line: line(eval), is_read, ..Operation::default() };
         for (key, value) in domains {
-            let domain = domain(&key, value)?;
+            let domain = domain_builtins::read(&key, value)?;
             if key == WHO {
-                let names = domain.values.iter().map(|who| who.as_str().map(Arc::from));
-                let names = names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty());
-                operation.callers = names.context("`who` needs a list of names")?;
+                let names = domain.listed().map(Name::of).collect::<Option<_>>();
+                operation.callers = names
+                    .filter(|_| domain.trees.is_empty() && !domain.source.is_derived())
+                    .context("`who` takes names, `ref(...)` and `None`")?;
+                operation.made_callers = domain.refs.iter().map(|it| it.kind.clone()).collect();
+                operation.may_be_anonymous = domain.is_optional();
             } else {
                 operation.arguments.push((key, domain));
             }
         }
-        let operations = &mut loading.declared.borrow_mut().operations;
+        let mut declared = loading.declared.borrow_mut();
+        declared.parameters.push(parameters(function));
+        let operations = &mut declared.operations;
         ensure!(
             !operations.contains_key(&operation.name),
             "`{}` is declared twice",
             operation.name
         );
-        eval.module().set(&slot("operation", operations.len()), function);
+        loading.keep(Function::Operation(operations.len()), function, eval);
         operations.insert(operation.name.clone(), operation);
         Ok(NoneType)
     }
@@ -193,15 +325,6 @@ fn declarations(builder: &mut GlobalsBuilder) {
     fn _line<'v>(number: u32, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<NoneType> {
         loading(eval)?.line.set(number as usize);
         Ok(NoneType)
-    }
-
-    fn r#ref<'v>(
-        kind: &str,
-        #[starlark(default = true)] unknown: bool,
-        eval: &mut Evaluator<'v, '_, '_>,
-    ) -> anyhow::Result<Value<'v>> {
-        ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
-        Ok(state::from_json(&serde_json::json!({REFERENCE: kind, "unknown": unknown}), eval.heap()))
     }
 
     /// Both bounds and, between them, each integer literal of the model with its two neighbours.
@@ -212,7 +335,7 @@ fn declarations(builder: &mut GlobalsBuilder) {
     ) -> anyhow::Result<Vec<i64>> {
         ensure!(low <= high, "`integers` takes the lower bound first");
         let near = |n: &i64| [n.saturating_sub(1), *n, n.saturating_add(1)];
-        let all = loading(eval)?.integers.iter().flat_map(near).chain([low, high]);
+        let all = loading(eval)?.contents.integers.iter().flat_map(near).chain([low, high]);
         Ok(all.filter(|n| (low..=high).contains(n)).sorted().dedup().collect())
     }
 
@@ -226,7 +349,7 @@ fn declarations(builder: &mut GlobalsBuilder) {
         let loading = loading(eval)?;
         let claim = claim.map(|claim| loading.claim(claim)).transpose()?;
         let views = &mut loading.declared.borrow_mut().views;
-        eval.module().set(&slot("view", views.len()), function);
+        loading.keep(Function::View(views.len()), function, eval);
         views.push(View { name, line: line(eval), claim, order_by });
         Ok(NoneType)
     }
@@ -239,7 +362,7 @@ fn declarations(builder: &mut GlobalsBuilder) {
     ) -> anyhow::Result<NoneType> {
         let loading = loading(eval)?;
         let invariants = &mut loading.declared.borrow_mut().invariants;
-        eval.module().set(&slot("invariant", invariants.len()), function);
+        loading.keep(Function::Invariant(invariants.len()), function, eval);
         invariants.push(Invariant { claim: loading.claim(claim)?, rule });
         Ok(NoneType)
     }
@@ -253,7 +376,7 @@ fn declarations(builder: &mut GlobalsBuilder) {
         for (key, value) in arguments.into_iter().filter(|(_, value)| !value.is_none()) {
             match value.unpack_str().filter(|_| key == WHO) {
                 Some(who) => call.who = Caller::Named(who.into()),
-                None => _ = call.arguments.insert(key, to_json(value)?),
+                None => call.arguments.set(&key, Some(to_json(value)?.into())),
             }
         }
         Ok(state::from_json(&serde_json::to_value(call)?, eval.heap()))
@@ -272,14 +395,16 @@ fn declarations(builder: &mut GlobalsBuilder) {
         Ok(state::from_json(&serde_json::to_value(call)?, eval.heap()))
     }
 
-    /// The id of this kind that step number `step` made.
+    /// The `nth` id of this kind that step number `step` made. Step 0 is the start.
     fn made(
         kind: &str,
         step: u32,
         #[starlark(default = true)] unique: bool,
+        #[starlark(require = named, default = false)] reused: bool,
+        #[starlark(require = named, default = 1)] nth: u32,
     ) -> anyhow::Result<String> {
-        ensure!(Symbol::is_kind(kind), "a kind of id is written in letters, digits and `_`");
-        Ok(Symbol::made(kind, unique, step, 1))
+        Ok(Symbol::made(kind, builtins::nature(kind, unique, reused)?, step, nth as usize)
+            .to_string())
     }
 
     fn scenario<'v>(

@@ -4,39 +4,66 @@
 //! function: given a [`State`] and a call, it returns the allowed answers and the states after
 //! them. docs/model.md describes the language.
 
-// Starlark derives `unsafe` marker traits for the types that three of these modules hand to it.
+// Starlark derives `unsafe` marker traits for the types that four of these modules hand to it.
 #[allow(unsafe_code)]
 mod builtins;
 mod check;
 #[allow(unsafe_code)]
 mod declare;
+mod domain;
+mod domain_builtins;
+mod explain;
+mod files;
+mod marks;
+mod matchers;
+#[allow(unsafe_code)]
+mod null;
+mod operation;
+mod purity;
 #[allow(unsafe_code)]
 mod record;
+mod schema_domains;
 mod session;
+mod spread;
 mod state;
 pub mod syntax;
 #[cfg(test)]
 pub mod testing;
+mod traits;
+mod variant;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use blindgate_base::source::{BadInput, Source};
-use blindgate_contract::call::{Call, Caller, Symbol};
+use blindgate_contract::call::{Call, Name};
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::Term;
 use blindgate_contract::{ClaimId, Contract};
 use indexmap::IndexMap;
-use serde_json::Value;
 use starlark::environment::FrozenModule;
+use starlark::values::OwnedFrozenValue;
 
-pub use session::{Effect, Glimpse, Mark, Session};
+pub use domain::{Domain, Ref, Renaming, Source as DomainSource, Tree};
+pub use files::{File, Files, MAIN, Reader};
+pub use marks::{Mark, Outcome};
+pub use operation::Operation;
+pub use session::{Effect, Glimpse, Session};
+pub use spread::Spread;
 pub use state::{State, StatePart};
+pub use traits::Traits;
+pub use variant::Variants;
+
+/// The kind of the symbols that `cursor(...)` makes.
+pub const CURSOR: &str = "next_page";
 
 /// The argument that names the caller. It goes to no parameter; it picks the token.
 pub const WHO: &str = "who";
 
 /// A loaded `model.star`: its declarations, its starting state and its compiled functions.
+#[derive(Clone)]
 pub struct Model {
-    pub source: Source,
+    pub files: Files,
     pub operations: IndexMap<Arc<str>, Operation>,
     /// Every `expect` in the file, in order, whether or not anything reaches it.
     pub sites: Vec<Site>,
@@ -46,35 +73,42 @@ pub struct Model {
     pub relations: Vec<Relation>,
     /// The state after a reset.
     pub start: State,
+    /// The ids that the app has after a reset.
+    pub seeded: Vec<Symbol>,
+    /// What the files printed as they were loaded.
+    pub printed: Vec<String>,
     /// Whether the model defines `guard`, which may refuse a caller before any operation runs.
     pub has_guard: bool,
+    /// For each text that the author has listed, the number of its class. Two are of one class if the
+    /// same domains and lists of callers have them.
+    classes: HashMap<Term, usize>,
+    callers: BTreeSet<Name>,
+    /// The texts of the domains that are no `enum`, such as names. They say nothing of a row's kind.
+    free_texts: HashSet<String>,
+    /// Whether an answer may serve several claims.
+    pub has_parts: bool,
+    /// Whether a call may have several outcomes.
+    has_choices: bool,
+    /// The top level of `model.star`.
     module: FrozenModule,
+    functions: HashMap<Function, OwnedFrozenValue>,
+    /// In a mutant, the functions that differ from the model's.
+    overrides: HashMap<Function, OwnedFrozenValue>,
 }
 
-/// An operation that the model declares, with the callers and values that the planner may use.
-#[derive(Debug)]
-pub struct Operation {
-    pub name: Arc<str>,
-    pub line: usize,
-    /// Who may be the caller in a plan. Empty when the function takes no `who`.
-    pub callers: Vec<Arc<str>>,
-    pub arguments: Vec<(String, Domain)>,
-    pub is_read: bool,
-}
-
-/// The values that the planner may give an argument.
-#[derive(Clone, Debug, Default)]
-pub struct Domain {
-    /// `null` among them leaves the argument out.
-    pub values: Vec<Value>,
-    /// The kind of id that the argument takes besides `values`: `hold` for `ref("hold")`.
-    pub ids: Option<String>,
-    /// Whether it also takes an id of that kind that names nothing.
-    pub unknown: bool,
+/// A function of the model that the gate calls. The numbers count the declarations of each kind.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Function {
+    Start,
+    Guard,
+    Elapse,
+    Operation(usize),
+    View(usize),
+    Invariant(usize),
 }
 
 /// One `expect(...)` in the model's text. Elsewhere a site is an index into [`Model::sites`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Site {
     pub claim: ClaimId,
     pub line: usize,
@@ -102,7 +136,7 @@ impl From<Branch> for Spot {
 }
 
 /// A `view(...)` of the model, which predicts the rows of an SQL view or of a stand-in's calls.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct View {
     pub name: String,
     pub line: usize,
@@ -112,14 +146,14 @@ pub struct View {
 }
 
 /// A rule over the app's own answers to a whole read-back.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Invariant {
     pub claim: ClaimId,
     pub rule: String,
 }
 
 /// A sequence of calls that the model's author wrote out.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scenario {
     pub name: String,
     pub line: usize,
@@ -127,7 +161,7 @@ pub struct Scenario {
 }
 
 /// Two sequences after which `reads` must answer alike.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Relation {
     pub claim: ClaimId,
     pub rule: String,
@@ -137,15 +171,42 @@ pub struct Relation {
 }
 
 impl Model {
+    /// Loads a model of one file.
     pub fn load(source: &Source, contract: &Contract) -> Result<Self, BadInput> {
-        let model = declare::evaluate(source, contract)?;
+        Self::load_with(source, contract, &|name| {
+            Err(BadInput::file(name.as_ref(), "is not there", "remove the `load`"))
+        })
+    }
+
+    /// Loads `model.star`, and through `read` the files that it names.
+    pub fn load_with(
+        source: &Source,
+        contract: &Contract,
+        read: Reader<'_>,
+    ) -> Result<Self, BadInput> {
+        let model = declare::evaluate(Files::gather(source, read)?, contract)?;
         check::against(&model, contract)?;
         Ok(model)
     }
 
+    fn function(&self, name: &Function) -> Option<&OwnedFrozenValue> {
+        self.overrides.get(name).or_else(|| self.functions.get(name))
+    }
+
+    /// The class of a text that the author has listed, such as the customers among all accounts.
+    pub fn class_of(&self, value: &Term) -> Option<usize> {
+        self.classes.get(value).copied()
+    }
+
+    /// Whether some operation is called by users that the app makes.
+    pub fn has_made_callers(&self) -> bool {
+        self.operations.values().any(|it| !it.made_callers.is_empty())
+    }
+
     /// An empty model, for a contract without a service or one that only samples judge.
     pub fn none(contract: &Contract) -> Result<Self, BadInput> {
-        declare::evaluate(&Source::new("no model", "def start(): return 0\n"), contract)
+        let source = Source::new("no model", "def start(): return 0\n");
+        declare::evaluate(Files::gather(&source, &|_| Ok(source.clone()))?, contract)
     }
 
     /// The claim that the `expect` at `site` serves.
@@ -153,21 +214,15 @@ impl Model {
         &self.sites[site].claim
     }
 
-    /// Every caller that some operation names.
-    pub fn callers(&self) -> BTreeSet<&Arc<str>> {
-        self.operations.values().flat_map(|operation| &operation.callers).collect()
+    /// Every fixed caller that some operation names.
+    pub fn callers(&self) -> impl Iterator<Item = &Name> {
+        self.callers.iter()
     }
 
     /// Whether `call` leaves every state as it is.
     pub fn is_read(&self, call: &Call) -> bool {
         // A wait before a read runs `elapse`, which may change the state.
         call.wait.is_none() && self.operations.get(&call.operation).is_some_and(|it| it.is_read)
-    }
-}
-
-impl Operation {
-    pub fn domain(&self, key: &str) -> Option<&Domain> {
-        self.arguments.iter().find(|(name, _)| name == key).map(|(_, domain)| domain)
     }
 }
 

@@ -7,10 +7,12 @@
 use std::cell::Cell;
 
 use anyhow::{Context, anyhow, ensure};
-use blindgate_base::source::{BadInput, Source};
+use blindgate_base::source::BadInput;
 use blindgate_base::watchdog;
 use blindgate_contract::call::{Call, Caller};
 use blindgate_contract::pattern::{ASCENDING, Answer, ONE_OF, UNORDERED};
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::Term;
 use serde_json::Value as Json;
 use starlark::environment::Module;
 use starlark::eval::Evaluator;
@@ -18,9 +20,10 @@ use starlark::values::tuple::TupleRef;
 use starlark::values::{UnpackValue, Value};
 
 use super::builtins::{EXPECTED, Trace};
-use super::declare::slot;
-use super::state::{from_json, to_json};
-use super::{Model, State, WHO, syntax};
+use super::marks::{Mark, Marks};
+use super::null::Null;
+use super::state::{from_json, from_term, to_json};
+use super::{Files, Function, Model, State, WHO};
 
 /// What `guard` sees as the caller when the token is nobody's.
 const STRANGER: &str = "<stranger>";
@@ -28,16 +31,6 @@ const STRANGER: &str = "<stranger>";
 const MAX_THOUSANDS: u32 = 5_000;
 const MAX_HEAP_BYTES: usize = 128 << 20;
 const MAX_OUTCOMES: usize = 64;
-
-/// How one comparison in the model came out, which lets the planner aim at boundaries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Mark {
-    /// The number of the comparison's expression in the model's text.
-    pub place: u32,
-    /// For integers, the left side minus the right, clamped to ±2: `9 < 10` gives -1. For other
-    /// values, 1 if the comparison held and 0 if not.
-    pub gap: i8,
-}
 
 /// One possible outcome of a call: the site, the answer and the state afterwards. A call has
 /// several if the model uses `choose`.
@@ -47,16 +40,16 @@ pub struct Effect {
     pub answer: Answer,
     pub state: State,
     /// The symbols of the ids that the call made.
-    pub made: Vec<String>,
+    pub made: Vec<Symbol>,
 }
 
 /// The part of a call's outcome that the planner needs. It leaves out the body, which costs the
 /// most.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Glimpse {
     pub site: usize,
     pub status: u16,
-    pub made: Vec<String>,
+    pub made: Vec<Symbol>,
     pub marks: Vec<Mark>,
 }
 
@@ -83,8 +76,8 @@ impl Budget {
     }
 
     /// Turns an error of the interpreter into one of the model, and says so if the budget ran out.
-    pub fn blame(&self, source: &Source, error: &starlark::Error, line: usize) -> BadInput {
-        let mut blame = syntax::blame(source, error, line);
+    pub fn blame(&self, files: &Files, error: &starlark::Error, line: usize) -> BadInput {
+        let mut blame = files.blame(error, line);
         if self.thousands.get() > MAX_THOUSANDS {
             blame.problem = format!(
                 "the model was stopped after {} million turns of its loops",
@@ -130,6 +123,7 @@ impl Model {
             eval.extra = Some(&trace);
             // The state is no root that the collector knows of.
             eval.disable_gc();
+            trace.cursors.replace(state.cursors.clone());
             let state = state.alloc(module.heap());
             let operations = vec![None; self.operations.len()];
             work(&mut Session {
@@ -156,13 +150,16 @@ impl Model {
 }
 
 impl<'v> Session<'v, '_, '_> {
-    fn function(&self, name: &str) -> Result<Value<'v>, BadInput> {
-        let function = self.model.module.get(name).map_err(|error| self.error(1, &error))?;
-        Ok(self.eval.heap().access_owned_frozen_value(&function))
+    fn function(&self, name: &Function) -> Result<Value<'v>, BadInput> {
+        let function = self
+            .model
+            .function(name)
+            .ok_or_else(|| self.error(1, &anyhow!("the model has no {name:?}")))?;
+        Ok(self.eval.heap().access_owned_frozen_value(function))
     }
 
     fn error(&self, line: usize, error: &anyhow::Error) -> BadInput {
-        self.model.source.error(line, error, "correct the model; see docs/model.md")
+        self.model.files.error(line, error, "correct the model; see docs/model.md")
     }
 
     fn run(
@@ -177,7 +174,7 @@ impl<'v> Session<'v, '_, '_> {
             return Err(self.error(line, &anyhow!("the model was interrupted")));
         }
         let result = watchdog::watched(line, || self.eval.eval_function(function, plain, named));
-        result.map_err(|error| self.budget.blame(&self.model.source, &error, line))
+        result.map_err(|error| self.budget.blame(&self.model.files, &error, line))
     }
 
     /// How many turns of loops and calls of functions this session has taken, to the nearest thousand.
@@ -185,22 +182,24 @@ impl<'v> Session<'v, '_, '_> {
         self.budget.all_thousands.get() * 1000
     }
 
-    pub(super) fn start(&mut self) -> Result<State, BadInput> {
-        let lines = self.model.source.text.lines();
+    /// The state after a reset, and the ids that the app has then.
+    pub(super) fn start(&mut self) -> Result<(State, Vec<Symbol>), BadInput> {
+        let lines = self.model.files.main().text.lines();
         let line = lines.take_while(|line| !line.starts_with("def start")).count() + 1;
-        self.state = self.run(line, self.function("start")?, &[], &[])?;
-        self.snapshot(line)
+        self.state = self.run(line, self.function(&Function::Start)?, &[], &[])?;
+        Ok((self.snapshot(line)?, self.trace.made.take()))
     }
 
     /// A copy of the live state. If it is no valid state, the error names `line`.
     pub fn snapshot(&self, line: usize) -> Result<State, BadInput> {
-        State::snapshot(self.state).map_err(|error| self.error(line, &error))
+        State::snapshot(self.state, self.trace.cursors.borrow().clone())
+            .map_err(|error| self.error(line, &error))
     }
 
     fn who(&self, who: &Caller) -> Value<'v> {
         match who {
             Caller::Nobody => Value::new_none(),
-            Caller::Named(name) => self.eval.heap().alloc(&**name),
+            Caller::Named(name) => self.eval.heap().alloc(name.as_str()),
             Caller::Forged(..) => self.eval.heap().alloc(STRANGER),
         }
     }
@@ -209,7 +208,7 @@ impl<'v> Session<'v, '_, '_> {
         if !self.model.has_guard {
             return Ok(None);
         }
-        let guard = self.guard.map_or_else(|| self.function("guard"), Ok)?;
+        let guard = self.guard.map_or_else(|| self.function(&Function::Guard), Ok)?;
         self.guard = Some(guard);
         let arguments = [self.eval.heap().alloc(&*call.operation), self.who(&call.who)];
         let result = self.run(1, guard, &arguments, &[])?;
@@ -225,10 +224,10 @@ impl<'v> Session<'v, '_, '_> {
         self.trace.label.set(call.label);
         self.trace.chosen.set(0);
         self.trace.made.borrow_mut().clear();
-        self.trace.marks.borrow_mut().clear();
+
         if let Some(ms) = call.wait {
             let seconds = self.eval.heap().alloc(f64::from(ms) / 1000.0);
-            self.run(1, self.function("elapse")?, &[self.state, seconds], &[])?;
+            self.run(1, self.function(&Function::Elapse)?, &[self.state, seconds], &[])?;
         }
         if let Some(refusal) = self.ask_guard(call)? {
             return Ok(refusal);
@@ -238,18 +237,31 @@ impl<'v> Session<'v, '_, '_> {
             model.operations.get_full(&call.operation).ok_or_else(|| {
                 self.error(1, &anyhow!("the model has no operation `{}`", call.operation))
             })?;
-        let function =
-            self.operations[index].map_or_else(|| self.function(&slot("operation", index)), Ok)?;
+        let function = self.operations[index]
+            .map_or_else(|| self.function(&Function::Operation(index)), Ok)?;
         self.operations[index] = Some(function);
         let heap = self.eval.heap();
-        let value =
-            |key| call.arguments.get(key).map_or(Value::new_none(), |json| from_json(json, heap));
+        let value = |key| match call.arguments.get(key) {
+            None => Value::new_none(),
+            Some(Term::Plain(Json::Null)) => heap.alloc(Null),
+            Some(term) => {
+                match term.as_id().and_then(|id| self.trace.cursors.borrow().position(id).cloned())
+                {
+                    Some(position) => from_json(&position, heap),
+                    None => from_term(term, heap),
+                }
+            }
+        };
         let mut named: Vec<_> =
             operation.arguments.iter().map(|(key, _)| (key.as_str(), value(key))).collect();
-        if !operation.callers.is_empty() {
+        if operation.takes_who() {
             named.push((WHO, self.who(&call.who)));
         }
-        let result = self.run(operation.line, function, &[self.state], &named)?;
+        let result =
+            self.run(operation.line, function, &[self.state], &named).map_err(|mut error| {
+                error.remedy += &format!("\nThe call was {call}");
+                error
+            })?;
         self.expected(result, operation.line, call)
     }
 
@@ -273,7 +285,7 @@ impl<'v> Session<'v, '_, '_> {
                 "{of} returned {}",
                 blindgate_base::text::clip(&watchdog::watched(line, || result.to_repr()), 60)
             );
-            self.model.source.error(
+            self.model.files.error(
                 line,
                 problem,
                 "end every path of the function in `return expect(...)`",
@@ -301,32 +313,45 @@ impl<'v> Session<'v, '_, '_> {
     /// Plays `call` in place, taking the first option of every `choose`.
     pub fn glimpse(&mut self, call: &Call) -> Result<Glimpse, BadInput> {
         self.trace.choices.borrow_mut().clear();
-        let Expected { site, statuses, .. } = self.play(call)?;
-        Ok(Glimpse {
-            site,
-            status: statuses[0],
-            made: self.trace.made.take(),
-            marks: self.trace.marks.take(),
-        })
+        self.trace.marks.replace(Some(Marks::default()));
+        let played = self.play(call);
+        let marks = self.trace.marks.take().unwrap_or_default().all;
+        let Expected { site, statuses, .. } = played?;
+        Ok(Glimpse { site, status: statuses[0], made: self.trace.made.take(), marks })
+    }
+
+    /// Plays `call` as [`Session::glimpse`] does, and puts the live state back to `before`. Also
+    /// returns the state that the call left.
+    pub fn try_glimpse(
+        &mut self,
+        before: &State,
+        call: &Call,
+    ) -> Result<(Glimpse, State), BadInput> {
+        let glimpse = self.glimpse(call)?;
+        let after = self.take_state(before, self.model.sites[glimpse.site].line)?;
+        Ok((glimpse, after))
+    }
+
+    /// The live state, which is then put back to `before`.
+    fn take_state(&mut self, before: &State, line: usize) -> Result<State, BadInput> {
+        let mut state = before.with_cursors(self.trace.cursors.borrow().clone());
+        if !before.is(self.state) {
+            state = self.snapshot(line)?;
+            self.state = before.alloc(self.eval.heap());
+        }
+        self.trace.cursors.replace(before.cursors.clone());
+        Ok(state)
     }
 
     /// Plays `call` with the present choices, and puts the live state back to `before`.
     fn try_out(&mut self, before: &State, call: &Call) -> Result<Effect, BadInput> {
         let expected = self.play(call)?;
         let (site, answer) = self.answer_of(expected)?;
-        let mut state = before.clone();
-        if !before.is(self.state) {
-            let line = self.model.sites[site].line;
-            if self.model.is_read(call) {
-                let problem = format!("`{}` is a read, but changed the state", call.operation);
-                return Err(self.model.source.error(
-                    line,
-                    problem,
-                    "leave the state alone in a read",
-                ));
-            }
-            state = self.snapshot(line)?;
-            self.state = before.alloc(self.eval.heap());
+        let line = self.model.sites[site].line;
+        let state = self.take_state(before, line)?;
+        if self.model.is_read(call) && !state.has_data_of(before) {
+            let problem = format!("`{}` is a read, but changed the state", call.operation);
+            return Err(self.model.files.error(line, problem, "leave the state alone in a read"));
         }
         Ok(Effect { site, answer, state, made: self.trace.made.take() })
     }
@@ -343,7 +368,7 @@ impl<'v> Session<'v, '_, '_> {
             if effects.len() == MAX_OUTCOMES {
                 let line = self.model.sites[effects[0].site].line;
                 let problem = format!("`{}` has more than {MAX_OUTCOMES} outcomes", call.operation);
-                return Err(self.model.source.error(
+                return Err(self.model.files.error(
                     line,
                     problem,
                     "use matchers for what only the answer leaves open",
@@ -354,10 +379,32 @@ impl<'v> Session<'v, '_, '_> {
         Ok(effects)
     }
 
+    /// The site and the answer of each outcome of `call`. The live state goes on from the first.
+    pub fn step(&mut self, call: &Call) -> Result<Vec<(usize, Answer)>, BadInput> {
+        // A snapshot costs more than most calls, and only these need one.
+        if self.model.has_choices || self.model.is_read(call) {
+            let effects = self.effects(&self.snapshot(1)?, call)?;
+            self.state = effects[0].state.alloc(self.eval.heap());
+            self.trace.cursors.replace(effects[0].state.cursors.clone());
+            return Ok(effects.into_iter().map(|it| (it.site, it.answer)).collect());
+        }
+        let expected = self.play(call)?;
+        Ok(vec![self.answer_of(expected)?])
+    }
+
+    /// Plays `call` in place, and returns what it prints, whether or not it ends in an error.
+    pub fn printed(&mut self, call: &Call) -> Vec<String> {
+        self.trace.choices.borrow_mut().clear();
+        self.trace.printed.replace(Some(Vec::new()));
+        _ = self.play(call);
+        self.trace.printed.take().unwrap_or_default()
+    }
+
     /// The pattern for the rows of the model's view number `index`.
     pub fn rows(&mut self, index: usize) -> Result<Json, BadInput> {
         let view = &self.model.views[index];
-        let rows = self.run(view.line, self.function(&slot("view", index))?, &[self.state], &[])?;
+        let rows =
+            self.run(view.line, self.function(&Function::View(index))?, &[self.state], &[])?;
         let rows = to_json(rows).and_then(|rows| {
             ensure!(rows.is_array(), "a view's function returns a list of rows");
             Ok(rows)
@@ -372,15 +419,15 @@ impl<'v> Session<'v, '_, '_> {
     /// Runs invariant number `index` on the app's answers. It returns what is wrong, if anything.
     pub fn invariant(&mut self, index: usize, seen: &Json) -> Result<Option<String>, BadInput> {
         let seen = from_json(seen, self.eval.heap());
-        let result = self.run(1, self.function(&slot("invariant", index))?, &[seen], &[])?;
+        let result = self.run(1, self.function(&Function::Invariant(index))?, &[seen], &[])?;
         match result.unpack_str() {
             None if !result.is_none() => {
                 let rule = &self.model.invariants[index].rule;
-                let line =
-                    self.model.source.text.find(rule).map_or(1, |at| self.model.source.line_of(at));
+                let main = self.model.files.main();
+                let line = main.text.find(rule).map_or(1, |at| main.line_of(at));
                 let remedy =
                     "return None when the rule holds, and else a string that says what was seen";
-                Err(self.model.source.error(
+                Err(self.model.files.error(
                     line,
                     format!("an invariant returned a {}", result.get_type()),
                     remedy,

@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use blindgate_contract::pattern::Ids;
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::Term;
 use itertools::Itertools;
 use serde_json::Value as Json;
 use starlark::values::dict::{AllocDict, DictRef};
@@ -18,6 +20,7 @@ use starlark::values::list::{AllocList, ListRef};
 use starlark::values::tuple::{AllocTuple, TupleRef};
 use starlark::values::{Heap, UnpackValue, Value, ValueIdentity, ValueLike};
 
+use super::null::Null;
 use super::record::Record;
 
 const MAX_DEPTH: usize = 64;
@@ -29,13 +32,29 @@ const BYTES_OF_A_VALUE: usize = 64;
 #[derive(Clone, Debug, Eq)]
 pub struct State {
     hash: u64,
-    data: Arc<Data>,
+    pub(super) data: Arc<Data>,
+    pub(super) cursors: Cursors,
+}
+
+/// The position in its list that each cursor stands for. A read may add to these.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Cursors(Arc<Vec<(Symbol, Json)>>);
+
+impl Cursors {
+    pub fn add(&mut self, cursor: Symbol, position: Json) {
+        Arc::make_mut(&mut self.0).push((cursor, position));
+    }
+
+    pub fn position(&self, cursor: &Symbol) -> Option<&Json> {
+        self.0.iter().rfind(|(own, _)| own == cursor).map(|(_, position)| position)
+    }
 }
 
 /// A Starlark value as a plain tree. A float is kept as its bits, so that it can be hashed.
-#[derive(Debug, PartialEq, Eq, Hash)]
-enum Data {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Data {
     None,
+    Null,
     Bool(bool),
     Int(i64),
     Float(u64),
@@ -60,7 +79,7 @@ pub struct Difference {
 
 impl PartialEq for State {
     fn eq(&self, other: &Self) -> bool {
-        self.hash == other.hash && (Arc::ptr_eq(&self.data, &other.data) || self.data == other.data)
+        self.has_data_of(other) && self.cursors == other.cursors
     }
 }
 
@@ -72,14 +91,31 @@ impl Hash for State {
 
 impl State {
     pub(super) fn empty() -> Self {
-        Self { hash: 0, data: Arc::new(Data::None) }
+        Self::of(Data::None, Cursors::default())
     }
 
-    pub(super) fn snapshot(value: Value<'_>) -> Result<Self> {
-        let data = Data::of(value, &mut HashSet::new(), &Room::default(), 0)?;
+    pub(super) fn of(data: Data, cursors: Cursors) -> Self {
         let mut hasher = DefaultHasher::new();
         data.hash(&mut hasher);
-        Ok(Self { hash: hasher.finish(), data: Arc::new(data) })
+        Self { hash: hasher.finish(), data: Arc::new(data), cursors }
+    }
+
+    pub(super) fn snapshot(value: Value<'_>, cursors: Cursors) -> Result<Self> {
+        Ok(Self::of(Data::of(value, &mut HashSet::new(), &Room::default(), 0)?, cursors))
+    }
+
+    pub(super) fn with_cursors(&self, cursors: Cursors) -> Self {
+        Self { cursors, ..self.clone() }
+    }
+
+    /// Whether the two are equal, apart from the cursors that have been given out.
+    pub fn has_data_of(&self, other: &Self) -> bool {
+        self.hash == other.hash && (Arc::ptr_eq(&self.data, &other.data) || self.data == other.data)
+    }
+
+    /// Whether the id is anywhere in the state.
+    pub fn holds(&self, id: &Symbol) -> bool {
+        self.data.holds(id.as_str())
     }
 
     pub(super) fn alloc<'v>(&self, heap: Heap<'v>) -> Value<'v> {
@@ -103,7 +139,7 @@ impl State {
     /// The top-level parts in which `one` and `other` differ.
     ///
     /// A part is the position of a field or key in `self`, the starting state. Whatever has no such
-    /// position counts as one more part, `usize::MAX`.
+    /// position counts as one more part.
     pub fn parts_that_differ(&self, one: &Self, other: &Self) -> BTreeSet<StatePart> {
         match [self, one, other].map(|state| &*state.data) {
             _ if one == other => BTreeSet::new(),
@@ -169,6 +205,8 @@ impl Data {
             return Ok(Self::Bool(flag));
         } else if value.is_none() {
             return Ok(Self::None);
+        } else if Null::is(value) {
+            return Ok(Self::Null);
         } else if let Some(number) = value.downcast_ref::<StarlarkFloat>() {
             return Ok(Self::Float(number.0.to_bits()));
         }
@@ -198,6 +236,7 @@ impl Data {
         let all = |items: &[Self]| items.iter().map(|item| item.alloc(heap)).collect_vec();
         match self {
             Self::None => Value::new_none(),
+            Self::Null => heap.alloc(Null),
             Self::Bool(flag) => Value::new_bool(*flag),
             Self::Int(number) => heap.alloc(*number),
             Self::Float(bits) => heap.alloc(f64::from_bits(*bits)),
@@ -217,6 +256,7 @@ impl Data {
         };
         match self {
             Self::None => value.is_none(),
+            Self::Null => Null::is(value),
             Self::Bool(flag) => value.unpack_bool() == Some(*flag),
             Self::Int(number) => integer(value) == Some(*number),
             Self::Float(bits) => {
@@ -252,6 +292,19 @@ impl Data {
                 entries.iter().flat_map(|(k, v)| [k, v]).for_each(|part| part.feed(ids, hasher));
             }
             plain => plain.hash(hasher),
+        }
+    }
+
+    fn holds(&self, text: &str) -> bool {
+        match self {
+            Self::Text(own) => own == text,
+            Self::List(items) | Self::Tuple(items) | Self::Record(_, items) => {
+                items.iter().any(|it| it.holds(text))
+            }
+            Self::Dict(entries) => {
+                entries.iter().any(|(key, value)| key.holds(text) || value.holds(text))
+            }
+            _ => false,
         }
     }
 
@@ -319,6 +372,8 @@ pub(super) fn to_json(value: Value<'_>) -> Result<Json> {
             Ok(text.into())
         } else if let Some(number) = integer(value) {
             Ok(number.into())
+        } else if Null::is(value) {
+            Ok(Json::Null)
         } else if let Some(dict) = DictRef::from_value(value) {
             let key = |key: Value<'_>| {
                 key.unpack_str().map(str::to_owned).context("a key in JSON must be a string")
@@ -356,5 +411,16 @@ pub(super) fn from_json<'v>(json: &Json, heap: Heap<'v>) -> Value<'v> {
         Json::Object(fields) => {
             heap.alloc(AllocDict(fields.iter().map(|(k, v)| (k.as_str(), from_json(v, heap)))))
         }
+    }
+}
+
+/// An argument as the model's function gets it. An id is its spelling there, and so can be a key.
+pub(super) fn from_term<'v>(term: &Term, heap: Heap<'v>) -> Value<'v> {
+    match term {
+        Term::Plain(plain) => from_json(plain, heap),
+        Term::Id(symbol) => heap.alloc(symbol.as_str()),
+        Term::List(items) => heap.alloc(AllocList(items.iter().map(|it| from_term(it, heap)))),
+        Term::Object(fields) => heap
+            .alloc(AllocDict(fields.iter().map(|(key, it)| (key.as_str(), from_term(it, heap))))),
     }
 }

@@ -1,7 +1,7 @@
 //! Parses the model's text, and rewrites it so that the planner can watch it run.
 //!
-//! Every `expect` gets its number, every comparison becomes a call that reports how near its sides
-//! were, and each top-level statement reports its line. Lines stay where they are, so errors still
+//! Every `expect` gets its number, every condition becomes a call that reports how it came
+//! out, and each top-level statement reports its line. Lines stay where they are, so errors still
 //! point into the author's file.
 
 use std::collections::BTreeSet;
@@ -9,14 +9,16 @@ use std::ops::Range;
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::Claims;
-use blindgate_contract::call::Symbol;
+use blindgate_contract::symbol::Symbol;
 use starlark::codemap::{CodeMap, Span};
 use starlark::syntax::{AstModule, Dialect};
 use starlark_syntax::lexer::{Lexer, Token};
-use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, BinOp, ExprP, StmtP};
+use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, AstStmt, BinOp, ExprP, StmtP};
 use starlark_syntax::syntax::uniplate::Visit;
 
 use super::Site;
+use super::files::File;
+use super::purity::Pure;
 
 /// A statement or an expression of the syntax tree.
 pub type Node<'a> = Visit<'a, AstNoPayload>;
@@ -36,31 +38,34 @@ pub(super) const COMPARISONS: [BinOp; 8] = [
 /// How deep the syntax tree may be. Each level takes room on the stack.
 const MAX_DEPTH: usize = 500;
 
-/// The rewritten model, with its `expect`s and its integer literals.
-pub(super) struct Instrumented {
-    pub ast: AstModule,
+/// What the text of a model's files holds.
+#[derive(Default)]
+pub(super) struct Contents {
     pub sites: Vec<Site>,
+    /// Every integer literal.
     pub integers: BTreeSet<i64>,
+    /// Those that are no status, and so may be a limit in a rule.
+    pub thresholds: BTreeSet<i64>,
+    expressions: usize,
 }
+
+pub(super) const REMEDY: &str =
+    "correct the model; docs/model.md says what it may use, and how Starlark differs from Python";
 
 pub fn parse(source: &Source) -> Result<AstModule, BadInput> {
     Tokens::of(source).check(source)?;
-    parse_text(source, source.text.to_string())
+    parse_text(source, "", source.text.to_string())
 }
 
 fn dialect() -> Dialect {
-    Dialect { enable_load: false, enable_top_level_stmt: true, ..Dialect::Standard }
+    Dialect { enable_top_level_stmt: true, ..Dialect::Standard }
 }
 
-fn parse_text(source: &Source, text: String) -> Result<AstModule, BadInput> {
-    AstModule::parse("model.star", text, &dialect()).map_err(|error| blame(source, &error, 1))
-}
-
-/// Turns an interpreter's error into one at its line of the model, or at `fallback` if it has none.
-pub(super) fn blame(source: &Source, error: &starlark::Error, fallback: usize) -> BadInput {
-    let line = error.span().map_or(fallback, |span| span.resolve_span().begin.line + 1);
-    let remedy = "correct the model; docs/model.md says what it may use, and how Starlark differs from Python";
-    source.error(line, error.without_diagnostic(), remedy)
+fn parse_text(source: &Source, name: &str, text: String) -> Result<AstModule, BadInput> {
+    AstModule::parse(name, text, &dialect()).map_err(|error| {
+        let line = error.span().map_or(1, |span| span.resolve_span().begin.line + 1);
+        source.error(line, error.without_diagnostic(), REMEDY)
+    })
 }
 
 pub fn range(span: Span) -> Range<usize> {
@@ -125,7 +130,7 @@ impl Tokens {
                 Token::Comma | Token::Newline => tokens = 0,
                 Token::If if begins_statement => elifs = 0,
                 Token::Elif => elifs += 1,
-                Token::String(text) if Symbol::parse(text).is_some() => {
+                Token::String(text) if Symbol::is_spelling(text) => {
                     let remedy = "use `fresh` or `made` for an id. For these very characters, write `text(\"<\", ...)` in two parts";
                     let problem = format!("the gate would take {text:?} for an id");
                     return Err(source.error(source.line_of(span.start), problem, remedy));
@@ -189,9 +194,15 @@ impl Tokens {
     }
 }
 
-/// Rewrites the model as the module's comment says. Each `expect` must name one of `claims`.
-pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumented, BadInput> {
-    let ast = parse(source)?;
+/// Rewrites a file as the module's comment says. Each `expect` must name one of `claims`.
+/// What it holds is added to `contents`.
+pub(super) fn instrument(
+    file: &File,
+    claims: &Claims,
+    contents: &mut Contents,
+) -> Result<AstModule, BadInput> {
+    let (source, ast) = (&file.source, parse(&file.source)?);
+    let pure = Pure::of(ast.statement());
     let (text, tokens) = (&*source.text, Tokens::of(source));
     let mut expressions = Vec::new();
     walk(Visit::Stmt(ast.statement()), &mut |node| {
@@ -200,21 +211,22 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
         }
     });
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
-    let mut top = vec![ast.statement()];
-    while let Some(statement) = top.pop() {
-        if let StmtP::Statements(all) = &statement.node {
-            top.extend(all);
-        } else if matches!(statement.node, StmtP::Assign(_) | StmtP::Expression(_)) {
+    for statement in top_level(ast.statement()) {
+        if matches!(statement.node, StmtP::Assign(_) | StmtP::Expression(_)) {
             let start = tokens.whole(statement.span).start;
             // Only where it begins its line: elsewhere a parenthesis may stand before it.
             if tokens.begins_statement(start) {
-                edits.push((start..start, format!("_line({}); ", source.line_of(start))));
+                edits.push((
+                    start..start,
+                    format!("_line({}); ", file.offset + source.line_of(start)),
+                ));
             }
         }
     }
-    let mut sites = Vec::new();
-    let mut integers = BTreeSet::new();
-    for (number, expression) in expressions.into_iter().enumerate() {
+    let (sites, mut statuses) = (&mut contents.sites, 0..0);
+    let first = contents.expressions;
+    contents.expressions += expressions.len();
+    for (number, expression) in (first..).zip(expressions) {
         let span = tokens.whole(expression.span);
         match (&expression.node, as_call(expression)) {
             (_, Some(("expect", arguments))) => {
@@ -230,7 +242,16 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
                     .named(claim)
                     .map_err(|(problem, remedy)| source.error(line, problem, remedy))?;
                 edits.push((range(arguments[0].span), sites.len().to_string()));
-                sites.push(Site { claim, line });
+                sites.push(Site { claim, line: file.offset + line });
+                statuses = arguments.get(1).map_or(0..0, |it| range(it.span));
+            }
+            (ExprP::Op(left, operator @ (BinOp::And | BinOp::Or), right), _)
+                if pure.allows(Visit::Expr(right)) =>
+            {
+                let is_or = if *operator == BinOp::Or { "True" } else { "False" };
+                edits.push((span.start..span.start, format!(" _either({number}, {is_or}, (")));
+                edits.push((tokens.operator(left, right), "), lambda: (".to_owned()));
+                edits.push((span.end..span.end, "))".to_owned()));
             }
             (ExprP::Op(left, comparison, right), _) => {
                 if let Some(code) = COMPARISONS.iter().position(|known| known == comparison) {
@@ -239,8 +260,10 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
                     edits.push((span.end..span.end, ")".to_owned()));
                 }
             }
-            (ExprP::Literal(AstLiteral::Int(literal)), _) => {
-                integers.extend(literal.node.to_string().parse::<i64>());
+            (ExprP::Literal(AstLiteral::Int(literal)), _) if !file.is_library() => {
+                let number = literal.node.to_string().parse::<i64>().ok();
+                contents.integers.extend(number);
+                contents.thresholds.extend(number.filter(|_| !statuses.contains(&span.start)));
             }
             _ => {}
         }
@@ -258,5 +281,26 @@ pub(super) fn instrument(source: &Source, claims: &Claims) -> Result<Instrumente
         done = span.end;
     }
     rewritten.push_str(&text[done..]);
-    Ok(Instrumented { ast: parse_text(source, rewritten)?, sites, integers })
+    parse_text(source, &file.name, rewritten)
+}
+
+/// The statements at the top level of a file.
+pub fn top_level(module: &AstStmt) -> Vec<&AstStmt> {
+    match &module.node {
+        StmtP::Statements(all) => all.iter().flat_map(top_level).collect(),
+        _ => vec![module],
+    }
+}
+
+/// Every name that is used in `node`.
+pub fn names<'a>(node: Node<'a>) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    walk(node, &mut |node| {
+        if let Visit::Expr(expression) = node
+            && let ExprP::Identifier(name) = &expression.node
+        {
+            names.push(name.ident.as_str());
+        }
+    });
+    names
 }

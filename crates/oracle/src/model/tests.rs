@@ -1,5 +1,6 @@
 //! These tests load small models, play calls on them, and check the errors that bad ones give.
 
+use blindgate_contract::call::Caller;
 use itertools::Itertools;
 use serde_json::json;
 
@@ -10,7 +11,7 @@ const START: &str = "def start():\n    return record(n = 0, items = [], more = [
 fn put(n: i64) -> Call {
     Call {
         label: 7,
-        arguments: [("n".to_owned(), json!(n))].into_iter().collect(),
+        arguments: [("n".to_owned(), json!(n).into())].into_iter().collect(),
         ..Call::new(&"put".into(), Caller::Nobody)
     }
 }
@@ -63,8 +64,8 @@ fn watching_comparisons_changes_no_result() {
 fn a_comparison_reports_how_near_its_sides_were() {
     let model = with_put("return expect('A', 200, n < 10)").unwrap();
     let gap =
-        |n| model.visit(&model.start, |session| session.glimpse(&put(n))).unwrap().marks[0].gap;
-    assert_eq!([0, 9, 10, 11, 99].map(gap), [-2, -1, 0, 1, 2]);
+        |n| model.visit(&model.start, |session| session.glimpse(&put(n))).unwrap().marks[0].outcome;
+    assert_eq!([0, 9, 10, 11, 99].map(gap), [-2, -1, 0, 1, 2].map(Outcome::Gap));
 }
 
 #[test]

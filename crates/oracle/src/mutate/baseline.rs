@@ -3,19 +3,21 @@
 //! Each mutant is then asked the same questions, and is killed by the first answer that the judge
 //! would not accept.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::Symbol;
+use blindgate_contract::call::Call;
 use blindgate_contract::pattern::{self, Answer};
 use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::symbol::Symbol;
 use blindgate_contract::{Check, ClaimId};
 use itertools::Itertools;
 
 use crate::judge::{Predictor, Question, Seen, Specification};
-use crate::model::{Model, State};
+use crate::model::{Function, Model, State};
 use crate::plan::{Depth, Footprint, Plan, ReadBacks, Sequence};
 use crate::verifier::Verifier;
 
@@ -29,18 +31,17 @@ pub(super) enum Fate {
     Survived,
 }
 
-/// A step, or the reads of a read-back, each with a hash of its answers and the claims to blame.
+/// A step with the state after it, or the reads of a read-back. Each question has a hash of its answers,
+/// and the claims to blame.
 enum Entry {
-    Reset,
-    Step(Question, u64, ClaimId),
+    Step(Question, u64, ClaimId, State),
     ReadBack(Vec<(Question, u64, Vec<ClaimId>)>),
 }
 
 impl Entry {
     fn questions(&self) -> Vec<(&Question, u64, &[ClaimId])> {
         match self {
-            Self::Reset => Vec::new(),
-            Self::Step(question, hash, claim) => {
+            Self::Step(question, hash, claim, _) => {
                 vec![(question, *hash, std::slice::from_ref(claim))]
             }
             Self::ReadBack(reads) => {
@@ -50,11 +51,22 @@ impl Entry {
     }
 }
 
+/// One step of a planned sequence, with the states around it.
+pub(super) struct PlannedStep<'b> {
+    pub call: &'b Call,
+    pub claim: &'b ClaimId,
+    pub before: &'b State,
+    pub after: &'b State,
+    rest: &'b [Entry],
+}
+
 /// The original model's answers to the plan, as hashes, in the order of the plan's sequences.
 pub(super) struct Baseline<'b> {
     verifier: &'b Verifier,
-    entries: Vec<Entry>,
-    /// Where the entries of the `fast` stage end. That stage reads everything back after each
+    sequences: Vec<Vec<Entry>>,
+    /// For each operation, the sequences that call it.
+    by_operation: HashMap<Arc<str>, Vec<usize>>,
+    /// Where the sequences of the `fast` stage end. That stage reads everything back after each
     /// write.
     first_stage: usize,
 }
@@ -76,7 +88,7 @@ struct World<'b> {
     predictor: Predictor<'b>,
     state: State,
     footprint: Footprint,
-    ids: BTreeSet<String>,
+    ids: Vec<Symbol>,
     /// The claim of the latest step.
     claim: &'b ClaimId,
 }
@@ -90,19 +102,26 @@ impl World<'_> {
         self.claim =
             site.map_or(contract.claims.blamed_for(Check::Malformed), |site| model.claim(site));
         self.footprint.add(step, &self.state, &after);
-        let is_new =
-            |id: &&String| Symbol::parse(id).is_some_and(|id| id.label() == Some(ask.call.label));
-        self.ids.extend(self.footprint.unread.iter().flatten().filter(is_new).cloned());
+        if ask.call.is_foreseen() || ask.call.is_refusable() {
+            self.ids.extend(
+                model
+                    .effect(&self.state, &ask.call)?
+                    .made
+                    .into_iter()
+                    .filter(|it| !self.ids.contains(it))
+                    .collect_vec(),
+            );
+        }
         self.state = after;
-        Ok(Some(Entry::Step(question, hash, self.claim.clone())))
+        Ok(Some(Entry::Step(question, hash, self.claim.clone(), self.state.clone())))
     }
 
     fn read_back(&mut self, verifier: &Verifier, depth: Depth) -> Result<Option<Entry>, BadInput> {
         if depth == Depth::Later {
             return Ok(None);
         }
-        let (model, ids) = (&verifier.model, self.ids.iter().map(String::as_str).collect_vec());
-        let calls = self.footprint.take_reads(verifier, &self.state, &ids, depth)?;
+        let model = &verifier.model;
+        let calls = self.footprint.take_reads(verifier, &self.state, &self.ids, depth)?;
         let views = (0..model.views.len()).map(Question::View);
         let questions = calls.into_iter().map(Question::Call).chain(views).collect_vec();
         self.predictor.prepare(&self.state, &questions.iter().collect_vec())?;
@@ -118,7 +137,8 @@ impl World<'_> {
 
 impl<'b> Baseline<'b> {
     pub fn of(verifier: &'b Verifier, plan: &Plan) -> Result<Self, BadInput> {
-        let mut baseline = Self { verifier, entries: Vec::new(), first_stage: 0 };
+        let mut baseline =
+            Self { verifier, sequences: Vec::new(), by_operation: HashMap::new(), first_stage: 0 };
         let is_foreseen =
             |it: &&Sequence| it.probe <= Probe::Authorization && it.read_backs != ReadBacks::Never;
         for sequence in plan.sequences.iter().filter(is_foreseen) {
@@ -128,7 +148,7 @@ impl<'b> Baseline<'b> {
                 first += side.len() + 1;
             }
             if sequence.probe == Probe::Successes {
-                baseline.first_stage = baseline.entries.len();
+                baseline.first_stage = baseline.sequences.len();
             }
         }
         Ok(baseline)
@@ -142,28 +162,76 @@ impl<'b> Baseline<'b> {
             predictor: Predictor::new(contract, model),
             state: model.start.clone(),
             footprint: Footprint::of(sequence),
-            ids: BTreeSet::new(),
+            ids: model.seeded.clone(),
             claim: contract.claims.blamed_for(Check::Reset),
         };
-        self.entries.push(Entry::Reset);
+        let mut entries = Vec::new();
         for index in side {
-            self.entries.extend(world.step(&sequence.steps[index])?);
-            let depth = sequence.depth_after_step(index, model);
-            self.entries.extend(world.read_back(self.verifier, depth)?);
+            let depth = sequence.depth_after_step(index, model, &world.state);
+            entries.extend(world.step(&sequence.steps[index])?);
+            entries.extend(world.read_back(self.verifier, depth)?);
         }
-        self.entries
-            .extend(world.read_back(self.verifier, sequence.depth_at_end(&world.footprint))?);
+        entries.extend(world.read_back(self.verifier, sequence.depth_at_end(&world.footprint))?);
+        let operation = |(question, ..): (&Question, _, _)| {
+            if let Question::Call(call) = question { Some(call.operation.clone()) } else { None }
+        };
+        for operation in entries.iter().flat_map(Entry::questions).filter_map(operation).unique() {
+            self.by_operation.entry(operation).or_default().push(self.sequences.len());
+        }
+        self.sequences.push(entries);
         Ok(())
     }
 
-    /// Plays the transcript on `mutant`, up to the first answer that is not allowed, or an error.
-    pub fn fate(&self, mutant: &Model) -> Fate {
-        let judge = |entries| match self.differs(mutant, entries)? {
-            true => self.objection(mutant, entries),
+    /// Each step of the plan.
+    pub fn steps(&self) -> impl Iterator<Item = PlannedStep<'_>> {
+        self.sequences.iter().flat_map(|entries| {
+            let mut state = &self.verifier.model.start;
+            entries.iter().enumerate().filter_map(move |(index, entry)| match entry {
+                Entry::Step(Question::Call(call), _, claim, after) => Some(PlannedStep {
+                    call,
+                    claim,
+                    before: std::mem::replace(&mut state, after),
+                    after,
+                    rest: &entries[index + 1..],
+                }),
+                _ => None,
+            })
+        })
+    }
+
+    /// Whether the rest of its sequence would show that `step` has left the `wrong` state.
+    pub fn notices(&self, step: &PlannedStep<'_>, wrong: &State) -> bool {
+        self.objection(&self.verifier.model, (step.after, wrong), step.rest)
+            .map_or(true, |it| it.is_some())
+    }
+
+    /// Plays the transcript on `mutant`, up to the first answer that is not allowed, or an error. If it
+    /// is known which functions are `changed`, only the sequences that call those are played.
+    pub fn fate(&self, mutant: &Model, changed: Option<&[Function]>) -> Fate {
+        let model = &self.verifier.model;
+        let name = |it: &Function| {
+            if let Function::Operation(index) = it {
+                Some(model.operations.get_index(*index)?.0)
+            } else {
+                None
+            }
+        };
+        let changed = changed.and_then(|all| all.iter().map(name).collect::<Option<Vec<_>>>());
+        let due = match &changed {
+            Some(names) => names
+                .iter()
+                .filter_map(|it| self.by_operation.get(*it))
+                .kmerge()
+                .dedup()
+                .copied()
+                .collect_vec(),
+            None => (0..self.sequences.len()).collect(),
+        };
+        let judge = |entries| match self.differs(mutant, changed.as_deref(), entries)? {
+            true => self.objection(mutant, (&model.start, &mutant.start), entries),
             false => Ok(None),
         };
-        let mut sequences = self.entries.split(|entry| matches!(entry, Entry::Reset));
-        match sequences.find_map(|entries| judge(entries).transpose()) {
+        match due.into_iter().find_map(|index| judge(&self.sequences[index]).transpose()) {
             None => Fate::Survived,
             Some(Ok(claims)) => Fate::Killed(claims),
             Some(Err(_)) => Fate::Crashed,
@@ -171,11 +239,31 @@ impl<'b> Baseline<'b> {
     }
 
     /// Whether `mutant` gives any other answers to one sequence. This is quick, as it needs only hashes.
-    fn differs(&self, mutant: &Model, entries: &[Entry]) -> Result<bool, BadInput> {
+    fn differs(
+        &self,
+        mutant: &Model,
+        changed: Option<&[&Arc<str>]>,
+        entries: &[Entry],
+    ) -> Result<bool, BadInput> {
         let mut predictor = Predictor::new(&self.verifier.contract, mutant);
-        let mut state = mutant.start.clone();
+        let (mut state, mut right) = (mutant.start.clone(), &self.verifier.model.start);
         for entry in entries {
-            let questions = entry.questions();
+            // In the right state, a function that is not changed does what it did.
+            let is_changed = |question: &Question| {
+                changed.is_none_or(|all| matches!(question, Question::Call(call) if all.contains(&&call.operation)))
+            };
+            let is_in_step = state == *right;
+            let questions = entry
+                .questions()
+                .into_iter()
+                .filter(|(it, ..)| !is_in_step || is_changed(it))
+                .collect_vec();
+            if let Entry::Step(.., after) = entry {
+                right = after;
+            }
+            if questions.is_empty() && is_in_step {
+                state = right.clone();
+            }
             predictor
                 .prepare(&state, &questions.iter().map(|(question, ..)| *question).collect_vec())?;
             for (question, expected, _) in questions {
@@ -194,12 +282,13 @@ impl<'b> Baseline<'b> {
     fn objection(
         &self,
         mutant: &Model,
+        (right, own): (&State, &State),
         entries: &[Entry],
     ) -> Result<Option<Vec<ClaimId>>, BadInput> {
         let Verifier { contract, model, .. } = self.verifier;
         let (mut judge, mut app) =
             (Predictor::new(contract, model), Predictor::new(contract, mutant));
-        let (mut possible, mut state) = (vec![model.start.clone()], mutant.start.clone());
+        let (mut possible, mut state) = (vec![right.clone()], own.clone());
         for (question, _, claims) in entries.iter().flat_map(Entry::questions) {
             let allowed: Vec<_> =
                 possible.iter().map(|it| judge.predict(it, question)).try_collect()?;
@@ -218,11 +307,9 @@ impl<'b> Baseline<'b> {
     /// Whether invariant number `index` objects to what `mutant` answers in the `fast` stage.
     pub fn breaks_rule(&self, mutant: &Model, index: usize) -> bool {
         let model = &self.verifier.model;
-        let mut state = mutant.start.clone();
-        let mut objects = |entry: &Entry| -> Result<bool, BadInput> {
+        let objects = |state: &mut State, entry: &Entry| -> Result<bool, BadInput> {
             match entry {
-                Entry::Reset => state = mutant.start.clone(),
-                Entry::Step(Question::Call(call), ..) => state = mutant.effect(&state, call)?.state,
+                Entry::Step(Question::Call(call), ..) => *state = mutant.effect(state, call)?.state,
                 Entry::Step(..) => {}
                 Entry::ReadBack(reads) => {
                     let calls = reads.iter().filter_map(|(question, ..)| {
@@ -230,7 +317,7 @@ impl<'b> Baseline<'b> {
                     });
                     let calls = calls.collect_vec();
                     let mut seen = Seen::new(model);
-                    for (call, effects) in calls.iter().zip(mutant.effects(&state, &calls)?) {
+                    for (call, effects) in calls.iter().zip(mutant.effects(state, &calls)?) {
                         let Answer { statuses, body, .. } = &effects[0].answer;
                         seen.add(call, statuses[0], body.as_ref().map(pattern::sample));
                     }
@@ -241,9 +328,12 @@ impl<'b> Baseline<'b> {
             }
             Ok(false)
         };
-        self.entries[..self.first_stage]
-            .iter()
-            .map_while(|entry| objects(entry).ok())
-            .any(|objects| objects)
+        let in_sequence = |entries: &Vec<Entry>| {
+            entries
+                .iter()
+                .scan(mutant.start.clone(), |state, it| objects(state, it).ok())
+                .any(|it| it)
+        };
+        self.sequences[..self.first_stage].iter().any(in_sequence)
     }
 }

@@ -9,62 +9,58 @@ use starlark_syntax::syntax::ast::{
 };
 use starlark_syntax::syntax::uniplate::Visit;
 
-use crate::model::syntax::{self, Node, Tokens, as_call, range, walk};
+use crate::model::syntax::{self, Tokens, as_call, range, walk};
+use crate::model::{File, Files};
 
 /// One change to the model's text, which makes one mutant.
 pub(super) struct Edit {
+    /// The line within its file.
     pub line: usize,
     /// The name of the change, such as `>= to >`, as the author writes it in `# equivalent(...)`.
     pub change: String,
-    span: Range<usize>,
-    text: String,
+    pub span: Range<usize>,
+    pub text: String,
 }
 
-impl Edit {
-    pub fn apply(&self, source: &Source) -> Source {
-        let (before, after) = (&source.text[..self.span.start], &source.text[self.span.end..]);
-        Source::new(&source.path, &format!("{before}{}{after}", self.text))
-    }
-}
-
-/// Every edit to the code that predicts answers. Rules, scenarios and domains are left alone.
-pub(super) fn all(source: &Source) -> Result<Vec<Edit>, BadInput> {
-    let ast = syntax::parse(source)?;
-    let mut editor = Editor { source, tokens: Tokens::of(source), edits: Vec::new() };
-    for statement in predicting(ast.statement()) {
-        walk(Visit::Stmt(statement), &mut |node| match node {
-            Visit::Stmt(statement) => editor.statement(statement),
-            Visit::Expr(expression) => editor.expression(expression),
-        });
-    }
-    Ok(editor.edits)
-}
-
-fn names<'a>(node: Node<'a>) -> Vec<&'a str> {
-    let mut names = Vec::new();
-    walk(node, &mut |node| {
-        if let Visit::Expr(expression) = node
-            && let ExprP::Identifier(name) = &expression.node
-        {
-            names.push(name.ident.as_str());
+/// Every edit to the code that predicts answers, with its file. Rules, scenarios and domains are left
+/// alone, and so is the library.
+pub(super) fn all(files: &Files) -> Result<Vec<(&File, Edit)>, BadInput> {
+    let files: Vec<_> = files.iter().filter(|it| !it.is_library()).collect();
+    let modules =
+        files.iter().map(|it| syntax::parse(&it.source)).collect::<Result<Vec<_>, _>>()?;
+    let reached =
+        predicting(modules.iter().flat_map(|it| syntax::top_level(it.statement())).collect());
+    let mut edits = Vec::new();
+    for (file, module) in files.into_iter().zip(&modules) {
+        let mut editor =
+            Editor { source: &file.source, tokens: Tokens::of(&file.source), edits: Vec::new() };
+        for statement in reached.iter().filter(|it| {
+            syntax::top_level(module.statement()).iter().any(|own| std::ptr::eq(*own, **it))
+        }) {
+            walk(Visit::Stmt(statement), &mut |node| match node {
+                Visit::Stmt(statement) => editor.statement(statement),
+                Visit::Expr(expression) => editor.expression(expression),
+            });
         }
-    });
-    names
+        edits.extend(editor.edits.into_iter().map(|it| (file, it)));
+    }
+    Ok(edits)
 }
 
 /// The functions and constants that are reached from `start`, `guard`, `elapse`, the operations and
 /// the views.
-fn predicting(module: &AstStmt) -> Vec<&AstStmt> {
-    let mut definitions: HashMap<&str, &AstStmt> = HashMap::new();
+fn predicting(top: Vec<&AstStmt>) -> Vec<&AstStmt> {
+    let (mut definitions, mut aliases) = (HashMap::<&str, Vec<usize>>::new(), Vec::new());
     let mut wanted = vec!["start", "guard", "elapse"];
-    let mut top = vec![module];
-    while let Some(statement) = top.pop() {
+    for (index, statement) in top.iter().enumerate() {
         match &statement.node {
-            StmtP::Statements(all) => top.extend(all),
-            StmtP::Def(def) => _ = definitions.insert(&def.name.ident, statement),
-            StmtP::Assign(assign) => {
-                assign.lhs.visit_lvalue(|name| _ = definitions.insert(&name.ident, statement))
-            }
+            StmtP::Def(def) => definitions.entry(&def.name.ident).or_default().push(index),
+            StmtP::Assign(assign) => assign
+                .lhs
+                .visit_lvalue(|name| definitions.entry(&name.ident).or_default().push(index)),
+            StmtP::Load(load) => aliases.extend(
+                load.args.iter().map(|it| (it.local.ident.as_str(), it.their.node.as_str())),
+            ),
             _ => walk(Visit::Stmt(statement), &mut |node| {
                 let Visit::Expr(expression) = node else { return };
                 let function = match as_call(expression) {
@@ -72,20 +68,22 @@ fn predicting(module: &AstStmt) -> Vec<&AstStmt> {
                     Some(("view", arguments)) => arguments.get(1).copied(),
                     _ => None,
                 };
-                wanted
-                    .extend(function.into_iter().flat_map(|function| names(Visit::Expr(function))));
+                wanted.extend(
+                    function.into_iter().flat_map(|function| syntax::names(Visit::Expr(function))),
+                );
             }),
         }
     }
     let mut reached = BTreeSet::new();
     while let Some(name) = wanted.pop() {
-        if let Some(definition) = definitions.get(name).filter(|_| reached.insert(name)) {
-            wanted.extend(names(Visit::Stmt(definition)));
+        let theirs = aliases.iter().filter(|(local, _)| *local == name).map(|(_, their)| *their);
+        for index in theirs.chain([name]).filter_map(|it| definitions.get(it)).flatten() {
+            if reached.insert(*index) {
+                wanted.extend(syntax::names(Visit::Stmt(top[*index])));
+            }
         }
     }
-    let mut statements: Vec<_> = reached.into_iter().map(|name| definitions[name]).collect();
-    statements.sort_by_key(|statement| statement.span.begin());
-    statements
+    reached.into_iter().map(|index| top[index]).collect()
 }
 
 struct Editor<'s> {

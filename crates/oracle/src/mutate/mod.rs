@@ -6,6 +6,7 @@
 
 mod baseline;
 mod edits;
+mod overreach;
 
 use std::collections::BTreeMap;
 
@@ -13,11 +14,10 @@ use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::ClaimId;
 use serde::{Deserialize, Serialize};
 
-use baseline::{Baseline, Fate};
-
-use crate::model::Model;
+use crate::model::{File, MAIN, Variants};
 use crate::plan::Plan;
 use crate::verifier::Verifier;
+use baseline::{Baseline, Fate};
 
 /// What became of all the mutants of a model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,10 +34,25 @@ pub struct Report {
 /// A mutant that no planned sequence tells from the model.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Survivor {
+    /// Its file, if that is not `model.star`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     pub line: usize,
     pub change: String,
     /// The author's reason why no app could tell the difference.
     pub equivalent: Option<String>,
+}
+
+impl Survivor {
+    fn new(file: &File, line: usize, change: String) -> Self {
+        let equivalent = excuse(&file.source, line, &change);
+        Self { file: Some(file.name.clone()).filter(|it| it != MAIN), line, change, equivalent }
+    }
+
+    /// Its line as an editor names it, such as `model.star:12`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file.as_deref().unwrap_or(MAIN), self.line)
+    }
 }
 
 /// The reason in a comment `# equivalent(CHANGE): REASON` on `line`, or in the comments above it.
@@ -53,31 +68,25 @@ fn excuse(source: &Source, line: usize, change: &str) -> Option<String> {
 
 /// Makes every mutant of the verifier's model, and plays `plan` on each.
 pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
-    let (source, contract) = (&verifier.model.source, &verifier.contract);
+    let Verifier { model, contract, .. } = verifier;
     if !contract.has_service() {
         return Ok(Report::default());
     }
     let baseline = Baseline::of(verifier, plan)?;
     let mut report = Report::default();
-    for edit in edits::all(source)? {
+    let mut variants = Variants::of(model, contract)?;
+    for (file, edit) in edits::all(&model.files)? {
         report.total += 1;
-        let Ok(mutant) = Model::load(&edit.apply(source), contract) else {
+        let Ok((mutant, changed)) = variants.with(&file.name, &edit.span, &edit.text) else {
             report.crashed += 1;
             continue;
         };
-        match baseline.fate(&mutant) {
+        match baseline.fate(&mutant, changed.as_deref()) {
             Fate::Crashed => report.crashed += 1,
             Fate::Killed(claims) => {
                 claims.into_iter().for_each(|claim| *report.killed.entry(claim).or_default() += 1)
             }
-            Fate::Survived => {
-                let equivalent = excuse(source, edit.line, &edit.change);
-                report.survivors.push(Survivor {
-                    line: edit.line,
-                    change: edit.change,
-                    equivalent,
-                });
-            }
+            Fate::Survived => report.survivors.push(Survivor::new(file, edit.line, edit.change)),
         }
         // A claim that only an invariant serves has no branch to kill a mutant with, so the
         // invariant itself must object to one.
@@ -89,6 +98,16 @@ pub fn run(verifier: &Verifier, plan: &Plan) -> Result<Report, BadInput> {
             {
                 report.killed.insert(rule.claim.clone(), 1);
             }
+        }
+    }
+    for mutant in
+        overreach::spreads(model, &baseline).into_iter().chain(overreach::targets(model, &baseline))
+    {
+        report.total += 1;
+        let (file, line) = model.files.locate(mutant.line);
+        match mutant.killer {
+            Some(claim) => *report.killed.entry(claim).or_default() += 1,
+            None => report.survivors.push(Survivor::new(file, line, mutant.change)),
         }
     }
     Ok(report)

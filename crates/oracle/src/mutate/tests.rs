@@ -54,11 +54,14 @@ fn a_domain_without_it_leaves_survivors_and_a_mark_explains_only_its_own() {
 #[test]
 fn every_mutant_of_the_examples_parses() {
     for name in ["seatrace", "directory"] {
-        let source = crate::verifier::example(name).model.source;
-        let edits = edits::all(&source).unwrap();
-        let broken =
-            edits.iter().filter(|edit| crate::model::syntax::parse(&edit.apply(&source)).is_err());
-        assert_eq!(broken.map(|edit| (edit.line, &edit.change)).collect_vec(), []);
+        let files = crate::verifier::example(name).model.files;
+        let edits = edits::all(&files).unwrap();
+        let broken = edits.iter().filter(|(file, edit)| {
+            let mut text = file.source.text.to_string();
+            text.replace_range(edit.span.clone(), &edit.text);
+            crate::model::syntax::parse(&Source::new("mutant", &text)).is_err()
+        });
+        assert_eq!(broken.map(|(_, edit)| (edit.line, &edit.change)).collect_vec(), []);
         assert!(edits.len() > 50);
     }
 }

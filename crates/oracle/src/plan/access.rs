@@ -2,10 +2,9 @@
 //! on the first caller's resources, and with a missing or wrong token.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
+use blindgate_contract::call::{Call, Caller, Demand, Forgery, Name, RequestEdit};
 use blindgate_contract::step::Probe;
 use itertools::Itertools;
 
@@ -14,10 +13,10 @@ use super::{Planner, ReadBacks, followed_by, malformed};
 use crate::verifier::Verifier;
 
 /// The callers, grouped by the operations that name them. Such a group is a role.
-fn roles(verifier: &Verifier) -> Vec<Vec<Arc<str>>> {
-    let fixed = verifier.contract.deployment.callers.keys().map(|name| Arc::from(name.as_str()));
-    let mut roles: BTreeMap<Vec<bool>, Vec<Arc<str>>> = BTreeMap::new();
-    for who in verifier.model.callers().into_iter().cloned().chain(fixed).unique() {
+fn roles(verifier: &Verifier) -> Vec<Vec<Name>> {
+    let fixed = verifier.contract.deployment.callers.keys().map(|name| Name::from(name.as_str()));
+    let mut roles: BTreeMap<Vec<bool>, Vec<Name>> = BTreeMap::new();
+    for who in verifier.model.callers().cloned().chain(fixed).unique() {
         let named_by = verifier.model.operations.values().map(|op| op.callers.contains(&who));
         roles.entry(named_by.collect()).or_default().push(who);
     }
@@ -25,7 +24,7 @@ fn roles(verifier: &Verifier) -> Vec<Vec<Arc<str>>> {
 }
 
 /// A caller without a token, and one with each forgery of the token of `of`.
-fn strangers(of: &Arc<str>) -> impl Iterator<Item = Caller> {
+fn strangers(of: &Name) -> impl Iterator<Item = Caller> {
     let forgeries = [Forgery::MadeUp, Forgery::CutShort, Forgery::Extended, Forgery::OtherCase];
     [Caller::Nobody].into_iter().chain(forgeries.map(|how| Caller::Forged(of.clone(), how)))
 }
@@ -43,8 +42,9 @@ fn reset(verifier: &Verifier) -> Option<Call> {
 /// The sites in `guard` that some caller reaches. No walk of the model needs to look for them.
 pub(super) fn guard_sites(verifier: &Verifier) -> Result<HashSet<usize>, BadInput> {
     let named = roles(verifier).into_iter().flatten().collect_vec();
-    let callers =
-        named.iter().take(1).flat_map(strangers).chain(named.iter().cloned().map(Caller::Named));
+    let anyone =
+        named.first().cloned().or(verifier.model.has_made_callers().then(|| "someone".into()));
+    let callers = anyone.iter().flat_map(strangers).chain(named.iter().cloned().map(Caller::Named));
     let operations =
         verifier.model.operations.keys().cloned().chain(reset(verifier).map(|call| call.operation));
     verifier.model.visit(&verifier.model.start, |session| {
@@ -58,7 +58,7 @@ pub(super) fn guard_sites(verifier: &Verifier) -> Result<HashSet<usize>, BadInpu
 pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadInput> {
     let verifier = planner.verifier;
     let roles = roles(verifier);
-    let Some(anyone) = roles.first().and_then(|role| role.first()) else { return Ok(()) };
+
     let successes = found.successes();
     let mut cases =
         found.branches.values().filter(|w| w.succeeds).map(|w| w.calls.clone()).collect_vec();
@@ -67,13 +67,14 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     cases.extend(reset(verifier).map(|reset| followed_by(busiest, [reset])));
     for calls in cases {
         let Some((call, prefix)) = calls.split_last() else { continue };
-        let mut callers = strangers(call.who.name().unwrap_or(anyone)).collect_vec();
+        let Some(of) = call.who.name().or(roles.iter().flatten().next()) else { continue };
+        let mut callers = strangers(of).collect_vec();
         for role in &roles {
             let others = role.iter().filter(|who| Some(*who) != call.who.name()).collect_vec();
             callers.extend(planner.dice.pick(&others).map(|who| Caller::Named((*who).clone())));
         }
         let operation = verifier.model.operations.get(&call.operation);
-        let needs_nobody = operation.is_some_and(|operation| operation.callers.is_empty());
+        let needs_nobody = operation.is_some_and(|operation| !operation.takes_who());
         // A model without a guard says nothing of callers that an operation does not name.
         let named = |who: &Caller| {
             operation.zip(who.name()).is_some_and(|(op, who)| op.callers.contains(who))

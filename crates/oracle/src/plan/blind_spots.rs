@@ -11,20 +11,24 @@ pub fn blind_spots(Verifier { contract, model, .. }: &Verifier) -> Vec<String> {
     let line = |operation: &Operation| {
         let described = contract.api.operations.get(&*operation.name)?;
         let paging = contract.deployment.pages.get(&*operation.name).and_then(|it| it.parameter());
-        let inputs =
-            described.inputs.iter().map(|it| &it.key).unique().filter(|key| Some(*key) != paging);
+        let inputs = described
+            .inputs
+            .iter()
+            .map(|it| if operation.domain(&it.own_key).is_some() { &it.own_key } else { &it.key })
+            .unique()
+            .filter(|key| Some(*key) != paging);
         let inputs = inputs.filter_map(|key| match operation.domain(key) {
             None if contract.deployment.namespace() == Some(key) => {
                 Some(format!("`{key}` is the same within a sequence"))
             }
             None => Some(format!("`{key}` is never sent")),
-            Some(domain) if domain.ids.is_none() && domain.values.len() == 1 => {
-                Some(format!("`{key}` has one value"))
-            }
+            Some(domain) if !domain.varies() => Some(format!("`{key}` has one value")),
             Some(_) => None,
         });
         let caller = match operation.callers.as_slice() {
-            [only] if !model.has_guard => Some(format!("only {only} calls it")),
+            [only] if !model.has_guard && operation.made_callers.is_empty() => {
+                Some(format!("only {only} calls it"))
+            }
             _ => None,
         };
         let spots = inputs.chain(caller).join(", ");
@@ -36,7 +40,11 @@ pub fn blind_spots(Verifier { contract, model, .. }: &Verifier) -> Vec<String> {
 /// Whether the final's seeds or its held-back tests can lead to anything that a round has not played.
 pub fn final_can_differ(verifier: &Verifier) -> bool {
     let has_choices = |it: &Operation| {
-        !it.is_read || it.arguments.iter().any(|(_, domain)| domain.values.len() > 1)
+        !it.is_read
+            || it
+                .arguments
+                .iter()
+                .any(|(_, domain)| domain.values.len() > 1 || !domain.trees.is_empty())
     };
     let files = blindgate_base::files::files(&verifier.root.join(TESTS), false).unwrap_or_default();
     let takes_seed = |file| {

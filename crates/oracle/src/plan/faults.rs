@@ -4,41 +4,63 @@
 //! played without a reset in between, so each gets an instance of a template with entities of its
 //! own.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use blindgate_base::random::Dice;
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
 use blindgate_contract::pattern;
+use blindgate_contract::term::Term;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::scene::Scene;
 use super::search::Found;
 use super::values;
-use crate::model::{Model, State};
+use super::values::Slot;
+use crate::model::{Model, Renaming, State};
 use crate::verifier::Verifier;
 
 /// The tries at finding values for one more instance. The first half avoid values used before.
 const TRIES: usize = 80;
 
-/// For each write operation, the shortest sequence that ends in a call of it that changes the
-/// state. Writes that take effect again when repeated come last, since an unanswered one stays in
-/// doubt.
-pub(super) fn templates(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, BadInput> {
+/// For each write operation, a short sequence that ends in a call of it that changes the state, with
+/// as many inputs as can be given. Writes that take effect again when repeated come last, since an
+/// unanswered one stays in doubt.
+pub(super) fn templates(
+    model: &Model,
+    found: &Found,
+    dice: &mut Dice,
+) -> Result<Vec<Vec<Call>>, BadInput> {
     let mut templates = Vec::new();
+    let by_operation = found
+        .all
+        .iter()
+        .filter_map(|calls| Some((&calls.last()?.operation, calls)))
+        .into_group_map();
     for operation in model.operations.values().filter(|operation| !operation.is_read) {
-        let is_own =
-            |calls: &&Vec<Call>| calls.last().is_some_and(|last| last.operation == operation.name);
-        let witnesses = found.all.iter().filter(is_own).sorted_by_key(|calls| calls.len());
+        let witnesses = by_operation
+            .get(&operation.name)
+            .into_iter()
+            .flatten()
+            .sorted_by_key(|calls| calls.len());
+        // A refusal that changes the state, as a wrong password may, serves only where nothing else does.
+        let mut best = None;
         for calls in witnesses.flat_map(|calls| gentlest_first(model, calls)) {
-            if let (Some(after), Some(last)) =
-                (takes_effect(model, &model.start, &calls)?, calls.last())
-            {
-                let repeats = model.effect(&after, &last.labelled(last.label + 1))?.state != after;
-                templates.push((repeats, calls));
-                break;
+            match refusals(model, &model.start, &calls)? {
+                Some(refused) if refused.contains(&true) => _ = best.get_or_insert(calls),
+                Some(_) => {
+                    best = Some(calls);
+                    break;
+                }
+                None => {}
             }
         }
+        let Some((last, prefix)) = best.as_ref().and_then(|it| it.split_last()) else { continue };
+        let mut scene = Scene::after(model, prefix)?;
+        let last = values::fullest(&scene, last, dice)?;
+        scene.play(last.clone())?;
+        templates.push((scene.find([last], |it| it.acts)?.is_some(), scene.calls));
     }
     Ok(templates
         .into_iter()
@@ -59,36 +81,42 @@ pub fn calls_out(verifier: &Verifier, calls: &[Call]) -> Result<bool, BadInput> 
     Ok(rows(calls)? != rows(&calls[..calls.len().saturating_sub(1)])?)
 }
 
-/// The state after `calls`, if none of them is refused and the last one changes it.
-fn takes_effect(model: &Model, state: &State, calls: &[Call]) -> Result<Option<State>, BadInput> {
-    let (mut before, mut after) = (state.clone(), state.clone());
+/// Whether each of `calls` is refused, if the last one changes the state and no id is missing.
+fn refusals(model: &Model, state: &State, calls: &[Call]) -> Result<Option<Vec<bool>>, BadInput> {
+    let (mut before, mut after, mut refused, mut made) =
+        (state.clone(), state.clone(), Vec::new(), model.seeded.clone());
     for call in calls {
-        let effect = model.effect(&after, call)?;
-        if effect.answer.is_refusal() {
+        if call.needs().any(|id| !made.contains(&id)) {
             return Ok(None);
         }
+        let effect = model.effect(&after, call)?;
+        refused.push(effect.answer.is_refusal());
+        made.extend(effect.made);
         before = std::mem::replace(&mut after, effect.state);
     }
-    Ok((before != after).then_some(after))
+    Ok((before != after).then_some(refused))
 }
 
 /// Variants of `calls`, one for each value of the last call's first numeric argument, smallest
 /// first. A small step of a clock leaves the other entities as they are.
 fn gentlest_first(model: &Model, calls: &[Call]) -> Vec<Vec<Call>> {
     let mut slots = calls.last().into_iter().flat_map(|last| values::slots(model, last));
-    let Some((old, all)) = slots.find(|(value, _)| value.is_number()) else {
+    let Some(Slot { value: old, options, .. }) =
+        slots.find(|it| it.value.as_plain().is_some_and(Value::is_number))
+    else {
         return vec![calls.to_vec()];
     };
-    let ascending = all.into_iter().sorted_by(pattern::order);
+    let ascending =
+        options.iter().filter_map(Term::as_plain).sorted_by(|a, b| pattern::order(a, b));
     ascending
-        .filter_map(|new| values::renamed(model, calls, &[(old.clone(), new)].into()))
+        .map(|new| values::all_renamed(model, calls, &[(old.clone(), new.clone().into())].into()))
         .collect()
 }
 
 /// Makes instances of templates that can be played one after another, without a reset.
 pub struct Instances<'m> {
     model: &'m Model,
-    used: HashSet<Value>,
+    used: HashSet<Term>,
     labels: u32,
 }
 
@@ -128,18 +156,17 @@ impl<'m> Instances<'m> {
         state: &State,
         dice: &mut Dice,
     ) -> Result<Option<Vec<Call>>, BadInput> {
-        let model = self.model;
-
+        let (model, wanted) = (self.model, refusals(self.model, &self.model.start, template)?);
         let template =
             template.iter().map(|call| call.relabelled(&|label| label + self.labels)).collect_vec();
         let slots = template
             .iter()
             .flat_map(|call| values::slots(model, call))
-            .filter(|(old, _)| old.is_string())
+            .filter(|it| it.value.is_text())
             .collect_vec();
         for attempt in 0..TRIES {
-            let mut names: HashMap<Value, Value> = HashMap::new();
-            for (old, all) in &slots {
+            let mut names = Renaming::new();
+            for Slot { value: old, options: all, .. } in &slots {
                 let unused = all
                     .iter()
                     .filter(|value| attempt < TRIES / 2 && !self.used.contains(value))
@@ -147,8 +174,8 @@ impl<'m> Instances<'m> {
                 let new = dice.pick(&unused).copied().or_else(|| dice.pick(all)).unwrap_or(old);
                 names.entry(old.clone()).or_insert_with(|| new.clone());
             }
-            let Some(calls) = values::renamed(model, &template, &names) else { continue };
-            if takes_effect(model, state, &calls)?.is_some() {
+            let calls = values::all_renamed(model, &template, &names);
+            if refusals(model, state, &calls)? == wanted {
                 self.used.extend(names.into_values());
                 self.labels += calls.len() as u32;
                 return Ok(Some(calls));

@@ -3,17 +3,15 @@
 //! A claim can pass only if all its goals are activated, so a run that skips something cannot pass
 //! by mistake.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::Demand;
+use blindgate_contract::pattern::Answer;
 use blindgate_contract::step::{Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId};
 
-use super::Sequence;
-use super::tokens;
+use super::{Sequence, tokens};
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
@@ -21,6 +19,8 @@ use crate::verifier::Verifier;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Goal {
     Branch(Branch),
+    /// A part of an answer that `serves` this claim.
+    Part(ClaimId),
     Check(Check),
     /// An invariant of the model, by its index.
     Invariant(usize),
@@ -49,8 +49,8 @@ impl Goal {
     pub fn why_unreachable(&self, model: &Model) -> Option<String> {
         match self {
             Self::Unreached(site) => Some(format!(
-                "no plan reaches the branch at model.star:{}; widen a domain, or add a scenario",
-                model.sites[*site].line
+                "no plan reaches the branch at {}; widen a domain, or add a scenario",
+                model.files.place(model.sites[*site].line)
             )),
             Self::Unserved(_) => Some(
                 "no branch, rule, test or check serves it, and SQL invariants alone pass no claim"
@@ -89,7 +89,14 @@ pub(super) fn list(
     let mut unreached: BTreeMap<usize, _> = model.sites.iter().enumerate().collect();
     // In the later probes, such as races, it is up to the app which branch is taken.
     for sequence in sequences.iter().filter(|sequence| sequence.probe <= Probe::Authorization) {
-        for branch in branches(verifier, sequence)? {
+        for (branch, answer) in outcomes(verifier, sequence)? {
+            for part in if model.has_parts { answer.claims() } else { Vec::new() } {
+                let claim = verifier.contract.claims.named(part);
+                let claim = claim.map_err(|(problem, remedy)| {
+                    model.files.error(model.sites[branch.site].line, problem, remedy)
+                })?;
+                need(Goal::Part(claim.clone()), &claim, sequence.probe.stage());
+            }
             unreached.remove(&branch.site);
             let claim = model.claim(branch.site);
             need(Goal::Branch(branch), claim, sequence.probe.stage());
@@ -161,22 +168,28 @@ pub(super) fn list(
 
 /// The branches that the single steps of `sequence` take on the model.
 pub fn branches(verifier: &Verifier, sequence: &Sequence) -> Result<Vec<Branch>, BadInput> {
-    let model = &verifier.model;
-    let mut state = model.start.clone();
-    let mut branches = Vec::new();
-    for step in &sequence.steps {
-        match step {
-            Step::Reset => state = model.start.clone(),
-            Step::Ask(ask) if matches!(ask.call.demand(), None | Some(Demand::NoDifference)) => {
-                let effects = model.effects(&state, &[&ask.call])?.concat();
-                let operation = &ask.call.operation;
-                branches.extend(
-                    effects.iter().map(|e| Branch { operation: operation.clone(), site: e.site }),
-                );
-                state = effects.into_iter().next().map_or(state, |effect| effect.state);
+    Ok(outcomes(verifier, sequence)?.into_iter().map(|(branch, _)| branch).collect())
+}
+
+fn outcomes(
+    Verifier { model, .. }: &Verifier,
+    sequence: &Sequence,
+) -> Result<Vec<(Branch, Answer)>, BadInput> {
+    let mut outcomes = Vec::new();
+    for side in sequence.steps.split(|step| *step == Step::Reset) {
+        let calls = side
+            .iter()
+            .filter_map(|step| if let Step::Ask(ask) = step { Some(&ask.call) } else { None });
+        let calls = calls.filter(|it| it.is_foreseen());
+        let played = model.visit(&model.start, |session| {
+            for call in calls.clone() {
+                let branch =
+                    |(site, answer)| (Branch { operation: call.operation.clone(), site }, answer);
+                outcomes.extend(session.step(call)?.into_iter().map(branch));
             }
-            _ => {}
-        }
+            Ok(())
+        });
+        played.map_err(|error| model.explained(error, calls.cloned().collect()))?;
     }
-    Ok(branches)
+    Ok(outcomes)
 }

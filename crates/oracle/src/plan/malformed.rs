@@ -3,23 +3,33 @@
 //! It takes a well-formed call and its operation's schemas, and derives three kinds of change:
 //! those that the app must refuse, those that it must ignore, and those that it need only survive.
 
-use blindgate_contract::call::{Call, Demand, RequestEdit, Symbol};
+use blindgate_base::source::BadInput;
+use blindgate_contract::call::{Call, Demand, RequestEdit};
 use blindgate_contract::step::Probe;
-use blindgate_contract::{Contract, Encoding, Input, Location, Operation, Scheme};
-use serde_json::{Map, Value, json};
+use blindgate_contract::term::{Fields, Term, pointer};
+use blindgate_contract::{
+    Contract, Encoding, Field, Input, Location, Operation, Scheme, Shape, resized,
+};
+use itertools::Itertools;
+use serde_json::{Value, json};
 
+use super::scene::Scene;
 use super::search::Found;
-use super::{Planner, ReadBacks, followed_by};
+use super::{Planner, ReadBacks, extremes, followed_by, places, values};
 
 /// A `maxLength` above this is not worth the bytes of testing.
 const MAX_LENGTH: u64 = 4096;
+/// The most fields that are added to one object, one at a time.
+const MAX_EXTRA_FIELDS: usize = 12;
 
 /// Plans each operation's success with its malformed forms just before it. They must leave nothing
 /// behind that would stop the well-formed request.
-pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
-    let contract = &planner.verifier.contract;
+pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadInput> {
+    let (contract, model) = (&planner.verifier.contract, &planner.verifier.model);
     for calls in found.successes() {
-        let Some((call, prefix)) = calls.split_last() else { continue };
+        let Some((usual, prefix)) = calls.split_last() else { continue };
+        let scene = Scene::after(model, prefix)?;
+        let call = &values::fullest(&scene, usual, &mut planner.dice)?;
         let Some(operation) = contract.api.operations.get(&*call.operation) else { continue };
         let altered = |changes: Vec<RequestEdit>, demand| {
             changes.into_iter().map(move |c| call.altered(c, demand))
@@ -40,6 +50,10 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
             planner.add(Probe::Malformed, &followed_by(prefix, steps)).read_backs =
                 ReadBacks::From(prefix.len());
         }
+        let extras = extra_fields(operation, &call.arguments)
+            .into_iter()
+            .map(|it| call.altered(it, Demand::MayBeRefused));
+        extremes::add_in_batches(planner, &scene, extras.collect(), Probe::Malformed)?;
         let mut odd = against_format(contract.deployment.namespace(), operation);
         if contract.deployment.malformed.tolerant {
             odd.extend(left_open(contract, operation, call));
@@ -50,24 +64,19 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
             planner.add(Probe::Malformed, &followed_by(prefix, odd)).read_backs = ReadBacks::Never;
         }
     }
+    Ok(())
 }
 
 /// The changes that make a call with these arguments malformed beyond doubt.
 pub fn refused(
     namespace: Option<&str>,
     operation: &Operation,
-    arguments: &Map<String, Value>,
+    arguments: &Fields,
 ) -> Vec<RequestEdit> {
     let mut changes = Vec::new();
-    // A key that names two inputs would break both at once, and either refusal would be right.
-    let is_alone =
-        |input: &&Input| operation.inputs.iter().filter(|it| it.key == input.key).count() == 1;
-    for input in operation.inputs.iter().filter(is_alone) {
-        let key = &input.key;
-        let sample =
-            arguments.get(key).filter(|value| value.as_str().and_then(Symbol::parse).is_none());
-        let invalid =
-            candidates(input, sample).into_iter().filter(|value| !input.shape.allows(value));
+    for input in &operation.inputs {
+        let key = &input.own_key;
+        let invalid = invalid(&input.shape, input.argument(arguments)).into_iter();
         changes.extend(
             invalid
                 .filter_map(|value| spelling(input, &value))
@@ -75,10 +84,35 @@ pub fn refused(
         );
         if input.required
             && !matches!(input.location, Location::Path | Location::WholeBody)
-            && namespace != Some(key)
+            && namespace != Some(&input.key)
         {
             changes.push(RequestEdit::Omit(key.clone()));
         }
+    }
+    // An app that checks only the first item of a list is wrong in the last.
+    for place in places::of(operation, arguments)
+        .iter()
+        .filter(|it| it.input.is_json() && it.is_in_last_items(arguments))
+    {
+        if !place.path.is_empty() {
+            changes.extend(
+                invalid(&place.shape, Some(place.value))
+                    .iter()
+                    .map(|it| RequestEdit::Set(place.name(), it.to_string())),
+            );
+            changes.extend(place.required.then(|| RequestEdit::Omit(place.name())));
+        }
+        let most = place
+            .shape
+            .without_null()
+            .whole("maxItems")
+            .map(i64::unsigned_abs)
+            .filter(|it| *it < MAX_LENGTH);
+        let has_items = matches!(place.value, Term::List(items) if !items.is_empty());
+        changes.extend(
+            most.filter(|_| has_items)
+                .map(|most| RequestEdit::Lengthen(place.name(), most as usize + 1)),
+        );
     }
     if let Some(body) = operation.body.as_ref().filter(|body| body.encoding == Encoding::Json) {
         let others = [json!([]), json!(null), json!("text"), json!(7)];
@@ -101,18 +135,19 @@ pub fn against_format(namespace: Option<&str>, operation: &Operation) -> Vec<Req
         let breaks_it =
             |value: &&Value| input.shape.allows(value) && !input.shape.allows_strictly(value);
         Some(RequestEdit::Set(
-            input.key.clone(),
+            input.own_key.clone(),
             spelling(input, candidates.iter().find(breaks_it)?)?,
         ))
     };
-    let has_format =
-        |input: &&Input| namespace != Some(&input.key) && !input.shape.keyword("format").is_null();
+    let has_format = |input: &&Input| {
+        namespace != Some(&input.key) && !input.shape.without_null().keyword("format").is_null()
+    };
     operation.inputs.iter().filter(has_format).filter_map(change).collect()
 }
 
-/// Values near a valid one. The schema decides which of them are invalid.
-fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
-    let shape = &input.shape;
+/// Values near `usual` that do not fit the schema.
+fn invalid(schema: &Shape, usual: Option<&Term>) -> Vec<Value> {
+    let (shape, sample) = (schema.without_null(), usual.and_then(Term::as_plain));
     let word = sample.and_then(Value::as_str).filter(|word| word.len() < 40).unwrap_or("a");
     let mut values = vec![
         json!(null),
@@ -123,18 +158,15 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
         json!({}),
         json!([sample]),
     ];
+    values.extend((shape.kind() == Some("array")).then(|| json!([])));
     if !matches!(shape.kind(), Some("integer" | "number")) {
         values.extend(["\0", "\n", " x", "é", "'", "%"].map(|odd| json!(format!("{word}{odd}"))));
         let lengths = [
             shape.whole("minLength").map(i64::unsigned_abs).and_then(|n| n.checked_sub(1)),
             shape.whole("maxLength").map(i64::unsigned_abs).map(|n| n + 1),
         ];
-        for length in lengths.into_iter().flatten().filter(|length| *length <= MAX_LENGTH) {
-            // Padded at the front, so that it is the length alone that is wrong.
-            let first = word.chars().take(1).cycle();
-            let padded: Vec<char> = first.take(length as usize).chain(word.chars()).collect();
-            values.push(padded[padded.len() - length as usize..].iter().collect::<String>().into());
-        }
+        let lengths = lengths.into_iter().flatten().filter(|length| *length <= MAX_LENGTH);
+        values.extend(lengths.map(|length| resized(word, length as usize).into()));
     } else {
         let beyond = |bound: &str, step| shape.whole(bound).and_then(|n| n.checked_add(step));
         let bounds = [
@@ -147,16 +179,17 @@ fn candidates(input: &Input, sample: Option<&Value>) -> Vec<Value> {
         values.extend([json!("abc"), json!(-1), json!(1_u64 << 32), json!(u64::MAX)]);
         values.extend("100000000000000000000000000000".parse().map(Value::Number));
     }
+    values.retain(|value| !schema.allows(value));
     values
 }
 
 /// `value` as it stands in a request, if it is still invalid there and can be sent at all.
 fn spelling(input: &Input, value: &Value) -> Option<String> {
-    if matches!(input.location, Location::Body | Location::WholeBody) {
+    if input.is_json() {
         return Some(value.to_string());
     }
     // Outside a body everything is text, and lists and flags have many spellings.
-    let text = match (input.shape.kind()?, value) {
+    let text = match (input.shape.without_null().kind()?, value) {
         ("string", Value::String(text)) => text.clone(),
         ("integer" | "number", Value::Number(number)) => number.to_string(),
         ("integer" | "number", Value::String(text)) if text.parse::<f64>().is_err() => text.clone(),
@@ -172,20 +205,73 @@ fn spelling(input: &Input, value: &Value) -> Option<String> {
     can_be_sent.then_some(text)
 }
 
-/// A change that must make no difference.
+/// A change that must make no difference, if the contract says that the app is tolerant.
 fn ignored(contract: &Contract, operation: &Operation) -> Option<RequestEdit> {
     match &operation.body {
+        _ if !contract.deployment.malformed.tolerant => None,
         Some(body) => body.takes_unknown_fields.then_some(RequestEdit::Pad(1)),
-        None => (contract.deployment.malformed.tolerant && !operation.is_read)
-            .then(|| RequestEdit::Body("{\"a\":1}".into())),
+        None => (!operation.is_read).then(|| RequestEdit::Body("{\"a\":1}".into())),
     }
+}
+
+/// Fields that an app may ignore or refuse, and must not obey: one that nothing describes, those that
+/// are read-only, and those that only the answer has.
+fn extra_fields(operation: &Operation, arguments: &Fields) -> Vec<RequestEdit> {
+    let Some(body) = operation.body.as_ref().filter(|it| it.encoding == Encoding::Json) else {
+        return Vec::new();
+    };
+    let places = places::of(operation, arguments)
+        .into_iter()
+        .filter(|it| it.input.is_json() && it.is_in_last_items(arguments));
+    let objects = places.filter(|it| matches!(it.value, Term::Object(_))).map(|place| {
+        let top = (place.input.location == Location::Body).then_some(&place.input.name);
+        (
+            top.into_iter().chain(&place.path).fold(String::new(), |at, step| pointer(&at, step)),
+            place.shape,
+        )
+    });
+    let has_fields = operation.inputs.iter().any(|it| it.location == Location::Body);
+    let answers = operation
+        .responses
+        .iter()
+        .filter(|(status, _)| status.starts_with('2'))
+        .flat_map(|(_, it)| it.json_shapes())
+        .collect_vec();
+    let mut changes = Vec::new();
+    for (at, shape) in
+        has_fields.then(|| (String::new(), body.shape.clone())).into_iter().chain(objects)
+    {
+        let shown = answers.iter().filter_map(|it| it.below(&at)).chain([shape.clone()]);
+        let named = shown.flat_map(|it| {
+            it.field_names()
+                .into_iter()
+                .filter_map(move |name| Some((it.below(&pointer("", &name))?, name)))
+        });
+        let fields =
+            named.filter_map(|(own, name)| Some((name, own.without_null().samples(7).pop()?)));
+        let is_extra = |(name, _): &(String, Value)| match shape.field(name) {
+            Field::Described(all) => all.iter().all(|it| it.keyword("readOnly") == true),
+            other => matches!(other, Field::Unknown(_)),
+        };
+        let fields = [("not_described".to_owned(), json!("x"))]
+            .into_iter()
+            .chain(fields)
+            .filter(is_extra)
+            .unique_by(|(name, _)| name.clone());
+        changes.extend(
+            fields
+                .take(MAX_EXTRA_FIELDS)
+                .map(|field| RequestEdit::Add(at.clone(), [field].into_iter().collect())),
+        );
+    }
+    changes
 }
 
 /// Changes that an app may accept or refuse, but must survive.
 fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<RequestEdit> {
     let mut changes = Vec::new();
     for input in operation.inputs.iter().filter(|input| input.location != Location::Path) {
-        let set = |text: &str| RequestEdit::Set(input.key.clone(), text.to_owned());
+        let set = |text: &str| RequestEdit::Set(input.own_key.clone(), text.to_owned());
         if input.shape.kind() == Some("integer") {
             changes.extend(["1.0", "1e3", "007", "+1"].map(set));
         }
@@ -193,7 +279,7 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Req
             changes.push(set(""));
         }
         if !matches!(input.location, Location::Body | Location::WholeBody) {
-            changes.push(RequestEdit::Repeat(input.key.clone()));
+            changes.push(RequestEdit::Repeat(input.own_key.clone()));
         }
     }
     if operation.body.is_some() {

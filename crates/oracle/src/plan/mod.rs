@@ -7,21 +7,30 @@
 mod access;
 mod aims;
 mod blind_spots;
+mod bystanders;
+mod cover;
+mod extremes;
 pub mod faults;
 mod goals;
+mod lists;
 pub mod malformed;
 mod order;
+mod places;
 mod production;
 mod races;
+pub mod reach;
 mod read_back;
 pub mod reads;
 mod related;
 pub mod samples;
+mod scene;
 mod search;
 mod sequence;
 mod start;
 mod swarm;
+mod targets;
 pub mod tokens;
+mod twins;
 mod values;
 mod witnesses;
 
@@ -35,15 +44,14 @@ use blindgate_contract::call::Call;
 use blindgate_contract::step::{Ask, Probe, Step};
 use itertools::Itertools;
 
-use related::RelatedOperations;
-
 use crate::verifier::{Bank, Verifier};
+use related::RelatedOperations;
 
 pub use blind_spots::{blind_spots, final_can_differ};
 pub use goals::{Goal, Need, branches};
 pub use read_back::{Depth, Footprint};
 pub use sequence::{ReadBacks, Sequence};
-pub use witnesses::{Witness, witnesses};
+pub use witnesses::{Witness, printed, witnesses};
 
 /// The steps of each seed's random sequence.
 const SWARM_STEPS: usize = 24;
@@ -87,7 +95,7 @@ impl Plan {
         let model = &verifier.model;
         let asks_for = |check| verifier.contract.claims.served_by(check).is_some();
         let found = search::explore(verifier, &mut planner.dice)?;
-        let writes = faults::templates(model, &found)?;
+        let writes = faults::templates(model, &found, &mut planner.dice)?;
 
         for calls in found.successes() {
             let sequence = planner.add(Probe::Successes, calls);
@@ -95,7 +103,7 @@ impl Plan {
             sequence.ends_whole =
                 !sequence.thorough && calls.last().is_some_and(|it| !model.is_read(it));
         }
-        let edges = values::edges(model, &found, &mut planner.dice)?;
+        let edges = values::edges(model, &found)?;
         let edges = edges.into_iter().map(|calls| (calls.len().saturating_sub(1), calls));
         for (unread, calls) in
             found.cover.iter().map(|(calls, lead)| (*lead, calls.clone())).chain(edges).unique()
@@ -103,6 +111,13 @@ impl Plan {
             // What the earlier steps do is read back in other sequences.
             planner.add(Probe::Branches, &calls).read_backs = ReadBacks::From(unread);
         }
+        for (calls, setup) in &found.batches {
+            planner.add_batch(calls, *setup);
+        }
+        bystanders::plan(&mut planner, &found)?;
+        let scenes = targets::plan(&mut planner, &found)?;
+        let lists = lists::plan(&mut planner, &found)?;
+        extremes::plan(&mut planner, &found, &lists)?;
         for scenario in &model.scenarios {
             planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;
         }
@@ -113,7 +128,7 @@ impl Plan {
             (sequence.relation, sequence.ends_whole) = (Some(index), true);
         }
         if asks_for(Check::Malformed) {
-            malformed::plan(&mut planner, &found);
+            malformed::plan(&mut planner, &found)?;
         }
         samples::plan(&mut planner);
         if asks_for(Check::Tokens) {
@@ -121,7 +136,7 @@ impl Plan {
         }
         access::plan(&mut planner, &found)?;
         if asks_for(Check::Races) {
-            races::plan(&mut planner, &found, &writes)?;
+            races::plan(&mut planner, &found, &writes, &scenes)?;
         }
         if asks_for(Check::Start) {
             start::plan(&mut planner)?;
@@ -135,7 +150,7 @@ impl Plan {
         for seed in bank.seeds().iter().filter(|_| !model.operations.is_empty()) {
             let mut planner =
                 Planner { verifier, dice: Dice::new(seed), seed: seed.clone(), sequences };
-            let calls = swarm::sequence(model, &mut planner.dice, SWARM_STEPS)?;
+            let calls = swarm::sequence(model, &found.leads, &mut planner.dice, SWARM_STEPS)?;
             planner.add(Probe::Swarm, &calls).ends_whole = true;
             sequences = planner.sequences;
         }
@@ -170,6 +185,12 @@ impl Planner<'_> {
         let processes = self.processes();
         let ask = |call: &Call| Ask { call: call.clone(), process: self.dice.below(processes) };
         calls.iter().map(ask).map(Step::Ask).collect()
+    }
+
+    /// Adds many cases that share their first `setup` calls.
+    fn add_batch(&mut self, calls: &[Call], setup: usize) {
+        let sequence = self.add(Probe::Branches, calls);
+        (sequence.read_backs, sequence.is_batch) = (ReadBacks::From(setup), true);
     }
 
     fn add(&mut self, probe: Probe, calls: &[Call]) -> &mut Sequence {

@@ -1,8 +1,6 @@
 //! Plans the probe of production mode. It tries the paths that must be gone there, and all that can
 //! be checked without a token.
 
-use std::sync::Arc;
-
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
 use blindgate_contract::step::{Ask, Probe, Step};
@@ -20,7 +18,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     let samples: Vec<&Call> =
         found.successes().into_iter().filter_map(|calls| calls.last()).collect();
 
-    let mut open = reads::plan(model, &model.start, &[], None)?;
+    let mut open = reads::all(model, &model.start, &[])?;
     open.retain(|call| call.who == Caller::Nobody);
     for sample in samples.iter().map(|sample| sample.with_unknown_ids()) {
         let Some(operation) = contract.api.operations.get(&*sample.operation) else { continue };
@@ -42,7 +40,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         contract.api.operations.get(&*call.operation).is_some_and(|op| !is_absent(&op.path))
     });
 
-    let fixed = contract.deployment.callers.keys().map(|name| Arc::from(name.as_str()));
+    let fixed = contract.deployment.callers.keys().map(|name| name.as_str().into());
     let mut callers: Vec<Caller> = fixed.map(Caller::Named).collect();
     callers.extend([Caller::Nobody, Caller::Forged("nobody".into(), Forgery::MadeUp)]);
     let mut gone = Vec::new();

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use blindgate_base::source::BadInput;
 use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::symbol::Symbol;
 
-use super::reads::{self, Lineage, Touched};
+use super::reads::{Lineage, Scope, Touched};
 use super::related::Names;
 use super::{ReadBacks, Sequence};
-use crate::model::{Model, State};
+use crate::model::{Model, Operation, State};
 use crate::verifier::Verifier;
 
 /// How much is read back after a step.
@@ -38,9 +39,19 @@ impl Sequence {
         if self.thorough || self.probe == Probe::Swarm { self.usual_depth() } else { Depth::Views }
     }
 
-    pub fn depth_after_step(&self, index: usize, model: &Model) -> Depth {
-        let only_reads = matches!(&self.steps[index], Step::Ask(ask) if model.is_read(&ask.call));
-        if !self.read_backs.covers(index) || only_reads { Depth::Later } else { self.usual_depth() }
+    /// `state` is the one before the step.
+    pub fn depth_after_step(&self, index: usize, model: &Model, state: &State) -> Depth {
+        let is_idle = |call: &Call| {
+            model.is_read(call)
+                || (self.is_batch
+                    && !self.thorough
+                    && model.effect(state, call).is_ok_and(|it| it.state == *state))
+        };
+        match &self.steps[index] {
+            _ if !self.read_backs.covers(index) => Depth::Later,
+            Step::Ask(ask) if is_idle(&ask.call) => Depth::Later,
+            _ => self.usual_depth(),
+        }
     }
 
     pub fn depth_at_end(&self, footprint: &Footprint) -> Depth {
@@ -83,32 +94,30 @@ impl Footprint {
         unread.extend(before.difference(after).mentions);
     }
 
+    /// The scope of a whole read-back.
+    pub fn everything<'a>(&'a self, ids: &'a [Symbol]) -> Scope<'a> {
+        Scope { ids, lineage: &self.lineage, touched: None }
+    }
+
     /// The reads of a read-back, given the `ids` that can be sent. It covers the steps so far.
     pub fn take_reads(
         &mut self,
         Verifier { contract, model, .. }: &Verifier,
         state: &State,
-        ids: &[&str],
+        ids: &[Symbol],
         depth: Depth,
     ) -> Result<Vec<Call>, BadInput> {
         let touched = self.unread.take_if(|_| depth != Depth::Later).unwrap_or_default();
-        let is_health = |call: &Call| {
-            let operation = contract.api.operations.get(&*call.operation);
-            operation.is_some_and(|operation| {
-                Some(&operation.path) == contract.deployment.health.as_ref()
-            })
+        let is_wanted = |read: &Operation| {
+            let path = contract.api.operations.get(&*read.name).map(|it| &it.path);
+            path != contract.deployment.health.as_ref()
+                && self.related.as_ref().is_none_or(|it| it.contains(&read.name))
         };
         match depth {
             Depth::Later | Depth::Views => Ok(Vec::new()),
-            Depth::Touched => {
-                let mut calls = reads::plan(model, state, ids, Some(&touched))?;
-                let is_related = |call: &Call| {
-                    self.related.as_ref().is_none_or(|it| it.contains(&call.operation))
-                };
-                calls.retain(|call| is_related(call) && !is_health(call));
-                Ok(calls)
-            }
-            Depth::Spread | Depth::Whole => reads::plan(model, state, ids, None),
+            Depth::Touched => Scope { touched: Some(&touched), ..self.everything(ids) }
+                .reads(model, state, is_wanted),
+            Depth::Spread | Depth::Whole => self.everything(ids).reads(model, state, |_| true),
         }
     }
 }

@@ -4,9 +4,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::{Call, Caller, Symbol};
+use blindgate_contract::call::{Call, Caller, Name};
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::{Fields, Term};
 use itertools::Itertools;
-use serde_json::Value;
 
 use crate::model::{Domain, Model, Operation, Session, State};
 
@@ -14,6 +15,8 @@ use crate::model::{Domain, Model, Operation, Session, State};
 const MAX_CALLS: usize = 1000;
 /// What a run is told whose read-back would need more.
 pub const CUT: &str = "a read-back was cut at the gate's limit of 1,000 calls of one read";
+/// The most callers that the app has made with whom one read is tried.
+const MAX_MADE_CALLERS: usize = 8;
 
 /// The callers, values and ids that some steps had to do with.
 pub type Touched = BTreeSet<String>;
@@ -26,75 +29,109 @@ pub struct Lineage(HashMap<u32, Touched>);
 impl Lineage {
     /// Notes `call`, and returns its caller and arguments with all that its ids inherit.
     pub fn touched_by(&mut self, call: &Call) -> Touched {
-        let mut touched: Touched = call.arguments.values().map(text).collect();
-        touched.extend(call.who.name().map(|who| who.to_string()));
-        touched.extend(call.needs().filter_map(|(_, from)| self.0.get(&from)).flatten().cloned());
+        let whole = call.arguments.iter().map(|(_, it)| it).filter(|it| it.as_id().is_none());
+        let mut touched: Touched = whole.chain(call.arguments.leaves()).map(text).collect();
+        touched.extend(call.who.name().map(Name::to_string));
+        touched.extend(call.needs().filter_map(|id| self.0.get(&id.label()?)).flatten().cloned());
         self.0.insert(call.label, touched.clone());
         touched
     }
+
+    /// Whether `id` was made by a call that had to do with `other`, or together with it.
+    fn leads_from(&self, id: &Symbol, other: &Symbol) -> bool {
+        id.label() == other.label() || self.of(id).is_some_and(|it| it.contains(other.as_str()))
+    }
+
+    fn of(&self, id: &Symbol) -> Option<&Touched> {
+        self.0.get(&id.label()?)
+    }
 }
 
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+fn text(value: &Term) -> String {
+    match serde_json::Value::from(value.clone()) {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    }
 }
 
-/// The reads about `touched`, or about everything, given the `ids` that can be sent. A read that
-/// needs no argument is always among them.
-pub fn plan(
-    model: &Model,
-    state: &State,
-    ids: &[&str],
-    touched: Option<&Touched>,
-) -> Result<Vec<Call>, BadInput> {
-    let scope = Scope { ids, touched };
-    model.visit(state, |session| {
-        let reads = model.operations.values().filter(|operation| operation.is_read);
-        reads.map(|operation| scope.calls(session, operation)).flatten_ok().collect()
-    })
+/// What a read-back may ask about.
+pub struct Scope<'a> {
+    /// The ids that can be sent, and the tokens.
+    pub ids: &'a [Symbol],
+    pub lineage: &'a Lineage,
+    /// Without it, the read-back is about everything.
+    pub touched: Option<&'a Touched>,
 }
 
-/// Whether [`plan`] leaves out some of the reads about everything, since there are too many.
-pub fn is_cut(model: &Model, ids: &[&str]) -> bool {
-    let scope = Scope { ids, touched: None };
-    model.operations.values().filter(|operation| operation.is_read).any(|operation| {
-        required(operation)
-            .map(|(_, domain)| scope.values(domain).len())
-            .fold(1, usize::saturating_mul)
-            > MAX_CALLS
-    })
+/// The reads about everything, where it is not known which ids belong together.
+pub fn all(model: &Model, state: &State, ids: &[Symbol]) -> Result<Vec<Call>, BadInput> {
+    Scope { ids, lineage: &Lineage::default(), touched: None }.reads(model, state, |_| true)
 }
 
 fn required(operation: &Operation) -> impl Iterator<Item = &(String, Domain)> {
-    operation.arguments.iter().filter(|(_, domain)| !domain.values.contains(&Value::Null))
-}
-
-/// What a read-back may ask about. Without `touched`, that is everything.
-struct Scope<'a> {
-    ids: &'a [&'a str],
-    touched: Option<&'a Touched>,
+    operation.arguments.iter().filter(|(_, domain)| !domain.is_optional())
 }
 
 impl Scope<'_> {
+    /// The calls of those reads that `is_wanted`. A read that needs no argument is always among them.
+    pub fn reads(
+        &self,
+        model: &Model,
+        state: &State,
+        is_wanted: impl Fn(&Operation) -> bool,
+    ) -> Result<Vec<Call>, BadInput> {
+        model.visit(state, |session| {
+            let reads = model.operations.values().filter(|it| it.is_read && is_wanted(it));
+            reads.map(|operation| self.calls(session, operation)).flatten_ok().collect()
+        })
+    }
+
+    /// Whether [`Scope::reads`] leaves some out, since there are too many.
+    pub fn is_cut(&self, model: &Model) -> bool {
+        model.operations.values().any(|it| it.is_read && self.arguments(it).len() > MAX_CALLS)
+    }
+
     fn covers(&self, name: &str) -> bool {
         self.touched.is_none_or(|touched| touched.contains(name))
     }
 
-    fn values(&self, domain: &Domain) -> Vec<Value> {
-        let kind = domain.ids.as_deref();
-        let ids = self
-            .ids
-            .iter()
-            .filter(|id| Symbol::parse(id).map(|id| id.kind) == kind && self.covers(id));
-        let covered = |value: &&Value| {
-            value.as_str().map_or_else(|| self.covers(&text(value)), |t| self.covers(t))
+    /// Each choice of the required arguments, and one more if there are too many. An id goes only with
+    /// the ids of the call that made it, as an order's line does with its order.
+    fn arguments(&self, operation: &Operation) -> Vec<Fields> {
+        let is_kin = |young: &Symbol, old: &Symbol| {
+            let has_such_kin = || {
+                self.ids
+                    .iter()
+                    .any(|it| it.is_id_of(old.kind()) && self.lineage.leads_from(young, it))
+            };
+            young.kind() == old.kind()
+                || self.lineage.leads_from(young, old)
+                || self.lineage.leads_from(old, young)
+                || !has_such_kin()
         };
-        domain
-            .values
-            .iter()
-            .filter(covered)
-            .cloned()
-            .chain(ids.map(|id| Value::from(*id)))
-            .collect()
+        let goes_with = |fields: &Fields, new: &Term| {
+            let pairs = new
+                .as_id()
+                .into_iter()
+                .flat_map(|new| fields.iter().filter_map(move |(_, it)| Some((new, it.as_id()?))));
+            pairs.into_iter().all(|(a, b)| is_kin(a, b) && is_kin(b, a))
+        };
+        required(operation).fold(vec![Fields::default()], |all, (key, domain)| {
+            let is_covered = |it: &Term| {
+                self.touched.is_none()
+                    || self.covers(&text(it))
+                    || it.leaves().any(|it| self.covers(&text(it)))
+            };
+            let values = domain.examples(self.ids).into_iter().filter(is_covered).collect_vec();
+            let pairs = all
+                .iter()
+                .cartesian_product(&values)
+                .filter(|(fields, value)| goes_with(fields, value));
+            pairs
+                .map(|(fields, value)| fields.with(key, Some(value.clone())))
+                .take(MAX_CALLS + 1)
+                .collect()
+        })
     }
 
     fn calls(
@@ -102,35 +139,48 @@ impl Scope<'_> {
         session: &mut Session<'_, '_, '_>,
         operation: &Operation,
     ) -> Result<Vec<Call>, BadInput> {
-        let choices = required(operation).map(|(key, domain)| {
-            self.values(domain).into_iter().map(|v| (key.clone(), v)).collect_vec()
-        });
-        let mut calls = Vec::new();
-        for arguments in choices.multi_cartesian_product().take(MAX_CALLS) {
-            let call = Call {
-                arguments: arguments.into_iter().collect(),
-                ..Call::new(&operation.name, Caller::Nobody)
+        let (callers, mut calls) = (operation.callers_with(self.ids), Vec::new());
+        let is_covered = |who: &Caller| who.name().is_none_or(|it| self.covers(it.as_str()));
+        for arguments in self.arguments(operation).into_iter().take(MAX_CALLS) {
+            let by = |who: &Caller| Call {
+                arguments: arguments.clone(),
+                ..Call::new(&operation.name, who.clone())
             };
-            let by = |who: &std::sync::Arc<str>| Call {
-                who: Caller::Named(who.clone()),
-                ..call.clone()
-            };
-            match operation.callers.as_slice() {
-                [] => calls.push(call.clone()),
-                [only] => calls.push(by(only)),
+            match callers.as_slice() {
+                [only] if operation.made_callers.is_empty() => calls.push(by(only)),
                 // With nothing else to ask about, the caller is what is asked about.
-                all if call.arguments.is_empty() => {
-                    calls.extend(all.iter().filter(|who| self.covers(who)).map(by))
+                all if arguments.is_empty() => {
+                    calls.extend(all.iter().filter(|who| is_covered(who)).take(MAX_CALLS).map(by))
                 }
                 all => {
-                    let is_subject = |who: &str| call.arguments.values().any(|value| value == who);
-                    for who in all.iter().sorted_by_key(|who| (!is_subject(who), !self.covers(who)))
+                    let rank = |who: &&Caller| {
+                        let name = who.name().map_or("", Name::as_str);
+                        let is_subject = arguments
+                            .leaves()
+                            .any(|it| who.name().is_some_and(|who| who.term() == *it));
+                        let is_maker = arguments
+                            .leaves()
+                            .filter_map(|it| self.lineage.of(it.as_id()?))
+                            .any(|it| it.contains(name));
+                        (!is_subject, !is_maker, !is_covered(who), name.is_empty())
+                    };
+                    let mut fallback = None;
+                    for who in all
+                        .iter()
+                        .sorted_by_cached_key(rank)
+                        .take(operation.callers.len() + MAX_MADE_CALLERS)
                     {
-                        if !matches!(session.glimpse(&by(who))?.status, 401 | 403) {
-                            calls.push(by(who));
-                            break;
+                        match session.glimpse(&by(who))?.status {
+                            401 | 403 => {}
+                            // To an outsider, many an app says that there is no such thing.
+                            400.. => _ = fallback.get_or_insert(who),
+                            _ => {
+                                fallback = Some(who);
+                                break;
+                            }
                         }
                     }
+                    calls.extend(fallback.map(by));
                 }
             }
         }

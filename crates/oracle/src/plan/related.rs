@@ -18,6 +18,9 @@ use crate::model::{Model, Operation, StatePart};
 /// it. A model with more writes or more reads than this is large.
 const NEAR: usize = 10;
 
+/// The most operations that are related to one for sharing its state. They are the nearest.
+const MAX_SHARING: usize = 20;
+
 /// A set of operations, by name.
 pub type Names = BTreeSet<Arc<str>>;
 
@@ -43,6 +46,11 @@ impl RelatedOperations {
     /// `witnesses` are the shortest sequences to the model's branches.
     pub fn of(model: &Model, witnesses: &[Vec<Call>]) -> Result<Self, BadInput> {
         let parts = parts(model, witnesses)?;
+        let ways =
+            witnesses.iter().filter_map(|calls| Some((calls.last()?.operation.clone(), calls)));
+        let makers = ways
+            .flat_map(|(name, calls)| calls.iter().map(move |it| (name.clone(), &it.operation)))
+            .into_group_map();
         let family = |(place, operation): (usize, &Operation)| {
             let own = parts.get(&operation.name);
             let shares = |other: &&Operation| match (own, parts.get(&other.name)) {
@@ -56,8 +64,13 @@ impl RelatedOperations {
                 let kind = kind.filter(move |(_, it)| it.is_read == is_read);
                 kind.k_smallest_by_key(NEAR, move |(at, _)| (at.abs_diff(place), *at))
             });
-            let by_state: Names =
-                model.operations.values().filter(shares).map(|it| it.name.clone()).collect();
+            let sharing = model.operations.values().enumerate().filter(|(_, it)| shares(it));
+            // Operations that are declared together get one set, and so share their walks.
+            let middle = place / NEAR * NEAR + NEAR / 2;
+            let sharing =
+                sharing.k_smallest_by_key(MAX_SHARING, |(at, _)| (at.abs_diff(middle), *at));
+            let makers = makers.get(&operation.name).into_iter().flatten().map(|it| (*it).clone());
+            let by_state: Names = sharing.map(|(_, it)| it.name.clone()).chain(makers).collect();
             let all = near.map(|(_, it)| it.name.clone()).chain(by_state.clone()).collect();
             (operation.name.clone(), Family { by_state, all })
         };
@@ -68,6 +81,16 @@ impl RelatedOperations {
     pub fn are(&self, one: &str, other: &str) -> bool {
         let has = |it: &Family| it.all.contains(other);
         self.0.as_ref().is_none_or(|families| families.get(one).is_none_or(has))
+    }
+
+    /// The operations that are related to `one`, itself among them.
+    pub fn family<'m>(&self, model: &'m Model, one: &str) -> Vec<&'m Operation> {
+        match self.0.as_ref().and_then(|it| it.get(one)) {
+            Some(family) => {
+                family.all.iter().filter_map(|name| model.operations.get(name)).collect()
+            }
+            None => model.operations.values().collect(),
+        }
     }
 
     /// The operations that are related to any of `calls`. `None` in a small model, where all are.
@@ -92,14 +115,13 @@ fn parts(
     let mut parts: HashMap<_, BTreeSet<_>> = HashMap::new();
     for calls in witnesses {
         let Some(last) = calls.last() else { continue };
-        let (mut state, mut made) = (model.start.clone(), Vec::new());
+        let (mut state, mut made) = (model.start.clone(), model.seeded.clone());
         for call in calls {
             let effect = model.effect(&state, call)?;
             let changed = model.start.parts_that_differ(&state, &effect.state);
             let mut concerned = vec![last.operation.clone()];
             if call.label == last.label && !changed.is_empty() {
-                let ids = made.iter().map(String::as_str).collect_vec();
-                let reads = reads::plan(model, &state, &ids, None)?;
+                let reads = reads::all(model, &state, &made)?;
                 let reads = reads.iter().collect_vec();
                 let answers = |state| model.effects(state, &reads);
                 let both = itertools::izip!(&reads, answers(&state)?, answers(&effect.state)?);

@@ -21,7 +21,10 @@ pub fn unmodelled(verifier: &Verifier) -> impl Iterator<Item = (&String, Option<
         let call = samples.and_then(|samples| {
             let who =
                 samples.caller.as_deref().map_or(Caller::Nobody, |it| Caller::Named(it.into()));
-            Some(Call { arguments: operation.sample()?, ..Call::new(&name.as_str().into(), who) })
+            Some(Call {
+                arguments: operation.sample()?.into(),
+                ..Call::new(&name.as_str().into(), who)
+            })
         });
         (name, call)
     })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use blindgate_base::random::Seed;
+use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
 
 use super::related::Names;
@@ -18,6 +19,9 @@ pub struct Sequence {
     pub ends_whole: bool,
     /// Whether everything is read back after the reset and after each write.
     pub thorough: bool,
+    /// Whether it holds many cases. A write that should change nothing is then read back only with the
+    /// next one that does.
+    pub is_batch: bool,
     /// The relation whose two sides stand around a [`Step::Reset`].
     pub relation: Option<usize>,
     /// In a large model, the operations to which the read-back of a step is confined.
@@ -55,6 +59,23 @@ impl ReadBacks {
 }
 
 impl Sequence {
+    /// The calls that it is about. The others only set up the state.
+    pub fn subjects(&self) -> impl Iterator<Item = &Call> {
+        let is_subject = |(index, step): &(usize, &Step)| match self.probe {
+            Probe::Successes => index + 1 == self.steps.len(),
+            _ => {
+                self.read_backs.covers(*index)
+                    || step.asks().iter().any(|it| it.call.alteration.is_some())
+            }
+        };
+        self.steps
+            .iter()
+            .enumerate()
+            .filter(is_subject)
+            .flat_map(|(_, step)| step.asks())
+            .map(|ask| &ask.call)
+    }
+
     pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
         Self {
             probe,
@@ -63,6 +84,7 @@ impl Sequence {
             read_backs: ReadBacks::From(0),
             ends_whole: false,
             thorough: false,
+            is_batch: false,
             relation: None,
             related: None,
         }

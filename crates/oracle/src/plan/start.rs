@@ -12,10 +12,10 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<(), BadInput> {
     let (deployment, model) = (&planner.verifier.contract.deployment, &planner.verifier.model);
     let has_token = |call: &Call| {
         call.who.name().is_none_or(|who| {
-            deployment.login.operation.is_none() && deployment.callers.contains_key(&**who)
+            deployment.login.operation.is_none() && deployment.callers.contains_key(who.as_str())
         })
     };
-    for call in reads::plan(model, &model.start, &[], None)?.into_iter().filter(has_token) {
+    for call in reads::all(model, &model.start, &[])?.into_iter().filter(has_token) {
         let calls = followed_by(&[], std::iter::repeat_n(call, planner.processes()));
         let asks = calls.into_iter().zip(0..).map(|(call, process)| Ask { call, process });
         let sequence = planner.add(Probe::Start, &[]);

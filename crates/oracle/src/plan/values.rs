@@ -1,67 +1,84 @@
-//! Varies the values of a sequence, to try the edges of each domain or to get fresh entities.
+//! Varies the values of a sequence, to try the others of each domain or to get fresh entities.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use blindgate_base::random::Dice;
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::{Call, Caller, Symbol};
+use blindgate_contract::call::{Call, Caller, Name};
+use blindgate_contract::term::Term;
 use itertools::Itertools;
-use serde_json::Value;
 
-use super::followed_by;
+use super::scene::Scene;
 use super::search::Found;
 use super::swarm::Swarm;
-use crate::model::{Model, State};
+use crate::model::{DomainSource, Model, Renaming, State};
 
 /// If at most this many values lead to the same branches, all are played. Of more, only the first
 /// and the last are.
 const FEW: usize = 8;
-/// The most calls that try out the optional arguments of one read.
-const READ_VARIANTS: usize = 24;
+/// The calls that are drawn in search of one with every optional input.
+const DRAWS: usize = 60;
 
-/// Each caller and plain value of `call`, with the values that could stand in its place.
-pub(super) fn slots(model: &Model, call: &Call) -> Vec<(Value, Vec<Value>)> {
-    let Some(operation) = model.operations.get(&call.operation) else { return Vec::new() };
-    let callers = || operation.callers.iter().map(|who| Value::from(&**who)).collect();
-    let who = call.who.name().map(|who| (Value::from(&**who), callers()));
-    let plain =
-        call.arguments.iter().filter(|(_, value)| value.as_str().and_then(Symbol::parse).is_none());
-    let others = |key| {
-        operation.domain(key).into_iter().flat_map(|d| &d.values).filter(|v| !v.is_null()).cloned()
-    };
-    who.into_iter()
-        .chain(plain.map(|(key, value)| (value.clone(), others(key).collect())))
-        .collect()
+/// A fixed caller or a plain value in a call.
+pub(super) struct Slot {
+    pub value: Term,
+    /// The values that could stand in its place, the spare ones last.
+    pub options: Vec<Term>,
+    /// Whether the description gave them, and does not list them.
+    pub is_sample: bool,
+    pub is_enum: bool,
 }
 
-/// `calls` with values replaced throughout, if each new one is in its domain wherever it lands.
-pub(super) fn renamed(
-    model: &Model,
-    calls: &[Call],
-    names: &HashMap<Value, Value>,
-) -> Option<Vec<Call>> {
-    let rename = |call: &Call| {
-        let fits =
-            |(old, all): &(Value, Vec<Value>)| names.get(old).is_none_or(|new| all.contains(new));
-        slots(model, call).iter().all(fits).then_some(())?;
-        let mut call = call.clone();
-        if let Some(new) = call.who.name().and_then(|who| names.get(&Value::from(&**who))) {
-            call.who = Caller::Named(new.as_str()?.into());
-        }
-        for value in call.arguments.values_mut() {
-            *value = names.get(value).unwrap_or(value).clone();
-        }
-        Some(call)
-    };
-    calls.iter().map(rename).collect()
+pub(super) fn slots(model: &Model, call: &Call) -> Vec<Slot> {
+    let Some(operation) = model.operations.get(&call.operation) else { return Vec::new() };
+    let who = call.who.name().filter(|it| matches!(it, Name::Fixed(_)));
+    let callers = || operation.callers.iter().map(Name::term).collect();
+    let who = who.map(|it| Slot {
+        value: it.term(),
+        options: callers(),
+        is_sample: false,
+        is_enum: false,
+    });
+    let plain = operation
+        .choices(call)
+        .into_iter()
+        .filter(|(_, it)| it.as_id().is_none() && **it != Term::NULL);
+    let plain = plain.map(|(domain, value)| Slot {
+        value: value.clone(),
+        options: domain
+            .listed()
+            .chain(&*domain.spare)
+            .filter(|it| **it != Term::NULL)
+            .cloned()
+            .collect(),
+        is_sample: domain.source == DomainSource::Schema && !domain.is_enum,
+        is_enum: domain.is_enum,
+    });
+    who.into_iter().chain(plain).collect()
+}
+
+/// `call` with its ids, its caller and its values renamed, wherever the new one is in the domain.
+pub(super) fn renamed(model: &Model, call: &Call, names: &Renaming) -> Call {
+    let mut new = call.with_symbols(&|id| names.get(&Term::Id(id.clone()))?.as_id().cloned());
+    let Some(operation) = model.operations.get(&call.operation) else { return new };
+    let who = call.who.name().and_then(|it| Name::of(names.get(&it.term())?)).map(Caller::Named);
+    new.who = who.filter(|it| operation.is_called_by(it)).unwrap_or(new.who);
+    for (key, domain) in &operation.arguments {
+        new.arguments.set(key, new.arguments.get(key).map(|it| domain.renamed(it, names)));
+    }
+    new
+}
+
+pub(super) fn all_renamed(model: &Model, calls: &[Call], names: &Renaming) -> Vec<Call> {
+    calls.iter().map(|call| renamed(model, call, names)).collect()
 }
 
 /// The site that each call reaches, unless one needs an id that is never made.
 pub(super) fn sites(model: &Model, calls: &[Call]) -> Result<Option<Vec<usize>>, BadInput> {
-    model.visit(&model.start, |session| {
-        let (mut made, mut sites) = (Vec::new(), Vec::new());
+    let sites = model.visit(&model.start, |session| {
+        let (mut made, mut sites) = (model.seeded.clone(), Vec::new());
         for call in calls {
-            if call.needs().any(|(id, _)| !made.iter().any(|known| known == id)) {
+            if call.needs().any(|id| !made.contains(&id)) {
                 return Ok(None);
             }
             let glimpse = session.glimpse(call)?;
@@ -69,7 +86,8 @@ pub(super) fn sites(model: &Model, calls: &[Call]) -> Result<Option<Vec<usize>>,
             sites.push(glimpse.site);
         }
         Ok(Some(sites))
-    })
+    });
+    sites.map_err(|error| model.explained(error, calls.to_vec()))
 }
 
 /// The state after playing `calls` from `state`, with the first option of every `choose`.
@@ -83,21 +101,16 @@ pub(super) fn state_after(model: &Model, state: &State, calls: &[Call]) -> Resul
     })
 }
 
-/// Each operation's success again with the other values of each domain, as far as [`FEW`] allows,
-/// and then the reads with their optional arguments.
-pub(super) fn edges(
-    model: &Model,
-    found: &Found,
-    dice: &mut Dice,
-) -> Result<Vec<Vec<Call>>, BadInput> {
+/// Each operation's success again with the other values of each domain, as far as [`FEW`] allows.
+pub(super) fn edges(model: &Model, found: &Found) -> Result<Vec<Vec<Call>>, BadInput> {
     let mut edges = Vec::new();
     for calls in found.successes() {
-        for (old, all) in calls.last().into_iter().flat_map(|last| slots(model, last)) {
+        for slot in
+            calls.last().into_iter().flat_map(|last| slots(model, last)).filter(|it| !it.is_sample)
+        {
             let mut by_sites: BTreeMap<Vec<usize>, Vec<Vec<Call>>> = BTreeMap::new();
-            for new in all {
-                let Some(variant) = renamed(model, calls, &[(old.clone(), new)].into()) else {
-                    continue;
-                };
+            for new in slot.options {
+                let variant = all_renamed(model, calls, &[(slot.value.clone(), new)].into());
                 if let Some(sites) = sites(model, &variant)? {
                     by_sites.entry(sites).or_default().push(variant);
                 }
@@ -110,33 +123,21 @@ pub(super) fn edges(
             }
         }
     }
-    edges.extend(read_variants(model, found, dice)?);
     Ok(edges)
 }
 
-/// A read-back leaves optional arguments out, so they get a turn here, on a well-filled state.
-fn read_variants(
-    model: &Model,
-    found: &Found,
-    dice: &mut Dice,
-) -> Result<Vec<Vec<Call>>, BadInput> {
-    let Some(prefix) = found.all.iter().max_by_key(|calls| calls.len()) else {
-        return Ok(Vec::new());
-    };
-    let optional = |op: &&crate::model::Operation| {
-        op.arguments.iter().any(|(_, d)| d.values.contains(&Value::Null))
-    };
-    let mut variants = Vec::new();
-    for operation in model.operations.values().filter(|op| op.is_read).filter(optional) {
-        let mut swarm = Swarm::of(operation);
-        model.visit(&model.start, |session| {
-            prefix
-                .iter()
-                .try_for_each(|call| session.glimpse(call).map(|g| swarm.note(call, &g.made)))
-        })?;
-        let reads =
-            (0..READ_VARIANTS * 4).filter_map(|_| swarm.draw(dice)).unique().take(READ_VARIANTS);
-        variants.push(followed_by(prefix, reads));
-    }
-    Ok(variants)
+/// A call that does after `scene` what `usual` does, with as many inputs as can be given.
+pub(super) fn fullest(scene: &Scene<'_>, usual: &Call, dice: &mut Dice) -> Result<Call, BadInput> {
+    let draws = Swarm::of(scene.model.operations.get(&usual.operation)).full().draws(
+        DRAWS,
+        &scene.stock,
+        dice,
+    );
+    let trials = scene.trials([usual.clone()].into_iter().chain(draws))?;
+    let alike = trials
+        .iter()
+        .filter(|it| it.succeeds() == trials[0].succeeds() && (it.acts || !trials[0].acts));
+    let fullest = alike
+        .max_set_by_key(|it| it.call.arguments.leaves().filter(|it| **it != Term::NULL).count());
+    Ok(fullest.first().map_or(usual, |it| &it.call).clone())
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::call::Call;
 use blindgate_contract::pattern::Answer;
 use blindgate_contract::step::{Probe, Step, renumber};
 use indexmap::IndexSet;
@@ -30,9 +30,7 @@ pub fn witnesses(model: &Model, plan: &Plan) -> Result<BTreeMap<Branch, Witness>
     let mut all = BTreeMap::<Branch, Witness>::new();
     for calls in plan.shortest.iter().map(|calls| calls.iter().collect()).chain(planned) {
         let (mut state, mut writes) = (model.start.clone(), Vec::new());
-        for call in
-            calls.into_iter().filter(|it| matches!(it.demand(), None | Some(Demand::NoDifference)))
-        {
+        for call in calls.into_iter().filter(|it| it.is_foreseen()) {
             let effects = model.effects(&state, &[call])?.concat();
             for effect in &effects {
                 let witness = all
@@ -68,4 +66,16 @@ pub fn witnesses(model: &Model, plan: &Plan) -> Result<BTreeMap<Branch, Witness>
         }
     }
     Ok(all)
+}
+
+/// The distinct lines that the model prints as it is loaded, and on the shortest way to each branch.
+pub fn printed(model: &Model, witnesses: &BTreeMap<Branch, Witness>) -> Vec<String> {
+    let ways = witnesses.values().filter_map(|it| it.shortest.as_ref());
+    model
+        .printed
+        .iter()
+        .cloned()
+        .chain(ways.flat_map(|(calls, _)| model.printed_by(calls).concat()))
+        .unique()
+        .collect()
 }

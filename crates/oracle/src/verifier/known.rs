@@ -43,10 +43,11 @@ struct Entry {
 /// function, only those.
 fn sites(model: &Model, operation: &str, text: &str) -> Vec<usize> {
     let line = |site: &usize| model.sites[*site].line;
-    let all = (0..model.sites.len()).filter(|it| model.source.line(line(it)).contains(text.trim()));
+    let all = (0..model.sites.len()).filter(|it| model.files.line(line(it)).contains(text.trim()));
     let is_own = |site: &usize| {
+        let (file, line) = model.files.locate(line(site));
         let functions =
-            model.source.text.lines().take(line(site)).filter_map(|it| it.strip_prefix("def "));
+            file.source.text.lines().take(line).filter_map(|it| it.strip_prefix("def "));
         functions.last().and_then(|it| it.split('(').next()).map(str::trim) == Some(operation)
     };
     let own = all.clone().filter(is_own).collect_vec();
@@ -117,7 +118,7 @@ impl Known {
             grouped.entry((claim, operation, *site)).or_default().extend(shows);
         }
         let entries = grouped.into_iter().map(|((claim, operation, site), shows)| {
-            let line = site.map(|site| json!(model.source.line(model.sites[site].line)));
+            let line = site.map(|site| json!(model.files.line(model.sites[site].line)));
             let branch = line.map(|line| format!("    branch: {line}\n")).unwrap_or_default();
             let shows = shows.into_iter().unique().map(|it| format!("      - {}\n", json!(it))).join("");
             format!("  - claim: {claim}\n    operation: {operation}\n{branch}    shows:\n{shows}    reason:\n    until:\n")

@@ -76,7 +76,9 @@ impl Verifier {
         let model = match (contract.has_service() && contract.deployment.samples.is_none())
             || model.exists()
         {
-            true => Model::load(&Source::read(&model)?, &contract)?,
+            true => Model::load_with(&Source::read(&model)?, &contract, &|name| {
+                Source::read(&hidden.join(name))
+            })?,
             false => Model::none(&contract)?,
         };
         let acceptance = Acceptance::load(root, &contract)?;

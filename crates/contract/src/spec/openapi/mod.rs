@@ -5,12 +5,14 @@
 
 mod dialect;
 mod document;
+mod extremes;
 mod formats;
 mod keywords;
 mod names;
 mod reader;
 mod sample;
 mod shape;
+mod spelling;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -19,12 +21,16 @@ use blindgate_base::source::{BadInput, Source};
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::{Login, Scheme};
+use crate::term::{Fields, Term};
 use document::Document;
 
-use super::{Login, Scheme};
-
+pub use extremes::{Extreme, Footing, resized};
 pub use formats::has_format;
 pub use shape::{Field, Shape};
+
+/// The most bytes of one value in a URL or a header. Servers refuse long lines before the app sees them.
+const MAX_IN_A_LINE: usize = 1000;
 
 /// What the gate needs of an OpenAPI description.
 #[derive(Debug, Default)]
@@ -102,6 +108,9 @@ pub struct Input {
     pub name: String,
     /// The name in the model, such as `idempotency_key`.
     pub key: String,
+    /// The same, unless another input has that key too. Then it also says where this one goes, as in
+    /// `body_name`, so that the two can get different values.
+    pub own_key: String,
     pub location: Location,
     pub required: bool,
     pub style: Style,
@@ -139,7 +148,37 @@ pub enum Style {
 impl Operation {
     /// The input that the model calls `key`.
     pub fn input(&self, key: &str) -> Option<&Input> {
-        self.inputs.iter().find(|input| input.key == key)
+        self.inputs.iter().find(|input| input.own_key == key || input.key == key)
+    }
+}
+
+impl Input {
+    /// The argument that goes to this input.
+    pub fn argument<'a>(&self, arguments: &'a Fields) -> Option<&'a Term> {
+        arguments.get(&self.own_key).or_else(|| arguments.get(&self.key))
+    }
+
+    /// Whether it is a part of a JSON body.
+    pub fn is_json(&self) -> bool {
+        matches!(self.location, Location::Body | Location::WholeBody)
+    }
+
+    /// Whether a request can carry `value` in this place.
+    pub fn can_carry(&self, value: &Value) -> bool {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        match self.location {
+            Location::Body | Location::WholeBody => true,
+            _ if value.is_null()
+                || text.is_empty()
+                || value.as_array().is_some_and(Vec::is_empty) =>
+            {
+                false
+            }
+            Location::Form => true,
+            _ if text.len() > MAX_IN_A_LINE => false,
+            Location::Header | Location::Cookie => text.bytes().all(|byte| byte.is_ascii_graphic()),
+            Location::Path | Location::Query => true,
+        }
     }
 }
 

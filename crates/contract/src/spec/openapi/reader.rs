@@ -16,8 +16,10 @@ use serde_json::Value;
 use super::document::{Document, Version, escape};
 use super::keywords::METHODS;
 use super::shape::Way;
-use super::{Api, Content, Encoding, Input, Location, Operation, RequestBody, Shape, Style, names};
-use super::{Header, dialect};
+use super::{
+    Api, Content, Encoding, Header, Input, Location, Operation, RequestBody, Shape, Style, dialect,
+    names,
+};
 use crate::spec::conform::is_json;
 
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
@@ -186,6 +188,7 @@ impl Reader {
                 media.min_by_key(|it| encoding(it)).filter(|it| encoding(it) != Encoding::Other);
             body = Some(self.body(at, media.unwrap_or(FORM), format!("{at}/no-schema")));
         }
+        tell_apart(&mut inputs);
         let mut responses = BTreeMap::new();
         for status in self.keys(&format!("{at}/responses")).filter(|it| !it.starts_with("x-")) {
             let response = self.0.follow(&format!("{at}/responses/{}", escape(status)))?;
@@ -328,6 +331,7 @@ fn input(name: &str, location: Location, required: bool, shape: Shape) -> Input 
     Input {
         name: name.to_owned(),
         key: names::of_input(&key),
+        own_key: names::of_input(&key),
         location,
         required,
         style,
@@ -360,4 +364,19 @@ fn fields(body: &RequestBody) -> Vec<Input> {
     };
     let fields = body.shape.fields().into_iter();
     fields.map(|(name, shape, required)| input(&name, location, required, shape)).collect()
+}
+
+/// Gives each of several inputs with one key a key of its own, such as `path_name` and `body_name`.
+fn tell_apart(inputs: &mut [Input]) {
+    let counts = inputs.iter().map(|it| it.key.clone()).counts();
+    for input in inputs.iter_mut().filter(|it| counts[&it.key] > 1) {
+        let place = match input.location {
+            Location::Path => "path",
+            Location::Query => "query",
+            Location::Header => "header",
+            Location::Cookie => "cookie",
+            Location::Body | Location::Form | Location::WholeBody => "body",
+        };
+        input.own_key = format!("{place}_{}", input.key);
+    }
 }

@@ -1,9 +1,10 @@
 //! Makes valid values for inputs, and whole requests, from the description alone.
 
-use regex_syntax::hir::{Class, Hir, HirKind};
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use super::{Encoding, Input, Location, Operation, Shape};
+use super::{Encoding, Input, Location, Operation, Shape, spelling};
+use crate::term::Fields;
 
 /// How many schemas one sample may look at. Schemas can refer to each other in circles.
 const FUEL: usize = 500;
@@ -27,15 +28,45 @@ impl Input {
     }
 }
 
+impl Shape {
+    /// One valid value.
+    pub fn sample(&self) -> Option<Value> {
+        sample(self, &mut { FUEL })
+    }
+
+    /// Up to `count` different and unremarkable values for a boolean, a number or a string.
+    pub fn samples(&self, count: usize) -> Vec<Value> {
+        let fits = |value: &Value| !value.is_null() && self.allows_strictly(value);
+        let all: Vec<_> = match (self.keyword("enum").as_array(), self.kind()) {
+            (Some(listed), _) => listed.clone(),
+            (_, Some("boolean")) => vec![true.into(), false.into()],
+            (_, Some("integer" | "number")) => {
+                let step = self.whole("multipleOf").unwrap_or(1);
+                let first = numbers(self).into_iter().find(fits).and_then(|it| it.as_i64());
+                let more = |first: i64| {
+                    (0..count as i64)
+                        .map(move |n| first.saturating_add(n.saturating_mul(step)).into())
+                };
+                first.into_iter().flat_map(more).collect()
+            }
+            _ => (0..count)
+                .filter_map(|variety| texts(self, variety).into_iter().find(fits))
+                .collect(),
+        };
+        let all = all.into_iter().filter(fits).unique().take(count).collect_vec();
+        if all.is_empty() { self.sample().into_iter().collect() } else { all }
+    }
+}
+
 impl Operation {
     /// Arguments that lead to this operation, whether or not they are well-formed.
-    pub fn rough_sample(&self) -> Map<String, Value> {
+    pub fn rough_sample(&self) -> Fields {
         let argument = |input: &Input| {
             let in_path = (input.location == Location::Path).then(|| json!("1"));
-            Some((input.key.clone(), input.sample().or(in_path)?))
+            Some((input.own_key.clone(), input.sample().or(in_path)?))
         };
         let required = self.inputs.iter().filter(|input| input.required);
-        self.sample().unwrap_or_else(|| required.filter_map(argument).collect())
+        self.sample().unwrap_or_else(|| required.filter_map(argument).collect()).into()
     }
 
     /// The arguments of a well-formed request, if the description is enough to make one.
@@ -43,7 +74,7 @@ impl Operation {
         let is_needed = |input: &&Input| input.required || input.location == Location::WholeBody;
         let needed = self.inputs.iter().filter(is_needed);
         let mut arguments: Map<_, _> =
-            needed.map(|it| Some((it.key.clone(), it.sample()?))).collect::<Option<_>>()?;
+            needed.map(|it| Some((it.own_key.clone(), it.sample()?))).collect::<Option<_>>()?;
         let Some(body) = &self.body else { return Some(arguments) };
         let fields = || self.inputs.iter().filter(|input| input.location == Location::Body);
         let is_whole = self.inputs.iter().any(|input| input.location == Location::WholeBody);
@@ -55,13 +86,13 @@ impl Operation {
         // A body may ask for more than its required fields, such as one of two others.
         let mut optional = fields().filter(|input| !input.required);
         loop {
-            let sent =
-                fields().filter_map(|it| Some((it.name.clone(), arguments.get(&it.key)?.clone())));
+            let sent = fields()
+                .filter_map(|it| Some((it.name.clone(), arguments.get(&it.own_key)?.clone())));
             if body.shape.allows(&sent.collect()) {
                 return Some(arguments);
             }
             let more = optional.next()?;
-            arguments.extend(more.sample().map(|value| (more.key.clone(), value)));
+            arguments.extend(more.sample().map(|value| (more.own_key.clone(), value)));
         }
     }
 }
@@ -95,7 +126,7 @@ fn sample(shape: &Shape, fuel: &mut usize) -> Option<Value> {
             let filled = required.map(|(name, field, _)| Some((name, sample(&field, fuel)?)));
             vec![filled.collect::<Option<Value>>()?]
         }
-        _ => texts(shape),
+        _ => texts(shape, 0),
     };
     // An option may add to the fields that all options share.
     let with_option = |option: &Shape| match (sample(option, fuel)?, own.first()) {
@@ -118,59 +149,32 @@ fn numbers(shape: &Shape) -> Vec<Value> {
     [json!(1)].into_iter().chain(near).chain([json!(0.5)]).collect()
 }
 
-fn texts(shape: &Shape) -> Vec<Value> {
+/// Texts that may fit. Each `variety` gives others.
+fn texts(shape: &Shape, variety: usize) -> Vec<Value> {
+    let word =
+        ('a'..='z').cycle().nth(variety).unwrap_or_default().to_string().repeat(1 + variety / 26);
+    let (day, number) = (2 + variety % 26, variety + 1);
     let usual = match shape.keyword("format").as_str().unwrap_or_default() {
-        "date-time" => "2030-01-02T03:04:05Z",
-        "date" => "2030-01-02",
-        "time" => "03:04:05Z",
-        "duration" => "P1D",
-        "email" => "a@example.com",
-        "hostname" => "example.com",
-        "uri" | "url" => "https://example.com/",
-        "uuid" => "3f2b8c1e-7a4d-4e9b-8c5a-1d6f0e2b9a47",
-        "ipv4" => "192.0.2.1",
-        "ipv6" => "2001:db8::1",
-        "byte" => "YQ==",
-        "int32" | "int64" | "uint64" => "1",
-        _ => "a",
+        "date-time" => format!("2030-01-{day:02}T03:04:05Z"),
+        "date" => format!("2030-01-{day:02}"),
+        "time" => format!("03:{:02}:05Z", day + 2),
+        "duration" => format!("P{number}D"),
+        "email" => format!("{word}@example.com"),
+        "hostname" if variety == 0 => "example.com".to_owned(),
+        "hostname" => format!("{word}.example.com"),
+        "uri" | "url" => format!("https://example.com/{}", if variety == 0 { "" } else { &word }),
+        "uuid" => format!("3f2b8c1e-7a4d-4e9b-8c5a-1d6f0e2b{:04x}", 0x9a47 + variety),
+        "ipv4" => format!("192.0.2.{number}"),
+        "ipv6" => format!("2001:db8::{number}"),
+        "byte" => {
+            format!("{}Q==", ('Y'..='Z').chain('A'..='X').cycle().nth(variety).unwrap_or_default())
+        }
+        "int32" | "int64" | "uint64" => number.to_string(),
+        _ => word,
     };
     let least = length(shape, "minLength");
-    let pattern = shape.keyword("pattern").as_str().and_then(|it| regex_syntax::parse(it).ok());
-    let matches = pattern.iter().flat_map(|pattern| {
-        [0, 1, least].map(|turns| {
-            let mut text = String::new();
-            spell(pattern, turns, &mut text);
-            text
-        })
-    });
+    let pattern = shape.keyword("pattern").as_str();
+    let matches = pattern.into_iter().flat_map(|it| spelling::candidates(it, least, variety));
     let all = [format!("{usual:a<least$}")].into_iter().chain(matches);
     all.filter(|text| !text.is_empty()).map(Value::from).collect()
-}
-
-/// Adds a match of `pattern` in which each repetition comes `turns` times, if it may.
-fn spell(pattern: &Hir, turns: usize, text: &mut String) {
-    match pattern.kind() {
-        _ if text.len() > MAX_LENGTH => {}
-        HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
-        HirKind::Literal(literal) => *text += &String::from_utf8_lossy(&literal.0),
-        HirKind::Class(Class::Unicode(class)) => {
-            let has = |sign: &char| class.iter().any(|it| (it.start()..=it.end()).contains(sign));
-            let plain = "a1A".chars().chain('!'..='~').find(has);
-            text.extend(plain.or(class.iter().next().map(|range| range.start())));
-        }
-        HirKind::Repetition(it) => {
-            let count =
-                turns.max(it.min as usize).min(it.max.map_or(usize::MAX, |max| max as usize));
-            for _ in 0..count.min(MAX_LENGTH) {
-                let before = text.len();
-                spell(&it.sub, turns, text);
-                if text.len() == before {
-                    break;
-                }
-            }
-        }
-        HirKind::Capture(group) => spell(&group.sub, turns, text),
-        HirKind::Concat(all) => all.iter().for_each(|part| spell(part, turns, text)),
-        HirKind::Alternation(all) => all.iter().take(1).for_each(|part| spell(part, turns, text)),
-    }
 }

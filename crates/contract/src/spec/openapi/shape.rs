@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use blindgate_base::text::clip;
 use indexmap::IndexSet;
-use jsonschema::ValidationError;
-use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
 use serde_json::{Map, Value};
 
 use super::dialect;
@@ -102,7 +101,7 @@ impl Shape {
 
     /// The object's fields, each with whether it is required. A request's `readOnly` fields and a
     /// response's `writeOnly` ones are left out.
-    pub(super) fn fields(&self) -> Vec<(String, Self, bool)> {
+    pub fn fields(&self) -> Vec<(String, Self, bool)> {
         let lists = self.under("required", &["allOf"]);
         let is_required = |name: &str| {
             lists
@@ -129,13 +128,51 @@ impl Shape {
     }
 
     /// The options under `oneOf` and `anyOf`, of which the value must fit one.
-    pub(super) fn options(&self) -> Vec<Self> {
+    pub fn options(&self) -> Vec<Self> {
         let lists = ["oneOf", "anyOf"].into_iter().flat_map(|key| self.under(key, &["allOf"]));
         let each = |at: String| {
             let count = self.document.at(&at).as_array().map_or(0, Vec::len);
             (0..count).map(move |index| self.at(vec![format!("{at}/{index}")]))
         };
         lists.flat_map(each).collect()
+    }
+
+    /// The schema without its null. Many generators write a nullable string as `anyOf` a string and null.
+    pub fn without_null(&self) -> Self {
+        let others = self.options().into_iter().filter(|it| it.kind() != Some("null"));
+        let only = itertools::Itertools::exactly_one(others).ok();
+        only.filter(|_| self.kind().is_none() && self.fields().is_empty())
+            .unwrap_or_else(|| self.clone())
+    }
+
+    /// The schema of the field or the item that is one `step` below this value, if there is just one.
+    pub fn child(&self, step: &str) -> Option<Self> {
+        let shape = self.without_null();
+        if !shape.options().is_empty() || !shape.keyword("prefixItems").is_null() {
+            return None;
+        }
+        let items = shape.under("items", &["allOf"]);
+        match step.parse::<usize>().is_ok() && !items.is_empty() {
+            true => {
+                items.iter().all(|at| shape.document.at(at).is_object()).then(|| shape.at(items))
+            }
+            false => {
+                shape.fields().into_iter().find(|(name, ..)| name == step).map(|(_, it, _)| it)
+            }
+        }
+    }
+
+    /// A schema of the value at a JSON pointer below this one. Of several options, it is the first's.
+    pub fn below(&self, pointer: &str) -> Option<Self> {
+        crate::term::steps(pointer).try_fold(self.clone(), |shape, step| match shape.field(&step) {
+            Field::Described(all) => all.into_iter().next(),
+            _ => shape.items().into_iter().next(),
+        })
+    }
+
+    /// The names of an object's fields, whichever way they go.
+    pub fn field_names(&self) -> IndexSet<String> {
+        self.names(&EVERY_WAY)
     }
 
     pub fn field(&self, name: &str) -> Field {

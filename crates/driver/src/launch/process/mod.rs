@@ -13,15 +13,14 @@ use std::time::Duration;
 
 use blindgate_base::process::Ending;
 
+use super::janitor::{Janitor, Ticket};
+use super::tail::Tail;
+use super::{LaunchError, Spec, Variables, command, janitor, lock, tree};
+use crate::relay::Relay;
+use crate::stand_in::StandInServers;
 use port::Port;
 use procfile::Entry;
 use service::{Life, Service};
-
-use super::janitor::{self, Janitor, Ticket};
-use super::tail::Tail;
-use super::{LaunchError, Spec, Variables, command, lock, tree};
-use crate::relay::Relay;
-use crate::stand_in::StandInServers;
 
 /// An app whose Procfile has been checked, and which can be started any number of times.
 pub struct Built {
@@ -71,8 +70,7 @@ impl Built {
             let mut address = service.port.address;
             if self.spec.relayed().is_some_and(|database| database.name == service.entry.name) {
                 let port = Port::reserve()?;
-                let handle = TcpListener::bind(port.address)
-                    .and_then(|listener| Relay::spawn(listener, address))
+                let handle = Relay::spawn(port.address, address)
                     .map_err(LaunchError::cannot("start the relay"))?;
                 address = port.address;
                 relay = Some((handle, port));

@@ -94,7 +94,7 @@ fn brute_force(n: i64, left: &[(usize, &Op)], starts: &[u64], latest_group: usiz
 fn search(worlds: &mut Worlds<Predictor<'_>>, ops: &[Op]) -> Fit {
     let question = |op: &Op| {
         let mut call = Call::new(&op.name.into(), Caller::Nobody);
-        call.arguments.extend((op.name != "get").then(|| ("n".to_owned(), json!(op.n))));
+        call.arguments.set("n", (op.name != "get").then(|| json!(op.n).into()));
         Question::Call(call)
     };
     let response = |op: &Op| {

@@ -20,9 +20,9 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::files::escape;
 use crate::launch::janitor::remove_folder;
-use crate::relay::{self, RelayState};
-use crate::sidecar_link;
-use crate::stand_in::{self, StandInState};
+use crate::relay::RelayState;
+use crate::stand_in::StandInState;
+use crate::{relay, sidecar_link, stand_in};
 
 pub use image::Image;
 
@@ -119,8 +119,8 @@ pub fn helper_main(args: &[String]) -> io::Result<()> {
 async fn serve(settings: Settings) -> io::Result<()> {
     let relay_state = Arc::new(RelayState::default());
     if let Some(database) = settings.relay {
-        let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, database.port)).await?;
-        tokio::spawn(relay::serve(listener, Arc::clone(&relay_state), move || {
+        let address = (Ipv4Addr::UNSPECIFIED, database.port).into();
+        tokio::spawn(relay::serve(address, Arc::clone(&relay_state), move || {
             dial(database.clone())
         }));
     }

@@ -1,0 +1,1 @@
+"""An API for groups that share costs."""
