@@ -94,7 +94,7 @@ fn copies(paths: &[PathBuf]) -> Result<Files, Failure> {
 fn claims(api: &Api) -> String {
     let sampled = api.operations.values().filter_map(|it| Some((it, it.sample()?))).collect_vec();
     let can_break = sampled.iter().any(|(it, arguments)| {
-        !malformed::refused(None, it, arguments).is_empty()
+        !malformed::refused(None, it, &arguments.clone().into()).is_empty()
             || !malformed::against_format(None, it).is_empty()
     });
     let needs_login = api.operations.values().any(|it| it.needs_login);

@@ -1,5 +1,6 @@
 //! This module holds the flags that say which app to judge and how to start or reach it.
 
+use std::net::ToSocketAddrs;
 use std::net::SocketAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

@@ -22,6 +22,7 @@ mod trial;
 mod verify;
 mod watch;
 
+use clap::CommandFactory;
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;

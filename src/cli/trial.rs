@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use blindgate_base::digest::Digest;
+
 use blindgate_base::failure::Halt;
 use blindgate_base::files;
-use blindgate_base::source::suggest;
+use blindgate_base::text::suggest;
 use blindgate_contract::Variables;
 use blindgate_contract::step::Stage;
 use blindgate_driver::host::Host;
@@ -73,7 +73,7 @@ async fn prepare(args: &Args, host: &Arc<dyn Host>, verifier: &Verifier) -> Resu
     if let (Candidate::Folder(launcher, folder), true) = (&candidate, args.watch) {
         output::warn("Building the app");
         candidate = Candidate::Built(
-            blindgate_engine::build(
+            blindgate_engine::candidate::build(
                 &**host,
                 *launcher,
                 &verifier.contract,
