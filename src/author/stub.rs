@@ -1,8 +1,8 @@
 //! This module writes the first `model.star`. It has a commented-out stub for each operation, with
 //! the arguments and the status that the API's description suggests.
 
-use blindgate_contract::Location;
 use blindgate_base::text::clip;
+use blindgate_contract::Location;
 use blindgate_contract::{Api, Input, Operation};
 use itertools::Itertools;
 use serde_json::Value;
@@ -49,10 +49,16 @@ fn stub(name: &str, operation: &Operation) -> Vec<String> {
     lines.push(format!(r#"    return expect("CLAIM", {success})"#));
     let is_plain = |it: &&Input| {
         let name = it.key.to_lowercase();
-        it.location != Location::Path && !name.ends_with("id") && it.sample().is_some_and(|it| !it.is_array() && !it.is_object()) && !name.ends_with("ids")
+        it.location != Location::Path
+            && !name.ends_with("id")
+            && it.sample().is_some_and(|it| !it.is_array() && !it.is_object())
+            && !name.ends_with("ids")
     };
     // The description gives the values of the others.
-    let domains = arguments.iter().filter(|(key, _)| operation.input(key).filter(is_plain).is_none()).map(|(key, domain)| format!(", {key} = {domain}"));
+    let domains = arguments
+        .iter()
+        .filter(|(key, _)| operation.input(key).filter(is_plain).is_none())
+        .map(|(key, domain)| format!(", {key} = {domain}"));
     lines.push(format!("operation({name}{})", domains.format("")));
     lines
 }

@@ -1,7 +1,7 @@
 //! This module holds the flags that say which app to judge and how to start or reach it.
 
-use std::net::ToSocketAddrs;
 use std::net::SocketAddr;
+use std::net::ToSocketAddrs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

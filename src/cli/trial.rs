@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-
 use blindgate_base::failure::Halt;
 use blindgate_base::files;
 use blindgate_base::text::suggest;

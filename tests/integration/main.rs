@@ -16,6 +16,7 @@ mod clean_up;
 mod common;
 mod compose;
 mod container;
+mod expenses;
 mod hook;
 mod jobs;
 mod known;

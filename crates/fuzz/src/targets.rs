@@ -101,7 +101,10 @@ fn openapi(bytes: &[u8]) -> Option<()> {
                 .iter()
                 .all(|it| it.sample().is_none_or(|sample| it.shape.allows(&sample)))
         );
-        operation.departures(&Response::of_json(200, serde_json::Map::from(operation.rough_sample()).into()));
+        operation.departures(&Response::of_json(
+            200,
+            serde_json::Map::from(operation.rough_sample()).into(),
+        ));
     }
     Some(())
 }

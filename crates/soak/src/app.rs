@@ -23,7 +23,7 @@ pub enum Defect {
     RaceThenHangUp,
     /// It writes in two statements, outside a transaction.
     Torn,
-    /// One answer of the whole run is wrong.
+    /// One answer of the whole run is wrong, before any fault.
     WrongOnce,
     /// The first write of each process gets a 500.
     Early500,
@@ -160,6 +160,7 @@ impl App {
     async fn read(&self, process: &Process) -> Result<Answer, Disconnected> {
         let mut data = process.connect()?.read().await?;
         if self.defect == Some(Defect::WrongOnce)
+            && !process.has_met_a_fault()
             && process.once_in(100)
             && !self.truth.has_struck.swap(true, Relaxed)
         {

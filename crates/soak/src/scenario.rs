@@ -132,8 +132,13 @@ impl Played {
     /// Whether the gate knows of a violation, or would if it had looked.
     fn has_seen_a_violation(&self) -> bool {
         let mishaps = self.simulation.mishaps();
+        // While a write is in doubt, a wrong state counts only if it lasts. One wrong answer does not.
+        let has_doubts = |it: &Evidence| !it.receipts.is_empty() || !it.quarantined.is_empty();
+        let is_excused = self.scenario.defect == Some(Defect::WrongOnce)
+            && !mishaps.is_empty()
+            && self.evidence.as_ref().is_some_and(has_doubts);
         // A mishap may have cost the gate the very read that would have shown the state.
-        self.truth.was_seen.load(Relaxed)
+        (self.truth.was_seen.load(Relaxed) && !is_excused)
             || mishaps.contains(&Mishap::Crash)
             || (self.truth.was_wiped.load(Relaxed) && mishaps.is_empty())
     }

@@ -10,7 +10,6 @@ def start():
 def guard(name, who):
     if name not in ["sign_up", "log_in"] and who in [None, "<stranger>"]:
         return expect("ACCOUNTS", 401, {"error": "unauthorized"})
-    return None
 
 def not_found():
     return expect("GROUP-PRIVATE", 404, {"error": "not_found"})
@@ -19,7 +18,6 @@ def forbidden():
     return expect("ROLES", 403, {"error": "forbidden"})
 
 def find(rows, **fields):
-    """The first row with these values, or None."""
     found = where(rows, **fields)
     return found[0] if found else None
 
@@ -29,7 +27,7 @@ def membership(s, user_id, group_id):
 # Users
 
 def account(user):
-    return {"id": user.id, "email": user.email, "name": user.name, "token": token(user.id)}
+    return {"id": user.id, "email": user.email, "name": user.name, "token": token_of(user.id)}
 
 def sign_up(s, email, password, name):
     if find(s.users, email = email.lower()):
@@ -67,8 +65,7 @@ def is_last_owner(s, member):
 def create_group(s, who, name, currency):
     id = fresh("group")
     s.groups[id] = record(id = id, name = name, currency = currency or "EUR")
-    me = join(s, who, id, "owner")
-    return expect("MEMBERS", 201, show_group(s.groups[id], me))
+    return expect("MEMBERS", 201, show_group(s.groups[id], join(s, who, id, "owner")))
 
 def list_groups(s, who):
     mine = {me.group_id: me for me in where(s.members, user_id = who)}
@@ -85,8 +82,7 @@ def add_member(s, who, group_id, user_id, role):
         return expect("MEMBERS", 400, {"error": "unknown_user"})
     if membership(s, user_id, group_id):
         return expect("MEMBERS", 409, {"error": "already_member"})
-    member = join(s, user_id, group_id, role)
-    return expect("MEMBERS", 201, show_member(s, member))
+    return expect("MEMBERS", 201, show_member(s, join(s, user_id, group_id, role)))
 
 def list_members(s, who, group_id):
     if not membership(s, who, group_id):
@@ -208,7 +204,7 @@ def delete_expense(s, who, group_id, expense_id):
 
 # The list and the balances
 
-NO_CURSOR = "not a cursor!"
+BAD_CURSOR = "not a cursor!"
 
 def fold(words):
     """Lower case for A to Z, and for no other letter."""
@@ -218,10 +214,10 @@ def place(expense):
     """What a cursor stands for. The list runs from the greatest place to the least."""
     return [expense.spent_on, expense.number]
 
-def list_expenses(s, who, group_id, q, category, payer_id, participant_id, since, until, limit, cursor_):
+def list_expenses(s, who, group_id, q, category, payer_id, participant_id, since, until, limit, cursor):
     if not membership(s, who, group_id):
         return not_found()
-    if cursor_ == NO_CURSOR:
+    if cursor == BAD_CURSOR:
         return expect("LISTING", 400, {"error": "invalid_cursor"})
     rows = where(s.expenses, group_id = group_id, category = category, payer_id = payer_id)
     rest = [
@@ -230,10 +226,10 @@ def list_expenses(s, who, group_id, q, category, payer_id, participant_id, since
         if not participant_id or has_share(it, participant_id)
         if not since or it.spent_on >= since
         if not until or it.spent_on <= until
-        if not cursor_ or place(it) < cursor_
+        if not cursor or place(it) < cursor
     ]
     items = rest[:limit or 20]
-    more = cursor(place(items[-1])) if len(rest) > len(items) else None
+    more = cursor_at(place(items[-1])) if len(rest) > len(items) else None
     return expect("LISTING", 200, {"items": [show_expense(it) for it in items], "next_cursor": more})
 
 def get_balances(s, who, group_id):
@@ -258,8 +254,10 @@ SHARES = list_of({"member_id": MEMBER, "weight": from_schema()})
 EMAILS = [from_schema(), "ada@example.org", "Ada@Example.ORG"]
 PASSWORDS = [from_schema(), "open sesame", "Open Sesame"]
 KEYS = [None, "key", "KEY"]
-DESCRIPTIONS = [from_schema(), "Café", "CAFÉ 50%"]
+DESCRIPTIONS = [from_schema(), " Café ", "CAFÉ 50%"]
 SEARCHES = [from_schema(), "aF", "é", "%", "_"]
+NOTES = [from_schema(), ""]  # an empty note is not null
+DAYS = [from_schema(), "0001-01-01", "9999-12-31"]
 
 operation(sign_up, email = EMAILS, password = PASSWORDS)
 operation(log_in, email = EMAILS, password = PASSWORDS)
@@ -270,11 +268,27 @@ operation(list_members, who = USER, group_id = GROUP)
 operation(change_role, who = USER, group_id = GROUP, member_id = MEMBER)
 operation(remove_member, who = USER, group_id = GROUP, member_id = MEMBER)
 operation(create_expense, who = USER, group_id = GROUP, idempotency_key = KEYS, description = DESCRIPTIONS,
-          payer_id = MEMBER, shares = SHARES)
+          spent_on = DAYS, payer_id = MEMBER, shares = SHARES, note = NOTES)
 operation(get_expense, who = USER, group_id = GROUP, expense_id = EXPENSE)
 operation(update_expense, who = USER, group_id = GROUP, expense_id = EXPENSE, payer_id = [None, MEMBER],
-          shares = [None, SHARES])
+          shares = [None, SHARES], note = NOTES)
 operation(delete_expense, who = USER, group_id = GROUP, expense_id = EXPENSE)
 operation(list_expenses, who = USER, group_id = GROUP, q = SEARCHES, payer_id = [None, MEMBER],
-          participant_id = [None, MEMBER], cursor_ = [cursors(), NO_CURSOR])
+          participant_id = [None, MEMBER], cursor = [cursors(), BAD_CURSOR])
 operation(get_balances, who = USER, group_id = GROUP)
+
+ADA, BOB, TRIP = made("user", 1), made("user", 2), made("group", 3)
+ADD_BOB = step(add_member, who = ADA, group_id = TRIP, user_id = BOB)
+LUNCH = step(create_expense, who = BOB, group_id = TRIP, idempotency_key = "key", description = "Lunch",
+             amount_cents = 100, spent_on = "2030-01-02", payer_id = made("member", 3),
+             shares = [{"member_id": made("member", 3), "weight": 1}])
+
+scenario("a user who leaves and comes back keeps their keys, but may not edit what they recorded", [
+    step(sign_up, email = "ada@example.org"),
+    step(sign_up, email = "bob@example.org"),
+    step(create_group, who = ADA),
+    ADD_BOB, LUNCH,
+    step(remove_member, who = BOB, group_id = TRIP, member_id = made("member", 4)),
+    ADD_BOB, LUNCH,
+    step(delete_expense, who = BOB, group_id = TRIP, expense_id = made("expense", 5)),
+])

@@ -55,22 +55,25 @@ impl Answer {
         claims
     }
 
+    /// The same answer, with anything allowed in the parts of `claims`.
+    pub fn without_parts(&self, claims: &[&str]) -> Self {
+        Self {
+            statuses: self.statuses.clone(),
+            body: self.body.as_ref().map(|it| without(it, claims)),
+            headers: self
+                .headers
+                .iter()
+                .map(|(key, it)| (key.clone(), without(it, claims)))
+                .collect(),
+        }
+    }
+
     /// Given that this answer is not `is_right`: the claim of the part that is to blame, if only
     /// parts are wrong. Of two nested parts, it is the inner one if that explains it all.
     pub fn wrong_part(&self, is_right: impl Fn(&Self) -> bool) -> Option<&str> {
-        let is_right_without = |claims: &[&str]| {
-            is_right(&Self {
-                statuses: self.statuses.clone(),
-                body: self.body.as_ref().map(|it| without(it, claims)),
-                headers: self
-                    .headers
-                    .iter()
-                    .map(|(key, it)| (key.clone(), without(it, claims)))
-                    .collect(),
-            })
-        };
         let claims = self.claims();
-        let first_needed = (0..claims.len()).rev().find(|at| is_right_without(&claims[*at..]));
+        let first_needed =
+            (0..claims.len()).rev().find(|at| is_right(&self.without_parts(&claims[*at..])));
         first_needed.map(|at| claims[at])
     }
 }

@@ -327,7 +327,8 @@ mod tests {
     #[test]
     fn text_from_the_app_stays_text_in_a_curl_command() {
         let mut call = Call::new(&"purchase".into(), Caller::Named("c1".into()));
-        call.arguments = serde_json::from_value(json!({"hold_id": "'$(id)", "idempotency_key": "k"})).unwrap();
+        call.arguments =
+            serde_json::from_value(json!({"hold_id": "'$(id)", "idempotency_key": "k"})).unwrap();
         let wire =
             identities(json!({"c1": "t'`x"})).wire(&seatrace(), &call, &Ids::default(), 0).unwrap();
         let script =

@@ -1,10 +1,10 @@
 //! These tests run the relay against a real PostgreSQL, both in process and behind a control port.
 
-use tokio::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use tokio::net::TcpListener;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_postgres::{Client, NoTls};
@@ -100,8 +100,8 @@ async fn behind_control_port(database: SocketAddr, token: &str) -> (Relay, Socke
     let control = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let relay = Relay::remote(control.local_addr().unwrap(), token.into());
     let (address, relay_state) = (listen().1, Arc::new(RelayState::default()));
- tokio::spawn(serve(address, Arc::clone(&relay_state), move || TcpStream::connect(database)));
- tokio::task::spawn_blocking(move || await_port(address)).await.unwrap();
+    tokio::spawn(serve(address, Arc::clone(&relay_state), move || TcpStream::connect(database)));
+    tokio::task::spawn_blocking(move || await_port(address)).await.unwrap();
     tokio::spawn(async move {
         loop {
             let (stream, relay_state) = (accept(&control).await, Arc::clone(&relay_state));

@@ -113,7 +113,8 @@ impl<'a> Run<'a> {
                 "one tenant against another: each sequence stays within one `{name}`"
             ));
         } else if contract.api.operations.values().any(|it| it.needs_login)
-            && self.worker.verifier.model.callers().count() < 2 && !self.worker.verifier.model.has_made_callers()
+            && self.worker.verifier.model.callers().count() < 2
+            && !self.worker.verifier.model.has_made_callers()
         {
             gaps.push("one caller or tenant against another's data".to_owned());
         }

@@ -7,6 +7,7 @@ mod harness;
 mod jobs;
 mod known;
 mod models;
+mod ordinary;
 mod qualify;
 mod races;
 mod replay;

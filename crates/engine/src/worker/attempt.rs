@@ -4,6 +4,7 @@
 //! and to find the first step that went wrong.
 
 use blindgate_base::failure::Halt;
+use blindgate_base::failure::lock;
 use blindgate_contract::Check;
 use blindgate_contract::evidence::{Oracle, Quarantined};
 use blindgate_contract::step::{Probe, Step};
@@ -204,6 +205,11 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         self.unrecorded.forget();
+        for Finding { expected, observed, .. } in &played.notes.findings {
+            lock(&self.schedule.retired).logs += &format!(
+                "==> only after a restore <==\nexpected {expected}\nobserved {observed}\n"
+            );
+        }
         let why = "a wrong answer came after the snapshot was restored, and not after a new start; if the app keeps data in memory, it needs another `reset`";
         Err(Halt::Machine(why.to_owned()))
     }

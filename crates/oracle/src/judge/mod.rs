@@ -238,6 +238,7 @@ impl<'b> Judge<'b> {
         };
         let tried = self.worlds.tried.take().into_iter().flatten().filter_map(spot).collect_vec();
         self.notes.near.extend(self.listed_at(&tried));
+        let is_only_minor = matches!(fit, Fit::No(_)) && self.fits_but_for_minor_parts(&events)?;
         match (fit, exchanges) {
             (Fit::OverBudget, _) => self.notes.limit = Some(OVER_BUDGET),
             (Fit::Yes { sites, .. }, [exchange]) if alone => {
@@ -249,6 +250,7 @@ impl<'b> Judge<'b> {
                 }
             }
             (Fit::Yes { .. }, _) => {}
+            (Fit::No(_), _) if is_only_minor && !alone => {}
             (Fit::No(allowed), [exchange]) => {
                 let (expected, observed) = words::mismatch(&allowed, exchange.response());
                 let shown = exchange
@@ -267,7 +269,8 @@ impl<'b> Judge<'b> {
                         .verifier
                         .known_at(&finding.claim, &finding.spots, &finding.shows)
                         .is_none();
-                self.notes.diverged = blocks || !self.worlds.specification.is_read(&questions[0]);
+                self.notes.diverged =
+                    blocks || !(is_only_minor || self.worlds.specification.is_read(&questions[0]));
                 self.note(finding);
             }
             (Fit::No(_), _) => {

@@ -4,7 +4,7 @@ use blindgate_base::source::BadInput;
 use blindgate_contract::pattern::{Answer, Ids};
 use blindgate_contract::{ClaimId, Response};
 
-use super::{Judge, Question, Specification};
+use super::{Event, Fit, Judge, Question, Specification};
 
 impl Judge<'_> {
     /// The claims that parts of every allowed answer to `question` serve.
@@ -22,6 +22,22 @@ impl Judge<'_> {
             .into_iter()
             .filter_map(|it| self.verifier.contract.claims.named(it).ok())
             .collect())
+    }
+
+    /// Takes in `events` that fit no order, if they do apart from the parts of minor claims. What does not
+    /// block must neither end the play nor be blamed on a race.
+    pub(super) fn fits_but_for_minor_parts(
+        &mut self,
+        events: &[Event<'_, Question>],
+    ) -> Result<bool, BadInput> {
+        if !self.verifier.model.has_parts {
+            return Ok(false);
+        }
+        let minor = self.verifier.contract.claims.iter().filter(|it| !it.severity.blocks());
+        self.worlds.specification.waived_parts = minor.map(|it| it.id.as_ref()).collect();
+        let fit = self.observe(events);
+        self.worlds.specification.waived_parts.clear();
+        Ok(matches!(fit?, Fit::Yes { .. }))
     }
 
     /// The claim to blame, if `response` misses an `allowed` answer only in such parts.

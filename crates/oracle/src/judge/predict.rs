@@ -35,6 +35,8 @@ pub struct Predictor<'b> {
     pub(super) tolerated: Vec<(usize, &'b Known)>,
     /// Those that an answer has needed.
     pub(super) needed: Vec<usize>,
+    /// The claims whose parts of an answer may be wrong.
+    pub(super) waived_parts: Vec<&'b str>,
 }
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
@@ -51,7 +53,14 @@ pub fn breaks_path(contract: &Contract, call: &Call) -> bool {
 
 impl<'b> Predictor<'b> {
     pub fn new(contract: &'b Contract, model: &'b Model) -> Self {
-        Self { contract, model, known: HashMap::new(), tolerated: Vec::new(), needed: Vec::new() }
+        Self {
+            contract,
+            model,
+            known: HashMap::new(),
+            tolerated: Vec::new(),
+            needed: Vec::new(),
+            waived_parts: Vec::new(),
+        }
     }
 }
 
@@ -70,6 +79,9 @@ impl Specification for Predictor<'_> {
         response: &Response,
         ids: &Ids,
     ) -> Result<Vec<Ids>, OverBudget> {
+        let lenient =
+            (!self.waived_parts.is_empty()).then(|| answer.without_parts(&self.waived_parts));
+        let answer = lenient.as_ref().unwrap_or(answer);
         let ways = answer.fits(response, ids)?;
         let (Question::Call(call), Some(site)) = (question, *site) else { return Ok(ways) };
         let entries = self.tolerated.iter().filter(|(_, it)| {

@@ -21,6 +21,8 @@ use crate::verifier::Known;
 struct Miss {
     /// The claim of the read itself.
     own: Option<ClaimId>,
+    /// Whether that is the claim of a part of its answer, and the rest is right.
+    is_part: bool,
     oracle: Oracle,
     observation: Observation,
     /// How it would show as an answer of its own.
@@ -169,8 +171,10 @@ impl Judge<'_> {
                         &allowed,
                         response,
                     );
+                    let part = self.wrong_part(&allowed, response);
                     misses.push(Miss {
-                        own: self.wrong_part(&allowed, response).or(self.claim_of(question)?),
+                        is_part: part.is_some(),
+                        own: part.or(self.claim_of(question)?),
                         oracle,
                         observation,
                         shows: shows::wrong_answer(&allowed, response),
@@ -240,13 +244,20 @@ impl Judge<'_> {
                 it.shows.iter().map(|shown| shows::wrong_state(&it.observation, shown))
             });
             let (expected, observed) = (miss.expected.clone(), miss.observed.clone());
-            self.note(self.finding(
+            let mut finding = self.finding(
                 claim.clone(),
                 miss.oracle,
                 expected,
                 observed,
                 shown.unique().collect(),
-            ));
+            );
+            // A known finding of such a part belongs to the read, whichever write came before.
+            if let (Observation::Read(ask), true) =
+                (&miss.observation, miss.is_part && claim != step)
+            {
+                (finding.spots, finding.shows) = (self.spots_of(&ask.call), miss.shows.clone());
+            }
+            self.note(finding);
         }
     }
 

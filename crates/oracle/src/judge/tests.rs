@@ -149,7 +149,8 @@ fn idempotent_retries_do_not_multiply_the_worlds() {
         let symbol_of = |ids: &Ids| {
             ids.symbols()
                 .into_iter()
-                .find(|it| ids.value(it).unwrap().is(&json!(id))).map(|it| it.to_string())
+                .find(|it| ids.value(it).unwrap().is(&json!(id)))
+                .map(|it| it.to_string())
         };
         let ticket = symbol_of(&history.judge.ids());
         assert_eq!(ticket, None, "either request may have made the ticket");

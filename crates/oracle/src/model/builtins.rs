@@ -41,6 +41,8 @@ pub(super) struct Trace {
     pub chosen: Cell<usize>,
     /// How the conditions in this call came out, if the planner wants to know.
     pub marks: RefCell<Option<Marks>>,
+    /// The conditions whose right operand has failed where the left one had decided.
+    pub guarded: RefCell<Vec<u32>>,
     pub cursors: RefCell<Cursors>,
     pub printed: Printed,
 }
@@ -112,19 +114,20 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(eval.heap().alloc(trace.make(kind, nature).as_str()))
     }
 
-    fn token<'v>(caller: &str, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
+    fn token_of<'v>(caller: &str, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
         let Some(id) = Symbol::parse(caller).filter(|it| it.nature() == Nature::Unique) else {
-            bail!("`token` takes the id of a caller, as `fresh(KIND)` makes it");
+            bail!("`token_of` takes the id of a caller, as `fresh(KIND)` makes it");
         };
-        let trace = trace(eval).context("`token` can only be called while an operation runs")?;
+        let trace = trace(eval).context("`token_of` can only be called while an operation runs")?;
         Ok(eval.heap().alloc(trace.made.borrow_mut().push_mut(id.token()).as_str()))
     }
 
-    fn cursor<'v>(
+    fn cursor_at<'v>(
         position: Value<'v>,
         eval: &mut Evaluator<'v, '_, '_>,
     ) -> anyhow::Result<Value<'v>> {
-        let trace = trace(eval).context("`cursor` can only be called while an operation runs")?;
+        let trace =
+            trace(eval).context("`cursor_at` can only be called while an operation runs")?;
         // No step follows the cursor of a read-back.
         if trace.label.get() == START {
             return Ok(matchers::any(eval.heap(), "value"));

@@ -113,9 +113,10 @@ pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadIn
         let remedy = "add `def start():`, and return the state after a reset as a `record(...)`";
         return Err(files.error(1, "the model has no `start`", remedy));
     }
-    let Declared { mut operations, parameters, views, invariants, mut scenarios, mut relations } = loading.declared.take();
- let printed = loading.printed.take().unwrap_or_default();
- 
+    let Declared { mut operations, parameters, views, invariants, mut scenarios, mut relations } =
+        loading.declared.take();
+    let printed = loading.printed.take().unwrap_or_default();
+
     for (operation, parameters) in operations.values_mut().zip(parameters) {
         let completed = check::complete(operation, &parameters, contract, &contents.thresholds);
         completed.map_err(|(problem, remedy)| files.error(operation.line, problem, remedy))?;
@@ -133,7 +134,8 @@ pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadIn
             .flat_map(|it| &it.arguments)
             .flat_map(|(_, it)| it.free_texts())
             .collect(),
- files: files.clone(), classes: classes(&operations),
+        files: files.clone(),
+        classes: classes(&operations),
         callers: operations.values().flat_map(|it| &it.callers).cloned().collect(),
         operations,
         sites: contents.sites,

@@ -20,6 +20,8 @@ pub struct Domain {
     /// Lists and objects whose parts have domains of their own.
     pub trees: Vec<Tree>,
     pub source: Source,
+    /// How many of `values`, at its end, come from the description.
+    pub samples: usize,
     /// More values like those of `values`, for when a sequence needs one that is still unused.
     pub spare: Arc<[Term]>,
     /// Whether the description lists the values, as it does for a role or a status.
@@ -50,6 +52,8 @@ pub enum Source {
     Author,
     /// The author, with `only(...)`. Nothing else is played.
     Only,
+    /// The author, with `examples(...)`. All extremes are played too, and the app may refuse them.
+    Examples,
     /// The description. All its extremes are played too.
     Schema,
     /// The app: the argument takes the cursor that an earlier page gave.
@@ -151,6 +155,11 @@ impl Domain {
     /// Whether the argument or the field may be left out.
     pub fn is_optional(&self) -> bool {
         self.values.contains(&None)
+    }
+
+    /// The whole values that the author has listed.
+    pub fn special(&self) -> impl Iterator<Item = &Term> {
+        self.values[..self.values.len() - self.samples].iter().flatten()
     }
 
     /// Its whole values.

@@ -18,6 +18,7 @@ use super::state::to_json;
 const REF: &str = "$ref";
 const ANY_OF: &str = "$any_of";
 const ONLY: &str = "$only";
+const EXAMPLES: &str = "$examples";
 const LIST_OF: &str = "$list_of";
 const FROM_SCHEMA: &str = "$from_schema";
 const CURSORS: &str = "$cursors";
@@ -38,7 +39,7 @@ fn unmarked(value: Value<'_>) -> Option<(&str, Vec<Value<'_>>)> {
     let (key, arguments) = DictRef::from_value(value)?.iter().next()?;
     let mark = key
         .unpack_str()
-        .filter(|it| [REF, ANY_OF, ONLY, LIST_OF, FROM_SCHEMA, CURSORS].contains(it))?;
+        .filter(|it| [REF, ANY_OF, ONLY, EXAMPLES, LIST_OF, FROM_SCHEMA, CURSORS].contains(it))?;
     Some((mark, items(arguments)?))
 }
 
@@ -55,14 +56,10 @@ pub(super) fn read(key: &str, value: Value<'_>) -> Result<Domain> {
 
 /// The values of all the `options`, where `None` leaves the place out.
 fn any(options: Vec<Value<'_>>) -> Result<Domain> {
-    let (mut all, is_alone) = (Domain::default(), options.len() == 1);
+    let mut all = Domain::default();
     for option in options {
         let one = if option.is_none() { Domain::of(None) } else { part(option)? };
 
-        ensure!(
-            is_alone || !one.source.is_derived(),
-            "`from_schema()` and `cursors()` cannot be one of several options"
-        );
         all.source = if one.source == Source::Author { all.source } else { one.source };
         for value in one.values {
             all.values.extend((!all.values.contains(&value)).then_some(value));
@@ -92,6 +89,7 @@ fn part(value: Value<'_>) -> Result<Domain> {
             }),
             (FROM_SCHEMA, _) => from(Source::Schema),
             (CURSORS, _) => Domain { values: vec![None], ..from(Source::Cursor) },
+            (EXAMPLES, _) => Domain { source: Source::Examples, ..any(arguments)? },
             (ONLY, _) => Domain { source: Source::Only, ..any(arguments)? },
             _ => any(arguments)?,
         });
@@ -147,6 +145,14 @@ pub(super) fn domains(builder: &mut GlobalsBuilder) {
     ) -> anyhow::Result<Value<'v>> {
         ensure!(!options.items.is_empty(), "`only` needs at least one option");
         Ok(marked(heap, ONLY, options.items))
+    }
+
+    fn examples<'v>(
+        #[starlark(args)] options: UnpackTuple<Value<'v>>,
+        heap: Heap<'v>,
+    ) -> anyhow::Result<Value<'v>> {
+        ensure!(!options.items.is_empty(), "`examples` needs at least one value");
+        Ok(marked(heap, EXAMPLES, options.items))
     }
 
     fn list_of<'v>(

@@ -106,10 +106,12 @@ pub(super) fn watchers(builder: &mut GlobalsBuilder) {
         let (result, second) = match trace {
             _ if first != is_or => eval.eval_function(right, &[], &[]).map(|it| (it, Some(it)))?,
             None => (left, None),
+            Some(trace) if trace.guarded.borrow().contains(&place) => (left, None),
             Some(trace) => {
                 let marks = trace.marks.take();
                 let second = eval.eval_function(right, &[], &[]).ok();
                 trace.marks.replace(marks);
+                trace.guarded.borrow_mut().extend(second.is_none().then_some(place));
                 (left, second)
             }
         };

@@ -54,7 +54,7 @@ pub use state::{State, StatePart};
 pub use traits::Traits;
 pub use variant::Variants;
 
-/// The kind of the symbols that `cursor(...)` makes.
+/// The kind of the symbols that `cursor_at(...)` makes.
 pub const CURSOR: &str = "next_page";
 
 /// The argument that names the caller. It goes to no parameter; it picks the token.

@@ -64,10 +64,13 @@ impl Place<'_> {
     /// Fills what `domain` leaves to the schema, and checks the rest.
     pub fn settle(&self, domain: &mut Domain) -> Result<(), Fault> {
         let shape = self.shape.without_null();
+        self.check(domain)?;
         if domain.source == Source::Schema {
-            *domain = self.derive()?;
-        } else {
-            self.check(domain)?;
+            let Domain { mut values, trees, spare, .. } = self.derive()?;
+            values.retain(|it| !domain.values.contains(it));
+            (domain.samples, domain.spare) = (values.len(), spare);
+            domain.values.extend(values);
+            domain.trees.extend(trees);
         }
         domain.is_enum = shape.keyword("enum").is_array();
         Ok(())

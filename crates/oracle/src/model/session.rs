@@ -312,22 +312,31 @@ impl<'v> Session<'v, '_, '_> {
 
     /// Plays `call` in place, taking the first option of every `choose`.
     pub fn glimpse(&mut self, call: &Call) -> Result<Glimpse, BadInput> {
+        self.glimpse_with(call, None)
+    }
+
+    /// The same, and slower, with the marks of its conditions.
+    pub fn watch(&mut self, call: &Call) -> Result<Glimpse, BadInput> {
+        self.glimpse_with(call, Some(Marks::default()))
+    }
+
+    fn glimpse_with(&mut self, call: &Call, marks: Option<Marks>) -> Result<Glimpse, BadInput> {
         self.trace.choices.borrow_mut().clear();
-        self.trace.marks.replace(Some(Marks::default()));
+        self.trace.marks.replace(marks);
         let played = self.play(call);
         let marks = self.trace.marks.take().unwrap_or_default().all;
         let Expected { site, statuses, .. } = played?;
         Ok(Glimpse { site, status: statuses[0], made: self.trace.made.take(), marks })
     }
 
-    /// Plays `call` as [`Session::glimpse`] does, and puts the live state back to `before`. Also
+    /// Plays `call` as [`Session::watch`] does, and puts the live state back to `before`. Also
     /// returns the state that the call left.
     pub fn try_glimpse(
         &mut self,
         before: &State,
         call: &Call,
     ) -> Result<(Glimpse, State), BadInput> {
-        let glimpse = self.glimpse(call)?;
+        let glimpse = self.watch(call)?;
         let after = self.take_state(before, self.model.sites[glimpse.site].line)?;
         Ok((glimpse, after))
     }

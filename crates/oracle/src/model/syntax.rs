@@ -13,7 +13,9 @@ use blindgate_contract::symbol::Symbol;
 use starlark::codemap::{CodeMap, Span};
 use starlark::syntax::{AstModule, Dialect};
 use starlark_syntax::lexer::{Lexer, Token};
-use starlark_syntax::syntax::ast::{AstExpr, AstLiteral, AstNoPayload, AstStmt, BinOp, ExprP, StmtP};
+use starlark_syntax::syntax::ast::{
+    AstExpr, AstLiteral, AstNoPayload, AstStmt, BinOp, ExprP, StmtP,
+};
 use starlark_syntax::syntax::uniplate::Visit;
 
 use super::Site;

@@ -64,7 +64,7 @@ fn watching_comparisons_changes_no_result() {
 fn a_comparison_reports_how_near_its_sides_were() {
     let model = with_put("return expect('A', 200, n < 10)").unwrap();
     let gap =
-        |n| model.visit(&model.start, |session| session.glimpse(&put(n))).unwrap().marks[0].outcome;
+        |n| model.visit(&model.start, |session| session.watch(&put(n))).unwrap().marks[0].outcome;
     assert_eq!([0, 9, 10, 11, 99].map(gap), [-2, -1, 0, 1, 2].map(Outcome::Gap));
 }
 
@@ -139,4 +139,66 @@ fn fuzz_causes_no_panic() {
     blindgate_testkit::fuzz::survives(&good, |text| {
         testing::load(text).and_then(|(_, model)| model.effect(&model.start, &put(1))).is_ok()
     });
+}
+
+#[test]
+fn the_library_does_what_its_table_says() {
+    let value = |expression: &str| {
+        let source = format!(
+            "load('blindgate', 'merge_patch', 'owned', 'page', 'patch', 'pick', 'recall', 'remember', 'sort_by', 'sum', 'where')\n\
+             {START}def put(s, n):\n    rows = [record(a = 1, b = 'x'), record(a = 2, b = 'x'), record(a = 3, b = None)]\n    \
+             keys = {{}}\n    remember(keys, 'k', [1], 'first')\n    patch(rows[0], a = None, b = 'y')\n    \
+             return expect('A', 200, [{expression}])\noperation(put)"
+        );
+        let (_, model) = testing::load(&source).unwrap();
+        model.effect(&model.start, &put(1)).unwrap().answer.body.unwrap()[0].take()
+    };
+    for (expression, wanted) in [
+        ("sum(rows, 'a')", json!(6)),
+        ("[it.a for it in sort_by(rows[:2] + rows[:1], '-b', 'a')]", json!([1, 1, 2])),
+        ("[it.a for it in where(rows, a = None, b = null())]", json!([3])),
+        ("page([1, 2, 3], 2, 5)", json!([3])),
+        ("pick(rows[0], 'a', 'b')", json!({"a": 1, "b": "y"})),
+        (
+            "merge_patch({'a': {'b': 1, 'c': 2}}, {'a': {'b': None}, 'd': 3})",
+            json!({"a": {"c": 2}, "d": 3}),
+        ),
+        (
+            "[recall(keys, 'k', [2]), recall(keys, 'j', [1])]",
+            json!([{"same": false, "answer": "first"}, null]),
+        ),
+        (
+            "[owned({1: rows[1]}, 1, who, by = 'b') != None for who in ['x', 'y']]",
+            json!([true, false]),
+        ),
+    ] {
+        assert_eq!(value(expression), wanted, "{expression}");
+    }
+}
+
+#[test]
+fn each_matcher_takes_what_it_says_and_no_more() {
+    for (pattern, right, wrong) in [
+        ("matches('[a-c]+')", json!("abc"), json!("abcd")),
+        ("between(1, None)", json!(1), json!(0.5)),
+        ("about(0.7, 0.1)", json!(0.8), json!(0.81)),
+        ("exactly({'a': 1})", json!({"a": 1}), json!({"a": 1, "b": 2})),
+        ("containing([1, 1])", json!([1, 2, 1]), json!([1, 2])),
+        ("some_of([1, 2, 3], 2)", json!([3, 1]), json!([3, 3])),
+        (
+            "ordered([{}, {}, {}], by = ['-a', 'b'])",
+            json!([{"a": 2, "b": 1}, {"a": 2, "b": 1}, {"a": 1, "b": 0}]),
+            json!([{"a": 2, "b": 2}, {"a": 2, "b": 1}, {"a": 1, "b": 0}]),
+        ),
+    ] {
+        let model = with_put(&format!("return expect('A', 200, {pattern})")).unwrap();
+        let answer = model.effect(&model.start, &put(1)).unwrap().answer;
+        let fits = |body| {
+            !answer
+                .fits(&blindgate_contract::Response::of_json(200, body), &Default::default())
+                .unwrap()
+                .is_empty()
+        };
+        assert_eq!([right, wrong].map(fits), [true, false], "{pattern}");
+    }
 }

@@ -67,7 +67,11 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     cases.extend(reset(verifier).map(|reset| followed_by(busiest, [reset])));
     for calls in cases {
         let Some((call, prefix)) = calls.split_last() else { continue };
-        let Some(of) = call.who.name().or(roles.iter().flatten().next()) else { continue };
+        let someone = verifier.model.has_made_callers().then(|| Name::from("someone"));
+        let Some(of) = call.who.name().or(roles.iter().flatten().next()).or(someone.as_ref())
+        else {
+            continue;
+        };
         let mut callers = strangers(of).collect_vec();
         for role in &roles {
             let others = role.iter().filter(|who| Some(*who) != call.who.name()).collect_vec();

@@ -13,6 +13,9 @@ use crate::model::{Branch, Domain, DomainSource, Glimpse, Mark, Model, Operation
 /// The optional inputs of one operation that are played in pairs.
 const MAX_PAIRED: usize = 10;
 
+/// Of an argument with more values than this, not each is an aim.
+const FEW_VALUES: usize = 8;
+
 /// Something that the plan should cover. Aims get their sequences in the order of these variants.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Aim {
@@ -29,6 +32,8 @@ pub(super) enum Aim {
     Again(Branch, Change),
     /// A list in the argument with this index has this form.
     List(Branch, usize, ListForm),
+    /// An argument has one of the few values that the author has listed for it. Both go by their indexes.
+    Value(Branch, usize, usize),
     /// A write succeeds with two of its optional inputs, by their numbers, like this.
     Inputs(Branch, [(usize, Presence); 2]),
 }
@@ -137,6 +142,11 @@ impl Trail {
         for (index, (key, domain)) in operation.arguments.iter().enumerate() {
             let value = call.arguments.get(key);
             aims.extend(value.and_then(list_form).map(|it| Aim::List(branch.clone(), index, it)));
+            let listed = domain
+                .special()
+                .position(|it| Some(it) == value)
+                .filter(|_| succeeds && domain.special().nth(FEW_VALUES).is_none());
+            aims.extend(listed.map(|it| Aim::Value(branch.clone(), index, it)));
             presences(domain, value, &mut optional);
         }
         let optional = optional

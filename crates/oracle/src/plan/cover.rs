@@ -99,10 +99,11 @@ fn ending<C: Borrow<Call>>(model: &Model, calls: &[C]) -> Result<(Vec<Aim>, bool
             if call.needs().any(|id| !made.contains(&id)) {
                 break;
             }
-            let glimpse = session.glimpse(call)?;
             if index + 1 == calls.len() {
+                let glimpse = session.watch(call)?;
                 return Ok((trail.aims(model, call, &glimpse), glimpse.status < 400));
             }
+            let glimpse = session.glimpse(call)?;
             trail.note(model, call, &glimpse);
             made.extend(glimpse.made);
         }

@@ -120,9 +120,14 @@ fn extremes(place: &Place<'_>, domain: &Domain) -> Vec<(Term, Option<Demand>)> {
     let is_free = place.input.location != Location::Path && shape.keyword("pattern").is_null();
     let demand = |(value, footing): (Term, Footing)| {
         let demand = match (domain.source, footing) {
-            (DomainSource::Schema, Footing::Open) => Some(Demand::MayBeRefused),
+            (DomainSource::Schema, Footing::Open)
+            | (DomainSource::Examples, Footing::Open | Footing::Valid) => {
+                Some(Demand::MayBeRefused)
+            }
             (DomainSource::Schema, _) => None,
-            (DomainSource::Author, Footing::Bound) if is_free && domain.refs.is_empty() => {
+            (DomainSource::Author | DomainSource::Examples, Footing::Bound)
+                if is_free && domain.refs.is_empty() =>
+            {
                 Some(Demand::MayBeUnknown)
             }
             _ => return None,

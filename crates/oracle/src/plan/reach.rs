@@ -116,7 +116,7 @@ pub fn unshown_ids(model: &Model, plan: &Plan) -> Result<Vec<BadInput>, BadInput
                     ),
                     false => (
                         "which no earlier step makes",
-                        "check the kind, the step and the options of `made`; a caller needs `token`",
+                        "check the kind, the step and the options of `made`; a caller needs `token_of`",
                     ),
                 };
                 let line = model.operations.get(&call.operation).map_or(1, |it| it.line);

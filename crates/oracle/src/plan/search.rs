@@ -108,7 +108,7 @@ impl Search<'_> {
         let lead =
             dice.pick(&leads).filter(|_| dice.percent(60)).map_or(Vec::new(), |it| (*it).clone());
         let lead = if dice.percent(30) { twins::with_one(self.model, &lead, dice)? } else { lead };
-        let length = 8 + dice.below(spread);
+        let length = lead.len() + 8 + dice.below(spread);
         let (walk, met) = self.wander(Swarm::among(among, dice, 50), lead, dice, length)?;
         let (walk, mut cost) = (Rc::new(walk), 0);
         for (step, aims) in met.into_iter().enumerate() {
@@ -131,7 +131,7 @@ impl Search<'_> {
         Ok(length)
     }
 
-    /// Plays `lead`, and then up to `length` random steps. Returns all with the aims that each meets.
+    /// Plays `lead` and then random steps, up to `length` in all. Returns all with the aims that each meets.
     fn wander(
         &mut self,
         swarm: Swarm<'_>,
@@ -139,14 +139,14 @@ impl Search<'_> {
         dice: &mut Dice,
         length: usize,
     ) -> Result<(Walk, Vec<Vec<Aim>>), BadInput> {
-        let (model, length) = (self.model, lead.len() + length);
+        let model = self.model;
         let (mut stock, mut trail, mut lead) =
             (Stock::new(model), Trail::default(), lead.into_iter());
         model.visit(&model.start, |session| {
             let (mut walk, mut met) = (Walk::new(), Vec::new());
             while let Some(call) = lead.next().or_else(|| swarm.draw(&stock, dice)).filter(|_| walk.len() < length) {
                 let before = session.turns();
-                let glimpse = session.glimpse(&call).map_err(|error| {
+                let glimpse = session.watch(&call).map_err(|error| {
                     model.explained(error, walk.iter().map(|(it, _)| it).chain([&call]).cloned().collect())
                 })?;
                 self.turns_left = (self.turns_left + TURNS_IN_A_STEP).checked_sub(session.turns() - before).ok_or_else(|| {

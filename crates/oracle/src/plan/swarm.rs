@@ -171,8 +171,16 @@ impl<'m> Swarm<'m> {
         if let Some(call) = next_page.filter(|_| !self.is_full && dice.percent(50)) {
             return Some(call.clone());
         }
-        let mut draw =
-            Draw { stock, dice, is_full: self.is_full, likes_latest: true, maker: None, operation };
+        let is_sparse = !self.is_full && dice.percent(15);
+        let mut draw = Draw {
+            is_sparse,
+            stock,
+            dice,
+            is_full: self.is_full,
+            likes_latest: true,
+            maker: None,
+            operation,
+        };
         let mut call = Call::new(&operation.name, Caller::Nobody);
         for ((key, domain), values) in operation.arguments.iter().zip(&choice.values) {
             call.arguments.set(key, draw.value(domain, values)?);
@@ -208,6 +216,8 @@ struct Draw<'a> {
     is_full: bool,
     /// Whether an id is most often the one that was used last.
     likes_latest: bool,
+    /// Whether it leaves out most of what is optional.
+    is_sparse: bool,
     /// Who made one of the ids that it has drawn.
     maker: Option<&'a Caller>,
 }
@@ -242,6 +252,9 @@ impl<'a> Draw<'a> {
     /// A value of `domain`, whose whole values are cut down to `values`. The inner `None` leaves the
     /// place out.
     fn value(&mut self, domain: &Domain, values: &[&Option<Term>]) -> Option<Option<Term>> {
+        if self.is_sparse && domain.is_optional() && self.dice.percent(80) {
+            return Some(None);
+        }
         let is_there = |it: &&&Option<Term>| it.as_ref().is_some_and(|it| *it != Term::NULL);
         let full = values.iter().filter(|it| self.is_full && is_there(it)).copied().collect_vec();
         let others = domain.refs.len() + domain.trees.len();

@@ -34,7 +34,7 @@ fn every_bank_reaches_every_branch_and_empties_an_account_in_ten_steps() {
 }
 
 #[test]
-fn a_seed_gives_the_same_sequence_on_every_platform_and_release() {
+fn a_seed_gives_the_same_sequence_on_every_platform() {
     let verifier = example("directory");
     let plan = Plan::new(&verifier, &Bank::numbered(1)).unwrap();
     let digest = hex::encode(Sha256::digest(texts(&plan, Probe::Swarm).concat()));
@@ -134,4 +134,30 @@ fn a_model_that_is_too_deep_too_large_or_too_slow_is_refused() {
         assert!(refusal(&body).contains(words), "{words}: {}", refusal(&body));
     }
     assert_eq!(refusal(&format!("x = len([{}])", "1, ".repeat(600))), "");
+}
+
+#[test]
+fn an_error_of_the_model_comes_with_its_steps_and_what_they_print() {
+    let text = "def start():\n    return []\ndef put(s, n):\n    print('has', len(s))\n    s.append(1 // (2 - len(s)))\n    \
+                return expect('A', 200)\noperation(put, n = [7])\n";
+    let (contract, model) = crate::model::testing::load(text).unwrap();
+    let verifier = Verifier::of(contract, model);
+    let remedy = Plan::new(&verifier, &verifier.feedback).err().unwrap().remedy;
+    assert!(
+        remedy.ends_with("   2. put(n=7)\n      prints has 1\n   3. put(n=7)\n      prints has 2"),
+        "{remedy}"
+    );
+}
+
+#[test]
+fn a_write_that_only_follows_a_refusal_gets_its_faults() {
+    let text = "def start():\n    return record(blocked = False)\ndef put(s, n):\n    s.blocked = True\n    return expect('A', 422)\n\
+                def add(s, n):\n    s.blocked = False\n    return expect('A', 200)\noperation(put, n = [1])\noperation(add, n = [1])\n";
+    let (contract, model) = crate::model::testing::load(text).unwrap();
+    let verifier = Verifier::of(contract, model);
+    let writes = Plan::new(&verifier, &verifier.feedback).unwrap().writes;
+    assert_eq!(
+        writes.iter().map(|it| it.iter().join("; ")).collect_vec(),
+        ["put(n=1)", "put(n=1); add(n=1)"]
+    );
 }
