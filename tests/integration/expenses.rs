@@ -1,6 +1,7 @@
 //! An app with no code for the gate, which is reset by a snapshot of its PostgreSQL.
 
 use crate::common::*;
+use crate::replay::REPLAY;
 
 const TABLES: &str = "app/expenses/database.py";
 

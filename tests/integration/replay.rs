@@ -2,7 +2,7 @@
 
 use crate::common::*;
 
-const REPLAY: &str = "replay out/evidence.json --app app --launcher process";
+pub const REPLAY: &str = "replay out/evidence.json --app app --launcher process";
 
 /// Gets a card for `claim`, takes the verifier away, and replays the card on the broken app and on
 /// the fixed one. Returns the first replay.

@@ -114,12 +114,12 @@ impl<'a> Run<'a> {
             blocking().map(|it| (it.symptom.clone(), it.counterexample())).collect();
         private.listing = known::to_list(self.worker.verifier, blocking());
         let extent = Extent { asked: self.options.stage, reached, unplayed, broke };
-        let claims = results.tally.results(claims, &self.worker.plan.goals, &extent);
+        let mut claims = results.tally.results(claims, &self.worker.plan.goals, &extent);
+        let is_partial = matches!(self.options.selection, Selection::Only(..));
+        // The user knows why the rest was not played.
+        claims.iter_mut().filter(|_| is_partial).for_each(|it| it.doubts.clear());
         let mut gate = tally::verdict(&claims, &extent);
-        if matches!(self.options.selection, Selection::Only(..))
-            && gate.verdict != evidence::Verdict::Fail
-            && extent.broke.is_none()
-        {
+        if is_partial && gate.verdict != evidence::Verdict::Fail && extent.broke.is_none() {
             let reason = format!(
                 "only a part was played: {} sequences, of which none failed",
                 results.totals.sequences

@@ -238,7 +238,7 @@ impl<'b> Judge<'b> {
         };
         let tried = self.worlds.tried.take().into_iter().flatten().filter_map(spot).collect_vec();
         self.notes.near.extend(self.listed_at(&tried));
-        let is_only_minor = matches!(fit, Fit::No(_)) && self.fits_but_for_minor_parts(&events)?;
+        let is_only_minor = matches!(fit, Fit::No(_)) && self.fits_but_for_minor_claims(&events)?;
         match (fit, exchanges) {
             (Fit::OverBudget, _) => self.notes.limit = Some(OVER_BUDGET),
             (Fit::Yes { sites, .. }, [exchange]) if alone => {

@@ -24,19 +24,19 @@ impl Judge<'_> {
             .collect())
     }
 
-    /// Takes in `events` that fit no order, if they do apart from the parts of minor claims. What does not
+    /// Takes in `events` that fit no order, if they do apart from the reads and the parts of minor claims. What does not
     /// block must neither end the play nor be blamed on a race.
-    pub(super) fn fits_but_for_minor_parts(
+    pub(super) fn fits_but_for_minor_claims(
         &mut self,
         events: &[Event<'_, Question>],
     ) -> Result<bool, BadInput> {
-        if !self.verifier.model.has_parts {
+        let minor = self.verifier.contract.claims.iter().filter(|it| !it.severity.blocks());
+        self.worlds.specification.waived = minor.map(|it| it.id.as_ref()).collect();
+        if self.worlds.specification.waived.is_empty() {
             return Ok(false);
         }
-        let minor = self.verifier.contract.claims.iter().filter(|it| !it.severity.blocks());
-        self.worlds.specification.waived_parts = minor.map(|it| it.id.as_ref()).collect();
         let fit = self.observe(events);
-        self.worlds.specification.waived_parts.clear();
+        self.worlds.specification.waived.clear();
         Ok(matches!(fit?, Fit::Yes { .. }))
     }
 

@@ -35,8 +35,8 @@ pub struct Predictor<'b> {
     pub(super) tolerated: Vec<(usize, &'b Known)>,
     /// Those that an answer has needed.
     pub(super) needed: Vec<usize>,
-    /// The claims whose parts of an answer may be wrong.
-    pub(super) waived_parts: Vec<&'b str>,
+    /// The claims whose reads, and whose parts of an answer, may be wrong.
+    pub(super) waived: Vec<&'b str>,
 }
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
@@ -59,7 +59,7 @@ impl<'b> Predictor<'b> {
             known: HashMap::new(),
             tolerated: Vec::new(),
             needed: Vec::new(),
-            waived_parts: Vec::new(),
+            waived: Vec::new(),
         }
     }
 }
@@ -79,8 +79,12 @@ impl Specification for Predictor<'_> {
         response: &Response,
         ids: &Ids,
     ) -> Result<Vec<Ids>, OverBudget> {
-        let lenient =
-            (!self.waived_parts.is_empty()).then(|| answer.without_parts(&self.waived_parts));
+        if self.is_read(question)
+            && site.is_some_and(|it| self.waived.contains(&self.model.claim(it).as_ref()))
+        {
+            return Ok(vec![ids.clone()]);
+        }
+        let lenient = (!self.waived.is_empty()).then(|| answer.without_parts(&self.waived));
         let answer = lenient.as_ref().unwrap_or(answer);
         let ways = answer.fits(response, ids)?;
         let (Question::Call(call), Some(site)) = (question, *site) else { return Ok(ways) };

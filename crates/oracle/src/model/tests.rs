@@ -109,7 +109,7 @@ fn a_declaration_must_agree_with_the_contract() {
     assert!(
         fault("def putt(s):\n    pass\noperation(putt)").problem.contains("did you mean `put`?")
     );
-    assert_eq!(fault(&format!("{put}operation(put)")).problem, "`put` needs `n`");
+    assert_eq!(fault("def put(s):\n    pass\noperation(put)").problem, "`put` needs `n`");
     assert_eq!(
         fault(&format!("{put}operation(put, n = ['x'])")).problem,
         "openapi.yaml does not allow \"x\" for `n`"

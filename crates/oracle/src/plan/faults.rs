@@ -46,7 +46,18 @@ pub(super) fn templates(
             .sorted_by_key(|calls| calls.len());
         // A refusal that changes the state, as a wrong password may, serves only where nothing else does.
         let mut best = None;
-        for calls in witnesses.flat_map(|calls| gentlest_first(model, calls)) {
+        // A write may change nothing until another has run, and take the same branch all the same.
+        let after = |first: &Vec<Call>| {
+            let own = witnesses
+                .clone()
+                .next()?
+                .iter()
+                .map(|it| it.relabelled(&|label| label + first.len() as u32));
+            Some(first.iter().cloned().chain(own).collect_vec())
+        };
+        let joined = found.branches.values().filter_map(|it| after(&it.calls));
+        for calls in witnesses.clone().flat_map(|calls| gentlest_first(model, calls)).chain(joined)
+        {
             match refusals(model, &model.start, &calls)? {
                 Some(refused) if refused.contains(&true) => _ = best.get_or_insert(calls),
                 Some(_) => {

@@ -38,7 +38,7 @@ fn a_seed_gives_the_same_sequence_on_every_platform() {
     let verifier = example("directory");
     let plan = Plan::new(&verifier, &Bank::numbered(1)).unwrap();
     let digest = hex::encode(Sha256::digest(texts(&plan, Probe::Swarm).concat()));
-    assert_eq!(&digest[..16], "5e5b3d1a7517a7f5");
+    assert_eq!(&digest[..16], "67349bf75c3f707a");
 }
 
 #[test]

@@ -57,7 +57,14 @@ async fn services_get_the_conventional_environment_and_no_more() {
     let seen = lines(&app.path().join("web"), 1).await.remove(0);
     let relay: u16 = seen.split(' ').nth(1).unwrap().parse().unwrap();
     assert_eq!(seen, format!("{web} {relay} {web} lab unset"));
-    assert!(relay != db && std::net::TcpStream::connect(("127.0.0.1", relay)).is_ok());
+    // The relay's port opens only once the database's has.
+    let is_open = || std::net::TcpStream::connect(("127.0.0.1", relay)).is_ok();
+    assert!(relay != db && !is_open());
+    let _database = std::net::TcpListener::bind(("127.0.0.1", db)).unwrap();
+    assert!((0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        is_open()
+    }));
 }
 
 #[cfg(target_os = "linux")]
