@@ -59,6 +59,7 @@ pub(super) enum Change {
     Argument(usize),
 }
 
+/// How many items a list in a request has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum ListForm {
     Empty,
@@ -68,6 +69,7 @@ pub(super) enum ListForm {
     Repeats,
 }
 
+/// How an optional input stands in a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Presence {
     LeftOut,
