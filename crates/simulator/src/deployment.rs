@@ -81,7 +81,11 @@ impl App for SimulatedApp<'_> {
         let mishap = {
             let mut requests = lock(&shared.requests);
             requests.push(format!("{} {} {:?}", http.method(), http.uri(), http.body()));
-            shared.chance.mishap_at(requests.len() - 1)
+            // A further deployment that dies as it starts fails no app, since the machine may be too small.
+            shared
+                .chance
+                .mishap_at(requests.len() - 1)
+                .filter(|it| *it != Mishap::Crash || http.uri() != "/health")
         };
         shared.chance.latency().await;
         // A process that is dead cannot crash.

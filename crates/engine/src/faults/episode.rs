@@ -43,7 +43,12 @@ impl FaultRun<'_, '_> {
         }
         let restart = matches!(kind, FaultKind::Kill { .. });
         let needed = usize::from(restart) + usize::from(moment.is_some());
-        let Some(mut calls) = self.instances(write, needed).await? else {
+        let mut calls = self.instances(write, needed).await?;
+        // A domain may have room for just one such write. It then goes to the fault.
+        if calls.is_none() && needed > 1 {
+            calls = self.instances(write, 1).await?;
+        }
+        let Some(mut calls) = calls else {
             return missed("no values are left to play a write with");
         };
         self.episode = self.run.steps.len();

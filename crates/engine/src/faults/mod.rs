@@ -49,9 +49,12 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// The one finding, if that is a time-out or a lost connection of an app that still runs.
-    pub fn mere_silence(&self) -> Option<&Finding> {
-        let [only] = self.played.notes.findings.as_slice() else { return None };
+    /// The one finding that matters, if that is a time-out or a lost connection of an app that still runs.
+    pub fn mere_silence(&self, verifier: &Verifier) -> Option<&Finding> {
+        let matters = |it: &&Finding| {
+            it.oracle == Oracle::Liveness || verifier.contract.claims.severity(&it.claim).blocks()
+        };
+        let only = self.played.notes.findings.iter().filter(matters).exactly_one().ok()?;
         let is_silence =
             [Reply::Lost, Reply::TimedOut].iter().any(|it| it.to_string() == only.observed);
         (only.oracle == Oracle::Liveness && is_silence && self.ending.is_ok()).then_some(only)

@@ -130,7 +130,8 @@ impl<'a> Worker<'a> {
             .await
         };
         let first = play().await;
-        let Some(Finding { claim, observed, .. }) = first.mere_silence().cloned() else {
+        let Some(Finding { claim, observed, .. }) = first.mere_silence(self.verifier).cloned()
+        else {
             return first;
         };
         for cleared_on_retry in 1..=SILENCE_RETRIES {
@@ -139,7 +140,7 @@ impl<'a> Worker<'a> {
                 let entry = Quarantined { claim, probe: Probe::Faults, observed, cleared_on_retry };
                 self.results(|results| results.quarantined.push(entry));
                 return again;
-            } else if again.mere_silence().is_none() {
+            } else if again.mere_silence(self.verifier).is_none() {
                 return if again.played.is_violated(self.verifier) { again } else { first };
             }
         }
