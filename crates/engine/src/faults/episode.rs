@@ -129,10 +129,11 @@ impl FaultRun<'_, '_> {
             if is_new && !self.run.is_over() {
                 self.settle().await?;
             }
+            if is_new && !self.run.is_over() {
+                self.new_world().await?;
+            }
             if self.run.is_over() {
                 break;
-            } else if is_new {
-                self.new_world().await?;
             }
             if let Some(calls) =
                 self.instances.next(write, count, self.run.judge.state(), &mut self.dice)?

@@ -219,9 +219,13 @@ impl Judge<'_> {
                 .collect_vec()
         };
         let stale = misses.iter().find(is_stale).zip(reads);
+        let is_after_minor_read =
+            self.is_minor(&step) && self.verifier.contract.is_read(&self.blame.culprit);
         let blamed = match (self.blame.check, stale, misses.iter().find(is_general)) {
             (None | Some(Check::Reset), Some((miss, reads)), _) => vec![(reads.clone(), miss)],
             (Some(Check::Reset), ..) if !self.could_be_left_over => each_its_own(),
+            // A read has changed nothing, so its minor claim must not take in what blocks.
+            (None, ..) if is_after_minor_read => each_its_own(),
             (_, _, Some(miss)) => vec![(step.clone(), miss)],
             (Some(_), _, None) => {
                 misses.first().map(|miss| (step.clone(), miss)).into_iter().collect()
