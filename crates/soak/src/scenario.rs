@@ -132,8 +132,11 @@ impl Played {
     /// Whether the gate knows of a violation, or would if it had looked.
     fn has_seen_a_violation(&self) -> bool {
         let mishaps = self.simulation.mishaps();
-        // While a write is in doubt, a wrong state counts only if it lasts. One wrong answer does not.
-        let has_doubts = |it: &Evidence| !it.receipts.is_empty() || !it.quarantined.is_empty();
+        // While a write is in doubt, a wrong state counts only if it lasts. One wrong answer does not,
+        // and the evidence must then tell of it.
+        let has_doubts = |it: &Evidence| {
+            it.quarantined.iter().any(|it| it.observed.starts_with("a wrong state"))
+        };
         let is_excused = self.scenario.defect == Some(Defect::WrongOnce)
             && !mishaps.is_empty()
             && self.evidence.as_ref().is_some_and(has_doubts);

@@ -46,7 +46,10 @@ impl SequenceRun<'_, '_> {
         if let Some((checkpoint, unread)) = second_look.filter(|_| self.judge.notes.diverged) {
             self.driver.timing().settle().await;
             self.steps.push(Step::Settle);
+            let claim = self.judge.notes.findings.last().map(|it| it.claim.clone());
             self.look_again(&checkpoint, &unread, depth).await?;
+            let notes = &mut self.judge.notes;
+            notes.passing.extend(claim.filter(|_| !notes.diverged));
         }
         if !self.judge.has_pending() && !self.judge.notes.has_ended() && self.not_played.is_none() {
             self.driver.timing().all_landed();

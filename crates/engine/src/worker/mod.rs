@@ -10,6 +10,7 @@ mod unrecorded;
 use std::collections::HashSet;
 
 use blindgate_base::failure::{Halt, lock};
+use blindgate_contract::evidence::Quarantined;
 use blindgate_contract::step::{Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
@@ -184,6 +185,13 @@ impl<'a> Worker<'a> {
                 ));
             }
             results.tally.add(sequence.probe, &played.notes);
+            results.quarantined.extend(played.notes.passing.iter().map(|claim| Quarantined {
+                claim: claim.clone(),
+                probe: sequence.probe,
+                observed:
+                    "a wrong state, while a write without an answer could still land".to_owned(),
+                cleared_on_retry: 1,
+            }));
             results
                 .tally
                 .waived

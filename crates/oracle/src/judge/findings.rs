@@ -39,6 +39,8 @@ pub struct Notes {
     pub diverged: bool,
     /// The limit of the gate at which judging had to stop. It decides nothing about the app.
     pub limit: Option<&'static str>,
+    /// The claims of wrong states that were gone once no unanswered write could land any more.
+    pub passing: Vec<ClaimId>,
     /// Reasons why a claim cannot pass, although judging went on.
     pub doubts: Vec<(ClaimId, &'static str)>,
     /// The strongest oracle that has judged an answer of each operation.
