@@ -1,6 +1,6 @@
 //! One simulated deployment as an `App`: a process for each service, and a database.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -42,6 +42,7 @@ pub struct SimulatedApp<'a> {
     variables: Variables,
     database: Arc<Database>,
     /// One for each service of the contract.
+    has_been_reset: Cell<bool>,
     processes: RefCell<Vec<Arc<Process>>>,
 }
 
@@ -52,7 +53,14 @@ impl<'a> SimulatedApp<'a> {
         variables: Variables,
     ) -> Self {
         let database = Arc::new(Database::new(shared.chance.clone()));
-        let app = Self { shared, deployment, variables, database, processes: RefCell::default() };
+        let app = Self {
+            shared,
+            deployment,
+            variables,
+            database,
+            processes: RefCell::default(),
+            has_been_reset: Cell::default(),
+        };
         for _ in &deployment.services {
             let process = app.start_process().await;
             app.processes.borrow_mut().push(process);
@@ -82,10 +90,12 @@ impl App for SimulatedApp<'_> {
             let mut requests = lock(&shared.requests);
             requests.push(format!("{} {} {:?}", http.method(), http.uri(), http.body()));
             // A further deployment that dies as it starts fails no app, since the machine may be too small.
+            let is_starting = requests.len() > 1 && !self.has_been_reset.get();
+            self.has_been_reset.set(self.has_been_reset.get() || http.uri() == "/reset");
             shared
                 .chance
                 .mishap_at(requests.len() - 1)
-                .filter(|it| *it != Mishap::Crash || http.uri() != "/health")
+                .filter(|it| *it != Mishap::Crash || !is_starting || http.uri() != "/health")
         };
         shared.chance.latency().await;
         // A process that is dead cannot crash.
