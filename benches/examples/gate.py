@@ -1,4 +1,4 @@
-"""Plays blindgate once, on a private copy of SeatRace with seed banks of its own."""
+"""Plays blindgate once, on a private copy of an example with seed banks of its own."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ class Gate:
             began = time.monotonic()
             process = subprocess.Popen(
                 [str(self.binary), name, "--verifier", str(verifier), *words, *out],
-                env={"BLINDGATE_COMPOSE": str(ROOT / ".tools/bin/docker-compose"), **os.environ},
+                env=environment(),
                 stdout=said,
                 stderr=said,
             )
@@ -57,6 +57,13 @@ class Gate:
             }
 
 
+def environment() -> dict[str, str]:
+    """The caller's own, with the programs that scripts/setup has installed."""
+    tools = ROOT / ".tools/bin"
+    path = f"{tools}{os.pathsep}{os.environ['PATH']}"
+    return {"BLINDGATE_COMPOSE": str(tools / "docker-compose"), **os.environ, "PATH": path}
+
+
 def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
     """Waits for the process. Its own peak: a count by `wait4` would take in the app's."""
     peak = 0.0
@@ -69,7 +76,7 @@ def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
     return peak
 
 
-def write_banks(verifier: Path, salt: str, count: int = 40) -> None:
+def write_banks(verifier: Path, salt: str, count: int) -> None:
     (verifier / "hidden/seeds").mkdir(parents=True, exist_ok=True)
     for bank in ["feedback", "final"]:
         seeds = [hashlib.sha256(f"{salt}/{bank}/{n}".encode()).hexdigest() for n in range(count)]
@@ -77,13 +84,14 @@ def write_banks(verifier: Path, salt: str, count: int = 40) -> None:
 
 
 @contextmanager
-def copies(salt: str) -> Iterator[tuple[Path, Path]]:
+def copies(salt: str, example: Path = EXAMPLE) -> Iterator[tuple[Path, Path]]:
     """The verifier, with banks drawn from `salt`, and the reference app."""
     with tempfile.TemporaryDirectory() as folder:
         verifier, app = Path(folder, "verifier"), Path(folder, "app")
-        shutil.copytree(EXAMPLE, verifier)
-        shutil.copytree(REFERENCE, app)
-        write_banks(verifier, salt)
+        shutil.copytree(example, verifier)
+        shutil.copytree(example / "hidden/reference", app)
+        seeds = (example / "hidden/seeds/feedback.txt").read_text().splitlines()
+        write_banks(verifier, salt, sum(not seed.startswith("#") for seed in seeds))
         yield verifier, app
 
 
@@ -108,9 +116,9 @@ class Defect:
         return {"BROKEN": self.flag} if self.flag else {}
 
 
-def defects() -> list[Defect]:
+def defects(example: Path = EXAMPLE) -> list[Defect]:
     entry = r"id: (\w+), claims: \[([\w-]+)\], (?:variables: \{BROKEN: (\w+)|patch: ([^}]+))"
-    text = (EXAMPLE / "hidden/defects.yaml").read_text()
+    text = (example / "hidden/defects.yaml").read_text()
     found = [Defect(*fields) for fields in re.findall(entry, text)]
     if len(found) != text.count("id: "):
         raise SystemExit("defects.yaml has an entry that this script cannot read")

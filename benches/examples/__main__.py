@@ -1,4 +1,4 @@
-"""Measures blindgate on SeatRace. docs/performance.md explains the parts and holds the figures.
+"""Measures blindgate on examples. docs/performance.md explains the parts and holds the figures.
 
 Each case's result is added to a log as it ends, and a case that the log has is not played again.
 It exits 0 if every target holds, 1 if one does not, and 3 if cases are left to play.
@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 import bare
+import expenses
 import mutants
 import runs
 import scale
@@ -31,6 +32,9 @@ PARTS: dict[str, Part] = {
     "idle": runs.IDLE,
     "busy": runs.BUSY,
     "qualify": runs.QUALIFY,
+    "expenses-plan": expenses.PLAN,
+    "expenses-defects": expenses.DEFECTS,
+    "expenses-correct": expenses.CORRECT,
 }
 
 
@@ -48,7 +52,7 @@ def read(log: Path) -> Results:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="benches/seatrace", description=__doc__)
+    parser = argparse.ArgumentParser(prog="benches/examples", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--minutes", type=float, default=25, help="begin no case after this long")
     parser.add_argument("--launcher", choices=["compose", "process"], default="process")

@@ -1,0 +1,94 @@
+"""The expenses example: the cost of its plan, the defects that are caught, and the correct app."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+from gate import ROOT, Defect, Gate, Result, copies, defects, settings
+from part import Cases, Part, Results, Row, median, under
+
+EXAMPLE = ROOT / "examples/expenses"
+
+
+def multiply(verifier: Path, times: int) -> None:
+    """Gives each operation renamed copies, which all work on the one state."""
+    model, description = verifier / "hidden/model.star", verifier / "public/openapi.yaml"
+    text, api = model.read_text(), description.read_text()
+    declarations = re.findall(r"^operation\(.*\n(?: .*\n)*", text, re.MULTILINE)
+    names = "|".join(re.findall(r"^operation\((\w+)", text, re.MULTILINE))
+    functions = re.findall(rf"^def (?:{names})\(.*\n(?: .*\n)*", text, re.MULTILINE)
+    original = "".join(functions + declarations)
+    paths = re.findall(r"^paths:\n((?: .*\n|\n)*)", api, re.MULTILINE)[0]
+    for number in range(1, times):
+        text += re.sub(rf"\b({names})\b", rf"\1_{number}", original)
+        renamed = re.sub(r"(operationId: \w+)", rf"\1_{number}", paths)
+        api = api.replace(paths, paths + re.sub(r"(?m)^  /", f"  /{number}/", renamed))
+    model.write_text(text.replace("if name not in", 'if name.rstrip("_0123456789") not in'))
+    description.write_text(api)
+
+
+def plan(gate: Gate, salt: str, times: int) -> Result:
+    with copies(salt, EXAMPLE) as (verifier, _):
+        multiply(verifier, times)
+        return gate.command("check", verifier)
+
+
+def plan_cases(gate: Gate) -> Cases:
+    for salt in "123":
+        yield f"once/{salt}", partial(plan, gate, salt, 1)
+        yield f"tenfold/{salt}", partial(plan, gate, salt, 10)
+
+
+def plan_rows(results: Results) -> list[Row]:
+    planned = sum(run["exit"] == 0 for run in results.values())
+    rows = [Row("checks that pass", f"{planned} of {len(results)}", planned == len(results))]
+    for field, unit, limit in [("wall", "s", 3), ("megabytes", "MB", 200)]:
+        once, tenfold = (median(under(results, name), field) for name in ["once", "tenfold"])
+        figure = f"{tenfold:.1f} {unit}: {tenfold / once:.1f} times"
+        rows.append(Row("loading and planning", f"{once:.1f} {unit}", once < limit))
+        rows.append(Row("with ten times the operations", figure, tenfold <= 12 * once))
+    return rows
+
+
+def hunt(gate: Gate, defect: Defect) -> Result:
+    with copies(defect.name, EXAMPLE) as (verifier, app):
+        words = [f"--hunt={defect.claim}", *settings(defect.plant(app))]
+        return gate.run(verifier, app, *words) | {"claim": defect.claim}
+
+
+def defect_cases(gate: Gate) -> Cases:
+    return ((defect.name, partial(hunt, gate, defect)) for defect in defects(EXAMPLE))
+
+
+def defect_rows(results: Results) -> list[Row]:
+    def count(measure: str, missed: list[str]) -> Row:
+        figure = f"{len(results) - len(missed)} of {len(results)} {' '.join(missed)}"
+        return Row(measure, figure, not missed)
+
+    runs = results.items()
+    return [
+        count("defects that fail", [name for name, run in runs if not run["failed"]]),
+        count("their own claim", [name for name, run in runs if run["claim"] not in run["failed"]]),
+        Row("from the start to the failure", f"median {median(results.values(), 'wall'):.1f} s"),
+    ]
+
+
+def correct(gate: Gate) -> Result:
+    with copies("correct", EXAMPLE) as (verifier, app):
+        return gate.run(verifier, app)
+
+
+def correct_cases(gate: Gate) -> Cases:
+    yield "system", partial(correct, gate)
+
+
+def correct_rows(results: Results) -> list[Row]:
+    run = results["system"]
+    fields = ["seconds", "requests", "sequences", "races", "faults", "megabytes"]
+    figure = ", ".join(f"{run.get(field, 0):.0f} {field}" for field in fields)
+    return [Row("the correct app passes through `system`", figure, run["exit"] == 0)]
+
+
+PLAN = Part(plan_cases, plan_rows)
+DEFECTS = Part(defect_cases, defect_rows, jobs=2)
+CORRECT = Part(correct_cases, correct_rows)
