@@ -125,3 +125,12 @@ fn a_well_signed_statement_must_still_hold_together() {
         sandbox.blindgate(VERIFY).exits(4).says(why);
     }
 }
+
+#[test]
+fn the_demo_plays_a_series_from_a_failure_to_a_signed_final() {
+    let sandbox = Sandbox::counter();
+    let demo = sandbox.blindgate("demo --example directory --out out").exits(0);
+    assert_eq!(demo.evidence()["stage"], "final");
+    sandbox.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
+    assert!(cosign_accepts(&sandbox, "out/evidence.json"));
+}

@@ -36,23 +36,14 @@ fn built(sandbox: Sandbox) -> Sandbox {
 }
 
 #[test]
-fn the_demo_under_compose_plays_a_series_from_the_missing_funds_check_to_a_signed_final() {
+fn under_compose_it_passes_and_every_kind_of_fault_hits_a_write() {
     let sandbox = Sandbox::seatrace();
     require_images(
         &sandbox,
         &["rust:1-slim-bookworm", "debian:bookworm-slim", "postgres:15-bookworm"],
     );
-    let demo = sandbox.blindgate("demo --out out").exits(0).says("uses SeatRace under Compose");
-    let card = &sandbox.json("out/failing/evidence.json")["cards"][0];
-    assert!(
-        card["claim_id"] == "NO-NEG-BALANCE" && items(&card["counterexample"]).len() <= 10,
-        "{demo}"
-    );
-    assert_eq!(demo.evidence()["stage"], "final");
-    sandbox.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
-    assert!(crate::attestation::cosign_accepts(&sandbox, "out/evidence.json"));
-
-    let correct = sandbox.json("out/correct/evidence.json");
+    sandbox.write("verifier/hidden/seeds/feedback.txt", &sandbox.seeds("feedback")[..2].join("\n"));
+    let correct = sandbox.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("PASS").evidence();
     assert_valid("evidence", &correct);
     assert_eq!(items(&correct["claims"]).iter().filter(|it| it["status"] == "PASS").count(), 23);
     assert!(correct["not_checked"].to_string().contains("judged in lab mode"));
@@ -68,15 +59,17 @@ fn the_demo_under_compose_plays_a_series_from_the_missing_funds_check_to_a_signe
 }
 
 #[test]
-fn the_demo_says_why_it_falls_back_and_to_what() {
+fn the_demo_says_why_it_falls_back_and_finds_the_missing_funds_check() {
     let sandbox = built(Sandbox::seatrace());
     let mut command = sandbox.command("demo --out out");
     let mut demo =
         Background::start(&sandbox, command.env("BLINDGATE_COMPOSE", sandbox.path("missing")));
-    demo.await_text("judge system");
+    demo.await_text("Nobody wrote these steps");
     let demo = demo.stop(Signal::INT).exits(3).says("Not SeatRace under Compose: ");
     demo.says("does not run as Docker Compose").says("uses SeatRace on the local PostgreSQL");
     assert_eq!(sandbox.list("tmp"), [""; 0]);
+    let card = &sandbox.json("out/failing/evidence.json")["cards"][0];
+    assert!(card["claim_id"] == "NO-NEG-BALANCE" && items(&card["counterexample"]).len() <= 10);
 }
 
 #[test]

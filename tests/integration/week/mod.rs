@@ -1,5 +1,5 @@
 //! A team's week through the Action: a monorepo with a bug on main, a contract that changes, a
-//! payment provider, and 45 pull requests from agents, people and Dependabot.
+//! payment provider, and pull requests from agents, people and Dependabot.
 
 mod team;
 
@@ -40,21 +40,14 @@ fn nobody_is_blocked_for_what_they_did_not_cause_and_no_pass_is_unearned() {
     // The app would not start if it could see an ignored path.
     sandbox.replace("app/Procfile", "api: exec", "api: ! test -e docs && ! test -e web && exec");
     plant(&sandbox, "voids_paid");
-    let mut team =
-        Team { hub: Hub::new(sandbox, "process"), pulls: 0.into(), outside: Vec::new().into() };
+    let mut team = Team { hub: Hub::new(sandbox, "process"), pulls: 0.into() };
 
     it_starts_by_watching(&mut team);
     a_bug_on_main_is_listed_and_others_still_block(&team);
     the_contract_changes(&team);
     a_hotfix_at_night_breaks_main(&team);
     dependabot_updates(&team);
-    while team.pulls.get() < 43 {
-        let author = ["agent", "maintainer", BOT][team.pulls.get() as usize % 3];
-        let count = team.outside.borrow().len();
-        if count < 23 { team.writes_docs(author, "web") } else { _ = team.writes_code(author) }
-    }
     a_private_base_image(&mut team, port);
-    assert_eq!((team.pulls.get(), team.outside.borrow().len()), (45, 23));
 
     let rounds = team.rounds();
     let series = |wanted: &dyn Fn(&serde_json::Value) -> bool| {

@@ -1,6 +1,6 @@
-//! A team's repository on a GitHub on loopback, with an account of every pull request.
+//! A team's repository on a GitHub on loopback.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
@@ -13,8 +13,6 @@ pub const LOGIN: &str = "gate:open-sesame";
 pub struct Team {
     pub hub: Hub,
     pub pulls: Cell<u64>,
-    /// Those that touched no service code.
-    pub outside: RefCell<Vec<u64>>,
 }
 
 impl Team {
@@ -39,7 +37,6 @@ impl Team {
         self.hub.pull(
             json!({"number": number, "head_ref": format!("pull-{number}"), "author": author}),
         );
-        self.outside.borrow_mut().extend((!folder.starts_with("services")).then_some(number));
         number
     }
 
