@@ -58,14 +58,11 @@ pub fn over(
         {
             return Err(interrupted());
         }
-        if let Some(Runaway { line, problem }) = watchdog.look() {
+        if let Some(Runaway { place, problem }) = watchdog.look() {
             let remedy = "look for a string, a list or a number that grows without bound";
-            return Err(BadInput::file(
-                Path::new(&format!("hidden/model.star:{line}")),
-                problem,
-                remedy,
-            )
-            .into());
+            return Err(
+                BadInput::file(Path::new(&format!("hidden/{place}")), problem, remedy).into()
+            );
         }
     }
 }

@@ -27,6 +27,8 @@ struct Calls {
     begun: AtomicUsize,
     /// The line of the model for the one that is going on. Lines count from 1, so 0 is none.
     line: AtomicUsize,
+    /// The model's file that has this line.
+    file: Mutex<String>,
 }
 
 thread_local! {
@@ -46,9 +48,10 @@ impl Drop for Call {
     }
 }
 
-/// Runs `work`, a call of the function at `line` of the model.
-pub fn watched<T>(line: usize, work: impl FnOnce() -> T) -> T {
+/// Runs `work`, a call of the function at `line` of the model's `file`.
+pub fn watched<T>(file: &str, line: usize, work: impl FnOnce() -> T) -> T {
     CALLS.with(|calls| {
+        file.clone_into(&mut lock(&calls.file));
         calls.begun.fetch_add(1, Relaxed);
         calls.line.store(line, Relaxed);
     });
@@ -78,7 +81,8 @@ struct Sighting {
 
 /// A call that has gone past a limit.
 pub struct Runaway {
-    pub line: usize,
+    /// As an editor names it, such as `model.star:12`.
+    pub place: String,
     pub problem: String,
 }
 
@@ -107,7 +111,8 @@ impl Watchdog {
             } else {
                 return None;
             };
-            Some(Runaway { line: it.thread.line.load(Relaxed), problem })
+            let place = format!("{}:{}", lock(&it.thread.file), it.thread.line.load(Relaxed));
+            Some(Runaway { place, problem })
         })
     }
 }

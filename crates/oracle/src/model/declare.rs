@@ -245,7 +245,7 @@ impl Loading<'_> {
             eval.extra = Some(self);
             eval.set_loader(&loader);
             let blame = |error| budget.blame(self.files, &error, self.line.get());
-            watchdog::watched(1, || eval.eval_module(ast, &GLOBALS)).map_err(blame)?;
+            watchdog::watched(&file.name, 1, || eval.eval_module(ast, &GLOBALS)).map_err(blame)?;
             drop(eval);
             module.freeze().map_err(|_| {
                 file.source.error(

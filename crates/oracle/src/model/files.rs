@@ -7,6 +7,7 @@ use std::fmt::Display;
 use std::path::{Component, Path};
 
 use blindgate_base::source::{BadInput, Source};
+use blindgate_base::watchdog;
 use starlark::codemap::FileSpan;
 
 use super::syntax;
@@ -119,6 +120,12 @@ impl Files {
     pub fn place(&self, line: usize) -> String {
         let (file, line) = self.locate(line);
         format!("{}:{line}", file.name)
+    }
+
+    /// Runs `work`, a call of the function at `line`, under the watchdog.
+    pub(super) fn watched<T>(&self, line: usize, work: impl FnOnce() -> T) -> T {
+        let (file, line) = self.locate(line);
+        watchdog::watched(&file.name, line, work)
     }
 
     /// The text of a line, without the space around it.

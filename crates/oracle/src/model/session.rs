@@ -173,7 +173,8 @@ impl<'v> Session<'v, '_, '_> {
         if watchdog::is_cancelled() {
             return Err(self.error(line, &anyhow!("the model was interrupted")));
         }
-        let result = watchdog::watched(line, || self.eval.eval_function(function, plain, named));
+        let result =
+            self.model.files.watched(line, || self.eval.eval_function(function, plain, named));
         result.map_err(|error| self.budget.blame(&self.model.files, &error, line))
     }
 
@@ -283,7 +284,10 @@ impl<'v> Session<'v, '_, '_> {
         let (site, status, body, headers) = parsed.ok_or_else(|| {
             let problem = format!(
                 "{of} returned {}",
-                blindgate_base::text::clip(&watchdog::watched(line, || result.to_repr()), 60)
+                blindgate_base::text::clip(
+                    &self.model.files.watched(line, || result.to_repr()),
+                    60
+                )
             );
             self.model.files.error(
                 line,
