@@ -39,8 +39,12 @@ const UNKNOWN: &str = "unknown";
 
 /// The nature, the kind and the origin in a symbol's spelling.
 fn parts(text: &str) -> Option<(Nature, &str, &str)> {
-    let (head, origin) = text.strip_prefix('<')?.strip_suffix('>')?.split_once(':')?;
-    MARKS.iter().find_map(|(nature, mark)| Some((*nature, head.strip_prefix(mark)?, origin)))
+    // The planner does this millions of times, and a search by bytes is the quickest on so short a text.
+    let inner = text.strip_prefix('<')?.strip_suffix('>')?;
+    let colon = inner.bytes().position(|it| it == b':')?;
+    let (nature, mark) =
+        MARKS.iter().find(|(_, mark)| mark.bytes().all(|it| it == inner.as_bytes()[0]))?;
+    Some((*nature, &inner[mark.len()..colon], &inner[colon + 1..]))
 }
 
 impl Symbol {

@@ -4,8 +4,10 @@
 //! JSON pointer into that tree. A `$ref` that leads nowhere, in a circle or out of the contract is
 //! an error.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::{clip, suggest};
@@ -13,6 +15,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::keywords::{self, Kind};
+use super::shape::{Validators, Way};
 
 const MAX_FILES: usize = 5000;
 const MAX_BYTES: usize = 32 << 20;
@@ -34,6 +37,8 @@ pub struct Document {
     trees: Value,
     /// Pointers to every schema that is not nested in another, or that a `$ref` leads to.
     pub schemas: Vec<String>,
+    /// Shapes with the same pointers share their validators, so that each is compiled once.
+    pub(super) validators: Mutex<HashMap<(Vec<String>, Way), Validators>>,
 }
 
 /// Escapes `key` for use as one segment of a JSON pointer.
@@ -57,7 +62,8 @@ impl Document {
             }
         };
         let (sources, trees) = (vec![source.clone()], Value::Array(vec![root]));
-        let document = Self { version, sources, trees, schemas: Vec::new() };
+        let document =
+            Self { version, sources, trees, schemas: Vec::new(), validators: Mutex::default() };
         let files = vec![source.path.canonicalize().unwrap_or_default()];
         Linker { document, within, files, todo: vec![("/0".to_owned(), Kind::Root)] }.run()
     }

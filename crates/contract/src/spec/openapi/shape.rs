@@ -5,6 +5,7 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use blindgate_base::failure::lock;
 use blindgate_base::text::clip;
 use indexmap::IndexSet;
 use jsonschema::error::ValidationErrorKind;
@@ -22,7 +23,7 @@ pub(super) const MAX_PARTS: usize = 200;
 const MAX_BREACHES: usize = 1000;
 
 /// Whether a value goes into the app in a request, or out of it in a response.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Way {
     In,
     Out,
@@ -35,9 +36,11 @@ pub struct Shape {
     /// Pointers to the schemas in the document. The value must fit all of them.
     pointers: Vec<String>,
     way: Way,
-    /// One that leaves `format` alone, and one that checks it.
-    validators: Arc<[OnceLock<Option<Validator>>; 2]>,
+    validators: Validators,
 }
+
+/// The compiled forms of one shape: one that leaves `format` alone, and one that checks it.
+pub(super) type Validators = Arc<[OnceLock<Option<Validator>>; 2]>;
 
 /// What a schema says of one field of an object.
 pub enum Field {
@@ -57,7 +60,9 @@ impl fmt::Debug for Shape {
 
 impl Shape {
     pub(super) fn new(document: &Arc<Document>, pointers: Vec<String>, way: Way) -> Self {
-        Self { document: document.clone(), pointers, way, validators: Arc::default() }
+        let validators =
+            lock(&document.validators).entry((pointers.clone(), way)).or_default().clone();
+        Self { document: document.clone(), pointers, way, validators }
     }
 
     fn at(&self, pointers: Vec<String>) -> Self {
