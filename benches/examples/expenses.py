@@ -4,7 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from gate import ROOT, Defect, Gate, Result, copies, defects, settings
+from gate import ROOT, Defect, Gate, Result, copies, defects, missed, settings
 from part import Cases, Part, Results, Row, median, under
 
 EXAMPLE = ROOT / "examples/expenses"
@@ -52,8 +52,8 @@ def plan_rows(results: Results) -> list[Row]:
 
 def hunt(gate: Gate, defect: Defect) -> Result:
     with copies(defect.name, EXAMPLE) as (verifier, app):
-        words = [f"--hunt={defect.claim}", *settings(defect.plant(app))]
-        return gate.run(verifier, app, *words) | {"claim": defect.claim}
+        words = [f"--hunt={claim}" for claim in defect.claims] + settings(defect.plant(app))
+        return gate.run(verifier, app, *words) | {"claims": defect.claims}
 
 
 def defect_cases(gate: Gate) -> Cases:
@@ -61,14 +61,14 @@ def defect_cases(gate: Gate) -> Cases:
 
 
 def defect_rows(results: Results) -> list[Row]:
-    def count(measure: str, missed: list[str]) -> Row:
-        figure = f"{len(results) - len(missed)} of {len(results)} {' '.join(missed)}"
-        return Row(measure, figure, not missed)
+    def count(measure: str, left: list[str]) -> Row:
+        figure = f"{len(results) - len(left)} of {len(results)} {' '.join(left)}"
+        return Row(measure, figure, not left)
 
     runs = results.items()
     return [
         count("defects that fail", [name for name, run in runs if not run["failed"]]),
-        count("their own claim", [name for name, run in runs if run["claim"] not in run["failed"]]),
+        count("their own claim", missed(results)),
         Row("from the start to the failure", f"median {median(results.values(), 'wall'):.1f} s"),
     ]
 

@@ -105,7 +105,7 @@ def builds(app: Path) -> bool:
 @dataclass(frozen=True)
 class Defect:
     name: str
-    claim: str
+    claims: list[str]
     flag: str
     patch: str
 
@@ -117,12 +117,20 @@ class Defect:
 
 
 def defects(example: Path = EXAMPLE) -> list[Defect]:
-    entry = r"id: (\w+), claims: \[([\w-]+)\], (?:variables: \{BROKEN: (\w+)|patch: ([^}]+))"
+    entry = r"id: (\w+), claims: \[(.+?)\], (?:variables: \{BROKEN: (\w+)|patch: ([^}]+))"
     text = (example / "hidden/defects.yaml").read_text()
-    found = [Defect(*fields) for fields in re.findall(entry, text)]
+    found = [
+        Defect(name, claims.split(", "), flag, patch)
+        for name, claims, flag, patch in re.findall(entry, text)
+    ]
     if len(found) != text.count("id: "):
         raise SystemExit("defects.yaml has an entry that this script cannot read")
     return found
+
+
+def missed(results: dict[str, Result]) -> list[str]:
+    """The defects whose run failed none of the claims that they name."""
+    return [name for name, run in results.items() if not set(run["claims"]) & set(run["failed"])]
 
 
 def settings(variables: dict[str, str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gate import Defect, Gate, Result, copies, defects, settings
+from gate import Defect, Gate, Result, copies, defects, missed, settings
 from part import Cases, Part, Results, Row, median, under
 
 VARIANTS = {"reference": [], "liberal": ["--set=VARIANT=liberal"]}
@@ -50,7 +50,7 @@ def speed_rows(results: Results) -> list[Row]:
 
 def broken(gate: Gate, defect: Defect) -> Result:
     with copies(defect.name) as (verifier, app):
-        return gate.run(verifier, app, *settings(defect.plant(app))) | {"claim": defect.claim}
+        return gate.run(verifier, app, *settings(defect.plant(app))) | {"claims": defect.claims}
 
 
 def defect_cases(gate: Gate) -> Cases:
@@ -58,10 +58,10 @@ def defect_cases(gate: Gate) -> Cases:
 
 
 def defect_rows(results: Results) -> list[Row]:
-    missed = [name for name, run in results.items() if run["claim"] not in run["failed"]]
-    figure = f"{len(results) - len(missed)} of {len(results)} {' '.join(missed)}"
+    left = missed(results)
+    figure = f"{len(results) - len(left)} of {len(results)} {' '.join(left)}"
     return [
-        Row("defects that fail their own claim", figure, not missed),
+        Row("defects that fail their own claim", figure, not left),
         Row("from the start to the cards", f"median {median(results.values(), 'wall'):.1f} s"),
     ]
 

@@ -76,9 +76,9 @@ pub struct Args {
     /// For the benchmarks: stop at the first failure
     #[arg(long, hide = true, requires = "trial")]
     pub(super) until_first_failure: bool,
-    /// For the benchmarks: play this claim's probes first, and stop when it fails
+    /// For the benchmarks: play these claims' probes first, and stop when one fails
     #[arg(long, hide = true, requires = "trial", conflicts_with = "until_first_failure")]
-    pub(super) hunt: Option<String>,
+    pub(super) hunt: Vec<String>,
 }
 
 impl Args {

@@ -105,7 +105,7 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         })
     };
     let only_claims: Vec<_> = only_claims.iter().map(claim).try_collect()?;
-    let sought = args.hunt.as_ref().map(claim).transpose()?;
+    let sought: Vec<_> = args.hunt.iter().map(claim).try_collect()?;
     let App { candidate, variables, .. } = match app {
         Some(app) => app,
         None => app.insert(prepare(args, host, &verifier).await?),
@@ -133,7 +133,7 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         progress: &|progress| reporter.show(progress),
         ..Options::new(host)
     };
-    let options = sought.as_ref().map_or(all, |claim| all.looking_for(std::slice::from_ref(claim)));
+    let options = if sought.is_empty() { all } else { all.looking_for(&sought) };
     let Outcome { mut evidence, private } =
         blindgate_engine::run(&verifier, &plan, candidate, options).await;
     drop(reporter);

@@ -9,7 +9,7 @@ defects:
   - {id: expense_of_any_group, claims: [GROUP-PRIVATE], variables: {BROKEN: expense_of_any_group}}
   - {id: member_of_any_group, claims: [GROUP-PRIVATE], variables: {BROKEN: member_of_any_group}}
   - {id: removed_keeps_access, claims: [GROUP-PRIVATE], variables: {BROKEN: removed_keeps_access}}
-  - {id: lists_left_groups, claims: [GROUP-PRIVATE], variables: {BROKEN: lists_left_groups}}
+  - {id: lists_left_groups, claims: [GROUP-PRIVATE, MEMBERS], variables: {BROKEN: lists_left_groups}}
 
   - {id: admin_adds_owner, claims: [ROLES], variables: {BROKEN: admin_adds_owner}}
   - {id: admin_changes_roles, claims: [ROLES], variables: {BROKEN: admin_changes_roles}}
@@ -35,9 +35,9 @@ defects:
   - {id: patch_clears_omitted, claims: [EDITS], variables: {BROKEN: patch_clears_omitted}}
   - {id: patch_keeps_old_split, claims: [EDITS], variables: {BROKEN: patch_keeps_old_split}}
   - {id: patch_trusts_payer, claims: [EDITS], variables: {BROKEN: patch_trusts_payer}}
-  - {id: mass_assignment, claims: [EDITS], variables: {BROKEN: mass_assignment}}
-  - {id: deleted_can_be_read, claims: [EDITS], variables: {BROKEN: deleted_can_be_read}}
-  - {id: deleted_can_be_edited, claims: [EDITS], variables: {BROKEN: deleted_can_be_edited}}
+  - {id: mass_assignment, claims: [EDITS, API-CONFORMS], variables: {BROKEN: mass_assignment}}
+  - {id: deleted_can_be_read, claims: [EDITS, GROUP-PRIVATE], variables: {BROKEN: deleted_can_be_read}}
+  - {id: deleted_can_be_edited, claims: [EDITS, GROUP-PRIVATE], variables: {BROKEN: deleted_can_be_edited}}
 
   - {id: search_has_wildcards, claims: [LISTING], variables: {BROKEN: search_has_wildcards}}
   - {id: payer_drops_filters, claims: [LISTING], variables: {BROKEN: payer_drops_filters}}
@@ -52,13 +52,13 @@ defects:
   - {id: sums_distinct_amounts, claims: [BALANCES], variables: {BROKEN: sums_distinct_amounts}}
   - {id: omits_idle_members, claims: [BALANCES], variables: {BROKEN: omits_idle_members}}
 
-  - {id: key_shared_by_users, claims: [IDEMPOTENT], variables: {BROKEN: key_shared_by_users}}
-  - {id: key_shared_by_groups, claims: [IDEMPOTENT], variables: {BROKEN: key_shared_by_groups}}
+  - {id: key_shared_by_users, claims: [IDEMPOTENT, EXPENSES], variables: {BROKEN: key_shared_by_users}}
+  - {id: key_shared_by_groups, claims: [IDEMPOTENT, EXPENSES], variables: {BROKEN: key_shared_by_groups}}
   - {id: key_not_compared, claims: [IDEMPOTENT], variables: {BROKEN: key_not_compared}}
   - {id: key_ignores_shares, claims: [IDEMPOTENT], variables: {BROKEN: key_ignores_shares}}
   - {id: replay_reads_again, claims: [IDEMPOTENT], variables: {BROKEN: replay_reads_again}}
 
-  - {id: stale_balances, claims: [READS-CURRENT], variables: {BROKEN: stale_balances}}
+  - {id: stale_balances, claims: [READS-CURRENT, BALANCES], variables: {BROKEN: stale_balances}}
 
   - {id: omits_nulls, claims: [API-CONFORMS], variables: {BROKEN: omits_nulls}}
   - {id: amount_coerced, claims: [API-CONFORMS], variables: {BROKEN: amount_coerced}}
@@ -78,7 +78,7 @@ defects:
   - {id: key_in_second_commit, claims: [FAULT-ATOMIC], variables: {BROKEN: key_in_second_commit}}
   - {id: patch_in_two_commits, claims: [FAULT-ATOMIC], variables: {BROKEN: patch_in_two_commits}}
 
-  - {id: never_reconnects, claims: [RECOVERS], variables: {BROKEN: never_reconnects}}
+  - {id: never_reconnects, claims: [RECOVERS, FAULT-ATOMIC], variables: {BROKEN: never_reconnects}}
   - {id: outage_is_500, claims: [RECOVERS], variables: {BROKEN: outage_is_500}}
 
   - {id: tokens_in_memory, claims: [DURABLE], variables: {BROKEN: tokens_in_memory}}
