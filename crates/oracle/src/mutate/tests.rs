@@ -83,3 +83,57 @@ fn a_mutant_whose_answers_the_model_allows_survives() {
         [false, true, true]
     );
 }
+
+/// Bugs that share every branch with the right behaviour, each as a change to the model of expenses.
+const INSIDE_A_BRANCH: [(&str, &str); 14] = [
+    ("not manages(me, member.role)", "not manages(me, member.role.replace('admin', 'member'))"),
+    ("if not manages(me, role)", "if not manages(me, role.replace('admin', 'member'))"),
+    ("if me.role != \"owner\"", "if me.role == \"member\""),
+    ("it.payer_id == member_id or has_share", "has_share"),
+    ("expense.created_by == me.id", "expense.payer_id == me.id"),
+    ("sorted(range(len(exact)), key", "sorted(reversed(range(len(exact))), key"),
+    ("place(it) < cursor", "it.spent_on < cursor[0]"),
+    ("place(it) < cursor", "it.number < cursor[1]"),
+    ("if len(rest) > len(items)", "if len(rest) >= (limit or 20)"),
+    ("if not until or", "if not until or since or"),
+    ("key = (who, group_id, ", "key = (group_id, "),
+    ("key = (who, group_id, ", "key = (who, "),
+    ("group_id = member.group_id, role", "role"),
+    ("for share in shares]\n    return not all", "for share in shares[:1]]\n    return not all"),
+];
+
+#[test]
+fn the_plan_of_expenses_shows_bugs_inside_a_branch() {
+    let verifier = crate::verifier::example("expenses");
+    let text = &verifier.model.files.main().text;
+    let mut survivors = Vec::new();
+    for number in 0..std::env::var("BANKS").map_or(2, |it| it.parse().unwrap()) {
+        let plan = Plan::new(&verifier, &crate::verifier::Bank::numbered(number)).unwrap();
+        if let Ok(dir) = std::env::var("DUMP") {
+            std::fs::write(
+                format!("{dir}/{number}.txt"),
+                plan.sequences
+                    .iter()
+                    .map(|it| {
+                        format!(
+                            "# {}\n{}\n",
+                            it.probe,
+                            it.steps.iter().flat_map(|s| s.asks()).map(|a| &a.call).join("\n")
+                        )
+                    })
+                    .join(""),
+            )
+            .unwrap();
+        }
+        let baseline = Baseline::of(&verifier, &plan).unwrap();
+        for (right, wrong) in INSIDE_A_BRANCH {
+            assert!(text.contains(right), "{right}");
+            let source = Source::new(MAIN, &text.replace(right, wrong));
+            let mutant = crate::model::Model::load(&source, &verifier.contract).unwrap();
+            if !matches!(baseline.fate(&mutant, None), Fate::Killed(_)) {
+                survivors.push((wrong, number));
+            }
+        }
+    }
+    assert_eq!(survivors.into_iter().into_group_map(), [].into());
+}

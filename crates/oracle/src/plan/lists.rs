@@ -11,12 +11,13 @@ use blindgate_contract::call::Call;
 use blindgate_contract::pattern::Answer;
 use blindgate_contract::term::Term;
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::scene::{Scene, Trial};
 use super::search::Found;
 use super::swarm::Swarm;
 use super::{Planner, twins, values};
-use crate::model::{Domain, Operation};
+use crate::model::{Domain, Model, Operation, State};
 
 /// The rows that a list gets where no page size is known, and the most that it gets.
 const FEW_ROWS: usize = 8;
@@ -54,43 +55,24 @@ pub(super) fn plan<'m>(
             let mut scene = Scene::after(model, writes)?;
             let Some(last) = writes.last() else { continue };
             twins::add_all(&mut scene, last, dice)?;
-            repeat(&mut scene, last, 3, dice)?;
+            repeat(&mut scene, last, 3, None, dice)?;
             let draws = Swarm::of([read])
                 .draws(4 * DRAWS, &scene.stock, dice)
                 .iter()
                 .map(|it| plain(read, it))
                 .unique()
                 .collect_vec();
-            let lengths = answers(&scene, &draws)?.into_iter().map(|it| it.to_string().len());
-            if let Some((length, call)) = lengths
-                .zip(draws)
-                .max_by_key(|(length, _)| *length)
-                .filter(|(length, _)| *length > best.0)
-            {
-                best = (length, scene, call, Some(last));
+            let sizes = answers(&scene, &draws)?.iter().map(size).collect_vec();
+            let largest = sizes.into_iter().zip(draws).max_by_key(|(size, _)| *size);
+            if let Some((size, call)) = largest.filter(|(size, _)| *size > best.0) {
+                best = (size, scene, call, Some(last));
             }
         }
         let (_, mut scene, call, write) = best;
         scenes.insert(read.name.clone(), (scene.clone(), call.clone()));
+        let rows = rows(contract, read);
         if let Some(write) = write {
-            // The write goes where the read looks.
-            let mut write = write.clone();
-            call.arguments
-                .iter()
-                .filter(|(key, _)| write.arguments.get(key).is_some())
-                .collect_vec()
-                .into_iter()
-                .for_each(|(key, it)| {
-                    let takes_it = model
-                        .operations
-                        .get(&write.operation)
-                        .and_then(|op| op.domain(key))
-                        .is_some_and(|own| own.contains(Some(it)));
-                    if takes_it {
-                        write.arguments.set(key, Some(it.clone()));
-                    }
-                });
-            repeat(&mut scene, &write, rows(contract, read), dice)?;
+            repeat(&mut scene, write, rows, Some(&call), dice)?;
         }
         let others = Swarm::of(family.into_iter().filter(|it| !it.is_read));
         let write = |scene: &mut Scene<'_>, dice: &mut Dice| {
@@ -99,7 +81,9 @@ pub(super) fn plan<'m>(
         let setup = scene.calls.len();
         let variants = variants(&scene, read, &call, dice)?;
         for variant in &variants {
-            turn_pages(&mut scene, variant, 3, |_| Ok(false))?;
+            // A cursor can go wrong at any row, so a read with one option is followed to its end.
+            let is_pair = variant.arguments.iter().count() > call.arguments.iter().count() + 1;
+            turn_pages(&mut scene, variant, if is_pair { 3 } else { rows }, |_| Ok(false))?;
         }
         for _ in 0..WRITES {
             write(&mut scene, dice)?;
@@ -138,39 +122,71 @@ fn answers(scene: &Scene<'_>, calls: &[Call]) -> Result<Vec<Answer>, BadInput> {
     Ok(effects.into_iter().filter_map(|it| Some(it.into_iter().next()?.answer)).collect())
 }
 
-/// Adds up to `count` writes like `write`. They keep its caller and the ids in its path, and vary the rest.
+/// The number of values in an answer. It grows with the rows of a list, and not with their texts.
+fn size(answer: &Answer) -> usize {
+    fn count(value: &Value) -> usize {
+        match value {
+            Value::Array(items) => 1 + items.iter().map(count).sum::<usize>(),
+            Value::Object(fields) => 1 + fields.values().map(count).sum::<usize>(),
+            _ => 1,
+        }
+    }
+    answer.body.as_ref().map_or(0, count)
+}
+
+/// Adds up to `count` writes like `write`. Those that make `read` show more come first.
 fn repeat(
     scene: &mut Scene<'_>,
     write: &Call,
     count: usize,
+    read: Option<&Call>,
     dice: &mut Dice,
 ) -> Result<(), BadInput> {
-    let swarm = Swarm::of(scene.model.operations.get(&write.operation));
-    let parent = write.arguments.iter().find(|(_, it)| it.as_id().is_some());
+    let shown = |model: &Model, state: &State| {
+        read.map(|it| model.effect(state, it).map(|it| size(&it.answer))).transpose()
+    };
+    let mut write = write.clone();
     for _ in 0..count {
-        let draws = swarm.draws(DRAWS, &scene.stock, dice);
-        let near = |call: &Call| Call {
-            who: write.who.clone(),
-            arguments: parent.map_or_else(
-                || call.arguments.clone(),
-                |(key, id)| call.arguments.with(key, Some(id.clone())),
-            ),
-            ..call.clone()
+        let (model, calls) = (scene.model, like(scene, &write, dice));
+        let before = shown(model, &scene.state)?;
+        let is_wanted = |it: &Trial| {
+            it.takes_effect()
+                && (read.is_none() || shown(model, &it.state).is_ok_and(|now| now > before))
         };
-        let near = draws.iter().map(near).collect_vec();
-        let fresh = near
-            .iter()
-            .chain([write])
-            .take(3)
-            .map(|it| values::renamed(scene.model, it, &twins::fresh_texts(scene, it, dice)))
-            .collect_vec();
-        if !scene.add_first(near.into_iter().chain(fresh).chain(draws), |_, it| {
-            Trial::takes_effect(it)
-        })? {
+        if let Some(trial) = scene.find(calls.clone(), is_wanted)? {
+            write.clone_from(&trial.call);
+            scene.add(trial);
+        } else if !scene.add_first(calls, |_, it| it.takes_effect())? {
             break;
         }
     }
     Ok(())
+}
+
+/// Calls of the operation of `write`. The first keep its caller and its first id, which is most often the
+/// parent of a row, and vary the rest. Then come some that keep all its ids, and then any others.
+fn like(scene: &Scene<'_>, write: &Call, dice: &mut Dice) -> Vec<Call> {
+    let swarm = Swarm::of(scene.model.operations.get(&write.operation));
+    let draws = swarm.draws(DRAWS, &scene.stock, dice);
+    let keeping = |count: usize| {
+        draws.iter().map(move |call| {
+            let mut call = Call { who: write.who.clone(), ..call.clone() };
+            let ids =
+                write.arguments.iter().filter(|(_, it)| it.leaves().any(|it| it.as_id().is_some()));
+            ids.take(count).for_each(|(key, it)| call.arguments.set(key, Some(it.clone())));
+            call
+        })
+    };
+    let near = keeping(1).chain(keeping(write.arguments.iter().count())).unique().collect_vec();
+    let earlier = scene.calls.iter().rev().filter(|it| it.operation == write.operation);
+    let earlier = earlier.take(DRAWS).cloned().collect_vec();
+    let fresh = near
+        .iter()
+        .take(3)
+        .chain(&earlier)
+        .map(|it| values::renamed(scene.model, it, &twins::fresh_texts(scene, it, dice)))
+        .collect_vec();
+    [near, fresh, earlier, draws].concat()
 }
 
 /// `call` by itself, with each value of each optional argument, and with each pair of those. A pair

@@ -71,6 +71,7 @@ pub(super) fn plan<'m>(
         let family = found.related.family(model, &usual.operation);
         if usual.needs().next().is_some() {
             enrich(&mut scene, usual, &family, &mut planner.dice)?;
+            twins::add_peers(&mut scene, usual, &mut planner.dice)?;
             twins::add_all(&mut scene, usual, &mut planner.dice)?;
         }
         let fullest = values::fullest(&scene, usual, &mut planner.dice)?;

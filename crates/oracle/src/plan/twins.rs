@@ -5,7 +5,8 @@
 
 use blindgate_base::random::Dice;
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::Call;
+use blindgate_contract::call::{Call, Caller, Name};
+use blindgate_contract::symbol::Symbol;
 use blindgate_contract::term::Term;
 use itertools::Itertools;
 
@@ -16,6 +17,8 @@ use crate::model::{Model, Renaming};
 
 /// No twin is begun once twins have added this many calls.
 const MAX_CALLS: usize = 20;
+/// The most kinds of caller that get a peer.
+const MAX_PEERS: usize = 4;
 
 /// A value for `slot` that the scene has not used. It is one of the first few, which more domains share.
 fn unused(scene: &Scene<'_>, slot: &Slot, dice: &mut Dice) -> Option<Term> {
@@ -102,23 +105,50 @@ pub(super) fn with_one(
     Ok(scene.calls)
 }
 
+/// The site that `next` would reach.
+fn site(scene: &Scene<'_>, next: &Call) -> Result<Option<usize>, BadInput> {
+    Ok(scene.find([next.clone()], |_| true)?.map(|it| it.glimpse.site))
+}
+
+/// Gives each kind of made caller a peer, such as a second admin of the same group, as long as `next`
+/// takes the same branch. A peer signs up, and others then do to it what they did to the first.
+pub(super) fn add_peers(
+    scene: &mut Scene<'_>,
+    next: &Call,
+    dice: &mut Dice,
+) -> Result<(), BadInput> {
+    let (calls, wanted) = (scene.calls.clone(), site(scene, next)?);
+    let traits = scene.model.traits(&scene.state);
+    let callers = scene.stock.symbols().filter_map(Symbol::holder);
+    let kinds =
+        callers.filter_map(|id| Some((traits.get(id.as_str()).filter(|it| !it.is_empty())?, id)));
+    for (_, id) in kinds.unique_by(|(kind, _)| *kind).take(MAX_PEERS).collect_vec() {
+        let by_others = calls.iter().filter(|it| {
+            Some(it.label) >= id.label() && it.who != Caller::Named(Name::Made(id.clone()))
+        });
+        let mut with_peer = scene.clone();
+        add(&mut with_peer, &by_others.cloned().collect_vec(), None, dice)?;
+        if with_peer.calls.len() > scene.calls.len() + 1 && site(&with_peer, next)? == wanted {
+            *scene = with_peer;
+        }
+    }
+    Ok(())
+}
+
 /// Adds each twin after which `next` still takes the same branch. Returns their renamings.
 pub(super) fn add_all(
     scene: &mut Scene<'_>,
     next: &Call,
     dice: &mut Dice,
 ) -> Result<Vec<Renaming>, BadInput> {
-    let site = |scene: &Scene<'_>| {
-        Ok::<_, BadInput>(scene.find([next.clone()], |_| true)?.map(|it| it.glimpse.site))
-    };
-    let (calls, wanted, mut all) = (scene.calls.clone(), site(scene)?, Vec::new());
+    let (calls, wanted, mut all) = (scene.calls.clone(), site(scene, next)?, Vec::new());
     let mut beginnings = beginnings(scene);
     dice.shuffle(&mut beginnings);
     for (at, slot) in beginnings {
         let mut with_twin = scene.clone();
         if scene.calls.len() < calls.len() + MAX_CALLS
             && let Some(names) = add(&mut with_twin, &calls[at..], slot.as_ref(), dice)?
-            && site(&with_twin)? == wanted
+            && site(&with_twin, next)? == wanted
         {
             *scene = with_twin;
             all.push(names);
