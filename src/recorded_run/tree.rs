@@ -1,11 +1,13 @@
 //! Refuses a commit for which no true verdict could be signed. Nothing is spent on it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use blindgate_base::failure::Failure;
+use blindgate_base::files;
 use blindgate_base::text::clip;
 use blindgate_driver::launch::Launcher;
 use blindgate_ledger::git::{Change, Checkout, Elsewhere};
+use blindgate_ledger::manifest::redact;
 use blindgate_oracle::verifier::FINAL_BANK;
 
 /// Refuses a tree that points to files outside itself, which the gate would not build.
@@ -28,10 +30,16 @@ pub async fn require_whole(
 
 /// Refuses a commit whose repository shows the builder the hidden files of the verifier in `root`.
 pub async fn require_no_verifier(change: &Change, root: &Path) -> Result<(), Failure> {
-    let logic =
-        ["model.star", "invariants.sql", "tests.yaml"].map(|name| root.join("hidden").join(name));
+    let hidden = root.join("hidden");
+    let is_logic = |file: &PathBuf| {
+        let is_model =
+            file.extension().is_some_and(|it| it == "star") && !file.starts_with("reference");
+        is_model || ["invariants.sql", "tests.yaml"].iter().any(|it| file == Path::new(it))
+    };
+    let files = files::files(&hidden, false).map_err(redact(root))?;
+    let logic = files.into_iter().filter(is_logic).map(|it| hidden.join(it)).collect::<Vec<_>>();
     let seeds = [FINAL_BANK, "hidden/seeds/feedback.txt"].map(|name| root.join(name));
-    match change.holds_a_copy(&logic.each_ref().map(|it| &**it), &seeds.each_ref().map(|it| &**it)).await? {
+    match change.holds_a_copy(&logic, &seeds).await? {
         false => Ok(()),
         true => Err(Failure::Refused(
             "hidden files of the verifier are committed in the app's repository, where the builder \

@@ -162,3 +162,15 @@ fn check_names_the_line_of_a_branch_that_no_plan_reaches() {
     sandbox.replace(MODEL, "s.total + amount > 5", "amount > 3");
     sandbox.blindgate("check --verifier verifier").exits(2).says("model.star:11");
 }
+
+#[test]
+fn a_watched_trial_plays_again_when_the_model_is_mended() {
+    let sandbox = Sandbox::counter();
+    sandbox.replace(MODEL, "amount > 5", "amount > 4");
+    let mut trial = sandbox.command(&format!("{RUN} --trial --watch"));
+    let mut watch = Background::start(&sandbox, &mut trial);
+    let first = watch.await_text("Waiting for the verifier to change");
+    assert!(first.contains("FAIL (trial)"), "{first}");
+    sandbox.replace(MODEL, "amount > 4", "amount > 5");
+    assert_eq!(watch.await_text("PASS (trial)").matches("Building the app").count(), 1);
+}

@@ -86,6 +86,19 @@ fn a_model_that_no_count_of_turns_can_stop_is_stopped_too() {
 }
 
 #[test]
+fn a_runaway_is_named_by_the_file_that_holds_it() {
+    let sandbox = Sandbox::counter();
+    let start = "# The state.\ndef start():\n    x = 'a'\n    for i in range(50): x = x + x\n";
+    sandbox.write("verifier/hidden/state.star", start);
+    sandbox.replace(
+        MODEL,
+        "def start():\n    return record(total = 0)",
+        "load('state.star', 'start')",
+    );
+    sandbox.blindgate("check --verifier verifier").exits(2).says("hidden/state.star:2");
+}
+
+#[test]
 fn ctrl_c_is_obeyed_while_the_model_is_busy() {
     let sandbox = Sandbox::counter();
     sandbox.replace(

@@ -195,11 +195,16 @@ impl<'a> Client<'a> {
         Ok(Some(control.exits().await?.join("; ")).filter(|exits| !exits.is_empty()))
     }
 
+    /// `text` without the secrets and tokens that the gate knows.
+    pub fn redacted(&self, text: &str) -> String {
+        redacted(text, self.identities.secrets())
+    }
+
     /// The app's output, without the secrets and tokens that the gate knows. Once a hidden request has
     /// been sent, it is for the verifier's owner alone.
     pub async fn logs(&self) -> String {
         match self.app.control() {
-            Some(control) => redacted(&control.logs().await, self.identities.secrets()),
+            Some(control) => self.redacted(&control.logs().await),
             None => String::new(),
         }
     }

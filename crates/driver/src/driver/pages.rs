@@ -69,10 +69,10 @@ pub(super) async fn read_all(
         let body = response.json().cloned().unwrap_or_default();
         let more =
             body.pointer(&pages.items).and_then(Value::as_array).cloned().unwrap_or_default();
-        // Others answer with the last page again.
+        // Others answer with the last page again. With a total, no page beyond it is asked for.
         let is_repeat = bodies.last().and_then(|it: &Value| it.pointer(&pages.items)?.as_array())
             == Some(&more);
-        if is_repeat && matches!(pages.turn(), Turn::Number { .. }) {
+        if is_repeat && pages.total.is_none() && matches!(pages.turn(), Turn::Number { .. }) {
             return Ok(joined(first, bodies, pages, items));
         }
         let is_full = !more.is_empty() && more.len() >= *size.get_or_insert(more.len());

@@ -43,7 +43,7 @@ impl FaultRun<'_, '_> {
     /// If only a known finding has made the model lose track of the app, resets it and goes on.
     pub(super) async fn recover_from_known(&mut self, checks: &[Check]) -> Result<(), Halt> {
         let (notes, claims) = (&mut self.run.judge.notes, &self.verifier.contract.claims);
-        let is_explained = notes.explain_by(&self.seen_known);
+        let is_explained = notes.explain_by(&self.seen_known, self.verifier);
         let is_new = std::mem::replace(&mut self.passed, notes.known.len()) < notes.known.len();
         let blocks = notes.findings.iter().any(|it| claims.severity(&it.claim).blocks());
         if blocks || !(is_explained || is_new && notes.diverged) {

@@ -64,7 +64,7 @@ fn a_read_back_that_is_cut_gives_no_verdict() {
 }
 
 /// Three operations that need the token `sesame`. `QUIRK` names one that checks none, or is `locked`
-/// to take no token at all, or `hides` to turn callers away with a 404.
+/// to take no token at all, `forbids` to answer each with a 403, or `hides` to turn callers away with a 404.
 struct Private;
 
 #[async_trait]
@@ -80,6 +80,7 @@ impl Program for Private {
         let status = match path {
             "" => 200,
             _ if quirk == "hides" && !has_token => 404,
+            _ if quirk == "forbids" && request.headers().contains_key("authorization") => 403,
             _ if quirk == "locked" || !(has_token || path == quirk) => 401,
             "list" => 200,
             "sign" => 303,
@@ -128,7 +129,10 @@ fn tokens_passes_only_if_each_operation_refuses_a_stranger_and_lets_the_right_to
     let hiding = run("hides").ends_in(NoVerdict).says("that none turns away");
     hiding.never_shows("that list turns").never_shows("that sign turns");
     scratch.write(MODEL, "def start(): return 0\n");
-    run("locked").ends_in(NoVerdict).says("that list lets in");
+    scratch.replace(DEPLOYMENT, ", samples: {caller: ann}", "");
+    for quirk in ["locked", "forbids"] {
+        run(quirk).ends_in(NoVerdict).says("that list lets in");
+    }
 }
 
 #[test]

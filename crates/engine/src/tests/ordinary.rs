@@ -256,3 +256,66 @@ fn a_write_to_every_row_survives_as_a_mutant_where_nothing_shows_the_rows() {
     scratch.replace(MODEL, "operation(followed, who = USER)", "");
     assert!(survives(&scratch));
 }
+
+#[test]
+fn listed_values_get_the_published_bounds_unless_they_are_the_only_ones() {
+    for (domain, quirk, verdict) in [
+        ("['hi']", "cuts_the_bound", Fail),
+        ("only('hi')", "cuts_the_bound", Pass),
+        ("examples('hi')", "cuts_the_bound", Pass),
+        ("examples('hi')", "chokes_on_nul", Fail),
+    ] {
+        let scratch = social();
+        scratch.replace(MODEL, "operation(post, ", &format!("operation(post, words = {domain}, "));
+        with(&scratch, quirk).run().ends_in(verdict);
+    }
+}
+
+/// Lists five equal items in numbered pages of two, and has a label that a PATCH renames.
+struct Shelf;
+
+#[async_trait]
+impl Program for Shelf {
+    async fn serve(
+        &self,
+        process: &Process,
+        request: &http::Request<Bytes>,
+    ) -> Result<Answer, Disconnected> {
+        let page = request.uri().query().and_then(|it| it.strip_prefix("page=")?.parse().ok());
+        let body: Value = serde_json::from_slice(request.body()).unwrap_or_default();
+        Ok(match (request.uri().path().strip_prefix("/labels/"), page.unwrap_or(1)) {
+            (Some(old), _) if process.variable("QUIRK") == "keeps_the_name" => (200, json!(old)),
+            (Some(_), _) => (200, body["name"].clone()),
+            (None, page @ 1..=3) => (200, json!({"total": 5, "items": vec![1; 2 - page / 3]})),
+            (None, _) => (500, json!({})),
+        })
+    }
+}
+
+#[test]
+fn pages_end_at_their_total_and_a_path_and_a_body_may_share_a_name() {
+    let scratch = social();
+    let api = API.split("  /rooms:").next().unwrap().to_owned()
+        + "  /items: {get: {operationId: items, parameters: [{name: page, in: query, schema: {type: integer}}], responses: *any}}
+  /labels/{name}:
+    patch:
+      operationId: rename
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {type: object, properties: {name: {type: string}}}}}}
+      responses: *any
+";
+    let model = "
+def start(): return 0
+def items(s): return expect('READS', 200, {'items': [1] * 5})
+def rename(s, path_name, body_name): return expect('WRITES', 200, body_name)
+operation(items)
+operation(rename, path_name = only('old'), body_name = only('new'))
+";
+    scratch.write("verifier/public/openapi.yaml", &api);
+    scratch.write(MODEL, model);
+    scratch.write(CLAIMS, PROMISES.split("  - {id: LENGTH").next().unwrap());
+    scratch.append(DEPLOYMENT, "pages: {items: {items: /items, number: page, total: /total}}\n");
+    let run = |quirk| Trial::new(&scratch, quirk).on(&Simulation::new(Shelf, 0)).run();
+    run("").ends_in(Pass);
+    assert_eq!(run("keeps_the_name").ends_in(Fail).claims("FAIL"), ["WRITES"]);
+}

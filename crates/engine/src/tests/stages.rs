@@ -44,6 +44,15 @@ fn a_minor_failure_that_cuts_sequences_short_leaves_no_verdict() {
 }
 
 #[test]
+fn a_failed_stage_ends_the_run_unless_it_keeps_going() {
+    let scratch = counter_checking(&["restarts"]);
+    let trial = Trial::new(&scratch, "no_limit,lost_on_restart");
+    assert_eq!(trial.run().ends_in(Fail).claims("FAIL"), ["LIMIT"]);
+    let whole = trial.run_with(|options| Options { keeps_going: true, ..options });
+    assert_eq!(whole.ends_in(Fail).claims("FAIL"), ["LIMIT", "RESTARTS"]);
+}
+
+#[test]
 fn stages_are_cumulative() {
     let scratch = counter_checking(&["malformed", "races", "restarts"]);
     let fast =

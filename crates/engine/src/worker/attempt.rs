@@ -3,11 +3,12 @@
 //! A play may be repeated after a silence or a refusal, after a read that may have been too early,
 //! and to find the first step that went wrong.
 
-use blindgate_base::failure::Halt;
-use blindgate_base::failure::lock;
-use blindgate_contract::Check;
+use std::collections::HashSet;
+
+use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::evidence::{Oracle, Quarantined};
 use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::{Driver, EarlyReads};
 use blindgate_oracle::judge::{Finding, Notes};
 use blindgate_oracle::plan::{self, Goal, ReadBacks, Sequence};
@@ -176,40 +177,45 @@ impl<'a> Worker<'a> {
     }
 
     /// A snapshot does not reset what an app keeps in memory, and a correct app may then give wrong
-    /// answers. So the first violation after a restore must show on a new deployment too.
+    /// answers. So each claim's first violation after a restore must show on a new deployment too.
     async fn rule_out_memory(
         &mut self,
         driver: &mut Driver<'a>,
         sequence: &Sequence,
         played: &Played,
     ) -> Result<(), Halt> {
-        let is_of_state = played
-            .notes
-            .findings
-            .iter()
-            .any(|it| !matches!(it.oracle, Oracle::Liveness | Oracle::Schema));
+        let of_state = |played: &Played| -> HashSet<ClaimId> {
+            let findings = played.notes.findings.iter();
+            let findings =
+                findings.filter(|it| !matches!(it.oracle, Oracle::Liveness | Oracle::Schema));
+            findings.map(|it| it.claim.clone()).collect()
+        };
+        let claims = of_state(played);
         let is_restored = self.verifier.contract.deployment.restorer().is_some()
             && !driver.client.identities.is_first_world();
-        if self.has_confirmed
-            || !is_of_state
+        if claims.is_subset(&self.confirmed)
             || !is_restored
             || sequence.probe > Probe::Authorization
             || !driver.client.has_control()
         {
             return Ok(());
         }
+        let log = played.notes.findings.iter().map(|Finding { expected, observed, .. }| {
+            format!("==> only after a restore <==\nexpected {expected}\nobserved {observed}\n")
+        });
+        let log = driver.client.redacted(&log.collect::<String>());
         driver.relaunch().await?;
-        self.has_confirmed =
-            !self.play_once(driver, sequence, true).await?.notes.findings.is_empty();
-        if self.has_confirmed {
+        let again = of_state(&self.play_once(driver, sequence, true).await?);
+        // The blame for one bug can differ between plays, but a minor finding confirms no blocking one.
+        let blocks = |all: &HashSet<ClaimId>| {
+            all.iter().any(|it| self.verifier.contract.claims.severity(it).blocks())
+        };
+        if !again.is_empty() && (blocks(&again) || !blocks(&claims)) {
+            self.confirmed.extend(claims.into_iter().chain(again));
             return Ok(());
         }
         self.unrecorded.forget();
-        for Finding { expected, observed, .. } in &played.notes.findings {
-            lock(&self.schedule.retired).logs += &format!(
-                "==> only after a restore <==\nexpected {expected}\nobserved {observed}\n"
-            );
-        }
+        lock(&self.schedule.retired).logs += &log;
         let why = "a wrong answer came after the snapshot was restored, and not after a new start; if the app keeps data in memory, it needs another `reset`";
         Err(Halt::Machine(why.to_owned()))
     }

@@ -27,7 +27,7 @@ impl<'a> Worker<'a> {
         played: &mut Played,
     ) -> Result<bool, Halt> {
         let is_race = matches!(sequence.probe, Probe::Races | Probe::HoldBacks);
-        let is_explained = is_race && played.notes.explain_by(&self.seen_known());
+        let is_explained = is_race && played.notes.explain_by(&self.seen_known(), self.verifier);
         if !is_explained && played.notes.known.is_empty() {
             return Ok(false);
         }

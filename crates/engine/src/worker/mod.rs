@@ -44,8 +44,8 @@ pub(crate) struct Worker<'a> {
     pub last_change: Option<Vec<Step>>,
     /// The symptoms for which the first wrong step has been looked for.
     pub traced: HashSet<(Stage, ClaimId, String)>,
-    /// Whether a violation has shown on a new deployment too, and so is no leftover of a snapshot.
-    pub has_confirmed: bool,
+    /// The claims whose violation has shown on a new deployment too, and so is no leftover of a snapshot.
+    pub confirmed: HashSet<ClaimId>,
     /// Whether the deployment is in no state to be judged further.
     pub is_unusable: bool,
     /// How many findings it has recorded.
@@ -66,7 +66,7 @@ impl<'a> Worker<'a> {
             last_steps: Vec::new(),
             last_change: None,
             traced: HashSet::new(),
-            has_confirmed: false,
+            confirmed: HashSet::new(),
             is_unusable: false,
             findings: 0,
             unrecorded: unrecorded::Unrecorded::new(schedule),

@@ -4,7 +4,7 @@
 //! would judge another app than the one that runs after the merge.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
@@ -79,7 +79,7 @@ impl Change {
 
     /// Whether the commit has a copy of one of the files `now`, in any folder of the repository, or it
     /// or a recent ancestor has a copy of one of the files `ever`.
-    pub async fn holds_a_copy(&self, now: &[&Path], ever: &[&Path]) -> Result<bool, Failure> {
+    pub async fn holds_a_copy(&self, now: &[PathBuf], ever: &[PathBuf]) -> Result<bool, Failure> {
         let tree = ["ls-tree", "-rz", &self.commit];
         let history =
             ["rev-list", "--objects", "--no-object-names", "--missing=print", RECENT, &self.commit];

@@ -10,16 +10,23 @@ use super::{Event, Fit, shows};
 use super::{Finding, Judge, Notes, Question, Specification};
 use crate::model::{Branch, Spot};
 use crate::plan::Goal;
+use crate::verifier::Verifier;
 
 impl Notes {
     /// Forgets what a race or a fault has shown, if one of the findings that `occur` without either
-    /// could explain it. True if it did.
-    pub fn explain_by(&mut self, occur: &BTreeSet<usize>) -> bool {
+    /// could explain it. A 5xx stays unless such a finding lists it. True if anything was forgotten.
+    pub fn explain_by(&mut self, occur: &BTreeSet<usize>, verifier: &Verifier) -> bool {
         let before = self.findings.len();
-        if !self.near.is_disjoint(occur) {
-            self.findings
-                .retain(|finding| matches!(finding.oracle, Oracle::Liveness | Oracle::Schema));
-        }
+        let causes =
+            self.near.intersection(occur).map(|it| &verifier.known[*it]).collect::<Vec<_>>();
+        let is_new_crash = |shown: &String| {
+            shows::is_crash(shown) && !causes.iter().any(|it| it.shows.contains(shown))
+        };
+        self.findings.retain(|finding| {
+            causes.is_empty()
+                || matches!(finding.oracle, Oracle::Liveness | Oracle::Schema)
+                || finding.shows.iter().any(is_new_crash)
+        });
         self.findings.len() < before
     }
 }

@@ -53,8 +53,12 @@ pub(super) fn under(check: Check, own: Vec<String>) -> Vec<String> {
         Check::Faults | Check::Restarts => "a wrong result of a fault",
         _ => return own,
     };
-    let crashes = own.into_iter().filter(|it| (500..600).any(|status| *it == wrong_status(status)));
+    let crashes = own.into_iter().filter(|it| is_crash(it));
     [general.to_owned()].into_iter().chain(crashes).collect()
+}
+
+pub(super) fn is_crash(shown: &str) -> bool {
+    (500..600).any(|status| shown == wrong_status(status))
 }
 
 /// Whether the model no longer knows the app's state after a violation that shows like this.

@@ -45,7 +45,8 @@ impl Judge<'_> {
         let differs = |theirs: &Reception| {
             !is_stranger && (theirs.status != own.status || (*theirs != own && tokenless == forged))
         };
-        let is_let_in = own.status != 401 && differs(tokenless);
+        let is_let_in =
+            own.status != 401 && own.status < 500 && differs(tokenless) && differs(forged);
         let are_turned_away =
             [tokenless, forged].into_iter().all(|it| it.is_refusal() || differs(it));
         self.notes.goals.extend(is_let_in.then(|| Goal::LetIn(operation.clone())));

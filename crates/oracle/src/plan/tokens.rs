@@ -29,9 +29,12 @@ pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
         .map(|(name, _)| name.as_str().into())
 }
 
-/// Whether the operation `name` is also sent with the right token, and so carried out.
+/// Whether the operation `name` is also sent with the right token, and so carried out. A write without a
+/// model is carried out only if the owner has asked for samples.
 pub fn tries_the_right_token(verifier: &Verifier, name: &str) -> bool {
-    verifier.model.operations.contains_key(name) || samples::may_send(verifier, name)
+    let Verifier { contract, model, .. } = verifier;
+    let is_harmless = contract.is_read(name) && !contract.deployment.callers.is_empty();
+    model.operations.contains_key(name) || is_harmless || samples::may_send(verifier, name)
 }
 
 fn strangers(call: &Call) -> [Call; 2] {

@@ -10,6 +10,9 @@ const MAX_LENGTH: i64 = 100_000;
 /// Longer than most columns whose length the description leaves unsaid.
 const LONG: usize = 5_000;
 const MAX_LISTED: usize = 100;
+/// The formats that say how a text is shown, and rule no text out.
+const FREE_TEXTS: [&str; 7] =
+    ["password", "text", "textarea", "string", "markdown", "commonmark", "html"];
 
 /// A value at the edge of a schema.
 #[derive(Clone, Debug, PartialEq)]
@@ -83,13 +86,21 @@ impl Shape {
     }
 
     fn extreme_texts(&self, usual: &str) -> Vec<(Footing, Value)> {
-        if self.keyword("format").as_str().is_some_and(|it| it != "password") {
-            return Vec::new();
-        }
         let length = |keyword| {
             self.whole(keyword).filter(|it| (0..=MAX_LENGTH).contains(it)).map(|it| it as usize)
         };
         let (least, most) = (length("minLength"), length("maxLength"));
+        match self.keyword("format").as_str().filter(|it| !FREE_TEXTS.contains(it)) {
+            None => {}
+            // An address has rules beyond its length, so the app may refuse one. It may not cut it.
+            Some("email") => return open(most.map(|it| resized(usual, it))),
+            Some("uri" | "url") => {
+                return open(
+                    most.map(|it| format!("{:a<it$}", format!("{}/", usual.trim_end_matches('/')))),
+                );
+            }
+            Some(_) => return Vec::new(),
+        }
         let mut all = Vec::new();
         all.extend(
             [least, most].into_iter().flatten().map(|it| (Footing::Bound, resized(usual, it))),
@@ -106,6 +117,10 @@ impl Shape {
         );
         all.into_iter().map(|(footing, text)| (footing, text.into())).collect()
     }
+}
+
+fn open(text: Option<String>) -> Vec<(Footing, Value)> {
+    text.into_iter().map(|it| (Footing::Open, it.into())).collect()
 }
 
 /// `text` with just `length` characters. It is cut or padded at its front, so that its end stays.

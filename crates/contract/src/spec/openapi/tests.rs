@@ -324,3 +324,36 @@ fn lists_in_lists_that_would_fill_the_memory_get_no_sample() {
             .unwrap();
     assert_eq!(api.operations[0].sample(), None);
 }
+
+/// An operation whose one input is a text with these further keywords.
+fn taking_a_text(keywords: &str) -> Api {
+    let input =
+        format!("{{name: a, in: query, required: true, schema: {{type: string, {keywords}}}}}");
+    parse(&format!("{{openapi: 3.1.0, paths: {{/: {{post: {{parameters: [{input}]}}}}}}}}"))
+        .unwrap()
+}
+
+#[test]
+fn a_sample_fits_a_pattern_with_lookaheads() {
+    let api = taking_a_text("pattern: '^(?=.*[A-Z])(?=.*[0-9])(?=.*[!?]).{8,}$'");
+    let sample = api.operations["post"].inputs[0].sample().unwrap();
+    let text = sample.as_str().unwrap();
+    assert!(text.len() >= 8 && text.contains(['!', '?']), "{text}");
+    assert!(text.contains(char::is_uppercase) && text.contains(char::is_numeric), "{text}");
+}
+
+#[test]
+fn a_text_with_a_format_is_sent_at_its_longest_unless_the_format_is_unknown() {
+    for (format, wanted) in [
+        ("markdown", Some(Footing::Bound)),
+        ("email", Some(Footing::Open)),
+        ("uri", Some(Footing::Open)),
+        ("iban", None),
+    ] {
+        let api = taking_a_text(&format!("format: {format}, maxLength: 60"));
+        let input = &api.operations["post"].inputs[0];
+        let extremes = input.shape.extremes(&input.sample().unwrap());
+        let longest = extremes.iter().find(|it| it.value.as_str().unwrap().len() == 60);
+        assert_eq!(longest.map(|it| it.footing), wanted, "{format}");
+    }
+}
