@@ -116,12 +116,16 @@ async fn add(process: &Process, mut amount: i64) -> Result<Answer, Disconnected>
         return Ok((500, json!({})));
     }
     let mut database = connect(process)?;
+    let unlocked = if has("crashes_when_overtaken") { Some(database.read().await?) } else { None };
     // With `hangs_up_when_over`, the race is open only until it has struck once.
     let is_racy = has("racy") && !process.is_set("has hung up");
     if !is_racy && !has("torn") {
         database.begin().await?;
     }
     let before = total(&database.read().await?);
+    if unlocked.is_some_and(|it| total(&it) != before) && before + amount > LIMIT {
+        return Ok((500, json!({})));
+    }
     if has("clamps") {
         amount = amount.min(LIMIT - before);
     }

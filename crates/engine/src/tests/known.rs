@@ -91,6 +91,8 @@ fn a_race_can_be_known_and_gets_no_blame_for_what_is_known_without_one() {
     scratch.list_known(&[NO_LIMIT], "2999-01-01");
     assert_eq!(trial(&scratch, "no_limit").ends_in(Pass).claims("KNOWN"), ["LIMIT", "RACES"]);
     trial(&scratch, "racy").ends_in(Fail).card("RACES");
+    // A known wrong answer explains no crash.
+    trial(&scratch, "no_limit,crashes_when_overtaken").ends_in(Fail).card("RACES");
 }
 
 /// Lists what a run with `quirk` offers, until it offers nothing more.
