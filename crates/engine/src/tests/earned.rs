@@ -128,7 +128,10 @@ fn tokens_passes_only_if_each_operation_refuses_a_stranger_and_lets_the_right_to
     run("none").ends_in(NoVerdict).says("that none turns away");
     let hiding = run("hides").ends_in(NoVerdict).says("that none turns away");
     hiding.never_shows("that list turns").never_shows("that sign turns");
-    scratch.write(MODEL, "def start(): return 0\n");
+    scratch.write(
+        MODEL,
+        "def start(): return 0\ndef none(s): return expect('BOOT', 401)\noperation(none)\n",
+    );
     scratch.replace(DEPLOYMENT, ", samples: {caller: ann}", "");
     for quirk in ["locked", "forbids"] {
         run(quirk).ends_in(NoVerdict).says("that list lets in");

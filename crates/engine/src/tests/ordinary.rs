@@ -262,7 +262,8 @@ fn listed_values_get_the_published_bounds_unless_they_are_the_only_ones() {
     for (domain, quirk, verdict) in [
         ("['hi']", "cuts_the_bound", Fail),
         ("only('hi')", "cuts_the_bound", Pass),
-        ("examples('hi')", "cuts_the_bound", Pass),
+        ("['hi']", "chokes_on_nul", Pass),
+        ("examples('hi')", "cuts_the_bound", Fail),
         ("examples('hi')", "chokes_on_nul", Fail),
     ] {
         let scratch = social();

@@ -6,6 +6,7 @@
 
 mod access;
 mod aims;
+mod arrangements;
 mod blind_spots;
 mod bystanders;
 mod cover;
@@ -114,6 +115,7 @@ impl Plan {
         for (calls, setup) in &found.batches {
             planner.add_batch(calls, *setup);
         }
+        arrangements::plan(&mut planner, &found)?;
         bystanders::plan(&mut planner, &found)?;
         let scenes = targets::plan(&mut planner, &found)?;
         let lists = lists::plan(&mut planner, &found)?;

@@ -14,9 +14,8 @@ use itertools::Itertools;
 use super::aims::{Aim, Trail};
 use super::cover::shorten;
 use super::related::RelatedOperations;
-use super::scene::{Scene, Trial};
 use super::swarm::{Stock, Swarm};
-use super::{access, cover, followed_by, twins};
+use super::{access, cover, twins};
 use crate::model::{Branch, Model, Operation};
 use crate::verifier::Verifier;
 
@@ -32,8 +31,6 @@ const TURNS_IN_A_STEP: usize = 20_000;
 const SPARE_TURNS: usize = 20_000_000;
 /// A walk seldom gets this far by itself, so a sequence this long is kept for others to begin with.
 const LEAD: usize = 3;
-/// The calls that are drawn to vary the way to one deep branch.
-const VARIATIONS: usize = 80;
 
 /// The sequences that the search found.
 pub(super) struct Found {
@@ -113,12 +110,6 @@ impl Search<'_> {
         let lead = if dice.percent(30) { twins::with_one(self.model, &lead, dice)? } else { lead };
         let length = lead.len() + 8 + dice.below(spread);
         let (walk, met) = self.wander(Swarm::among(among, dice, 50), lead, dice, length)?;
-        self.note(walk, met)?;
-        Ok(length)
-    }
-
-    /// Keeps `walk` for each aim that it `met` first, or more cheaply than any walk before.
-    fn note(&mut self, walk: Walk, met: Vec<Vec<Aim>>) -> Result<(), BadInput> {
         let (walk, mut cost) = (Rc::new(walk), 0);
         for (step, aims) in met.into_iter().enumerate() {
             for aim in aims {
@@ -137,37 +128,7 @@ impl Search<'_> {
             }
             cost += usize::from(walk[step].1);
         }
-        Ok(())
-    }
-
-    /// A short sequence to each branch that has been met.
-    fn witnesses(&self) -> Result<Vec<Vec<Call>>, BadInput> {
-        let branches = self.sightings.iter().filter(|(aim, _)| matches!(aim, Aim::Branch(_)));
-        let branches = branches.sorted_by_key(|(aim, _)| *aim);
-        branches.map(|(aim, it)| shorten(self.model, aim, it.steps())).collect()
-    }
-
-    /// Plays `calls` again with other ids in the write before the last call. Walks seldom come to a deep
-    /// branch, and so would meet it in only some of its ways: the member who is in use only as a payer.
-    fn vary(&mut self, calls: &[Call], dice: &mut Dice) -> Result<(), BadInput> {
-        let [setup @ .., write, last] = calls else { return Ok(()) };
-        if setup.len() < LEAD || write.ids().count() < 2 {
-            return Ok(());
-        }
-        let (model, scene) = (self.model, Scene::after(self.model, setup)?);
-        let draws =
-            Swarm::of(model.operations.get(&write.operation)).draws(VARIATIONS, &scene.stock, dice);
-        let others = scene.trials(draws)?.into_iter().filter(Trial::takes_effect);
-        for other in others.unique_by(|it| it.call.needs().collect_vec()) {
-            let mut scene = scene.clone();
-            scene.add(other);
-            if scene.stock.has_all_for(last) {
-                let lead = followed_by(&scene.calls, [last.clone()]);
-                let (walk, met) = self.wander(Swarm::of([]), lead, dice, calls.len())?;
-                self.note(walk, met)?;
-            }
-        }
-        Ok(())
+        Ok(length)
     }
 
     /// Plays `lead` and then random steps, up to `length` in all. Returns all with the aims that each meets.
@@ -205,16 +166,14 @@ impl Search<'_> {
 
     /// In a large model, finds the related operations and gives each set of them walks of its own.
     /// Among many operations, those that belong together would seldom meet.
-    fn walk_related(
-        &mut self,
-        witnesses: &[Vec<Call>],
-        dice: &mut Dice,
-    ) -> Result<RelatedOperations, BadInput> {
+    fn walk_related(&mut self, dice: &mut Dice) -> Result<RelatedOperations, BadInput> {
         let model = self.model;
         if !RelatedOperations::is_large_model(model) {
             return Ok(RelatedOperations::default());
         }
-        let related = RelatedOperations::of(model, witnesses)?;
+        let branches = self.sightings.iter().filter(|(aim, _)| matches!(aim, Aim::Branch(_)));
+        let witnesses = branches.map(|(aim, it)| shorten(model, aim, it.steps()));
+        let related = RelatedOperations::of(model, &witnesses.collect::<Result<Vec<_>, _>>()?)?;
         for group in related.state_groups() {
             let among = group.iter().filter_map(|name| model.operations.get(name)).collect_vec();
             let mut spent = 0;
@@ -241,9 +200,7 @@ pub(super) fn explore(verifier: &Verifier, dice: &mut Dice) -> Result<Found, Bad
     while spent < STEPS || (spent < MAX_STEPS && search.reached.len() < model.sites.len()) {
         spent += search.walk(&operations, 60 + spent / 1000, dice)?;
     }
-    let witnesses = search.witnesses()?;
-    witnesses.iter().try_for_each(|calls| search.vary(calls, dice))?;
-    let related = search.walk_related(&witnesses, dice)?;
+    let related = search.walk_related(dice)?;
     search.sightings.retain(|aim, _| match aim {
         Aim::Pair { first, second, .. } => related.are(&first.operation, &second.operation),
         _ => true,

@@ -69,29 +69,40 @@ pub(super) fn plan<'m>(
         let Some((usual, prefix)) = calls.split_last() else { continue };
         let mut scene = Scene::after(model, prefix)?;
         let family = found.related.family(model, &usual.operation);
+        let mut with_peers = scene.clone();
         if usual.needs().next().is_some() {
+            twins::add_peers(&mut with_peers, usual, &mut planner.dice)?;
             enrich(&mut scene, usual, &family, &mut planner.dice)?;
-            twins::add_peers(&mut scene, usual, &mut planner.dice)?;
             twins::add_all(&mut scene, usual, &mut planner.dice)?;
         }
-        let fullest = values::fullest(&scene, usual, &mut planner.dice)?;
-        let mut left = [usual, &fullest]
-            .into_iter()
-            .dedup()
-            .flat_map(|it| variants(planner, &scene, it))
-            .collect_vec();
-        // A write may spoil the scene for the others, which then get a sequence of their own.
-        loop {
-            let mut batch = scene.clone();
-            left = add_new(&mut batch, left, &mut seen)?;
-            if batch.calls.len() == scene.calls.len() {
-                break;
-            }
-            planner.add_batch(&batch.calls, scene.calls.len());
+        add_variants(planner, &scene, usual, &mut seen)?;
+        if with_peers.calls.len() > prefix.len() {
+            add_variants(planner, &with_peers, usual, &mut seen)?;
         }
         scenes.push((scene, usual.clone()));
     }
     Ok(scenes)
+}
+
+/// Plans those variants of `usual` after `scene` whose class has not been `seen`.
+fn add_variants(
+    planner: &mut Planner<'_>,
+    scene: &Scene<'_>,
+    usual: &Call,
+    seen: &mut HashSet<Class>,
+) -> Result<(), BadInput> {
+    let fullest = values::fullest(scene, usual, &mut planner.dice)?;
+    let calls = [usual, &fullest].into_iter().dedup();
+    let mut left = calls.flat_map(|it| variants(planner, scene, it)).collect_vec();
+    // A write may spoil the scene for the others, which then get a sequence of their own.
+    loop {
+        let mut batch = scene.clone();
+        left = add_new(&mut batch, left, seen)?;
+        if batch.calls.len() == scene.calls.len() {
+            return Ok(());
+        }
+        planner.add_batch(&batch.calls, scene.calls.len());
+    }
 }
 
 /// How many kinds of row there are among `ids` in `state`.
