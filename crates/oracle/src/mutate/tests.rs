@@ -107,24 +107,8 @@ fn the_plan_of_expenses_shows_bugs_inside_a_branch() {
     let verifier = crate::verifier::example("expenses");
     let text = &verifier.model.files.main().text;
     let mut survivors = Vec::new();
-    for number in 0..std::env::var("BANKS").map_or(2, |it| it.parse().unwrap()) {
+    for number in 0..2 {
         let plan = Plan::new(&verifier, &crate::verifier::Bank::numbered(number)).unwrap();
-        if let Ok(dir) = std::env::var("DUMP") {
-            std::fs::write(
-                format!("{dir}/{number}.txt"),
-                plan.sequences
-                    .iter()
-                    .map(|it| {
-                        format!(
-                            "# {}\n{}\n",
-                            it.probe,
-                            it.steps.iter().flat_map(|s| s.asks()).map(|a| &a.call).join("\n")
-                        )
-                    })
-                    .join(""),
-            )
-            .unwrap();
-        }
         let baseline = Baseline::of(&verifier, &plan).unwrap();
         for (right, wrong) in INSIDE_A_BRANCH {
             assert!(text.contains(right), "{right}");

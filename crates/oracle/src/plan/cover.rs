@@ -4,6 +4,7 @@
 //! calls ride on its sequence, for as long as they meet aims that are still open.
 
 use std::borrow::Borrow;
+use std::collections::btree_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use blindgate_base::random::Dice;
@@ -17,7 +18,8 @@ use super::aims::{Aim, Trail};
 use super::scene::Scene;
 use super::search::{Found, Sighting, Witness};
 use super::swarm::Swarm;
-use crate::model::Model;
+use super::values;
+use crate::model::{Branch, Model};
 use crate::shrink::Shrinker;
 
 /// A sequence of more steps than this takes riders.
@@ -63,6 +65,23 @@ pub(super) fn fill(
             lead -= 1;
         }
         found.cover.extend((lead < calls.len()).then_some((calls, lead)));
+    }
+    Ok(())
+}
+
+/// Adds a witness for each branch that `calls` reach and that has none yet.
+pub(super) fn add_branches(
+    found: &mut Found,
+    model: &Model,
+    calls: &[Call],
+) -> Result<(), BadInput> {
+    for (at, site) in values::sites(model, calls)?.into_iter().flatten().enumerate() {
+        let branch = Branch { operation: calls[at].operation.clone(), site };
+        if let Entry::Vacant(entry) = found.branches.entry(branch.clone()) {
+            let walk = calls[..=at].iter().map(|it| (it.clone(), true)).collect_vec();
+            let calls = shorten(model, &Aim::Branch(branch), &walk)?;
+            entry.insert(Witness { succeeds: ending(model, &calls)?.1, calls });
+        }
     }
     Ok(())
 }

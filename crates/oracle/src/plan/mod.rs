@@ -30,6 +30,7 @@ mod sequence;
 mod start;
 mod swarm;
 mod targets;
+mod ties;
 pub mod tokens;
 mod twins;
 mod values;
@@ -95,7 +96,7 @@ impl Plan {
             Planner { verifier, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
         let model = &verifier.model;
         let asks_for = |check| verifier.contract.claims.served_by(check).is_some();
-        let found = search::explore(verifier, &mut planner.dice)?;
+        let mut found = search::explore(verifier, &mut planner.dice)?;
         let writes = faults::templates(model, &found, &mut planner.dice)?;
 
         for calls in found.successes() {
@@ -115,9 +116,9 @@ impl Plan {
         for (calls, setup) in &found.batches {
             planner.add_batch(calls, *setup);
         }
-        arrangements::plan(&mut planner, &found)?;
         bystanders::plan(&mut planner, &found)?;
-        let scenes = targets::plan(&mut planner, &found)?;
+        let scenes = targets::plan(&mut planner, &mut found)?;
+        arrangements::plan(&mut planner, &found)?;
         let lists = lists::plan(&mut planner, &found)?;
         extremes::plan(&mut planner, &found, &lists)?;
         for scenario in &model.scenarios {

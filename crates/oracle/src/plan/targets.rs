@@ -15,7 +15,7 @@ use itertools::Itertools;
 use super::scene::{Scene, Trial};
 use super::search::Found;
 use super::swarm::Swarm;
-use super::{Planner, places, twins, values};
+use super::{Planner, cover, places, ties, twins, values};
 use crate::model::{Branch, Model, Operation, State, Traits};
 
 /// The writes that are drawn, and the most that are kept, to give a scene more kinds of row.
@@ -59,27 +59,35 @@ struct Variant {
     target: Option<Term>,
 }
 
-/// Returns the scenes, each with a call of its operation, for the races to build on.
+/// Returns the scenes, each with a call of its operation, for the races to build on. Adds to `found`
+/// the branches that only these callers and targets reach.
 pub(super) fn plan<'m>(
     planner: &mut Planner<'m>,
-    found: &Found,
+    found: &mut Found,
 ) -> Result<Vec<(Scene<'m>, Call)>, BadInput> {
     let (model, mut scenes, mut seen) = (&planner.verifier.model, Vec::new(), HashSet::new());
-    for calls in found.successes() {
+    for calls in found.successes().into_iter().cloned().collect_vec() {
         let Some((usual, prefix)) = calls.split_last() else { continue };
         let mut scene = Scene::after(model, prefix)?;
         let family = found.related.family(model, &usual.operation);
-        let mut with_peers = scene.clone();
         if usual.needs().next().is_some() {
-            twins::add_peers(&mut with_peers, usual, &mut planner.dice)?;
             enrich(&mut scene, usual, &family, &mut planner.dice)?;
             twins::add_all(&mut scene, usual, &mut planner.dice)?;
         }
-        add_variants(planner, &scene, usual, &mut seen)?;
-        if with_peers.calls.len() > prefix.len() {
-            add_variants(planner, &with_peers, usual, &mut seen)?;
-        }
+        add_variants(planner, found, &scene, usual, &mut seen)?;
+        ties::plan(planner, &scene, usual)?;
         scenes.push((scene, usual.clone()));
+    }
+    // The way to a refusal often has callers that the shortest success lacks.
+    for calls in found.branches.values().map(|it| it.calls.clone()).collect_vec() {
+        let Some((last, prefix)) = calls.split_last() else { continue };
+        let mut scene = Scene::after(model, prefix)?;
+        if last.needs().next().is_some() {
+            twins::add_peers(&mut scene, last, &mut planner.dice)?;
+        }
+        if scene.calls.len() > prefix.len() {
+            add_variants(planner, found, &scene, last, &mut seen)?;
+        }
     }
     Ok(scenes)
 }
@@ -87,6 +95,7 @@ pub(super) fn plan<'m>(
 /// Plans those variants of `usual` after `scene` whose class has not been `seen`.
 fn add_variants(
     planner: &mut Planner<'_>,
+    found: &mut Found,
     scene: &Scene<'_>,
     usual: &Call,
     seen: &mut HashSet<Class>,
@@ -102,6 +111,7 @@ fn add_variants(
             return Ok(());
         }
         planner.add_batch(&batch.calls, scene.calls.len());
+        cover::add_branches(found, scene.model, &batch.calls)?;
     }
 }
 
