@@ -99,10 +99,10 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     gate().exits(1);
     assert!(hub.check().starts_with("failure: Failed"), "{}", hub.check());
     assert!(hub.comment().contains("Card 1: LIMIT"), "{}", hub.comment());
-    let built =
-        hub.comment().split("\"motto\":\"").find_map(|rest| rest.get(..13)?.parse::<u64>().ok());
+    let built = hub.comment().split('"').find_map(|it| it.parse::<u64>().ok());
     let fetches = crate::action::model_fetches(&hub);
-    assert!(built.is_some() && fetches.first().copied() > built, "{built:?}, {fetches:?}");
+    assert!(built.is_some(), "{}", hub.comment());
+    assert!(fetches.first().copied() > built, "{built:?}, {fetches:?}");
 
     sandbox.git("checkout main -- app.py");
     hub.commit("Mend");

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::io::Read;
+use std::iter::{once, repeat};
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
@@ -166,12 +167,15 @@ impl Trigger {
         self.0.primed().await;
     }
 
-    /// Sends every last byte, the very last after `lag`. True if no request had an answer by then.
+    /// Sends every last byte, the first one `lag` before the others. True if no request had an answer
+    /// by the time of the last.
     pub fn pull(all: &[Self], lag: Duration) -> bool {
         let Some((last, others)) = all.split_last() else { return false };
-        others.iter().for_each(|trigger| trigger.0.open());
-        // The runtime's timers know nothing finer than a millisecond.
-        std::thread::sleep(lag);
+        for (trigger, pause) in others.iter().zip(once(lag).chain(repeat(Duration::ZERO))) {
+            trigger.0.open();
+            // The runtime's timers know nothing finer than a millisecond.
+            std::thread::sleep(pause);
+        }
         let overlap = !all.iter().any(|trigger| trigger.0.has_answer());
         last.0.open();
         overlap

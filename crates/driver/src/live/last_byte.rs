@@ -10,9 +10,9 @@ use super::http::{Client, Connection, Trigger};
 use crate::app::EarlierRaces;
 
 const MAX_REST: Duration = Duration::from_millis(50);
-/// How many microseconds the last racer lags, by turns. With no core to spare, requests that come
-/// together are served one after the other. One that comes a little later interrupts the one that is
-/// being served.
+/// How many microseconds the others lag behind the first racer, by turns. With no core to spare,
+/// requests that come together are served one after the other. One that comes a little later
+/// interrupts the one that is being served.
 const LAGS: [u64; 6] = [0, 100, 0, 200, 0, 400];
 
 /// The connections of the race that is lined up.

@@ -165,6 +165,9 @@ fn route(data: &mut Value, request: &http::Request<Bytes>, quirk: &str) -> Answe
             return post(data, &serde_json::from_slice(request.body()).unwrap_or_default(), quirk);
         }
         (_, _, None) => return (400, json!({})),
+        ("DELETE", _, Some(id)) if quirk == "ids_in_32_bits" && i32::try_from(id).is_err() => {
+            return (500, json!({}));
+        }
         (_, _, Some(id)) if data["posts"][id.to_string()].is_null() => return (404, json!({})),
         ("GET", _, Some(id)) => return (200, json!({"words": data["posts"][id.to_string()]})),
         (_, _, Some(id)) => data["posts"][id.to_string()] = Value::Null,
@@ -215,6 +218,7 @@ fn each_defect_inside_a_branch_fails_its_own_claim() {
         ("checks_the_first_room", "WRITES"),
         ("cuts_the_bound", "WRITES"),
         ("chokes_on_nul", "WRITES"),
+        ("ids_in_32_bits", "WRITES"),
         ("counts_bytes", "LENGTH"),
         ("trusts_the_items", "FORM"),
         ("takes_likes", "FORM"),

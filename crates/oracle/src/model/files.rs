@@ -110,6 +110,14 @@ impl Files {
         &self.0[self.0.len() - 1].source
     }
 
+    /// The line that defines the function `name`. `model.star` is searched first.
+    pub(super) fn definition(&self, name: &str) -> Option<usize> {
+        let start = format!("def {name}(");
+        self.0.iter().rev().find_map(|file| {
+            Some(file.offset + 1 + file.source.text.lines().position(|it| it.starts_with(&start))?)
+        })
+    }
+
     /// The file that has the model's line `line`, and the line's number in that file.
     pub fn locate(&self, line: usize) -> (&File, usize) {
         let file = self.iter().find(|it| it.offset < line).unwrap_or(&self.0[self.0.len() - 1]);

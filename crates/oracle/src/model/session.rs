@@ -185,8 +185,7 @@ impl<'v> Session<'v, '_, '_> {
 
     /// The state after a reset, and the ids that the app has then.
     pub(super) fn start(&mut self) -> Result<(State, Vec<Symbol>), BadInput> {
-        let lines = self.model.files.main().text.lines();
-        let line = lines.take_while(|line| !line.starts_with("def start")).count() + 1;
+        let line = self.model.files.definition("start").unwrap_or(1);
         self.state = self.run(line, self.function(&Function::Start)?, &[], &[])?;
         Ok((self.snapshot(line)?, self.trace.made.take()))
     }

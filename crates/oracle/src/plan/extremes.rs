@@ -1,7 +1,7 @@
 //! Plans each input at the edges of its schema, in a call that succeeds with a usual value.
 //!
 //! An input whose values come from the description gets all its extremes. One whose values the author
-//! listed gets the published bounds.
+//! listed gets the published bounds. An id gets all of them, and the app need only survive those.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -38,11 +38,12 @@ pub(super) fn plan<'m>(
             .cloned()
             .map_or_else(|| Ok((Scene::after(model, prefix)?, usual.clone())), Ok::<_, BadInput>)?;
         let fullest = values::fullest(&scene, &usual, &mut planner.dice)?;
-        let mut all = Vec::new();
+        let (mut all, mut odd_ids) = (Vec::new(), Vec::new());
         for place in places::of(operation, &fullest.arguments)
             .iter()
             .filter(|it| it.is_in_last_items(&fullest.arguments))
         {
+            odd_ids.extend(id_extremes(place).map(|it| fullest.altered(it, Demand::NoCrash)));
             let Some(domain) = place.domain(model, &fullest) else { continue };
             for (value, demand) in extremes(place, domain) {
                 let mut call = place.put(&fullest, &value);
@@ -64,8 +65,27 @@ pub(super) fn plan<'m>(
         let (refusable, plain) = all.into_iter().unique().partition(Call::is_refusable);
         add_in_batches(planner, &scene, plain, Probe::Branches)?;
         add_in_batches(planner, &scene, refusable, Probe::Branches)?;
+        if !odd_ids.is_empty() {
+            let calls = followed_by(&scene.calls, odd_ids);
+            planner.add(Probe::Branches, &calls).read_backs = ReadBacks::Never;
+        }
     }
     Ok(())
+}
+
+/// Puts each extreme of its schema in the place of an id, such as a number too large for the column.
+fn id_extremes(place: &Place<'_>) -> impl Iterator<Item = RequestEdit> {
+    let usual = place.value.as_id().and_then(|_| place.shape.without_null().samples(1).pop());
+    let values = usual.into_iter().flat_map(|it| place.shape.extremes(&it)).map(|it| it.value);
+    values.filter_map(|value| {
+        let text = match &value {
+            _ if place.input.is_json() => value.to_string(),
+            _ if !place.path.is_empty() || !place.input.can_carry(&value) => return None,
+            Value::String(text) => text.clone(),
+            number => number.to_string(),
+        };
+        Some(RequestEdit::Set(place.name(), text))
+    })
 }
 
 /// The extremes of one place, each with what the app may do other than take it.
