@@ -218,7 +218,7 @@ fn each_defect_inside_a_branch_fails_its_own_claim() {
         ("checks_the_first_room", "WRITES"),
         ("cuts_the_bound", "WRITES"),
         ("chokes_on_nul", "WRITES"),
-        ("ids_in_32_bits", "WRITES"),
+        ("ids_in_32_bits", "FORM"),
         ("counts_bytes", "LENGTH"),
         ("trusts_the_items", "FORM"),
         ("takes_likes", "FORM"),
