@@ -77,9 +77,10 @@ defects:
   - {id: shares_in_second_commit, claims: [FAULT-ATOMIC], variables: {BROKEN: shares_in_second_commit}}
   - {id: key_in_second_commit, claims: [FAULT-ATOMIC], variables: {BROKEN: key_in_second_commit}}
   - {id: patch_in_two_commits, claims: [FAULT-ATOMIC], variables: {BROKEN: patch_in_two_commits}}
+  - {id: outage_is_500, claims: [FAULT-ATOMIC], variables: {BROKEN: outage_is_500}}
 
+  - {id: breaker_never_closes, claims: [RECOVERS], variables: {BROKEN: breaker_never_closes}}
   - {id: never_reconnects, claims: [RECOVERS, FAULT-ATOMIC], variables: {BROKEN: never_reconnects}}
-  - {id: outage_is_500, claims: [RECOVERS], variables: {BROKEN: outage_is_500}}
 
   - {id: tokens_in_memory, claims: [DURABLE], variables: {BROKEN: tokens_in_memory}}
   - {id: keys_in_memory, claims: [DURABLE], variables: {BROKEN: keys_in_memory}}

@@ -48,11 +48,11 @@ claims:
     checks: [races]
   - id: FAULT-ATOMIC
     severity: critical
-    promise: A write that loses its database happens wholly or not at all.
+    promise: A write that loses its database gets 503, and happens wholly or not at all.
     checks: [faults]
   - id: RECOVERS
     severity: major
-    promise: Without its database the app answers 503. It serves again within 5 s of its return, without a restart.
+    promise: The app serves again within 5 s of its database's return, without a restart.
     checks: [recovery]
   - id: DURABLE
     severity: critical

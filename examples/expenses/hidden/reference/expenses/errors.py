@@ -1,10 +1,11 @@
 """Refusals, and the one JSON shape that all of them have."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
@@ -91,3 +92,16 @@ def add_handlers(app: FastAPI) -> None:
     if BROKEN != "outage_is_500":
         app.add_exception_handler(exc.DBAPIError, unavailable)
         app.add_exception_handler(exc.TimeoutError, unavailable)
+
+    if BROKEN == "breaker_never_closes":
+        app.state.is_down = False
+
+        @app.middleware("http")
+        async def breaker(
+            request: Request, serve: Callable[[Request], Awaitable[Response]]
+        ) -> Response:
+            if app.state.is_down:
+                return problem(503, "unavailable", "The database cannot be reached. Try again.")
+            response = await serve(request)
+            app.state.is_down |= response.status_code == 503
+            return response
