@@ -53,7 +53,7 @@ pub fn quoted(output: &str) -> String {
 
 /// Words the remedy for a name that is not among `known`: the nearest one, or else a short list.
 pub fn suggest<T: AsRef<str>>(name: &str, known: impl IntoIterator<Item = T>) -> String {
-    let known: Vec<String> = known.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let known = known.into_iter().map(|name| name.as_ref().to_owned()).unique().collect_vec();
     let likeness = |other: &str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
         None => "remove it".to_owned(),
@@ -98,7 +98,7 @@ mod tests {
     #[test]
     fn a_near_name_is_suggested_and_a_far_one_gets_the_list() {
         assert_eq!(suggest("Severty", ["id", "severity"]), "did you mean `severity`?");
-        assert_eq!(suggest("zzz", ["id", "severity"]), "use one of: id, severity");
+        assert_eq!(suggest("zzz", ["id", "severity", "id"]), "use one of: id, severity");
     }
 
     #[test]
