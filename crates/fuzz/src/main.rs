@@ -17,7 +17,9 @@ static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
 });
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = CHOSEN(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    CHOSEN(bytes);
+});
 
 #[cfg(not(fuzzing))]
 fn main() -> std::io::Result<()> {

@@ -204,6 +204,8 @@ impl<'a> Worker<'a> {
             format!("==> only after a restore <==\nexpected {expected}\nobserved {observed}\n")
         });
         let log = driver.client.redacted(&log.collect::<String>());
+        let so_far = driver.client.logs().await;
+        lock(&self.schedule.retired).logs += &format!("==> before a new start <==\n{so_far}");
         driver.relaunch().await?;
         let again = of_state(&self.play_once(driver, sequence, true).await?);
         // The blame for one bug can differ between plays, but a minor finding confirms no blocking one.
