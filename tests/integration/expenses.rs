@@ -33,9 +33,6 @@ fn a_card_with_made_callers_and_nested_ids_replays() {
     let run = sandbox
         .trial("--only update_expense --until-first-failure --set BROKEN=patch_keeps_old_split");
     run.ends_in("FAIL").says("<user:").says("\"member_id\":<member:").card("EDITS");
-    // The failure was played again after a new start, and the first start's log is kept too.
-    let log = sandbox.read("out/app.log");
-    assert!(log.split_once("before a new start").unwrap().1.contains("==> db <=="), "{log}");
     sandbox.copy("verifier/public", "app/public-spec");
     sandbox
         .blindgate(&format!("{REPLAY} --card 1 --set BROKEN=patch_keeps_old_split"))
@@ -53,4 +50,6 @@ fn what_an_app_keeps_in_memory_over_a_restore_is_no_failure() {
         if request.url.path == '/users' and len(sign_ups) > 8 else await then(request)\n";
     sandbox.append("app/expenses/main.py", limit);
     sandbox.trial("--stage fast").ends_in("NO_VERDICT").says("keeps data in memory");
+    let log = sandbox.read("out/app.log");
+    assert!(log.split_once("before a new start").unwrap().1.contains("==> db <=="), "{log}");
 }
