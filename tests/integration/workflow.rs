@@ -99,7 +99,7 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     gate().exits(1);
     assert!(hub.check().starts_with("failure: Failed"), "{}", hub.check());
     assert!(hub.comment().contains("Card 1: LIMIT"), "{}", hub.comment());
-    let built = hub.comment().split('"').find_map(|it| it.parse::<u64>().ok());
+    let built = hub.comment().split('"').find_map(|it| it.get(..13)?.parse::<u64>().ok());
     let fetches = crate::action::model_fetches(&hub);
     assert!(built.is_some(), "{}", hub.comment());
     assert!(fetches.first().copied() > built, "{built:?}, {fetches:?}");
