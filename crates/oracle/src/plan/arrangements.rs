@@ -6,7 +6,7 @@
 use blindgate_base::source::BadInput;
 use blindgate_contract::Operation;
 use blindgate_contract::call::Call;
-use blindgate_contract::step::Probe;
+use blindgate_contract::step::{Probe, renumber};
 use blindgate_contract::term::Term;
 use itertools::Itertools;
 
@@ -39,7 +39,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
     Ok(())
 }
 
-/// Finds the step before the last that has the most ids, if it has several. Moves it as far back as it
+/// Finds the step before the last that has the most ids, if it has several. Moves it as late as it
 /// can go, where more ids exist. Returns its new index and all the steps.
 fn with_late_write(calls: &[Call]) -> Option<(usize, Vec<Call>)> {
     let (_, way) = calls.split_last()?;
@@ -49,8 +49,8 @@ fn with_late_write(calls: &[Call]) -> Option<(usize, Vec<Call>)> {
     let to = from + way[from + 1..].iter().take_while(is_free).count();
     let mut moved = calls.to_vec();
     moved[from..=to].rotate_left(1);
-    let label = |old| (1..).zip(&moved).find(|(_, it)| it.label == old).map_or(old, |(new, _)| new);
-    Some((to, moved.iter().map(|it| it.relabelled(&label)).collect()))
+    renumber(&mut moved);
+    Some((to, moved))
 }
 
 /// `write` with one item in each list, and with each id of the scene in each place that takes it.

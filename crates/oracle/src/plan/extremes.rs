@@ -65,10 +65,7 @@ pub(super) fn plan<'m>(
         let (refusable, plain) = all.into_iter().unique().partition(Call::is_refusable);
         add_in_batches(planner, &scene, plain, Probe::Branches)?;
         add_in_batches(planner, &scene, refusable, Probe::Branches)?;
-        if !odd_ids.is_empty() {
-            let calls = followed_by(&scene.calls, odd_ids);
-            planner.add(Probe::Branches, &calls).read_backs = ReadBacks::Never;
-        }
+        add_to_survive(planner, &scene.calls, odd_ids, Probe::Branches);
     }
     Ok(())
 }
@@ -187,11 +184,22 @@ pub(super) fn add_in_batches(
             Demand::NoCrash,
         )
     });
-    let calls = followed_by(&scene.calls, survivable);
-    if calls.len() > scene.calls.len() {
+    add_to_survive(planner, &scene.calls, survivable, probe);
+    Ok(())
+}
+
+/// Plays `calls`, if there are any, after `prefix`. The app may accept any of them, so the state is
+/// unknown and is not read back.
+pub(super) fn add_to_survive(
+    planner: &mut Planner<'_>,
+    prefix: &[Call],
+    calls: impl IntoIterator<Item = Call>,
+    probe: Probe,
+) {
+    let calls = followed_by(prefix, calls);
+    if calls.len() > prefix.len() {
         planner.add(probe, &calls).read_backs = ReadBacks::Never;
     }
-    Ok(())
 }
 
 /// The site that `call` reaches. None if the model cannot hold its values, or was not written for them.

@@ -58,11 +58,7 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) -> Result<(), BadIn
         if contract.deployment.malformed.tolerant {
             odd.extend(left_open(contract, operation, call));
         }
-        if !odd.is_empty() {
-            // The app may accept any of these, so the state is unknown and is not read back.
-            let odd = altered(odd, Demand::NoCrash);
-            planner.add(Probe::Malformed, &followed_by(prefix, odd)).read_backs = ReadBacks::Never;
-        }
+        extremes::add_to_survive(planner, prefix, altered(odd, Demand::NoCrash), Probe::Malformed);
     }
     Ok(())
 }

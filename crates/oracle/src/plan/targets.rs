@@ -81,10 +81,11 @@ pub(super) fn plan<'m>(
     // The way to a refusal often has callers that the shortest success lacks.
     for calls in found.branches.values().map(|it| it.calls.clone()).collect_vec() {
         let Some((last, prefix)) = calls.split_last() else { continue };
-        let mut scene = Scene::after(model, prefix)?;
-        if last.needs().next().is_some() {
-            twins::add_peers(&mut scene, last, &mut planner.dice)?;
+        if last.needs().next().is_none() {
+            continue;
         }
+        let mut scene = Scene::after(model, prefix)?;
+        twins::add_peers(&mut scene, last, &mut planner.dice)?;
         if scene.calls.len() > prefix.len() {
             add_variants(planner, found, &scene, last, &mut seen)?;
         }
