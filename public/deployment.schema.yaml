@@ -32,6 +32,10 @@ properties:
     description: write a list of the services that have no port
     type: array
     items: {$ref: '#/$defs/service'}
+  setup:
+    description: write a list of the services that run once, such as a migration
+    type: array
+    items: {$ref: '#/$defs/service'}
   stand_ins:
     description: write each outside service by the host name that the app calls
     type: object
@@ -81,36 +85,9 @@ properties:
     type: array
     items: {$ref: '#/$defs/variable'}
   database:
-    type: object
-    additionalProperties: false
-    required: [service, port]
-    dependentRequired: {views: [reader], reader: [name]}
-    description: write `service` and `port`; `views` need a `reader`, and that needs a `name`
-    properties:
-      service: {$ref: '#/$defs/service'}
-      port: {$ref: '#/$defs/port'}
-      name: {type: string, minLength: 1}
-      relay: {description: write true or false, type: boolean}
-      reader:
-        type: object
-        additionalProperties: false
-        required: [role, password]
-        properties:
-          role: {type: string, minLength: 1}
-          password: {$ref: '#/$defs/variable'}
-      views:
-        type: object
-        propertyNames:
-          description: write `schema.view` in lower case
-          pattern: ^([a-z_][a-z0-9_]*\.)?[a-z_][a-z0-9_]*$
-        additionalProperties:
-          description: 'write the columns and their types, as in `{account: text}`'
-          type: object
-          minProperties: 1
-          propertyNames:
-            description: write a column's name in lower case
-            pattern: ^[a-z_][a-z0-9_]*$
-          additionalProperties: {enum: [text, integer, boolean]}
+    if: {type: array}
+    then: {items: {$ref: '#/$defs/database'}}
+    else: {$ref: '#/$defs/database'}
   callers:
     description: 'write each caller with the variable that holds its token, as in `lab: LAB_TOKEN`'
     type: object
@@ -124,16 +101,29 @@ properties:
     properties:
       scheme: {enum: [bearer, basic, header, query, cookie]}
       name: {$ref: '#/$defs/header'}
-      prefix: {description: write the word before the token, type: string, pattern: '^[!-~]+$'}
-      operation:
-        description: write the `id` of the operation that logs in, its `arguments`, and where the `token` is
-        type: object
-        additionalProperties: false
-        required: [id, arguments]
-        properties:
-          id: {type: string}
-          arguments: {description: 'write names and values, as in `{user: $CALLER, password: $SECRET}`', type: object}
-          token: {$ref: '#/$defs/place'}
+      prefix: {$ref: '#/$defs/prefix'}
+      operation: {$ref: '#/$defs/login_request'}
+      sign_up: {$ref: '#/$defs/login_request'}
+      before: {$ref: '#/$defs/path'}
+      seconds: {description: write how many seconds a token lasts, type: number, minimum: 1, maximum: 1000000000}
+      also:
+        description: write a list of the credentials that go with the token
+        type: array
+        items:
+          description: write its `scheme` and `name`, and one of `variable`, `cookie` and `answer`
+          type: object
+          additionalProperties: false
+          required: [scheme]
+          if: {properties: {scheme: {enum: [header, query, cookie]}}}
+          then: {required: [name]}
+          oneOf: [{required: [variable]}, {required: [cookie]}, {required: [answer]}]
+          properties:
+            scheme: {enum: [bearer, header, query, cookie]}
+            name: {$ref: '#/$defs/header'}
+            prefix: {$ref: '#/$defs/prefix'}
+            variable: {$ref: '#/$defs/variable'}
+            cookie: {$ref: '#/$defs/header'}
+            answer: {$ref: '#/$defs/place'}
   reads: {$ref: '#/$defs/operations'}
   pages:
     description: write each paged read with its `items`, and one of `next`, `offset` and `number`
@@ -196,13 +186,8 @@ properties:
         description: write the name of the parameter that gets a new value for each sequence
         type: string
       snapshot:
-        description: 'write `{role: ROLE, password: VARIABLE}`, for a role that owns the tables'
-        type: object
-        additionalProperties: false
-        required: [role, password]
-        properties:
-          role: {type: string, minLength: 1}
-          password: {$ref: '#/$defs/variable'}
+        description: 'write `snapshot: true`, or `snapshot: restart` for an app that keeps state in memory'
+        anyOf: [{const: true}, {const: restart}]
       relaunch: {description: 'write `relaunch: true`', const: true}
   seconds:
     type: object
@@ -235,9 +220,60 @@ properties:
         items: {$ref: '#/$defs/path'}
 $defs:
   service:
-    description: write a service's name in letters, digits, `_` and `-`
+    description: write a service's name in letters, digits, `_`, `.` and `-`
     type: string
-    pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+    pattern: ^[A-Za-z0-9_.-]+$
+  database:
+    description: write `service` with `port` or `file`; `views` need a `reader`, and that needs a `name`
+    type: object
+    additionalProperties: false
+    required: [service]
+    if: {not: {required: [file]}}
+    then: {required: [port]}
+    dependentRequired: {views: [reader], reader: [name]}
+    properties:
+      kind: {description: 'write postgresql, mysql, mariadb, redis, sqlite or the name of another', type: string, pattern: '^[A-Za-z0-9_.-]+$'}
+      service: {$ref: '#/$defs/service'}
+      port: {$ref: '#/$defs/port'}
+      file: {description: "write the SQLite file's path, as its service sees it", type: string, minLength: 1}
+      name: {type: string, minLength: 1}
+      relay: {description: write true or false, type: boolean}
+      login: {$ref: '#/$defs/role'}
+      reader: {$ref: '#/$defs/role'}
+      views:
+        type: object
+        propertyNames:
+          description: write `schema.view` in lower case
+          pattern: ^([a-z_][a-z0-9_]*\.)?[a-z_][a-z0-9_]*$
+        additionalProperties:
+          description: 'write the columns and their types, as in `{account: text}`'
+          type: object
+          minProperties: 1
+          propertyNames:
+            description: write a column's name in lower case
+            pattern: ^[a-z_][a-z0-9_]*$
+          additionalProperties: {enum: [text, integer, boolean]}
+  role:
+    description: 'write `{role: ROLE, password: VARIABLE}`'
+    type: object
+    additionalProperties: false
+    required: [role]
+    properties:
+      role: {type: string, minLength: 1}
+      password: {$ref: '#/$defs/variable'}
+  login_request:
+    description: write the `id` of a described operation or else a `path`, and its `arguments`
+    type: object
+    additionalProperties: false
+    oneOf: [{required: [id]}, {required: [path]}]
+    properties:
+      id: {type: string}
+      path: {$ref: '#/$defs/path'}
+      arguments: {description: 'write names and values, as in `{user: $CALLER, password: $SECRET}`', type: object}
+      basic: {description: 'write NAME:PASSWORD, as in `$CALLER:$SECRET`', type: string, pattern: ':'}
+      token: {$ref: '#/$defs/place'}
+      user_id: {$ref: '#/$defs/place'}
+  prefix: {description: write the word before the token, type: string, pattern: '^[!-~]+$'}
   port: {description: write a port from 1 to 65535, type: integer, minimum: 1, maximum: 65535}
   path: {description: write a path that starts with `/`, type: string, pattern: '^/[!-~]*$'}
   seconds: {description: write a number of seconds from 0.1 to 3600, type: number, minimum: 0.1, maximum: 3600}

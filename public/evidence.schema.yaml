@@ -58,6 +58,7 @@ properties:
       sequences: {$ref: '#/$defs/count'}
       races: {$ref: '#/$defs/count'}
       faults: {$ref: '#/$defs/count'}
+      restore_seconds: {type: number, description: The median time to put a snapshot of the databases back.}
   receipts:
     description: One for each fault that bit.
     type: array

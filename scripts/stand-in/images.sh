@@ -13,14 +13,16 @@ make_python() {
   add_packages '^/usr/(bin|lib)/python3\.11' python3.11-minimal libpython3.11-minimal libpython3.11-stdlib
   # A thread that ends loads it by name, which ldd cannot see.
   add_packages '/libgcc_s' libgcc-s1
+  # Wheels link to these.
+  add_packages '/lib(rt|dl|pthread|util|resolv)\.so' libc6
   rm -f "$root/usr/lib/python3.11/"{sitecustomize.py,EXTERNALLY-MANAGED}
   /usr/bin/python3.11 -m compileall -q -s "$root" -p / "$root/usr/lib/python3.11"
   ln -s /usr/bin/python3.11 "$root/usr/local/bin/python3"
   ln -s /usr/bin/python3.11 "$root/usr/local/bin/python"
-  # A build may have no network, so this one carries pip and the wheels that an example installs.
+  # A build may have no network, so this one carries pip and the wheels that the examples install.
   local pip=("$repository/.tools/python/bin/pip" --quiet --disable-pip-version-check)
   "${pip[@]}" install --target "$root/usr/lib/python3/dist-packages" pip
-  "${pip[@]}" download --dest "$root/wheels" --requirement "$requirements"
+  "${pip[@]}" download --dest "$root/wheels" "${requirements[@]/#/--requirement=}"
   import_root "$@" --change 'ENV LANG=C.UTF-8 PIP_NO_INDEX=1 PIP_FIND_LINKS=/wheels' \
     --change 'CMD ["python3"]'
 }

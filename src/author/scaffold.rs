@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_base::source::{Schema, Source};
-use blindgate_contract::{Api, Operation, schemas};
+use blindgate_contract::{Api, schemas};
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_oracle::plan::malformed;
 use itertools::Itertools;
-use serde_json::{Value, json};
 
+use super::draft::Draft;
 use super::stub;
 
 const SEEDS: usize = 40;
@@ -36,14 +36,20 @@ pub fn schemas() -> Result<Files, Failure> {
     schemas::WRITTEN_BY_USERS.into_iter().map(file).collect()
 }
 
-pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
+/// The files of a verifier for this description. Without a `draft` of its deployment, that is guessed from
+/// the description.
+pub fn verifier(
+    description: Option<&Path>,
+    draft: Option<&Draft>,
+) -> Result<(Files, Api), Failure> {
     let source =
         description.map_or_else(|| Ok(Source::new("openapi.yaml", STARTER)), Source::read)?;
     let mut api = Api::parse(&source, Path::new("/"), None)?;
-    let parse =
-        |text: String| serde_json::from_value(Source::new("login", &text).yaml().ok()?).ok();
-    if let Some(login) = api.scheme.as_ref().and_then(login).and_then(parse) {
-        api.leave_out_token(&login);
+    let draft = draft.cloned().unwrap_or_else(|| Draft::of_description(&api));
+    if let Some(login) =
+        draft.logins.as_ref().and_then(|it| serde_json::from_value(it.keys.clone().into()).ok())
+    {
+        api.leave_out_credentials(&login);
     }
     let mut files = match description {
         Some(_) => copies(&api.files)?,
@@ -59,7 +65,7 @@ pub fn verifier(description: Option<&Path>) -> Result<(Files, Api), Failure> {
     };
     files.extend([
         yaml("public/claims.yaml", &claims(&api)),
-        yaml("public/deployment.yaml", &deployment(&api, &first)),
+        yaml("public/deployment.yaml", &draft.text(&first)),
         yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
         yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml")),
         ("hidden/model.star".into(), stub::model(&api).into()),
@@ -126,58 +132,4 @@ fn claims(api: &Api) -> String {
         format!("  - id: {id}\n    severity: {severity}\n    promise: {promise}\n    checks: [{check}]\n")
     });
     format!("format: 1\n\nclaims:\n{}", claims.format(""))
-}
-
-/// The `login` for the description's usual security scheme, unless that is a bearer token.
-fn login(scheme: &Value) -> Option<String> {
-    let word = |key: &str| scheme[key].as_str().unwrap_or_default().to_lowercase();
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_.-".contains(it);
-    let name =
-        scheme["name"].as_str().filter(|name| !name.is_empty() && name.chars().all(is_plain));
-    match (word("type").as_str(), word("scheme").as_str(), word("in").as_str()) {
-        ("basic", ..) | ("http", "basic", _) => Some("{scheme: basic}".to_owned()),
-        ("apikey", _, place @ ("header" | "query" | "cookie")) => {
-            Some(format!("{{scheme: {place}, name: {}}}", json!(name?)))
-        }
-        _ => None,
-    }
-}
-
-fn deployment(api: &Api, description: &Path) -> String {
-    let mut lines = vec!["format: 1\n".to_owned()];
-    if description != Path::new("openapi.yaml") {
-        lines.push(format!("openapi: {}\n", json!(description.to_string_lossy())));
-    }
-    lines.push(
-        "# The service's name in the app's Compose file or Procfile, and its port under Compose."
-            .into(),
-    );
-    lines.push(format!(
-        "services:\n  app: {{port: {}}}",
-        api.port.filter(|port| *port > 0).unwrap_or(8080)
-    ));
-    let is_health = |it: &&Operation| {
-        let last = it.path.rsplit('/').next().unwrap_or_default().to_lowercase();
-        let is_named =
-            ["health", "ready", "ping", "heartbeat"].iter().any(|word| last.contains(word));
-        is_named
-            && it.method == "GET"
-            && !it.needs_login
-            && it.inputs.iter().all(|input| !input.required)
-    };
-    lines.extend(
-        api.operations.values().find(is_health).map(|it| format!("health: {}", json!(it.path))),
-    );
-    let has_login = api.operations.values().any(|it| it.needs_login);
-    if has_login {
-        lines.push("\n# The gate draws this secret for each run and exports it, and the app must accept it.".into());
-        lines.push("secrets: [TESTER_TOKEN]\ncallers: {tester: TESTER_TOKEN}".into());
-        lines.extend(api.scheme.as_ref().and_then(login).map(|it| format!("login: {it}")));
-    }
-    lines.push("\n# Each operation without a model is sent requests made from its description, writes too.".into());
-    lines
-        .push(format!("samples:\n{}  skip: []", if has_login { "  caller: tester\n" } else { "" }));
-    lines.push("\n# Before the model gets its first write, say how the app starts over.".into());
-    lines.push("# reset: {command: {service: app, run: ./reset}}\n".into());
-    lines.join("\n")
 }

@@ -27,9 +27,9 @@ pub struct Args {
     /// An app that is already running, as http://HOST:PORT; once, or once for each service
     #[arg(long, value_name = "URL", value_parser = url, conflicts_with = "launcher")]
     pub url: Vec<SocketAddr>,
-    /// With --url: where its PostgreSQL listens
+    /// With --url: where its database listens; once for each server, in the order of deployment.yaml
     #[arg(long, value_name = "HOST:PORT", value_parser = address, requires = "url")]
-    database: Option<SocketAddr>,
+    database: Vec<SocketAddr>,
     /// Export a variable to the app's deployment; with --url, give one of the contract's secrets
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = variable)]
     pub variables: Vec<(String, String)>,
@@ -52,7 +52,7 @@ fn url(text: &str) -> Result<SocketAddr, String> {
     address(&format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(80)))
 }
 
-fn variable(text: &str) -> Result<(String, String), String> {
+pub fn variable(text: &str) -> Result<(String, String), String> {
     let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
     pair.map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or_else(|| "write NAME=VALUE".to_owned())
@@ -63,36 +63,42 @@ pub fn folder(app: &Path) -> Result<PathBuf, BadInput> {
     folder.ok_or_else(|| BadInput::file(app, "is not a folder", "name the app's folder with --app"))
 }
 
+/// Copies the app into `scratch`, without the `private` folders.
+pub fn copy(
+    app: &Path,
+    launcher: Launcher,
+    scratch: &Path,
+    private: &[PathBuf],
+) -> Result<PathBuf, Failure> {
+    let (app, copy) = (folder(app)?, scratch.join("app"));
+    let private: Vec<_> = private
+        .iter()
+        .map(PathBuf::as_path)
+        .chain([scratch])
+        .filter_map(|it| it.canonicalize().ok())
+        .collect();
+    // An image makes its own build output, and that of this machine can be huge.
+    let is_cache =
+        |path: &Path| launcher == Launcher::Compose && path.join("CACHEDIR.TAG").is_file();
+    let left_out = |path: &Path| private.iter().any(|it| it == path) || is_cache(path);
+    // A link into the app must lead into the copy, and one out of it must still lead there.
+    let relink = |link: &Path, target: PathBuf| match link.canonicalize() {
+        Ok(real) if launcher == Launcher::Process => match real.strip_prefix(&app) {
+            Ok(inner) if target.is_absolute() => copy.join(inner),
+            Err(_) if target.starts_with("..") => link.with_file_name(target),
+            _ => target,
+        },
+        _ => target,
+    };
+    launch::copy_except(&app, &copy, &left_out, &relink)
+        .map_err(Failure::cannot("copy the app"))?;
+    Ok(copy)
+}
+
 impl Args {
     /// The launcher's name in the evidence, or `url` for an app that is already running.
     pub fn launcher_name(&self) -> String {
         if self.url.is_empty() { self.launcher.to_string() } else { "url".to_owned() }
-    }
-
-    fn copy(&self, scratch: &Path, private: &[PathBuf]) -> Result<PathBuf, Failure> {
-        let (app, copy) = (self.folder()?, scratch.join("app"));
-        let private: Vec<_> = private
-            .iter()
-            .map(PathBuf::as_path)
-            .chain([scratch])
-            .filter_map(|it| it.canonicalize().ok())
-            .collect();
-        // An image makes its own build output, and that of this machine can be huge.
-        let is_cache =
-            |path: &Path| self.launcher == Launcher::Compose && path.join("CACHEDIR.TAG").is_file();
-        let left_out = |path: &Path| private.iter().any(|it| it == path) || is_cache(path);
-        // A link into the app must lead into the copy, and one out of it must still lead there.
-        let relink = |link: &Path, target: PathBuf| match link.canonicalize() {
-            Ok(real) if self.launcher == Launcher::Process => match real.strip_prefix(&app) {
-                Ok(inner) if target.is_absolute() => copy.join(inner),
-                Err(_) if target.starts_with("..") => link.with_file_name(target),
-                _ => target,
-            },
-            _ => target,
-        };
-        launch::copy_except(&app, &copy, &left_out, &relink)
-            .map_err(Failure::cannot("copy the app"))?;
-        Ok(copy)
     }
 
     pub fn folder(&self) -> Result<PathBuf, BadInput> {
@@ -109,7 +115,10 @@ impl Args {
     ) -> Result<(Candidate, Variables), Failure> {
         let mut variables: Variables = self.variables.iter().cloned().collect();
         if self.url.is_empty() {
-            return Ok((Candidate::Folder(self.launcher, self.copy(scratch, private)?), variables));
+            return Ok((
+                Candidate::Folder(self.launcher, copy(&self.app, self.launcher, scratch, private)?),
+                variables,
+            ));
         }
         let services = deployment.services.len();
         if services == 0 {
@@ -120,16 +129,13 @@ impl Args {
                 "the contract has {services} services; give --url once, or once for each"
             )));
         }
-        let password = deployment
-            .reader()
-            .into_iter()
-            .chain(deployment.restorer())
-            .filter(|_| self.database.is_some())
-            .map(|login| &login.password);
+        let reached = deployment.servers().take(self.database.len());
+        let password = reached.flat_map(|it| it.passwords().map(|(_, name)| name));
         for name in deployment
             .callers
             .values()
             .chain(password)
+            .chain(deployment.login.also.iter().filter_map(|it| it.variable.as_ref()))
             .filter(|name| deployment.secrets.contains(name))
         {
             let value = variables.get(name).cloned().or_else(|| std::env::var(name).ok());
@@ -143,7 +149,7 @@ impl Args {
         Ok((
             Candidate::Built(Ok(Arc::new(Remote {
                 services: self.url.clone(),
-                database: self.database,
+                databases: self.database.clone(),
             }))),
             variables,
         ))

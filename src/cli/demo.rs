@@ -104,7 +104,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         let copy = ReferenceCopy::of_reference(&verifier).await?;
         let ready = match chosen.launcher {
             Launcher::Compose => launch::compose_available().await,
-            _ if verifier.contract.deployment.database.is_some() && !has_postgresql() => {
+            _ if !verifier.contract.deployment.databases.is_empty() && !has_postgresql() => {
                 Err("PostgreSQL's server is not installed".to_owned())
             }
             _ => Ok(()),

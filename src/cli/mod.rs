@@ -44,7 +44,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a verifier from an OpenAPI description, or the workflows for GitHub
+    /// Write a verifier from an app or its OpenAPI description, or the workflows for GitHub
     Init(init::Args),
     /// Judge an app
     Run(run::Args),
@@ -148,7 +148,7 @@ async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failur
         Command::Verify(args) => verify::run(&args).await,
         Command::Cards(args) => cards::run(args).await,
         Command::Hook(args) => hook::run(args).await,
-        Command::Init(args) => init::run(&args),
+        Command::Init(args) => init::run(&args, host).await,
         Command::Action(args) => action::run(args).await,
         Command::Demo(args) => demo::run(args).await,
     }

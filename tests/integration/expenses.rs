@@ -1,30 +1,41 @@
-//! An app with no code for the gate, which is reset by a snapshot of its PostgreSQL.
+//! An app with no code for the gate, which is reset by a snapshot of its database.
 
 use crate::common::*;
 use crate::replay::REPLAY;
-
-const TABLES: &str = "app/expenses/database.py";
 
 fn expenses() -> Sandbox {
     Sandbox::example("expenses")
 }
 
-#[test]
-fn a_snapshot_puts_seeded_rows_back_past_their_triggers() {
+/// One write through `system`, with its races and faults. The benchmark plays all.
+fn one_write_on(database: &str) -> Outcome {
     let sandbox = expenses();
-    let seed = r#"connection.exec_driver_sql("""
-                    CREATE TABLE "Odd" (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, parent int REFERENCES "Odd",
-                        words text[], twice int GENERATED ALWAYS AS (2 * id) STORED);
-                    INSERT INTO "Odd" (parent, words) VALUES (2, ARRAY['it''s', 'a \ "b"']), (1, NULL);
-                    CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''kept''; END';
-                    CREATE TRIGGER keep BEFORE DELETE OR INSERT ON "Odd" FOR EACH ROW EXECUTE FUNCTION refuse()""")"#;
-    let create = "Base.metadata.create_all(connection)";
-    sandbox.replace(TABLES, create, &format!("{create}\n                {seed}"));
-    // Every request fails unless those rows are as they were.
-    let rows = r#"select(text("""bool_and(twice = 2 * id) AND count(*) = 2 AND max(words[2]) = 'a \\ "b"' FROM "Odd" """))"#;
-    sandbox.replace(TABLES, "'a \\ \"b\"'", "'a \\\\ \"b\"'");
-    sandbox.append("app/expenses/main.py", &format!("\nfrom sqlalchemy import text\n\n@app.middleware('http')\nasync def seeded(request, then):\n    with reading() as db:\n        assert db.scalar({rows})\n    return await then(request)\n"));
-    sandbox.trial("--stage fast").ends_in("PASS");
+    let script = repository().join("examples/expenses/on-database");
+    tool(sandbox.program(script.to_str().unwrap()).args([database, "copy"]));
+    let run =
+        "run --verifier copy --app copy/hidden/reference --launcher process --out out --trial";
+    let run = sandbox.blindgate(&format!("{run} --only create_group"));
+    let run = run.ends_in("NO_VERDICT").says("of which none failed");
+    assert!(!run.evidence()["not_checked"].to_string().contains("a long life"), "the restore took");
+    run
+}
+
+fn faults(run: &Outcome) -> String {
+    items(&run.evidence()["receipts"]).iter().map(|it| it["harm"].to_string()).collect()
+}
+
+#[test]
+fn on_mariadb_an_app_that_is_root_gets_every_kind_of_fault() {
+    let faults = faults(&one_write_on("mysql"));
+    assert!(
+        ["cut", "terminate", "outage", r#"["db"]"#].iter().all(|it| faults.contains(it)),
+        "{faults}"
+    );
+}
+
+#[test]
+fn on_sqlite_it_is_restored_and_restarted() {
+    assert!(faults(&one_write_on("sqlite")).contains("kill"));
 }
 
 #[test]
@@ -39,17 +50,4 @@ fn a_card_with_made_callers_and_nested_ids_replays() {
         .exits(1)
         .says("STILL FAILS");
     sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
-}
-
-#[test]
-fn what_an_app_keeps_in_memory_over_a_restore_is_no_failure() {
-    let sandbox = expenses();
-    let limit = "\nfrom fastapi import Response\nsign_ups = []\n\n@app.middleware('http')\nasync def limit(request, then):\n    \
-        sign_ups.extend([1] * (request.url.path == '/users'))\n    \
-        return Response('{\"error\": \"email_taken\", \"message\": \"\"}', 409, media_type='application/json') \
-        if request.url.path == '/users' and len(sign_ups) > 8 else await then(request)\n";
-    sandbox.append("app/expenses/main.py", limit);
-    sandbox.trial("--stage fast").ends_in("NO_VERDICT").says("keeps data in memory");
-    let log = sandbox.read("out/app.log");
-    assert!(log.split_once("before a new start").unwrap().1.contains("==> db <=="), "{log}");
 }

@@ -92,6 +92,12 @@ pub enum RequestEdit {
     /// Adds a body field that the description does not have, with a value of this many bytes.
     Pad(usize),
     ContentType(String),
+    /// Writes the body in this media type, which is another of those that the operation takes.
+    MediaType(String),
+    /// Asks for the answer in this media type.
+    Accept(String),
+    /// Leaves out the one of `login.also` that has this name.
+    OmitCredential(String),
     /// Puts this word before the token, in place of `Bearer`.
     Scheme(String),
     /// Sends the request with this method and path, in place of the operation's own.
@@ -149,6 +155,10 @@ impl Call {
 
     pub fn demand(&self) -> Option<Demand> {
         self.alteration.as_ref().map(|alteration| alteration.demand)
+    }
+
+    pub fn edit(&self) -> Option<&RequestEdit> {
+        self.alteration.as_ref().map(|alteration| &alteration.edit)
     }
 
     /// Whether the model alone says what the call does.
@@ -268,7 +278,7 @@ impl fmt::Display for Name {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let change = self.alteration.as_ref().map(|alteration| &alteration.edit);
+        let change = self.edit();
         if let Some(ms) = self.wait {
             write!(f, "after {:?}, ", std::time::Duration::from_millis(ms.into()))?;
         }
@@ -298,7 +308,9 @@ impl fmt::Display for Call {
                 write!(f, " but with {key} as {} ({} bytes)", clip(text, 12), text.len())
             }
             Some(RequestEdit::Set(key, text)) => write!(f, " but with {key} as {}", clip(text, 60)),
-            Some(RequestEdit::Omit(key)) => write!(f, " but without {key}"),
+            Some(RequestEdit::Omit(key) | RequestEdit::OmitCredential(key)) => {
+                write!(f, " but without {key}")
+            }
             Some(RequestEdit::Lengthen(key, items)) => {
                 write!(f, " but with {items} items in {key}")
             }
@@ -312,6 +324,8 @@ impl fmt::Display for Call {
             Some(RequestEdit::Body(text)) => write!(f, " but with the body {}", clip(text, 40)),
             Some(RequestEdit::Pad(bytes)) => write!(f, " with an unknown field of {bytes} bytes"),
             Some(RequestEdit::ContentType(media)) => write!(f, " but sent as {media}"),
+            Some(RequestEdit::MediaType(media)) => write!(f, " written as {media}"),
+            Some(RequestEdit::Accept(media)) => write!(f, " asking for {media}"),
             Some(RequestEdit::Scheme(word)) => write!(f, " but with `{word}` before the token"),
         }
     }

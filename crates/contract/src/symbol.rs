@@ -10,7 +10,7 @@ use std::sync::Arc;
 /// A placeholder for a value that the app chooses.
 ///
 /// `<hold:3>` is the hold that the call labelled 3 made, `<hold:3.2>` is that call's second hold,
-/// `<hold:0>` is one that is there from the start, and `<hold:unknown>` is a well-formed id that names
+/// `<hold:0>` is one that is there from the start, `<user:@ann>` is the id of the contract's caller `ann`, and `<hold:unknown>` is a well-formed id that names
 /// nothing. A mark before the kind gives its [`Nature`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol(Arc<str>);
@@ -36,6 +36,8 @@ const MARKS: [(Nature, &str); 4] =
     [(Nature::Repeating, "~"), (Nature::Reused, "^"), (Nature::Token, "@"), (Nature::Unique, "")];
 
 const UNKNOWN: &str = "unknown";
+/// Goes before a caller's name in the symbol for its id.
+const CALLER: char = '@';
 
 /// The nature, the kind and the origin in a symbol's spelling.
 fn parts(text: &str) -> Option<(Nature, &str, &str)> {
@@ -61,6 +63,11 @@ impl Symbol {
         }
     }
 
+    /// The symbol for the id of one of the contract's callers. It is there from the start.
+    pub fn of_caller(name: &str) -> Self {
+        Self::new(Nature::Unique, "user", format_args!("{CALLER}{name}"))
+    }
+
     /// The symbol for a well-formed id of `kind` that names nothing.
     pub fn unknown(kind: &str) -> Self {
         Self::new(Nature::Unique, kind, UNKNOWN)
@@ -75,7 +82,9 @@ impl Symbol {
     pub fn is_spelling(text: &str) -> bool {
         parts(text).is_some_and(|(_, kind, origin)| {
             Self::is_kind(kind)
-                && (origin == UNKNOWN || origin.splitn(2, '.').all(|it| it.parse::<u32>().is_ok()))
+                && (origin == UNKNOWN
+                    || (kind == "user" && origin.starts_with(CALLER))
+                    || origin.splitn(2, '.').all(|it| it.parse::<u32>().is_ok()))
         })
     }
 
@@ -106,7 +115,12 @@ impl Symbol {
 
     /// The label of the call that makes the id. An unknown id has none.
     pub fn label(&self) -> Option<u32> {
-        self.parts().2.split('.').next()?.parse().ok()
+        let origin = self.parts().2;
+        if origin.starts_with(CALLER) {
+            Some(START)
+        } else {
+            origin.split('.').next()?.parse().ok()
+        }
     }
 
     /// The token of the caller with this id.

@@ -1,8 +1,8 @@
 //! The one trait through which the gate talks to an app, and the types that pass through it.
 //!
 //! Every app answers HTTP. Beyond that, an app offers the means that its deployment has: control of
-//! its processes, a relay before its database, stand-ins, and a reader of its database. An app that
-//! somebody else runs (`--url`) has no control, for example.
+//! its processes, a relay before its databases, stand-ins, and ways to read and restore its data. An app
+//! that somebody else runs (`--url`) has no control, for example.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ pub trait Build: Send + Sync {
 /// One running deployment of an app.
 #[async_trait(?Send)]
 pub trait App {
-    /// Sends a request once, and waits for its answer for as long as the caller does. Also returns
+    /// Sends a request, and waits for its answer for as long as the caller does. Also returns
     /// how many bytes of body came.
     async fn send(&self, request: Request) -> (Reply, usize);
 
@@ -62,12 +62,18 @@ pub trait App {
         None
     }
 
-    fn database(&self) -> Option<&dyn Database> {
+    fn reader(&self) -> Option<&dyn Reader> {
         None
     }
 
-    fn snapshot(&self) -> Option<&dyn Snapshot> {
+    /// The sessions on the database that this service runs, if the gate has a login there.
+    fn sessions(&self, _service: &str) -> Option<&dyn Sessions> {
         None
+    }
+
+    /// Copies the contents of all the app's databases.
+    async fn take_snapshot(&self) -> Result<Vec<Box<dyn Snapshot>>, DatabaseError> {
+        Err(DatabaseError::Unfit("the app has no database that the gate can reach".to_owned()))
     }
 }
 
@@ -82,6 +88,18 @@ pub struct Request {
     pub max_body: usize,
     /// Whether its connection may serve a later request.
     pub reuse: bool,
+    /// Whether it changes nothing, and so may be sent again if a kept connection turns out closed.
+    pub is_read: bool,
+    /// For how long a stream of events is read. What has come by then is its body.
+    pub listen: Duration,
+}
+
+impl Request {
+    /// A `GET` that only asks whether a process is there.
+    pub fn probe(process: usize, http: http::Request<Bytes>) -> Self {
+        let (max_body, listen) = (1 << 16, Duration::ZERO);
+        Self { process, racer: None, http, max_body, reuse: false, is_read: true, listen }
+    }
 }
 
 /// How the earlier races went, so that an app can vary how it releases the next one.
@@ -103,11 +121,16 @@ pub trait Control {
     /// Starts killed services again, with their data.
     async fn revive(&self, services: &[String]) -> Result<(), Halt>;
 
+    /// One of the contract's `setup` services that has not yet succeeded, if there is one.
+    async fn unfinished_setup(&self) -> Result<Option<String>, Halt> {
+        Ok(None)
+    }
+
     /// Notes that the app is healthy, so that [`Control::exits`] excuses the restarts so far.
     async fn mark_healthy(&self) -> Result<(), Halt>;
 
     /// A sentence for each service that is dead, or that a restart policy has brought back since
-    /// the app was last healthy. What [`Control::kill`] did does not count.
+    /// the app was last healthy. What [`Control::kill`] did does not count, nor a `setup` service's success.
     async fn exits(&self) -> Result<Vec<String>, Halt>;
 
     /// Runs `sh -c command` in a service. What it prints goes to [`Control::logs`] and never into the
@@ -118,7 +141,7 @@ pub trait Control {
     async fn logs(&self) -> String;
 }
 
-/// A relay between an app and its database, which can hold or cut one chosen round trip.
+/// A relay between an app and its databases, which can hold or cut one chosen round trip.
 #[async_trait(?Send)]
 pub trait Relay {
     /// Counts round trips from now, over all connections and from 1, and holds number `trip`.
@@ -139,14 +162,14 @@ pub trait Relay {
     /// On: disarms, closes every connection, returns how many, and turns new ones away until off.
     async fn outage(&self, on: bool) -> io::Result<usize>;
 
-    /// Closes the relay's port until the database takes connections again.
-    async fn await_database(&self) -> io::Result<()> {
+    /// Closes the relay's port for this service until its database takes connections again.
+    async fn await_database(&self, _service: &str) -> io::Result<()> {
         Ok(())
     }
 
-    /// The server pids of the latest connections. An app's session that is not among them went
-    /// around the relay.
-    async fn backends(&self) -> io::Result<Vec<i32>>;
+    /// The ids of the latest sessions on this service's database. An app's session that is not among
+    /// them went around the relay.
+    async fn sessions(&self, service: &str) -> io::Result<Vec<i32>>;
 }
 
 /// Which half of a round trip is held.
@@ -162,12 +185,12 @@ pub enum Side {
 /// The receipt for a held trip.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Held {
-    /// The server process behind the connection.
-    pub backend_pid: i32,
-    /// By the server's last `ReadyForQuery`; for [`Side::Reply`], the held one.
+    /// The service that runs the database.
+    pub service: String,
+    /// The id of the connection's [`Session`].
+    pub session: i32,
+    /// As of the server's latest answer; for [`Side::Reply`], the held one.
     pub in_transaction: bool,
-    /// The first word of the latest command tags on the connection since `arm`, held ones included.
-    pub commands: Vec<String>,
 }
 
 /// The stand-ins for the outside services that an app calls.
@@ -191,7 +214,7 @@ pub trait StandIns {
 
 /// An app's database, as the contract's read-only role sees it.
 #[async_trait(?Send)]
-pub trait Database {
+pub trait Reader {
     /// Reads every view and runs every invariant, all on one state. `start` has the rows from just
     /// after the reset; without it, the present rows stand in. `invariants` is the same each time.
     async fn look(
@@ -199,18 +222,22 @@ pub trait Database {
         invariants: &[SqlQuery],
         start: Option<&[Value]>,
     ) -> Result<Look, DatabaseError>;
-
-    /// The sessions on the app's database, other than the reader's own.
-    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError>;
-
-    /// Ends a session. True if there was such a session, and it got the signal.
-    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError>;
 }
 
-/// A copy of an app's data, to which the app can be reset while it runs.
+/// The app's connections to one database server.
+#[async_trait(?Send)]
+pub trait Sessions {
+    /// All sessions but the gate's own.
+    async fn list(&self) -> Result<Vec<Session>, DatabaseError>;
+
+    /// Tells the server to end a session. True if there was such a session.
+    async fn end(&self, id: i32) -> Result<bool, DatabaseError>;
+}
+
+/// A copy of one database's contents.
 #[async_trait(?Send)]
 pub trait Snapshot {
-    /// Puts the data back as it was at the first call, which only takes the copy.
+    /// Puts the contents back, with sequences and counters, while the app stays connected.
     async fn restore(&self) -> Result<(), DatabaseError>;
 }
 
@@ -230,22 +257,28 @@ pub struct Look {
     pub breaches: Vec<Value>,
 }
 
-/// Why the database could not be read.
-#[derive(Debug)]
+/// Why a database could not be read or restored.
+#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
 pub enum DatabaseError {
     /// The database is out of reach, or not ready.
+    #[error("{0}")]
     Silent(String),
-    /// The role or the views are not as the contract says.
+    /// The login, the views or the data are not as the contract says.
+    #[error("{0}")]
     Unfit(String),
+    #[error("a transaction of the app holds a lock")]
+    Locked,
     /// The invariant with this index is at fault, not the app.
+    #[error("{1}")]
     Invariant(usize, String),
 }
 
-/// A session on the app's database.
+/// A session on one of the app's databases.
 pub struct Session {
-    pub pid: i32,
-    pub role: String,
-    pub superuser: bool,
+    /// PostgreSQL's server process, MySQL's connection id, or the port from which Redis is reached.
+    pub id: i32,
+    /// Whether the gate's login has the right to end it.
+    pub can_be_ended: bool,
 }
 
 /// A place where test suites run on an app's code.

@@ -13,6 +13,8 @@ mod live;
 mod relay;
 mod sidecar_link;
 mod stand_in;
+mod store;
+pub mod survey;
 mod timeout;
 
 pub use driver::*;
@@ -21,5 +23,5 @@ pub use live::Remote;
 /// The ways into this crate's parsers for the fuzzer.
 pub mod fuzzing {
     pub use crate::launch::guard_compose_file;
-    pub use crate::relay::follow_postgresql;
+    pub use crate::relay::follow;
 }

@@ -52,8 +52,10 @@ pub async fn run(
     variables.extend(production.flat_map(|production| production.variables.clone()));
     let build = candidate.built(&**host, contract, &variables, progress).await?;
     progress(Progress::Begin("start", None));
-    let mut driver =
-        Recipe::new(host.clone(), build, variables, Vec::new()).start(contract).await?;
+    let mut driver = Recipe::new(host.clone(), build, variables, Vec::new())
+        .waiting_out_429(replay.waits_out_429)
+        .start(contract)
+        .await?;
     play(&mut driver, contract, replay).await
 }
 
@@ -178,7 +180,7 @@ impl Replayer<'_, '_> {
             }
             Step::Reset => {
                 let exchange = self.driver.reset().await?;
-                self.worlds.forget_ids();
+                self.worlds.start_ids(&self.driver.client.identities.ids());
                 self.write(what, exchange.as_slice(), &ids)?;
                 if let Some(failed) =
                     exchange.filter(|e| e.response().is_none_or(|response| response.status >= 300))

@@ -29,9 +29,9 @@ pub const TARGETS: [(&str, Target); 6] = [
 /// The same messages are found however the network splits the bytes.
 fn relay(bytes: &[u8]) -> Option<()> {
     let (size, stream) = bytes.split_first()?;
-    let whole = fuzzing::follow_postgresql(stream, stream.len().max(1));
-    assert_eq!(whole, fuzzing::follow_postgresql(stream, usize::from(*size % 16) + 1));
-    whole.first().map(drop)
+    let whole = fuzzing::follow(stream, stream.len().max(1));
+    assert_eq!(whole, fuzzing::follow(stream, usize::from(*size % 16) + 1));
+    whole.iter().flatten().next().map(drop)
 }
 
 /// A report with a failure fails the app, whatever another report holds.

@@ -81,6 +81,8 @@ async fn route(process: &Process, request: &http::Request<Bytes>) -> Result<Answ
         "/reset" => {
             connect(process)?.write(|data| *data = Value::Null).await.map(|()| (200, json!({})))?
         }
+        "/add" | "/total" if has("limits_rate") && process.once_in(4) => (429, json!({})),
+        "/add" if has("always_limited") => (429, json!({})),
         "/add" => {
             let body: Value = serde_json::from_slice(request.body()).unwrap_or_default();
             match body["amount"].as_i64().filter(|amount| (1..=3).contains(amount)) {
@@ -115,6 +117,12 @@ async fn add(process: &Process, mut amount: i64) -> Result<Answer, Disconnected>
     if has("first_add_fails") && process.set("has failed") {
         return Ok((500, json!({})));
     }
+    // The total never falls, so what was too much once is too much for ever.
+    if has("remembers_refusals")
+        && process.cache().as_ref().and_then(Value::as_i64).is_some_and(|it| it <= amount)
+    {
+        return Ok((409, json!({"error": "full"})));
+    }
     let mut database = connect(process)?;
     let unlocked = if has("crashes_when_overtaken") { Some(database.read().await?) } else { None };
     // With `hangs_up_when_over`, the race is open only until it has struck once.
@@ -130,6 +138,7 @@ async fn add(process: &Process, mut amount: i64) -> Result<Answer, Disconnected>
         amount = amount.min(LIMIT - before);
     }
     if before + amount > LIMIT && !has("no_limit") {
+        *process.cache() = Some(amount.into());
         let words = [("other_words", "no_room"), ("third_words", "later")];
         let error = words.iter().find(|(quirk, _)| has(quirk)).map_or("full", |(_, error)| error);
         return Ok((409, json!({"error": error})));

@@ -9,13 +9,17 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use blindgate_base::failure::lock;
-use blindgate_driver::app::{self, DatabaseError, Held, Look, Session, Side, SqlQuery};
+use blindgate_driver::app::{self, DatabaseError, Held, Session, Side, Snapshot};
 use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, oneshot, watch};
 
 use crate::chance::Chance;
+use crate::deployment::Shared;
 
-/// The database of one deployment. It is also its own relay and its own reader.
+/// The name that a simulated contract must give its database's service.
+pub const SERVICE: &str = "db";
+
+/// The database of one deployment. It is also its own relay.
 pub struct Database {
     pub(crate) chance: Arc<Chance>,
     /// Held by the one transaction that may write.
@@ -158,9 +162,9 @@ impl Connection {
             lock(state).forward = Some(forward);
             let in_transaction = self.transaction.is_some();
             held.send_replace(Some(Held {
-                backend_pid: self.pid,
+                service: SERVICE.to_owned(),
+                session: self.pid,
                 in_transaction,
-                commands: Vec::new(),
             }));
             forwarded.await.map_err(|_| Disconnected)?;
         }
@@ -206,24 +210,51 @@ impl app::Relay for Database {
         Ok(if on { self.close_all() } else { 0 })
     }
 
-    async fn backends(&self) -> io::Result<Vec<i32>> {
+    async fn sessions(&self, _: &str) -> io::Result<Vec<i32>> {
         Ok(lock(&self.state).open.iter().copied().collect())
     }
 }
 
 #[async_trait(?Send)]
-impl app::Database for Database {
-    async fn look(&self, _: &[SqlQuery], _: Option<&[Value]>) -> Result<Look, DatabaseError> {
-        Err(DatabaseError::Unfit("the simulated database has no views".to_owned()))
+impl app::Sessions for Database {
+    async fn list(&self) -> Result<Vec<Session>, DatabaseError> {
+        Ok(lock(&self.state)
+            .open
+            .iter()
+            .map(|id| Session { id: *id, can_be_ended: true })
+            .collect())
     }
 
-    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
-        let session = |pid: &i32| Session { pid: *pid, role: "app".to_owned(), superuser: false };
-        Ok(lock(&self.state).open.iter().map(session).collect())
-    }
-
-    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
+    async fn end(&self, id: i32) -> Result<bool, DatabaseError> {
         self.note_a_fault();
-        Ok(lock(&self.state).open.remove(&pid))
+        Ok(lock(&self.state).open.remove(&id))
+    }
+}
+
+/// The committed data of a database at one moment.
+pub struct Contents {
+    database: Arc<Database>,
+    data: Value,
+    shared: Arc<Shared>,
+}
+
+impl Contents {
+    pub fn of(database: &Arc<Database>, shared: &Arc<Shared>) -> Self {
+        let data = lock(&database.state).committed.clone();
+        Self { database: database.clone(), data, shared: shared.clone() }
+    }
+}
+
+#[async_trait(?Send)]
+impl Snapshot for Contents {
+    async fn restore(&self) -> Result<(), DatabaseError> {
+        self.database.chance.latency().await;
+        let writer =
+            tokio::time::timeout(Duration::from_secs(2), self.database.writer.lock()).await;
+        let _writer = writer.map_err(|_| DatabaseError::Locked)?;
+        let replaced =
+            std::mem::replace(&mut lock(&self.database.state).committed, self.data.clone());
+        self.shared.program.restored(&replaced);
+        Ok(())
     }
 }

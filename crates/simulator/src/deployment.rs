@@ -9,11 +9,13 @@ use async_trait::async_trait;
 use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::history::Reply;
 use blindgate_contract::{Deployment, Response, Variables};
-use blindgate_driver::app::{self, App, Control, EarlierRaces, Relay, Request};
+use blindgate_driver::app::{
+    App, Control, DatabaseError, EarlierRaces, Relay, Request, Sessions, Snapshot,
+};
 use serde_json::json;
 
 use crate::chance::{Chance, Mishap};
-use crate::database::Database;
+use crate::database::{Contents, Database, SERVICE};
 use crate::program::HANG_UP;
 use crate::program::{Life, Process, Program};
 
@@ -41,8 +43,8 @@ pub struct SimulatedApp<'a> {
     deployment: &'a Deployment,
     variables: Variables,
     database: Arc<Database>,
-    /// One for each service of the contract.
     has_been_reset: Cell<bool>,
+    /// One for each service of the contract.
     processes: RefCell<Vec<Arc<Process>>>,
 }
 
@@ -150,8 +152,13 @@ impl App for SimulatedApp<'_> {
         self.deployment.has_relay().then_some(&*self.database)
     }
 
-    fn database(&self) -> Option<&dyn app::Database> {
-        self.deployment.reader().is_some().then_some(&*self.database)
+    fn sessions(&self, service: &str) -> Option<&dyn Sessions> {
+        (service == SERVICE && self.deployment.can_end_sessions()).then_some(&*self.database)
+    }
+
+    async fn take_snapshot(&self) -> Result<Vec<Box<dyn Snapshot>>, DatabaseError> {
+        self.has_been_reset.set(true);
+        Ok(vec![Box::new(Contents::of(&self.database, &self.shared))])
     }
 }
 
@@ -162,7 +169,7 @@ impl Control for SimulatedApp<'_> {
         for index in self.indexes(services) {
             self.processes.borrow()[index].life.send_replace(Life::Killed);
         }
-        if self.deployment.database.as_ref().is_some_and(|it| services.contains(&it.service)) {
+        if services.iter().any(|it| it == SERVICE) {
             self.database.close_all();
         }
         self.shared.chance.latency().await;

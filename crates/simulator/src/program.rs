@@ -1,7 +1,7 @@
 //! What a simulated app is written against.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use blindgate_base::failure::lock;
@@ -35,6 +35,9 @@ pub trait Program: Send + Sync {
 
     /// Learns that the gate has received this answer.
     fn delivered(&self, _answer: &Answer) {}
+
+    /// Learns that the gate has put a snapshot in the place of this data.
+    fn restored(&self, _replaced: &Value) {}
 }
 
 /// One process of a simulated app, from its start to its end.
@@ -43,6 +46,7 @@ pub struct Process {
     database: Arc<Database>,
     /// The process's memory, which a restart clears.
     flags: Mutex<BTreeSet<&'static str>>,
+    cache: Mutex<Option<Value>>,
     pub(crate) life: watch::Sender<Life>,
 }
 
@@ -60,6 +64,7 @@ impl Process {
             variables,
             database,
             flags: Mutex::default(),
+            cache: Mutex::default(),
             life: watch::Sender::new(Life::Running),
         }
     }
@@ -95,6 +100,11 @@ impl Process {
 
     pub fn is_set(&self, flag: &str) -> bool {
         lock(&self.flags).contains(flag)
+    }
+
+    /// A value that it keeps in memory.
+    pub fn cache(&self) -> MutexGuard<'_, Option<Value>> {
+        lock(&self.cache)
     }
 
     /// Ends the process, and with it every request that it is serving.

@@ -61,6 +61,9 @@ pub struct App {
     /// Neither of these fails the gate: the first is a known finding, and the second is minor.
     pub has_wrong_word: bool,
     pub has_wrong_motto: bool,
+    /// Whether a counter refuses from memory what it has refused before. That is correct, since its total
+    /// never falls, and a restore does not reach it.
+    pub remembers_refusals: bool,
     pub truth: Arc<Truth>,
 }
 
@@ -114,10 +117,15 @@ impl App {
         if self.defect == Some(Defect::Early500) && process.set("has failed") {
             return Ok(Self::marked(!process.has_met_a_fault(), (500, json!({}))));
         }
+        let refusal = (409, json!({"error": if self.has_wrong_word { "No" } else { "no" }}));
+        if self.remembers_refusals && process.cache().as_ref() == Some(&entry) {
+            return Ok(refusal);
+        }
         let mut database = self.begin(process).await?;
         let after = [entries(&database.read().await?), std::slice::from_ref(&entry)].concat();
         if self.breaks_the_rule(&after) && self.defect != Some(Defect::NoCheck) {
-            return Ok((409, json!({"error": if self.has_wrong_word { "No" } else { "no" }})));
+            *process.cache() = Some(entry);
+            return Ok(refusal);
         }
         let append = |data: &mut Value| {
             data["entries"] = [entries(data), std::slice::from_ref(&entry)].concat().into()
@@ -196,9 +204,7 @@ impl Program for App {
                 Ok((200, json!({"motto": if self.has_wrong_motto { "wrong" } else { "right" }})))
             }
             (_, "/reset") => {
-                let wipe = |data: &mut Value| {
-                    _ = self.truth.was_wiped.fetch_or(self.is_broken(&data.take()), Relaxed)
-                };
+                let wipe = |data: &mut Value| self.restored(&data.take());
                 process.connect()?.write(wipe).await.map(|()| (200, json!({})))
             }
             ("GET", _) => self.read(process).await,
@@ -211,6 +217,10 @@ impl Program for App {
                 self.insert(process, json!({"id": id, "name": argument})).await
             }
         }
+    }
+
+    fn restored(&self, replaced: &Value) {
+        self.truth.was_wiped.fetch_or(self.is_broken(replaced), Relaxed);
     }
 
     fn delivered(&self, (_, body): &Answer) {

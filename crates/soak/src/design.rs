@@ -95,6 +95,8 @@ pub struct Design {
     can_leave: bool,
     processes: usize,
     has_relay: bool,
+    /// Whether a snapshot resets the app, and not an operation of its own.
+    pub is_restored: bool,
     checks: Vec<&'static str>,
     /// Whether there is a minor claim, which the app may break without failing.
     pub has_motto: bool,
@@ -127,6 +129,7 @@ impl Design {
             has_relay,
             has_motto: dice.percent(25),
             knows_wrong_word: dice.percent(20),
+            is_restored: dice.percent(40),
         }
     }
 
@@ -144,9 +147,14 @@ impl Design {
         let services = (0..self.processes).map(|it| format!("app{it}: {{port: 80}}")).join(", ");
         let database = "database: {service: db, port: 5432, name: app, relay: true, reader: {role: gate, password: PASSWORD}}";
         let deployment = format!(
-            "{{format: 1, services: {{{services}}}, health: /health, reset: {{operation: {{id: reset}}}}, secrets: [PASSWORD], \
+            "{{format: 1, services: {{{services}}}, health: /health, reset: {{{reset}}}, secrets: [PASSWORD], \
              seconds: {{answer: 1, recover: {recover}, settle: 0.5}}, {}}}",
-            if self.has_relay { database } else { "" },
+            match (self.has_relay, self.is_restored) {
+                (true, _) => database,
+                (false, true) => "database: {service: db, port: 5432}",
+                (false, false) => "",
+            },
+            reset = if self.is_restored { "snapshot: true" } else { "operation: {id: reset}" },
             recover = [0.1, 0.5][self.number as usize % 2],
         );
         let [claims, deployment, api] =

@@ -97,6 +97,16 @@ impl Scenario {
         })
     }
 
+    /// Whether the app keeps state that a restore does not reach. One wrong answer among those that such
+    /// state gives cannot be told from them, so the two do not come together.
+    fn has_memory(&self) -> bool {
+        let Design { is_restored, limit, .. } = self.design;
+        is_restored
+            && limit.is_some()
+            && self.seed.is_multiple_of(3)
+            && self.defect != Some(Defect::WrongOnce)
+    }
+
     pub fn play(self) -> Played {
         let (truth, Design { limit, knows_wrong_word, has_motto, .. }) =
             (Arc::<Truth>::default(), self.design.clone());
@@ -105,6 +115,7 @@ impl Scenario {
             defect: self.defect,
             has_wrong_word: knows_wrong_word,
             has_wrong_motto: has_motto && self.seed.is_multiple_of(2),
+            remembers_refusals: self.has_memory(),
             truth: truth.clone(),
         };
         let place = |simulation: Simulation, (mishap, among): &(Mishap, usize)| {
@@ -153,6 +164,8 @@ impl Played {
             (&self.scenario, self.simulation.mishaps());
         let is_correct = defect.is_none() && !mishaps.contains(&Mishap::Crash);
         let is_gate_sound = gate_failure.is_none() && !mishaps.contains(&Mishap::FullDisk);
+        // After a restore, one wrong answer that never comes again may have been left in memory.
+        let is_in_doubt = self.scenario.design.is_restored && *defect == Some(Defect::WrongOnce);
         match evidence.gate.verdict {
             Verdict::Fail if is_correct => Some("a correct app failed"),
             Verdict::Pass if self.has_seen_a_violation() => {
@@ -161,7 +174,7 @@ impl Played {
             Verdict::Pass if matches!(gate_failure, Some(GateFailure::Sabotage(_))) => {
                 Some("the gate broke, and the app passed")
             }
-            Verdict::NoVerdict if is_gate_sound && self.has_seen_a_violation() => {
+            Verdict::NoVerdict if is_gate_sound && !is_in_doubt && self.has_seen_a_violation() => {
                 Some("a violation was seen, and did not stand")
             }
             Verdict::NoVerdict if is_gate_sound && is_correct && mishaps.is_empty() => {
@@ -181,6 +194,8 @@ impl Played {
             ("runs of a correct app", self.scenario.defect.is_none().into()),
             ("runs with a seen violation", self.has_seen_a_violation().into()),
             ("runs with a failure of the gate", self.scenario.gate_failure.is_some().into()),
+            ("runs reset by a snapshot", self.scenario.design.is_restored.into()),
+            ("runs with state in memory", self.scenario.has_memory().into()),
             ("mishaps", self.simulation.mishaps().len() as u64),
             ("quarantines", self.evidence.iter().map(|it| it.quarantined.len() as u64).sum()),
         ];

@@ -27,8 +27,12 @@ impl Scratch {
         let open = fs::Permissions::from_mode(0o755);
         let scratch =
             Self(tempfile::Builder::new().prefix("scratch").permissions(open).tempdir().unwrap());
+        // A fixture for `init` has no public half yet.
         for part in ["public", "hidden"] {
-            copy(&repository().join(verifier).join(part), &scratch.path("verifier").join(part));
+            let source = repository().join(verifier).join(part);
+            if source.exists() {
+                copy(&source, &scratch.path("verifier").join(part));
+            }
         }
         scratch.copy("verifier/hidden/reference", "app");
         fs::create_dir(scratch.path("tmp")).unwrap();

@@ -11,9 +11,9 @@ health: /health
 secrets: [DB_PASSWORD]
 
 # The app connects only at db:5432 (DB_PORT under a Procfile).
-database: {service: db, port: 5432, name: expenses, relay: true}
+database: {service: db, port: 5432, relay: true, login: {role: expenses, password: DB_PASSWORD}}
 
-reset: {snapshot: {role: expenses, password: DB_PASSWORD}}
+reset: {snapshot: true}
 
 seconds: {settle: 1, recover: 5}
 unavailable: 503

@@ -60,6 +60,16 @@ impl Sandbox {
         Self(Scratch::fixture("notes"))
     }
 
+    /// An app, and of its verifier only the model.
+    pub fn club() -> Self {
+        Self(Scratch::fixture("club"))
+    }
+
+    /// The same for an app under Compose.
+    pub fn stack() -> Self {
+        Self(Scratch::fixture("stack"))
+    }
+
     pub fn example(name: &str) -> Self {
         Self(Scratch::of(&format!("examples/{name}")))
     }

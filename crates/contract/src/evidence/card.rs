@@ -51,6 +51,9 @@ pub struct Replay {
     /// Whether the steps are played on an app in lab mode that has just started.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub before_reset: bool,
+    /// Whether a 429 is waited out, and the request sent again. Otherwise it is judged.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_out_429: bool,
     pub oracle: Oracle,
     pub steps: Vec<Step>,
     /// What to look at after the last step.

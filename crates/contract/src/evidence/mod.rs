@@ -237,6 +237,9 @@ pub struct Totals {
     pub sequences: u64,
     pub races: u64,
     pub faults: u64,
+    /// The median time to put a snapshot of the databases back, if that is how the app is reset.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore_seconds: Option<f64>,
 }
 
 /// An entry of `known.yaml` as the builder sees it, without the hidden branch that it names.
@@ -282,7 +285,8 @@ pub struct Receipt {
 pub struct WriteInFlight {
     pub operation: String,
     pub moment: Moment,
-    /// The PostgreSQL server process behind the connection that was held.
+    /// The session behind the connection that was held: PostgreSQL's server process, MySQL's connection
+    /// id, or the port from which Redis is connected to.
     pub backend_pid: i32,
     pub in_transaction: bool,
     /// The status that the write got in the end, if any.

@@ -61,6 +61,12 @@ impl fmt::Display for Id {
     }
 }
 
+impl FromIterator<(Symbol, Id)> for Ids {
+    fn from_iter<T: IntoIterator<Item = (Symbol, Id)>>(bindings: T) -> Self {
+        Self(Arc::new(bindings.into_iter().collect()))
+    }
+}
+
 impl Ids {
     /// The id that the symbol with this spelling must match. A token need not match an earlier one.
     pub fn get(&self, symbol: &str) -> Option<&Id> {

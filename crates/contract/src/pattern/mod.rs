@@ -103,11 +103,13 @@ impl Answer {
 
     /// Every way in which `response` fits, as the ids known afterwards. Empty if it does not fit.
     pub fn fits(&self, response: &Response, ids: &Ids) -> Result<Vec<Ids>, OverBudget> {
-        let ways = match (&self.body, response.json()) {
+        let ways = match &self.body {
             _ if !self.statuses.contains(&response.status) => Vec::new(),
-            (None, _) => vec![ids.clone()],
-            (Some(_), None) => Vec::new(),
-            (Some(pattern), Some(body)) => fits(pattern, body, ids)?,
+            None => vec![ids.clone()],
+            Some(pattern) => {
+                let mut all = response.readings().map(|body| fits(pattern, body, ids));
+                all.find(|it| !it.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))?
+            }
         };
         if self.headers.is_empty() {
             return Ok(ways);

@@ -21,7 +21,7 @@ impl Answer {
     /// answer with anything allowed there.
     pub fn loosened(&self, response: &Response, ids: &Ids) -> (Places, Self) {
         let mut places = Places::new();
-        let body = match (&self.body, response.json()) {
+        let body = match (&self.body, response.readings().next()) {
             (None, _) => None,
             (Some(pattern), Some(body)) => {
                 Some(loosened(pattern, Some(body), ids, "", &mut places))

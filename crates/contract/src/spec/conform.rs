@@ -17,6 +17,8 @@ pub struct Response {
     pub status: u16,
     pub headers: HeaderMap,
     pub body: Body,
+    /// The body as a string, if its media type is not JSON.
+    pub text: Option<Value>,
     /// For a list that came in several pages, the body of each page. `body` then has all the items.
     pub pages: Vec<Value>,
 }
@@ -38,7 +40,10 @@ impl Response {
             Err(error) if error.is_data() => Body::Other(format!("with {error}")),
             Err(_) => Body::Other(String::from_utf8_lossy(&bytes[..bytes.len().min(200)]).into()),
         };
-        Self { status, headers, body, pages: Vec::new() }
+        let media_type = headers.get(http::header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        let is_text = media_type.is_some_and(|it| !is_json(it));
+        let text = is_text.then(|| String::from_utf8_lossy(bytes).into());
+        Self { status, headers, body, text, pages: Vec::new() }
     }
 
     /// A JSON response that is made up in memory, such as one that holds the rows of a view.
@@ -61,6 +66,12 @@ impl Response {
             _ => None,
         }
     }
+
+    /// What a pattern for the body may match: its JSON, and its text if its media type is another.
+    /// A `text/plain` of `42` is both a number and a string.
+    pub fn readings(&self) -> impl Iterator<Item = &Value> {
+        self.json().into_iter().chain(&self.text)
+    }
 }
 
 impl fmt::Display for Response {
@@ -74,7 +85,7 @@ impl fmt::Display for Response {
 }
 
 /// A media type without its parameters, in lower case.
-fn essence(media_type: &str) -> String {
+pub(super) fn essence(media_type: &str) -> String {
     media_type.split(';').next().unwrap_or_default().trim().to_lowercase()
 }
 
@@ -82,7 +93,14 @@ fn parameters(media_type: &str) -> impl Iterator<Item = String> {
     media_type.split(';').skip(1).map(|it| it.replace([' ', '"'], "").to_lowercase())
 }
 
-pub(super) fn is_json(media_type: &str) -> bool {
+/// Whether an answer of this media type is a series of events, which need never end.
+pub fn is_stream(media_type: &str) -> bool {
+    let streams = ["event-stream", "ndjson", "jsonl", "json-seq", "stream+json", "x-mixed-replace"];
+    let essence = essence(media_type);
+    streams.iter().any(|it| essence.ends_with(it))
+}
+
+pub fn is_json(media_type: &str) -> bool {
     let essence = essence(media_type);
     essence == "application/json" || essence.ends_with("+json")
 }
@@ -112,7 +130,7 @@ pub struct Departure {
 }
 
 impl Departure {
-    pub(super) fn new(place: impl Into<String>, observed: String) -> Self {
+    pub fn new(place: impl Into<String>, observed: String) -> Self {
         Self { place: place.into(), observed }
     }
 }
@@ -166,6 +184,17 @@ impl Operation {
     }
 }
 
+/// Holds plain text against a string's schema. Other formats have a structure that the gate does not read.
+fn text_departures(shape: &Shape, media_type: &str, response: &Response) -> Vec<Departure> {
+    let text = response.text.as_ref().and_then(Value::as_str).unwrap_or_default();
+    let trimmed = Value::from(text.trim_end());
+    let fits = essence(media_type) != "text/plain"
+        || shape.kind() != Some("string")
+        || response.readings().chain([&trimmed]).any(|it| shape.allows(it));
+    let observed = || format!("a text that its schema does not allow: {response}");
+    (!fits).then(|| Departure::new("the body", observed())).into_iter().collect()
+}
+
 impl Content {
     /// Holds the body against the schema of its own media type.
     fn body_departures(&self, response: &Response) -> Vec<Departure> {
@@ -186,7 +215,8 @@ impl Content {
                 let observed = format!("{status} with the content type {shown}");
                 vec![Departure::new("the content type", observed)]
             }
-            (Some(_), _) if !is_json(actual) => Vec::new(),
+            (Some(_), _) if is_stream(actual) => Vec::new(),
+            (Some((_, shape)), _) if !is_json(actual) => text_departures(shape, actual, response),
             (Some(_), None) => no_json(),
             (Some((_, shape)), Some(body)) => {
                 let pages = response.pages.iter().chain(response.pages.is_empty().then_some(body));

@@ -1,5 +1,5 @@
-//! Holds the API's conventions, which OpenAPI cannot express and `deployment.yaml` does: how to log
-//! in, how to turn pages, and whether to send samples.
+//! Holds the API's conventions, which OpenAPI cannot express and `deployment.yaml` does: how to turn
+//! pages, and whether to send samples.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
@@ -7,43 +7,6 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Contract, Operation};
-
-/// How a caller's token is obtained and sent: the `login` key of `deployment.yaml`.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Login {
-    pub scheme: Scheme,
-    /// The name of the header, the query parameter or the cookie that carries the token.
-    pub name: String,
-    /// A word to put before the token in a header, such as `Token`.
-    pub prefix: Option<String>,
-    /// The operation that turns a password into a token. If it is set, a caller's variable holds
-    /// the password and not the token.
-    pub operation: Option<LoginOperation>,
-}
-
-/// Where a request carries its token.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Scheme {
-    #[default]
-    Bearer,
-    Basic,
-    Header,
-    Query,
-    Cookie,
-}
-
-/// The operation that the gate calls to log a caller in.
-#[derive(Debug, Deserialize)]
-pub struct LoginOperation {
-    pub id: String,
-    /// Its arguments, in which `$CALLER` and `$SECRET` stand for the name and the password.
-    pub arguments: Map<String, Value>,
-    /// Where the answer has the token: a JSON pointer, or a header's name. Without it, the token is
-    /// the cookie that the answer sets.
-    pub token: Option<String>,
-}
 
 /// How one read splits its list into pages: an entry under `pages` in `deployment.yaml`.
 #[derive(Debug, Deserialize)]
@@ -110,21 +73,10 @@ impl Pages {
 }
 
 impl Contract {
-    /// Checks that `reads`, `samples`, `delayed`, `pages` and `login` fit the API's operations.
+    /// Checks that `reads`, `samples`, `delayed` and `pages` fit the API's operations.
     pub(super) fn check_conventions(&self, source: &Source) -> Result<(), BadInput> {
-        let (deployment, operations) = (&self.deployment, &self.api.operations);
-        let operation = |pointer: &str, name: &str| {
-            operations.get(name).ok_or_else(|| {
-                let problem = format!("the API has no operation `{name}`");
-                source.error_at(pointer, problem, suggest(name, operations.keys()))
-            })
-        };
-        let input = |pointer: &str, operation: &Operation, key: &String| {
-            operation.input(key).map(drop).ok_or_else(|| {
-                let remedy = suggest(key, operation.inputs.iter().map(|it| &it.key));
-                source.error_at(pointer, format!("this operation has no input `{key}`"), remedy)
-            })
-        };
+        let deployment = &self.deployment;
+        let operation = |pointer: &str, name: &str| self.operation_at(source, pointer, name);
         let skipped = deployment.samples.iter().flat_map(|it| &it.skip);
         let named = deployment.reads.iter().map(|name| ("/reads", name));
         for (pointer, name) in named.chain(skipped.map(|name| ("/samples/skip", name))) {
@@ -151,22 +103,37 @@ impl Contract {
                 ));
             }
             let keys = pages.parameter().into_iter();
-            keys.chain(pages.with.keys()).try_for_each(|key| input(&pointer, read, key))?;
-        }
-        let Some(login) = &deployment.login.operation else { return Ok(()) };
-        let described = operation("/login/operation/id", &login.id)?;
-        login
-            .arguments
-            .keys()
-            .try_for_each(|key| input("/login/operation/arguments", described, key))?;
-        if login.token.is_none() && deployment.login.scheme != Scheme::Cookie {
-            let remedy = "add `token`, with a pointer such as /access_token, or a header's name";
-            return Err(source.error_at(
-                "/login/operation",
-                "it does not say where the token is",
-                remedy,
-            ));
+            keys.chain(pages.with.keys())
+                .try_for_each(|key| read.input_at(source, &pointer, key))?;
         }
         Ok(())
+    }
+
+    /// The operation that the value at `pointer` names.
+    pub(super) fn operation_at(
+        &self,
+        source: &Source,
+        pointer: &str,
+        name: &str,
+    ) -> Result<&Operation, BadInput> {
+        self.api.operations.get(name).ok_or_else(|| {
+            let problem = format!("the API has no operation `{name}`");
+            source.error_at(pointer, problem, suggest(name, self.api.operations.keys()))
+        })
+    }
+}
+
+impl Operation {
+    /// Checks that the value at `pointer` names one of its inputs.
+    pub(super) fn input_at(
+        &self,
+        source: &Source,
+        pointer: &str,
+        key: &str,
+    ) -> Result<(), BadInput> {
+        self.input(key).map(drop).ok_or_else(|| {
+            let remedy = suggest(key, self.inputs.iter().map(|it| &it.key));
+            source.error_at(pointer, format!("this operation has no input `{key}`"), remedy)
+        })
     }
 }

@@ -13,8 +13,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::conventions::{Login, Pages, Samples};
-use super::{Signature, StandIns};
+use super::conventions::{Pages, Samples};
+use super::{Database, Login, Signature, StandIns, database};
 use crate::schemas;
 
 /// Environment variables for the app's deployment, by name.
@@ -32,6 +32,8 @@ pub struct Deployment {
     pub services: IndexMap<String, Service>,
     /// Services without a port.
     pub workers: Vec<String>,
+    /// Services that run once, such as a migration. The app is not ready until they have succeeded.
+    pub setup: Vec<String>,
     pub stand_ins: StandIns,
     pub signatures: BTreeMap<String, Signature>,
     /// The path that answers `GET` with a 2xx once the app is ready.
@@ -39,7 +41,8 @@ pub struct Deployment {
     pub variables: Variables,
     /// The names of variables that get a new random value on every run.
     pub secrets: Vec<String>,
-    pub database: Option<Database>,
+    #[serde(rename = "database", deserialize_with = "database::one_or_more")]
+    pub databases: Vec<Database>,
     /// For each caller with a fixed token, the name of the variable or secret that holds it.
     pub callers: BTreeMap<String, String>,
     pub login: Login,
@@ -63,40 +66,6 @@ pub struct Service {
     pub port: u16,
 }
 
-/// The app's database, and how the gate may reach it.
-#[derive(Debug, Deserialize)]
-pub struct Database {
-    pub service: String,
-    pub port: u16,
-    #[serde(default)]
-    pub name: String,
-    /// Whether the app connects through the gate's relay, which hold-backs and faults need.
-    #[serde(default)]
-    pub relay: bool,
-    /// The login with which the gate reads the views and terminates sessions.
-    pub reader: Option<DatabaseLogin>,
-    /// The views that the gate reads, each with its columns.
-    #[serde(default)]
-    pub views: IndexMap<String, IndexMap<String, ColumnType>>,
-}
-
-/// A role of the database, and where its password is.
-#[derive(Debug, Deserialize)]
-pub struct DatabaseLogin {
-    pub role: String,
-    /// The variable that holds the password.
-    pub password: String,
-}
-
-/// The type that a column of a view is cast to.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ColumnType {
-    Text,
-    Integer,
-    Boolean,
-}
-
 /// How the app is brought back to its starting state before each sequence.
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -118,9 +87,25 @@ pub enum Reset {
     },
     /// The gate draws a new value for this parameter of every operation.
     Namespace(String),
-    /// The gate copies the database's rows once the app is healthy, and puts them back as this role.
-    Snapshot(DatabaseLogin),
+    /// The gate copies the databases' contents once the app is ready, and puts them back.
+    #[serde(deserialize_with = "restore")]
+    Snapshot(Restore),
     Relaunch(serde::de::IgnoredAny),
+}
+
+/// How much it takes to bring an app back to its snapshot. Each variant undoes more than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Restore {
+    /// The databases get their contents back while the app runs.
+    Data,
+    /// The app's processes are then killed and started again, for it keeps state in memory.
+    Restart,
+    /// The whole deployment starts anew, for the app keeps state elsewhere too, as in files.
+    Relaunch,
+}
+
+fn restore<'de, D: Deserializer<'de>>(from: D) -> Result<Restore, D::Error> {
+    Ok(if Value::deserialize(from)? == "restart" { Restore::Restart } else { Restore::Data })
 }
 
 /// The time limits under `seconds` in `deployment.yaml`.
@@ -194,8 +179,16 @@ impl Deployment {
         for (caller, name) in &deployment.callers {
             variable(&format!("/callers/{caller}"), name)?;
         }
-        if let Some(reader) = deployment.reader() {
-            variable("/database/reader/password", &reader.password)?;
+        for (index, database) in deployment.databases.iter().enumerate() {
+            for (key, name) in database.passwords() {
+                let at = Self::database_pointer(source, index);
+                variable(&format!("{at}/{key}/password"), name)?;
+            }
+        }
+        for (index, extra) in deployment.login.also.iter().enumerate() {
+            if let Some(name) = &extra.variable {
+                variable(&format!("/login/also/{index}/variable"), name)?;
+            }
         }
         if let Some(caller) = deployment.samples.as_ref().and_then(|it| it.caller.as_ref()) {
             known(
@@ -210,40 +203,25 @@ impl Deployment {
                 let callers = deployment.callers.keys().collect();
                 known("/reset/operation/caller", "among `callers`", caller, callers)?;
             }
-            Reset::Snapshot(login) => variable("/reset/snapshot/password", &login.password)?,
             Reset::Command { service, .. } => {
                 let services = deployment.every_service().collect();
                 known("/reset/command/service", "a service", service, services)?;
             }
             _ => {}
         }
+        deployment.check_databases(source)?;
         deployment.check_outside(source)?;
         Ok(deployment)
     }
 
-    pub fn has_relay(&self) -> bool {
-        self.database.as_ref().is_some_and(|database| database.relay)
+    /// The app's own long-running services: those that speak HTTP, and then the workers.
+    pub fn processes(&self) -> impl Iterator<Item = &String> {
+        self.services.keys().chain(&self.workers)
     }
 
-    pub fn reader(&self) -> Option<&DatabaseLogin> {
-        self.database.as_ref()?.reader.as_ref()
-    }
-
-    /// The role that takes and restores snapshots, if the app is reset that way.
-    pub fn restorer(&self) -> Option<&DatabaseLogin> {
-        if let Reset::Snapshot(login) = &self.reset { Some(login) } else { None }
-    }
-
-    pub fn views(&self) -> impl Iterator<Item = (&String, &IndexMap<String, ColumnType>)> {
-        self.database.iter().flat_map(|database| &database.views)
-    }
-
-    /// The HTTP services, the workers, and then the database.
+    /// The HTTP services, the workers, and then the databases' servers.
     pub fn every_service(&self) -> impl Iterator<Item = &String> {
-        self.services
-            .keys()
-            .chain(&self.workers)
-            .chain(self.database.iter().map(|database| &database.service))
+        self.processes().chain(self.servers().map(|database| &database.service))
     }
 
     pub fn reset_operation(&self) -> Option<&str> {
@@ -255,7 +233,7 @@ impl Deployment {
 
     /// Whether `operation` is the reset or the login, which the gate calls by itself.
     pub fn is_ours(&self, operation: &str) -> bool {
-        let login = self.login.operation.as_ref().map(|it| it.id.as_str());
+        let login = self.login.operation.as_ref().and_then(|it| it.id.as_deref());
         [self.reset_operation(), login].contains(&Some(operation))
     }
 

@@ -5,7 +5,9 @@ mod build;
 mod claims;
 mod conform;
 mod conventions;
+mod database;
 mod deployment;
+mod login;
 mod openapi;
 mod stand_ins;
 mod suites;
@@ -17,12 +19,14 @@ use blindgate_base::text::suggest;
 
 pub use build::{Build, SPEC};
 pub use claims::{Check, Claim, ClaimId, Claims, Severity};
-pub use conform::{Body, Departure, Response};
-pub use conventions::{Login, Pages, Scheme, Turn};
-pub use deployment::{ColumnType, Database, DatabaseLogin, Deployment, Reset, Variables};
+pub use conform::{Body, Departure, Response, is_json, is_stream};
+pub use conventions::{Pages, Turn};
+pub use database::{ColumnType, Database, DatabaseKind, DatabaseLogin};
+pub use deployment::{Deployment, Reset, Restore, Variables};
+pub use login::{Carrier, ExtraCredential, Login, LoginRequest, Scheme};
 pub use openapi::{
-    Api, Encoding, Extreme, Field, Footing, Input, Location, Operation, Shape, Style, has_format,
-    resized,
+    Api, Encoding, Extreme, Field, Flow, Footing, Input, Location, Operation, RequestBody,
+    SecurityScheme, Shape, Style, has_format, resized,
 };
 pub use stand_ins::{Route, Signature, StandIns};
 pub use suites::{OwnSuite, Suites};
@@ -90,7 +94,7 @@ impl Contract {
         let (parsed, deployment) = (Claims::parse(claims)?, Deployment::parse(source)?);
         let file = read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))?;
         let mut api = Api::parse(&file, folder, deployment.base_path.as_deref())?;
-        api.leave_out_token(&deployment.login);
+        api.leave_out_credentials(&deployment.login);
         for (name, operation) in &mut api.operations {
             operation.is_read |= deployment.reads.contains(name);
         }
@@ -98,6 +102,7 @@ impl Contract {
             Self { claims: parsed, deployment, api, suites: None, build: Build::default() };
         contract.check_reset(source)?;
         contract.check_conventions(source)?;
+        contract.check_login(source)?;
         contract.check_absent(source)?;
         contract.check_needs(claims)?;
         Ok(contract)
@@ -111,15 +116,6 @@ impl Contract {
                 format!("openapi.yaml has no operation `{id}`"),
                 suggest(id, operations.keys()),
             )),
-            Reset::Snapshot(_)
-                if self.deployment.database.as_ref().is_none_or(|it| it.name.is_empty()) =>
-            {
-                Err(source.error_at(
-                    "/reset/snapshot",
-                    "a snapshot needs the database's name",
-                    "add `database: {service: db, port: 5432, name: NAME}`",
-                ))
-            }
             Reset::Namespace(name) if operations.values().all(|op| op.input(name).is_none()) => {
                 let known = operations.values().flat_map(|op| &op.inputs).map(|input| &input.key);
                 let problem = format!("no operation has a parameter `{name}`");

@@ -77,6 +77,10 @@ impl Deployment {
                 "rename one",
             ));
         }
+        if let Some(name) = self.every_service().find(|it| self.setup.contains(it)) {
+            let problem = format!("`{name}` is also a service that must keep running");
+            return Err(source.error_at("/setup", problem, "list only services that run once"));
+        }
         if let Some(name) = self.view_names().into_iter().duplicates().next() {
             return Err(source.error_at(
                 "/stand_ins",
@@ -85,11 +89,10 @@ impl Deployment {
             ));
         }
         // The relay and all stand-ins listen in one container, so their ports must differ.
-        let mut ports =
-            Vec::from_iter(self.database.iter().filter(|it| it.relay).map(|it| it.port));
+        let mut ports = self.relayed().map(|it| it.port).collect_vec();
         for (name, StandIn { port, .. }) in &self.stand_ins {
             if ports.contains(port) {
-                let problem = "another stand-in, or the database, has this port";
+                let problem = "another stand-in, or a database, has this port";
                 return Err(source.error_at(
                     &format!("/stand_ins/{name}/port"),
                     problem,

@@ -10,11 +10,12 @@ use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
-use blindgate_contract::{Contract, Variables};
+use blindgate_contract::{Contract, Variables, is_stream};
+use bytes::Bytes;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
-use super::{Identities, PAUSE, Timing, Wire, pages};
+use super::{Identities, PAUSE, Timing, Wire, login, pages, rate_limit};
 use crate::app::{App, Control, EarlierRaces, Relay, Request};
 use crate::host::Host;
 use crate::timeout::within;
@@ -26,10 +27,12 @@ const MAX_BODY: usize = 8 << 20;
 /// How many reads each process gets at once.
 const READS_AT_ONCE: usize = 3;
 
+const SILENT_STREAM: &str = "a stream of events sent nothing in time, not even its headers; list its operation under `samples.skip`";
+
 /// The gate as a client of one deployment.
 pub struct Client<'a> {
     pub(super) contract: &'a Contract,
-    host: Arc<dyn Host>,
+    pub(super) host: Arc<dyn Host>,
     pub(super) app: Box<dyn App + 'a>,
     pub identities: Identities,
     pub(super) timing: Timing<'a>,
@@ -38,6 +41,8 @@ pub struct Client<'a> {
     /// What is left of [`ROOM`].
     room: Cell<usize>,
     requests: Cell<u64>,
+    pub(super) waits_out_429: bool,
+    throttled: Cell<u64>,
 }
 
 impl<'a> Client<'a> {
@@ -56,6 +61,8 @@ impl<'a> Client<'a> {
             races: Cell::default(),
             room: Cell::new(ROOM),
             requests: Cell::default(),
+            waits_out_429: false,
+            throttled: Cell::default(),
         })
     }
 
@@ -64,9 +71,14 @@ impl<'a> Client<'a> {
         self.requests.get()
     }
 
+    /// How often it has waited out a 429.
+    pub fn throttled(&self) -> u64 {
+        self.throttled.get()
+    }
+
     /// Plays one request as a step of its own.
     pub async fn ask(&self, ask: &Ask, ids: &Ids) -> Result<Exchange, Halt> {
-        self.begin_step().await;
+        self.begin_step().await?;
         let exchange = self.send(ask, ids, None).await?;
         if exchange.response().is_some_and(|response| response.status < 400) {
             self.timing.note_latency(&ask.call.operation, exchange.ended - exchange.sent);
@@ -77,7 +89,7 @@ impl<'a> Client<'a> {
     /// Sends reads, each again for as long as the contract excuses its failure. While a write may
     /// still land they go one by one, so that their order is known.
     pub async fn read(&self, asks: &[Ask], ids: &Ids) -> Result<Vec<Exchange>, Halt> {
-        self.begin_step().await;
+        self.begin_step().await?;
         let at_once = if self.timing.is_settled() { READS_AT_ONCE * self.processes() } else { 1 };
         let failed = Cell::new(false);
         let share = async |first: usize| {
@@ -100,13 +112,22 @@ impl<'a> Client<'a> {
 
     /// The request that `call` stands for.
     pub fn wire(&self, call: &Call, ids: &Ids) -> Result<Wire, Halt> {
-        self.identities.wire(self.contract, call, ids, self.host.unix_seconds())
+        let credentials = self.identities.credentials(self.contract, call, ids);
+        self.identities.wire(self.contract, call, ids, credentials, self.host.unix_seconds())
     }
 
     /// Comes before each step, and each read-back.
-    pub(super) async fn begin_step(&self) {
+    pub(super) async fn begin_step(&self) -> Result<(), Halt> {
         self.timing.await_results().await;
         self.room.set(ROOM);
+        self.renew_tokens().await
+    }
+
+    async fn renew_tokens(&self) -> Result<(), Halt> {
+        if self.identities.logins.get().is_some_and(|it| it.are_running_out(self.timing.now())) {
+            Box::pin(login::log_in(self)).await?;
+        }
+        Ok(())
     }
 
     /// Sends a call, and for a list the requests for its further pages. `racer` is its place in the
@@ -120,6 +141,7 @@ impl<'a> Client<'a> {
         let (call, deployment) = (&ask.call, &self.contract.deployment);
         if let Some(ms) = call.wait {
             tokio::time::sleep(Duration::from_millis(ms.into())).await;
+            self.renew_tokens().await?;
         }
         let sent = self.timing.now();
         let reply = match deployment
@@ -130,6 +152,12 @@ impl<'a> Client<'a> {
             Some(paging) => pages::read_all(self, ask, ids, paging).await?,
             None => self.exchange(ask, self.wire(call, ids)?, racer).await?,
         };
+        Ok(self.record(ask, sent, reply))
+    }
+
+    /// Takes in the reply to a request that went out at `sent`.
+    pub(super) fn record(&self, ask: &Ask, sent: Duration, reply: Reply) -> Exchange {
+        let (call, deployment) = (&ask.call, &self.contract.deployment);
         let (ended, is_write) = (self.timing.now(), !self.contract.is_read(&call.operation));
         let excused =
             self.timing.update(|it| it.record(deployment, (sent, ended), is_write, &reply));
@@ -138,31 +166,72 @@ impl<'a> Client<'a> {
         }
         if matches!(call.demand(), Some(Demand::Conformance | Demand::Entry)) && is_write {
             // A write without a model may have been a logout.
-            self.identities.logged_in_at.take();
+            self.identities.logins.take();
         }
-        Ok(Exchange { ask: ask.clone(), sent, ended, reply, excused })
+        Exchange { ask: ask.clone(), sent, ended, reply, excused }
     }
 
-    /// Sends one HTTP request, and waits for the contract's time for its answer.
+    /// Sends one HTTP request, and again after each 429 that it can wait out.
     pub(super) async fn exchange(
         &self,
         ask: &Ask,
         wire: Wire,
-        racer: Option<usize>,
+        mut racer: Option<usize>,
     ) -> Result<Reply, Halt> {
+        let (http, mut waited) = (wire.request()?, Duration::ZERO);
+        loop {
+            let refusal = match self.exchange_once(ask, http.clone(), racer.take()).await {
+                Reply::Answer(it) if it.status == 429 && self.waits_out_429 => it,
+                other => return Ok(other),
+            };
+            let Some(wait) = rate_limit::next_wait(&refusal, waited, self.host.unix_seconds())
+            else {
+                // For a sample it is a refusal like any other, such as that of a used-up quota.
+                let operation = self.contract.api.operations.get(&*ask.call.operation);
+                let is_described = operation.is_some_and(|it| it.responses.contains_key("429"));
+                return Ok(match is_described && ask.call.demand() == Some(Demand::Conformance) {
+                    true => Reply::Answer(refusal),
+                    false => Reply::OverLimit { status: 429, limit: rate_limit::STILL_LIMITED },
+                });
+            };
+            self.throttled.set(self.throttled.get() + 1);
+            tokio::time::sleep(wait).await;
+            waited += wait;
+        }
+    }
+
+    /// Sends one HTTP request, and waits for the contract's time for its answer.
+    async fn exchange_once(
+        &self,
+        ask: &Ask,
+        http: http::Request<Bytes>,
+        racer: Option<usize>,
+    ) -> Reply {
+        let limit = self.contract.deployment.seconds.answer;
+        let operation = self.contract.api.operations.get(&*ask.call.operation);
         let request = Request {
             process: ask.process % self.processes(),
             racer,
-            http: wire.request()?,
+            is_read: http.method().is_safe()
+                || operation.is_some_and(|it| it.is_read && it.method == http.method().as_str()),
+            http,
             max_body: self.room.get().min(MAX_BODY),
             // A server may leave a malformed request half read, or hang up after it.
             reuse: ask.call.alteration.is_none(),
+            listen: limit / 2,
         };
-        let answer = within(self.contract.deployment.seconds.answer, self.app.send(request)).await;
-        let (reply, size) = answer.unwrap_or((Reply::TimedOut, 0));
+        let (reply, size) = within(limit, self.app.send(request)).await.unwrap_or_else(|| {
+            // Many servers send the headers of a stream only with its first event.
+            match operation
+                .is_some_and(|it| it.is_read && it.answer_types().into_iter().any(is_stream))
+            {
+                true => (Reply::OverLimit { status: 200, limit: SILENT_STREAM }, 0),
+                false => (Reply::TimedOut, 0),
+            }
+        });
         self.room.set(self.room.get().saturating_sub(size));
         self.requests.set(self.requests.get() + 1);
-        Ok(reply)
+        reply
     }
 
     pub(super) fn processes(&self) -> usize {
@@ -176,7 +245,7 @@ impl<'a> Client<'a> {
 
     /// Whether the database's views can be read.
     pub fn can_query(&self) -> bool {
-        self.app.database().is_some()
+        self.app.reader().is_some()
     }
 
     pub(super) fn control(&self) -> Result<&dyn Control, Halt> {

@@ -54,7 +54,7 @@ pub async fn inject(
     kind: &FaultKind,
     ids: &Ids,
 ) -> Result<(Option<Exchange>, FaultResult), Halt> {
-    client.begin_step().await;
+    client.begin_step().await?;
     let Some(fault) = during else { return Ok((None, strike(client, kind, None).await?)) };
     match fault.moment {
         Moment::Before(trip) => at_a_trip(client, fault, (trip, Side::Request), kind, ids).await,
@@ -106,7 +106,7 @@ async fn at_a_trip(
         receipt.write = Some(WriteInFlight {
             operation: ask.call.operation.to_string(),
             moment: *moment,
-            backend_pid: held.backend_pid,
+            backend_pid: held.session,
             in_transaction: held.in_transaction,
             status: match &exchange.reply {
                 Reply::Answer(response) => Some(response.status),
@@ -177,10 +177,10 @@ async fn strike(
             }
         }
         (FaultKind::Terminate, Some(held)) => {
-            let ended = terminate(client, held.backend_pid).await?;
+            let ended = terminate(client, held).await;
             client.relay()?.release().await.map_err(relay_failed)?;
             ended.map_or_else(FaultResult::Missed, |()| {
-                injected("the session has left pg_stat_activity")
+                injected(&format!("`{}` no longer lists the session", held.service))
             })
         }
         _ if client.relay()?.cut().await.map_err(relay_failed)? => {
@@ -192,24 +192,22 @@ async fn strike(
     Ok(result)
 }
 
-/// Ends a session of the database, and waits until it is gone. The inner error says why it is not.
-async fn terminate(client: &Client<'_>, pid: i32) -> Result<Result<(), String>, Halt> {
-    let done = query(client, async |database| {
-        let signalled = database.terminate(pid).await?;
-        while signalled && database.sessions().await?.iter().any(|session| session.pid == pid) {
+/// Ends the session of a held round trip, and waits until it is gone. The error says why it is not.
+async fn terminate(client: &Client<'_>, held: &Held) -> Result<(), String> {
+    let sessions =
+        client.app.sessions(&held.service).ok_or("the gate has no login to end a session with")?;
+    let end = async {
+        let existed = sessions.end(held.session).await?;
+        while existed && sessions.list().await?.iter().any(|it| it.id == held.session) {
             tokio::time::sleep(PAUSE / 5).await;
         }
-        Ok(signalled)
-    });
-    Ok(match done.await? {
+        Ok(existed)
+    };
+    match query(client, end).await {
         Ok(true) => Ok(()),
-        Ok(false) => Err("pg_terminate_backend found no such session".to_owned()),
-        Err(
-            DatabaseError::Silent(why)
-            | DatabaseError::Unfit(why)
-            | DatabaseError::Invariant(_, why),
-        ) => Err(format!("pg_terminate_backend failed: {why}")),
-    })
+        Ok(false) => Err("the database had no such session to end".to_owned()),
+        Err(why) => Err(format!("the session could not be ended: {why}")),
+    }
 }
 
 /// SIGKILL and a new start. Says what went wrong if the app does not come back.
@@ -227,18 +225,14 @@ async fn restart(
     if is_holding {
         client.relay()?.cut().await.map_err(relay_failed)?;
     }
-    if deployment.has_relay()
-        && deployment.database.as_ref().is_some_and(|it| services.contains(&it.service))
-    {
-        client.relay()?.await_database().await.map_err(relay_failed)?;
+    for database in deployment.relayed().filter(|it| services.contains(&it.service)) {
+        client.relay()?.await_database(&database.service).await.map_err(relay_failed)?;
     }
     control.revive(services).await?;
-    if client.can_query()
-        && deployment.database.as_ref().is_some_and(|it| services.contains(&it.service))
-    {
-        // The time to recover counts from when the database is back, whatever health says.
-        let deadline = client.timing.now() + deployment.seconds.start;
-        while query(client, async |database| database.sessions().await).await?.is_err()
+    // The time to recover counts from when the databases are back, whatever health says.
+    let deadline = client.timing.now() + deployment.seconds.start;
+    for sessions in services.iter().filter_map(|it| client.app.sessions(it)) {
+        while matches!(query(client, sessions.list()).await, Err(DatabaseError::Silent(_)))
             && client.timing.now() < deadline
         {
             tokio::time::sleep(2 * PAUSE).await;
@@ -255,22 +249,24 @@ async fn restart(
 
 /// The reasons why faults cannot reach this app, as far as its database sessions show any.
 pub async fn obstacles(client: &Client<'_>) -> Result<Vec<String>, Halt> {
-    let sessions = async || query(client, async |database| database.sessions().await).await;
-    let Ok(before) = sessions().await? else { return Ok(Vec::new()) };
-    // A health check's session comes and goes. One of the app's pool stays.
-    tokio::time::sleep(10 * PAUSE).await;
-    let mut lasting = sessions().await?.unwrap_or_default();
-    lasting.retain(|session| before.iter().any(|earlier| earlier.pid == session.pid));
-    let relayed = client.relay()?.backends().await.map_err(relay_failed)?;
     let mut obstacles = Vec::new();
-    if let Some(session) = lasting.iter().find(|session| session.superuser) {
-        let role = blindgate_base::text::clip(&session.role, 40);
-        obstacles.push(format!(
-            "the app connects as the superuser `{role}`, whose sessions the gate cannot terminate"
-        ));
-    }
-    if lasting.iter().any(|session| !relayed.contains(&session.pid)) {
-        obstacles.push(AROUND_THE_RELAY.to_owned());
+    for service in client.contract.deployment.relayed().map(|it| &it.service) {
+        let Some(sessions) = client.app.sessions(service) else { continue };
+        let Ok(before) = query(client, sessions.list()).await else { continue };
+        // A health check's session comes and goes. One of the app's pool stays.
+        tokio::time::sleep(10 * PAUSE).await;
+        let mut lasting = query(client, sessions.list()).await.unwrap_or_default();
+        lasting.retain(|session| before.iter().any(|earlier| earlier.id == session.id));
+        let relayed = client.relay()?.sessions(service).await.map_err(relay_failed)?;
+        if lasting.iter().any(|session| !session.can_be_ended) {
+            obstacles.push(format!(
+                "the app connects to `{service}` as a superuser, and the gate has no such login; give \
+                 it one as `login` under `database`"
+            ));
+        }
+        if lasting.iter().any(|session| !relayed.contains(&session.id)) {
+            obstacles.push(AROUND_THE_RELAY.to_owned());
+        }
     }
     Ok(obstacles)
 }

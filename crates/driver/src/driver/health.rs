@@ -1,4 +1,4 @@
-//! Waits for every process of an app to report healthy.
+//! Waits for an app's setup to finish, and for every process of it to report healthy.
 
 use std::time::Duration;
 
@@ -21,11 +21,17 @@ pub(super) async fn wait(client: &Client<'_>) -> Result<Option<String>, Halt> {
     client.app.forget_connections();
     let all = async {
         let mut checked = Instant::now();
+        while let Some(name) = unfinished_setup(client).await? {
+            latest = format!("{name} has not finished");
+            if let Some(exits) = client.exits().await? {
+                return Ok(Some(exits));
+            }
+            tokio::time::sleep(10 * PAUSE).await;
+        }
         for (process, name) in deployment.services.keys().enumerate() {
             loop {
                 let http = Wire::get(deployment.health.as_deref().unwrap_or("/")).request()?;
-                let request =
-                    Request { process, racer: None, http, max_body: 1 << 16, reuse: false };
+                let request = Request::probe(process, http);
                 latest = format!("{name} gave {}", Reply::TimedOut);
                 match tokio::time::timeout(deployment.seconds.answer, client.app.send(request))
                     .await
@@ -52,4 +58,11 @@ pub(super) async fn wait(client: &Client<'_>) -> Result<Option<String>, Halt> {
     let limit = deployment.seconds.start;
     let done = within(limit, all).await;
     done.unwrap_or_else(|| Ok(Some(format!("not healthy within {limit:?}: {latest}"))))
+}
+
+async fn unfinished_setup(client: &Client<'_>) -> Result<Option<String>, Halt> {
+    match client.app.control() {
+        Some(control) => control.unfinished_setup().await,
+        None => Ok(None),
+    }
 }

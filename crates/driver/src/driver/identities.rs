@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -11,7 +10,10 @@ use blindgate_contract::call::{Call, Caller, Forgery, Name};
 use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::symbol::Symbol;
 use blindgate_contract::{Contract, Deployment, Input, Shape, Variables};
+use itertools::Itertools;
 use serde_json::{Value, json};
+
+use super::login::{Account, Logins};
 
 /// How many of the latest tokens are remembered, to take them out of the end of the logs.
 const LATEST_TOKENS: usize = 1000;
@@ -24,6 +26,9 @@ pub struct Identities {
     /// The callers whose variable is the key of a signature.
     signers: Vec<String>,
     handed_out: RefCell<HashMap<String, String>>,
+    /// What else the sign-up and the login of each caller have given.
+    pub(super) accounts: RefCell<HashMap<String, Account>>,
+    pub(super) variables: Variables,
     /// An app may go on honouring old tokens, so a forgery must differ from those too.
     ever: RefCell<HashSet<String>>,
     latest: RefCell<VecDeque<String>>,
@@ -33,8 +38,8 @@ pub struct Identities {
     nonce: String,
     /// How many resets there have been.
     world: u64,
-    /// When the callers were last logged in, unless they may have been logged out since.
-    pub(super) logged_in_at: Cell<Option<Duration>>,
+    /// The callers' latest logins, unless they may have been logged out since.
+    pub(super) logins: Cell<Option<Logins>>,
 }
 
 impl Identities {
@@ -49,6 +54,8 @@ impl Identities {
             has_login: deployment.login.operation.is_some(),
             signers: deployment.signatures.keys().cloned().collect(),
             handed_out: RefCell::default(),
+            accounts: RefCell::default(),
+            variables: variables.clone(),
             latest: RefCell::default(),
             secrets: deployment
                 .secrets
@@ -58,7 +65,7 @@ impl Identities {
                 .collect(),
             nonce,
             world: 0,
-            logged_in_at: Cell::default(),
+            logins: Cell::default(),
         }
     }
 
@@ -86,7 +93,7 @@ impl Identities {
         self.remember(token);
     }
 
-    fn remember(&self, token: &str) {
+    pub(super) fn remember(&self, token: &str) {
         let mut latest = self.latest.borrow_mut();
         if !latest.iter().take(20).any(|it| it == token) {
             latest.push_front(token.to_owned());
@@ -123,8 +130,24 @@ impl Identities {
         fixed.or_else(|| self.handed_out.borrow().get(who).cloned())
     }
 
+    /// Says which of these callers have no way in, and why the first has none.
+    pub fn without_token<'a>(&self, callers: impl Iterator<Item = &'a str>) -> Option<String> {
+        let accounts = self.accounts.borrow();
+        let trouble = |who: &str| accounts.get(who)?.trouble.as_ref();
+        let lacking =
+            callers.filter(|who| self.token(who).is_none() || trouble(who).is_some()).collect_vec();
+        let why = trouble(lacking.first()?).map_or(String::new(), |it| format!(": {it}"));
+        Some(format!("no usable token for {}{why}", lacking.join(", ")))
+    }
+
+    /// The ids of the callers, as far as their sign-up or their login has told them.
+    pub fn ids(&self) -> Ids {
+        let id = |(who, it): (&String, &Account)| Some((Symbol::of_caller(who), it.id.clone()?));
+        self.accounts.borrow().iter().filter_map(id).collect()
+    }
+
     /// The name and the token that a request by `who` carries.
-    pub(super) fn credentials<'a>(&self, who: &'a Caller, ids: &Ids) -> Option<(&'a str, String)> {
+    pub(super) fn token_of<'a>(&self, who: &'a Caller, ids: &Ids) -> Option<(&'a str, String)> {
         let token = |name: &Name| match name {
             Name::Fixed(name) => self.token(name),
             // A header may bring the word that goes before the token.

@@ -4,25 +4,29 @@
 //! what. [`race`], [`fault`] and [`Views`] build on those two. A [`Driver`] holds them together from
 //! the deployment's start, through its resets.
 
+mod body;
 mod client;
+mod credentials;
 pub mod fault;
 mod health;
 mod identities;
 mod login;
 mod pages;
 pub mod race;
+mod rate_limit;
 mod request;
 mod reset;
 mod signature;
+mod styles;
 mod timing;
 mod views;
 mod windows;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
-use blindgate_contract::{Contract, Variables};
+use blindgate_contract::{Contract, Restore, Variables};
 use tokio::time::Instant;
 
 pub use client::Client;
@@ -32,6 +36,7 @@ pub use timing::Timing;
 pub use views::Views;
 pub use windows::EarlyReads;
 
+use self::reset::Snapshots;
 use self::timing::Latencies;
 use crate::app::{Build, SqlQuery};
 use crate::host::Host;
@@ -44,6 +49,10 @@ pub struct Driver<'a> {
     pub client: Client<'a>,
     pub views: Views,
     recipe: Recipe,
+    /// None until the first reset by a snapshot.
+    snapshots: Option<Snapshots>,
+    /// How the latest reset brought the snapshot back. None if the data was new then.
+    restored_by: Option<Restore>,
 }
 
 /// All that it takes to start a deployment, on any thread.
@@ -53,6 +62,11 @@ pub struct Recipe {
     build: Arc<dyn Build>,
     variables: Variables,
     invariants: Arc<[SqlQuery]>,
+    /// How much a restore has been seen to need. All deployments of a run share it.
+    restore: Arc<Mutex<Restore>>,
+    /// How long each restore of theirs took.
+    restore_times: Arc<Mutex<Vec<Duration>>>,
+    waits_out_429: bool,
     /// A further deployment of a run shares the first one's clock, and knows its latencies.
     inherited: Option<(Instant, Latencies)>,
 }
@@ -64,13 +78,29 @@ impl Recipe {
         variables: Variables,
         invariants: Vec<SqlQuery>,
     ) -> Self {
-        Self { host, build, variables, invariants: invariants.into(), inherited: None }
+        let (invariants, restore) = (invariants.into(), Arc::new(Mutex::new(Restore::Data)));
+        Self {
+            host,
+            build,
+            variables,
+            invariants,
+            restore,
+            restore_times: Arc::default(),
+            waits_out_429: false,
+            inherited: None,
+        }
+    }
+
+    /// The same, with a 429 waited out and its request sent again, or else passed on like any answer.
+    pub fn waiting_out_429(self, waits_out_429: bool) -> Self {
+        Self { waits_out_429, ..self }
     }
 
     /// Starts a deployment, and waits for its health.
     pub async fn start<'a>(&self, contract: &'a Contract) -> Result<Driver<'a>, Halt> {
         let app = self.build.start(&contract.deployment, &self.variables).await?;
         let mut client = Client::new(contract, self.host.clone(), app, &self.variables)?;
+        client.waits_out_429 = self.waits_out_429;
         if let Some(what) = health::wait(&client).await? {
             // This deployment has had no hidden request. A caller that starts it after another one
             // has had some must drop `output`.
@@ -80,7 +110,8 @@ impl Recipe {
             self.inherited.clone().unwrap_or_else(|| (Instant::now(), Latencies::default()));
         client.timing = Timing::new(&contract.deployment, epoch, latencies);
         client.timing.end_pause();
-        Ok(Driver { client, views: Views::new(self.invariants.clone()), recipe: self.clone() })
+        let (views, recipe) = (Views::new(self.invariants.clone()), self.clone());
+        Ok(Driver { client, views, recipe, snapshots: None, restored_by: None })
     }
 
     /// Starts a deployment in production mode, if the contract has one.

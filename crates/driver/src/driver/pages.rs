@@ -5,7 +5,7 @@ use blindgate_contract::history::Reply;
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
 use blindgate_contract::term::Term;
-use blindgate_contract::{Body, Pages, Response, Scheme, Turn};
+use blindgate_contract::{Body, Location, Pages, Response, Turn};
 use itertools::Itertools;
 use serde_json::Value;
 use url::{Position, Url};
@@ -127,11 +127,12 @@ fn target_of(
 ) -> Option<String> {
     let link = if place.eq_ignore_ascii_case("link") { next_link(told)? } else { told };
     let mut url = Url::parse(&format!("http://app{here}")).ok()?.join(link).ok()?;
-    let login = &client.contract.deployment.login;
-    if login.scheme == Scheme::Query && url.query_pairs().all(|(name, _)| name != login.name) {
-        url.query_pairs_mut().extend_pairs(
-            client.identities.credentials(&ask.call.who, ids).map(|(_, it)| (&login.name, it)),
-        );
+    for (location, name, text) in
+        client.identities.credentials(client.contract, &ask.call, ids).parts
+    {
+        if location == Location::Query && url.query_pairs().all(|(own, _)| own != name) {
+            url.query_pairs_mut().append_pair(&name, &text);
+        }
     }
     let target = &url[Position::BeforePath..Position::AfterQuery];
     Some(target.to_owned()).filter(|it| it.starts_with('/') && it.parse::<http::Uri>().is_ok())

@@ -19,7 +19,7 @@ pub async fn at_once(
     asks: &[Ask],
     ids: &Ids,
 ) -> Result<(Vec<Exchange>, bool), Halt> {
-    client.begin_step().await;
+    client.begin_step().await?;
     client
         .app
         .line_up(&asks.iter().map(|ask| ask.process % client.processes()).collect_vec())
@@ -44,7 +44,7 @@ pub async fn hold_back(
     ids: &Ids,
 ) -> Result<Vec<Exchange>, Halt> {
     let Some((first, others)) = asks.split_first() else { return Ok(Vec::new()) };
-    client.begin_step().await;
+    client.begin_step().await?;
     let (relay, timing) = (client.relay()?, &client.timing);
     relay.arm(trip, Side::Request).await.map_err(relay_failed)?;
     let mut sending = pin!(maybe_done(client.send(first, ids, None)));

@@ -1,26 +1,24 @@
 //! Turns a call into the bytes of a request, or into a curl command.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use blindgate_base::failure::Halt;
 use blindgate_contract::call::{Call, RequestEdit};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::term::{pointer, steps};
-use blindgate_contract::{Contract, Encoding, Input, Location, Login, Operation, Scheme, Style};
+use blindgate_contract::{Contract, Encoding, Input, Location, Operation, Style};
 use bytes::Bytes;
 use itertools::Itertools;
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::{Value, json};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use serde_json::{Map, Value, json};
 
-use super::{Identities, signature};
+use super::credentials::Credentials;
+use super::styles::{self, Escape, in_url};
+use super::{Identities, body, signature};
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// A cookie that the app has set goes back as it came, with any quotes.
 const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b';');
-const BOUNDARY: &str = "blindgate-7f3c9a1e5b";
 
 /// An HTTP request, as it is sent.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Wire {
     pub method: String,
     pub target: String,
@@ -28,39 +26,34 @@ pub struct Wire {
     pub body: Option<String>,
 }
 
-/// The names and texts of a request, by where they go.
-#[derive(Default)]
-struct Parts(Vec<(Location, String, String)>);
-
-fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
+/// One time that a request has an input.
+enum Given {
+    Value(Value),
+    /// A text that a malformed request has in place of a value. In a JSON body it stands as it is.
+    Text(String),
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+impl Given {
+    fn value(&self) -> Value {
+        match self {
+            Self::Value(value) => value.clone(),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
+
+    fn json(&self) -> String {
+        match self {
+            Self::Value(value) => value.to_string(),
+            Self::Text(text) => text.clone(),
+        }
+    }
 }
 
-/// `value` as the names and texts that stand for it.
-fn spell(input: &Input, value: &Value) -> Vec<(String, String)> {
-    let one = |text| vec![(input.name.clone(), text)];
-    match (input.style, value) {
-        _ if input.is_json() => one(value.to_string()),
-        (Style::Json, _) => one(value.to_string()),
-        (Style::Joined(sign), Value::Array(items)) => {
-            one(items.iter().map(plain).join(&sign.to_string()))
-        }
-        (Style::Joined(sign), Value::Object(fields)) => one(fields
-            .iter()
-            .flat_map(|(key, it)| [key.clone(), plain(it)])
-            .join(&sign.to_string())),
-        (_, Value::Array(items)) => items.iter().flat_map(|item| one(plain(item))).collect(),
-        (Style::Deep, Value::Object(fields)) => {
-            fields.iter().map(|(key, it)| (format!("{}[{key}]", input.name), plain(it))).collect()
-        }
-        (_, Value::Object(fields)) => {
-            fields.iter().map(|(key, it)| (key.clone(), plain(it))).collect()
-        }
-        _ => one(plain(value)),
+fn escape_for(location: Location) -> Escape {
+    match location {
+        Location::Header => str::to_owned,
+        Location::Cookie => |text| utf8_percent_encode(text, NOT_IN_A_COOKIE).to_string(),
+        _ => in_url,
     }
 }
 
@@ -103,70 +96,48 @@ fn edit_inside(input: &Input, value: &mut Value, change: &RequestEdit) -> Option
     Some(())
 }
 
-impl Parts {
-    fn at(&self, location: Location) -> impl Iterator<Item = (&String, &String)> {
-        self.0.iter().filter(move |it| it.0 == location).map(|(_, name, text)| (name, text))
+/// The content type and the text of the body that the `given` inputs make.
+fn body_of(
+    operation: &Operation,
+    given: &[(&Input, Given)],
+    change: Option<&RequestEdit>,
+) -> Option<(String, String)> {
+    let usual = operation.body.as_ref()?;
+    let is_whole = |it: &Input| matches!(it.location, Location::WholeBody | Location::RawBody);
+    let fields = || given.iter().filter(|(input, _)| input.is_in_body());
+    let whole = match operation.inputs.iter().any(is_whole) {
+        true => Some(&fields().next()?.1),
+        false => None,
+    };
+    let value = || {
+        whole.map_or_else(
+            || fields().map(|(input, it)| (input.name.clone(), it.value())).collect(),
+            Given::value,
+        )
+    };
+    if let Some(RequestEdit::MediaType(media_type)) = change {
+        // Another type may have another schema.
+        let other = operation.other_bodies.iter().find(|it| it.media_type == *media_type)?;
+        let fitting =
+            Some(value()).filter(|it| other.shape.allows(it)).or_else(|| other.shape.sample());
+        return body::write(other, &fitting.unwrap_or_else(value));
+    } else if usual.encoding != Encoding::Json {
+        return body::write(usual, &value());
     }
-
-    fn form(&self, location: Location) -> String {
-        self.at(location)
-            .map(|(name, text)| format!("{}={}", encoded(name), encoded(text)))
-            .join("&")
-    }
-
-    fn log_in(&mut self, login: &Login, word: Option<&str>, (who, token): (&str, String)) {
-        let header = |word, token| (Location::Header, "Authorization", word, token);
-        let (location, name, usual, token) = match login.scheme {
-            Scheme::Bearer => header("Bearer", token),
-            Scheme::Basic => header("Basic", BASE64_STANDARD.encode(format!("{who}:{token}"))),
-            Scheme::Header => (Location::Header, login.name.as_str(), "", token),
-            Scheme::Query => (Location::Query, login.name.as_str(), "", token),
-            Scheme::Cookie => (Location::Cookie, login.name.as_str(), "", token),
-        };
-        let word = word.or(login.prefix.as_deref()).unwrap_or(usual);
-        self.0.retain(|it| it.0 != location || !it.1.eq_ignore_ascii_case(name));
-        self.0.push((location, name.to_owned(), format!("{word} {token}").trim().to_owned()));
-    }
-
-    /// The content type and the text.
-    fn body(&self, operation: &Operation) -> Option<(String, String)> {
-        let body = operation.body.as_ref()?;
-        let text = match body.encoding {
-            Encoding::Json
-                if operation.inputs.iter().any(|it| it.location == Location::WholeBody) =>
-            {
-                self.at(Location::WholeBody).next()?.1.clone()
-            }
-            Encoding::Json => {
-                let fields =
-                    self.at(Location::Body).map(|(name, text)| format!("{}:{text}", json!(name)));
-                format!("{{{}}}", fields.format(","))
-            }
-            Encoding::Form => self.form(Location::Form),
-            Encoding::Multipart => {
-                let part = |(name, text): (&String, &String)| {
-                    let is_file = |it: &Input| {
-                        it.name == *name
-                            && (it.shape.keyword("format") == "binary"
-                                || it.shape.kind() == Some("file"))
-                    };
-                    let file = if operation.inputs.iter().any(is_file) {
-                        "; filename=\"file\""
-                    } else {
-                        ""
-                    };
-                    let head =
-                        format!("Content-Disposition: form-data; name={}{file}", json!(name));
-                    format!("--{BOUNDARY}\r\n{head}\r\n\r\n{text}\r\n")
-                };
-                let text =
-                    format!("{}--{BOUNDARY}--\r\n", self.at(Location::Form).map(part).format(""));
-                return Some((format!("multipart/form-data; boundary={BOUNDARY}"), text));
-            }
-            Encoding::Other => return None,
-        };
-        Some((body.media_type.clone(), text))
-    }
+    let added = match change {
+        Some(RequestEdit::Pad(bytes)) => {
+            Map::from_iter([("not_described".into(), "x".repeat(*bytes).into())])
+        }
+        Some(RequestEdit::Add(at, fields)) if at.is_empty() => fields.clone(),
+        _ => Map::new(),
+    };
+    let texts = fields()
+        .map(|(input, it)| (&input.name, it.json()))
+        .chain(added.iter().map(|(name, it)| (name, it.to_string())));
+    let object = || {
+        format!("{{{}}}", texts.map(|(name, text)| format!("{}:{text}", json!(name))).format(","))
+    };
+    Some((usual.media_type.clone(), whole.map_or_else(object, Given::json)))
 }
 
 impl Identities {
@@ -176,97 +147,80 @@ impl Identities {
         contract: &Contract,
         call: &Call,
         ids: &Ids,
+        credentials: Credentials<'_>,
         now: i64,
     ) -> Result<Wire, Halt> {
         let operation = contract.api.operations.get(&*call.operation);
         let operation = operation.ok_or_else(|| {
             Halt::Machine(format!("openapi.yaml has no operation `{}`", call.operation))
         })?;
-        let (change, mut parts) =
-            (call.alteration.as_ref().map(|alteration| &alteration.edit), Parts::default());
+        let (change, mut given) = (call.edit(), Vec::new());
         for input in &operation.inputs {
             let mut value = self.value(contract, input, call, ids)?;
             change
                 .zip(value.as_mut())
                 .into_iter()
                 .for_each(|(change, value)| _ = edit_inside(input, value, change));
-            let plain = value.map(|value| spell(input, &value));
-            let one = |text: &str| (input.name.clone(), text.to_owned());
-            let pairs = match change {
-                Some(RequestEdit::Set(key, text)) if *key == input.own_key => vec![one(text)],
+            let times = match change {
+                Some(RequestEdit::Set(key, text)) if *key == input.own_key => {
+                    vec![Given::Text(text.clone())]
+                }
                 Some(RequestEdit::Omit(key)) if *key == input.own_key => Vec::new(),
                 Some(RequestEdit::Repeat(key)) if *key == input.own_key => {
-                    vec![plain.unwrap_or_else(|| vec![one("1")]); 2].concat()
+                    let value = value.unwrap_or(json!(1));
+                    match input.location {
+                        Location::Form => vec![Given::Value(json!([value, value]))],
+                        _ => vec![Given::Value(value.clone()), Given::Value(value)],
+                    }
                 }
-                _ => plain.unwrap_or_default(),
+                _ => value.into_iter().map(Given::Value).collect(),
             };
-            parts.0.extend(pairs.into_iter().map(|(name, text)| (input.location, name, text)));
-        }
-        if let Some(RequestEdit::Pad(bytes)) = change {
-            parts.0.push((
-                Location::Body,
-                "not_described".into(),
-                json!("x".repeat(*bytes)).to_string(),
-            ));
-        }
-        if let Some(RequestEdit::Add(at, fields)) = change
-            && at.is_empty()
-        {
-            parts.0.extend(
-                fields.iter().map(|(name, it)| (Location::Body, name.clone(), it.to_string())),
-            );
-        }
-        let credentials = self.credentials(&call.who, ids);
-        let signer = credentials
-            .as_ref()
-            .and_then(|(who, key)| Some((contract.deployment.signatures.get(*who)?, key.clone())));
-        if let Some(credentials) = credentials.filter(|_| signer.is_none()) {
-            let word = if let Some(RequestEdit::Scheme(word)) = change {
-                Some(word.as_str())
-            } else {
-                None
-            };
-            parts.log_in(&contract.deployment.login, word, credentials);
+            given.extend(times.into_iter().map(|it| (input, it)));
         }
 
-        let (method, mut target) = match change {
+        let (method, target) = match change {
             Some(RequestEdit::Route { method, path }) => (method.clone(), path.clone()),
             _ => (operation.method.clone(), operation.path.clone()),
         };
-        for (name, text) in parts.at(Location::Path) {
-            target = target.replace(&format!("{{{name}}}"), &encoded(text));
+        let mut wire = Wire { method, target, headers: Vec::new(), body: None };
+        for (input, it) in given.iter().filter(|(input, _)| !input.is_in_body()) {
+            let is_text = matches!(it, Given::Text(_)) && input.style == Style::Json;
+            let style = if is_text { Style::Exploded } else { input.style };
+            for (name, text) in
+                styles::spell(&input.name, style, &it.value(), escape_for(input.location))
+            {
+                match input.location {
+                    Location::Path => {
+                        wire.target = wire.target.replace(&format!("{{{}}}", input.name), &text)
+                    }
+                    location => wire.put(location, name, text),
+                }
+            }
         }
-        if parts.at(Location::Query).next().is_some() {
-            let sign = if target.contains('?') { '&' } else { '?' };
-            target = format!("{target}{sign}{}", parts.form(Location::Query));
-        }
-        let mut headers = parts
-            .at(Location::Header)
-            .map(|(name, text)| (name.clone(), text.clone()))
-            .collect_vec();
-        let cookies = parts.at(Location::Cookie).map(|(name, text)| {
-            [name, text].map(|it| utf8_percent_encode(it, NOT_IN_A_COOKIE)).iter().join("=")
-        });
-        headers.extend(
-            Some(cookies.format("; ").to_string())
-                .filter(|it| !it.is_empty())
-                .map(|it| ("Cookie".into(), it)),
-        );
-        let (media, body) = parts.body(operation).filter(|_| method == operation.method).unzip();
-        let (media, body) = match change {
+        wire.add(credentials.parts);
+        let accepted = match change {
+            Some(RequestEdit::Accept(media_type)) => Some(media_type.as_str()),
+            _ => operation.usual_answer_type(),
+        };
+        wire.headers.extend(accepted.map(|it| ("Accept".to_owned(), it.to_owned())));
+        let (media, body) =
+            body_of(operation, &given, change).filter(|_| wire.method == operation.method).unzip();
+        let media_type;
+        (media_type, wire.body) = match change {
             Some(RequestEdit::Body(text)) => {
                 (media.or(Some("application/json".into())), Some(text.clone()))
             }
             Some(RequestEdit::ContentType(other)) => (Some(other.clone()), body),
             _ => (media, body),
         };
-        headers.extend(media.map(|media| ("Content-Type".to_owned(), media)));
-        if let Some((how, key)) = signer {
-            let text = body.as_deref().unwrap_or_default();
-            headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&how.header));
-            headers.extend(signature::header(how, &key, text, now));
+        wire.headers.extend(media_type.map(|it| ("Content-Type".to_owned(), it)));
+        if let Some((how, key)) = credentials.signature {
+            wire.headers.retain(|(name, _)| !name.eq_ignore_ascii_case(&how.header));
+            let header =
+                signature::header(how, &key, wire.body.as_deref().unwrap_or_default(), now);
+            wire.headers.extend(header);
         }
-        Ok(Wire { method, target, headers, body })
+        Ok(wire)
     }
 }
 
@@ -277,6 +231,40 @@ impl Wire {
             target: target.to_owned(),
             headers: Vec::new(),
             body: None,
+        }
+    }
+
+    /// A `POST` of these fields as a URL-encoded form.
+    pub(super) fn form(target: &str, fields: &Map<String, Value>) -> Self {
+        let pairs =
+            fields.iter().flat_map(|(name, it)| styles::spell(name, Style::Exploded, it, in_url));
+        Self {
+            method: "POST".to_owned(),
+            headers: vec![("Content-Type".into(), "application/x-www-form-urlencoded".into())],
+            body: Some(styles::query(&pairs.collect_vec())),
+            ..Self::get(target)
+        }
+    }
+
+    /// Adds parameters, headers and cookies, whose names and texts are not escaped yet.
+    pub(super) fn add(&mut self, parts: Vec<(Location, String, String)>) {
+        for (location, name, text) in parts {
+            self.put(location, escape_for(location)(&name), escape_for(location)(&text));
+        }
+    }
+
+    fn put(&mut self, location: Location, name: String, text: String) {
+        let cookies = self.headers.iter_mut().find(|(name, _)| name == "Cookie");
+        match (location, cookies) {
+            (Location::Query, _) => {
+                self.target +=
+                    &format!("{}{name}={text}", if self.target.contains('?') { '&' } else { '?' })
+            }
+            (Location::Cookie, Some((_, cookies))) => *cookies += &format!("; {name}={text}"),
+            (Location::Cookie, None) => {
+                self.headers.push(("Cookie".into(), format!("{name}={text}")))
+            }
+            _ => self.headers.push((name, text)),
         }
     }
 
@@ -298,7 +286,9 @@ impl Wire {
     /// The same request for a shell, with `$NAME` standing for the address of `service`.
     pub fn curl(&self, service: &str) -> String {
         let quote = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-        let base = format!("\"${}_URL\"", service.to_uppercase().replace('-', "_"));
+        let name = service.to_uppercase().replace(['-', '.'], "_");
+        let base =
+            format!("\"${}{name}_URL\"", if name.starts_with(char::is_numeric) { "_" } else { "" });
         let method = if self.method == "HEAD" {
             "--head".to_owned()
         } else {
@@ -322,15 +312,33 @@ mod tests {
     use super::*;
     use crate::driver::identities::tests::{identities, seatrace};
     use blindgate_base::source::Source;
-    use blindgate_contract::call::Caller;
+    use blindgate_contract::call::{Caller, Demand};
+
+    fn wire(contract: &Contract, call: &Call) -> Wire {
+        let (identities, ids) = (identities(json!({"c1": "t'`x"})), Ids::default());
+        identities
+            .wire(contract, call, &ids, identities.credentials(contract, call, &ids), 0)
+            .unwrap()
+    }
+
+    /// The one operation of `api`, and a call to it.
+    fn call_to(api: &str, arguments: Value) -> (Contract, Call) {
+        let claims = "{format: 1, claims: [{id: A, severity: major, promise: p, checks: [boot]}]}";
+        let files =
+            [claims, "{format: 1, services: {a: {port: 1}}}", api].map(|it| Source::new("a", it));
+        let contract = Contract::parse(&files[0], &files[1], &files[2]).unwrap();
+        let mut call =
+            Call::new(&contract.api.operations.keys()[0].as_str().into(), Caller::Nobody);
+        call.arguments = arguments.as_object().unwrap().clone().into();
+        (contract, call)
+    }
 
     #[test]
     fn text_from_the_app_stays_text_in_a_curl_command() {
         let mut call = Call::new(&"purchase".into(), Caller::Named("c1".into()));
         call.arguments =
             serde_json::from_value(json!({"hold_id": "'$(id)", "idempotency_key": "k"})).unwrap();
-        let wire =
-            identities(json!({"c1": "t'`x"})).wire(&seatrace(), &call, &Ids::default(), 0).unwrap();
+        let wire = wire(&seatrace(), &call);
         let script =
             format!("curl() {{ printf '%s\\n' \"$@\"; }}; APP_URL=base; {}", wire.curl("app"));
         let output = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
@@ -366,17 +374,70 @@ paths:
         - {name: from, in: cookie}
       requestBody: {content: {application/merge-patch+json: {schema: {type: array}}}}
 ";
-        let claims = "{format: 1, claims: [{id: A, severity: major, promise: p, checks: [boot]}]}";
-        let files =
-            [claims, "{format: 1, services: {a: {port: 1}}}", api].map(|it| Source::new("a", it));
-        let contract = Contract::parse(&files[0], &files[1], &files[2]).unwrap();
         let arguments = json!({"id": "x/y", "a": [1, "é"], "b": [1, 2], "c": {"d": 1}, "from_": "a;b", "body": [1]});
-        let mut call = Call::new(&"post_jobs_id_cancel".into(), Caller::Nobody);
-        call.arguments = arguments.as_object().unwrap().clone().into();
+        let (contract, call) = call_to(api, arguments);
         assert_eq!(
-            identities(json!({})).wire(&contract, &call, &Ids::default(), 0).unwrap().curl("a"),
-            "curl -X 'POST' \"$A_URL\"'/v1/jobs/x%2Fy:cancel?a=1&a=%C3%A9&b=1%2C2&c%5Bd%5D=1' \
+            wire(&contract, &call).curl("2.a"),
+            "curl -X 'POST' \"$_2_A_URL\"'/v1/jobs/x%2Fy:cancel?a=1&a=%C3%A9&b=1,2&c%5Bd%5D=1' \
              -H 'Cookie: from=a%3Bb' -H 'Content-Type: application/merge-patch+json' --data-raw '[1]'"
         );
+    }
+
+    #[test]
+    fn a_body_is_written_in_each_media_type_that_its_operation_takes() {
+        let api = "
+openapi: 3.1.0
+paths:
+  /pets/{ids}:
+    post:
+      parameters: [{name: ids, in: path, style: matrix, explode: true, schema: {type: array}}]
+      requestBody:
+        content:
+          application/xml: {schema: {$ref: '#/components/schemas/Pet'}}
+          text/csv: {schema: {type: string, example: 'a,b'}}
+          application/x-protobuf: {schema: {type: object}}
+          multipart/form-data: {schema: {$ref: '#/components/schemas/Pet'}, encoding: {scans: {contentType: 'image/*'}}}
+          application/x-www-form-urlencoded:
+            schema: {$ref: '#/components/schemas/Pet'}
+            encoding: {scans: {explode: false}, owner: {style: deepObject}}
+          application/json: {schema: {$ref: '#/components/schemas/Pet'}}
+      responses: {200: {content: {text/csv: {}, application/json: {}}}}
+components:
+  schemas:
+    Pet:
+      properties:
+        name: {type: string, xml: {attribute: true}}
+        scans: {type: array, xml: {wrapped: true}, items: {type: string, format: binary, xml: {name: scan}}}
+        owner: {properties: {age: {type: integer}}}
+";
+        let (contract, call) = call_to(
+            api,
+            json!({"ids": [1, 2], "name": "a&b", "scans": ["x", "y"], "owner": {"age": 7}}),
+        );
+        let usual = wire(&contract, &call);
+        assert_eq!(
+            (usual.target.as_str(), &*usual.headers[0].1),
+            ("/pets/;ids=1;ids=2", "application/json")
+        );
+        let others = contract.api.operations[0].other_bodies.iter().map(|it| {
+            let call =
+                call.altered(RequestEdit::MediaType(it.media_type.clone()), Demand::Conformance);
+            wire(&contract, &call)
+                .body
+                .unwrap()
+                .replace("--blindgate-7f3c9a1e5b", "|")
+                .replace("Content-Disposition: form-data; ", "")
+                .replace("\r\n", " ")
+        });
+        let scan = |text| {
+            format!("| name=\"scans\"; filename=\"file.png\" Content-Type: image/png  {text} ")
+        };
+        let expected = [
+            "name=a%26b&scans=x,y&owner%5Bage%5D=7".to_owned(),
+            format!("| name=\"name\"  a&b {}{}| name=\"owner\" Content-Type: application/json  {{\"age\":7}} |-- ", scan("x"), scan("y")),
+            "<Pet name=\"a&amp;b\"><scans><scan>x</scan><scan>y</scan></scans><owner><age>7</age></owner></Pet>".to_owned(),
+            "a,b".to_owned(),
+        ];
+        assert_eq!(others.collect_vec(), expected);
     }
 }

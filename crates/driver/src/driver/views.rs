@@ -11,7 +11,7 @@ use blindgate_contract::history::Tables;
 use serde_json::Value;
 
 use super::{Client, PAUSE, stand_ins_failed};
-use crate::app::{Database, DatabaseError, Look, SqlQuery};
+use crate::app::{DatabaseError, Look, Reader, SqlQuery};
 use crate::timeout::within;
 
 /// The reader of one deployment's views.
@@ -52,10 +52,9 @@ impl Views {
                 rows,
                 breaches: Vec::new(),
             }));
-        } else if !client.can_query() {
-            return Ok(None);
         }
-        let mut tables = self.look(client).await?;
+        let Some(reader) = client.app.reader() else { return Ok(None) };
+        let mut tables = self.look(client, reader).await?;
         if let Tables::Read { rows, sent: began, .. } = &mut tables
             && !recordings.is_empty()
         {
@@ -66,13 +65,11 @@ impl Views {
     }
 
     /// Reads the database, again for as long as the contract excuses its silence.
-    async fn look(&self, client: &Client<'_>) -> Result<Tables, Halt> {
+    async fn look(&self, client: &Client<'_>, reader: &dyn Reader) -> Result<Tables, Halt> {
         let start = self.start_rows.borrow().clone();
         loop {
             let sent = client.timing.now();
-            match query(client, async |it| it.look(&self.invariants, start.as_deref()).await)
-                .await?
-            {
+            match query(client, reader.look(&self.invariants, start.as_deref())).await {
                 Ok(Look { rows, breaches }) => {
                     self.start_rows.borrow_mut().get_or_insert_with(|| rows.clone());
                     return Ok(Tables::Read { sent, ended: client.timing.now(), rows, breaches });
@@ -80,7 +77,9 @@ impl Views {
                 Err(DatabaseError::Silent(_)) if client.timing.windows().excuses(sent) => {
                     tokio::time::sleep(PAUSE).await;
                 }
-                Err(DatabaseError::Silent(what)) => return Ok(Tables::Silent(what)),
+                Err(error @ (DatabaseError::Silent(_) | DatabaseError::Locked)) => {
+                    return Ok(Tables::Silent(error.to_string()));
+                }
                 Err(DatabaseError::Unfit(what)) => return Ok(Tables::Unfit(what)),
                 Err(DatabaseError::Invariant(index, what)) => {
                     let problem =
@@ -93,18 +92,13 @@ impl Views {
     }
 }
 
-/// Does `work` on the app's database, within the contract's time for an answer.
+/// Waits for `work` on a database, within the contract's time for an answer.
 pub(super) async fn query<T>(
     client: &Client<'_>,
-    work: impl AsyncFnOnce(&dyn Database) -> Result<T, DatabaseError>,
-) -> Result<Result<T, DatabaseError>, Halt> {
-    let Some(database) = client.app.database() else {
-        return Ok(Err(DatabaseError::Unfit(
-            "the contract names no reader of the database".to_owned(),
-        )));
-    };
-    let done = within(client.contract.deployment.seconds.answer, work(database)).await;
-    Ok(done.unwrap_or_else(|| {
+    work: impl Future<Output = Result<T, DatabaseError>>,
+) -> Result<T, DatabaseError> {
+    let done = within(client.contract.deployment.seconds.answer, work).await;
+    done.unwrap_or_else(|| {
         Err(DatabaseError::Silent("no answer from the database in time".to_owned()))
-    }))
+    })
 }

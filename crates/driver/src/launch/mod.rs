@@ -9,6 +9,7 @@ mod compose;
 mod error;
 mod janitor;
 mod process;
+mod settings;
 mod suite;
 mod tail;
 mod tree;
@@ -22,17 +23,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use blindgate_base::failure::{Halt, lock};
-use blindgate_contract::{Contract, StandIns, Suites, Variables};
+use blindgate_contract::{Contract, Database, DatabaseKind, StandIns, Suites, Variables};
 use serde::{Deserialize, Serialize};
 
 use crate::app::Control;
-use crate::relay::Relay;
+use crate::relay::{Relay, Relayed};
 use crate::stand_in::StandInServers;
+use crate::store::sqlite;
 
 pub use command::Finished;
 pub use compose::registry::LOGIN as REGISTRY_LOGIN;
 pub use compose::{copy_except, guard_compose_file};
 pub use error::LaunchError;
+pub use settings::{Ended, ServiceSettings};
 pub use suite::SuiteRunner;
 
 /// How the app is run.
@@ -63,12 +66,15 @@ pub struct Spec {
     /// The HTTP services.
     pub services: Vec<Service>,
     pub workers: Vec<String>,
+    /// The services that run once.
+    pub setup: Vec<String>,
     pub stand_ins: StandIns,
     /// Images that are pulled before the build, with the registry login.
     pub images: Vec<String>,
-    pub database: Option<Service>,
-    /// Whether the app reaches the database through the relay.
-    pub relay: bool,
+    /// The database servers, each with its kind if the app reaches it through the relay.
+    pub databases: Vec<(Service, Option<DatabaseKind>)>,
+    /// The paths of the SQLite files.
+    pub files: Vec<String>,
     pub start_timeout: Duration,
     pub cache: Cache,
 }
@@ -88,6 +94,7 @@ impl Spec {
     /// How to build and start the app in the folder `app`.
     pub fn new(Contract { deployment, build, .. }: &Contract, app: &Path, cache: Cache) -> Self {
         let service = |name: &String, port| Service { name: name.clone(), port };
+        let server = |it: &Database| (service(&it.service, it.port), it.relay.then(|| it.kind()));
         Self {
             app: app.to_owned(),
             compose_files: deployment.compose.clone(),
@@ -95,31 +102,50 @@ impl Spec {
             workers: deployment.workers.clone(),
             stand_ins: deployment.stand_ins.clone(),
             images: build.images.clone(),
-            database: deployment.database.as_ref().map(|it| service(&it.service, it.port)),
-            relay: deployment.has_relay(),
+            setup: deployment.setup.clone(),
+            databases: deployment.servers().map(server).collect(),
+            files: deployment.databases.iter().filter_map(|it| it.file.clone()).collect(),
             start_timeout: deployment.seconds.start,
             cache,
         }
     }
 
-    /// Every service that the contract names.
+    /// A spec with only these HTTP services.
+    pub fn of_services(app: &Path, services: Vec<Service>, start_timeout: Duration) -> Self {
+        Self {
+            app: app.to_owned(),
+            compose_files: Vec::new(),
+            services,
+            workers: Vec::new(),
+            setup: Vec::new(),
+            stand_ins: StandIns::new(),
+            images: Vec::new(),
+            databases: Vec::new(),
+            files: Vec::new(),
+            start_timeout,
+            cache: Cache::Shared,
+        }
+    }
+
+    /// Every service that must keep running.
     fn names(&self) -> impl Iterator<Item = &String> {
         self.named().map(|service| &service.name).chain(&self.workers)
     }
 
-    /// The services that have a port: the HTTP services and the database.
+    /// The services that have a port: the HTTP services and the databases.
     fn named(&self) -> impl Iterator<Item = &Service> {
-        self.services.iter().chain(&self.database)
+        self.services.iter().chain(self.databases.iter().map(|(service, _)| service))
     }
 
-    /// The database, if the app reaches it through the relay.
-    fn relayed(&self) -> Option<&Service> {
-        self.database.as_ref().filter(|_| self.relay)
+    /// The database that this service runs, if the app reaches it through the relay.
+    fn relayed(&self, name: &str) -> Option<Relayed> {
+        let (_, kind) = self.databases.iter().find(|(service, _)| service.name == name)?;
+        Some(Relayed { service: name.to_owned(), kind: kind.clone()? })
     }
 }
 
 /// A service that the gate talks to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Service {
     pub name: String,
     /// The port inside its container. The process launcher chooses ports itself.
@@ -171,6 +197,27 @@ pub(crate) async fn build(
     Ok(Built { services, suite_runner })
 }
 
+/// The services that the app's own files describe, in their order if they have one. Also returns the
+/// variables that those files use, and that neither they nor `variables` set.
+pub async fn read_settings(
+    launcher: Launcher,
+    app: &Path,
+    variables: &Variables,
+) -> Result<(Vec<(String, ServiceSettings)>, Vec<String>), LaunchError> {
+    match launcher {
+        Launcher::Compose => compose::read_settings(app, variables).await,
+        Launcher::Process => Ok((process::read_settings(app)?, Vec::new())),
+    }
+}
+
+/// The launcher for which the folder `app` has a file. Compose comes first.
+pub fn launcher_for(app: &Path) -> Option<Launcher> {
+    match compose::FILE_NAMES.iter().any(|name| app.join(name).exists()) {
+        true => Some(Launcher::Compose),
+        false => app.join("Procfile").exists().then_some(Launcher::Process),
+    }
+}
+
 enum Either<C, P> {
     Compose(C),
     Process(P),
@@ -215,8 +262,28 @@ macro_rules! either {
 impl Running {
     /// Where a service listens: on 127.0.0.1, at a port that is stable over restarts. The
     /// database's address is direct, not through the relay.
-    pub fn address(&self, service: &str) -> Option<SocketAddr> {
-        either!(self, it => it.address(service))
+    pub fn address(&self, service: &str, port: u16) -> Option<SocketAddr> {
+        match &self.0 {
+            Either::Compose(it) => it.address(&Service { name: service.to_owned(), port }),
+            Either::Process(it) => it.address(service),
+        }
+    }
+
+    pub fn settings(&self, service: &str) -> Option<&ServiceSettings> {
+        either!(self, it => it.settings(service))
+    }
+
+    /// The way to the SQLite files of a service.
+    pub fn sqlite_helper(&self, service: &str) -> Option<sqlite::Helper> {
+        either!(self, it => it.sqlite_helper(service))
+    }
+
+    /// Those of these services that have ended by themselves.
+    pub async fn ended(&self, services: &[String]) -> Result<Vec<Ended>, LaunchError> {
+        match &self.0 {
+            Either::Compose(it) => it.ended(services).await,
+            Either::Process(it) => it.ended(services),
+        }
     }
 
     pub fn relay(&self) -> Option<&Relay> {
@@ -241,6 +308,14 @@ impl Control for Running {
         }
     }
 
+    async fn unfinished_setup(&self) -> Result<Option<String>, Halt> {
+        let setup = &either!(self, it => it.spec()).setup;
+        let ended = self.ended(setup).await?;
+        let has_succeeded =
+            |name: &&String| ended.iter().any(|it| it.service == **name && it.failure.is_none());
+        Ok(setup.iter().find(|name| !has_succeeded(name)).cloned())
+    }
+
     async fn mark_healthy(&self) -> Result<(), Halt> {
         match &self.0 {
             Either::Compose(it) => Ok(it.mark().await?),
@@ -249,10 +324,15 @@ impl Control for Running {
     }
 
     async fn exits(&self) -> Result<Vec<String>, Halt> {
-        match &self.0 {
-            Either::Compose(it) => Ok(it.exits().await?),
-            Either::Process(it) => Ok(it.exits()),
-        }
+        let mut exits = match &self.0 {
+            Either::Compose(it) => it.exits().await?,
+            Either::Process(it) => it.exits(),
+        };
+        let setup = self.ended(&either!(self, it => it.spec()).setup).await?.into_iter();
+        exits.extend(
+            setup.filter_map(|it| Some(format!("service `{}` {}", it.service, it.failure?))),
+        );
+        Ok(exits)
     }
 
     async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<(), Halt> {
@@ -276,6 +356,12 @@ impl Control for Running {
 pub fn helper_main(args: &[String]) -> ExitCode {
     let done = match args {
         [job] if job == janitor::JOB => janitor::main(),
+        [job]
+            if [sqlite::helper::JOB, sqlite::helper::JOB_IN_A_CONTAINER]
+                .contains(&job.as_str()) =>
+        {
+            sqlite::helper::main(job)
+        }
         _ => compose::helper_main(args),
     };
     let Err(error) = done else { return ExitCode::SUCCESS };

@@ -38,7 +38,7 @@ impl Racers {
     /// Opens a connection with each client, which will keep back the last byte of its next request.
     pub async fn line_up(&self, clients: impl Iterator<Item = &Client>) {
         let connect = async |client: &Client| {
-            tokio::time::timeout(self.answer, client.connect()).await.ok().flatten()
+            tokio::time::timeout(self.answer, client.connect(false)).await.ok().flatten()
         };
         let connections = join_all(clients.map(connect)).await;
         self.triggers.replace(connections.iter().flatten().map(Connection::trigger).collect());

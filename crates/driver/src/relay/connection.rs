@@ -1,4 +1,4 @@
-//! This module carries the bytes of each connection between the app and PostgreSQL.
+//! This module carries the bytes of each connection between the app and a database.
 //!
 //! It reports each round trip to the shared [`RelayState`], and holds back the request or the reply
 //! of the trip that the relay is armed for.
@@ -12,23 +12,22 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::conversation::Conversation;
+use super::conversation::{self, Conversation};
 use super::state::{RelayState, Signal};
-use super::wire::Scanner;
-use super::{Side, lock};
+use super::{Held, Relayed, Side, lock};
 
 const CHUNK: usize = 16 * 1024;
 /// Beyond this much, the rest of a held trip waits in the sender's socket.
 const MAX_HELD: usize = 8 * 1024 * 1024;
-/// PostgreSQL's own limit on a start-up packet.
-const MAX_STARTUP: usize = 10_000;
-const SSL_REQUEST: u32 = 80_877_103;
-const GSSENC_REQUEST: u32 = 80_877_104;
 
 /// Relays every connection to `address` to one that `dial` opens. Many an app waits for its database's
 /// port before it migrates, so the relay's port is open only while the database's is.
-pub async fn serve<D, F>(address: SocketAddr, relay_state: Arc<RelayState>, dial: D)
-where
+pub async fn serve<D, F>(
+    address: SocketAddr,
+    database: Relayed,
+    relay_state: Arc<RelayState>,
+    dial: D,
+) where
     D: Fn() -> F,
     F: Future<Output = io::Result<TcpStream>> + Send + 'static,
 {
@@ -37,36 +36,47 @@ where
             && let Ok(listener) = TcpListener::bind(address).await
         {
             tokio::select! {
-                () = relay_all(&listener, &relay_state, &dial) => {}
-                () = relay_state.database_is_gone.notified() => {}
+                () = relay_all(&listener, &database, &relay_state, &dial) => {}
+                () = relay_state.is_gone(&database.service) => {}
             }
         }
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }
 
-async fn relay_all<D, F>(listener: &TcpListener, relay_state: &Arc<RelayState>, dial: &D)
-where
+async fn relay_all<D, F>(
+    listener: &TcpListener,
+    database: &Relayed,
+    relay_state: &Arc<RelayState>,
+    dial: &D,
+) where
     D: Fn() -> F,
     F: Future<Output = io::Result<TcpStream>> + Send + 'static,
 {
     loop {
-        let app = accept(listener).await;
+        let mut app = accept(listener).await;
         let Some((id, closed)) = relay_state.admit() else { continue };
-        let connection = Connection {
-            id,
-            relay_state: Arc::clone(relay_state),
-            conversation: Mutex::new(Conversation::started()),
-            reply_hold: Mutex::new(None),
-        };
-        let database = dial();
+        let (Relayed { service, kind }, relay_state, dialled) =
+            (database.clone(), relay_state.clone(), dial());
         tokio::spawn(async move {
+            let carry = async {
+                let (database, conversation) = conversation::open(&kind, &mut app, dialled).await?;
+                let progress =
+                    Progress { conversation, trip: None, reply_hold: None, is_reported: false };
+                let connection = Connection {
+                    id,
+                    service,
+                    relay_state: &relay_state,
+                    progress: progress.into(),
+                };
+                connection.carry(app, database).await
+            };
             tokio::select! {
                 biased;
                 _ = closed => {}
-                _ = connection.carry(app, database) => {}
+                _ = carry => {}
             }
-            connection.relay_state.leave(id);
+            relay_state.leave(id);
         });
     }
 }
@@ -82,25 +92,29 @@ pub async fn accept(listener: &TcpListener) -> TcpStream {
     }
 }
 
-struct Connection {
+struct Connection<'a> {
     id: u64,
-    relay_state: Arc<RelayState>,
-    conversation: Mutex<Conversation>,
-    /// Set when the reply of the current trip must be held. The request direction counts the trip
-    /// and sets this, and the reply direction takes it.
-    reply_hold: Mutex<Option<Signal>>,
+    /// The service that runs the database.
+    service: String,
+    relay_state: &'a RelayState,
+    progress: Mutex<Progress>,
 }
 
-impl Connection {
-    async fn carry(
-        &self,
-        mut app: TcpStream,
-        database: impl Future<Output = io::Result<TcpStream>>,
-    ) -> io::Result<()> {
-        let packet = startup_packet(&mut app).await?;
-        let mut database = database.await?;
-        database.set_nodelay(true)?;
-        database.write_all(&packet).await?;
+/// How far a connection has come. Both directions move it on.
+struct Progress {
+    conversation: Box<dyn Conversation>,
+    /// While a trip awaits its reply, the arming under which it was counted.
+    trip: Option<u64>,
+    /// Set when the reply of the current trip must be held. The request direction counts the trip
+    /// and sets this, and the reply direction takes it.
+    reply_hold: Option<Signal>,
+    /// Whether the relay has been told the id of the session.
+    is_reported: bool,
+}
+
+impl Connection<'_> {
+    async fn carry(&self, mut app: TcpStream, mut database: TcpStream) -> io::Result<()> {
+        self.report_session(&mut lock(&self.progress));
         let (from_app, to_app) = app.split();
         let (from_database, to_database) = database.split();
         // The directions run apart: each side may write a lot before it reads.
@@ -111,12 +125,12 @@ impl Connection {
     }
 
     async fn requests(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
-        let (mut scanner, mut buffer) = (Scanner::default(), Vec::new());
+        let mut buffer = Vec::new();
         while read(&mut from, &mut buffer).await? {
             // A trip is counted at the last byte of its first statement, and that byte is still
             // in the buffer, so the database cannot have begun on it.
             let mut scanned = 0;
-            while let Some(mut released) = self.scan_requests(&mut scanner, &buffer[scanned..])? {
+            while let Some(mut released) = self.scan_requests(&buffer[scanned..])? {
                 scanned = buffer.len();
                 self.announce();
                 loop {
@@ -139,10 +153,10 @@ impl Connection {
     }
 
     async fn replies(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
-        let (mut scanner, mut buffer) = (Scanner::default(), Vec::new());
+        let mut buffer = Vec::new();
         while read(&mut from, &mut buffer).await? {
-            let mut whole = self.scan_replies(&mut scanner, &buffer)?;
-            let hold = lock(&self.reply_hold).take();
+            let mut whole = self.scan_replies(&buffer)?;
+            let hold = lock(&self.progress).reply_hold.take();
             if let Some(mut released) = hold {
                 loop {
                     let held = whole || buffer.len() >= MAX_HELD;
@@ -156,7 +170,7 @@ impl Connection {
                             if !more? {
                                 break;
                             }
-                            whole = self.scan_replies(&mut scanner, &buffer[scanned..])?;
+                            whole = self.scan_replies(&buffer[scanned..])?;
                         }
                     }
                 }
@@ -167,39 +181,50 @@ impl Connection {
         Ok(())
     }
 
-    /// Counts the trips in `bytes`. If these bytes must be held, returns the signal that releases
-    /// them.
-    fn scan_requests(&self, scanner: &mut Scanner, bytes: &[u8]) -> io::Result<Option<Signal>> {
-        let mut conversation = lock(&self.conversation);
-        conversation.enter(self.relay_state.arming());
-        let mut hold = None;
-        scanner.scan(bytes, |message| {
-            if conversation.client_sent(&message) {
-                match self.relay_state.count(self.id) {
-                    Some((Side::Request, released)) => hold = Some(released),
-                    Some((Side::Reply, released)) => *lock(&self.reply_hold) = Some(released),
-                    None => {}
-                }
+    /// Counts the trip that begins in `bytes`, if one does. If these bytes must be held, returns the
+    /// signal that releases them.
+    fn scan_requests(&self, bytes: &[u8]) -> io::Result<Option<Signal>> {
+        let (mut progress, arming) = (lock(&self.progress), self.relay_state.arming());
+        if !progress.conversation.client_sent(bytes)?
+            || progress.trip.replace(arming) == Some(arming)
+        {
+            return Ok(None);
+        }
+        Ok(match self.relay_state.count(self.id) {
+            Some((Side::Request, released)) => Some(released),
+            Some((Side::Reply, released)) => {
+                progress.reply_hold = Some(released);
+                None
             }
-        })?;
-        Ok(hold)
+            None => None,
+        })
     }
 
     /// Follows the database's messages in `bytes`, and returns whether they complete the reply.
-    fn scan_replies(&self, scanner: &mut Scanner, bytes: &[u8]) -> io::Result<bool> {
-        let mut conversation = lock(&self.conversation);
-        scanner.scan(bytes, |message| {
-            conversation.server_sent(&message);
-            if message.kind == b'K' {
-                self.relay_state.saw_backend(conversation.backend_pid);
-            }
-        })?;
-        Ok(conversation.is_answered())
+    fn scan_replies(&self, bytes: &[u8]) -> io::Result<bool> {
+        let mut progress = lock(&self.progress);
+        progress.conversation.server_sent(bytes)?;
+        self.report_session(&mut progress);
+        let is_answered = progress.conversation.is_answered();
+        progress.trip.take_if(|_| is_answered);
+        Ok(is_answered)
+    }
+
+    fn report_session(&self, progress: &mut Progress) {
+        if let Some(session) = progress.conversation.session().filter(|_| !progress.is_reported) {
+            progress.is_reported = true;
+            self.relay_state.saw_session(&self.service, session);
+        }
     }
 
     fn announce(&self) {
-        let receipt = lock(&self.conversation).receipt();
-        self.relay_state.announce(self.id, receipt);
+        let progress = lock(&self.progress);
+        let held = Held {
+            service: self.service.clone(),
+            session: progress.conversation.session().unwrap_or_default(),
+            in_transaction: progress.conversation.in_transaction(),
+        };
+        self.relay_state.announce(self.id, held);
     }
 
     fn ensure_open(&self) -> io::Result<()> {
@@ -208,25 +233,6 @@ impl Connection {
         } else {
             Err(io::ErrorKind::BrokenPipe.into())
         }
-    }
-}
-
-/// The packet that opens a session or cancels a query. Offers of encryption are declined here,
-/// because the relay could not follow an encrypted stream.
-async fn startup_packet(app: &mut TcpStream) -> io::Result<Vec<u8>> {
-    loop {
-        let length = app.read_u32().await?;
-        if !(8..=MAX_STARTUP).contains(&(length as usize)) {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let code = app.read_u32().await?;
-        let mut packet = [length.to_be_bytes(), code.to_be_bytes()].concat();
-        packet.resize(length as usize, 0);
-        app.read_exact(&mut packet[8..]).await?;
-        if !matches!(code, SSL_REQUEST | GSSENC_REQUEST) {
-            return Ok(packet);
-        }
-        app.write_all(b"N").await?;
     }
 }
 

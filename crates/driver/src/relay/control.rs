@@ -11,7 +11,7 @@ use super::{RelayState, Side};
 use crate::sidecar_link;
 
 /// An order from the gate to the relay.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub enum Order {
     /// Hold this side of the round trip with this number, counted from 1 and from now.
     Arm(usize, Side),
@@ -23,16 +23,16 @@ pub enum Order {
     Cut,
     /// Close all connections and refuse new ones, or with `false` accept them again.
     Outage(bool),
-    /// Close the port until the database takes connections again.
-    AwaitDatabase,
-    /// List the pids of the PostgreSQL backends that the relay has seen.
-    Backends,
+    /// Close the port of this service's database until that takes connections again.
+    AwaitDatabase(String),
+    /// List the sessions on this service's database that the relay has seen.
+    Sessions(String),
 }
 
 impl Order {
     /// How long the order itself may wait before it answers.
-    pub fn wait(self) -> Duration {
-        if let Self::Held(wait) = self { wait } else { Duration::ZERO }
+    pub fn wait(&self) -> Duration {
+        if let Self::Held(wait) = self { *wait } else { Duration::ZERO }
     }
 
     /// Carries out the order, and returns its answer as JSON.
@@ -46,11 +46,11 @@ impl Order {
             Self::Release => json!(relay_state.release()),
             Self::Cut => json!(relay_state.cut()),
             Self::Outage(on) => json!(relay_state.outage(on)),
-            Self::AwaitDatabase => {
-                relay_state.database_is_gone.notify_waiters();
+            Self::AwaitDatabase(service) => {
+                relay_state.await_database(&service);
                 json!(null)
             }
-            Self::Backends => json!(relay_state.backends()),
+            Self::Sessions(service) => json!(relay_state.sessions(&service)),
         };
         answer.to_string()
     }

@@ -1,13 +1,16 @@
-//! The relay is a TCP proxy between an app and PostgreSQL that can hold or cut one chosen round
-//! trip.
+//! The relay is a TCP proxy between an app and its databases that can hold or cut one chosen
+//! round trip.
 //!
 //! The window of a torn write is under a millisecond, so luck will not find it. The relay follows
 //! the framing of the wire protocol, which turns "somewhere inside this request" into a short list
-//! of numbered trips.
+//! of numbered trips. The trips to all of an app's databases are counted together.
 
 mod connection;
 mod control;
 mod conversation;
+mod mysql;
+mod postgresql;
+mod redis;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -21,6 +24,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use blindgate_contract::DatabaseKind;
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 
@@ -31,7 +36,15 @@ use control::Order;
 
 pub(crate) use connection::{accept, serve};
 pub(crate) use control::obey;
+pub use conversation::follow;
 pub(crate) use state::RelayState;
+
+/// A database behind the relay.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Relayed {
+    pub service: String,
+    pub kind: DatabaseKind,
+}
 
 /// A handle that controls a relay, whether that runs in this process or in the sidecar.
 pub struct Relay(Place);
@@ -42,9 +55,9 @@ enum Place {
 }
 
 impl Relay {
-    /// Relays from `address` to `database` until dropped. It gets a thread of its own, so that
-    /// the app's queries never wait for the gate's computing.
-    pub fn spawn(address: SocketAddr, database: SocketAddr) -> io::Result<Self> {
+    /// Relays each database from the first address to the second, until dropped. It gets a thread of
+    /// its own, so that the app's queries never wait for the gate's computing.
+    pub fn spawn(databases: Vec<(Relayed, SocketAddr, SocketAddr)>) -> io::Result<Self> {
         let relay_state = Arc::new(RelayState::default());
         let (stop, stopped) = oneshot::channel::<()>();
         let (report, ready) = std::sync::mpsc::channel();
@@ -52,7 +65,11 @@ impl Relay {
         let work = move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
                 let _ = report.send(());
-                tokio::spawn(serve(address, shared, move || TcpStream::connect(database)));
+                for (database, from, to) in databases {
+                    tokio::spawn(serve(from, database, shared.clone(), move || {
+                        TcpStream::connect(to)
+                    }));
+                }
                 let _ = stopped.await;
                 Ok(())
             })
@@ -75,7 +92,7 @@ impl Relay {
     async fn order<T: serde::de::DeserializeOwned>(&self, order: Order) -> io::Result<T> {
         let answer = match &self.0 {
             Place::Here { relay_state, .. } => order.carry_out(relay_state).await,
-            Place::Sidecar(remote) => remote.send(order, order.wait()).await?,
+            Place::Sidecar(remote) => remote.send(&order, order.wait()).await?,
         };
         Ok(serde_json::from_str(&answer)?)
     }
@@ -103,12 +120,12 @@ impl app::Relay for Relay {
         self.order(Order::Outage(on)).await
     }
 
-    async fn await_database(&self) -> io::Result<()> {
-        self.order(Order::AwaitDatabase).await
+    async fn await_database(&self, service: &str) -> io::Result<()> {
+        self.order(Order::AwaitDatabase(service.to_owned())).await
     }
 
-    async fn backends(&self) -> io::Result<Vec<i32>> {
-        self.order(Order::Backends).await
+    async fn sessions(&self, service: &str) -> io::Result<Vec<i32>> {
+        self.order(Order::Sessions(service.to_owned())).await
     }
 }
 
@@ -122,20 +139,4 @@ impl Drop for Worker {
             let _ = thread.join();
         }
     }
-}
-
-/// Follows `bytes` as both sides of a connection, `size` at a time. Returns what the relay makes of
-/// each message: whether it begins a round trip, and the receipt for holding it.
-pub fn follow_postgresql(bytes: &[u8], size: usize) -> Vec<(bool, Held)> {
-    let (mut scanner, mut conversation) =
-        (wire::Scanner::default(), conversation::Conversation::started());
-    let mut seen = Vec::new();
-    _ = bytes.chunks(size).try_for_each(|part| {
-        scanner.scan(part, |message| {
-            let begins_trip = conversation.client_sent(&message);
-            conversation.server_sent(&message);
-            seen.push((begins_trip, conversation.receipt()));
-        })
-    });
-    seen
 }

@@ -2,7 +2,7 @@
 //! trip that is held, and the outage switch.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot, watch};
@@ -10,7 +10,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use super::{Held, Side, lock};
 
 const MAX_CONNECTIONS: usize = 2048;
-const MAX_BACKENDS: usize = 8192;
+const MAX_SESSIONS: usize = 8192;
 
 /// A future that resolves when [`RelayState`] drops the sender. No value is ever sent.
 pub type Signal = oneshot::Receiver<()>;
@@ -21,8 +21,8 @@ pub struct RelayState {
     state: Mutex<State>,
     /// Written only under `state`'s lock, so the two always agree.
     held: watch::Sender<Option<Held>>,
-    /// Tells the relay to close its port until the database is back.
-    pub(super) database_is_gone: Notify,
+    /// For each database's service, tells the relay to close that port until the database is back.
+    gone: Mutex<HashMap<String, Arc<Notify>>>,
 }
 
 #[derive(Default)]
@@ -38,7 +38,8 @@ struct State {
     admitted: u64,
     /// Removing a connection from here closes it.
     open: HashMap<u64, oneshot::Sender<()>>,
-    backends: VecDeque<i32>,
+    /// The latest sessions, each with its database's service.
+    sessions: VecDeque<(String, i32)>,
 }
 
 /// These methods carry out the gate's orders.
@@ -80,8 +81,12 @@ impl RelayState {
         closed
     }
 
-    pub(super) fn backends(&self) -> Vec<i32> {
-        lock(&self.state).backends.iter().copied().collect()
+    pub(super) fn sessions(&self, service: &str) -> Vec<i32> {
+        lock(&self.state).sessions.iter().filter(|it| it.0 == service).map(|it| it.1).collect()
+    }
+
+    pub(super) fn await_database(&self, service: &str) {
+        lock(&self.gone).get(service).into_iter().for_each(|it| it.notify_waiters());
     }
 
     fn disarm(&self, state: &mut State) -> usize {
@@ -144,11 +149,17 @@ impl RelayState {
         }
     }
 
-    pub(super) fn saw_backend(&self, pid: i32) {
+    pub(super) fn saw_session(&self, service: &str, id: i32) {
         let mut state = lock(&self.state);
-        if state.backends.len() == MAX_BACKENDS {
-            state.backends.pop_front();
+        if state.sessions.len() == MAX_SESSIONS {
+            state.sessions.pop_front();
         }
-        state.backends.push_back(pid);
+        state.sessions.push_back((service.to_owned(), id));
+    }
+
+    /// Returns when the gate says that it has killed this service.
+    pub(super) async fn is_gone(&self, service: &str) {
+        let signal = lock(&self.gone).entry(service.to_owned()).or_default().clone();
+        signal.notified().await;
     }
 }

@@ -166,6 +166,7 @@ impl Violation {
             Replay {
                 production: sequence.probe == Probe::Production,
                 before_reset: sequence.probe == Probe::Start,
+                waits_out_429: verifier.waits_out_429(),
                 oracle: finding.oracle,
                 steps,
                 then,

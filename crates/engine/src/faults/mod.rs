@@ -156,7 +156,7 @@ impl<'a> FaultRun<'_, 'a> {
             else {
                 continue;
             };
-            if deployment.reader().is_some() {
+            if deployment.can_end_sessions() {
                 self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate)
                     .await?;
             }

@@ -320,7 +320,7 @@ impl Qualifier<'_> {
         let cuts = asked(Check::Faults) || asked(Check::Recovery);
         let kinds = [
             (FaultKind::Cut, cuts),
-            (FaultKind::Terminate, cuts && contract.deployment.reader().is_some()),
+            (FaultKind::Terminate, cuts && contract.deployment.can_end_sessions()),
             (FaultKind::Outage { ms: 0 }, cuts),
             (FaultKind::Kill { services: Vec::new() }, asked(Check::Restarts)),
         ];

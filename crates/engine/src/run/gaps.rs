@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use blindgate_base::failure::Halt;
-use blindgate_contract::Check;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::step::{Probe, Stage};
+use blindgate_contract::{Check, Restore};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
 use blindgate_oracle::plan::samples;
@@ -82,6 +82,17 @@ impl<'a> Run<'a> {
         let contract = &self.worker.verifier.contract;
         let deployment = &contract.deployment;
         let mut gaps = Vec::new();
+        gaps.extend(match driver.and_then(Driver::restore_needed) {
+            Some(Restore::Restart) => Some(
+                "a long life of the app's processes: they keep state that a restore does not reach, so the \
+                 gate restarted them before each sequence",
+            ),
+            Some(Restore::Relaunch) => Some(
+                "a long life of the deployment: it keeps state that neither a restore nor a restart \
+                 reaches, so the gate started it anew before each sequence",
+            ),
+            Some(Restore::Data) | None => None,
+        }.map(str::to_owned));
         let later = [Stage::Behavioral, Stage::System, Stage::Final]
             .into_iter()
             .filter(|stage| *stage > reached);

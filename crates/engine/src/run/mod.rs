@@ -87,6 +87,7 @@ impl<'a> Run<'a> {
             progress(Progress::Begin("start", None));
             let queries = sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line });
             let recipe = Recipe::new(host.clone(), build, variables, queries.collect());
+            let recipe = recipe.waiting_out_429(self.worker.verifier.waits_out_429());
             *driver = Some(recipe.start(contract).await?);
         }
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };

@@ -84,6 +84,7 @@ impl<'a> Run<'a> {
         if let Some(driver) = &driver {
             results.totals.seconds = driver.timing().now().as_secs_f64();
             results.totals.requests = driver.client.requests() + retired.requests;
+            results.totals.restore_seconds = driver.median_restore().map(|it| it.as_secs_f64());
         }
         if !results.tally.failed.is_empty() {
             results.totals.first_failure_seconds.get_or_insert(results.totals.seconds);

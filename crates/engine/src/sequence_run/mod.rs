@@ -172,15 +172,13 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         let callers = self.verifier.model.callers();
         let sampler =
             self.verifier.contract.deployment.samples.iter().flat_map(|it| it.caller.as_deref());
-        let tokenless = callers
-            .map(Name::as_str)
-            .chain(sampler)
-            .unique()
-            .filter(|who| self.driver.client.identities.token(who).is_none());
+        let identities = &self.driver.client.identities;
+        let tokenless = identities.without_token(callers.map(Name::as_str).chain(sampler).unique());
         self.judge.reset(
             exchange.as_ref(),
-            &tokenless.collect_vec(),
-            self.driver.client.identities.is_first_world(),
+            tokenless,
+            &identities.ids(),
+            identities.is_first_world(),
         );
         self.footprint.reset();
         if !self.judge.notes.has_ended() {
@@ -268,6 +266,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         ids: &Ids,
     ) -> Result<Vec<Exchange>, Halt> {
         self.judge.under(Check::Races, asks);
+        let throttled = self.driver.client.throttled();
         let exchanges;
         if let Some(trip) = hold_back {
             exchanges = race::hold_back(&self.driver.client, asks, trip, ids).await?;
@@ -279,6 +278,10 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
                 true => Some(NotPlayed::Unavailable),
                 false => (!overlapped).then_some(NotPlayed::NoOverlap),
             };
+        }
+        // A racer that had to wait out a rate limit came too late.
+        if self.driver.client.throttled() > throttled {
+            self.not_played = Some(NotPlayed::NoOverlap);
         }
         Ok(exchanges)
     }

@@ -11,5 +11,6 @@ mod ordinary;
 mod qualify;
 mod races;
 mod replay;
+mod restores;
 mod seeded;
 mod stages;

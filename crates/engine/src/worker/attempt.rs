@@ -3,12 +3,10 @@
 //! A play may be repeated after a silence or a refusal, after a read that may have been too early,
 //! and to find the first step that went wrong.
 
-use std::collections::HashSet;
-
-use blindgate_base::failure::{Halt, lock};
+use blindgate_base::failure::Halt;
+use blindgate_contract::Check;
 use blindgate_contract::evidence::{Oracle, Quarantined};
 use blindgate_contract::step::{Probe, Step};
-use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::{Driver, EarlyReads};
 use blindgate_oracle::judge::{Finding, Notes};
 use blindgate_oracle::plan::{self, Goal, ReadBacks, Sequence};
@@ -82,13 +80,15 @@ impl<'a> Worker<'a> {
         sequence: &Sequence,
     ) -> Result<Option<NotPlayed>, Halt> {
         let mut played = self.play_past_setbacks(driver, sequence).await?;
+        while self.is_left_over(driver, sequence, &played).await? {
+            played = self.play_past_setbacks(driver, sequence).await?;
+        }
         self.results(|results| results.totals.sequences += 1);
         if self.ends_at_known_finding(sequence, &mut played)? {
             self.record(sequence, &played, Vec::new());
             self.last_steps = played.steps;
             return Ok(Some(NotPlayed::Known));
         }
-        self.rule_out_memory(driver, sequence, &played).await?;
         self.note_time_of_failure(&played, driver);
         let (violated, was_blocked) =
             (played.is_violated(self.verifier), played.blocks(self.verifier));
@@ -174,52 +174,6 @@ impl<'a> Worker<'a> {
         let branches = plan::branches(self.verifier, sequence)?.into_iter();
         let late = branches.filter(|branch| deployment.delay(&branch.operation).is_some());
         Ok(late.filter(|branch| self.waited_out.insert(branch.clone())).count() == 0)
-    }
-
-    /// A snapshot does not reset what an app keeps in memory, and a correct app may then give wrong
-    /// answers. So each claim's first violation after a restore must show on a new deployment too.
-    async fn rule_out_memory(
-        &mut self,
-        driver: &mut Driver<'a>,
-        sequence: &Sequence,
-        played: &Played,
-    ) -> Result<(), Halt> {
-        let of_state = |played: &Played| -> HashSet<ClaimId> {
-            let findings = played.notes.findings.iter();
-            let findings =
-                findings.filter(|it| !matches!(it.oracle, Oracle::Liveness | Oracle::Schema));
-            findings.map(|it| it.claim.clone()).collect()
-        };
-        let claims = of_state(played);
-        let is_restored = self.verifier.contract.deployment.restorer().is_some()
-            && !driver.client.identities.is_first_world();
-        if claims.is_subset(&self.confirmed)
-            || !is_restored
-            || sequence.probe > Probe::Authorization
-            || !driver.client.has_control()
-        {
-            return Ok(());
-        }
-        let log = played.notes.findings.iter().map(|Finding { expected, observed, .. }| {
-            format!("==> only after a restore <==\nexpected {expected}\nobserved {observed}\n")
-        });
-        let log = driver.client.redacted(&log.collect::<String>());
-        let so_far = driver.client.logs().await;
-        lock(&self.schedule.retired).logs += &format!("==> before a new start <==\n{so_far}");
-        driver.relaunch().await?;
-        let again = of_state(&self.play_once(driver, sequence, true).await?);
-        // The blame for one bug can differ between plays, but a minor finding confirms no blocking one.
-        let blocks = |all: &HashSet<ClaimId>| {
-            all.iter().any(|it| self.verifier.contract.claims.severity(it).blocks())
-        };
-        if !again.is_empty() && (blocks(&again) || !blocks(&claims)) {
-            self.confirmed.extend(claims.into_iter().chain(again));
-            return Ok(());
-        }
-        self.unrecorded.forget();
-        lock(&self.schedule.retired).logs += &log;
-        let why = "a wrong answer came after the snapshot was restored, and not after a new start; if the app keeps data in memory, it needs another `reset`";
-        Err(Halt::Machine(why.to_owned()))
     }
 
     /// The read that noticed may come steps after the one that went wrong. So a new symptom is

@@ -3,6 +3,7 @@
 
 mod attempt;
 mod known;
+mod leftovers;
 mod races;
 pub mod system;
 mod unrecorded;

@@ -16,6 +16,8 @@ use crate::sequence_run::NotPlayed;
 /// Split evenly among a plan's races. A race that has used its share stops once it has had its least
 /// number of rounds.
 const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
+/// How often a hold-back is tried while the app's rate limit keeps a racer out.
+const THROTTLED_TRIES: usize = 8;
 
 impl<'a> Worker<'a> {
     /// True if the race was tried as planned, or ended at a known finding.
@@ -62,7 +64,13 @@ impl<'a> Worker<'a> {
             if let Some(Step::Race { hold_back, .. }) = sequence.steps.last_mut() {
                 *hold_back = Some(trip);
             }
-            match self.attempt(driver, &sequence).await? {
+            let mut not_played = self.attempt(driver, &sequence).await?;
+            for _ in 1..THROTTLED_TRIES {
+                if not_played == Some(NotPlayed::NoOverlap) {
+                    not_played = self.attempt(driver, &sequence).await?;
+                }
+            }
+            match not_played {
                 None => self.results(|results| results.has_held_back = true),
                 // A request that is refused may well need no database at all.
                 Some(NotPlayed::NoSuchTrip | NotPlayed::Known) => return Ok(true),

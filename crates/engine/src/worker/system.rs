@@ -79,7 +79,10 @@ impl<'a> Worker<'a> {
     ) -> Result<(), Halt> {
         self.stage = Stage::System;
         let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
-        let report = self.faults_past_a_silence(driver, only, &sequence).await;
+        let mut report = self.faults_past_a_silence(driver, only, &sequence).await;
+        while report.ending.is_ok() && self.is_left_over(driver, &sequence, &report.played).await? {
+            report = self.faults_past_a_silence(driver, only, &sequence).await;
+        }
         let is_whole = report.is_whole(self.verifier);
         let Report { played, episode, receipts, doubts, waived, ending } = report;
         for (check, why) in doubts {

@@ -76,6 +76,10 @@ pub struct Judge<'b> {
 /// How `response` to `call` departs from the OpenAPI description, where that has a say.
 pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Option<Vec<Departure>> {
     let operation = contract.api.operations.get(&*call.operation)?;
+    if let Some(RequestEdit::MediaType(media)) = call.edit().filter(|_| response.status == 415) {
+        let observed = format!("415, though the description says that it takes {media}");
+        return Some(vec![Departure::new("the media type of the request", observed)]);
+    }
     let has_a_say = match call.demand() {
         Some(Demand::NoCrash | Demand::Absence | Demand::Entry) => false,
         // A description need not list every refusal, and no model has said which one is due.
@@ -151,12 +155,22 @@ impl<'b> Judge<'b> {
         self.notes.diverged = false;
     }
 
-    /// The world starts over. `tokenless` are the model's callers for whom there is no token.
-    pub fn reset(&mut self, exchange: Option<&Exchange>, tokenless: &[&str], is_first: bool) {
+    /// The world starts over. `tokenless` says in words which of the model's callers have no token, and
+    /// `ids` has those of the callers that the app has told.
+    pub fn reset(
+        &mut self,
+        exchange: Option<&Exchange>,
+        tokenless: Option<String>,
+        ids: &Ids,
+        is_first: bool,
+    ) {
         self.could_be_left_over = !is_first;
         self.last_spots.clear();
         self.notes.near.clear();
         self.worlds = Self::first_worlds(self.verifier);
+        let told = self.verifier.model.told.iter();
+        self.worlds
+            .start_ids(&told.filter_map(|it| Some((it.clone(), ids.value(it)?.clone()))).collect());
         self.blame = Self::blame_reset(self.verifier);
         let claim = self.blame.claim.clone();
         let response = exchange.and_then(|exchange| self.vet(exchange));
@@ -167,10 +181,9 @@ impl<'b> Judge<'b> {
                 "the reset succeeds".to_owned(),
                 response.to_string(),
             );
-        } else if !tokenless.is_empty() && !self.notes.has_ended() {
+        } else if let Some(observed) = tokenless.filter(|_| !self.notes.has_ended()) {
             let has_login = self.verifier.contract.deployment.login.operation.is_some();
             let giver = if has_login { "login" } else { "reset" };
-            let observed = format!("no usable token for {}", tokenless.iter().format(", "));
             self.diverge(
                 claim,
                 Oracle::Model,
@@ -490,8 +503,7 @@ fn is_informative(call: &Call, response: &Response) -> bool {
 
 /// Whether the call is well-formed, and has a value that the app may refuse.
 fn is_extreme(call: &Call) -> bool {
-    call.is_refusable()
-        && call.alteration.as_ref().is_some_and(|it| it.edit == RequestEdit::Nothing)
+    call.is_refusable() && call.edit() == Some(&RequestEdit::Nothing)
 }
 
 fn check_of_alteration(call: &Call) -> Check {

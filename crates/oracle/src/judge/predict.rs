@@ -41,11 +41,7 @@ pub struct Predictor<'b> {
 
 /// Whether `call` is malformed in its path, which a router may refuse in its own way.
 pub fn breaks_path(contract: &Contract, call: &Call) -> bool {
-    let Some(RequestEdit::Set(key, _)) =
-        call.alteration.as_ref().map(|alteration| &alteration.edit)
-    else {
-        return false;
-    };
+    let Some(RequestEdit::Set(key, _)) = call.edit() else { return false };
     let input =
         contract.api.operations.get(&*call.operation).and_then(|operation| operation.input(key));
     input.is_some_and(|input| input.location == Location::Path)

@@ -3,7 +3,7 @@
 //! An app may turn a caller away with a 404, or with a redirect to its login page. An operation that
 //! checks no token may give those too. So they count only if the right token gets another answer.
 
-use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::call::{Call, Demand, RequestEdit};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::{Check, Response};
 
@@ -34,6 +34,9 @@ impl Judge<'_> {
     /// Takes in an allowed answer. The two strangers come first, and then the callers with a token.
     pub(super) fn compare_tokens(&mut self, call: &Call, response: &Response) {
         let (operation, own) = (&call.operation, Reception::of(response));
+        if matches!(call.edit(), Some(RequestEdit::OmitCredential(_))) {
+            return;
+        }
         let is_stranger = call.demand() == Some(Demand::NoEntry);
         if is_stranger {
             self.strangers.entry(operation.clone()).or_default().push(Reception::of(response));

@@ -31,7 +31,7 @@ fn contrasts(
         let bodies = answer
             .body
             .as_ref()
-            .zip(response.json())
+            .zip(response.readings().next())
             .filter(|_| answer.statuses.contains(&response.status));
         match bodies.map(|(expected, body)| pattern::difference(expected, body, ids)) {
             // The whole would not show why an id is wrong.

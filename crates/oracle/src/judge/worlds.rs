@@ -113,9 +113,9 @@ impl<S: Specification> Worlds<S> {
         &self.all[0].ids
     }
 
-    /// Forgets the ids, as is due when the app has been reset.
-    pub fn forget_ids(&mut self) {
-        self.all.iter_mut().for_each(|world| world.ids = Ids::default());
+    /// Forgets all ids but these, as is due when the app has been reset.
+    pub fn start_ids(&mut self, ids: &Ids) {
+        self.all.iter_mut().for_each(|world| world.ids = ids.clone());
     }
 
     /// One of the possible states.

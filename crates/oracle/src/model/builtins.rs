@@ -114,6 +114,10 @@ pub(super) fn steps(builder: &mut GlobalsBuilder) {
         Ok(eval.heap().alloc(trace.make(kind, nature).as_str()))
     }
 
+    fn id_of<'v>(caller: &str, heap: Heap<'v>) -> anyhow::Result<Value<'v>> {
+        Ok(heap.alloc(Symbol::of_caller(caller).as_str()))
+    }
+
     fn token_of<'v>(caller: &str, eval: &mut Evaluator<'v, '_, '_>) -> anyhow::Result<Value<'v>> {
         let Some(id) = Symbol::parse(caller).filter(|it| it.nature() == Nature::Unique) else {
             bail!("`token_of` takes the id of a caller, as `fresh(KIND)` makes it");

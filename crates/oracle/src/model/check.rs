@@ -61,7 +61,9 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
 /// Checks that the gate can send the operation at all.
 fn can_be_sent(operation: &Operation, contract: &Contract) -> Result<(), Fault> {
     let name = &*operation.name;
-    if !operation.made_callers.is_empty() && contract.deployment.login.scheme == Scheme::Basic {
+    if !operation.made_callers.is_empty()
+        && contract.deployment.login.carrier.scheme == Scheme::Basic
+    {
         let problem =
             "a caller that the app makes needs a token, and basic authentication has none";
         return Err((

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use blindgate_base::text::suggest;
 use blindgate_base::watchdog;
 use blindgate_contract::call::Caller;
+use blindgate_contract::symbol::Symbol;
 use itertools::Itertools;
 use starlark::any::ProvidesStaticType;
 use starlark::collections::SmallMap;
@@ -116,6 +117,7 @@ pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadIn
     let Declared { mut operations, parameters, views, invariants, mut scenarios, mut relations } =
         loading.declared.take();
     let printed = loading.printed.take().unwrap_or_default();
+    let caller_ids = caller_ids(&contents, &files, contract)?;
 
     for (operation, parameters) in operations.values_mut().zip(parameters) {
         let completed = check::complete(operation, &parameters, contract, &contents.thresholds);
@@ -145,6 +147,8 @@ pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadIn
         relations,
         start: State::empty(),
         seeded: Vec::new(),
+        told: Vec::new(),
+        judges_429: contents.integers.contains(&429),
         printed,
         has_guard: functions.contains_key(&Function::Guard),
         module,
@@ -152,7 +156,31 @@ pub(super) fn evaluate(files: Files, contract: &Contract) -> Result<Model, BadIn
         overrides: HashMap::new(),
     };
     (model.start, model.seeded) = model.visit(&model.start, |session| session.start())?;
+    model.seeded.extend(caller_ids.iter().cloned());
+    let login = &contract.deployment.login;
+    if login.sign_up.iter().chain(&login.operation).any(|it| it.user_id.is_some()) {
+        model.told = caller_ids;
+    }
     Ok(model)
+}
+
+/// The ids of the contract's callers, if the model names any with `id_of`.
+fn caller_ids(
+    contents: &syntax::Contents,
+    files: &Files,
+    contract: &Contract,
+) -> Result<Vec<Symbol>, BadInput> {
+    let uses = if contents.has_own_id_of { &[] } else { &contents.caller_ids[..] };
+    let deployment = &contract.deployment;
+    let callers =
+        || deployment.callers.keys().filter(|it| !deployment.signatures.contains_key(*it));
+    for (line, name) in uses {
+        if let Some(name) = name.as_ref().filter(|name| !callers().any(|it| it == *name)) {
+            let problem = format!("`{name}` is not among `callers` in deployment.yaml");
+            return Err(files.error(*line, problem, suggest(name, callers())));
+        }
+    }
+    Ok(callers().filter(|_| !uses.is_empty()).map(|it| Symbol::of_caller(it)).collect())
 }
 
 /// Gives a step of a scenario a value for each required argument that it leaves to the schema.

@@ -75,6 +75,10 @@ pub struct Model {
     pub start: State,
     /// The ids that the app has after a reset.
     pub seeded: Vec<Symbol>,
+    /// Those of them that a sign-up or a login tells: the ids of the contract's callers.
+    pub told: Vec<Symbol>,
+    /// Whether the model may expect a 429. If it does not, a 429 only asks the gate to wait.
+    pub judges_429: bool,
     /// What the files printed as they were loaded.
     pub printed: Vec<String>,
     /// Whether the model defines `guard`, which may refuse a caller before any operation runs.

@@ -48,6 +48,10 @@ pub(super) struct Contents {
     pub integers: BTreeSet<i64>,
     /// Those that are no status, and so may be a limit in a rule.
     pub thresholds: BTreeSet<i64>,
+    /// Each call of `id_of`: its line, and the caller's name if that is written out.
+    pub caller_ids: Vec<(usize, Option<String>)>,
+    /// Whether the model has a function of its own by that name.
+    pub has_own_id_of: bool,
     expressions: usize,
 }
 
@@ -207,9 +211,11 @@ pub(super) fn instrument(
     let pure = Pure::of(ast.statement());
     let (text, tokens) = (&*source.text, Tokens::of(source));
     let mut expressions = Vec::new();
-    walk(Visit::Stmt(ast.statement()), &mut |node| {
-        if let Visit::Expr(expression) = node {
-            expressions.push(*expression);
+    walk(Visit::Stmt(ast.statement()), &mut |node| match node {
+        Visit::Expr(expression) => expressions.push(*expression),
+        Visit::Stmt(statement) => {
+            contents.has_own_id_of |=
+                matches!(&statement.node, StmtP::Def(it) if it.name.ident == "id_of")
         }
     });
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
@@ -231,6 +237,13 @@ pub(super) fn instrument(
     for (number, expression) in (first..).zip(expressions) {
         let span = tokens.whole(expression.span);
         match (&expression.node, as_call(expression)) {
+            (_, Some(("id_of", arguments))) => {
+                let name = arguments.first().and_then(|it| match &it.node {
+                    ExprP::Literal(AstLiteral::String(name)) => Some(name.node.clone()),
+                    _ => None,
+                });
+                contents.caller_ids.push((file.offset + source.line_of(span.start), name));
+            }
             (_, Some(("expect", arguments))) => {
                 let line = source.line_of(span.start);
                 let Some(ExprP::Literal(AstLiteral::String(claim))) =

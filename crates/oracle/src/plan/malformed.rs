@@ -79,7 +79,7 @@ pub fn refused(
                 .map(|text| RequestEdit::Set(key.clone(), text)),
         );
         if input.required
-            && !matches!(input.location, Location::Path | Location::WholeBody)
+            && !matches!(input.location, Location::Path | Location::WholeBody | Location::RawBody)
             && namespace != Some(&input.key)
         {
             changes.push(RequestEdit::Omit(key.clone()));
@@ -274,7 +274,7 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Req
         if input.location == Location::Query {
             changes.push(set(""));
         }
-        if !matches!(input.location, Location::Body | Location::WholeBody) {
+        if !input.is_json() && input.location != Location::RawBody {
             changes.push(RequestEdit::Repeat(input.own_key.clone()));
         }
     }
@@ -285,7 +285,7 @@ fn left_open(contract: &Contract, operation: &Operation, call: &Call) -> Vec<Req
             RequestEdit::Body("[".repeat(20_000)),
         ]);
     }
-    if call.who.name().is_some() && contract.deployment.login.scheme == Scheme::Bearer {
+    if call.who.name().is_some() && contract.deployment.login.carrier.scheme == Scheme::Bearer {
         changes.extend(["bearer", "Basic", ""].map(|word| RequestEdit::Scheme(word.to_owned())));
     }
     let taken = |method: &&str| {

@@ -15,6 +15,7 @@ pub mod faults;
 mod goals;
 mod lists;
 pub mod malformed;
+mod media_types;
 mod order;
 mod places;
 mod production;
@@ -134,6 +135,9 @@ impl Plan {
             malformed::plan(&mut planner, &found)?;
         }
         samples::plan(&mut planner);
+        if asks_for(Check::Conformance) {
+            media_types::plan(&mut planner, &found);
+        }
         if asks_for(Check::Tokens) {
             tokens::plan(&mut planner, &found);
         }

@@ -98,7 +98,7 @@ pub fn unshown_ids(model: &Model, plan: &Plan) -> Result<Vec<BadInput>, BadInput
     for calls in plan.shortest.iter().chain(model.scenarios.iter().map(|it| &it.calls)) {
         let needed = calls.iter().flat_map(Call::needs).collect_vec();
         let (mut state, mut known, mut made) =
-            (model.start.clone(), Vec::new(), model.seeded.clone());
+            (model.start.clone(), model.told.clone(), model.seeded.clone());
         for call in calls {
             for id in made.iter().filter(|it| needed.contains(it)) {
                 while !known.contains(id)

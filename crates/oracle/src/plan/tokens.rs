@@ -1,11 +1,12 @@
 //! Plans the check `tokens`. Each operation that the description gives `security` is sent without a
-//! token, then with a made-up one, and then with the right one.
+//! token, then with a made-up one, then without each further credential that it needs, and then with
+//! all of them.
 
 use std::sync::Arc;
 
-use blindgate_contract::Reset;
 use blindgate_contract::call::{Call, Caller, Demand, Forgery, RequestEdit};
 use blindgate_contract::step::Probe;
+use blindgate_contract::{Contract, Reset};
 use itertools::Itertools;
 
 use super::search::Found;
@@ -37,11 +38,15 @@ pub fn tries_the_right_token(verifier: &Verifier, name: &str) -> bool {
     model.operations.contains_key(name) || is_harmless || samples::may_send(verifier, name)
 }
 
-fn strangers(call: &Call) -> [Call; 2] {
+fn strangers(contract: &Contract, call: &Call) -> Vec<Call> {
     let forged =
         Caller::Forged(call.who.name().cloned().unwrap_or("nobody".into()), Forgery::MadeUp);
-    [Caller::Nobody, forged]
-        .map(|who| Call { who, ..call.altered(RequestEdit::Nothing, Demand::NoEntry) })
+    let tokenless = [Caller::Nobody, forged]
+        .map(|who| Call { who, ..call.altered(RequestEdit::Nothing, Demand::NoEntry) });
+    let operation = contract.api.operations.get(&*call.operation);
+    let needed = operation.into_iter().flat_map(|it| contract.deployment.login.needed_by(it));
+    let edits = needed.map(|it| RequestEdit::OmitCredential(it.place().1.to_owned()));
+    tokenless.into_iter().chain(edits.map(|it| call.altered(it, Demand::NoEntry))).collect()
 }
 
 pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
@@ -61,7 +66,10 @@ fn modelled(planner: &mut Planner<'_>, found: &Found, name: &Arc<str>) {
     let witnesses = found.branches.values().filter(|it| it.calls.last().is_some_and(has_caller));
     let best = witnesses.min_by_key(|it| (!it.succeeds, it.calls.len()));
     if let Some((call, prefix)) = best.and_then(|it| it.calls.split_last()) {
-        let calls = followed_by(prefix, strangers(call).into_iter().chain([call.clone()]));
+        let calls = followed_by(
+            prefix,
+            strangers(&planner.verifier.contract, call).into_iter().chain([call.clone()]),
+        );
         planner.add(Probe::Tokens, &calls).read_backs = ReadBacks::From(prefix.len());
     }
 }
@@ -80,7 +88,7 @@ fn unmodelled(planner: &mut Planner<'_>, name: &Arc<str>) {
         ..sample.altered(RequestEdit::Nothing, Demand::Entry)
     };
     let mut entries = callers.map(entry).collect_vec();
-    let strangers = strangers(entries.first().unwrap_or(&sample));
+    let strangers = strangers(contract, entries.first().unwrap_or(&sample));
     entries.retain(|_| tries_the_right_token(planner.verifier, name));
     planner
         .add(Probe::Tokens, &followed_by(&[], strangers.into_iter().chain(entries)))

@@ -47,6 +47,11 @@ pub struct Verifier {
 }
 
 impl Verifier {
+    /// Whether a 429 only asks the gate to wait. It does unless the model or the contract gives it a meaning.
+    pub fn waits_out_429(&self) -> bool {
+        !self.model.judges_429 && self.contract.deployment.unavailable != Some(429)
+    }
+
     /// A verifier that exists only in memory, with banks that anyone could guess.
     pub fn of(contract: Contract, model: Model) -> Self {
         let [feedback, final_bank] = [0, 1].map(Bank::numbered);

@@ -3,6 +3,7 @@
 //! The files go in, and an [`Api`] comes out that is the same for all three versions: the
 //! operations, where their inputs go, and the schemas of their requests and responses.
 
+mod body;
 mod dialect;
 mod document;
 mod extremes;
@@ -11,6 +12,7 @@ mod keywords;
 mod names;
 mod reader;
 mod sample;
+mod security;
 mod shape;
 mod spelling;
 
@@ -19,14 +21,17 @@ use std::path::{Path, PathBuf};
 
 use blindgate_base::source::{BadInput, Source};
 use indexmap::IndexMap;
+use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Login, Scheme};
+use super::{Carrier, Login, is_json};
 use crate::term::{Fields, Term};
 use document::Document;
 
+pub use body::{Encoding, RequestBody};
 pub use extremes::{Extreme, Footing, resized};
 pub use formats::has_format;
+pub use security::{Flow, SecurityScheme};
 pub use shape::{Field, Shape};
 
 /// The most bytes of one value in a URL or a header. Servers refuse long lines before the app sees them.
@@ -39,8 +44,6 @@ pub struct Api {
     pub operations: IndexMap<String, Operation>,
     /// Every file of the description, starting with the root file.
     pub files: Vec<PathBuf>,
-    /// The security scheme that most operations take, as the description has it.
-    pub scheme: Option<Value>,
     /// The port of the first server that the description lists.
     pub port: Option<u16>,
 }
@@ -57,8 +60,13 @@ pub struct Operation {
     pub is_read: bool,
     /// Whether the description lets nobody in without credentials.
     pub needs_login: bool,
+    /// The ways in. Each lists the credentials that it takes at once.
+    pub security: Vec<Vec<SecurityScheme>>,
     pub inputs: Vec<Input>,
+    /// The body in the media type that the gate prefers. Its fields are among the inputs.
     pub body: Option<RequestBody>,
+    /// The body in each other media type that the gate can write.
+    pub other_bodies: Vec<RequestBody>,
     /// The described responses, by status (`200`), range (`4XX`) or `DEFAULT`.
     pub responses: BTreeMap<String, Content>,
 }
@@ -77,28 +85,6 @@ pub struct Header {
     pub name: String,
     pub required: bool,
     pub shape: Shape,
-}
-
-/// The body of an operation's request, in the one media type that the gate picked for it.
-#[derive(Debug)]
-pub struct RequestBody {
-    pub required: bool,
-    pub media_type: String,
-    pub encoding: Encoding,
-    /// Whether it is a JSON object whose schema allows fields that it does not list.
-    pub takes_unknown_fields: bool,
-    pub shape: Shape,
-}
-
-/// How a request body is written. Of several that an operation takes, the gate picks the earliest
-/// variant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Encoding {
-    Json,
-    Form,
-    Multipart,
-    /// A media type that the gate cannot write.
-    Other,
 }
 
 /// A parameter, a field of the request's body, or the whole body.
@@ -128,9 +114,12 @@ pub enum Location {
     Cookie,
     /// A field of a JSON object.
     Body,
+    /// A field of a form, or of an XML element.
     Form,
     /// The whole of a JSON body that is not an object with known fields, such as a list.
     WholeBody,
+    /// The whole of any other body that has no fields, such as a CSV file.
+    RawBody,
 }
 
 /// How a list or an object is written outside JSON.
@@ -140,6 +129,16 @@ pub enum Style {
     Exploded,
     /// `a=1,2`, with this separator.
     Joined(char),
+    /// `1,2` for a list, and `b=1,c=2` for an object.
+    Pairs,
+    /// `.1,2` in a path, or exploded, `.1.2`.
+    Label {
+        explode: bool,
+    },
+    /// `;a=1,2` in a path, or exploded, `;a=1;a=2`.
+    Matrix {
+        explode: bool,
+    },
     /// `a[b]=1`
     Deep,
     Json,
@@ -150,9 +149,62 @@ impl Operation {
     pub fn input(&self, key: &str) -> Option<&Input> {
         self.inputs.iter().find(|input| input.own_key == key || input.key == key)
     }
+
+    /// The media type that the gate asks for, if a success may come in several: JSON, or else the first.
+    pub fn usual_answer_type(&self) -> Option<&str> {
+        let all = self.answer_types();
+        let usual = all.iter().find(|it| is_json(it) && !it.contains('*')).or(all.first());
+        usual.copied().filter(|_| all.len() > 1)
+    }
+
+    /// The media types, or ranges of them, in which it gives a success.
+    pub fn answer_types(&self) -> Vec<&str> {
+        let successes = self.responses.iter().filter(|(status, _)| status.starts_with('2'));
+        let types = successes.flat_map(|(_, it)| &it.bodies).map(|(it, _)| it.as_str());
+        types.filter(|it| http::HeaderValue::from_str(it).is_ok()).unique().collect()
+    }
+}
+
+impl Style {
+    /// Reads `style` and `explode`, or Swagger's `collectionFormat`. `usual` is the style without them.
+    fn of(parameter: &Value, usual: &str) -> Self {
+        let named = parameter["style"].as_str().or(parameter["collectionFormat"].as_str());
+        let style = named.unwrap_or(usual);
+        let explode = parameter["explode"].as_bool().unwrap_or(style == "form");
+        match style {
+            "deepObject" => Self::Deep,
+            "label" => Self::Label { explode },
+            "matrix" => Self::Matrix { explode },
+            "simple" if explode => Self::Pairs,
+            _ if explode || style == "multi" => Self::Exploded,
+            "spaceDelimited" | "ssv" => Self::Joined(' '),
+            "pipeDelimited" | "pipes" => Self::Joined('|'),
+            "tsv" => Self::Joined('\t'),
+            _ => Self::Joined(','),
+        }
+    }
 }
 
 impl Input {
+    fn new(name: &str, location: Location, required: bool, shape: Shape) -> Self {
+        let key = if location == Location::Header { name.to_lowercase() } else { name.to_owned() };
+        Self {
+            name: name.to_owned(),
+            key: names::of_input(&key),
+            own_key: names::of_input(&key),
+            location,
+            required,
+            style: Style::Joined(','),
+            shape,
+            example: Value::Null,
+        }
+    }
+
+    /// Whether it is a body, or a part of one.
+    pub fn is_in_body(&self) -> bool {
+        self.is_json() || matches!(self.location, Location::Form | Location::RawBody)
+    }
+
     /// The argument that goes to this input.
     pub fn argument<'a>(&self, arguments: &'a Fields) -> Option<&'a Term> {
         arguments.get(&self.own_key).or_else(|| arguments.get(&self.key))
@@ -174,7 +226,7 @@ impl Input {
             {
                 false
             }
-            Location::Form => true,
+            Location::Form | Location::RawBody => true,
             _ if text.len() > MAX_IN_A_LINE => false,
             Location::Header | Location::Cookie => text.bytes().all(|byte| byte.is_ascii_graphic()),
             Location::Path | Location::Query => true,
@@ -183,21 +235,14 @@ impl Input {
 }
 
 impl Api {
-    /// Removes the inputs that carry the token. The gate sends the token by itself, though the
-    /// description may list it as a parameter.
-    pub fn leave_out_token(&mut self, login: &Login) {
-        let location = match login.scheme {
-            Scheme::Bearer | Scheme::Basic => return,
-            Scheme::Header => Location::Header,
-            Scheme::Query => Location::Query,
-            Scheme::Cookie => Location::Cookie,
-        };
+    /// Removes the inputs that carry a credential. The gate sends those by itself, though the
+    /// description may list them as parameters.
+    pub fn leave_out_credentials(&mut self, login: &Login) {
         for operation in self.operations.values_mut() {
-            let is_token = |it: &mut Input| {
-                it.location == location && it.name.eq_ignore_ascii_case(&login.name)
-            };
-            let needed = operation.inputs.extract_if(.., is_token).filter(|it| it.required).count();
-            operation.needs_login |= needed > 0;
+            let is_at = |it: &Input, carrier: &Carrier| carrier.is_at((it.location, &it.name));
+            operation.needs_login |=
+                operation.inputs.iter().any(|it| it.required && is_at(it, &login.carrier));
+            operation.inputs.retain(|it| !login.carriers().any(|carrier| is_at(it, carrier)));
         }
     }
 

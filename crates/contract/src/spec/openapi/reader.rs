@@ -13,23 +13,21 @@ use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use serde_json::Value;
 
+use super::body::FORM;
 use super::document::{Document, Version, escape};
 use super::keywords::METHODS;
 use super::shape::Way;
 use super::{
-    Api, Content, Encoding, Header, Input, Location, Operation, RequestBody, Shape, Style, dialect,
-    names,
+    Api, Content, Encoding, Header, Input, Location, Operation, RequestBody, SecurityScheme, Shape,
+    Style, dialect, names,
 };
-use crate::spec::conform::is_json;
 
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
-const FORM: &str = "application/x-www-form-urlencoded";
-const MULTIPART: &str = "multipart/form-data";
 
 pub fn read(document: Document, base_path: Option<&str>) -> Result<Api, BadInput> {
     dialect::check_all(&document)?;
     let reader = Reader(Arc::new(document));
-    let (mut operations, mut schemes) = (IndexMap::new(), Vec::new());
+    let mut operations = IndexMap::new();
     let paths = reader.keys("/0/paths").filter(|path| !path.starts_with("x-"));
     for (path, method) in paths.cartesian_product(METHODS) {
         let item = reader.0.follow(&format!("/0/paths/{}", escape(path)))?;
@@ -49,21 +47,13 @@ pub fn read(document: Document, base_path: Option<&str>) -> Result<Api, BadInput
         let base = base_path.map_or_else(|| reader.server(&[&at, &item]).0, str::to_owned);
         let route = reader.route(&at, &base, path)?;
         operations.insert(name, reader.operation(route, &item, &at, method)?);
-        schemes.extend(reader.security(&at).filter_map(Value::as_object).flat_map(|it| it.keys()));
     }
     if operations.is_empty() {
         return Err(reader.0.error("/0/paths", "there is no operation", "add one under `paths`"));
     }
-    let counts = schemes.iter().counts();
-    let usual = schemes.iter().rev().max_by_key(|name| counts[name]);
-    let defined = ["components/securitySchemes", "securityDefinitions"].iter().find_map(|place| {
-        let at = reader.0.follow(&format!("/0/{place}/{}", escape(usual?))).ok()?;
-        Some(reader.0.at(&at)).filter(|scheme| scheme.is_object())
-    });
     Ok(Api {
         operations,
         files: reader.0.sources.iter().map(|source| source.path.clone()).collect(),
-        scheme: defined.cloned(),
         port: reader.server(&[]).1,
     })
 }
@@ -86,8 +76,19 @@ impl Reader {
         self.inherited(&[at], key).as_array().into_iter().flatten()
     }
 
-    fn security(&self, at: &str) -> impl Iterator<Item = &Value> + use<'_> {
-        self.list(at, "security")
+    /// The ways into an operation, each with the schemes that it takes at once.
+    fn security(&self, at: &str) -> Vec<Vec<SecurityScheme>> {
+        let scheme = |name: &String| {
+            let place = match self.0.version {
+                Version::Swagger => "securityDefinitions",
+                _ => "components/securitySchemes",
+            };
+            let at = self.0.follow(&format!("/0/{place}/{}", escape(name)));
+            SecurityScheme::of(at.map_or(&Value::Null, |at| self.0.at(&at)))
+        };
+        let way =
+            |it: &Value| it.as_object().into_iter().flat_map(|it| it.keys()).map(scheme).collect();
+        self.list(at, "security").map(way).collect()
     }
 
     /// The base path and the port of the first server.
@@ -143,17 +144,16 @@ impl Reader {
         at: &str,
         method: &str,
     ) -> Result<Operation, BadInput> {
-        let (mut inputs, mut body) = (Vec::<Input>::new(), None);
+        let (mut inputs, mut bodies) = (Vec::<Input>::new(), Vec::new());
+        let consumed = self.list(at, "consumes").filter_map(Value::as_str).collect_vec();
         for list in [item, at].map(|holder| format!("{holder}/parameters")) {
             for index in 0..self.0.at(&list).as_array().map_or(0, Vec::len) {
                 let parameter = self.0.follow(&format!("{list}/{index}"))?;
                 if self.0.at(&parameter)["in"] == "body" {
-                    let media = self
-                        .list(at, "consumes")
-                        .filter_map(Value::as_str)
-                        .min_by_key(|it| encoding(it));
                     let schema = format!("{parameter}/schema");
-                    body = Some(self.body(&parameter, media.unwrap_or("application/json"), schema));
+                    let types =
+                        consumed.iter().chain(consumed.is_empty().then_some(&"application/json"));
+                    bodies = types.map(|it| self.body(&parameter, it, &schema)).collect();
                 } else if let Some(new) = self.parameter(&parameter)? {
                     inputs.retain(|old| (&old.name, old.location) != (&new.name, new.location));
                     inputs.push(new);
@@ -162,7 +162,7 @@ impl Reader {
         }
         for name in path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0)) {
             if !inputs.iter().any(|it| it.location == Location::Path && it.name == name) {
-                inputs.push(input(
+                inputs.push(Input::new(
                     name,
                     Location::Path,
                     true,
@@ -171,38 +171,42 @@ impl Reader {
             }
         }
         let request = self.0.follow(&format!("{at}/requestBody"))?;
-        if let Some(media) = self.keys(&format!("{request}/content")).min_by_key(|it| encoding(it))
-        {
-            body = Some(self.body(
+        for media in self.keys(&format!("{request}/content")) {
+            bodies.push(self.body(
                 &request,
                 media,
-                format!("{request}/content/{}/schema", escape(media)),
+                &format!("{request}/content/{}/schema", escape(media)),
             ));
         }
-        if let Some(body) = &body {
-            inputs.extend(fields(body));
-        } else if inputs.iter().any(|input| input.location == Location::Form) {
-            let media =
-                self.list(at, "consumes").filter_map(Value::as_str).filter(|it| !is_json(it));
-            let media =
-                media.min_by_key(|it| encoding(it)).filter(|it| encoding(it) != Encoding::Other);
-            body = Some(self.body(at, media.unwrap_or(FORM), format!("{at}/no-schema")));
+        if bodies.is_empty() && inputs.iter().any(|input| input.location == Location::Form) {
+            let form =
+                |media: &str| self.body(at, media, &format!("{at}/no-schema")).with_fields(&inputs);
+            bodies.extend(consumed.iter().map(|it| form(it)));
+            bodies.retain(|it| matches!(it.encoding, Encoding::Form | Encoding::Multipart));
+            bodies.extend(bodies.is_empty().then(|| form(FORM)));
         }
+        bodies.sort_by_key(|it| it.encoding);
+        let mut bodies = bodies.into_iter().unique_by(|it| it.media_type.clone());
+        let body = bodies.next();
+        let other_bodies = bodies.filter(|it| it.encoding != Encoding::Other).collect();
+        inputs.extend(body.iter().flat_map(RequestBody::inputs));
         tell_apart(&mut inputs);
         let mut responses = BTreeMap::new();
         for status in self.keys(&format!("{at}/responses")).filter(|it| !it.starts_with("x-")) {
             let response = self.0.follow(&format!("{at}/responses/{}", escape(status)))?;
             responses.insert(status.to_uppercase(), self.content(at, &response)?);
         }
-        let is_open = |option: &Value| option.as_object().is_none_or(serde_json::Map::is_empty);
+        let security = self.security(at);
         Ok(Operation {
             method: method.to_uppercase(),
             path,
             summary: self.0.at(at)["summary"].as_str().unwrap_or_default().to_owned(),
             is_read: matches!(method, "get" | "head"),
-            needs_login: self.security(at).next().is_some() && !self.security(at).any(is_open),
+            needs_login: !security.is_empty() && !security.iter().any(Vec::is_empty),
+            security,
             inputs,
             body,
+            other_bodies,
             responses,
         })
     }
@@ -232,16 +236,10 @@ impl Reader {
             None if is_swagger && !parameter["type"].is_null() => at.to_owned(),
             None => format!("{at}/schema"),
         };
-        let explodes = !is_swagger && location == Location::Query && parameter["explode"] != false;
-        let style = match parameter["style"].as_str().or(parameter["collectionFormat"].as_str()) {
+        let style = match location {
             _ if media.is_some() => Style::Json,
-            Some("deepObject") => Style::Deep,
-            Some("spaceDelimited" | "ssv") => Style::Joined(' '),
-            Some("pipeDelimited" | "pipes") => Style::Joined('|'),
-            Some("tsv") => Style::Joined('\t'),
-            Some("multi") => Style::Exploded,
-            _ if explodes => Style::Exploded,
-            _ => Style::Joined(','),
+            Location::Query | Location::Cookie if !is_swagger => Style::of(parameter, "form"),
+            _ => Style::of(parameter, "simple"),
         };
         let required = location == Location::Path || parameter["required"] == true;
         let named = parameter["examples"].as_object().and_then(|all| all.values().next());
@@ -252,29 +250,15 @@ impl Reader {
         Ok(Some(Input {
             style,
             example,
-            ..input(name, location, required, self.shape(schema, Way::In))
+            ..Input::new(name, location, required, self.shape(schema, Way::In))
         }))
     }
 
-    fn body(&self, at: &str, media: &str, schema: String) -> RequestBody {
-        let shape = self.shape(schema, Way::In);
-        let is_raw = media.contains('*') && shape.kind() == Some("string");
-        let encoding = if is_raw { Encoding::Other } else { encoding(media) };
-        let closing =
-            ["additionalProperties", "unevaluatedProperties", "maxProperties", "propertyNames"];
-        let is_open =
-            |keyword: &&str| matches!(shape.keyword(keyword), Value::Null | Value::Bool(true));
-        RequestBody {
-            required: self.0.at(at)["required"] == true,
-            media_type: if media.contains('*') && !is_raw { "application/json" } else { media }
-                .to_owned(),
-            encoding,
-            takes_unknown_fields: encoding == Encoding::Json
-                && shape.kind() == Some("object")
-                && !is_whole(&shape)
-                && closing.iter().all(is_open),
-            shape,
-        }
+    /// The body that the object `at` describes, in one of its media types.
+    fn body(&self, at: &str, media: &str, schema: &str) -> RequestBody {
+        let (shape, described) = (self.shape(schema.to_owned(), Way::In), self.0.at(at));
+        let encodings = &described["content"][media]["encoding"];
+        RequestBody::new(media, shape, described["required"] == true, encodings)
     }
 
     fn content(&self, operation: &str, response: &str) -> Result<Content, BadInput> {
@@ -311,61 +295,6 @@ impl Reader {
     }
 }
 
-fn may_be_json(media: &str) -> bool {
-    is_json(media) || ["*/*", "application/*"].contains(&media)
-}
-
-fn encoding(media: &str) -> Encoding {
-    match media.to_lowercase() {
-        _ if http::HeaderValue::from_str(media).is_err() => Encoding::Other,
-        it if may_be_json(&it) => Encoding::Json,
-        it if it.starts_with(FORM) => Encoding::Form,
-        it if it.starts_with(MULTIPART) => Encoding::Multipart,
-        _ => Encoding::Other,
-    }
-}
-
-fn input(name: &str, location: Location, required: bool, shape: Shape) -> Input {
-    let key = if location == Location::Header { name.to_lowercase() } else { name.to_owned() };
-    let style = if location == Location::Form { Style::Exploded } else { Style::Joined(',') };
-    Input {
-        name: name.to_owned(),
-        key: names::of_input(&key),
-        own_key: names::of_input(&key),
-        location,
-        required,
-        style,
-        shape,
-        example: Value::Null,
-    }
-}
-
-/// Whether a JSON body is sent as one value, because it has no fields of its own to send.
-fn is_whole(shape: &Shape) -> bool {
-    let is_map = shape.keyword("additionalProperties").is_object();
-    let has_other_kind = shape.kind().is_some_and(|kind| kind != "object");
-    has_other_kind
-        || shape.options().iter().any(|it| !it.fields().is_empty() || is_other(it))
-        || (is_map && shape.fields().is_empty())
-}
-
-fn is_other(option: &Shape) -> bool {
-    option.kind().is_some_and(|kind| kind != "object")
-}
-
-fn fields(body: &RequestBody) -> Vec<Input> {
-    let location = match body.encoding {
-        Encoding::Json if is_whole(&body.shape) => {
-            return vec![input("body", Location::WholeBody, body.required, body.shape.clone())];
-        }
-        Encoding::Json => Location::Body,
-        Encoding::Form | Encoding::Multipart => Location::Form,
-        Encoding::Other => return Vec::new(),
-    };
-    let fields = body.shape.fields().into_iter();
-    fields.map(|(name, shape, required)| input(&name, location, required, shape)).collect()
-}
-
 /// Gives each of several inputs with one key a key of its own, such as `path_name` and `body_name`.
 fn tell_apart(inputs: &mut [Input]) {
     let counts = inputs.iter().map(|it| it.key.clone()).counts();
@@ -375,7 +304,7 @@ fn tell_apart(inputs: &mut [Input]) {
             Location::Query => "query",
             Location::Header => "header",
             Location::Cookie => "cookie",
-            Location::Body | Location::Form | Location::WholeBody => "body",
+            Location::Body | Location::Form | Location::WholeBody | Location::RawBody => "body",
         };
         input.own_key = format!("{place}_{}", input.key);
     }

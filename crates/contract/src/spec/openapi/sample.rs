@@ -71,7 +71,9 @@ impl Operation {
 
     /// The arguments of a well-formed request, if the description is enough to make one.
     pub fn sample(&self) -> Option<Map<String, Value>> {
-        let is_needed = |input: &&Input| input.required || input.location == Location::WholeBody;
+        let is_needed = |input: &&Input| {
+            input.required || matches!(input.location, Location::WholeBody | Location::RawBody)
+        };
         let needed = self.inputs.iter().filter(is_needed);
         let mut arguments: Map<_, _> =
             needed.map(|it| Some((it.own_key.clone(), it.sample()?))).collect::<Option<_>>()?;

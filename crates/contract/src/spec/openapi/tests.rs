@@ -73,7 +73,10 @@ fn departure(operation: &Operation, status: u16, media: &str, body: &str) -> Str
 fn operations_have_names_routes_inputs_and_samples() {
     let api = parse(V30).unwrap();
     assert_eq!(api.operations.keys().collect::<Vec<_>>(), ["pets_put", "delete_pets_id"]);
-    assert_eq!((api.port, &api.scheme.as_ref().unwrap()["name"]), (Some(9000), &json!("X-Key")));
+    assert_eq!(
+        (api.port, api.operations[0].security[0][0].carrier.place().1),
+        (Some(9000), "X-Key")
+    );
     let (put, delete) = (&api.operations[0], &api.operations[1]);
     assert_eq!(
         (put.path.as_str(), put.needs_login, delete.needs_login),

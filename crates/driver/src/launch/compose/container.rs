@@ -53,6 +53,10 @@ impl Container {
         self.is_dead() && (self.status != "created" || self.code != 0)
     }
 
+    pub fn has_succeeded(&self) -> bool {
+        self.status == "exited" && self.code == 0
+    }
+
     /// How a dead container ended, as the end of a sentence such as "ran out of memory".
     pub fn ending(&self) -> String {
         match self.status.as_str() {

@@ -10,7 +10,8 @@ use serde_json::{Map, Value, json};
 
 use super::blame;
 use super::docker::{ANSWER_TIME_LIMIT, Docker};
-use super::files::escape_path;
+use super::dockerfile::{Dockerfile, plain_name};
+use super::files::{escape_path, unescape};
 use super::guard::Deployment;
 use super::leftover::{self, Resource};
 use crate::launch::janitor::Ticket;
@@ -26,17 +27,28 @@ pub struct Plan {
     pub tags: BTreeMap<String, String>,
     /// The other images, each with the platform that was asked for.
     pulls: BTreeSet<(String, Option<String>)>,
+    /// The builds that start from, or copy from, the image of another.
+    derived: BTreeMap<String, Derived>,
+}
+
+/// A build whose Dockerfile names the image of another service's build.
+struct Derived {
+    /// The Dockerfile with our tags in place of those names.
+    dockerfile: String,
+    /// Those tags.
+    needs: Vec<String>,
 }
 
 impl Plan {
     /// Plans the images of `deployment`. Only builds with the same `cache` name share cache mounts.
     pub fn new(deployment: &Deployment, project: &str, cache: &str) -> Self {
         let services = &deployment.services;
-        let mut builds = services.values().filter_map(|service| service.build.as_ref());
-        let linked = builds.any(|build| build.contains_key("additional_contexts"));
+        let builds: BTreeMap<_, _> =
+            services.keys().filter_map(|it| Some((it, services[it].build.as_ref()?))).collect();
+        let linked = builds.values().any(|build| build.contains_key("additional_contexts"));
         let (mut file, mut tags) = (Map::new(), BTreeMap::new());
         for (name, service) in services {
-            let Some(build) = &service.build else { continue };
+            let Some(build) = builds.get(name) else { continue };
             let mut entry = json!({"build": build});
             entry["build"]["args"]["BUILDKIT_CACHE_MOUNT_NS"] = cache.into();
             if let Some(platform) = service.text("platform") {
@@ -61,14 +73,22 @@ impl Plan {
                 Some((it.text("image")?.into(), it.text("platform").map(Into::into)))
             })
             .collect();
-        Self { file: json!({"services": file}), tags, pulls }
+        let used = builds.values().filter_map(|it| it.get("secrets")?.as_array()).flatten();
+        let secrets =
+            used.filter_map(|it| deployment.mounts.secrets.get_key_value(it["source"].as_str()?));
+        let secrets: Map<_, _> = secrets.map(|(name, it)| (name.clone(), it.clone())).collect();
+        let derived =
+            file.keys().filter_map(|it| Some((it.clone(), derived(deployment, it, &tags)?)));
+        let derived = derived.collect();
+        Self { file: json!({"services": file, "secrets": secrets}), tags, pulls, derived }
     }
 
     /// Plans a single build, from a Dockerfile that we trust.
     pub fn of_one(context: &Path, dockerfile: &Path, tag: &str, cache: &str) -> Self {
         let build = json!({"context": escape_path(context), "dockerfile": escape_path(dockerfile), "args": {"BUILDKIT_CACHE_MOUNT_NS": cache}});
         let file = json!({"services": {"one": {"build": build, "image": tag}}});
-        Self { file, tags: [("one".into(), tag.into())].into(), pulls: BTreeSet::new() }
+        let tags = [("one".into(), tag.into())].into();
+        Self { file, tags, pulls: BTreeSet::new(), derived: BTreeMap::new() }
     }
 
     /// Pulls and builds the images. The caller must already hold the ticket for [`Self::tags`].
@@ -93,16 +113,72 @@ impl Plan {
         if self.tags.is_empty() {
             return Ok(());
         }
-        std::fs::write(file, self.file.to_string())
-            .map_err(LaunchError::cannot("write the file for the build"))?;
+        self.write(file).map_err(LaunchError::cannot("write the file for the build"))?;
         let _cache = if cache == Cache::Private { Some(new_cache(docker).await?) } else { None };
-        let build = || {
-            let mut command = docker.compose(project, file);
-            command.arg("build").args((cache == Cache::Unused).then_some("--no-cache"));
-            command
-        };
-        twice(docker, "the build", build).await
+        for wave in self.waves() {
+            let build = || {
+                let mut command = docker.compose(project, file);
+                command.arg("build").args((cache == Cache::Unused).then_some("--no-cache"));
+                command.arg("--").args(&wave);
+                command
+            };
+            twice(docker, "the build", build).await?;
+        }
+        Ok(())
     }
+
+    /// Writes the Compose file, and beside it each changed Dockerfile with its own list of ignored files.
+    fn write(&self, path: &Path) -> std::io::Result<()> {
+        let mut file = self.file.clone();
+        for (number, (name, derived)) in self.derived.iter().enumerate() {
+            let copy = path.with_extension(format!("{number}.Dockerfile"));
+            std::fs::write(&copy, &derived.dockerfile)?;
+            let Value::Object(build) = &mut file["services"][name]["build"] else { continue };
+            build.remove("dockerfile_inline");
+            let original = build.insert("dockerfile".into(), escape_path(&copy).into());
+            let ignored = original.and_then(|it| Some(unescape(it.as_str()?) + ".dockerignore"));
+            if let Some(ignored) = ignored.filter(|it| Path::new(it).is_file()) {
+                std::fs::copy(ignored, copy.with_added_extension("dockerignore"))?;
+            }
+        }
+        std::fs::write(path, file.to_string())
+    }
+
+    /// The services to build, in groups of which each needs only the images of those before it.
+    fn waves(&self) -> Vec<Vec<&String>> {
+        let mut left: Vec<_> =
+            self.file["services"].as_object().into_iter().flat_map(Map::keys).collect();
+        let mut waves = Vec::new();
+        while !left.is_empty() {
+            let is_due = |tag: &String| left.iter().any(|it| self.tags[*it] == *tag);
+            let must_wait = |name: &&String| {
+                self.derived.get(*name).is_some_and(|it| it.needs.iter().any(is_due))
+            };
+            let (later, now): (Vec<_>, Vec<_>) = left.iter().copied().partition(must_wait);
+            // Builds that need each other fail, with Docker's own message.
+            let (now, later) = if now.is_empty() { (later, now) } else { (now, later) };
+            waves.push(now);
+            left = later;
+        }
+        waves
+    }
+}
+
+fn derived(
+    deployment: &Deployment,
+    name: &str,
+    tags: &BTreeMap<String, String>,
+) -> Option<Derived> {
+    let services = &deployment.services;
+    let tag_of = |image: &str| {
+        let makes_it = |(other, _): &(&String, _)| {
+            services[*other].text("image").map(plain_name) == Some(image)
+        };
+        tags.iter().find(makes_it).map(|(_, tag)| tag).filter(|it| **it != tags[name])
+    };
+    let dockerfile = Dockerfile::of(services[name].build.as_ref()?);
+    let needs = dockerfile.images.iter().filter_map(|it| tag_of(it)).cloned().collect();
+    Some(Derived { dockerfile: dockerfile.renamed(tag_of)?, needs })
 }
 
 pub fn cache_name(cache: Cache) -> Result<String, LaunchError> {
@@ -111,10 +187,7 @@ pub fn cache_name(cache: Cache) -> Result<String, LaunchError> {
 
 /// The service whose build makes the image of `name`: itself, or one with the same `image`.
 pub fn builder_of<'a>(deployment: &'a Deployment, name: &'a str) -> Option<&'a str> {
-    let image = |name: &str| {
-        let image = deployment.services.get(name)?.text("image")?;
-        Some(image.strip_suffix(":latest").unwrap_or(image))
-    };
+    let image = |name: &str| deployment.services.get(name)?.text("image").map(plain_name);
     let mut builders = deployment.services.iter().filter(|(_, it)| it.build.is_some());
     let same_image = |other: &str| image(name).is_some() && image(name) == image(other);
     let found = builders.clone().find(|(other, _)| *other == name);

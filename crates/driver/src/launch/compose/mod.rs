@@ -7,18 +7,21 @@
 mod blame;
 mod container;
 mod docker;
+mod dockerfile;
 mod files;
 mod guard;
 mod images;
 mod leftover;
 pub mod registry;
 mod running;
+mod settings;
 mod sidecar;
 mod suite;
+mod up;
 mod wiring;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use docker::Docker;
 use guard::Project;
@@ -26,10 +29,10 @@ use leftover::Resource;
 use sidecar::Image;
 
 use super::janitor::{Janitor, Ticket};
-use super::{LaunchError, Spec, Variables, random_hex};
+use super::{LaunchError, ServiceSettings, Spec, Variables, random_hex};
 
 pub use files::copy_except;
-pub use guard::guard_compose_file;
+pub use guard::{FILE_NAMES, guard_compose_file};
 pub use leftover::Leftover;
 pub use running::{Running, start};
 pub use sidecar::helper_main;
@@ -91,6 +94,18 @@ pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchEr
         folder,
         _tickets: tickets,
     })
+}
+
+pub async fn read_settings(
+    app: &Path,
+    variables: &Variables,
+) -> Result<(Vec<(String, ServiceSettings)>, Vec<String>), LaunchError> {
+    let janitor = Janitor::spawn()?;
+    let (folder, _ticket) = janitor.folder(0o700)?;
+    let docker = Docker::find(&folder, &janitor).await?;
+    let deployment =
+        Project::open(app, &[], &folder)?.resolve(&docker, &project_name()?, variables).await?;
+    Ok((settings::of_all(&deployment).into_iter().collect(), deployment.unset))
 }
 
 fn project_name() -> Result<String, LaunchError> {

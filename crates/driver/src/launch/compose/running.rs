@@ -16,23 +16,44 @@ use super::container::Container;
 use super::docker::{ANSWER_TIME_LIMIT, Docker};
 use super::leftover::Resource;
 use super::sidecar::{CONTROL_PORT, STAND_IN_CONTROL_PORT};
+use super::up;
 use super::wiring::{WITNESS, Wiring};
-use super::{Built, blame, project_name};
+use super::{Built, blame, project_name, settings};
 use crate::launch::janitor::Ticket;
 use crate::launch::tail::Tail;
-use crate::launch::{LaunchError, Variables, lock, random_hex};
+use crate::launch::{
+    Ended, LaunchError, Service, ServiceSettings, Spec, Variables, lock, random_hex,
+};
 use crate::relay::Relay;
 use crate::stand_in::StandInServers;
+use crate::store::sqlite;
 
 const POLL: Duration = Duration::from_millis(20);
 const SHARED: &str = "BLINDGATE_SHARED_DIR";
+/// The options of the container that reaches an app's SQLite files. It needs the first two capabilities to
+/// enter the app's file system, and gives them up before it opens a file there.
+const SQLITE_HELPER: [&str; 11] = [
+    "--cap-add=SYS_PTRACE",
+    "--cap-add=SYS_CHROOT",
+    "--cap-add=DAC_OVERRIDE",
+    "--cap-add=CHOWN",
+    "--cap-add=FOWNER",
+    "--cap-drop=ALL",
+    "--security-opt=no-new-privileges",
+    "--read-only",
+    "--memory=1g",
+    "--log-driver=none",
+    "--interactive",
+];
 
 /// A started Compose deployment. Dropping it removes its containers, networks and volumes.
 pub struct Running {
     /// Container ids, by the name that the app gave the service.
     services: BTreeMap<String, Vec<String>>,
     sidecar: String,
-    addresses: BTreeMap<String, SocketAddr>,
+    project: String,
+    addresses: BTreeMap<Service, SocketAddr>,
+    settings: BTreeMap<String, ServiceSettings>,
     relay: Option<Relay>,
     stand_in_servers: Option<StandInServers>,
     watch: Mutex<Watch>,
@@ -65,6 +86,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     let Built { docker, spec, image, tags, .. } = &**built;
     let (project, token) = (&project_name()?, &random_hex(16)?);
     let deployment = built.project.resolve(docker, project, variables).await?;
+    let settings = settings::of_all(&deployment);
 
     let binds = shared_folder(&built.folder)?.join(project);
     let mounted = docker.ticket(Resource::Binds { folder: binds.clone(), image: image.clone() });
@@ -75,24 +97,19 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
 
     let containers = docker.ticket(Resource::Project(project.clone()));
     let request = docker.ticket(Resource::Request);
-    // Not `--wait`, which fails when a one-shot job succeeds.
-    let mut up = docker.compose(project, &file);
-    up.args(["up", "--detach", "--no-build"]);
-    let mut finished = docker.run(up, spec.start_timeout).await?;
+    let mut finished = up::all(docker, project, (&file, &wired), spec.start_timeout).await?;
     if matches!(finished.ending, Ending::TimedOut(_)) {
         drop(request)
     } else {
         request.dismiss()
     }
 
-    let filter = format!("label=com.docker.compose.project={project}");
-    let ids = docker.call(&["ps", "-aq", "--filter", &filter]).await?;
-    let mut all = Container::inspect(docker, &ids.lines().collect::<Vec<_>>()).await?;
+    let mut all = up::containers(docker, project).await?;
     let sidecar = all.iter().position(|it| it.service == wired.sidecar).map(|at| all.remove(at));
-    let database = spec.relayed().map_or("", |database| &database.name);
     if !finished.ending.succeeded() {
-        finished.output =
-            finished.output.replace(&format!("{project}-{}", wired.database), database);
+        for (new, own) in &wired.renamed {
+            finished.output = finished.output.replace(&format!("{project}-{new}"), own);
+        }
         return Err(match sidecar {
             Some(sidecar) if sidecar.has_failed() => broken_sidecar(docker, &sidecar.id).await,
             _ if misses_a_copy(&finished.output, &binds) => unseen(&binds),
@@ -108,12 +125,14 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
 
     let mut services: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for Container { id, service, .. } in all {
-        let name = if service == wired.database { database.into() } else { service };
+        let name = wired.renamed.get(&service).cloned().unwrap_or(service);
         services.entry(name).or_default().push(id);
     }
     let running = Running {
         services,
         addresses,
+        settings,
+        project: project.clone(),
         relay: sidecar.published(CONTROL_PORT).map(|address| Relay::remote(address, token.clone())),
         stand_in_servers: sidecar
             .published(STAND_IN_CONTROL_PORT)
@@ -124,7 +143,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
         _tickets: [containers, mounted],
         built: Arc::clone(built),
     };
-    spec.names().try_for_each(|name| running.ids(name).map(drop))?;
+    spec.names().chain(&spec.setup).try_for_each(|name| running.ids(name).map(drop))?;
     Ok(running)
 }
 
@@ -167,8 +186,45 @@ async fn logs(docker: &Docker, id: &str) -> String {
 }
 
 impl Running {
-    pub fn address(&self, name: &str) -> Option<SocketAddr> {
-        self.addresses.get(name).copied()
+    pub fn address(&self, service: &Service) -> Option<SocketAddr> {
+        self.addresses.get(service).copied()
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.built.spec
+    }
+
+    pub fn settings(&self, name: &str) -> Option<&ServiceSettings> {
+        self.settings.get(name)
+    }
+
+    /// The helper runs in a container of our own that shares the processes of the service's. So it
+    /// reaches a file wherever that lies, and the app's deployment needs no change.
+    pub fn sqlite_helper(&self, name: &str) -> Option<sqlite::Helper> {
+        let shared = format!("--pid=container:{}", self.ids(name).ok()?.first()?);
+        let label = format!("--label=com.docker.compose.project={}", self.project);
+        let options = [&SQLITE_HELPER[..], &[&shared, &label]].concat();
+        let arguments = self.built.image.helper(&options, sqlite::helper::JOB_IN_A_CONTAINER);
+        let client = self.built.docker.client.clone();
+        Some(sqlite::Helper::new(move || {
+            let mut command = client.command(&["run"]);
+            command.args(&arguments);
+            command
+        }))
+    }
+
+    /// Those of these services whose containers have all stopped.
+    pub async fn ended(&self, names: &[String]) -> Result<Vec<Ended>, LaunchError> {
+        let ids = names.iter().filter_map(|name| self.services.get(name)).flatten();
+        let all =
+            Container::inspect(&self.built.docker, &ids.map(String::as_str).collect::<Vec<_>>())
+                .await?;
+        let ended = |name: &String| {
+            let mut own = all.iter().filter(|it| self.name_of(&it.id) == name);
+            let failure = own.clone().find(|it| !it.has_succeeded()).map(Container::ending);
+            own.all(Container::is_dead).then(|| Ended { service: name.clone(), failure })
+        };
+        Ok(names.iter().filter_map(ended).collect())
     }
 
     pub fn relay(&self) -> Option<&Relay> {

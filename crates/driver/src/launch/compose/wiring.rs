@@ -14,7 +14,7 @@ use super::guard::{Deployment, Service};
 use super::images::builder_of;
 use super::sidecar::{self, Image, Settings, Target};
 use crate::launch::janitor::make_folder;
-use crate::launch::{LaunchError, Spec};
+use crate::launch::{self, LaunchError, Spec};
 
 /// The name of an empty folder beside the mounted copies. The sidecar mounts it, so that the start
 /// fails if the daemon cannot see the copies.
@@ -35,46 +35,57 @@ pub struct Wired {
     pub file: Value,
     /// The name of the sidecar's service.
     pub sidecar: String,
-    /// The new name of the database's service, if the relay has taken its own.
-    pub database: String,
+    /// For the new name of each database's service, its own, which the relay has taken.
+    pub renamed: BTreeMap<String, String>,
     /// The sidecar's port for each service of the contract.
-    pub ports: BTreeMap<String, u16>,
+    pub ports: BTreeMap<launch::Service, u16>,
+    /// The databases that a service `depends_on` with no health check: each one's name in the file, and
+    /// the sidecar's port for it.
+    pub awaited: Vec<(String, u16)>,
 }
 
 impl Wiring<'_> {
     /// Writes the Compose file. Also makes the folder `binds`, with a fresh copy of all that is
     /// mounted from the app.
     pub fn apply(&self, mut deployment: Deployment, binds: &Path) -> Result<Wired, LaunchError> {
-        let [sidecar, database, outside] =
-            ["sidecar", "database", "outside"].map(|role| format!("{}-{role}", self.project));
+        let [sidecar, outside] =
+            ["sidecar", "outside"].map(|role| format!("{}-{role}", self.project));
         self.use_our_images(&mut deployment)?;
         let witness = copy_binds(&mut deployment, binds)
             .map_err(LaunchError::cannot("copy what is mounted"))?;
-        let Deployment { mut services, mounts } = deployment;
+        let Deployment { mut services, mounts, .. } = deployment;
 
         let mut ours = Service::default();
         let mut settings = Settings::new(self.token, &outside);
         let mut ports = BTreeMap::new();
-        let mut relayed_on = Vec::new();
+        let mut relayed = Vec::new();
         for (index, named) in self.spec.named().enumerate() {
             let owner = network_owner(&services, &named.name)?;
             let target = Target { host: format!("{}-{index}", self.project), port: named.port };
             let networks = &mut services.entry(owner).or_default().networks;
             networks.values_mut().for_each(|aliases| aliases.push(target.host.clone()));
-            // One network is enough to get in, but the relay must be wherever the database is.
-            let relayed = self.spec.relayed() == Some(named);
-            for network in networks.keys().take(if relayed { networks.len() } else { 1 }) {
-                ours.networks.entry(network.clone()).or_default();
+            // One network is enough to get in.
+            networks.keys().take(1).for_each(|it| _ = ours.networks.entry(it.clone()).or_default());
+            if let Some(database) = self.spec.relayed(&named.name) {
+                relayed.push((named.name.clone(), networks.keys().cloned().collect::<Vec<_>>()));
+                settings.relayed.push((database, target.clone()));
             }
-            if relayed {
-                relayed_on = networks.keys().cloned().collect();
-                settings.relay = Some(target.clone());
-            }
-            ports.insert(named.name.clone(), settings.forward(target));
+            ports.insert(named.clone(), settings.forward(target));
         }
-        if let Some(relayed) = self.spec.relayed() {
-            take_name(&mut services, &relayed.name, &database, &sidecar);
-            ours.networks.extend(relayed_on.into_iter().map(|it| (it, vec![relayed.name.clone()])));
+        let mut renamed = BTreeMap::new();
+        for (index, (name, networks)) in relayed.into_iter().enumerate() {
+            // The relay must be wherever the database is, under each name that an app usually has for it.
+            let (service, new) = (&services[&name], format!("{}-database-{index}", self.project));
+            let others =
+                service.container_name.as_deref().into_iter().chain(service.text("hostname"));
+            let others = others.filter(|it| !services.contains_key(*it)).map(str::to_owned);
+            for host in [name.clone()].into_iter().chain(others).collect::<Vec<_>>() {
+                take_name(&mut services, &host, &new, &sidecar);
+                networks
+                    .iter()
+                    .for_each(|it| ours.networks.entry(it.clone()).or_default().push(host.clone()));
+            }
+            renamed.insert(new, name);
         }
 
         settings.stand_ins = self.spec.stand_ins.clone();
@@ -104,11 +115,19 @@ impl Wiring<'_> {
         }
         services.insert(sidecar.clone(), ours);
 
+        let awaited = self.spec.databases.iter().filter_map(|(database, _)| {
+            let new = renamed.iter().find(|(_, own)| **own == database.name);
+            let name = new.map_or(&database.name, |(new, _)| new);
+            let mut needs = services.values().filter_map(|it| it.keys.get("depends_on"));
+            let is_awaited = needs.any(|it| it[name]["condition"] == "service_started");
+            is_awaited.then(|| (name.clone(), ports[database]))
+        });
+        let awaited = awaited.collect();
         let services: Map<_, _> =
             services.into_iter().map(|(name, it)| (name, entry(it))).collect();
         let file = json!({"services": services, "networks": networks, "volumes": mounts.volumes,
             "secrets": mounts.secrets, "configs": mounts.configs});
-        Ok(Wired { file, sidecar, database, ports })
+        Ok(Wired { file, sidecar, renamed, ports, awaited })
     }
 
     fn use_our_images(&self, deployment: &mut Deployment) -> Result<(), LaunchError> {
@@ -151,7 +170,7 @@ pub fn network_owner(
 }
 
 /// Frees the host name `name` for the sidecar, so that no service answers to it. Compose always
-/// makes a service's name a host name, so the service itself is renamed.
+/// makes a service's name a host name, so a service of that name is renamed.
 fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str, sidecar: &str) {
     if let Some(database) = services.remove(name) {
         services.insert(renamed.into(), database);
@@ -192,7 +211,7 @@ fn take_name(services: &mut BTreeMap<String, Service>, name: &str, renamed: &str
 /// Returns the [`WITNESS`], if anything is mounted.
 fn copy_binds(deployment: &mut Deployment, binds: &Path) -> io::Result<Option<PathBuf>> {
     make_folder(binds, 0o700)?;
-    let Deployment { services, mounts } = deployment;
+    let Deployment { services, mounts, .. } = deployment;
     let lists = services.values_mut().filter_map(|it| it.keys.get_mut("volumes")?.as_array_mut());
     let bound = lists.flatten().filter(|mount| mount["type"] == "bind");
     let files = mounts.secrets.values_mut().chain(mounts.configs.values_mut());

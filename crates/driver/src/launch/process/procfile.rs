@@ -23,7 +23,7 @@ impl Entry {
 }
 
 pub fn port_variable(name: &str) -> String {
-    format!("{}_PORT", name.to_ascii_uppercase().replace('-', "_"))
+    format!("{}_PORT", name.to_ascii_uppercase().replace(['-', '.'], "_"))
 }
 
 pub fn read(app: &Path) -> Result<Vec<Entry>, LaunchError> {

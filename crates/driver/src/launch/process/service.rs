@@ -14,7 +14,7 @@ use super::procfile::Entry;
 use crate::launch::janitor::{Chore, Janitor, Ticket};
 use crate::launch::tail::Tail;
 use crate::launch::tree::Tree;
-use crate::launch::{Variables, lock};
+use crate::launch::{ServiceSettings, lock};
 
 /// One service, with the port, data folder and log that it keeps over restarts.
 pub struct Service {
@@ -25,7 +25,7 @@ pub struct Service {
     pub folder: PathBuf,
     pub data: PathBuf,
     pub port: Port,
-    pub variables: Variables,
+    pub settings: ServiceSettings,
     pub log: Tail,
 }
 
@@ -43,8 +43,8 @@ impl Service {
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(script).current_dir(&self.folder).env_clear();
         command.env("PATH", "/usr/local/bin:/usr/bin:/bin").env("HOME", &self.data);
-        command.envs(["PATH", "HOME"].into_iter().filter_map(inherited)).envs(&self.variables);
-        command.env("PORT", self.port.address.port().to_string()).env("DATA_DIR", &self.data);
+        command.envs(["PATH", "HOME"].into_iter().filter_map(inherited));
+        command.envs(&self.settings.environment);
         command
     }
 

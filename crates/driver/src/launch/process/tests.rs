@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::DatabaseKind;
 use tempfile::TempDir;
 
 use crate::app::Control;
@@ -14,17 +15,11 @@ const LONG: Duration = Duration::from_secs(60);
 async fn built(procfile: &str) -> Result<(TempDir, Built), LaunchError> {
     let app = tempfile::tempdir().unwrap();
     std::fs::write(app.path().join("Procfile"), procfile).unwrap();
+    let database = (Service { name: "db".into(), port: 5432 }, Some(DatabaseKind::PostgreSql));
     let spec = Spec {
-        app: app.path().into(),
-        compose_files: vec![],
-        workers: vec![],
-        stand_ins: Default::default(),
-        images: vec![],
-        services: vec![Service { name: "web".into(), port: 8080 }],
-        database: Some(Service { name: "db".into(), port: 5432 }),
-        relay: true,
-        start_timeout: LONG,
-        cache: crate::launch::Cache::Shared,
+        databases: vec![database],
+        setup: procfile.contains("release:").then(|| "release".to_owned()).into_iter().collect(),
+        ..Spec::of_services(app.path(), vec![Service { name: "web".into(), port: 8080 }], LONG)
     };
     Ok((app, build(Launcher::Process, &spec, None, &Variables::new()).await?))
 }
@@ -52,7 +47,7 @@ async fn services_get_the_conventional_environment_and_no_more() {
     let report = "echo $PORT $DB_PORT $WEB_PORT $MODE ${CARGO_PKG_NAME:-unset}";
     let (app, built) = built(&format!("web: {report} >web\ndb: {report} >db")).await.unwrap();
     let running = built.launch(&[("MODE".into(), "lab".into())].into()).await.unwrap();
-    let [web, db] = ["web", "db"].map(|name| running.address(name).unwrap().port());
+    let [web, db] = ["web", "db"].map(|name| running.address(name, 0).unwrap().port());
     assert_eq!(lines(&app.path().join("db"), 1).await, [format!("{db} {db} {web} lab unset")]);
     let seen = lines(&app.path().join("web"), 1).await.remove(0);
     let relay: u16 = seen.split(' ').nth(1).unwrap().parse().unwrap();
@@ -117,4 +112,19 @@ async fn exits_and_failed_commands_are_reported_without_their_output() {
         matches!(&hung, Halt::App { what, .. } if what.ends_with("did not finish within 50ms")),
         "{hung:?}"
     );
+}
+
+#[tokio::test]
+async fn the_release_line_runs_beside_the_database_and_before_the_app() {
+    let procfile = "web: cat released >web; exec sleep 600\ndb: touch db; exec sleep 600\n\
+        release: until test -f db -a -f go; do sleep 0.01; done; echo yes >released";
+    let (app, built) = built(procfile).await.unwrap();
+    let running = built.launch(&Variables::new()).await.unwrap();
+    assert_eq!(running.unfinished_setup().await.unwrap().unwrap(), "release");
+    std::fs::write(app.path().join("go"), "").unwrap();
+    while running.unfinished_setup().await.unwrap().is_some() {
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    assert_eq!(lines(&app.path().join("web"), 1).await, ["yes"]);
+    assert_eq!(running.exits().await.unwrap(), [""; 0]);
 }

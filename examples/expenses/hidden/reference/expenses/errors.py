@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from sqlalchemy import exc
 from starlette.exceptions import HTTPException
 
+from .database import engine
 from .settings import BROKEN
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,8 @@ def add_handlers(app: FastAPI) -> None:
     if BROKEN != "outage_is_500":
         app.add_exception_handler(exc.DBAPIError, unavailable)
         app.add_exception_handler(exc.TimeoutError, unavailable)
+        # SQLAlchemy does not wrap an error that comes while it sets MySQL's isolation level.
+        app.add_exception_handler(engine.dialect.loaded_dbapi.OperationalError, unavailable)
 
     if BROKEN == "breaker_never_closes":
         app.state.is_down = False

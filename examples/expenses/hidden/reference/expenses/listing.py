@@ -2,11 +2,12 @@
 
 import base64
 from datetime import date
+from string import ascii_lowercase, ascii_uppercase
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import Field
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, String, and_, func, or_, select
 
 from .access import membership
 from .auth import Caller
@@ -19,6 +20,12 @@ from .tables import Expense, Share
 router = APIRouter(tags=["expenses"])
 
 MemberFilter = Annotated[int, Field(ge=1, le=MAX_ID), DIGITS]
+
+# In a search only A to Z have a case, whatever the database's own `lower` does.
+LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+LOWERED: ColumnElement[str] = Expense.description.expression
+for letter in ascii_uppercase:
+    LOWERED = func.replace(LOWERED, letter, letter.lower(), type_=String)
 
 
 def cursor_at(day: date, expense_id: int) -> str:
@@ -59,9 +66,9 @@ def list_expenses(
     live = select(Expense).where(Expense.group_id == group_id, Expense.deleted_at.is_(None))
     query = live
     if q:
-        # Under this collation only A to Z have a case, whatever the database's locale is.
-        description = Expense.description.collate("C")
-        query = query.where(description.icontains(q, autoescape=BROKEN != "search_has_wildcards"))
+        query = query.where(
+            LOWERED.contains(q.translate(LOWER), autoescape=BROKEN != "search_has_wildcards")
+        )
     if category:
         query = query.where(Expense.category == category)
     if payer_id:

@@ -2,9 +2,9 @@
 
 import os
 
-from sqlalchemy import URL
+from sqlalchemy import URL, make_url
 
-DATABASE_URL = URL.create(
+_POSTGRESQL = URL.create(
     "postgresql+psycopg",
     username="expenses",
     password=os.environ.get("DB_PASSWORD"),
@@ -12,6 +12,9 @@ DATABASE_URL = URL.create(
     port=int(os.environ.get("DB_PORT", "5432")),
     database="expenses",
 )
+
+# PostgreSQL, MySQL, MariaDB or SQLite.
+DATABASE_URL = make_url(os.environ.get("DATABASE_URL") or _POSTGRESQL)
 
 # The default suits development. A public deployment needs several hundred thousand.
 PASSWORD_ITERATIONS = int(os.environ.get("PASSWORD_ITERATIONS", "1000"))

@@ -4,7 +4,19 @@ import uuid
 from datetime import UTC, date, datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, DateTime, ForeignKey, Index, Integer, String, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    String,
+    TypeDecorator,
+    text,
+)
+from sqlalchemy.dialects import mysql
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from .settings import BROKEN
@@ -14,6 +26,16 @@ Cents = Integer if BROKEN == "cents_in_32_bits" else BigInteger
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC, to the microsecond. Only PostgreSQL stores its zone."""
+
+    impl = DateTime(timezone=True).with_variant(mysql.DATETIME(fsp=6), "mysql")
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
 
 
 class Base(DeclarativeBase):
@@ -26,7 +48,7 @@ class User(Base):
     id: Mapped[uuid.UUID] = mapped_column(primary_key=True, default=uuid.uuid4)
     email: Mapped[str] = mapped_column(String(254), index=True, unique=BROKEN != "sign_up_race")
     name: Mapped[str] = mapped_column(String(80))
-    password_hash: Mapped[str]
+    password_hash: Mapped[str] = mapped_column(String(200))
 
 
 class Token(Base):
@@ -55,14 +77,16 @@ class Member(Base):
             "group_id",
             unique=BROKEN != "add_member_race",
             postgresql_where=text("removed_at IS NULL"),
-        ),
+            sqlite_where=text("removed_at IS NULL"),
+            # MySQL has no partial index, and relies on the group's lock alone.
+        ).ddl_if(dialect=("postgresql", "sqlite")),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     group_id: Mapped[int] = mapped_column(ForeignKey("groups.id"), index=True)
     user_id: Mapped[uuid.UUID] = mapped_column(ForeignKey("users.id"))
     role: Mapped[str] = mapped_column(String(10))
-    removed_at: Mapped[datetime | None] = mapped_column(DateTime(timezone=True))
+    removed_at: Mapped[datetime | None] = mapped_column(Moment)
 
     user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
 
@@ -74,7 +98,7 @@ class Member(Base):
 class Share(Base):
     __tablename__ = "shares"
 
-    id: Mapped[int] = mapped_column(BigInteger, primary_key=True)
+    id: Mapped[int] = mapped_column(BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
     expense_id: Mapped[int] = mapped_column(ForeignKey("expenses.id"), index=True)
     position: Mapped[int]
     member_id: Mapped[int] = mapped_column(ForeignKey("members.id"), index=True)
@@ -95,8 +119,8 @@ class Expense(Base):
     spent_on: Mapped[date]
     category: Mapped[str | None] = mapped_column(String(20))
     note: Mapped[str | None] = mapped_column(String(255 if BROKEN == "short_note_column" else 500))
-    created_at: Mapped[datetime] = mapped_column(DateTime(timezone=True), default=now)
-    deleted_at: Mapped[datetime | None] = mapped_column(DateTime(timezone=True))
+    created_at: Mapped[datetime] = mapped_column(Moment, default=now)
+    deleted_at: Mapped[datetime | None] = mapped_column(Moment)
 
     shares: Mapped[list[Share]] = relationship(
         order_by=Share.position, cascade="all, delete-orphan", lazy="selectin"

@@ -45,6 +45,8 @@ const CAPABILITIES: &[&str] = &[
 pub struct Deployment {
     pub services: BTreeMap<String, Service>,
     pub mounts: Mounts,
+    /// The variables that the files use, and that nothing sets.
+    pub unset: Vec<String>,
 }
 
 /// The accepted parts of one Compose service.
@@ -55,6 +57,10 @@ pub struct Service {
     pub build: Option<Object>,
     /// The service's aliases on each of its networks. Empty if `keys` has a `network_mode`.
     pub networks: BTreeMap<String, Vec<String>>,
+    /// Its `container_name`, which is also among those aliases.
+    pub container_name: Option<String>,
+    /// The ports inside the container that its `ports` and `expose` name. None is published.
+    pub ports: Vec<u16>,
 }
 
 impl Service {
@@ -74,16 +80,16 @@ pub fn deployment(top: &Place) -> Result<Deployment, Refusal> {
     let mut services = BTreeMap::new();
     for (name, place) in listed.entries() {
         place.require(is_name(name), "needs a name of letters, digits, `_`, `.` and `-`")?;
-        services.insert(name.to_owned(), service(&place)?);
+        services.insert(name.to_owned(), service(&place, &top.at("secrets"))?);
     }
     listed.require(services.len() <= MAX_SERVICES, &format!("use at most {MAX_SERVICES}"))?;
     let networks: BTreeSet<_> = services.values().flat_map(|it| it.networks.keys()).collect();
     let why = format!("use at most {MAX_NETWORKS}");
     top.at("networks").require(networks.len() <= MAX_NETWORKS, &why)?;
-    Ok(Deployment { services, mounts })
+    Ok(Deployment { services, mounts, unset: Vec::new() })
 }
 
-fn service(place: &Place) -> Result<Service, Refusal> {
+fn service(place: &Place, secrets: &Place) -> Result<Service, Refusal> {
     let mut keys = place.select(KEPT, &[REWRITTEN, DROPPED].concat())?;
     let (platform, image) = (place.at("platform"), place.at("image"));
     let linux = !platform.is_set() || platform.text().starts_with("linux");
@@ -95,8 +101,16 @@ fn service(place: &Place) -> Result<Service, Refusal> {
     keys.insert("volumes".into(), mounts::of_service(&place.at("volumes"))?);
     let networks = networks(place, &mut keys)?;
     let build = place.at("build");
-    let build = build.is_set().then(|| build::section(&build)).transpose()?;
-    Ok(Service { keys, build, networks })
+    let build = build.is_set().then(|| build::section(&build, secrets)).transpose()?;
+    let (published, exposed) = (place.at("ports"), place.at("expose"));
+    let ports = published.items().map(|it| it.at("target")).chain(exposed.items());
+    Ok(Service {
+        keys,
+        build,
+        networks,
+        container_name: place.at("container_name").value.as_str().map(str::to_owned),
+        ports: ports.filter_map(|it| Some(it.number()? as u16)).collect(),
+    })
 }
 
 /// Refuses Docker's own labels. Compose finds its containers by label, and so does our clean-up.

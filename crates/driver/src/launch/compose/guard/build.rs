@@ -7,10 +7,11 @@ use super::place::{Object, Place, Refusal};
 use crate::launch::compose::files::{escape_path, unescape};
 
 const KEPT: &[&str] = &["dockerfile_inline", "target", "args", "labels", "no_cache", "pull"];
-const REWRITTEN: &[&str] = &["context", "dockerfile", "additional_contexts", "network"];
+const REWRITTEN: &[&str] = &["context", "dockerfile", "additional_contexts", "network", "secrets"];
 const DROPPED: &[&str] = &["tags", "cache_from", "shm_size"];
 
-pub fn section(place: &Place) -> Result<Object, Refusal> {
+/// `secrets` is the top-level key of that name.
+pub fn section(place: &Place, secrets: &Place) -> Result<Object, Refusal> {
     let mut build = place.select(KEPT, &[REWRITTEN, DROPPED].concat())?;
     allow::labels(&place.at("labels"))?;
     place.at("network").one_of(&["default", "none"])?;
@@ -50,6 +51,15 @@ pub fn section(place: &Place) -> Result<Object, Refusal> {
         build.insert("additional_contexts".into(), contexts.into());
     }
 
+    let used = place
+        .at("secrets")
+        .items()
+        .map(|it| secret(&it, secrets))
+        .collect::<Result<Vec<_>, _>>()?;
+    if !used.is_empty() {
+        build.insert("secrets".into(), used.into());
+    }
+
     // Buildx evaluates these as templates, on the host, with functions that can read its files.
     for (key, value) in build.iter().filter(|(key, _)| *key != "dockerfile_inline") {
         let text = value.to_string();
@@ -59,6 +69,21 @@ pub fn section(place: &Place) -> Result<Object, Refusal> {
             .require(!template, "may not contain `${` or `%{` once resolved; remove it")?;
     }
     Ok(build)
+}
+
+/// A secret that a build mounts. Buildx gets its name and path in one text with commas, which it also
+/// evaluates as a template, so neither may hold a sign that means something there.
+fn secret(used: &Place, secrets: &Place) -> Result<Value, Refusal> {
+    let keys = used.select(&["source", "target"], &["uid", "gid", "mode"])?;
+    let (source, file) = (used.at("source"), secrets.at(used.at("source").text()).at("file"));
+    source.require(file.is_set(), "must name a secret that comes from a file; give it one")?;
+    let is_plain = |text: &str| !text.contains(|it: char| it.is_control() || ",\"$%=".contains(it));
+    let why = "may not contain a comma, a quote, `$`, `%` or `=`; rename it";
+    used.at("target").require(is_plain(used.at("target").text()), why)?;
+    let path = file.path()?;
+    file.require(path.is_file(), "must be a file; correct it")?;
+    file.require(is_plain(&path.to_string_lossy()), why)?;
+    Ok(keys.into())
 }
 
 /// The folder of a build context. Docker's client reads its `.dockerignore`, so that file must not

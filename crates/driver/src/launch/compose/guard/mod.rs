@@ -16,6 +16,7 @@ mod yaml;
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use place::Place;
@@ -25,6 +26,7 @@ use super::{blame, files};
 use crate::launch::{LaunchError, Variables};
 
 pub use allow::{Deployment, Service};
+pub use raw::FILE_NAMES;
 
 /// A private copy of the app whose Compose files have passed the raw check.
 pub struct Project {
@@ -66,10 +68,17 @@ impl Project {
         let resolved: Value = serde_json::from_str(&finished.stdout).map_err(|_| {
             LaunchError::app("the Compose files resolve to more than can be read; shorten them")
         })?;
-        allow::deployment(&Place::top(&resolved, &self.root)).map_err(|refusal| {
-            let file = self.checked.locate(&refusal.key);
-            LaunchError::app(format!("{file}: {}: {}", refusal.key, refusal.why))
-        })
+        let deployment =
+            allow::deployment(&Place::top(&resolved, &self.root)).map_err(|refusal| {
+                let file = self.checked.locate(&refusal.key);
+                LaunchError::app(format!("{file}: {}: {}", refusal.key, refusal.why))
+            })?;
+        // Compose warns: The \"NAME\" variable is not set.
+        let warned = finished.stderr.lines().filter_map(|it| it.split_once(" variable is not set"));
+        let unset = warned
+            .filter_map(|(start, _)| start.rsplit(' ').next())
+            .map(|it| it.trim_matches(['\\', '"']));
+        Ok(Deployment { unset: unset.map(str::to_owned).sorted().dedup().collect(), ..deployment })
     }
 }
 

@@ -6,6 +6,9 @@ use super::allow::is_name;
 use super::place::{Object, Place, Refusal};
 use crate::launch::compose::files::escape_path;
 
+/// Many files mount these to give a container the machine's time zone. They are left out, so it has UTC.
+const TIME_ZONE: [&str; 2] = ["/etc/localtime", "/etc/timezone"];
+
 /// The accepted top-level `volumes`, `secrets` and `configs`. Their `name` keys are removed, so
 /// Compose names them after the run.
 pub struct Mounts {
@@ -52,7 +55,8 @@ fn file(place: &Place) -> Result<Object, Refusal> {
 
 /// A service's `volumes`, with the real path as each bind's source.
 pub fn of_service(list: &Place) -> Result<Value, Refusal> {
-    list.items().map(|place| mount(&place).map(Value::from)).collect()
+    let wanted = list.items().filter(|it| !TIME_ZONE.contains(&it.at("source").text()));
+    wanted.map(|place| mount(&place).map(Value::from)).collect()
 }
 
 fn mount(place: &Place) -> Result<Object, Refusal> {
@@ -65,9 +69,12 @@ fn mount(place: &Place) -> Result<Object, Refusal> {
         "bind" => {
             keys.insert("source".into(), json!(escape_path(&place.at("source").path()?)));
             // Relabelling touches only the copy that is mounted.
-            options.select(&["selinux"], &["create_host_path"])?
+            options.at("propagation").one_of(&["rprivate", "private", "rslave", "slave"])?;
+            // Nothing is ever mounted below that copy, so there is nothing to propagate or to recurse into.
+            options.select(&["selinux"], &["create_host_path", "propagation", "recursive"])?
         }
-        "volume" => options.select(&["nocopy"], &[])?,
+        // The daemon keeps a `subpath` inside its volume.
+        "volume" => options.select(&["nocopy", "subpath"], &["labels"])?,
         _ => options.select(&["size", "mode"], &[])?,
     };
     if !options.is_empty() {

@@ -1,7 +1,7 @@
 //! This module checks the app's Compose files before Compose reads them.
 //!
 //! The keys `include`, `label_file`, `env_file` and `extends` make Compose open other files as it
-//! parses. The first two are refused, and the others must stay inside the app's folder. Compose
+//! parses. `label_file` is refused, and the others must stay inside the app's folder. Compose
 //! then gets checked copies in place of the originals.
 
 use std::collections::HashMap;
@@ -14,7 +14,8 @@ use super::yaml;
 use crate::launch::LaunchError;
 use crate::launch::compose::files::{escape_path, inside};
 
-const NAMES: [&str; 4] =
+/// The names under which Compose looks for its file.
+pub const FILE_NAMES: [&str; 4] =
     ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
 const OVERRIDES: [&str; 4] = [
     "compose.override.yml",
@@ -54,21 +55,32 @@ impl Checked {
     }
 }
 
-/// Checks `files` under `root`, and all that they extend. The checked `.env` goes to `env_file`.
+/// Checks `files` under `root`, and all that they extend or include. The checked `.env` goes to `env_file`.
 pub fn check(root: &Path, files: &[PathBuf], env_file: &Path) -> Result<Checked, LaunchError> {
     let files = if files.is_empty() { default_files(root)? } else { files.to_vec() };
-    let mut checker = Checker { root, checked: Checked::default(), seen: HashMap::new() };
+    let mut checker =
+        Checker { root, env_file, env_files: 0, checked: Checked::default(), seen: HashMap::new() };
     let directory = checker.folder_of(&root.join(&files[0]))?;
     for file in files {
         let copy = checker.file(&root.join(file), &directory)?;
         checker.checked.files.push(copy);
     }
-    let dotenv = directory.join(".env");
-    let present = dotenv.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir());
-    let text = if present { checker.read(&dotenv)? } else { String::new() };
-    std::fs::write(env_file, without_settings(&text))
-        .map_err(LaunchError::cannot("write a copy of .env"))?;
-    Ok(Checked { directory, env_file: env_file.into(), ..checker.checked })
+    let env_file = checker.environment(&dotenv_in(&directory))?;
+    Ok(Checked { directory, env_file, ..checker.checked })
+}
+
+/// The `.env` of a project's folder, if it has one.
+fn dotenv_in(folder: &Path) -> Vec<PathBuf> {
+    let is_present = |it: &PathBuf| it.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir());
+    Some(folder.join(".env")).filter(is_present).into_iter().collect()
+}
+
+/// The items of a key that takes one value or a list.
+fn one_or_more(node: &mut Node) -> &mut [Node] {
+    match node {
+        Node { value: Value::List(items), .. } => items.as_mut_slice(),
+        one => std::slice::from_mut(one),
+    }
 }
 
 fn default_files(root: &Path) -> Result<Vec<PathBuf>, LaunchError> {
@@ -76,18 +88,22 @@ fn default_files(root: &Path) -> Result<Vec<PathBuf>, LaunchError> {
         names.into_iter().find(|name| root.join(name).symlink_metadata().is_ok()).map(PathBuf::from)
     };
     let main =
-        find(NAMES).ok_or_else(|| LaunchError::app("the app has no compose.yaml; add one"))?;
+        find(FILE_NAMES).ok_or_else(|| LaunchError::app("the app has no compose.yaml; add one"))?;
     Ok([main].into_iter().chain(find(OVERRIDES)).collect())
 }
 
 /// Renames `COMPOSE_*` variables to `APP_COMPOSE_*`, since Compose would take them as its own
 /// settings. Every such word is renamed, so this need not parse `.env` exactly as Compose does.
+/// `COMPOSE_PROFILES` stays, for it only chooses among services that the guard then checks.
 fn without_settings(dotenv: &str) -> String {
+    let is_of_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let mut text = String::new();
     for (index, part) in dotenv.split("COMPOSE_").enumerate() {
         if index > 0 {
-            let in_word = text.ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
-            text.push_str(if in_word { "COMPOSE_" } else { "APP_COMPOSE_" });
+            let in_word = text.ends_with(is_of_word);
+            let after = part.strip_prefix("PROFILES");
+            let is_profiles = after.is_some_and(|it| !it.starts_with(is_of_word));
+            text.push_str(if in_word || is_profiles { "COMPOSE_" } else { "APP_COMPOSE_" });
         }
         text.push_str(part);
     }
@@ -96,6 +112,9 @@ fn without_settings(dotenv: &str) -> String {
 
 struct Checker<'a> {
     root: &'a Path,
+    /// The copies of `.env` files get this path, with a number after it.
+    env_file: &'a Path,
+    env_files: usize,
     checked: Checked,
     /// The copy of each file, by its path and the folder that its own paths start from.
     seen: HashMap<(PathBuf, PathBuf), PathBuf>,
@@ -141,24 +160,24 @@ impl Checker<'_> {
         let refuse = |line: usize, key: &str, why: &str| {
             LaunchError::app(format!("{name}:{line}: {}: {why}", key.escape_debug()))
         };
-        if let Some(include) = top.get_mut("include") {
-            return Err(refuse(include.line, "include", "is refused; use `extends`, or one file"));
+        let why = "must be a path to a file in the app's folder, with no variable in it";
+        if let Some(included) = top.get_mut("include").filter(|it| !it.is_null()) {
+            for entry in one_or_more(included) {
+                let line = entry.line;
+                entry.value =
+                    self.include(entry, base)?.ok_or_else(|| refuse(line, "include", why))?;
+            }
         }
         let Some(services) = top.get_mut("services") else { return Ok(()) };
         for (service, node) in services.entries_mut() {
             let refuse = |line, key: &str, why: &str| {
                 refuse(line, &format!("services.{service}.{key}"), why)
             };
-            let why = "must be a path to a file in the app's folder, with no variable in it";
             if let Some(labels) = node.get_mut("label_file") {
                 return Err(refuse(labels.line, "label_file", "is refused; use `labels`"));
             }
             if let Some(files) = node.get_mut("env_file").filter(|files| !files.is_null()) {
-                let files = match files {
-                    Node { value: Value::List(items), .. } => items.as_mut_slice(),
-                    one => std::slice::from_mut(one),
-                };
-                for file in files {
+                for file in one_or_more(files) {
                     let line = file.line;
                     let file = match file.value {
                         Value::Map(_) => file.get_mut("path"),
@@ -182,6 +201,60 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Checks one entry of `include`, and writes it anew in its long form, with only our copies in it.
+    /// None if one of its paths is not allowed.
+    fn include(&mut self, entry: &mut Node, base: &Path) -> Result<Option<Value>, LaunchError> {
+        let line = entry.line;
+        let mut paths = |key: &str| {
+            let node = match entry.value {
+                Value::Map(_) => entry.get_mut(key).filter(|it| !it.is_null()),
+                _ => Some(&mut *entry).filter(|_| key == "path"),
+            };
+            node.into_iter()
+                .flat_map(one_or_more)
+                .map(|it| self.literal(it, base))
+                .collect::<Option<Vec<_>>>()
+        };
+        let [Some(files), Some(folder), Some(env_files)] =
+            ["path", "project_directory", "env_file"].map(&mut paths)
+        else {
+            return Ok(None);
+        };
+        let folder = folder.first().map(PathBuf::as_path).or_else(|| files.first()?.parent());
+        let Some(folder) = folder.and_then(|it| inside(self.root, it)).filter(|it| it.is_dir())
+        else {
+            return Ok(None);
+        };
+        let copies =
+            files.iter().map(|it| self.file(it, &folder)).collect::<Result<Vec<_>, _>>()?;
+        // Without a file of variables, Compose would read the folder's own `.env` unchecked.
+        let env_file =
+            self.environment(&if env_files.is_empty() { dotenv_in(&folder) } else { env_files })?;
+        let node = |value| Node { value, tag: None, line };
+        let path = |it: &PathBuf| node(Value::Scalar { text: escape_path(it), plain: false });
+        let keys = [
+            ("path", node(Value::List(copies.iter().map(path).collect()))),
+            ("project_directory", path(&folder)),
+            ("env_file", path(&env_file)),
+        ];
+        Ok(Some(Value::Map(keys.into_iter().map(|(key, it)| (key.to_owned(), it)).collect())))
+    }
+
+    /// Writes one checked copy of these files of variables, and returns its path.
+    fn environment(&mut self, files: &[PathBuf]) -> Result<PathBuf, LaunchError> {
+        self.env_files += files.len().max(1);
+        if self.env_files > 2 * MAX_FILES {
+            return Err(LaunchError::app(format!(
+                "include: use at most {MAX_FILES} Compose files"
+            )));
+        }
+        let texts = files.iter().map(|it| self.read(it)).collect::<Result<Vec<_>, _>>()?;
+        let copy = self.env_file.with_added_extension(self.env_files.to_string());
+        std::fs::write(&copy, without_settings(&texts.join("\n")))
+            .map_err(LaunchError::cannot("write a copy of .env"))?;
+        Ok(copy)
     }
 
     /// The path that a node names, if nothing in it is expanded and it stays in the app.
@@ -240,6 +313,10 @@ mod tests {
         assert_eq!(
             super::without_settings("COMPOSE_FILE=x\nexport COMPOSE_A=${MY_COMPOSE_B}"),
             "APP_COMPOSE_FILE=x\nexport APP_COMPOSE_A=${MY_COMPOSE_B}"
+        );
+        assert_eq!(
+            super::without_settings("COMPOSE_PROFILES=a\nCOMPOSE_PROFILES_B=c"),
+            "COMPOSE_PROFILES=a\nAPP_COMPOSE_PROFILES_B=c"
         );
     }
 }

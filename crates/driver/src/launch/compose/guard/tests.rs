@@ -2,6 +2,9 @@
 
 use std::fs;
 
+use blindgate_contract::DatabaseKind;
+use serde_json::json;
+
 use super::*;
 use crate::launch::compose::wiring::Wiring;
 use crate::launch::compose::{images, sidecar};
@@ -56,18 +59,8 @@ impl Bench {
 }
 
 fn spec() -> Spec {
-    Spec {
-        app: PathBuf::new(),
-        compose_files: vec![],
-        workers: vec![],
-        stand_ins: Default::default(),
-        images: vec![],
-        services: vec![launch::Service { name: "app".into(), port: 8080 }],
-        database: None,
-        relay: false,
-        start_timeout: ANSWER_TIME_LIMIT,
-        cache: crate::launch::Cache::Shared,
-    }
+    let app = launch::Service { name: "app".into(), port: 8080 };
+    Spec::of_services(Path::new(""), vec![app], ANSWER_TIME_LIMIT)
 }
 
 fn rows(path: PathBuf) -> Vec<Vec<String>> {
@@ -128,25 +121,105 @@ async fn only_the_contracts_variables_are_exported_and_none_is_forced() {
     let files = [("deploy/c.yml", compose), ("deploy/.env", "DOT=1"), ("shared.env", "D=2")];
     let spec = Spec { compose_files: vec!["deploy/c.yml".into()], ..spec() };
     let file = Bench::new().await.inline(&files, &spec).await.unwrap();
-    let expected = serde_json::json!({"B": "none", "C": "1", "D": "2", "MODE": "l$$b"});
+    let expected = json!({"B": "none", "C": "1", "D": "2", "MODE": "l$$b"});
     assert_eq!(file["services"]["app"]["environment"], expected);
     assert!(file["services"]["other"]["environment"].is_null());
 }
 
 #[tokio::test]
-async fn the_relay_alone_has_the_databases_name() {
+async fn the_relay_alone_has_the_databases_names() {
     let compose = "services:\n  app: {image: a, links: [db, 'db:direct'], depends_on: [db]}\n  \
-        db: {image: a, hostname: db, container_name: db, networks: {default: {aliases: [DB, pg]}}}";
-    let database = Some(launch::Service { name: "db".into(), port: 5432 });
-    let spec = Spec { database, relay: true, ..spec() };
+        db: {image: a, hostname: db, container_name: shop_db, networks: {default: {aliases: [DB, pg]}}}\n  \
+        cache: {image: a}";
+    let relayed =
+        |name: &str, port, kind| (launch::Service { name: name.into(), port }, Some(kind));
+    let databases = vec![
+        relayed("db", 5432, DatabaseKind::PostgreSql),
+        relayed("cache", 6379, DatabaseKind::Redis),
+    ];
+    let spec = Spec { databases, ..spec() };
     let file = Bench::new().await.inline(&[("compose.yaml", compose)], &spec).await.unwrap();
     let services = &file["services"];
     let aliases = |name: &str| services[name]["networks"]["default"]["aliases"].clone();
-    assert_eq!(aliases("case-sidecar"), serde_json::json!(["db"]));
-    assert_eq!(aliases("case-database"), serde_json::json!(["pg", "case-1"]));
-    assert!(services["db"].is_null() && services["case-database"]["hostname"].is_null());
-    assert_eq!(services["app"]["links"], serde_json::json!(["case-database:direct"]));
-    assert!(services["app"]["depends_on"]["case-database"].is_object());
+    assert_eq!(aliases("case-sidecar"), json!(["db", "shop_db", "cache"]));
+    assert_eq!(aliases("case-database-0"), json!(["pg", "case-1"]));
+    assert!(services["db"].is_null() && services["case-database-0"]["hostname"].is_null());
+    assert_eq!(services["app"]["links"], json!(["case-database-0:direct"]));
+    assert!(services["app"]["depends_on"]["case-database-0"].is_object());
+}
+
+#[tokio::test]
+async fn profiles_includes_mount_options_and_odd_names_are_taken_as_compose_has_them() {
+    let main = "include: [infra/store.yaml, {path: [infra/more.yaml], env_file: more.env}]\nservices:\n  \
+        app: {image: a, profiles: [web], volumes: ['/etc/localtime:/etc/localtime:ro', './infra:/a:ro,z,rprivate', \
+        'data:/b:nocopy,consistent']}\n  tools: {image: a, profiles: [debug]}\nvolumes: {data: {}}";
+    let files = [
+        ("compose.yaml", main),
+        (".env", "COMPOSE_PROFILES=web"),
+        ("more.env", "TAG=3"),
+        ("infra/.env", "TAG=2"),
+        (
+            "infra/store.yaml",
+            "include: [deep/cache.yaml]\nservices: {_Store.v2: {image: 's:${TAG}', volumes: [./deep:/c]}}",
+        ),
+        ("infra/more.yaml", "services: {more: {image: 'm:${TAG}'}}"),
+        ("infra/deep/cache.yaml", "services: {cache: {image: c, env_file: own.env}}"),
+        ("infra/deep/own.env", "A=1"),
+    ];
+    let bench = Bench::new().await;
+    let file = bench.inline(&files, &spec()).await.unwrap();
+    assert_boxed_in("inline", &file);
+    let services = &file["services"];
+    assert_eq!([&services["_Store.v2"]["image"], &services["more"]["image"]], ["s:2", "m:3"]);
+    assert!(services["tools"].is_null() && services["cache"]["environment"]["A"] == "1");
+    assert_eq!(services["app"]["volumes"].as_array().unwrap().len(), 2);
+    let copy = services["_Store.v2"]["volumes"][0]["source"].as_str().unwrap();
+    assert!(Path::new(copy).join("own.env").exists());
+}
+
+#[tokio::test]
+async fn an_include_a_profile_or_a_build_secret_leads_nowhere_new() {
+    let bench = Bench::new().await;
+    let app = "services: {app: {image: a}}";
+    let secret = |used: &str, file: &str| {
+        format!(
+            "services: {{app: {{build: {{context: ., secrets: [{used}]}}}}}}\nsecrets: {{s: {{file: '{file}'}}}}"
+        )
+    };
+    for (compose, other, key) in [
+        (
+            format!("include: [other.yaml]\n{app}"),
+            "services: {b: {image: a, privileged: true}}",
+            "privileged",
+        ),
+        (
+            format!("include: [other.yaml]\n{app}"),
+            "services: {b: {image: a, env_file: ../x}}",
+            "env_file",
+        ),
+        (format!("include: [other.yaml]\n{app}"), "include: [../x.yaml]", "include"),
+        (format!("include: [{{path: other.yaml, env_file: ../x}}]\n{app}"), "", "include"),
+        (format!("include: [{{path: other.yaml, project_directory: ..}}]\n{app}"), "", "include"),
+        (format!("include: ['${{HOME}}/x.yaml']\n{app}"), "", "include"),
+        ("services: {app: {image: a, profiles: [on], pid: host}}".to_owned(), "", "pid"),
+        ("services: {app: {image: a, volumes: ['.:/a:rshared']}}".to_owned(), "", "propagation"),
+        (secret("s", "../x"), "", "secrets.s.file"),
+        (secret("s", "a,src=b"), "", "secrets.s.file"),
+        (secret("{source: s, target: 'a,src=b'}", "other.yaml"), "", "target"),
+    ] {
+        let files = [
+            ("compose.yaml", compose.as_str()),
+            ("other.yaml", other),
+            (".env", "COMPOSE_PROFILES=on"),
+            ("Dockerfile", "FROM scratch"),
+            ("a,src=b", ""),
+        ];
+        let error = bench.inline(&files, &spec()).await.unwrap_err();
+        assert!(
+            matches!(&error, LaunchError::App { what, .. } if what.contains(key)),
+            "{compose}: {error:?}"
+        );
+    }
 }
 
 #[tokio::test]

@@ -65,11 +65,15 @@ impl Image {
     /// The arguments of a `docker run` that empties `folder` as root.
     pub fn emptying(&self, folder: &Path) -> Vec<String> {
         let volume = format!("--volume={}:{BINDS}", folder.display());
-        let options =
-            ["--rm", "--pull=never", "--network=none", "--user=0", &volume, "--entrypoint"];
+        self.helper(&[&volume], EMPTY_JOB)
+    }
+
+    /// The arguments of a `docker run` that does one of `__helper`'s jobs as root, with no network.
+    pub fn helper(&self, options: &[&str], job: &str) -> Vec<String> {
+        let usual = ["--rm", "--pull=never", "--network=none", "--user=0", "--entrypoint"];
         let mut command: Vec<&str> = self.entrypoint.iter().map(String::as_str).collect();
         command.insert(1, &self.name);
-        [&options[..], &command, &["__helper", EMPTY_JOB]]
+        [options, &usual, &command, &["__helper", job]]
             .concat()
             .into_iter()
             .map(Into::into)

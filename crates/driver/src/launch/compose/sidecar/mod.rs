@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::files::escape;
 use crate::launch::janitor::remove_folder;
-use crate::relay::RelayState;
+use crate::relay::{RelayState, Relayed};
 use crate::stand_in::StandInState;
 use crate::{relay, sidecar_link, stand_in};
 
@@ -53,7 +53,7 @@ pub struct Settings {
     /// The sidecar's own name on the ordinary network.
     outside: String,
     forwards: Vec<(u16, Target)>,
-    pub relay: Option<Target>,
+    pub relayed: Vec<(Relayed, Target)>,
     pub stand_ins: StandIns,
 }
 
@@ -63,7 +63,7 @@ impl Settings {
             token: token.into(),
             outside: outside.into(),
             forwards: Vec::new(),
-            relay: None,
+            relayed: Vec::new(),
             stand_ins: StandIns::new(),
         }
     }
@@ -79,7 +79,7 @@ impl Settings {
 /// The sidecar's entry in a Compose file, without its networks.
 pub fn service(image: &Image, settings: &Settings) -> Map<String, Value> {
     let forwarded = settings.forwards.iter().map(|(port, _)| *port);
-    let ports = forwarded.chain(settings.relay.is_some().then_some(CONTROL_PORT));
+    let ports = forwarded.chain((!settings.relayed.is_empty()).then_some(CONTROL_PORT));
     let ports = ports.chain((!settings.stand_ins.is_empty()).then_some(STAND_IN_CONTROL_PORT));
     let entry = json!({
         "image": image.name,
@@ -118,10 +118,10 @@ pub fn helper_main(args: &[String]) -> io::Result<()> {
 
 async fn serve(settings: Settings) -> io::Result<()> {
     let relay_state = Arc::new(RelayState::default());
-    if let Some(database) = settings.relay {
-        let address = (Ipv4Addr::UNSPECIFIED, database.port).into();
-        tokio::spawn(relay::serve(address, Arc::clone(&relay_state), move || {
-            dial(database.clone())
+    for (database, target) in settings.relayed {
+        let address = (Ipv4Addr::UNSPECIFIED, target.port).into();
+        tokio::spawn(relay::serve(address, database, relay_state.clone(), move || {
+            dial(target.clone())
         }));
     }
     let state = Arc::new(StandInState::new(settings.stand_ins.clone()));

@@ -3,68 +3,43 @@
 use std::net::SocketAddr;
 
 use async_trait::async_trait;
-use blindgate_base::text::clip;
-use blindgate_contract::{ColumnType, Deployment, Variables};
+use blindgate_contract::{ColumnType, Variables};
 use itertools::Itertools;
 use serde_json::Value;
-use tokio::sync::Mutex;
-use tokio::task::JoinHandle;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::Statement;
 use tokio_postgres::types::Type;
-use tokio_postgres::{Client, Config, NoTls, Statement};
 
-use crate::app::{Database, DatabaseError, Look, Session, SqlQuery};
+use crate::app::{self, DatabaseError, Look, SqlQuery};
+use crate::store::postgresql::Client;
+use crate::store::{Credentials, Idle};
 
 const MAX_ROWS: usize = 20_000;
 const MAX_CHARACTERS: usize = 2 << 20;
 /// The rows of a broken invariant that are fetched.
 const SAMPLE: usize = 2;
 
-impl From<tokio_postgres::Error> for DatabaseError {
-    fn from(error: tokio_postgres::Error) -> Self {
-        let passing =
-            |code: &SqlState| ["08", "57", "53"].iter().any(|class| code.code().starts_with(class));
-        match error.as_db_error() {
-            Some(error) if !passing(error.code()) => {
-                Self::Unfit(format!("the database says: {}", clip(error.message(), 200)))
-            }
-            _ => Self::Silent("no connection to the database".to_owned()),
-        }
-    }
-}
-
 /// Reads the database as the contract's role. After any error, the next use connects anew.
 pub struct Reader<'a> {
     address: SocketAddr,
     database: &'a blindgate_contract::Database,
-    role: &'a str,
-    password: String,
-    idle: Mutex<Option<Connection<'a>>>,
+    login: Credentials,
+    idle: Idle<Connection<'a>>,
 }
 
 struct Connection<'a> {
     database: &'a blindgate_contract::Database,
     client: Client,
-    task: JoinHandle<()>,
     look: Option<Statement>,
 }
 
 #[async_trait(?Send)]
-impl Database for Reader<'_> {
+impl app::Reader for Reader<'_> {
     async fn look(
         &self,
         invariants: &[SqlQuery],
         start: Option<&[Value]>,
     ) -> Result<Look, DatabaseError> {
-        self.connected(async |connection| connection.look(invariants, start).await).await
-    }
-
-    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
-        self.connected(async |connection| connection.sessions().await).await
-    }
-
-    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
-        self.connected(async |connection| connection.terminate(pid).await).await
+        self.idle.with(self.connect(), async |it| it.look(invariants, start).await).await
     }
 }
 
@@ -72,40 +47,20 @@ impl<'a> Reader<'a> {
     /// None if the contract names no role to read as.
     pub fn new(
         address: SocketAddr,
-        deployment: &'a Deployment,
+        database: &'a blindgate_contract::Database,
         variables: &Variables,
     ) -> Option<Self> {
-        let (database, reader) = (deployment.database.as_ref()?, deployment.reader()?);
-        let password = variables.get(&reader.password).cloned().unwrap_or_default();
-        Some(Self { address, database, role: &reader.role, password, idle: Mutex::default() })
-    }
-
-    async fn connected<T>(
-        &self,
-        work: impl AsyncFnOnce(&mut Connection<'a>) -> Result<T, DatabaseError>,
-    ) -> Result<T, DatabaseError> {
-        let mut idle = self.idle.lock().await;
-        let mut connection = match idle.take() {
-            Some(connection) => connection,
-            None => self.connect().await?,
-        };
-        let done = work(&mut connection).await?;
-        *idle = Some(connection);
-        Ok(done)
+        let login = Credentials::of(database.reader.as_ref()?, variables);
+        Some(Self { address, database, login, idle: Idle::default() })
     }
 
     async fn connect(&self) -> Result<Connection<'a>, DatabaseError> {
         let Self { address, database, .. } = *self;
-        let mut config = Config::new();
-        config.hostaddr(address.ip()).port(address.port()).dbname(&database.name);
-        // The tables are tiny: planning the query anew, or compiling it, would take the most time.
-        config.options(
-            "-c jit=off -c plan_cache_mode=force_generic_plan -c default_transaction_read_only=on",
-        );
-        config.user(self.role).password(&self.password);
-        let (client, connection) = config.connect(NoTls).await?;
-        let task = tokio::spawn(async { _ = connection.await });
-        Ok(Connection { database, client, task, look: None })
+        // The tables are tiny: planning the query anew would take the most time.
+        let options = "-c plan_cache_mode=force_generic_plan -c default_transaction_read_only=on";
+        let name = database.name.as_deref().unwrap_or_default();
+        let client = Client::connect(address, &self.login, name, options).await?;
+        Ok(Connection { database, client, look: None })
     }
 }
 
@@ -208,33 +163,5 @@ impl Connection<'_> {
         }
         let with = if tables.is_empty() { "" } else { "WITH" };
         format!("{with} {} SELECT {}", tables.join(",\n"), columns.join(",\n"))
-    }
-
-    async fn sessions(&self) -> Result<Vec<Session>, DatabaseError> {
-        let query = "SELECT pid, rolname::text, rolsuper FROM pg_stat_activity JOIN pg_roles ON usesysid = pg_roles.oid \
-                     WHERE datname = current_database() AND rolname <> current_user AND application_name <> $1";
-        let session = |row: &tokio_postgres::Row| {
-            Ok(Session { pid: row.try_get(0)?, role: row.try_get(1)?, superuser: row.try_get(2)? })
-        };
-        self.client
-            .query_typed(query, &[(&super::snapshot::APPLICATION, Type::TEXT)])
-            .await?
-            .iter()
-            .map(session)
-            .collect()
-    }
-
-    async fn terminate(&self, pid: i32) -> Result<bool, DatabaseError> {
-        let rows = self
-            .client
-            .query_typed("SELECT pg_terminate_backend($1)", &[(&pid, Type::INT4)])
-            .await?;
-        Ok(rows.first().is_some_and(|row| row.try_get(0).unwrap_or(false)))
-    }
-}
-
-impl Drop for Connection<'_> {
-    fn drop(&mut self) {
-        self.task.abort();
     }
 }

@@ -1,0 +1,131 @@
+//! Tells a wrong answer from one that is left over from before a restore.
+//!
+//! A snapshot does not reach what an app keeps in memory or in files. A correct app with a cache may then
+//! answer from an earlier sequence. So each claim's first violation after a restore is played again, on
+//! the same deployment and on a new one:
+//!
+//! | again on the same | on a new one | so |
+//! |---|---|---|
+//! | any | wrong | the violation stands |
+//! | wrong | right | the restore did not take; from now on it does more, and the sequence is played anew |
+//! | right | right | it may be either, and the run has no verdict |
+
+use std::collections::HashSet;
+
+use blindgate_base::failure::{Halt, lock};
+use blindgate_contract::evidence::Oracle;
+use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::{ClaimId, Restore};
+use blindgate_driver::Driver;
+use blindgate_oracle::judge::Finding;
+use blindgate_oracle::plan::{ReadBacks, Sequence};
+
+use super::Worker;
+use crate::sequence_run::{self, Played};
+
+const UNEXPLAINED: &str = "a wrong answer came once after the snapshot was restored, and never again; it \
+    may be a rare bug or state in the app's memory, and `reset: {snapshot: restart}` tells which";
+
+/// The claims that got a wrong answer. A silence has tries of its own.
+fn violated(played: &Played) -> HashSet<ClaimId> {
+    let findings = played.notes.findings.iter().filter(|it| it.oracle != Oracle::Liveness);
+    findings.map(|it| it.claim.clone()).collect()
+}
+
+/// The requests of `steps` one after the other, with no race and no fault.
+fn one_by_one(steps: &[Step]) -> Vec<Step> {
+    let plain = |step: &Step| match step {
+        Step::Reset => vec![Step::Reset],
+        other => other.asks().iter().cloned().map(Step::Ask).collect(),
+    };
+    steps.iter().flat_map(plain).collect()
+}
+
+impl<'a> Worker<'a> {
+    /// True if what `played` found is not the app's fault, and `sequence` must be played anew.
+    pub(super) async fn is_left_over(
+        &mut self,
+        driver: &mut Driver<'a>,
+        sequence: &Sequence,
+        played: &Played,
+    ) -> Result<bool, Halt> {
+        let claims = violated(played);
+        let is_open =
+            !claims.is_subset(&self.confirmed) && played.notes.near.is_empty() && !self.is_unusable;
+        let restored_by = driver.restored_by().filter(|_| is_open && driver.client.has_control());
+        let Some(restored_by) = restored_by.filter(|_| !sequence.probe.needs_fresh_app()) else {
+            return Ok(false);
+        };
+        // If the run is cut off before this is known, it has no verdict.
+        self.unrecorded.forget();
+        let is_left_over = self.rule_out_leftovers(driver, sequence, played, restored_by).await?;
+        if is_left_over {
+            driver.raise_restore(if restored_by == Restore::Data {
+                Restore::Restart
+            } else {
+                Restore::Relaunch
+            });
+        } else {
+            self.unrecorded.hold(self.stage, sequence, played);
+        }
+        Ok(is_left_over)
+    }
+
+    async fn rule_out_leftovers(
+        &mut self,
+        driver: &mut Driver<'a>,
+        sequence: &Sequence,
+        played: &Played,
+        restored_by: Restore,
+    ) -> Result<bool, Halt> {
+        let steps = if sequence.probe == Probe::Faults { &played.steps } else { &sequence.steps };
+        let mut control = Sequence { steps: one_by_one(steps), ..sequence.clone() };
+        let is_plain = control.steps == *steps;
+        if !is_plain {
+            (control.read_backs, control.ends_whole) = (ReadBacks::From(0), true);
+        }
+        // The blame for one bug can differ between plays, but a minor finding repeats no blocking one.
+        let (verifier, claims) = (self.verifier, violated(played));
+        let blocks = |all: &HashSet<ClaimId>| {
+            all.iter().any(|it| verifier.contract.claims.severity(it).blocks())
+        };
+        let is_wrong = async |driver: &mut Driver<'a>, sequence: &Sequence| {
+            let again =
+                violated(&sequence_run::play(driver, verifier, sequence, false, &|_| ()).await?);
+            Ok::<_, Halt>(!again.is_empty() && (blocks(&again) || !blocks(&claims)))
+        };
+
+        // The play itself may have overwritten the leftover, which the sequence before then leaves again.
+        let before = one_by_one(self.last_change.as_ref().unwrap_or(&self.last_steps));
+        let before = Sequence {
+            read_backs: ReadBacks::From(0),
+            ..Sequence::new(Probe::Branches, sequence.seed.clone(), before)
+        };
+        let comes_again = driver.restore_needed() > Some(restored_by)
+            || is_wrong(driver, &control).await?
+            || is_wrong(driver, &before).await?
+            || is_wrong(driver, &control).await?;
+        // Without the race or the fault all is well. Or else the processes were new, and so had no memory.
+        if !comes_again && (!is_plain || restored_by == Restore::Restart) {
+            self.confirmed.extend(claims);
+            return Ok(false);
+        }
+        if driver.restore_needed() > Some(restored_by) {
+            return Ok(true);
+        }
+
+        let so_far = driver.client.logs().await;
+        lock(&self.schedule.retired).logs += &format!("==> before a new start <==\n{so_far}");
+        driver.relaunch().await?;
+        driver.timing().await_recovery().await;
+        if is_wrong(driver, &control).await? {
+            self.confirmed.extend(claims);
+            return Ok(false);
+        }
+        let log = played.notes.findings.iter().map(|Finding { expected, observed, .. }| {
+            format!("==> only after a restore <==\nexpected {expected}\nobserved {observed}\n")
+        });
+        lock(&self.schedule.retired).logs += &driver.client.redacted(&log.collect::<String>());
+        if comes_again { Ok(true) } else { Err(Halt::Machine(UNEXPLAINED.to_owned())) }
+    }
+}
