@@ -16,6 +16,7 @@ from pathlib import Path
 import bare
 import expenses
 import mutants
+import restores
 import runs
 import scale
 import versus
@@ -35,6 +36,7 @@ PARTS: dict[str, Part] = {
     "expenses-plan": expenses.PLAN,
     "expenses-defects": expenses.DEFECTS,
     "expenses-correct": expenses.CORRECT,
+    "restores": restores.PART,
 }
 
 

@@ -1,6 +1,10 @@
 """The expenses example: the cost of its plan, the defects that are caught, and the correct app."""
 
 import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +12,19 @@ from gate import ROOT, Defect, Gate, Result, copies, defects, missed, settings
 from part import Cases, Part, Results, Row, median, under
 
 EXAMPLE = ROOT / "examples/expenses"
+DATABASES = ["postgresql", "mariadb", "mysql", "sqlite"]
+
+
+@contextmanager
+def on_database(name: str) -> Iterator[tuple[Path, Path, list[str]]]:
+    """The verifier and the app on one of `DATABASES`, and the further arguments of a run."""
+    with copies("correct", EXAMPLE) as (verifier, app):
+        if name != "postgresql":
+            script, verifier = verifier / "on-database", verifier.with_name(name)
+            subprocess.run([script, name.replace("mariadb", "mysql"), verifier], check=True)
+            shutil.copy(verifier / "hidden/reference/Procfile", app)
+        server = {"MYSQLD": str(ROOT / ".tools/mysql/bin/mysqld")} if name == "mysql" else {}
+        yield verifier, app, settings(server)
 
 
 def multiply(verifier: Path, times: int) -> None:
@@ -73,20 +90,22 @@ def defect_rows(results: Results) -> list[Row]:
     ]
 
 
-def correct(gate: Gate) -> Result:
-    with copies("correct", EXAMPLE) as (verifier, app):
-        return gate.run(verifier, app)
+def correct(gate: Gate, database: str) -> Result:
+    with on_database(database) as (verifier, app, words):
+        return gate.run(verifier, app, *words)
 
 
 def correct_cases(gate: Gate) -> Cases:
-    yield "system", partial(correct, gate)
+    return ((name, partial(correct, gate, name)) for name in DATABASES)
 
 
 def correct_rows(results: Results) -> list[Row]:
-    run = results["system"]
-    fields = ["seconds", "requests", "sequences", "races", "faults", "megabytes"]
-    figure = ", ".join(f"{run.get(field, 0):.0f} {field}" for field in fields)
-    return [Row("the correct app passes through `system`", figure, run["exit"] == 0)]
+    def row(name: str, run: Result) -> Row:
+        fields = ["seconds", "requests", "sequences", "races", "faults", "megabytes"]
+        figure = ", ".join(f"{run.get(field, 0):.0f} {field}" for field in fields)
+        return Row(f"the correct app passes through `system` on {name}", figure, run["exit"] == 0)
+
+    return [row(name, run) for name, run in results.items()]
 
 
 PLAN = Part(plan_cases, plan_rows)
