@@ -64,6 +64,7 @@ fn a_failed_login_shows_its_request_and_its_answer_without_the_secret() {
         .says("got 401")
         .says("is not the password");
     assert!(!run.evidence().to_string().contains("s3cret"));
+    sandbox.trial("--stage fast --set QUIRK=locks_out").exits(3).says("raise its rate limit");
 }
 
 #[test]
@@ -86,4 +87,5 @@ fn a_session_goes_with_its_csrf_token_and_an_api_key_and_each_must_be_checked() 
         .ends_in("FAIL")
         .says("but without X-Guard")
         .card("LOGIN");
+    sandbox.trial("--stage behavioral --set QUIRK=forgets_session").ends_in("FAIL").card("LOGIN");
 }

@@ -90,14 +90,14 @@ pub struct Request {
     pub reuse: bool,
     /// Whether it changes nothing, and so may be sent again if a kept connection turns out closed.
     pub is_read: bool,
-    /// For how long a stream of events is read. What has come by then is its body.
-    pub listen: Duration,
+    /// For how long a stream of events is read. What has come by then is its body. With None it must end.
+    pub listen: Option<Duration>,
 }
 
 impl Request {
     /// A `GET` that only asks whether a process is there.
     pub fn probe(process: usize, http: http::Request<Bytes>) -> Self {
-        let (max_body, listen) = (1 << 16, Duration::ZERO);
+        let (max_body, listen) = (1 << 16, Some(Duration::ZERO));
         Self { process, racer: None, http, max_body, reuse: false, is_read: true, listen }
     }
 }

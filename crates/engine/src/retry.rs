@@ -85,10 +85,10 @@ pub enum RaceNext {
 }
 
 impl RaceRounds {
-    /// For one of a plan's `races`. With a relay one round will do, since hold-backs then try each
-    /// interleaving.
-    pub fn new(has_relay: bool, races: usize) -> Self {
-        let (least, most) = match has_relay {
+    /// For one of a plan's `races`. With every database behind the relay one round will do, since
+    /// hold-backs then try each interleaving.
+    pub fn new(is_wholly_relayed: bool, races: usize) -> Self {
+        let (least, most) = match is_wholly_relayed {
             true => (1, 1),
             false => (LEAST_ROUNDS, WANTED_ROUNDS.max(ROUNDS_IN_ALL / races)),
         };

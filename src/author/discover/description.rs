@@ -6,7 +6,7 @@ use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_base::source::Source;
 use blindgate_base::text::clip;
-use blindgate_contract::Response;
+use blindgate_contract::{Api, Response};
 use blindgate_driver::launch::Service;
 use blindgate_driver::survey::Survey;
 use itertools::Itertools;
@@ -133,7 +133,20 @@ fn shipped(app: &Path) -> Option<PathBuf> {
     std::iter::successors(Some(vec![app.to_owned()]), inside)
         .take(MAX_DEPTH + 1)
         .flatten()
-        .find(is_named)
+        .find(|it| is_named(it) && leads_into(it, app))
+}
+
+fn leads_into(path: &Path, folder: &Path) -> bool {
+    path.canonicalize().is_ok_and(|it| folder.canonicalize().is_ok_and(|top| it.starts_with(top)))
+}
+
+/// Reads a description that came from the app. Each file that it refers to will be copied to `public/`,
+/// so none may lie outside the app's folder.
+pub fn parse_the_apps(path: &Path, app: &Path) -> Result<Api, Failure> {
+    Api::parse(&Source::read(path)?, app, None).map_err(|mut error| {
+        error.remedy = "give a mended copy of the app's description with --openapi FILE".into();
+        error.into()
+    })
 }
 
 fn save(tree: &Value, scratch: &Path) -> Result<PathBuf, Failure> {
@@ -181,5 +194,20 @@ mod tests {
         let page = r#"<script src="/swagger-ui.js"></script><a href="//cdn.example/openapi.json">
             <a href="https://a.example/openapi.json"> url: '/v9/spec.json'"#;
         assert_eq!(super::links(page).collect::<Vec<_>>(), ["/v9/spec.json"]);
+    }
+
+    #[test]
+    fn the_apps_description_brings_no_file_from_outside_its_folder() {
+        let top = tempfile::tempdir().unwrap();
+        let (app, outside) = (top.path().join("app"), top.path().join("private.yaml"));
+        std::fs::create_dir(&app).unwrap();
+        std::fs::write(&outside, "get: {responses: {}}").unwrap();
+        std::os::unix::fs::symlink(&outside, app.join("swagger.yaml")).unwrap();
+        assert_eq!(super::shipped(&app), None);
+
+        let own = app.join("openapi.yaml");
+        std::fs::write(&own, "{openapi: 3.1.0, paths: {/a: {$ref: ../private.yaml}}}").unwrap();
+        let refusal = super::parse_the_apps(&own, &app).unwrap_err().to_string();
+        assert!(refusal.contains("lies outside") && refusal.contains("--openapi"), "{refusal}");
     }
 }

@@ -87,10 +87,11 @@ pub async fn discover(
     };
     notes.push(format!("HTTP: {}", answering.iter().map(with_ports).join(", ")));
     let description = description::choose(given, served, (app, scratch), &mut notes)?;
-    let api = description
-        .as_ref()
-        .map(|it| Api::parse(&Source::read(it)?, Path::new("/"), None))
-        .transpose()?;
+    let api = match (&description, given) {
+        (None, _) => None,
+        (Some(path), Some(_)) => Some(Api::parse(&Source::read(path)?, Path::new("/"), None)?),
+        (Some(path), None) => Some(description::parse_the_apps(path, app)?),
+    };
 
     let own = settings.iter().find(|(name, _)| *name == answering[0].name).map(|(_, it)| it);
     draft.health = health(&survey, &answering[0], own, api.as_ref()).await;

@@ -179,6 +179,19 @@ impl Deployment {
         self.relayed().next().is_some()
     }
 
+    /// The databases that no hold-back and no cut can reach.
+    pub fn unrelayed(&self) -> impl Iterator<Item = &Database> {
+        let is_relayed = |it: &Database| {
+            it.file.is_none() && self.relayed().any(|own| own.service == it.service)
+        };
+        self.databases.iter().filter(move |it| !is_relayed(it))
+    }
+
+    /// Whether hold-backs can try each interleaving of a race, so that it needs no luck.
+    pub fn is_wholly_relayed(&self) -> bool {
+        self.has_relay() && self.unrelayed().next().is_none()
+    }
+
     /// Whether the contract gives the gate a login on each relayed database, with which it can end the
     /// app's sessions there.
     pub fn can_end_sessions(&self) -> bool {

@@ -50,11 +50,7 @@ fn parts(body: &RequestBody, name: &str, value: &Value) -> String {
         }
         one => (std::slice::from_ref(one), field),
     };
-    let is_file = shape.as_ref().is_some_and(|it| {
-        it.keyword("format") == "binary"
-            || it.kind() == Some("file")
-            || it.keyword("contentMediaType").is_string()
-    });
+    let is_file = shape.as_ref().is_some_and(Shape::is_file);
     let part = |value: &Value| {
         let usual = if is_file {
             Some(BYTES)

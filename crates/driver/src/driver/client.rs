@@ -28,6 +28,7 @@ const MAX_BODY: usize = 8 << 20;
 const READS_AT_ONCE: usize = 3;
 
 const SILENT_STREAM: &str = "a stream of events sent nothing in time, not even its headers; list its operation under `samples.skip`";
+const ENDLESS_WRITE: &str = "the stream that answers a write did not end in time; raise `seconds.answer`, or list its operation under `reads`";
 
 /// The gate as a client of one deployment.
 pub struct Client<'a> {
@@ -125,7 +126,7 @@ impl<'a> Client<'a> {
 
     async fn renew_tokens(&self) -> Result<(), Halt> {
         if self.identities.logins.get().is_some_and(|it| it.are_running_out(self.timing.now())) {
-            Box::pin(login::log_in(self)).await?;
+            Box::pin(login::renew(self)).await?;
         }
         Ok(())
     }
@@ -209,23 +210,24 @@ impl<'a> Client<'a> {
     ) -> Reply {
         let limit = self.contract.deployment.seconds.answer;
         let operation = self.contract.api.operations.get(&*ask.call.operation);
+        let is_read = http.method().is_safe()
+            || operation.is_some_and(|it| it.is_read && it.method == http.method().as_str());
         let request = Request {
             process: ask.process % self.processes(),
             racer,
-            is_read: http.method().is_safe()
-                || operation.is_some_and(|it| it.is_read && it.method == http.method().as_str()),
+            is_read,
             http,
             max_body: self.room.get().min(MAX_BODY),
             // A server may leave a malformed request half read, or hang up after it.
             reuse: ask.call.alteration.is_none(),
-            listen: limit / 2,
+            // A write of the model's is acknowledged only by the end of its answer.
+            listen: (is_read || ask.call.demand().is_some()).then_some(limit / 2),
         };
         let (reply, size) = within(limit, self.app.send(request)).await.unwrap_or_else(|| {
             // Many servers send the headers of a stream only with its first event.
-            match operation
-                .is_some_and(|it| it.is_read && it.answer_types().into_iter().any(is_stream))
-            {
-                true => (Reply::OverLimit { status: 200, limit: SILENT_STREAM }, 0),
+            let limit = if is_read { SILENT_STREAM } else { ENDLESS_WRITE };
+            match operation.is_some_and(|it| it.answer_types().into_iter().any(is_stream)) {
+                true => (Reply::OverLimit { status: 200, limit }, 0),
                 false => (Reply::TimedOut, 0),
             }
         });

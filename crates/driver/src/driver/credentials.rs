@@ -48,8 +48,14 @@ impl Identities {
         {
             return Credentials { parts: Vec::new(), signature: Some((how, key.clone())) };
         }
+        let sessionless;
         let account = match &call.who {
             Caller::Named(Name::Fixed(who)) => accounts.get(&**who),
+            // Without a CSRF token it would be turned away before the app looks at its session.
+            Caller::Forged(Name::Fixed(who), _) => {
+                sessionless = accounts.get(&**who).map(|it| it.without_session(login));
+                sessionless.as_ref()
+            }
             _ => None,
         };
         let operation = contract.api.operations.get(&*call.operation);

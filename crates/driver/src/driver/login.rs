@@ -11,7 +11,8 @@ use blindgate_contract::call::{Call, Caller};
 use blindgate_contract::history::Reply;
 use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::step::Ask;
-use blindgate_contract::{Carrier, LoginRequest, Response, Scheme};
+use blindgate_contract::{Carrier, Login, LoginRequest, Response, Scheme};
+use itertools::Itertools;
 use serde_json::{Map, Value};
 
 use super::{Client, PAUSE, Wire};
@@ -39,6 +40,18 @@ pub(super) struct Account {
     has_ever_signed_up: bool,
     /// Why the caller has no way in: each request that failed, with its answer.
     pub trouble: Option<String>,
+}
+
+impl Account {
+    /// Only what `login.also` sends, and the cookies that repeat it.
+    pub fn without_session(&self, login: &Login) -> Self {
+        let mut cookies = self.cookies.clone();
+        cookies.retain(|name, value| {
+            login.also.iter().any(|it| it.cookie.as_ref() == Some(name))
+                || self.told.values().contains(&*value)
+        });
+        Self { cookies, told: self.told.clone(), ..Self::default() }
+    }
 }
 
 /// When the callers were last logged in, and how long the shortest-lived of their tokens lasts.
@@ -154,6 +167,18 @@ pub(super) async fn log_in(client: &Client<'_>) -> Result<(), Halt> {
     Ok(())
 }
 
+/// Logs every caller in again, in the middle of a sequence. Without its token, a caller's next request
+/// would fail a claim that is not to blame.
+pub(super) async fn renew(client: &Client<'_>) -> Result<(), Halt> {
+    let identities = &client.identities;
+    let had_token = callers(client).filter(|it| identities.token(it).is_some()).collect_vec();
+    log_in(client).await?;
+    match identities.without_token(had_token.into_iter().map(String::as_str)) {
+        Some(why) => Err(Halt::Machine(format!("a token could not be renewed, which left {why}"))),
+        None => Ok(()),
+    }
+}
+
 /// The token in the answer to a login, and the seconds that it lasts if anything says so.
 fn token(
     client: &Client<'_>,
@@ -235,6 +260,9 @@ async fn send(
             Err(format!("{sent} got {} {}", response.status, clip(&body, 200))
                 .trim_end()
                 .to_owned())
+        }
+        Reply::OverLimit { limit, .. } => {
+            return Err(Halt::Machine(format!("at a login, {limit}")));
         }
         other => Err(format!("{sent} got {other}")),
     })

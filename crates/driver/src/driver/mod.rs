@@ -53,6 +53,7 @@ pub struct Driver<'a> {
     snapshots: Option<Snapshots>,
     /// How the latest reset brought the snapshot back. None if the data was new then.
     restored_by: Option<Restore>,
+    distrusts_snapshots: bool,
 }
 
 /// All that it takes to start a deployment, on any thread.
@@ -111,7 +112,14 @@ impl Recipe {
         client.timing = Timing::new(&contract.deployment, epoch, latencies);
         client.timing.end_pause();
         let (views, recipe) = (Views::new(self.invariants.clone()), self.clone());
-        Ok(Driver { client, views, recipe, snapshots: None, restored_by: None })
+        Ok(Driver {
+            client,
+            views,
+            recipe,
+            snapshots: None,
+            restored_by: None,
+            distrusts_snapshots: false,
+        })
     }
 
     /// Starts a deployment in production mode, if the contract has one.

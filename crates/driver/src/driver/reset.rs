@@ -64,10 +64,16 @@ impl Driver<'_> {
     pub async fn relaunch(&mut self) -> Result<(), Halt> {
         let Self { client, recipe, .. } = self;
         client.control()?;
+        check_exits(client).await?;
         self.snapshots = None;
         client.app = recipe.build.start(&client.contract.deployment, &recipe.variables).await?;
         forget_accounts(client);
         await_health(client).await
+    }
+
+    /// While this is on, each reset by a snapshot is a new start of the whole deployment.
+    pub fn distrust_snapshots(&mut self, is_on: bool) {
+        self.distrusts_snapshots = is_on;
     }
 
     /// How the latest reset brought the snapshot back. None if the data was new then, or the app is not
@@ -97,7 +103,9 @@ impl Driver<'_> {
     /// Restores the snapshot, or takes it if the deployment has none yet.
     async fn restore(&mut self) -> Result<(), Halt> {
         self.timing().settle().await;
-        if self.snapshots.is_some() && self.restore_needed() == Some(Restore::Relaunch) {
+        let is_useless =
+            self.distrusts_snapshots || self.restore_needed() == Some(Restore::Relaunch);
+        if self.snapshots.is_some() && is_useless {
             self.relaunch().await?;
         }
         let (client, needed) = (&self.client, self.restore_needed());
@@ -124,7 +132,8 @@ impl Driver<'_> {
         match restored {
             // A transaction that the app has left open ends with its process.
             Err(DatabaseError::Locked) if client.has_control() => {
-                restart(client).await?;
+                stop(client).await?;
+                start(client).await?;
                 if persist(client, restore).await?.is_err() {
                     self.raise_restore(Restore::Relaunch);
                     return Box::pin(self.restore()).await;
@@ -135,7 +144,12 @@ impl Driver<'_> {
         }
         self.restored_by = self.restore_needed().map(|it| it.min(Restore::Restart));
         if self.restored_by == Some(Restore::Restart) {
-            restart(&self.client).await?;
+            stop(client).await?;
+            // A job of the app's may have written since. An SQLite file is reached only while its app runs.
+            if client.contract.deployment.databases.iter().all(|it| it.file.is_none()) {
+                persist(client, restore).await?.map_err(failed)?;
+            }
+            start(client).await?;
         }
         if logged_in.is_none() || self.restored_by == Some(Restore::Restart) {
             self.client.identities.logins.take();
@@ -188,16 +202,22 @@ async fn persist<T>(
     }
 }
 
-/// Kills the app's own processes and starts them again, which empties their memory.
-async fn restart(client: &Client<'_>) -> Result<(), Halt> {
-    // Once the app is healthy again, an exit that came before would be forgiven.
-    if let Some(what) = client.exits().await? {
-        return Err(Halt::App { what, output: String::new() });
-    }
-    let (control, services) =
-        (client.control()?, client.contract.deployment.processes().cloned().collect_vec());
-    control.kill(&services).await?;
-    control.revive(&services).await?;
+/// Call this before processes are replaced, or an exit of theirs would be forgiven.
+async fn check_exits(client: &Client<'_>) -> Result<(), Halt> {
+    client.exits().await?.map_or(Ok(()), |what| Err(Halt::App { what, output: String::new() }))
+}
+
+/// Kills the app's own processes, which empties their memory.
+async fn stop(client: &Client<'_>) -> Result<(), Halt> {
+    check_exits(client).await?;
+    client.control()?.kill(&client.contract.deployment.processes().cloned().collect_vec()).await
+}
+
+async fn start(client: &Client<'_>) -> Result<(), Halt> {
+    client
+        .control()?
+        .revive(&client.contract.deployment.processes().cloned().collect_vec())
+        .await?;
     await_health(client).await
 }
 

@@ -140,9 +140,11 @@ impl Client {
         let media_type = head.headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
         let stream =
             media_type.filter(|it| is_stream(it) && !head.headers.contains_key(CONTENT_LENGTH));
-        let until = stream.map(|it| match sent.is_read && it.contains("event-stream") {
-            true => Instant::now() + sent.listen.min(LISTEN_TO_EVENTS),
-            false => began + sent.listen,
+        let until = stream.zip(sent.listen).map(|(it, listen)| {
+            match sent.is_read && it.contains("event-stream") {
+                true => Instant::now() + listen.min(LISTEN_TO_EVENTS),
+                false => began + listen,
+            }
         });
         let over_limit = Reply::OverLimit { status: head.status.as_u16(), limit: TOO_LONG };
         let Some((bytes, is_whole)) = read(body, room, until).await else {

@@ -20,7 +20,7 @@ const LAGS: [u64; 6] = [0, 100, 0, 200, 0, 400];
 pub(super) struct Racers {
     /// The contract's time for an answer.
     answer: Duration,
-    has_relay: bool,
+    is_wholly_relayed: bool,
     /// None for a racer that could not connect, or whose request has taken its connection.
     connections: RefCell<Vec<Option<Connection>>>,
     triggers: RefCell<Vec<Trigger>>,
@@ -30,7 +30,7 @@ impl Racers {
     pub fn new(deployment: &Deployment) -> Self {
         Self {
             answer: deployment.seconds.answer,
-            has_relay: deployment.has_relay(),
+            is_wholly_relayed: deployment.is_wholly_relayed(),
             ..Self::default()
         }
     }
@@ -73,7 +73,7 @@ impl Racers {
 
     /// There is no lag after a miss, nor where hold-backs will try each interleaving anyway.
     fn lag(&self, earlier: EarlierRaces) -> Duration {
-        if earlier.misses > 0 || self.has_relay {
+        if earlier.misses > 0 || self.is_wholly_relayed {
             return Duration::ZERO;
         }
         Duration::from_micros(LAGS[earlier.overlapped % LAGS.len()])

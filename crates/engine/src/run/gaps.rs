@@ -142,6 +142,10 @@ impl<'a> Run<'a> {
             .into_iter()
             .filter(|check| contract.has_service() && contract.claims.served_by(*check).is_none());
         gaps.extend(unasked.map(|check| format!("the check `{check}`, which no claim asks for")));
+        gaps.extend(deployment.unrelayed().filter(|_| deployment.has_relay()).map(|it| {
+            let name = it.file.as_ref().unwrap_or(&it.service);
+            format!("hold-backs and faults in the database `{name}`, which is not behind the relay")
+        }));
         if contract.suites.is_some() {
             gaps.push(
                 "whether the candidate read or fooled the tests, as code in their process can"

@@ -98,3 +98,18 @@ fn a_429_is_judged_if_the_model_expects_one() {
     scratch.replace(MODEL, "409", "429");
     Trial::new(&scratch, "always_limited").through(Stage::Fast).run().ends_in(Fail).says("429");
 }
+
+#[test]
+fn a_database_beside_the_relayed_one_is_named_and_its_races_get_all_their_rounds() {
+    let scratch = relayed_counter_checking(&["races"]);
+    let races = |run: Judged| run.evidence["totals"]["races"].as_u64().unwrap();
+    let relayed = races(trial(&scratch, "").ends_in(Pass).never_shows("not behind the relay"));
+    scratch.replace(
+        DEPLOYMENT,
+        "database: {",
+        "database: [{service: other, port: 27017, kind: mongodb}, {",
+    );
+    scratch.replace(DEPLOYMENT, "PASSWORD}}", "PASSWORD}}]");
+    let mixed = trial(&scratch, "").ends_in(Pass).says("`other`, which is not behind the relay");
+    assert!(races(mixed) > relayed);
+}

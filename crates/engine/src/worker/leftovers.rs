@@ -97,8 +97,10 @@ impl<'a> Worker<'a> {
 
         // The play itself may have overwritten the leftover, which the sequence before then leaves again.
         let before = one_by_one(self.last_change.as_ref().unwrap_or(&self.last_steps));
+        // The model does not know what a sample has changed.
+        let has_sample = before.iter().flat_map(Step::asks).any(|it| it.call.demand().is_some());
         let before = Sequence {
-            read_backs: ReadBacks::From(0),
+            read_backs: if has_sample { ReadBacks::Never } else { ReadBacks::From(0) },
             ..Sequence::new(Probe::Branches, sequence.seed.clone(), before)
         };
         let comes_again = driver.restore_needed() > Some(restored_by)
@@ -118,7 +120,11 @@ impl<'a> Worker<'a> {
         lock(&self.schedule.retired).logs += &format!("==> before a new start <==\n{so_far}");
         driver.relaunch().await?;
         driver.timing().await_recovery().await;
-        if is_wrong(driver, &control).await? {
+        // A relation has a reset between its two sides.
+        driver.distrust_snapshots(true);
+        let is_wrong_when_new = is_wrong(driver, &control).await;
+        driver.distrust_snapshots(false);
+        if is_wrong_when_new? {
             self.confirmed.extend(claims);
             return Ok(false);
         }

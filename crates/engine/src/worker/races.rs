@@ -27,7 +27,8 @@ impl<'a> Worker<'a> {
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
         let races = self.plan.sequences.iter().filter(|it| it.probe == Probe::Races).count().max(1);
-        let mut rounds = RaceRounds::new(self.verifier.contract.deployment.has_relay(), races);
+        let mut rounds =
+            RaceRounds::new(self.verifier.contract.deployment.is_wholly_relayed(), races);
         let until = driver.timing().now() + TIME_FOR_ROUNDS / races as u32;
         loop {
             let overlapped = match self.attempt(driver, sequence).await? {

@@ -76,7 +76,10 @@ pub struct Judge<'b> {
 /// How `response` to `call` departs from the OpenAPI description, where that has a say.
 pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Option<Vec<Departure>> {
     let operation = contract.api.operations.get(&*call.operation)?;
-    if let Some(RequestEdit::MediaType(media)) = call.edit().filter(|_| response.status == 415) {
+    if let Some(RequestEdit::MediaType(media)) = call.edit().filter(|_| response.status == 415)
+        // The gate's files are a few bytes of text, which an app may see through.
+        && !operation.other_bodies.iter().any(|it| it.media_type == *media && it.has_file())
+    {
         let observed = format!("415, though the description says that it takes {media}");
         return Some(vec![Departure::new("the media type of the request", observed)]);
     }
@@ -493,7 +496,7 @@ impl<'b> Judge<'b> {
 /// Whether the answer to a sample shows what it was sent to show. A caller who is turned away
 /// learns nothing of the form, and `tokens.rs` says what a token has shown.
 fn is_informative(call: &Call, response: &Response) -> bool {
-    let is_turned_away = matches!(response.status, 300..=399 | 401 | 403);
+    let is_turned_away = matches!(response.status, 300..=399 | 401 | 403 | 429);
     match call.demand() {
         Some(Demand::NoEntry | Demand::Entry) => false,
         Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,

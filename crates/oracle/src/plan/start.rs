@@ -12,7 +12,9 @@ pub(super) fn plan(planner: &mut Planner<'_>) -> Result<(), BadInput> {
     let (deployment, model) = (&planner.verifier.contract.deployment, &planner.verifier.model);
     let has_token = |call: &Call| {
         call.who.name().is_none_or(|who| {
-            deployment.login.operation.is_none() && deployment.callers.contains_key(who.as_str())
+            deployment.login.operation.is_none()
+                && deployment.login.sign_up.is_none()
+                && deployment.callers.contains_key(who.as_str())
         })
     };
     for call in reads::all(model, &model.start, &[])?.into_iter().filter(has_token) {

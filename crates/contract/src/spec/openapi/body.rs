@@ -126,6 +126,14 @@ impl RequestBody {
         self.fields.get(name).cloned().or_else(|| self.shape.child(name))
     }
 
+    /// Whether the body is a file, or has one among its parts.
+    pub fn has_file(&self) -> bool {
+        let names = self.fields.keys().cloned().chain(self.shape.field_names());
+        let mut fields = names.filter_map(|it| Some(self.field(&it)?.without_null()));
+        self.encoding == Encoding::Text
+            || fields.any(|it| it.is_file() || it.child("0").is_some_and(|it| it.is_file()))
+    }
+
     /// The style of a field of a form.
     pub fn style(&self, field: &str) -> Style {
         self.styles.get(field).copied().unwrap_or(Style::Exploded)

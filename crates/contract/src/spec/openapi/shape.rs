@@ -81,6 +81,12 @@ impl Shape {
         values.into_iter().find(|value| !value.is_null()).unwrap_or(&Value::Null)
     }
 
+    pub fn is_file(&self) -> bool {
+        self.keyword("format") == "binary"
+            || self.kind() == Some("file")
+            || self.keyword("contentMediaType").is_string()
+    }
+
     /// The schema's `type`, if it has just one apart from null.
     pub fn kind(&self) -> Option<&str> {
         match self.keyword("type") {
