@@ -77,7 +77,8 @@ impl<'a> Job<'a> {
         let runner = self.sandbox.path("runner");
         let mut command = self.sandbox.program(if geteuid().is_root() { "setpriv" } else { "env" });
         if geteuid().is_root() {
-            let group = fs::metadata("/var/run/docker.sock").unwrap().gid().to_string();
+            let host = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into());
+            let group = fs::metadata(host.trim_start_matches("unix://")).unwrap().gid().to_string();
             command.args(["--reuid", RUNNER, "--regid", RUNNER, "--groups", &group]);
             command.env("HOME", &runner).env_remove("DOCKER_CONFIG");
         }

@@ -189,7 +189,8 @@ impl<'a> Run<'a> {
 
     fn start_system(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
         let (schedule, has_room) = (self.schedule.clone(), self.options.jobs.get() > 1);
-        match driver.sibling().filter(|_| schedule.last_stage() >= Stage::System) {
+        let has_work = has_room || system::owes_production(&schedule, None);
+        match driver.sibling().filter(|_| has_work && schedule.last_stage() >= Stage::System) {
             Some(sibling) => others.system.spawn(async move || {
                 beside::production_and_faults(&schedule, &sibling, has_room).await
             }),

@@ -80,8 +80,10 @@ impl Leftover {
     fn remove_project(&self, name: &str) -> Option<()> {
         let filter = [format!("--filter=label=com.docker.compose.project={name}")];
         let sweep = |list: &[&str], remove: &[&str]| {
-            let ids: Vec<_> = self.call(list, &filter)?.lines().map(String::from).collect();
-            if ids.is_empty() { Some(()) } else { self.call(remove, &ids).map(drop) }
+            // Docker Engine 20.10 can deadlock when two containers leave a network at once.
+            let ids = self.call(list, &filter)?;
+            let failures = ids.lines().filter(|id| self.call(remove, &[id.to_string()]).is_none());
+            (failures.count() == 0).then_some(())
         };
         sweep(&["ps", "-aq"], &["rm", "--force", "--volumes"])?;
         std::thread::scope(|scope| {

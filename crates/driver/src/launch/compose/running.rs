@@ -251,8 +251,18 @@ impl Running {
         if ids.is_empty() {
             return Ok(());
         }
-        // A container that was killed this way is exempt from its restart policy.
-        if let Err(error) = docker.call(&[&["kill"], &ids[..]].concat()).await {
+        // Docker Engine 20.10 can deadlock when two containers leave a network at once. So all freeze at
+        // one moment, and then die in turn. One that was killed this way is exempt from its restart policy.
+        let kills = async {
+            if ids.len() > 1 {
+                docker.call(&[&["pause"], &ids[..]].concat()).await?;
+            }
+            for id in &ids {
+                docker.call(&["kill", id]).await?;
+            }
+            Ok::<_, LaunchError>(())
+        };
+        if let Err(error) = kills.await {
             let lost_race = error.to_string().contains("is not running");
             return Err(if lost_race {
                 LaunchError::not_running(&names.join("` or `"))
