@@ -97,14 +97,14 @@ impl Scenario {
         })
     }
 
-    /// Whether the app keeps state that a restore does not reach. One wrong answer among those that such
-    /// state gives cannot be told from them, so the two do not come together.
+    /// Whether the app keeps state that a restore does not reach. A bug that strikes once, just as such
+    /// state first shows, cannot be told from it, so the two do not come together.
     fn has_memory(&self) -> bool {
         let Design { is_restored, limit, .. } = self.design;
         is_restored
             && limit.is_some()
             && self.seed.is_multiple_of(3)
-            && self.defect != Some(Defect::WrongOnce)
+            && !matches!(self.defect, Some(Defect::WrongOnce | Defect::RaceThenHangUp))
     }
 
     pub fn play(self) -> Played {

@@ -21,10 +21,12 @@ use blindgate_oracle::judge::Finding;
 use blindgate_oracle::plan::{ReadBacks, Sequence};
 
 use super::Worker;
-use crate::sequence_run::{self, Played};
+use crate::retry::SILENCE_RETRIES;
+use crate::sequence_run::{self, NotPlayed, Played};
 
 const UNEXPLAINED: &str = "a wrong answer came once after the snapshot was restored, and never again; it \
     may be a rare bug or state in the app's memory, and `reset: {snapshot: restart}` tells which";
+const UNANSWERED: &str = "a wrong answer came after the snapshot was restored, and the app did not answer when it was played again";
 
 /// The claims that got a wrong answer. A silence has tries of its own.
 fn violated(played: &Played) -> HashSet<ClaimId> {
@@ -84,16 +86,7 @@ impl<'a> Worker<'a> {
         if !is_plain {
             (control.read_backs, control.ends_whole) = (ReadBacks::From(0), true);
         }
-        // The blame for one bug can differ between plays, but a minor finding repeats no blocking one.
-        let (verifier, claims) = (self.verifier, violated(played));
-        let blocks = |all: &HashSet<ClaimId>| {
-            all.iter().any(|it| verifier.contract.claims.severity(it).blocks())
-        };
-        let is_wrong = async |driver: &mut Driver<'a>, sequence: &Sequence| {
-            let again =
-                violated(&sequence_run::play(driver, verifier, sequence, false, &|_| ()).await?);
-            Ok::<_, Halt>(!again.is_empty() && (blocks(&again) || !blocks(&claims)))
-        };
+        let claims = violated(played);
 
         // The play itself may have overwritten the leftover, which the sequence before then leaves again.
         let before = one_by_one(self.last_change.as_ref().unwrap_or(&self.last_steps));
@@ -103,10 +96,34 @@ impl<'a> Worker<'a> {
             read_backs: if has_sample { ReadBacks::Never } else { ReadBacks::From(0) },
             ..Sequence::new(Probe::Branches, sequence.seed.clone(), before)
         };
-        let comes_again = driver.restore_needed() > Some(restored_by)
-            || is_wrong(driver, &control).await?
-            || is_wrong(driver, &before).await?
-            || is_wrong(driver, &control).await?;
+        let mut comes_again = driver.restore_needed() > Some(restored_by);
+        // A leftover in one racer's process may show only if that racer goes first.
+        let mut turned = steps.clone();
+        turned.iter_mut().for_each(|it| it.asks_mut().reverse());
+        let turned = Some(Sequence { steps: one_by_one(&turned), ..control.clone() })
+            .filter(|it| it.steps != control.steps);
+        let mut suspect = &control;
+        for again in [&control].into_iter().chain(&turned).chain([&before, &control]).chain(&turned)
+        {
+            if comes_again {
+                break;
+            }
+            let replayed = self.play_to_an_end(driver, again, played, false).await?;
+            if self.is_worse(&replayed, played) {
+                // That needs the same care, and must not be lost.
+                let is_left_over =
+                    Box::pin(self.rule_out_leftovers(driver, again, &replayed, restored_by))
+                        .await?;
+                if !is_left_over {
+                    self.record(again, &replayed, Vec::new());
+                }
+                return Ok(is_left_over);
+            }
+            comes_again = self.repeats(&replayed, played);
+            if comes_again && !std::ptr::eq(again, &before) {
+                suspect = again;
+            }
+        }
         // Without the race or the fault all is well. Or else the processes were new, and so had no memory.
         if !comes_again && (!is_plain || restored_by == Restore::Restart) {
             self.confirmed.extend(claims);
@@ -118,13 +135,15 @@ impl<'a> Worker<'a> {
 
         let so_far = driver.client.logs().await;
         lock(&self.schedule.retired).logs += &format!("==> before a new start <==\n{so_far}");
-        driver.relaunch().await?;
-        driver.timing().await_recovery().await;
         // A relation has a reset between its two sides.
         driver.distrust_snapshots(true);
-        let is_wrong_when_new = is_wrong(driver, &control).await;
+        let when_new = self.play_to_an_end(driver, suspect, played, true).await;
         driver.distrust_snapshots(false);
-        if is_wrong_when_new? {
+        let when_new = when_new?;
+        if self.is_worse(&when_new, played) {
+            self.record(suspect, &when_new, Vec::new());
+        }
+        if self.repeats(&when_new, played) {
             self.confirmed.extend(claims);
             return Ok(false);
         }
@@ -133,5 +152,44 @@ impl<'a> Worker<'a> {
         });
         lock(&self.schedule.retired).logs += &driver.client.redacted(&log.collect::<String>());
         if comes_again { Ok(true) } else { Err(Halt::Machine(UNEXPLAINED.to_owned())) }
+    }
+
+    /// Plays `sequence` until it repeats what `first` found, or shows that it does not. A play with a silence does
+    /// neither.
+    async fn play_to_an_end(
+        &self,
+        driver: &mut Driver<'a>,
+        sequence: &Sequence,
+        first: &Played,
+        after_recovery: bool,
+    ) -> Result<Played, Halt> {
+        for _ in 0..=SILENCE_RETRIES {
+            let mut played =
+                sequence_run::play(driver, self.verifier, sequence, after_recovery, &|_| ())
+                    .await?;
+            let is_cut = played.notes.silence().is_some()
+                || played.not_played == Some(NotPlayed::Unavailable);
+            played.notes.findings.retain(|it| it.oracle != Oracle::Liveness);
+            if !is_cut || self.repeats(&played, first) {
+                return Ok(played);
+            } else if let Some(what) = driver.client.exits().await? {
+                return Err(Halt::App { what, output: String::new() });
+            }
+            driver.timing().await_recovery().await;
+        }
+        Err(Halt::Machine(UNANSWERED.to_owned()))
+    }
+
+    fn blocks(&self, played: &Played) -> bool {
+        violated(played).iter().any(|it| self.verifier.contract.claims.severity(it).blocks())
+    }
+
+    fn is_worse(&self, again: &Played, first: &Played) -> bool {
+        self.blocks(again) && !self.blocks(first)
+    }
+
+    /// The blame for one bug can differ between plays, but a minor finding repeats no blocking one.
+    fn repeats(&self, again: &Played, first: &Played) -> bool {
+        !violated(again).is_empty() && !self.is_worse(first, again)
     }
 }
