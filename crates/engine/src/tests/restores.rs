@@ -113,3 +113,11 @@ fn a_database_beside_the_relayed_one_is_named_and_its_races_get_all_their_rounds
     let mixed = trial(&scratch, "").ends_in(Pass).says("`other`, which is not behind the relay");
     assert!(races(mixed) > relayed);
 }
+
+#[test]
+fn a_bug_in_the_sequence_before_a_race_is_not_taken_for_state_in_memory() {
+    let scratch = restored_counter(&["races"]);
+    let run = Trial::new(&scratch, "racy,other_words")
+        .run_with(|it| crate::Options { keeps_going: true, ..it });
+    assert!(run.ends_in(Fail).never_shows("a long life").claims("FAIL").contains(&"RACES"));
+}

@@ -108,7 +108,10 @@ impl<'a> Worker<'a> {
             if comes_again {
                 break;
             }
-            let replayed = self.play_to_an_end(driver, again, played, false).await?;
+            let mut replayed = self.play_to_an_end(driver, again, played, false).await?;
+            // The sequence before may have shown a bug of its own, which says nothing of this one.
+            let is_before = std::ptr::eq(again, &before);
+            replayed.notes.findings.retain(|it| !is_before || !self.confirmed.contains(&it.claim));
             if self.is_worse(&replayed, played) {
                 // That needs the same care, and must not be lost.
                 let is_left_over =
@@ -120,7 +123,7 @@ impl<'a> Worker<'a> {
                 return Ok(is_left_over);
             }
             comes_again = self.repeats(&replayed, played);
-            if comes_again && !std::ptr::eq(again, &before) {
+            if comes_again && !is_before {
                 suspect = again;
             }
         }
