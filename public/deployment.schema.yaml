@@ -155,6 +155,29 @@ properties:
     properties:
       caller: {description: write one of `callers`, type: string}
       skip: {$ref: '#/$defs/operations'}
+  infer:
+    description: write a mapping, which may be empty
+    type: object
+    additionalProperties: false
+    properties:
+      skip: {$ref: '#/$defs/operations'}
+      links:
+        description: 'write `OPERATION.FIELD: KIND`, or `none` for the kind'
+        type: object
+        additionalProperties: {description: write a kind of id or `none`, type: string}
+      except:
+        description: 'write `OPERATION: [LAW, ...]`'
+        type: object
+        additionalProperties:
+          description: write a list of laws
+          type: array
+          items:
+            enum: [no-server-error, reads-back, refusal-changes-nothing, repeatable, patch-keeps-the-rest, read-only,
+              deleted-is-gone, list-agrees, pages, filters, idempotency-key, isolation, serial-order]
+  tenants:
+    description: 'write `NAME: [CALLER, ...]`'
+    type: object
+    additionalProperties: {description: write a list of `callers`, type: array, minItems: 1, items: {type: string}}
   reset:
     description: write exactly one of `snapshot`, `operation`, `command`, `namespace` and `relaunch`
     type: object

@@ -89,7 +89,7 @@ properties:
   operations:
     description: For each operation, the strongest oracle that judged its answers. Null if none did.
     type: object
-    additionalProperties: {enum: [model, schema, null]}
+    additionalProperties: {enum: [model, law, schema, null]}
   blind: {description: 'For a final: whether it could try something new, and the app could not read the verifier.', type: boolean}
   not_checked: {description: What the verdict does not speak for., $ref: '#/$defs/texts'}
   qualification:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import bare
 import expenses
+import no_model
 import mutants
 import restores
 import runs
@@ -36,6 +37,8 @@ PARTS: dict[str, Part] = {
     "expenses-plan": expenses.PLAN,
     "expenses-defects": expenses.DEFECTS,
     "expenses-correct": expenses.CORRECT,
+    "no-model-defects": no_model.DEFECTS,
+    "no-model-correct": no_model.CORRECT,
     "restores": restores.PART,
 }
 

@@ -15,10 +15,11 @@ use super::stub;
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
-const AS_THEY_ARE: [(&str, &str); 5] = [
+const AS_THEY_ARE: [(&str, &str); 6] = [
     ("AUTHORING.md", include_str!("../../templates/verifier/AUTHORING.md")),
     ("docs/apis.md", include_str!("../../docs/apis.md")),
     ("docs/model.md", include_str!("../../docs/model.md")),
+    ("docs/no-model.md", include_str!("../../docs/no-model.md")),
     ("docs/verifier.md", include_str!("../../docs/verifier.md")),
     ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
 ];

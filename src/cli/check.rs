@@ -9,6 +9,7 @@ use blindgate_base::text::{clip, counted};
 use blindgate_feedback::output::say;
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_ledger::policy::Rules;
+use blindgate_oracle::infer::{self, Links};
 use blindgate_oracle::plan::{self, Plan, reach, samples};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
@@ -70,8 +71,10 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
         }
         let (table, reach) = reach_table(verifier, plan);
  lines.extend(table);
-let (sampled, unsent): (Vec<_>, Vec<_>) =
-            samples::unmodelled(verifier).partition(|it| it.1.is_some());
+let inferred = infer::operations(verifier).collect_vec();
+        lines.extend((!inferred.is_empty()).then(|| format!("Judged by the laws: {} without a model", counted(inferred.len(), "operation"))));
+        let (sampled, unsent): (Vec<_>, Vec<_>) =
+            samples::unmodelled(verifier).filter(|it| !inferred.iter().any(|name| **name == **it.0)).partition(|it| it.1.is_some());
         let [sampled, unsent] =
             [sampled, unsent].map(|all| all.into_iter().map(|it| it.0).collect_vec());
         for (names, fate) in [(&sampled, "only sampled"), (&unsent, "never sent")] {
@@ -91,7 +94,7 @@ let (sampled, unsent): (Vec<_>, Vec<_>) =
         }));
         lines.extend(problems.is_empty().then(|| "Every claim can be activated.".to_owned()));
         let modelled = verifier.model.operations.keys().collect_vec();
-        let operations = json!({"modelled": modelled, "sampled": sampled, "unsent": unsent});
+        let operations = json!({"modelled": modelled, "inferred": inferred, "sampled": sampled, "unsent": unsent});
         let json =
             json!({"format": 1, "problems": problems, "operations": operations, "blind_spots": blind_spots, "probes": probes, "reach": reach});
         Ok((json, lines.join("\n"), problems.is_empty()))
@@ -159,8 +162,34 @@ fn contents(verifier: &Verifier) -> String {
     parts.join(", ")
 }
 
+/// Which operations give each kind of id, and which fields take it: as lines, and as JSON.
+fn link_table(links: &Links) -> (Vec<String>, Value) {
+    let slots = links.slots.iter().flat_map(|(name, all)| all.iter().map(move |it| (name, it)));
+    let takes = slots
+        .map(|(name, it)| {
+            (
+                format!("{name}.{}", it.field),
+                it.sources.iter().map(ToString::to_string).collect_vec(),
+            )
+        })
+        .collect_vec();
+    let mut lines = Vec::new();
+    if !takes.is_empty() {
+        lines.push("Each kind of id, and the operations that give it:".to_owned());
+        lines.extend(
+            links.providers.iter().map(|(kind, all)| format!("  {kind}: {}", all.join(", "))),
+        );
+        lines.push(
+            "What each field takes, in the order in which it is tried. `infer.links` corrects it:"
+                .to_owned(),
+        );
+        lines.extend(takes.iter().map(|(place, all)| format!("  {place}: {}", all.join(", "))));
+    }
+    (lines, json!({"given_by": links.providers, "takes": takes.into_iter().collect::<Value>()}))
+}
+
 pub fn explore(args: &Args) -> Result<Exit, Failure> {
-    args.tell(|Verifier { model, .. }, plan| {
+    args.tell(|Verifier { model, links, .. }, plan| {
         let witnesses = plan::witnesses(model, plan)?;
         let (mut branches, mut lines) = (
             Vec::new(),
@@ -201,7 +230,9 @@ pub fn explore(args: &Args) -> Result<Exit, Failure> {
                 }));
             }
         }
+        let (link_lines, links) = link_table(links);
+        lines.extend(link_lines);
         lines.extend(lines.is_empty().then(|| "The model has no branch yet.".to_owned()));
-        Ok((json!({"format": 1, "branches": branches}), lines.join("\n"), true))
+        Ok((json!({"format": 1, "branches": branches, "links": links}), lines.join("\n"), true))
     })
 }

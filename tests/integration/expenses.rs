@@ -51,3 +51,20 @@ fn a_card_with_made_callers_and_nested_ids_replays() {
         .says("STILL FAILS");
     sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
 }
+
+#[test]
+fn without_its_model_a_leak_between_tenants_gets_a_card_that_replays() {
+    let sandbox = expenses();
+    let script = repository().join("examples/expenses/without-model");
+    tool(sandbox.program(script.to_str().unwrap()).arg("copy"));
+    sandbox.blindgate("explore --verifier copy").exits(0).says("create_expense.payer_id: member");
+    let (run, bug) = (
+        "run --verifier copy --app app --launcher process --out out --trial",
+        "--set BROKEN=expense_of_any_group",
+    );
+    let run = sandbox.blindgate(&format!("{run} --only TENANTS --until-first-failure {bug}"));
+    run.ends_in("FAIL").says("(the law `isolation`)").card("TENANTS");
+    sandbox.copy("copy/public", "app/public-spec");
+    sandbox.blindgate(&format!("{REPLAY} --card 1 {bug}")).exits(1).says("STILL FAILS");
+    sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
+}

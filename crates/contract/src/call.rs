@@ -125,6 +125,8 @@ pub enum Demand {
     Absence,
     /// For an operation without a model: no 5xx, and an answer that fits the description.
     Conformance,
+    /// For an operation without a model: what the laws say, given the requests before it.
+    Lawful,
     /// For an operation without a model: a 4xx, since the request is malformed.
     Rejection,
     /// A redirect or a 4xx, since the caller has no valid token.

@@ -50,11 +50,14 @@ pub enum Probe {
     Tests,
     Successes,
     Samples,
+    Reach,
     Branches,
     Malformed,
     Scenarios,
     Relations,
     Swarm,
+    Laws,
+    Isolation,
     Tokens,
     Authorization,
     Races,
@@ -131,12 +134,14 @@ impl Probe {
     /// The first stage that plays this probe.
     pub fn stage(self) -> Stage {
         match self {
-            Self::Boot | Self::Tests | Self::Successes | Self::Samples => Stage::Fast,
+            Self::Boot | Self::Tests | Self::Successes | Self::Samples | Self::Reach => Stage::Fast,
             Self::Branches
             | Self::Malformed
             | Self::Scenarios
             | Self::Relations
             | Self::Swarm
+            | Self::Laws
+            | Self::Isolation
             | Self::Tokens => Stage::Behavioral,
             _ => Stage::System,
         }
@@ -147,6 +152,8 @@ impl Probe {
         match self {
             Self::Samples => Some(Check::Conformance),
             Self::Malformed => Some(Check::Malformed),
+            Self::Reach | Self::Laws => Some(Check::Laws),
+            Self::Isolation => Some(Check::Isolation),
             Self::Tokens => Some(Check::Tokens),
             Self::Races | Self::HoldBacks => Some(Check::Races),
             Self::Start => Some(Check::Start),

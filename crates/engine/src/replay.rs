@@ -18,6 +18,7 @@ use blindgate_contract::{Contract, Response, Variables};
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_driver::host::{self, Host};
 use blindgate_driver::{Driver, Recipe, race};
+use blindgate_oracle::infer::{self, History, Links};
 use blindgate_oracle::judge::courses::Courses;
 use blindgate_oracle::judge::{self, Event, Fit, Worlds};
 use itertools::Itertools;
@@ -34,6 +35,9 @@ struct Replayer<'p, 'a> {
     replay: &'p Replay,
     /// The courses that still fit, each with the ids that it has learnt.
     worlds: Worlds<Courses<'p>>,
+    links: &'p Links,
+    /// The requests without a model so far, which the laws judge.
+    history: History<'p>,
     /// How many requests and observations have been judged.
     place: usize,
     transcript: Transcript,
@@ -66,19 +70,32 @@ async fn play<'a>(
     replay: &Replay,
 ) -> Result<Transcript, Halt> {
     let by_chance = replay.steps.iter().any(Step::is_by_chance);
-    let mut rounds = 1;
+    let (mut rounds, links) = (1, Links::of(contract));
+    let mut rehearsed = Vec::new();
+    for steps in infer::rehearsals(contract, &replay.steps) {
+        let serial = Replay { steps, ..replay.clone() };
+        let mut replayer = Replayer::new(driver, contract, &serial, &links);
+        if replayer.play(false).await? || !replayer.goes_on() {
+            return Ok(Transcript { rounds, ..replayer.transcript });
+        }
+        rehearsed.push(replayer.history.ending());
+    }
     let mut after_recovery = false;
     loop {
-        let worlds = Worlds::new(Courses(&replay.allowed), contract.deployment.seconds.settle);
-        let mut replayer = Replayer {
-            driver,
-            contract,
-            replay,
-            worlds,
-            place: 0,
-            transcript: Transcript::default(),
-        };
+        let mut replayer = Replayer::new(driver, contract, replay, &links);
         let disturbed = replayer.play(after_recovery).await?;
+        let ruling = replayer.history.rule_on_race(&replay.steps, &rehearsed);
+        match ruling.map(|it| (it.expected(), it.breach)) {
+            Some((expected, Some(observed))) => {
+                replayer.end(Ending::StillFails { expected, observed })
+            }
+            None if !rehearsed.is_empty() => {
+                replayer.end(Ending::Undecided(
+                    "one at a time, the racers do not always end alike".to_owned(),
+                ));
+            }
+            _ => {}
+        }
         let transcript = Transcript { rounds, ..replayer.transcript };
         if disturbed && !after_recovery {
             after_recovery = true;
@@ -90,7 +107,27 @@ async fn play<'a>(
     }
 }
 
-impl Replayer<'_, '_> {
+impl<'p, 'a> Replayer<'p, 'a> {
+    fn new(
+        driver: &'p mut Driver<'a>,
+        contract: &'a Contract,
+        replay: &'p Replay,
+        links: &'p Links,
+    ) -> Self {
+        let worlds = Worlds::new(Courses(&replay.allowed), contract.deployment.seconds.settle);
+        let history = History::new(contract, links, &Ids::default());
+        Self {
+            driver,
+            contract,
+            replay,
+            worlds,
+            links,
+            history,
+            place: 0,
+            transcript: Transcript::default(),
+        }
+    }
+
     fn goes_on(&self) -> bool {
         matches!(self.transcript.ending, Ending::Fixed)
     }
@@ -104,7 +141,7 @@ impl Replayer<'_, '_> {
 
     /// The ids so far. If `asks` need one that the app has not shown, the replay ends.
     fn ids_for(&mut self, asks: &[Ask]) -> Option<Ids> {
-        let ids = self.worlds.any_ids().clone();
+        let ids = self.history.ids_with(self.worlds.any_ids().clone());
         let Some(lacking) = asks
             .iter()
             .flat_map(|it| it.call.needs())
@@ -153,6 +190,7 @@ impl Replayer<'_, '_> {
     /// Plays one step. True if the app was unavailable at a time when it may be.
     async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
         let Some(ids) = self.ids_for(step.asks()) else { return Ok(false) };
+        self.history.has_raced |= matches!(step, Step::Race { .. });
         let exchanges = match step {
             Step::Ask(ask) => vec![self.driver.client.ask(ask, &ids).await?],
             Step::Race { asks, hold_back: None } => {
@@ -180,7 +218,9 @@ impl Replayer<'_, '_> {
             }
             Step::Reset => {
                 let exchange = self.driver.reset().await?;
-                self.worlds.start_ids(&self.driver.client.identities.ids());
+                let callers = self.driver.client.identities.ids();
+                self.worlds.start_ids(&callers);
+                self.history = History::new(self.contract, self.links, &callers);
                 self.write(what, exchange.as_slice(), &ids)?;
                 if let Some(failed) =
                     exchange.filter(|e| e.response().is_none_or(|response| response.status >= 300))
@@ -255,6 +295,11 @@ impl Replayer<'_, '_> {
     /// Checks that a request was answered, and in the described form, and then what the answer says.
     fn check(&mut self, exchange: &Exchange) -> Result<(), Halt> {
         let call = &exchange.ask.call;
+        for ruling in self.history.observe(call, exchange.response()) {
+            if let (Some(observed), Oracle::Law) = (ruling.breach.clone(), self.replay.oracle) {
+                self.end(Ending::StillFails { expected: ruling.expected(), observed });
+            }
+        }
         let Some(response) = exchange.response() else {
             if let Reply::OverLimit { limit, .. } = exchange.reply {
                 self.end(Ending::Undecided(limit.to_owned()));

@@ -12,6 +12,7 @@ use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{Quarantined, Receipt, Totals};
 use blindgate_contract::step::Stage;
 use blindgate_driver::host::Host;
+use blindgate_oracle::infer::Ways;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
@@ -37,6 +38,8 @@ pub(crate) struct Schedule {
     queue: Mutex<VecDeque<usize>>,
     /// The known findings that have shown without a race or a fault.
     pub seen_known: Mutex<BTreeSet<usize>>,
+    /// How each operation without a model succeeds, once that has been searched for.
+    pub ways: Mutex<Option<Arc<Ways>>>,
     pub retired: Mutex<Retired>,
     /// Set once a violation was seen while a disk was full. Nothing counts from then on.
     pub full_disk: OnceLock<String>,
@@ -116,6 +119,7 @@ impl Schedule {
             results: Default::default(),
             queue: Mutex::default(),
             seen_known: Mutex::default(),
+            ways: Mutex::default(),
             retired: Mutex::default(),
             full_disk: OnceLock::new(),
         }

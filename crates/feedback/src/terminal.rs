@@ -125,6 +125,7 @@ pub fn evidence(evidence: &Evidence) -> String {
 pub(crate) fn extent(evidence: &Evidence) -> Vec<String> {
     let headings = [
         (Some(Oracle::Model), "Judged by the model"),
+        (Some(Oracle::Law), "Judged by the laws, without a model"),
         (Some(Oracle::Schema), "Judged only by the description"),
         (None, "Not judged"),
     ];

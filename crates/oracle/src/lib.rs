@@ -4,6 +4,7 @@
 //! It is the only crate with Starlark. It has no async runtime and never talks to an app. It takes
 //! a verifier's files and a recorded history, and gives plans, findings and a verdict.
 
+pub mod infer;
 pub mod judge;
 pub mod model;
 pub mod mutate;

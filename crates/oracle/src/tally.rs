@@ -26,6 +26,8 @@ pub struct Tally {
     /// The claims that have failed, each with the probe and the oracle of its first violation.
     pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
     doubts: BTreeMap<ClaimId, BTreeSet<String>>,
+    /// For each operation without a model, the first answer that was no success.
+    refusals: BTreeMap<Arc<str>, String>,
     /// The known findings that were seen, by their index in `known.yaml`.
     pub known: BTreeSet<usize>,
     /// Claims with a known finding, and claims that lost a probe because of one.
@@ -56,6 +58,9 @@ impl Tally {
         }
         self.goals.extend(notes.goals.iter().cloned());
         self.known.extend(&notes.known);
+        for (operation, refusal) in &notes.refusals {
+            self.refusals.entry(operation.clone()).or_insert_with(|| refusal.clone());
+        }
         notes.doubts.iter().for_each(|(claim, why)| self.doubt(claim, why));
         self.note_judged(&notes.judged);
         self.excused.extend(notes.excused.iter().cloned());
@@ -78,6 +83,9 @@ impl Tally {
         }
         self.goals.extend(later.goals);
         self.known.extend(later.known);
+        for (operation, refusal) in later.refusals {
+            self.refusals.entry(operation).or_insert(refusal);
+        }
         self.note_judged(&later.judged);
         self.waived.extend(later.waived);
         self.excused.extend(later.excused);
@@ -87,6 +95,10 @@ impl Tally {
         for (claim, doubts) in later.doubts {
             self.doubts.entry(claim).or_default().extend(doubts);
         }
+    }
+
+    pub fn has_reached(&self, goal: &Goal) -> bool {
+        self.goals.contains(goal)
     }
 
     /// Notes a reason why `claim` cannot pass, though nothing has failed it.
@@ -113,7 +125,9 @@ impl Tally {
         let (excused, missing): (Vec<_>, Vec<_>) =
             missing.partition(|goal| self.excused.contains(goal));
         let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
-        doubts.extend(missing.into_iter().map(lacking).unique().take(MAX_DOUBTS));
+        doubts.extend(
+            missing.into_iter().map(|it| lacking(it, &self.refusals)).unique().take(MAX_DOUBTS),
+        );
         let status = if self.failed.contains_key(&claim.id) {
             Status::Fail
         } else if extent.broke.is_some() && up_to(extent.asked).next().is_some() {
@@ -149,7 +163,7 @@ impl Tally {
 }
 
 /// The doubt that a claim gets when `goal` was not activated.
-fn lacking(goal: &Goal) -> String {
+fn lacking(goal: &Goal, refusals: &BTreeMap<Arc<str>, String>) -> String {
     let general = match goal {
         Goal::TurnedAway(name) => {
             return format!("nothing shows that {name} turns away a caller without a valid token");
@@ -157,9 +171,16 @@ fn lacking(goal: &Goal) -> String {
         Goal::LetIn(name) => {
             return format!("nothing shows that {name} lets in a caller with the right token");
         }
+        Goal::Success(name) => {
+            let refusal = refusals.get(name).map_or(String::new(), |it| format!("; it got {it}"));
+            return format!("{name} never succeeded{refusal}");
+        }
+        Goal::KeptOut(name) => {
+            return format!("nothing shows that {name} refuses another tenant's id");
+        }
         Goal::Callerless(name) => return format!("the model sends {name} no token"),
         Goal::Branch(_) | Goal::Part(_) => "a branch was not activated",
-        Goal::Check(_) | Goal::Untried(_) => "a check was not activated",
+        Goal::Check(_) | Goal::Untried(_) | Goal::Law(_) => "a check was not activated",
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",

@@ -9,11 +9,13 @@ mod chance;
 mod counter;
 mod database;
 mod deployment;
+mod notebooks;
 mod program;
 mod simulation;
 
 pub use chance::Mishap;
 pub use counter::Counter;
 pub use database::{Connection, Disconnected};
+pub use notebooks::Notebooks;
 pub use program::{Answer, HANG_UP, Process, Program};
 pub use simulation::{Simulation, block_on};

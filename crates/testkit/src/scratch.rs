@@ -34,7 +34,10 @@ impl Scratch {
                 copy(&source, &scratch.path("verifier").join(part));
             }
         }
-        scratch.copy("verifier/hidden/reference", "app");
+        // An app that is only simulated has no files.
+        if scratch.path("verifier/hidden/reference").exists() {
+            scratch.copy("verifier/hidden/reference", "app");
+        }
         fs::create_dir(scratch.path("tmp")).unwrap();
         scratch
     }

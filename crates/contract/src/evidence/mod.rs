@@ -339,6 +339,8 @@ pub enum Oracle {
     Invariant,
     /// Two sequences that must end alike.
     Relation,
+    /// A law of HTTP APIs, for an operation without a model.
+    Law,
     /// The OpenAPI description of an answer.
     Schema,
     /// The rows that the model predicts for a view.

@@ -57,6 +57,8 @@ pub enum Check {
     Conformance,
     Malformed,
     Tokens,
+    Laws,
+    Isolation,
     Races,
     Faults,
     Restarts,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::conventions::{Pages, Samples};
-use super::{Database, Login, Signature, StandIns, database};
+use super::{Database, Infer, Login, Signature, StandIns, database};
 use crate::schemas;
 
 /// Environment variables for the app's deployment, by name.
@@ -53,6 +53,9 @@ pub struct Deployment {
     /// For each write whose effect shows late, the seconds that it may take.
     pub delayed: BTreeMap<String, f64>,
     pub samples: Option<Samples>,
+    pub infer: Option<Infer>,
+    /// The callers of each tenant.
+    pub tenants: IndexMap<String, Vec<String>>,
     pub seconds: Deadlines,
     /// The status that a fault excuses. Without it, a fault excuses any 5xx.
     pub unavailable: Option<u16>,
@@ -165,7 +168,18 @@ pub struct Production {
 
 impl Deployment {
     pub fn parse(source: &Source) -> Result<Self, BadInput> {
-        let deployment: Self = source.load(schemas::DEPLOYMENT)?;
+        let mut deployment: Self = source.load(schemas::DEPLOYMENT)?;
+        // Inference includes all that samples check.
+        if let Some(Infer { skip, .. }) = &deployment.infer {
+            if deployment.samples.is_some() {
+                let remedy = "remove `samples`, and move its `skip` to `infer`";
+                return Err(source.error_at("/samples", "`infer` includes `samples`", remedy));
+            }
+            let callers = deployment.tenants.values().flatten().chain(deployment.callers.keys());
+            let caller =
+                callers.into_iter().find(|it| deployment.callers.contains_key(*it)).cloned();
+            deployment.samples = Some(Samples { caller, skip: skip.clone() });
+        }
         let known = |pointer: &str, what: &str, name: &String, among: Vec<&String>| {
             if among.contains(&name) {
                 return Ok(());

@@ -7,6 +7,7 @@ mod conform;
 mod conventions;
 mod database;
 mod deployment;
+mod infer;
 mod login;
 mod openapi;
 mod stand_ins;
@@ -23,6 +24,7 @@ pub use conform::{Body, Departure, Response, is_json, is_stream};
 pub use conventions::{Pages, Turn};
 pub use database::{ColumnType, Database, DatabaseKind, DatabaseLogin};
 pub use deployment::{Deployment, Reset, Restore, Variables};
+pub use infer::{Infer, Law};
 pub use login::{Carrier, ExtraCredential, Login, LoginRequest, Scheme};
 pub use openapi::{
     Api, Encoding, Extreme, Field, Flow, Footing, Input, Location, Operation, RequestBody,
@@ -101,6 +103,7 @@ impl Contract {
         let contract =
             Self { claims: parsed, deployment, api, suites: None, build: Build::default() };
         contract.check_reset(source)?;
+        contract.check_infer(source)?;
         contract.check_conventions(source)?;
         contract.check_login(source)?;
         contract.check_absent(source)?;
@@ -148,6 +151,13 @@ impl Contract {
             (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Production, deployment.production.is_some(), "`production`"),
+            (Check::Laws, deployment.infer.is_some(), "`infer`"),
+            (Check::Isolation, deployment.tenants.len() > 1, "two `tenants`"),
+            (
+                Check::Isolation,
+                self.claims.served_by(Check::Laws).is_some(),
+                "a claim on `laws`, and `infer`",
+            ),
         ];
         for (check, _, need) in needs.into_iter().filter(|(_, met, _)| !met) {
             if let Some(index) = self.claims.iter().position(|c| c.checks.contains(&check)) {

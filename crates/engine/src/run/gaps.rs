@@ -4,13 +4,15 @@
 use std::collections::BTreeMap;
 
 use blindgate_base::failure::Halt;
+use blindgate_base::text::clip;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, Restore};
+use blindgate_contract::{Check, Law, Restore};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
-use blindgate_oracle::plan::samples;
-use blindgate_oracle::plan::tokens;
+use blindgate_oracle::infer;
+use blindgate_oracle::plan::{Goal, samples, tokens};
+use blindgate_oracle::tally::Tally;
 use itertools::Itertools;
 
 use super::Run;
@@ -78,7 +80,12 @@ impl<'a> Run<'a> {
     }
 
     /// The evidence's `not_checked`.
-    pub(super) fn not_checked(&self, reached: Stage, driver: Option<&Driver<'a>>) -> Vec<String> {
+    pub(super) fn not_checked(
+        &self,
+        reached: Stage,
+        tally: &Tally,
+        driver: Option<&Driver<'a>>,
+    ) -> Vec<String> {
         let contract = &self.worker.verifier.contract;
         let deployment = &contract.deployment;
         let mut gaps = Vec::new();
@@ -126,6 +133,7 @@ impl<'a> Run<'a> {
         } else if contract.api.operations.values().any(|it| it.needs_login)
             && self.worker.verifier.model.callers().count() < 2
             && !self.worker.verifier.model.has_made_callers()
+            && contract.claims.served_by(Check::Isolation).is_none()
         {
             gaps.push("one caller or tenant against another's data".to_owned());
         }
@@ -170,7 +178,39 @@ impl<'a> Run<'a> {
                 .join(" ");
             gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
         }
-        gaps.extend(samples::unmodelled(self.worker.verifier).map(|(name, sample)| match sample {
+        let is_inferred = contract.claims.served_by(Check::Laws).is_some();
+        let inferred = infer::operations(self.worker.verifier).collect_vec();
+        if is_inferred && reached > Stage::Fast {
+            let idle = Law::ALL
+                .iter()
+                .filter(|it| it.check() == Check::Laws && !tally.has_reached(&Goal::Law(**it)));
+            gaps.extend(
+                idle.map(|it| format!("the law `{it}`, for which no operation gave an occasion")),
+            );
+        }
+        if contract.claims.served_by(Check::Isolation).is_some() {
+            let open = inferred.iter().filter(|it| {
+                contract.api.operations[&***it].needs_login
+                    && !tally.has_reached(&Goal::KeptOut((*it).clone()))
+            });
+            let names = clip(&open.format(", ").to_string(), 1000);
+            gaps.extend(
+                (!names.is_empty())
+                    .then(|| format!("another tenant's ids, since none could be sent to {names}")),
+            );
+        }
+        if !inferred.is_empty() {
+            gaps.push("the business rules of, and faults and restarts during, the operations without a model".to_owned());
+            gaps.push("their times, versions and tokens, and the fields that change from one read to the next".to_owned());
+        }
+        for (name, laws) in deployment.infer.iter().flat_map(|it| &it.except) {
+            gaps.extend(
+                laws.iter().map(|law| format!("the law `{law}` on {name}, which is excepted")),
+            );
+        }
+        let others = samples::unmodelled(self.worker.verifier)
+            .filter(|it| !inferred.iter().any(|name| **name == **it.0));
+        gaps.extend(others.map(|(name, sample)| match sample {
             Some(_) => format!(
                 "what the operation {name} does: it has no model, and only samples were sent"
             ),

@@ -143,7 +143,7 @@ impl<'a> Run<'a> {
             cards,
             replays,
             operations: self.oracles(&results),
-            not_checked: self.not_checked(reached, driver.as_ref()),
+            not_checked: self.not_checked(reached, &results.tally, driver.as_ref()),
             totals: Some(results.totals),
             receipts: results.receipts,
             quarantined: results.quarantined,

@@ -5,12 +5,13 @@
 
 mod played;
 mod read_back;
+mod rehearsal;
 
 use std::collections::HashMap;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
-use blindgate_contract::call::Name;
+use blindgate_contract::call::{Demand, Name};
 use blindgate_contract::evidence::{Oracle, Span, timeline};
 use blindgate_contract::history::Exchange;
 use blindgate_contract::pattern::{Id, Ids};
@@ -53,6 +54,10 @@ pub(crate) async fn play<'a>(
     after_recovery: bool,
     on_violation: &dyn Fn(&Played),
 ) -> Result<Played, Halt> {
+    let rehearsed = match rehearsal::endings(driver, verifier, sequence, after_recovery).await? {
+        Ok(endings) => endings,
+        Err(played) => return Ok(*played),
+    };
     let mut run = SequenceRun {
         footprint: Footprint::of(sequence),
         reads_past_silence: sequence.read_backs != ReadBacks::Never,
@@ -92,6 +97,9 @@ pub(crate) async fn play<'a>(
     }
     match sequence.relation {
         _ if run.is_over() || run.not_played.is_some() => {}
+        _ if !rehearsed.is_empty() => {
+            run.compare_race(sequence, rehearsed).await?;
+        }
         Some(relation) => run.end_side(relation).await?,
         None => _ = run.read_back(sequence.depth_at_end(&run.footprint)).await?,
     }
@@ -131,7 +139,12 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     pub fn finish(self) -> Played {
         self.tell_of_violation();
         Played {
-            left_state: *self.judge.state() != self.verifier.model.start,
+            left_state: *self.judge.state() != self.verifier.model.start
+                || self.steps.iter().flat_map(Step::asks).any(|it| {
+                    it.call.demand() == Some(Demand::Lawful)
+                        && !self.verifier.contract.is_read(&it.call.operation)
+                }),
+            ending: self.judge.ending(),
             notes: self.judge.notes,
             steps: self.steps,
             reads: self.reads,
@@ -192,7 +205,9 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         self.not_played = None;
         let needs = step.asks().iter().flat_map(|ask| ask.call.needs());
         let Some(ids) = self.learn(needs).await? else {
-            self.not_played = Some(NotPlayed::NoId);
+            // Without a model nothing says that the id is due, as that of a page after the last is not.
+            let is_due = step.asks().iter().all(|it| it.call.demand() != Some(Demand::Lawful));
+            self.not_played = is_due.then_some(NotPlayed::NoId);
             return Ok(None);
         };
         if step.asks().iter().flat_map(|ask| ask.call.ids()).any(|id| self.is_given_away(id, &ids))

@@ -2,6 +2,7 @@
 
 use blindgate_contract::evidence::Span;
 use blindgate_contract::step::{Ask, Step};
+use blindgate_oracle::infer::Ending;
 use blindgate_oracle::judge::Notes;
 use blindgate_oracle::verifier::Verifier;
 
@@ -22,6 +23,8 @@ pub(crate) enum NotPlayed {
     Known,
     /// The request had fewer round trips than the one to be held.
     NoSuchTrip,
+    /// The rehearsals of a race did not end alike, so the race shows nothing.
+    Unsteady,
 }
 
 /// The record of one play of a sequence.
@@ -37,6 +40,8 @@ pub(crate) struct Played {
     pub bad_reset: bool,
     /// Whether the steps left the next reset something to undo.
     pub left_state: bool,
+    /// How the requests without a model ended.
+    pub ending: Ending,
     /// The times of the latest race or fault.
     pub timeline: Vec<Span>,
 }

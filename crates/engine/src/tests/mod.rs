@@ -4,6 +4,7 @@ mod bad_apps;
 mod earned;
 mod faults;
 mod harness;
+mod inferred;
 mod jobs;
 mod known;
 mod models;

@@ -84,6 +84,8 @@ impl<'a> Worker<'a> {
             played = self.play_past_setbacks(driver, sequence).await?;
         }
         self.results(|results| results.totals.sequences += 1);
+        self.last_goals.clone_from(&played.notes.goals);
+        played.notes.refusals.values_mut().for_each(|it| *it = driver.client.redacted(it));
         if self.ends_at_known_finding(sequence, &mut played)? {
             self.record(sequence, &played, Vec::new());
             self.last_steps = played.steps;

@@ -83,7 +83,7 @@ impl<'a> Worker<'a> {
         let steps = if sequence.probe == Probe::Faults { &played.steps } else { &sequence.steps };
         let mut control = Sequence { steps: one_by_one(steps), ..sequence.clone() };
         let is_plain = control.steps == *steps;
-        if !is_plain {
+        if !is_plain && control.read_backs != ReadBacks::Never {
             (control.read_backs, control.ends_whole) = (ReadBacks::From(0), true);
         }
         let claims = violated(played);

@@ -2,13 +2,14 @@
 //! tried as planned, and adds what it found to the schedule's results.
 
 mod attempt;
+mod inferred;
 mod known;
 mod leftovers;
 mod races;
 pub mod system;
 mod unrecorded;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::evidence::Quarantined;
@@ -17,7 +18,7 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_oracle::judge::Finding;
 use blindgate_oracle::model::Branch;
-use blindgate_oracle::plan::{self, Plan, Sequence};
+use blindgate_oracle::plan::{self, Goal, Plan, Sequence};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
@@ -40,6 +41,8 @@ pub(crate) struct Worker<'a> {
     pub waited_out: HashSet<Branch>,
     /// The steps of the latest sequence, as far as they were played.
     pub last_steps: Vec<Step>,
+    /// The goals that those steps reached.
+    pub last_goals: BTreeSet<Goal>,
     /// The steps of the latest sequence that changed the state. Not every reset is read back, so a
     /// reset that fails to undo them may show only sequences later.
     pub last_change: Option<Vec<Step>>,
@@ -65,6 +68,7 @@ impl<'a> Worker<'a> {
             only_writes: Vec::new(),
             waited_out: HashSet::new(),
             last_steps: Vec::new(),
+            last_goals: BTreeSet::new(),
             last_change: None,
             traced: HashSet::new(),
             confirmed: HashSet::new(),
@@ -115,6 +119,7 @@ impl<'a> Worker<'a> {
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
         match sequence.probe {
+            _ if sequence.is_open => self.unfold(driver, sequence).await,
             Probe::HoldBacks if !driver.client.has_control() => Ok(false),
             Probe::HoldBacks => self.hold_backs(driver, sequence).await,
             Probe::Races => self.race(driver, sequence).await,

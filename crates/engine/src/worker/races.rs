@@ -62,8 +62,10 @@ impl<'a> Worker<'a> {
             if self.is_over() || self.results(|results| results.tally.failed.contains_key(claim)) {
                 return Ok(false);
             }
-            if let Some(Step::Race { hold_back, .. }) = sequence.steps.last_mut() {
-                *hold_back = Some(trip);
+            for step in &mut sequence.steps {
+                if let Step::Race { hold_back, .. } = step {
+                    *hold_back = Some(trip);
+                }
             }
             let mut not_played = self.attempt(driver, &sequence).await?;
             for _ in 1..THROTTLED_TRIES {

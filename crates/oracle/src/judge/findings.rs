@@ -45,6 +45,8 @@ pub struct Notes {
     pub doubts: Vec<(ClaimId, &'static str)>,
     /// The strongest oracle that has judged an answer of each operation.
     pub judged: BTreeMap<Arc<str>, Oracle>,
+    /// For each operation without a model, the last answer that was no success.
+    pub refusals: BTreeMap<Arc<str>, String>,
     /// The violations that are known findings, by their place in `known.yaml`.
     pub known: Vec<usize>,
     /// The known findings whose branch a step may have taken since the reset.

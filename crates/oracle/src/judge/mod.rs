@@ -6,6 +6,7 @@
 pub mod courses;
 mod findings;
 mod known;
+mod laws;
 mod parts;
 mod predict;
 mod read_back;
@@ -20,7 +21,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::{Call, Demand, RequestEdit};
+use blindgate_contract::call::{Call, Caller, Demand, RequestEdit};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
@@ -28,6 +29,7 @@ use blindgate_contract::step::Ask;
 use blindgate_contract::{Check, ClaimId, Contract, Departure, Response};
 use itertools::Itertools;
 
+use crate::infer::History;
 use crate::model::{Branch, Spot, State};
 use crate::plan::Goal;
 use crate::verifier::Verifier;
@@ -62,6 +64,10 @@ pub struct Checkpoint(worlds::Checkpoint<State>, usize, usize);
 pub struct Judge<'b> {
     verifier: &'b Verifier,
     worlds: Worlds<Predictor<'b>>,
+    /// The requests without a model since the reset.
+    history: History<'b>,
+    /// The operations and callers that have been judged with another tenant's id.
+    intruders: Vec<(Arc<str>, Caller)>,
     blame: Blame,
     last_spots: Vec<Spot>,
     /// Whether a wrong read just after the reset may be the reset's doing.
@@ -88,6 +94,7 @@ pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Opti
         // A description need not list every refusal, and no model has said which one is due.
         Some(
             Demand::Conformance
+            | Demand::Lawful
             | Demand::Rejection
             | Demand::NoEntry
             | Demand::MayBeRefused
@@ -103,7 +110,9 @@ impl<'b> Judge<'b> {
         Self {
             verifier,
             worlds: Self::first_worlds(verifier),
+            history: History::new(&verifier.contract, &verifier.links, &Ids::default()),
             blame: Self::blame_reset(verifier),
+            intruders: Vec::new(),
             last_spots: Vec::new(),
             could_be_left_over: false,
             first_side: None,
@@ -131,7 +140,7 @@ impl<'b> Judge<'b> {
     }
 
     pub fn ids(&self) -> Ids {
-        self.worlds.ids()
+        self.history.ids_with(self.worlds.ids())
     }
 
     pub fn has_pending(&self) -> bool {
@@ -174,6 +183,7 @@ impl<'b> Judge<'b> {
         let told = self.verifier.model.told.iter();
         self.worlds
             .start_ids(&told.filter_map(|it| Some((it.clone(), ids.value(it)?.clone()))).collect());
+        self.history = History::new(&self.verifier.contract, &self.verifier.links, ids);
         self.blame = Self::blame_reset(self.verifier);
         let claim = self.blame.claim.clone();
         let response = exchange.and_then(|exchange| self.vet(exchange));
@@ -207,6 +217,9 @@ impl<'b> Judge<'b> {
 
     /// One request, or several that overlapped.
     pub fn step(&mut self, exchanges: &[Exchange]) -> Result<(), BadInput> {
+        if exchanges.iter().filter(|it| self.apply_laws(it)).count() > 0 {
+            return Ok(());
+        }
         let questions = exchanges
             .iter()
             .map(|exchange| Question::Call(exchange.ask.call.clone()))
@@ -499,7 +512,9 @@ fn is_informative(call: &Call, response: &Response) -> bool {
     let is_turned_away = matches!(response.status, 300..=399 | 401 | 403 | 429);
     match call.demand() {
         Some(Demand::NoEntry | Demand::Entry) => false,
-        Some(Demand::Conformance | Demand::Rejection) => !is_turned_away && response.status != 404,
+        Some(Demand::Conformance | Demand::Lawful | Demand::Rejection) => {
+            !is_turned_away && response.status != 404
+        }
         _ => true,
     }
 }

@@ -159,7 +159,8 @@ impl Specification for Predictor<'_> {
                         Some(Demand::Rejection) => plain(400..500),
                         // A redirect leads to a login page.
                         Some(Demand::NoEntry) => plain(300..500),
-                        Some(Demand::Entry) => plain(100..600),
+                        // The laws judge it, and not the model.
+                        Some(Demand::Entry | Demand::Lawful) => plain(100..600),
                         Some(Demand::Refusal) => match session.refusal(call)? {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use blindgate_base::source::BadInput;
 use blindgate_contract::pattern::Answer;
 use blindgate_contract::step::{Probe, Stage, Step};
-use blindgate_contract::{Check, ClaimId};
+use blindgate_contract::{Check, ClaimId, Law};
 
 use super::{Sequence, tokens};
+use crate::infer;
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
@@ -36,6 +37,12 @@ pub enum Goal {
     LetIn(Arc<str>),
     /// An operation that needs a token, and that the model gives no caller. Nothing can activate this.
     Callerless(Arc<str>),
+    /// This operation, which has no model, has succeeded.
+    Success(Arc<str>),
+    /// This operation gave a caller nothing for another tenant's id.
+    KeptOut(Arc<str>),
+    /// This law had an occasion, and held. No claim needs that, since an API may give it none.
+    Law(Law),
     /// The site of an `expect` that no plan reaches. Nothing can activate this goal.
     Unreached(usize),
     /// A claim that nothing serves, or only the app's own views. Nothing can activate this goal.
@@ -134,11 +141,22 @@ pub(super) fn list(
             need(Goal::TurnedAway(name), claim, Stage::Behavioral);
         }
     }
+    for name in infer::operations(verifier) {
+        let claim = |check| verifier.contract.claims.served_by(check);
+        if let Some(claim) =
+            claim(Check::Isolation).filter(|_| infer::cases::takes_a_tenants_id(verifier, &name))
+        {
+            need(Goal::KeptOut(name.clone()), claim, Stage::Behavioral);
+        }
+        claim(Check::Laws).inspect(|claim| need(Goal::Success(name), claim, Stage::Fast));
+    }
     for claim in verifier.contract.claims.iter() {
         for check in &claim.checks {
             let stage = match check {
-                Check::Boot | Check::Reset | Check::Reads | Check::Conformance => Stage::Fast,
-                Check::Malformed | Check::Tokens => Stage::Behavioral,
+                Check::Boot | Check::Reset | Check::Reads | Check::Conformance | Check::Laws => {
+                    Stage::Fast
+                }
+                Check::Malformed | Check::Tokens | Check::Isolation => Stage::Behavioral,
                 _ => Stage::System,
             };
             let is_tried = match check {

@@ -13,6 +13,7 @@ mod cover;
 mod extremes;
 pub mod faults;
 mod goals;
+mod inferred;
 mod lists;
 pub mod malformed;
 mod media_types;
@@ -135,6 +136,7 @@ impl Plan {
             malformed::plan(&mut planner, &found)?;
         }
         samples::plan(&mut planner);
+        inferred::plan(&mut planner);
         if asks_for(Check::Conformance) {
             media_types::plan(&mut planner, &found);
         }

@@ -1,12 +1,15 @@
 //! A sequence is the unit of a plan: it is played from a reset, and judged as a whole.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use blindgate_base::random::Seed;
 use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
 
 use super::related::Names;
+use crate::infer::Ending;
+
+type Rehearsed = (Vec<Vec<Step>>, Vec<Ending>);
 
 /// The steps from one reset to the next, and how much is read back between them.
 #[derive(Clone, Debug)]
@@ -22,6 +25,11 @@ pub struct Sequence {
     /// Whether it holds many cases. A write that should change nothing is then read back only with the
     /// next one that does.
     pub is_batch: bool,
+    /// Whether it only stands for the sequences about the operation of its one step, which has no model. Those
+    /// are written once the app has shown how that operation succeeds.
+    pub is_open: bool,
+    /// For a race without a model, its latest rehearsals and how they ended. Copies of the sequence share them.
+    pub rehearsed: Arc<Mutex<Option<Rehearsed>>>,
     /// The relation whose two sides stand around a [`Step::Reset`].
     pub relation: Option<usize>,
     /// In a large model, the operations to which the read-back of a step is confined.
@@ -85,6 +93,8 @@ impl Sequence {
             ends_whole: false,
             thorough: false,
             is_batch: false,
+            is_open: false,
+            rehearsed: Arc::default(),
             relation: None,
             related: None,
         }

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::Contract;
 
+use crate::infer::Links;
 use crate::model::Model;
 
 pub use acceptance::{Acceptance, HELD_BACK, TESTS};
@@ -35,6 +36,7 @@ pub struct Verifier {
     pub root: PathBuf,
     pub contract: Contract,
     pub model: Model,
+    pub links: Links,
     pub sql: Vec<SqlInvariant>,
     pub acceptance: Option<Acceptance>,
     pub reviewer: Option<Reviewer>,
@@ -57,6 +59,7 @@ impl Verifier {
         let [feedback, final_bank] = [0, 1].map(Bank::numbered);
         Self {
             root: PathBuf::new(),
+            links: Links::of(&contract),
             contract,
             model,
             sql: Vec::new(),
@@ -76,6 +79,8 @@ impl Verifier {
         }
         let contract = Contract::load(&root.join("public"))?;
         misnamed::refuse(root, &contract.api.files)?;
+        let links = Links::of(&contract);
+        links.check_corrections(&contract, &root.join("public/deployment.yaml"))?;
         let hidden = root.join("hidden");
         let model = hidden.join("model.star");
         let model = match (contract.has_service() && contract.deployment.samples.is_none())
@@ -102,6 +107,7 @@ impl Verifier {
         Ok(Self {
             known: known.transpose()?.unwrap_or_default(),
             root: root.to_owned(),
+            links,
             contract,
             model,
             sql,

@@ -1,0 +1,112 @@
+//! The laws. Each looks at the latest entry of a history, and at those before it.
+//!
+//! A law rules only where the history has all that it needs, such as a read before a write and one after. So
+//! it can be asked about any sequence, a shrunk one too, and says nothing when it is in doubt.
+
+mod isolation;
+mod lists;
+mod unchanged;
+mod writes;
+
+use std::sync::Arc;
+
+use blindgate_base::text::clip;
+use blindgate_contract::Law;
+use serde_json::Value;
+
+use super::history::{Entry, History};
+
+pub(super) use writes::key_header;
+
+/// What one law says of one exchange.
+#[derive(Debug)]
+pub struct Ruling {
+    pub law: Law,
+    /// The operation that has kept or broken it.
+    pub operation: Arc<str>,
+    /// What was seen, if the law is broken.
+    pub breach: Option<String>,
+}
+
+impl Ruling {
+    fn on(entry: &Entry<'_>, law: Law, breach: Option<String>) -> Option<Self> {
+        Some(Self { law, operation: entry.call.operation.clone(), breach })
+    }
+
+    /// The law, as a card quotes it.
+    pub fn expected(&self) -> String {
+        format!("{} (the law `{}`)", self.law.text(), self.law)
+    }
+}
+
+/// The latest entry of a history, and all before it.
+#[derive(Clone, Copy)]
+struct Moment<'h, 'a> {
+    history: &'h History<'a>,
+    earlier: &'h [Entry<'a>],
+    latest: &'h Entry<'a>,
+}
+
+impl<'h, 'a> Moment<'h, 'a> {
+    /// The entries since the last that may have changed something, the newest first.
+    fn quiet(self) -> impl Iterator<Item = &'h Entry<'a>> + Clone {
+        self.earlier.iter().rev().take_while(|it| it.is_idle())
+    }
+
+    /// The moment of the last entry that may have changed something, if that is a lawful success.
+    fn last_write(self) -> Option<Self> {
+        let at = self.earlier.iter().rposition(|it| !it.is_idle())?;
+        Some(Self { earlier: &self.earlier[..at], latest: &self.earlier[at], ..self })
+            .filter(|it| it.latest.is_lawful_success())
+    }
+
+    /// The same request as `read`, from the quiet time before this moment.
+    fn read_before(self, read: &Entry<'_>) -> Option<&'h Entry<'a>> {
+        self.quiet().find(|it| it.is_same_request(read) && it.has_succeeded())
+    }
+}
+
+fn short(value: &Value) -> String {
+    clip(&value.to_string(), 90)
+}
+
+/// What each law that the contract demands says of the latest entry.
+pub(super) fn rule(history: &History<'_>) -> Vec<Ruling> {
+    let Some((latest, earlier)) = history.entries.split_last() else { return Vec::new() };
+    // After a race only the first one can be asked.
+    let laws = [
+        no_server_error,
+        writes::reads_back,
+        writes::patch_keeps_the_rest,
+        writes::read_only,
+        writes::deleted_is_gone,
+        writes::idempotency_key,
+        unchanged::by_what_should_change_nothing,
+        lists::agree_with_reads,
+        lists::pages,
+        lists::filters,
+        isolation::foreign_ids,
+        isolation::foreign_items,
+    ];
+    let rulings = laws
+        .iter()
+        .take(if history.has_raced { 1 } else { laws.len() })
+        .filter_map(|law| law(Moment { history, earlier, latest }));
+    let is_demanded = |it: &Ruling| {
+        [&it.operation, &latest.call.operation]
+            .iter()
+            .all(|name| history.contract.demands(it.law, name))
+    };
+    rulings.filter(is_demanded).collect()
+}
+
+pub(super) fn has_foreign_ids(history: &History<'_>) -> bool {
+    let moment =
+        history.entries.split_last().map(|(latest, earlier)| Moment { history, earlier, latest });
+    moment.is_some_and(|it| !isolation::foreign(it).is_empty())
+}
+
+fn no_server_error(Moment { latest, .. }: Moment<'_, '_>) -> Option<Ruling> {
+    let response = latest.response.as_ref()?;
+    Ruling::on(latest, Law::NoServerError, (response.status >= 500).then(|| response.to_string()))
+}
