@@ -15,8 +15,8 @@ from pathlib import Path
 
 import bare
 import expenses
-import no_model
 import mutants
+import no_model
 import restores
 import runs
 import scale

@@ -37,8 +37,16 @@ def correct_rows(results: Results) -> list[Row]:
     passed = sum(run["exit"] == 0 for run in results.values())
     seconds, megabytes = (median(results.values(), field) for field in ["seconds", "megabytes"])
     return [
-        Row("runs of the correct app that pass", f"{passed} of {len(results)}", passed == len(results)),
-        Row("a run through `system`", f"{seconds:.0f} s, {megabytes:.0f} MB", seconds < 90 and megabytes < 200),
+        Row(
+            "runs of the correct app that pass",
+            f"{passed} of {len(results)}",
+            passed == len(results),
+        ),
+        Row(
+            "a run through `system`",
+            f"{seconds:.0f} s, {megabytes:.0f} MB",
+            seconds < 90 and megabytes < 200,
+        ),
     ]
 
 

@@ -64,6 +64,8 @@ struct Templates {
     password: &'static str,
     /// What a caller is known by at its login.
     name: &'static str,
+    /// Whether it is a sign-up, which gives every name of the caller. Its login may ask for any of them.
+    is_sign_up: bool,
 }
 
 impl Templates {
@@ -90,7 +92,9 @@ impl Templates {
                 _ if !required
                     && !is_password(&name)
                     && word != "granttype"
-                    && identity.as_ref() != Some(&key) =>
+                    && identity.as_ref() != Some(&key)
+                    && !(self.is_sign_up
+                        && (NAMES.contains(&&*word) || is_email(&name, &shape))) =>
                 {
                     continue;
                 }
@@ -222,6 +226,7 @@ impl Logins {
             .iter()
             .any(|(name, _)| NAMES[..6].contains(&&*squeezed(name)) && squeezed(name) != "user");
         let templates = Templates {
+            is_sign_up: false,
             password: if sign_up.is_some() && is_long_allowed && !is_basic {
                 PASSWORD
             } else {
@@ -263,7 +268,7 @@ impl Logins {
             },
         };
         if let Some((name, it)) = sign_up {
-            let mut request = templates.request(name, it);
+            let mut request = Templates { is_sign_up: true, ..templates }.request(name, it);
             user_id(it).inspect(|it| request["user_id"] = json!(it));
             logins.keys.insert("sign_up".into(), request);
         }
@@ -377,6 +382,21 @@ mod tests {
             ),
             "{sign_up: {id: post_users, arguments: {username: $CALLER, email: $CALLER@example.com, password: \"Aa1!$SECRET\"}, \
              user_id: /id}, operation: {id: post_tokens, basic: \"$CALLER:Aa1!$SECRET\"}}"
+        );
+    }
+
+    #[test]
+    fn a_sign_up_gives_each_name_though_its_description_requires_none() {
+        let sign_up = post("/users", "email, username, password")
+            .replace("required: [email, username, password], ", "");
+        let keys = guess(
+            "{token: []}",
+            "token: {type: http, scheme: bearer}",
+            &(sign_up + &post("/login", "username, password")),
+        );
+        assert!(
+            keys.contains("{email: $CALLER@example.com, username: $CALLER, password:"),
+            "{keys}"
         );
     }
 
