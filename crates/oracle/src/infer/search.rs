@@ -17,6 +17,9 @@ const MAX_TRIES: usize = 40;
 const PASSES: usize = 3;
 const RANDOM_WAYS: usize = 20;
 
+/// A way, and the calls that try it.
+type Try = (Way, Vec<Call>);
+
 /// The search for [`Ways`]. It is bounded by sequences and not by time, so one app and seed give one result.
 pub struct Search<'a> {
     verifier: &'a Verifier,
@@ -25,7 +28,7 @@ pub struct Search<'a> {
     /// The operations that still get a turn.
     turns: VecDeque<Arc<str>>,
     /// The operation whose turn it is, with its untried ways and their calls, the next one last.
-    current: Option<(Arc<str>, Vec<(Way, Vec<Call>)>)>,
+    current: Option<(Arc<str>, Vec<Try>)>,
     proposed: Option<(Arc<str>, Way)>,
     tried: HashSet<Vec<Call>>,
 }
@@ -99,7 +102,7 @@ impl<'a> Search<'a> {
         self.ways
     }
 
-    fn untried(&mut self, name: &Arc<str>) -> Vec<(Way, Vec<Call>)> {
+    fn untried(&mut self, name: &Arc<str>) -> Vec<Try> {
         let written = self.candidates(name).into_iter().map(|way| {
             let mut scene = Scene::new(self.verifier, &self.ways);
             let call = scene.call(name, &way);
