@@ -64,12 +64,13 @@ pub fn verifier(
             format!("# yaml-language-server: $schema=../{SCHEMAS}/{name}.json\n{text}").into(),
         )
     };
+    let login = draft.logins.as_ref().and_then(|it| it.keys.get("operation")?["id"].as_str());
     files.extend([
         yaml("public/claims.yaml", &claims(&api)),
         yaml("public/deployment.yaml", &draft.text(&first)),
         yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
         yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml")),
-        ("hidden/model.star".into(), stub::model(&api).into()),
+        ("hidden/model.star".into(), stub::model(&api, login).into()),
     ]);
     files.extend(AS_THEY_ARE.map(|(path, text)| (path.into(), text.into())));
     for bank in ["feedback", "final"] {

@@ -15,14 +15,16 @@ def start():
 # Each operation below is not judged until you model it. AUTHORING.md says how.
 "#;
 
-pub fn model(api: &Api) -> String {
-    let stubs = api.operations.iter().map(|(name, operation)| {
-        stub(name, operation)
-            .iter()
-            .map(|line| format!("\n# {line}").trim_end().to_owned())
-            .join("")
-            + "\n"
-    });
+pub fn model(api: &Api, login: Option<&str>) -> String {
+    // The gate sends the login by itself.
+    let stubs =
+        api.operations.iter().filter(|it| Some(it.0.as_str()) != login).map(|(name, operation)| {
+            stub(name, operation)
+                .iter()
+                .map(|line| format!("\n# {line}").trim_end().to_owned())
+                .join("")
+                + "\n"
+        });
     format!("{HEAD}{}", stubs.format(""))
 }
 

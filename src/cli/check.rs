@@ -9,7 +9,7 @@ use blindgate_base::text::{clip, counted};
 use blindgate_feedback::output::say;
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_ledger::policy::Rules;
-use blindgate_oracle::infer::{self, Links};
+use blindgate_oracle::infer::Links;
 use blindgate_oracle::plan::{self, Plan, reach, samples};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
@@ -71,7 +71,7 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
         }
         let (table, reach) = reach_table(verifier, plan);
  lines.extend(table);
-let inferred = infer::operations(verifier).collect_vec();
+let inferred = plan::inferred::operations(verifier).collect_vec();
         lines.extend((!inferred.is_empty()).then(|| format!("Judged by the laws: {} without a model", counted(inferred.len(), "operation"))));
         let (sampled, unsent): (Vec<_>, Vec<_>) =
             samples::unmodelled(verifier).filter(|it| !inferred.iter().any(|name| **name == **it.0)).partition(|it| it.1.is_some());

@@ -12,7 +12,9 @@ fn from_the_description() -> Sandbox {
         .blindgate("init --verifier verifier --openapi old/public/openapi.yaml")
         .exits(0)
         .says("6 operations");
-    sandbox.replace(DEPLOYMENT, "TESTER_TOKEN", "PASSWORD");
+    sandbox.replace(DEPLOYMENT, "TESTER_PASSWORD", "PASSWORD");
+    // With the habit `query`, the app takes the password itself as the key.
+    sandbox.replace(DEPLOYMENT, "  operation: {id: log_in", "  # operation: {id: log_in");
     sandbox.replace(DEPLOYMENT, "skip: []", "skip: [log_in]");
     sandbox
 }
@@ -66,7 +68,7 @@ fn every_stub_loads_once_it_is_uncommented_and_seeds_are_new() {
     sandbox.append(DEPLOYMENT, "reset: {relaunch: true}\n");
     sandbox.replace(CLAIMS, "    checks: [tokens]\n", "");
     sandbox.replace(MODEL, "\"BOOT\", 202", "\"LOGIN\", 202");
-    sandbox.blindgate("check --verifier verifier").exits(0).says("6 operations, 6 branches");
+    sandbox.blindgate("check --verifier verifier").exits(0).says("5 operations, 5 branches");
 
     let seeds = sandbox.seeds("final");
     sandbox

@@ -26,10 +26,11 @@ fn faults(run: &Outcome) -> String {
 
 #[test]
 fn on_mariadb_an_app_that_is_root_gets_every_kind_of_fault() {
-    let faults = faults(&one_write_on("mysql"));
+    let run = one_write_on("mysql");
+    let faults = faults(&run);
     assert!(
         ["cut", "terminate", "outage", r#"["db"]"#].iter().all(|it| faults.contains(it)),
-        "{faults}"
+        "{faults}\n{run}"
     );
 }
 

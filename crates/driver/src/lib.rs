@@ -11,6 +11,7 @@ pub mod host;
 pub mod launch;
 mod live;
 mod relay;
+mod service;
 mod sidecar_link;
 mod stand_in;
 mod store;

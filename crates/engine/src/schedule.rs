@@ -12,8 +12,8 @@ use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{Quarantined, Receipt, Totals};
 use blindgate_contract::step::Stage;
 use blindgate_driver::host::Host;
-use blindgate_oracle::infer::Ways;
 use blindgate_oracle::plan::Plan;
+use blindgate_oracle::plan::inferred::Ways;
 use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
 

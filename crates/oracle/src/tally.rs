@@ -25,7 +25,8 @@ pub struct Tally {
     goals: BTreeSet<Goal>,
     /// The claims that have failed, each with the probe and the oracle of its first violation.
     pub failed: BTreeMap<ClaimId, (Probe, Oracle)>,
-    doubts: BTreeMap<ClaimId, BTreeSet<String>>,
+    /// The reasons why a claim cannot pass, apart from its goals.
+    pub doubts: BTreeMap<ClaimId, BTreeSet<String>>,
     /// For each operation without a model, the first answer that was no success.
     refusals: BTreeMap<Arc<str>, String>,
     /// The known findings that were seen, by their index in `known.yaml`.

@@ -14,7 +14,6 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, oneshot, watch};
 
 use crate::chance::Chance;
-use crate::deployment::Shared;
 
 /// The name that a simulated contract must give its database's service.
 pub const SERVICE: &str = "db";
@@ -235,13 +234,14 @@ impl app::Sessions for Database {
 pub struct Contents {
     database: Arc<Database>,
     data: Value,
-    shared: Arc<Shared>,
+    /// Is told of the data that a restore replaces.
+    on_restore: Box<dyn Fn(&Value)>,
 }
 
 impl Contents {
-    pub fn of(database: &Arc<Database>, shared: &Arc<Shared>) -> Self {
+    pub fn of(database: &Arc<Database>, on_restore: impl Fn(&Value) + 'static) -> Self {
         let data = lock(&database.state).committed.clone();
-        Self { database: database.clone(), data, shared: shared.clone() }
+        Self { database: database.clone(), data, on_restore: Box::new(on_restore) }
     }
 }
 
@@ -254,7 +254,7 @@ impl Snapshot for Contents {
         let _writer = writer.map_err(|_| DatabaseError::Locked)?;
         let replaced =
             std::mem::replace(&mut lock(&self.database.state).committed, self.data.clone());
-        self.shared.program.restored(&replaced);
+        (self.on_restore)(&replaced);
         Ok(())
     }
 }

@@ -157,8 +157,9 @@ impl App for SimulatedApp<'_> {
     }
 
     async fn take_snapshot(&self) -> Result<Vec<Box<dyn Snapshot>>, DatabaseError> {
+        let shared = self.shared.clone();
         self.has_been_reset.set(true);
-        Ok(vec![Box::new(Contents::of(&self.database, &self.shared))])
+        Ok(vec![Box::new(Contents::of(&self.database, move |it| shared.program.restored(it)))])
     }
 }
 

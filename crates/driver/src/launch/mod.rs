@@ -9,7 +9,6 @@ mod compose;
 mod error;
 mod janitor;
 mod process;
-mod settings;
 mod suite;
 mod tail;
 mod tree;
@@ -31,11 +30,11 @@ use crate::relay::{Relay, Relayed};
 use crate::stand_in::StandInServers;
 use crate::store::sqlite;
 
+pub use crate::service::{Ended, ServiceSettings};
 pub use command::Finished;
 pub use compose::registry::LOGIN as REGISTRY_LOGIN;
 pub use compose::{copy_except, guard_compose_file};
 pub use error::LaunchError;
-pub use settings::{Ended, ServiceSettings};
 pub use suite::SuiteRunner;
 
 /// How the app is run.

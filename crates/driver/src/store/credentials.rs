@@ -5,7 +5,7 @@ use blindgate_contract::{Database, DatabaseKind, DatabaseLogin, Variables};
 use itertools::Itertools;
 
 use crate::app::DatabaseError;
-use crate::launch::ServiceSettings;
+use crate::service::ServiceSettings;
 
 /// A user of a database, and its password. Either may be empty.
 #[derive(Clone, PartialEq, Eq, Hash)]

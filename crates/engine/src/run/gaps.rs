@@ -10,8 +10,7 @@ use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{Check, Law, Restore};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
-use blindgate_oracle::infer;
-use blindgate_oracle::plan::{Goal, samples, tokens};
+use blindgate_oracle::plan::{Goal, inferred, samples, tokens};
 use blindgate_oracle::tally::Tally;
 use itertools::Itertools;
 
@@ -179,7 +178,7 @@ impl<'a> Run<'a> {
             gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
         }
         let is_inferred = contract.claims.served_by(Check::Laws).is_some();
-        let inferred = infer::operations(self.worker.verifier).collect_vec();
+        let inferred = inferred::operations(self.worker.verifier).collect_vec();
         if is_inferred && reached > Stage::Fast {
             let idle = Law::ALL
                 .iter()

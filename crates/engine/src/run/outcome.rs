@@ -89,6 +89,7 @@ impl<'a> Run<'a> {
         if !results.tally.failed.is_empty() {
             results.totals.first_failure_seconds.get_or_insert(results.totals.seconds);
         }
+        let doubts_of_play = results.tally.doubts.clone();
         let unplayed = self
             .doubt_the_unplayed(&mut results, reached, driver.as_ref())
             .unwrap_or_else(|halt| {
@@ -118,7 +119,11 @@ impl<'a> Run<'a> {
         let mut claims = results.tally.results(claims, &self.worker.plan.goals, &extent);
         let is_partial = matches!(self.options.selection, Selection::Only(..));
         // The user knows why the rest was not played.
-        claims.iter_mut().filter(|_| is_partial).for_each(|it| it.doubts.clear());
+        for claim in claims.iter_mut().filter(|_| is_partial) {
+            claim
+                .doubts
+                .retain(|why| doubts_of_play.get(&claim.id).is_some_and(|it| it.contains(why)));
+        }
         let mut gate = tally::verdict(&claims, &extent);
         if is_partial && gate.verdict != evidence::Verdict::Fail && extent.broke.is_none() {
             let reason = format!(

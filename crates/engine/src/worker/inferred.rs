@@ -8,8 +8,8 @@ use blindgate_base::random::Dice;
 use blindgate_contract::call::Call;
 use blindgate_contract::step::{Ask, Probe, Stage, Step};
 use blindgate_driver::Driver;
-use blindgate_oracle::infer::cases::{self, Race};
-use blindgate_oracle::infer::{Search, Ways};
+use blindgate_oracle::plan::inferred::cases::{self, Race};
+use blindgate_oracle::plan::inferred::{Search, Ways};
 use blindgate_oracle::plan::{Goal, ReadBacks, Sequence};
 
 use super::Worker;

@@ -15,7 +15,7 @@ use super::links::{self, Key, Links};
 use super::paging;
 
 /// One request with its answer.
-pub(super) struct Entry<'a> {
+pub(crate) struct Entry<'a> {
     pub call: Call,
     pub operation: &'a Operation,
     /// What the operation is about, such as `order`.
@@ -28,10 +28,10 @@ pub(super) struct Entry<'a> {
 
 /// What one sequence has sent and received since its reset.
 pub struct History<'a> {
-    pub(super) contract: &'a Contract,
-    pub(super) links: &'a Links,
-    pub(super) entries: Vec<Entry<'a>>,
-    pub(super) ids: BTreeMap<Symbol, Id>,
+    pub(crate) contract: &'a Contract,
+    pub(crate) links: &'a Links,
+    pub(crate) entries: Vec<Entry<'a>>,
+    pub(crate) ids: BTreeMap<Symbol, Id>,
     /// Whether requests have overlapped, so that the entries are not in the order in which they took effect.
     pub has_raced: bool,
 }
@@ -130,7 +130,7 @@ impl<'a> Entry<'a> {
 }
 
 /// The one field that holds all others of the request's body, if there is one.
-pub(super) fn wrapper(operation: &Operation) -> Option<&Input> {
+pub(crate) fn wrapper(operation: &Operation) -> Option<&Input> {
     let mut inputs = operation.inputs.iter().filter(|it| it.is_json());
     inputs
         .next()
@@ -138,7 +138,7 @@ pub(super) fn wrapper(operation: &Operation) -> Option<&Input> {
 }
 
 /// The names of the fields that the request's body may have, without a wrapper.
-pub(super) fn writable(operation: &Operation) -> Vec<String> {
+pub(crate) fn writable(operation: &Operation) -> Vec<String> {
     match wrapper(operation) {
         Some(input) => input.shape.without_null().fields().into_iter().map(|it| it.0).collect(),
         None => {

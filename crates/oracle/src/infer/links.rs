@@ -17,13 +17,13 @@ use serde_json::Value;
 use super::bodies::{Thing, singular};
 
 /// How deep in a body ids are looked for, and values are varied.
-pub(super) const MAX_DEPTH: usize = 4;
+pub(crate) const MAX_DEPTH: usize = 4;
 /// The most kinds that are tried for an id whose name tells none.
 const MAX_GUESSES: usize = 6;
 
 /// A field by which requests name the things of one resource.
 #[derive(Debug, PartialEq)]
-pub(super) struct Key {
+pub(crate) struct Key {
     /// The kind of its symbols: `article` for an id, or else such as `article_slug`.
     pub kind: String,
     pub resource: String,
@@ -76,26 +76,26 @@ fn noun(path: &str) -> String {
 }
 
 /// What the operation is about: `member` for `/groups/{group_id}/members/{id}`.
-pub(super) fn resource(operation: &Operation) -> String {
+pub(crate) fn resource(operation: &Operation) -> String {
     noun(&operation.path)
 }
 
 /// The parameter in which the path ends, if the operation is about one thing.
-pub(super) fn last_parameter(operation: &Operation) -> Option<&Input> {
+pub(crate) fn last_parameter(operation: &Operation) -> Option<&Input> {
     let name = segments(&operation.path).next_back()?.strip_prefix('{')?.strip_suffix('}')?;
     operation.inputs.iter().find(|it| it.location == Location::Path && it.name == name)
 }
 
-pub(super) fn is_creation(operation: &Operation) -> bool {
+pub(crate) fn is_creation(operation: &Operation) -> bool {
     operation.method == "POST" && !operation.is_read && last_parameter(operation).is_none()
 }
 
-pub(super) fn may_be_list(operation: &Operation) -> bool {
+pub(crate) fn may_be_list(operation: &Operation) -> bool {
     operation.method == "GET" && last_parameter(operation).is_none()
 }
 
 /// `group` for `groupId` and `group_ids`, and nothing for `id`. None if the name is not that of an id.
-pub(super) fn stem(name: &str) -> Option<String> {
+pub(crate) fn stem(name: &str) -> Option<String> {
     let name = singular(name);
     let (stem, end) = name.rsplit_once('_').unwrap_or(("", &name));
     ["id", "uuid", "pk"].contains(&end).then(|| stem.to_owned())
@@ -324,16 +324,16 @@ impl Links {
     }
 
     /// The keys by which requests name what `operation` is about.
-    pub(super) fn keys(&self, operation: &Operation) -> impl Iterator<Item = &Key> + Clone {
+    pub(crate) fn keys(&self, operation: &Operation) -> impl Iterator<Item = &Key> + Clone {
         let resource = resource(operation);
         self.keys.iter().filter(move |it| it.resource == resource)
     }
 
-    pub(super) fn key(&self, kind: &str) -> Option<&Key> {
+    pub(crate) fn key(&self, kind: &str) -> Option<&Key> {
         self.keys.iter().find(|it| it.kind == kind)
     }
 
-    pub(super) fn slot(&self, operation: &str, field: &str) -> Option<&Slot> {
+    pub(crate) fn slot(&self, operation: &str, field: &str) -> Option<&Slot> {
         self.slots.get(operation)?.iter().find(|it| it.field == field)
     }
 }

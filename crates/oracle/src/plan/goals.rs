@@ -11,8 +11,7 @@ use blindgate_contract::pattern::Answer;
 use blindgate_contract::step::{Probe, Stage, Step};
 use blindgate_contract::{Check, ClaimId, Law};
 
-use super::{Sequence, tokens};
-use crate::infer;
+use super::{Sequence, inferred, tokens};
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
@@ -141,10 +140,10 @@ pub(super) fn list(
             need(Goal::TurnedAway(name), claim, Stage::Behavioral);
         }
     }
-    for name in infer::operations(verifier) {
+    for name in inferred::operations(verifier) {
         let claim = |check| verifier.contract.claims.served_by(check);
         if let Some(claim) =
-            claim(Check::Isolation).filter(|_| infer::cases::takes_a_tenants_id(verifier, &name))
+            claim(Check::Isolation).filter(|_| inferred::cases::takes_a_tenants_id(verifier, &name))
         {
             need(Goal::KeptOut(name.clone()), claim, Stage::Behavioral);
         }

@@ -13,7 +13,7 @@ mod cover;
 mod extremes;
 pub mod faults;
 mod goals;
-mod inferred;
+pub mod inferred;
 mod lists;
 pub mod malformed;
 mod media_types;

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::history::{Entry, History};
 
-pub(super) use writes::key_header;
+pub(crate) use writes::key_header;
 
 /// What one law says of one exchange.
 #[derive(Debug)]
@@ -71,7 +71,7 @@ fn short(value: &Value) -> String {
 }
 
 /// What each law that the contract demands says of the latest entry.
-pub(super) fn rule(history: &History<'_>) -> Vec<Ruling> {
+pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
     let Some((latest, earlier)) = history.entries.split_last() else { return Vec::new() };
     // After a race only the first one can be asked.
     let laws = [
@@ -100,7 +100,7 @@ pub(super) fn rule(history: &History<'_>) -> Vec<Ruling> {
     rulings.filter(is_demanded).collect()
 }
 
-pub(super) fn has_foreign_ids(history: &History<'_>) -> bool {
+pub(crate) fn has_foreign_ids(history: &History<'_>) -> bool {
     let moment =
         history.entries.split_last().map(|(latest, earlier)| Moment { history, earlier, latest });
     moment.is_some_and(|it| !isolation::foreign(it).is_empty())

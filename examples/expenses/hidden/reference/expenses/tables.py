@@ -79,7 +79,7 @@ class Member(Base):
             postgresql_where=text("removed_at IS NULL"),
             sqlite_where=text("removed_at IS NULL"),
             # MySQL has no partial index, and relies on the group's lock alone.
-        ).ddl_if(dialect=("postgresql", "sqlite")),
+        ).ddl_if(dialect=("postgresql", "sqlite")),  # type: ignore[arg-type]
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)

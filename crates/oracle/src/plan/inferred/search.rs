@@ -7,8 +7,8 @@ use blindgate_base::random::{Dice, Seed};
 use blindgate_contract::call::Call;
 use itertools::Itertools;
 
-use super::links::{Source, resource};
 use super::scene::{Scene, Way, Ways, callers};
+use crate::infer::links::{Source, resource};
 use crate::verifier::Verifier;
 
 /// The most sequences that are tried for one operation in one pass.

@@ -8,7 +8,7 @@ use blindgate_contract::symbol::{Nature, Symbol};
 use blindgate_contract::term::{Fields, Term};
 use blindgate_contract::{Input, Location, Operation, Shape};
 
-use super::links::{MAX_DEPTH, Source};
+use crate::infer::links::{MAX_DEPTH, Source};
 use crate::verifier::Verifier;
 
 /// Which of its dates each row gets. A list then has ties, and an order other than that of its ids.
@@ -202,8 +202,9 @@ impl<'a> Scene<'a> {
         if !matches!(shape.kind(), Some("string" | "integer" | "number" | "boolean") | None) {
             return shape.sample().map(Term::from);
         }
-        let resource = super::links::resource(self.operation(name));
-        let is_alike = |it: &Operation| !it.is_read && super::links::resource(it) == resource;
+        let resource = crate::infer::links::resource(self.operation(name));
+        let is_alike =
+            |it: &Operation| !it.is_read && crate::infer::links::resource(it) == resource;
         let row = self.calls.iter().filter(|it| is_alike(self.operation(&it.operation))).count();
         let row = if self.operation(name).is_read { 0 } else { row };
         if has_example && way.values == 0 {

@@ -12,11 +12,11 @@ use blindgate_contract::{Law, Location, Operation, Shape};
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::history::{wrapper, writable};
-use super::laws::key_header;
-use super::links::{self, Source};
-use super::paging::{self, CURSOR, Paging};
 use super::scene::{Scene, Way, Ways};
+use crate::infer::history::{wrapper, writable};
+use crate::infer::laws::key_header;
+use crate::infer::links::{self, Source};
+use crate::infer::paging::{self, CURSOR, Paging};
 use crate::plan::malformed;
 use crate::verifier::Verifier;
 
@@ -265,7 +265,8 @@ fn read_only(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     let fields =
         answers.flat_map(|it| it.fields()).filter(|it| is_update && !inputs.contains(&it.0));
     let with = |(name, shape, _): (String, Shape, bool)| {
-        let value = shape.without_null().samples(8).pop().filter(super::bodies::is_scalar)?;
+        let value =
+            shape.without_null().samples(8).pop().filter(crate::infer::bodies::is_scalar)?;
         // The plain update comes first, so that nothing but the added field is new.
         let mut scene = scene.clone();
         scene.push_and_read(call);
