@@ -17,6 +17,9 @@ use super::FaultRun;
 
 /// With more pending writes than this that could change the state, the app is left to settle.
 const MAX_OPENINGS: usize = 2;
+/// On a slow machine the pending writes run out one by one, and each that no read has ruled out doubles the
+/// possible worlds. With more than this, everything is read back.
+const MAX_WORLDS: usize = 4;
 
 impl FaultRun<'_, '_> {
     pub(super) async fn episode(
@@ -40,6 +43,8 @@ impl FaultRun<'_, '_> {
         let missed = |why: &str| Ok(FaultResult::Missed(why.to_owned()));
         if !self.run.is_over() && self.run.judge.openings()? > MAX_OPENINGS {
             self.settle().await?;
+        } else if !self.run.is_over() && self.run.judge.worlds() > MAX_WORLDS {
+            self.run.read_back(Depth::Whole).await?;
         }
         let restart = matches!(kind, FaultKind::Kill { .. });
         let needed = usize::from(restart) + usize::from(moment.is_some());

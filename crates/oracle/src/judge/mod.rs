@@ -143,6 +143,11 @@ impl<'b> Judge<'b> {
         self.history.ids_with(self.worlds.ids())
     }
 
+    /// In how many ways all that was seen can be explained.
+    pub fn worlds(&self) -> usize {
+        self.worlds.count()
+    }
+
     pub fn has_pending(&self) -> bool {
         self.worlds.has_pending()
     }

@@ -130,6 +130,11 @@ impl<S: Specification> Worlds<S> {
             .fold(self.all[0].ids.clone(), |common, world| common.shared_with(&world.ids))
     }
 
+    /// How many worlds are possible.
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub fn has_pending(&self) -> bool {
         self.all.iter().any(|world| !world.pending.is_empty())
     }
