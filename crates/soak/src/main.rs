@@ -119,7 +119,7 @@ mod tests {
     /// Each once got a wrong verdict, from a mishap or a second bug while a wrong answer was being played again.
     #[test]
     fn the_search_for_leftovers_loses_no_finding_and_blames_no_correct_app() {
-        for seed in [402, 3734, 15450, 16858, 37936, 51720, 59305] {
+        for seed in [402, 3734, 15450, 16858, 31470, 37936, 51720, 59305] {
             let totals = play(seed..seed + 1, &Designs::default()).unwrap();
             assert!(totals.wrong.is_empty(), "{totals:#?}");
         }

@@ -127,13 +127,14 @@ impl<'a> Worker<'a> {
                 suspect = again;
             }
         }
+        // Another deployment may have found the memory meanwhile, and these plays then began with a restart.
+        if driver.restore_needed() > Some(restored_by) {
+            return Ok(true);
+        }
         // Without the race or the fault all is well. Or else the processes were new, and so had no memory.
         if !comes_again && (!is_plain || restored_by == Restore::Restart) {
             self.confirmed.extend(claims);
             return Ok(false);
-        }
-        if driver.restore_needed() > Some(restored_by) {
-            return Ok(true);
         }
 
         let so_far = driver.client.logs().await;
