@@ -10,7 +10,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use itertools::Itertools;
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, OptsBuilder, Row, Value};
+use mysql_async::{Conn, DriverError, OptsBuilder, Row, Value};
 
 use super::{Access, Idle, LOCK_WAIT, Room, Store, no_connection, says};
 use crate::app::{DatabaseError, Session, Sessions, Snapshot};
@@ -30,6 +30,13 @@ impl From<mysql_async::Error> for DatabaseError {
                 1040 | 1053 | 1213 | 1317 | 1927 => no_connection(),
                 _ => Self::Unfit(says(&error.message)),
             },
+            // MySQL answers a user that it does not know with a method drawn at random, so this may just be
+            // a refused login.
+            mysql_async::Error::Driver(
+                error @ (DriverError::UnknownAuthPlugin { .. }
+                | DriverError::CleartextPluginDisabled
+                | DriverError::MysqlOldPasswordDisabled),
+            ) => Self::Unfit(format!("the login failed: {error}")),
             _ => no_connection(),
         }
     }

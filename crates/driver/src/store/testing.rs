@@ -126,6 +126,10 @@ impl Server {
         if this.kind != DatabaseKind::Redis {
             first.run("CREATE DATABASE app").await.unwrap();
         }
+        if name == "mysql" {
+            // The client lacks this method. An unknown user would be offered it only by chance.
+            first.run("CREATE USER nobody IDENTIFIED WITH sha256_password BY 'x'").await.unwrap();
+        }
         this
     }
 
