@@ -30,4 +30,5 @@ properties:
           description: write a list of the built-in checks that serve this claim, as in [boot]
           type: array
           items:
-            enum: [boot, reset, reads, conformance, malformed, tokens, laws, isolation, races, faults, restarts, recovery, start, production]
+            enum: [boot, reset, reads, conformance, malformed, tokens, laws, isolation, equivalence, races, faults,
+              restarts, recovery, start, production]

@@ -172,8 +172,15 @@ properties:
           description: write a list of laws
           type: array
           items:
-            enum: [no-server-error, reads-back, refusal-changes-nothing, repeatable, patch-keeps-the-rest, read-only,
-              deleted-is-gone, list-agrees, pages, filters, idempotency-key, isolation, serial-order]
+            enum: [no-server-error, reads-back, refusal-changes-nothing, read-changes-nothing, repeatable,
+              patch-keeps-the-rest, read-only, deleted-is-gone, list-agrees, pages, pages-across-a-write, filters, sorted,
+              idempotency-key, stale-etag, accepts-valid, isolation, serial-order, all-or-nothing, survives-restart]
+      also: {description: 'write `[accepts-valid]`', type: array, items: {enum: [accepts-valid]}}
+  compare: {enum: [reference]}
+  intended:
+    description: write a list of `OPERATION`, `OPERATION.FIELD` or `"*.FIELD"`
+    type: array
+    items: {type: string}
   tenants:
     description: 'write `NAME: [CALLER, ...]`'
     type: object

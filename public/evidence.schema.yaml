@@ -89,7 +89,7 @@ properties:
   operations:
     description: For each operation, the strongest oracle that judged its answers. Null if none did.
     type: object
-    additionalProperties: {enum: [model, law, schema, null]}
+    additionalProperties: {enum: [model, reference, law, schema, null]}
   blind: {description: 'For a final: whether it could try something new, and the app could not read the verifier.', type: boolean}
   not_checked: {description: What the verdict does not speak for., $ref: '#/$defs/texts'}
   qualification:
@@ -97,7 +97,7 @@ properties:
     type: object
     required: [method, bundle, claims]
     properties:
-      method: {description: '`mutants` is the weaker kind.', enum: [defects, mutants]}
+      method: {description: '`mutants` and `traffic` are weaker kinds.', enum: [defects, mutants, traffic]}
       bundle: {type: string, pattern: '^sha256:[0-9a-f]{64}$'}
       claims:
         type: array

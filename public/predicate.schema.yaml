@@ -14,7 +14,7 @@ properties:
   series: {$ref: '#/$defs/series'}
   evidence: {$ref: '#/$defs/digest'}
   terms: {$ref: '#/$defs/terms'}
-  qualification_method: {description: '`mutants` is the weaker kind.', enum: [defects, mutants]}
+  qualification_method: {description: '`mutants` and `traffic` are weaker kinds.', enum: [defects, mutants, traffic]}
   blind: {description: 'For a final, as the evidence has it. Absent from those of version 0.1.', type: boolean}
   known: {description: The known findings as the evidence has them., type: array, items: {type: object}}
   rounds:

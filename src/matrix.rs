@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use blindgate_base::text::{counted, quoted};
 use blindgate_contract::ClaimId;
-use blindgate_contract::evidence::Method;
 use blindgate_engine::qualify::{Part, Qualification, Row};
 use console::style;
 use itertools::Itertools;
@@ -87,10 +86,8 @@ pub fn qualification(record: &Qualification) -> String {
     lines.extend((!record.build_output.is_empty()).then(|| quoted(&record.build_output)));
     lines.push(String::new());
     if record.qualified {
-        let how = match record.shown.method {
-            Method::Defects => format!("all {} defects are caught", record.defects.len()),
-            Method::Mutants => "on mutants only, which is the weaker kind".to_owned(),
-        };
+        let all = format!("all {} defects are caught", record.defects.len());
+        let how = record.shown.method.caveat().unwrap_or(&all);
         lines.push(format!(
             "{} under the {} launcher: {how}",
             style("QUALIFIED").green().bold(),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_base::source::{Schema, Source};
-use blindgate_contract::{Api, schemas};
+use blindgate_contract::{Api, Claims, Contract, Deployment, schemas};
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_oracle::plan::malformed;
 use itertools::Itertools;
@@ -64,13 +64,20 @@ pub fn verifier(
             format!("# yaml-language-server: $schema=../{SCHEMAS}/{name}.json\n{text}").into(),
         )
     };
-    let login = draft.logins.as_ref().and_then(|it| it.keys.get("operation")?["id"].as_str());
+    let (claims, deployment) = (claims(&api, &draft), draft.text(&first));
+    let contract = Contract {
+        claims: Claims::parse(&Source::new("claims.yaml", &claims))?,
+        deployment: Deployment::parse(&Source::new("deployment.yaml", &deployment))?,
+        api,
+        suites: None,
+        build: Default::default(),
+    };
     files.extend([
-        yaml("public/claims.yaml", &claims(&api)),
-        yaml("public/deployment.yaml", &draft.text(&first)),
+        yaml("public/claims.yaml", &claims),
+        yaml("public/deployment.yaml", &deployment),
         yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
         yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml")),
-        ("hidden/model.star".into(), stub::model(&api, login).into()),
+        ("hidden/model.star".into(), stub::model(&contract).into()),
     ]);
     files.extend(AS_THEY_ARE.map(|(path, text)| (path.into(), text.into())));
     for bank in ["feedback", "final"] {
@@ -80,7 +87,7 @@ pub fn verifier(
             .map_err(Failure::Broke)?;
         files.push((format!("hidden/seeds/{bank}.txt").into(), (seeds.join("\n") + "\n").into()));
     }
-    Ok((files, api))
+    Ok((files, contract.api))
 }
 
 /// Copies of the API's description for `public/`. A description in several files keeps its names
@@ -99,13 +106,17 @@ fn copies(paths: &[PathBuf]) -> Result<Files, Failure> {
     real.iter().map(|path| Ok((place(path), std::fs::read(path).map_err(cannot())?))).collect()
 }
 
-fn claims(api: &Api) -> String {
+fn claims(api: &Api, draft: &Draft) -> String {
     let sampled = api.operations.values().filter_map(|it| Some((it, it.sample()?))).collect_vec();
     let can_break = sampled.iter().any(|(it, arguments)| {
         !malformed::refused(None, it, &arguments.clone().into()).is_empty()
             || !malformed::against_format(None, it).is_empty()
     });
     let needs_login = api.operations.values().any(|it| it.needs_login);
+    // Races and faults take hundreds of resets, which only a snapshot makes quick.
+    let has_writes = api.operations.values().any(|it| !it.is_read);
+    let is_disturbed = has_writes && draft.reset.as_ref().is_some_and(|it| it["snapshot"] == true);
+    let has_relay = is_disturbed && draft.databases.iter().any(|it| it["relay"] == true);
     let all = [
         (true, "BOOT", "critical", "The app builds, starts and keeps running.", "boot"),
         (
@@ -129,6 +140,10 @@ fn claims(api: &Api) -> String {
             "An operation that needs credentials never succeeds without them.",
             "tokens",
         ),
+        (draft.reset.is_some(), "LAWS", "major", "The API keeps the laws that docs/no-model.md lists.", "laws"),
+        (is_disturbed, "RACES", "major", "Concurrent requests act as if one ran at a time.", "races"),
+        (has_relay, "FAULTS", "major", "A write that loses its database happens wholly or not at all, and the app recovers.", "faults, recovery"),
+        (is_disturbed, "DURABLE", "major", "What was acknowledged survives a restart.", "restarts"),
     ];
     let claims = all.iter().filter(|it| it.0).map(|(_, id, severity, promise, check)| {
         format!("  - id: {id}\n    severity: {severity}\n    promise: {promise}\n    checks: [{check}]\n")

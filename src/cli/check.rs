@@ -10,7 +10,7 @@ use blindgate_feedback::output::say;
 use blindgate_ledger::manifest::STOPPING_RULES;
 use blindgate_ledger::policy::Rules;
 use blindgate_oracle::infer::Links;
-use blindgate_oracle::plan::{self, Plan, reach, samples};
+use blindgate_oracle::plan::{self, Plan, reach};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 use serde_json::{Value, json};
@@ -71,12 +71,11 @@ pub fn check(args: &Args) -> Result<Exit, Failure> {
         }
         let (table, reach) = reach_table(verifier, plan);
  lines.extend(table);
-let inferred = plan::inferred::operations(verifier).collect_vec();
-        lines.extend((!inferred.is_empty()).then(|| format!("Judged by the laws: {} without a model", counted(inferred.len(), "operation"))));
-        let (sampled, unsent): (Vec<_>, Vec<_>) =
-            samples::unmodelled(verifier).filter(|it| !inferred.iter().any(|name| **name == **it.0)).partition(|it| it.1.is_some());
-        let [sampled, unsent] =
-            [sampled, unsent].map(|all| all.into_iter().map(|it| it.0).collect_vec());
+        let all = plan::inferred::operations(verifier).map(|it| it.to_string()).collect_vec();
+        let is_full = verifier.contract.deployment.full_inference().is_some();
+        let (inferred, sampled) = if is_full { (all, Vec::new()) } else { (Vec::new(), all) };
+        lines.extend((!inferred.is_empty()).then(|| format!("Judged without a model: {}", counted(inferred.len(), "operation"))));
+        let unsent = plan::inferred::unsent(verifier).cloned().collect_vec();
         for (names, fate) in [(&sampled, "only sampled"), (&unsent, "never sent")] {
             let list = clip(&names.iter().join(", "), 400);
             let count = counted(names.len(), "operation");

@@ -9,7 +9,7 @@ use blindgate_base::text::clip;
 use blindgate_contract::evidence::{EVIDENCE, Evidence};
 use blindgate_driver::host;
 use blindgate_driver::launch::{self, Cache, Launcher};
-use blindgate_engine::qualify::ReferenceCopy;
+use blindgate_engine::reference::ReferenceCopy;
 use blindgate_feedback::out_folder::{self, ATTESTATION, PUBLIC_KEY};
 use blindgate_feedback::output::{say, warn};
 use blindgate_ledger::git::Repository;

@@ -158,10 +158,10 @@ fn verifier(
     });
     let (root, count) = (root.display(), counted(api.operations.len(), "operation"));
     say(&format!(
-        "Wrote a verifier for {count} to {root}. It has no model yet, so it checks only what the description says.\n\n\
+        "Wrote a verifier for {count} to {root}. It has no model yet, so it knows no business rule.\n\n\
          Look over {root}/public/deployment.yaml, and try it on the app:\n  \
          blindgate run --verifier {root} --trial {flags}\n\
-         Then follow {root}/AUTHORING.md to write the model."
+         For the business rules, follow {root}/AUTHORING.md to write a model."
     ));
     Ok(())
 }

@@ -1,7 +1,7 @@
 format: 1
 
-# The weaker kind, which needs no app. For the stronger, remove this line, put a correct app in
-# hidden/reference/, and give each blocking claim a defect or a waiver.
+# `mutants` needs a model, and no app. With no model, write `traffic`, and put a correct app in hidden/reference/.
+# For the strongest kind, remove this line, add that app, and give each blocking claim a defect or a waiver.
 qualification: mutants
 
 # defects:

@@ -123,10 +123,12 @@ pub enum Demand {
     NoCrash,
     /// 404, and no change.
     Absence,
-    /// For an operation without a model: no 5xx, and an answer that fits the description.
+    /// No 5xx, and an answer that fits the description. The model has no say.
     Conformance,
     /// For an operation without a model: what the laws say, given the requests before it.
     Lawful,
+    /// For an operation without a model, in a random sequence: of the laws, only that it gets no 5xx.
+    Exploratory,
     /// For an operation without a model: a 4xx, since the request is malformed.
     Rejection,
     /// A redirect or a 4xx, since the caller has no valid token.
@@ -166,6 +168,11 @@ impl Call {
     /// Whether the model alone says what the call does.
     pub fn is_foreseen(&self) -> bool {
         matches!(self.demand(), None | Some(Demand::NoDifference))
+    }
+
+    /// Whether it is a well-formed request that is judged without a model.
+    pub fn is_inferred(&self) -> bool {
+        matches!(self.demand(), Some(Demand::Lawful | Demand::Exploratory))
     }
 
     /// Whether the app may answer as the model says, or else refuse the call.

@@ -58,6 +58,7 @@ pub enum Probe {
     Swarm,
     Laws,
     Isolation,
+    Walks,
     Tokens,
     Authorization,
     Races,
@@ -142,6 +143,7 @@ impl Probe {
             | Self::Swarm
             | Self::Laws
             | Self::Isolation
+            | Self::Walks
             | Self::Tokens => Stage::Behavioral,
             _ => Stage::System,
         }
@@ -152,7 +154,7 @@ impl Probe {
         match self {
             Self::Samples => Some(Check::Conformance),
             Self::Malformed => Some(Check::Malformed),
-            Self::Reach | Self::Laws => Some(Check::Laws),
+            Self::Reach | Self::Laws | Self::Walks => Some(Check::Laws),
             Self::Isolation => Some(Check::Isolation),
             Self::Tokens => Some(Check::Tokens),
             Self::Races | Self::HoldBacks => Some(Check::Races),
@@ -182,6 +184,11 @@ impl Step {
     /// Whether its outcome depends on timing, as that of a race without a hold-back does.
     pub fn is_by_chance(&self) -> bool {
         matches!(self, Self::Race { hold_back: None, .. })
+    }
+
+    /// Whether it has a request that is judged without a model.
+    pub fn is_inferred(&self) -> bool {
+        self.asks().iter().any(|it| it.call.is_inferred())
     }
 
     pub fn asks(&self) -> &[Ask] {

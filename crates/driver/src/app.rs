@@ -27,6 +27,11 @@ pub trait Build: Send + Sync {
         variables: &Variables,
     ) -> Result<Box<dyn App + 'a>, Halt>;
 
+    /// Whether it starts as plain processes of this machine.
+    fn runs_as_processes(&self) -> bool {
+        false
+    }
+
     /// Where test suites run on the app's code, if the build has such a place.
     fn suites(&self) -> Option<&dyn Suites> {
         None

@@ -1,7 +1,7 @@
 //! The steps of a card, kept in the ledger so that a later commit meets them first.
 
 use blindgate_base::random::Seed;
-use blindgate_contract::call::{Call, Demand};
+use blindgate_contract::call::Call;
 use blindgate_contract::step::{Probe, Step};
 use blindgate_oracle::model::{Domain, DomainSource};
 use blindgate_oracle::plan::{self, ReadBacks, Sequence};
@@ -59,18 +59,9 @@ impl Counterexample {
                 (Probe::Races | Probe::HoldBacks, _) => Probe::Branches,
                 (probe, _) => probe,
             };
-        let is_inferred = self
-            .steps
-            .iter()
-            .flat_map(Step::asks)
-            .any(|it| it.call.demand() == Some(Demand::Lawful));
         Sequence {
-            read_backs: if is_inferred {
-                ReadBacks::Never
-            } else {
-                ReadBacks::last_of(self.steps.len())
-            },
-            ends_whole: !is_inferred,
+            read_backs: ReadBacks::last_of(self.steps.len()),
+            ends_whole: true,
             relation: self.relation,
             ..Sequence::new(probe, self.seed.clone(), self.steps.clone())
         }

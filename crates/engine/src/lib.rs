@@ -14,6 +14,7 @@ mod options;
 mod pool;
 pub mod qualify;
 pub mod replay;
+pub mod reference;
 mod retry;
 mod run;
 mod schedule;

@@ -6,8 +6,10 @@ use std::time::Duration;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::Stage;
 use blindgate_contract::{ClaimId, Variables};
+use blindgate_driver::TrafficDefect;
 use blindgate_driver::host::Host;
 
+use crate::candidate::Candidate;
 use crate::counterexample::Counterexample;
 use crate::pool::Jobs;
 
@@ -33,6 +35,9 @@ pub struct Options<'a> {
     /// The steps of earlier cards, which are played before the plan.
     pub earlier: &'a [Counterexample],
     pub sabotage: Option<Sabotage>,
+    pub planted: Option<TrafficDefect>,
+    /// The app to compare with, if it is built already. Otherwise a run that needs one builds it.
+    pub reference: Option<&'a Candidate>,
     pub progress: &'a dyn Fn(Progress<'_>),
 }
 
@@ -87,6 +92,8 @@ impl<'a> Options<'a> {
             jobs: Jobs::ONE,
             earlier: &[],
             sabotage: None,
+            planted: None,
+            reference: None,
             progress: &|_| {},
         }
     }

@@ -18,6 +18,7 @@ use blindgate_contract::{Contract, Response, Variables};
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_driver::host::{self, Host};
 use blindgate_driver::{Driver, Recipe, race};
+use blindgate_oracle::infer::compare::place_in_words;
 use blindgate_oracle::infer::{self, History, Links};
 use blindgate_oracle::judge::courses::Courses;
 use blindgate_oracle::judge::{self, Event, Fit, Worlds};
@@ -40,6 +41,7 @@ struct Replayer<'p, 'a> {
     history: History<'p>,
     /// How many requests and observations have been judged.
     place: usize,
+    has_met_fault: bool,
     transcript: Transcript,
 }
 
@@ -84,14 +86,14 @@ async fn play<'a>(
     loop {
         let mut replayer = Replayer::new(driver, contract, replay, &links);
         let disturbed = replayer.play(after_recovery).await?;
-        let ruling = replayer.history.rule_on_race(&replay.steps, &rehearsed);
+        let ruling = replayer.history.rule_on_ending(&replay.steps, &rehearsed);
         match ruling.map(|it| (it.expected(), it.breach)) {
             Some((expected, Some(observed))) => {
                 replayer.end(Ending::StillFails { expected, observed })
             }
             None if !rehearsed.is_empty() => {
                 replayer.end(Ending::Undecided(
-                    "one at a time, the racers do not always end alike".to_owned(),
+                    "undisturbed, the steps do not always end alike".to_owned(),
                 ));
             }
             _ => {}
@@ -124,6 +126,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
             links,
             history,
             place: 0,
+            has_met_fault: false,
             transcript: Transcript::default(),
         }
     }
@@ -177,8 +180,18 @@ impl<'p, 'a> Replayer<'p, 'a> {
             }
         }
         let hidden =
-            matches!(self.replay.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation)
-                && self.replay.then.is_empty();
+            matches!(self.replay.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation | Oracle::Reference)
+                && self.replay.then.is_empty()
+                && self.replay.reference.is_none();
+        if let Some(expected) = &self.replay.reference
+            && let Some(own) = self.history.answers().departure_from(expected)
+        {
+            let place = place_in_words(&expected.place);
+            self.end(Ending::StillFails {
+                expected: format!("as on the reference, {place} is {}", clip(&expected.value, 150)),
+                observed: format!("{place} is {}", clip(&own, 150)),
+            });
+        }
         if hidden || !self.replay.complete {
             self.end(Ending::Undecided(
                 "the steps were played, but only the verifier can judge this card".to_owned(),
@@ -190,8 +203,15 @@ impl<'p, 'a> Replayer<'p, 'a> {
     /// Plays one step. True if the app was unavailable at a time when it may be.
     async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
         let Some(ids) = self.ids_for(step.asks()) else { return Ok(false) };
-        self.history.has_raced |= matches!(step, Step::Race { .. });
+        self.history.is_disturbed |= matches!(step, Step::Race { .. } | Step::Fault { .. });
         let exchanges = match step {
+            Step::Ask(ask) if self.has_met_fault && step.is_inferred() => {
+                let mut exchanges = self.driver.client.insist(ask, &ids).await?;
+                if exchanges.len() > 1 {
+                    self.history.observe(&exchanges.remove(0).ask.call, None);
+                }
+                exchanges
+            }
             Step::Ask(ask) => vec![self.driver.client.ask(ask, &ids).await?],
             Step::Race { asks, hold_back: None } => {
                 race::at_once(&self.driver.client, asks, &ids).await?.0
@@ -209,6 +229,10 @@ impl<'p, 'a> Replayer<'p, 'a> {
                         observed,
                     }),
                     miss => self.end(Ending::Undecided(miss.reason().to_owned())),
+                }
+                self.has_met_fault = true;
+                if step.is_inferred() {
+                    self.driver.timing().settle().await;
                 }
                 exchange.into_iter().collect()
             }
@@ -296,7 +320,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
     fn check(&mut self, exchange: &Exchange) -> Result<(), Halt> {
         let call = &exchange.ask.call;
         for ruling in self.history.observe(call, exchange.response()) {
-            if let (Some(observed), Oracle::Law) = (ruling.breach.clone(), self.replay.oracle) {
+            if let (Some(observed), Oracle::Law | Oracle::Liveness) = (ruling.breach.clone(), self.replay.oracle) {
                 self.end(Ending::StillFails { expected: ruling.expected(), observed });
             }
         }

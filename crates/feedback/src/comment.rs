@@ -3,7 +3,7 @@
 
 use blindgate_base::failure::Failure;
 use blindgate_base::text::counted;
-use blindgate_contract::evidence::{Evidence, Method, Status, Verdict};
+use blindgate_contract::evidence::{Evidence, Status, Verdict};
 use blindgate_contract::step::Stage;
 use blindgate_github::api::COMMENT_LIMIT;
 use blindgate_github::markdown::{block, fit, inline};
@@ -108,8 +108,8 @@ impl Standing {
                 inline(&it.commit)
             );
         }
-        if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
-            head += " The verifier was qualified on mutants only, which is the weaker kind.";
+        if let Some(caveat) = evidence.qualification.as_ref().and_then(|it| it.method.caveat()) {
+            head += &format!(" The verifier was qualified {caveat}.");
         }
         head += &self.open_disputes();
         if let Some(Hold::Stopped(failure)) = &self.hold {

@@ -229,10 +229,7 @@ pub fn commit(commit: &Commit, history: &History) -> String {
 pub fn attested(it: &Attested, signer: &str) -> String {
     let terms = &it.terms;
     let stamp = if terms.timestamp.is_some() { "timestamped" } else { "without a timestamp" };
-    let method = match it.qualification_method {
-        Some(Method::Mutants) => "on mutants only, which is the weaker kind",
-        _ => "on known defects",
-    };
+    let method = it.qualification_method.and_then(Method::caveat).unwrap_or("on known defects");
     let failed = it.rounds.iter().filter(|round| round["result"]["verdict"] == "FAIL").count();
     let facts = [
         ("signer", signer.to_owned()),

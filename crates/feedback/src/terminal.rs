@@ -3,7 +3,7 @@
 use blindgate_base::text::{clip, counted, quoted};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::evidence::{
-    Card, Evidence, KnownFinding, Method, Occurrence, Opinion, Status, Verdict,
+    Card, Evidence, KnownFinding, Occurrence, Opinion, Status, Verdict,
 };
 use blindgate_contract::transcript::{Ending, Transcript};
 use console::{StyledObject, style};
@@ -103,12 +103,8 @@ pub fn evidence(evidence: &Evidence) -> String {
             entry.claim, entry.observed
         ));
     }
-    if evidence.qualification.as_ref().is_some_and(|shown| shown.method == Method::Mutants) {
-        lines.push(
-            "The verifier was qualified on mutants of its model only, which is the weaker kind."
-                .to_owned(),
-        );
-    }
+    let caveat = evidence.qualification.as_ref().and_then(|it| it.method.caveat());
+    lines.extend(caveat.map(|it| format!("The verifier was qualified {it}.")));
     if let Some(totals) = evidence.totals.as_ref().filter(|totals| totals.requests > 0) {
         lines.push(format!(
             "{} requests in {:.1} s: {} sequences, {} races, {} faults.",
@@ -125,6 +121,7 @@ pub fn evidence(evidence: &Evidence) -> String {
 pub(crate) fn extent(evidence: &Evidence) -> Vec<String> {
     let headings = [
         (Some(Oracle::Model), "Judged by the model"),
+        (Some(Oracle::Reference), "Compared with the reference"),
         (Some(Oracle::Law), "Judged by the laws, without a model"),
         (Some(Oracle::Schema), "Judged only by the description"),
         (None, "Not judged"),

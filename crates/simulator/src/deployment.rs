@@ -131,7 +131,10 @@ impl App for SimulatedApp<'_> {
                 self.shared.program.delivered(&answer);
                 let (status, body) = answer;
                 let size = body.to_string().len();
-                (Reply::Answer(Response::of_json(status, body)), size)
+                let etag = body["etag"].as_str().and_then(|it| it.parse().ok());
+                let mut response = Response::of_json(status, body);
+                response.headers.extend(etag.map(|it: http::HeaderValue| (http::header::ETAG, it)));
+                (Reply::Answer(response), size)
             }
             None => (Reply::Lost, 0),
         }

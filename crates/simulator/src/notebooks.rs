@@ -10,7 +10,8 @@ use crate::program::{Answer, Process, Program};
 const FIELDS: [&str; 3] = ["text", "color", "stars"];
 
 /// The notebooks. They are correct, unless the variable `QUIRK` names a way to misbehave. Like many sound apps
-/// they count a note's views, trim its text, answer 400 past the last page, and use a deleted note's id again.
+/// they count a note's views, trim its text, answer 400 past the last page, and use a deleted note's id again. Each
+/// book has a random number.
 pub struct Notebooks;
 
 /// One request, and the data as it was when the request read it.
@@ -18,6 +19,8 @@ struct Visit<'a> {
     request: &'a http::Request<Bytes>,
     quirk: &'a str,
     owner: &'a str,
+    /// A random number, which a new book gets.
+    nonce: u32,
     body: Value,
     books: Vec<Value>,
     notes: Vec<Value>,
@@ -25,6 +28,13 @@ struct Visit<'a> {
 
 #[async_trait]
 impl Program for Notebooks {
+    async fn start(&self, process: &Process) -> Result<(), Disconnected> {
+        if process.variable("QUIRK") == "forgets_at_start" {
+            process.connect()?.write(|it| *it = json!({})).await?;
+        }
+        Ok(())
+    }
+
     async fn serve(
         &self,
         process: &Process,
@@ -40,6 +50,10 @@ impl Program for Notebooks {
             return Ok((if request.uri() == "/health" { 200 } else { 401 }, json!({})));
         };
         let (mut database, quirk) = (process.connect()?, process.variable("QUIRK"));
+        if quirk == "never_recovers" && process.has_met_a_fault() {
+            return Err(Disconnected);
+        }
+        let nonce = (0..30).fold(0, |all, _| 2 * all + u32::from(process.once_in(2)));
         if quirk != "takes_no_lock" {
             database.begin().await?;
         }
@@ -47,29 +61,62 @@ impl Program for Notebooks {
         let [books, notes] =
             ["books", "notes"].map(|it| data[it].as_array().cloned().unwrap_or_default());
         let body = serde_json::from_slice(request.body()).unwrap_or_default();
-        let mut visit = Visit { request, quirk, owner, body, books, notes };
+        let mut visit = Visit { request, quirk, owner, nonce, body, books, notes };
         let answer = visit.route().unwrap_or((404, json!({})));
-        database.write(move |it| *it = json!({"books": visit.books, "notes": visit.notes})).await?;
-        database.commit().await?;
-        Ok(answer)
+        let Visit { books, notes, .. } = visit;
+        database.write(move |it| it["notes"] = notes.into()).await?;
+        if quirk == "two_commits" && request.method() == "POST" {
+            database.commit().await?;
+            database.begin().await?;
+        }
+        database.write(move |it| it["books"] = books.into()).await?;
+        match database.commit().await {
+            Err(lost) if quirk != "ignores_lost_commit" || request.method() == "GET" => Err(lost),
+            _ => Ok(answer),
+        }
     }
 }
 
-fn next_id(rows: &[Value]) -> i64 {
-    1 + rows.iter().filter_map(|it| it["id"].as_i64()).max().unwrap_or(0)
-}
-
 impl Visit<'_> {
+    fn next_id(&self, rows: &[Value]) -> i64 {
+        let step = if self.quirk == "other_ids" { 70 } else { 1 };
+        step + rows.iter().filter_map(|it| it["id"].as_i64()).max().unwrap_or(0)
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        self.request.uri().query().into_iter().flat_map(|it| it.split('&')).filter_map(|it| it.split_once('='))
+    }
+
+    fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters().find(|it| it.0 == name).map(|it| it.1)
+    }
+
+    fn number(&self, name: &str) -> Option<usize> {
+        self.parameter(name)?.trim_start_matches('c').parse().ok()
+    }
+
+    /// The newest book comes first. A cursor names the last book of its page.
+    fn list_books(&self) -> Answer {
+        let all = self.books.iter().rev().filter(|it| it["owner"] == self.owner || self.quirk == "lists_all_books");
+        let (cursor, limit) = (self.number("cursor"), self.number("limit").unwrap_or(20));
+        let place = |(index, book): &(usize, &Value)| match self.quirk {
+            "counts_pages" => 1000 - *index,
+            _ => book["id"].as_u64().unwrap_or(0) as usize,
+        };
+        let rest: Vec<_> = all.enumerate().filter(|it| cursor.is_none_or(|cursor| place(it) < cursor)).collect();
+        let next = rest.get(limit).map(|_| format!("c{}", place(&rest[limit - 1])));
+        let items: Vec<_> = rest.iter().take(limit).map(|it| it.1).collect();
+        (200, json!({"items": items, "next_cursor": next}))
+    }
+
     fn route(&mut self) -> Option<Answer> {
         let (method, path) = (self.request.method().as_str(), self.request.uri().path());
         let ids: Vec<i64> =
             path.split('/').skip(2).step_by(2).map(|it| it.parse().ok()).collect::<Option<_>>()?;
         let is_own = |it: &&Value| it["owner"] == self.owner;
         let Some(book) = ids.first().copied() else {
-            let listed =
-                self.books.iter().filter(|it| is_own(it) || self.quirk == "lists_all_books");
             return Some(if method == "GET" {
-                (200, listed.cloned().collect())
+                self.list_books()
             } else {
                 self.create_book()
             });
@@ -90,6 +137,7 @@ impl Visit<'_> {
             }
             ("DELETE", _) if self.quirk == "never_deletes" => at.map(|_| (204, Value::Null)),
             ("DELETE", _) => Some((204, self.notes.remove(at?))),
+            ("GET", _) if self.quirk == "read_burns" => Some((200, self.notes.remove(at?))),
             ("PATCH" | "PUT", _) => Some(self.edit(at?)),
             _ => {
                 let note = &mut self.notes[at?];
@@ -102,7 +150,7 @@ impl Visit<'_> {
 
     fn create_book(&mut self) -> Answer {
         let book =
-            json!({"id": next_id(&self.books), "owner": self.owner, "title": self.body["title"]});
+            json!({"id": self.next_id(&self.books), "owner": self.owner, "title": self.body["title"], "nonce": self.nonce, "notes": 0});
         if self.quirk == "refuses_books" || self.books.iter().any(|it| it["title"] == book["title"])
         {
             return (409, json!({"error": "taken"}));
@@ -110,6 +158,8 @@ impl Visit<'_> {
             && book["title"].as_str().is_some_and(|it| it.contains('\0'))
         {
             return (500, json!({}));
+        } else if self.quirk == "fears_quotes" && book["title"].as_str().is_some_and(|it| it.contains('\'')) {
+            return (422, json!({}));
         }
         self.books.push(book.clone());
         (201, book)
@@ -124,15 +174,27 @@ impl Visit<'_> {
             return (201, note.clone());
         }
         let mut note =
-            json!({"id": next_id(&self.notes), "book": book, "key": key, "views": 0, "rank": 0});
+            json!({"id": self.next_id(&self.notes), "book": book, "key": key, "views": 0, "rank": 0, "etag": "0"});
         FIELDS.iter().for_each(|it| note[it] = self.body[it].clone());
         note["text"] = json!(note["text"].as_str().map(str::trim));
+        match self.quirk {
+            "keeps_spaces" => note["text"] = self.body["text"].clone(),
+            "random_rank" => note["rank"] = self.nonce.into(),
+            _ => {}
+        }
+        if let Some(book) = self.books.iter_mut().find(|it| it["id"] == book) {
+            book["notes"] = json!(book["notes"].as_i64().map(|it| it + 1));
+        }
         self.notes.push(note.clone());
         (201, note)
     }
 
     fn edit(&mut self, at: usize) -> Answer {
         let mut note = self.notes[at].clone();
+        let wanted = self.request.headers().get("if-match").and_then(|it| it.to_str().ok());
+        if wanted.is_some_and(|it| note["etag"] != it) && self.quirk != "ignores_etags" {
+            return (412, json!({}));
+        }
         for field in FIELDS.into_iter().chain((self.quirk == "takes_rank").then_some("rank")) {
             if !self.body[field].is_null() || self.quirk == "clears_the_rest" {
                 note[field] = self.body[field].clone();
@@ -141,6 +203,7 @@ impl Visit<'_> {
         if self.quirk == "put_appends" && self.request.method() == "PUT" {
             note["text"] = json!(format!("{}+", self.notes[at]["text"].as_str().unwrap_or("")));
         }
+        note["etag"] = json!(format!("{}1", note["etag"].as_str().unwrap_or("")));
         if self.quirk != "forgets_edits" {
             self.notes[at] = note.clone();
         }
@@ -148,18 +211,7 @@ impl Visit<'_> {
     }
 
     fn list(&self, book: i64) -> Answer {
-        let pairs = self
-            .request
-            .uri()
-            .query()
-            .into_iter()
-            .flat_map(|it| it.split('&'))
-            .filter_map(|it| it.split_once('='));
-        let number = |name: &str| {
-            pairs.clone().find(|it| it.0 == name).and_then(|it| it.1.parse::<usize>().ok())
-        };
-        let filters = pairs
-            .clone()
+        let filters = self.parameters()
             .filter(|it| FIELDS.contains(&it.0))
             .take(if self.quirk == "one_filter" { 1 } else { 2 });
         let fits = |note: &&Value| {
@@ -170,10 +222,14 @@ impl Visit<'_> {
         if self.quirk == "stale_list" {
             all.iter_mut().for_each(|it| it["text"] = json!("old"));
         }
-        let offset = number("offset").map_or(0, |it| it + usize::from(self.quirk == "skips_a_row"));
+        if let Some(order) = self.parameter("sort") {
+            let sign = if order == "-stars" && self.quirk != "only_ascends" { -1 } else { 1 };
+            all.sort_by_key(|it| sign * it["stars"].as_i64().unwrap_or(0));
+        }
+        let offset = self.number("offset").map_or(0, |it| it + usize::from(self.quirk == "skips_a_row"));
         match all.get(offset..) {
             Some(rest) => {
-                (200, json!({"items": rest[..rest.len().min(number("limit").unwrap_or(20))]}))
+                (200, json!({"items": rest[..rest.len().min(self.number("limit").unwrap_or(20))]}))
             }
             None => (400, json!({})),
         }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::database::{Connection, Database, Disconnected};
 
-/// A status, and a JSON body.
+/// A status, and a JSON body. A field `etag` of the body becomes that header too.
 pub type Answer = (u16, Value);
 
 /// In place of an answer: the app closes the connection.

@@ -1,6 +1,6 @@
 //! Plays the whole engine against simulated apps that know the truth, and looks for a wrong verdict.
 //!
-//! A seed picks a model, a defect, an interleaving, mishaps of the network and a failure of the gate
+//! A seed picks a model or none, a defect, an interleaving, mishaps of the network and a failure of the gate
 //! itself. A correct app must never fail, and a violation that the gate has seen must never pass.
 //!
 //! `blindgate-soak COUNT` plays the seeds below `COUNT`, and `blindgate-soak FIRST..END` those between.
@@ -8,6 +8,7 @@
 
 mod app;
 mod design;
+mod inferred;
 mod scenario;
 
 use std::collections::BTreeMap;
@@ -18,10 +19,33 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use blindgate_base::source::BadInput;
 
-use scenario::{Designs, Played, Scenario};
+use scenario::{Designs, Scenario};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A run without a model sends many more requests, so only one seed in this many is one.
+const INFERRED: u64 = 100;
+
+/// What one run came to.
+struct Report {
+    /// How often it reached each thing.
+    counts: Vec<(String, u64)>,
+    /// What is wrong with its verdict, if anything.
+    fault: Option<&'static str>,
+    /// Its requests and its evidence.
+    story: String,
+}
+
+/// Plays one seed. Its story is written only if it `is_told`.
+fn play_one(seed: u64, designs: &Designs, is_told: bool) -> Result<Report, BadInput> {
+    if seed % INFERRED == INFERRED - 1 {
+        return inferred::play(seed);
+    }
+    let played = Scenario::of(seed, designs)?.play();
+    let story = if is_told { played.to_string() } else { String::new() };
+    Ok(Report { counts: played.counts().collect(), fault: played.fault(), story })
+}
 
 /// What many runs came to.
 #[derive(Debug, Default)]
@@ -33,9 +57,9 @@ struct Totals {
 }
 
 impl Totals {
-    fn add(&mut self, seed: u64, played: &Played) {
-        played.counts().for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
-        self.wrong.extend(played.fault().map(|fault| (seed, fault)));
+    fn add(&mut self, seed: u64, report: Report) {
+        report.counts.into_iter().for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
+        self.wrong.extend(report.fault.map(|fault| (seed, fault)));
     }
 
     fn join(mut self, other: Self) -> Self {
@@ -56,7 +80,7 @@ fn play(seeds: Range<u64>, designs: &Designs) -> Result<Totals, BadInput> {
         for seed in std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
             .take_while(|it| *it < seeds.end)
         {
-            totals.add(seed, &Scenario::of(seed, designs)?.play());
+            totals.add(seed, play_one(seed, designs, false)?);
         }
         Ok(totals)
     };
@@ -76,7 +100,7 @@ fn report(argument: &str) -> Result<(String, bool), String> {
     let (designs, mut lines) = (Designs::default(), Vec::new());
     if seeds.end == seeds.start + 1 {
         lines.push(
-            Scenario::of(seeds.start, &designs).map_err(|it| it.to_string())?.play().to_string(),
+            play_one(seeds.start, &designs, true).map_err(|it| it.to_string())?.story,
         );
     }
     let Totals { counts, wrong } = play(seeds, &designs).map_err(|it| it.to_string())?;
@@ -103,7 +127,7 @@ mod tests {
     #[test]
     fn soak_finds_no_wrong_verdict_and_reaches_what_it_is_for() {
         let totals = play(0..300, &Designs::default()).unwrap();
-        assert!(totals.wrong.is_empty(), "{totals:#?}");
+        assert!(totals.wrong.is_empty() && totals.counts["runs without a model"] == 3, "{totals:#?}");
         for name in [
             "races",
             "faults",

@@ -64,6 +64,18 @@ pub struct Replay {
     /// The times of the last race or fault among the steps, in the play that showed the violation.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Span>,
+    /// For a difference from the reference, what the last step's answer should have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<Expected>,
+}
+
+/// What the reference's answer has at one place. Nothing else of that answer is stored.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expected {
+    /// A JSON pointer into `{"status": ..., "type": ..., "body": ...}`.
+    pub place: String,
+    /// A scalar as JSON, an id's symbol, or words such as `a list of 3`.
+    pub value: String,
 }
 
 /// One bar of a timeline: a request or an injected fault, timed from the start of its step.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::spec::{ClaimId, Severity};
 use crate::step::{FaultKind, Moment, Probe, Stage};
 
-pub use card::{Card, Course, Replay, Reproduced, Span, describe, timeline};
+pub use card::{Card, Course, Expected, Replay, Reproduced, Span, describe, timeline};
 pub use review::{Examined, Opinion, Review, ReviewAnswer};
 
 /// The name of the file in a run's output folder.
@@ -45,7 +45,8 @@ pub struct Evidence {
     pub totals: Option<Totals>,
     pub receipts: Vec<Receipt>,
     pub quarantined: Vec<Quarantined>,
-    /// For each operation, the strongest oracle that judged its answers: the model, the schema or none.
+    /// For each operation, the strongest oracle that judged its answers: the model, the reference, the laws,
+    /// the schema or none.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub operations: BTreeMap<String, Option<Oracle>>,
     /// For a final, whether it could try what no round had, and the app could not read the verifier.
@@ -339,6 +340,8 @@ pub enum Oracle {
     Invariant,
     /// Two sequences that must end alike.
     Relation,
+    /// The reference app's answer to the same steps, for an operation without a model.
+    Reference,
     /// A law of HTTP APIs, for an operation without a model.
     Law,
     /// The OpenAPI description of an answer.
@@ -353,7 +356,7 @@ pub enum Oracle {
     Liveness,
 }
 
-/// How a verifier qualifies: by catching planted defects, or only by killing mutants of its model.
+/// How a verifier qualifies: by catching defects in an app or in its traffic, or by killing mutants of its model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Method {
@@ -361,4 +364,17 @@ pub enum Method {
     Defects,
     /// The weaker kind, for a team without a reference app.
     Mutants,
+    /// The gate itself plants defects between it and a correct app, such as a dropped write.
+    Traffic,
+}
+
+impl Method {
+    /// How a verdict names this kind, if it is a weaker one: it completes "qualified".
+    pub fn caveat(self) -> Option<&'static str> {
+        match self {
+            Self::Defects => None,
+            Self::Mutants => Some("on mutants only, which is the weaker kind"),
+            Self::Traffic => Some("on defects planted in the traffic, which is a weaker kind"),
+        }
+    }
 }

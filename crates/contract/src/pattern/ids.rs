@@ -48,7 +48,8 @@ impl Id {
     }
 }
 
-fn spelt(value: &Value) -> String {
+/// A value as it stands inside a string, without quotes.
+pub fn spelt(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

@@ -31,7 +31,7 @@ mod text;
 pub use against::objection;
 pub use conditions::check_regex;
 pub use explain::{difference, outline, sample, show};
-pub use ids::{Id, Ids};
+pub use ids::{Id, Ids, spelt};
 pub use number::order;
 
 pub const ANY: &str = "$any";

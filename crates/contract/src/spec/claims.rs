@@ -59,6 +59,7 @@ pub enum Check {
     Tokens,
     Laws,
     Isolation,
+    Equivalence,
     Races,
     Faults,
     Restarts,
@@ -147,6 +148,10 @@ impl Claims {
     /// The claim that `check` serves, if the contract asks for that check.
     pub fn served_by(&self, check: Check) -> Option<&ClaimId> {
         self.iter().find(|claim| claim.checks.contains(&check)).map(|claim| &claim.id)
+    }
+
+    pub fn asks_for(&self, check: Check) -> bool {
+        self.served_by(check).is_some()
     }
 
     /// The claim that fails when `check` does: the one that it serves, or else the `boot` claim.

@@ -1,5 +1,5 @@
 //! Holds the API's conventions, which OpenAPI cannot express and `deployment.yaml` does: how to turn
-//! pages, and whether to send samples.
+//! pages, which operations only read, and which show their result late.
 
 use blindgate_base::source::{BadInput, Source};
 use blindgate_base::text::suggest;
@@ -42,17 +42,6 @@ pub enum Turn<'a> {
     },
 }
 
-/// The `samples` key, which has each operation without a model sent requests made from its
-/// description.
-#[derive(Debug, Deserialize)]
-pub struct Samples {
-    /// The caller that sends the samples. Without it, they have no token.
-    pub caller: Option<String>,
-    /// The operations that get no sample.
-    #[serde(default)]
-    pub skip: Vec<String>,
-}
-
 impl Pages {
     /// The parameter that the gate turns pages with.
     pub fn parameter(&self) -> Option<&String> {
@@ -73,14 +62,12 @@ impl Pages {
 }
 
 impl Contract {
-    /// Checks that `reads`, `samples`, `delayed` and `pages` fit the API's operations.
+    /// Checks that `reads`, `delayed` and `pages` fit the API's operations.
     pub(super) fn check_conventions(&self, source: &Source) -> Result<(), BadInput> {
         let deployment = &self.deployment;
         let operation = |pointer: &str, name: &str| self.operation_at(source, pointer, name);
-        let skipped = deployment.samples.iter().flat_map(|it| &it.skip);
-        let named = deployment.reads.iter().map(|name| ("/reads", name));
-        for (pointer, name) in named.chain(skipped.map(|name| ("/samples/skip", name))) {
-            operation(pointer, name)?;
+        for name in &deployment.reads {
+            operation("/reads", name)?;
         }
         for name in deployment.delayed.keys() {
             let pointer = format!("/delayed/{name}");

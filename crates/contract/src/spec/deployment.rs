@@ -13,7 +13,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::conventions::{Pages, Samples};
+use super::conventions::Pages;
+use super::infer::{Compare, Samples};
 use super::{Database, Infer, Login, Signature, StandIns, database};
 use crate::schemas;
 
@@ -52,8 +53,12 @@ pub struct Deployment {
     pub pages: BTreeMap<String, Pages>,
     /// For each write whose effect shows late, the seconds that it may take.
     pub delayed: BTreeMap<String, f64>,
+    /// It is moved into `infer` when the file is read.
     pub samples: Option<Samples>,
     pub infer: Option<Infer>,
+    pub compare: Option<Compare>,
+    /// What is meant to differ from the reference: `OPERATION`, `OPERATION.FIELD` or `*.FIELD`.
+    pub intended: Vec<String>,
     /// The callers of each tenant.
     pub tenants: IndexMap<String, Vec<String>>,
     pub seconds: Deadlines,
@@ -169,17 +174,7 @@ pub struct Production {
 impl Deployment {
     pub fn parse(source: &Source) -> Result<Self, BadInput> {
         let mut deployment: Self = source.load(schemas::DEPLOYMENT)?;
-        // Inference includes all that samples check.
-        if let Some(Infer { skip, .. }) = &deployment.infer {
-            if deployment.samples.is_some() {
-                let remedy = "remove `samples`, and move its `skip` to `infer`";
-                return Err(source.error_at("/samples", "`infer` includes `samples`", remedy));
-            }
-            let callers = deployment.tenants.values().flatten().chain(deployment.callers.keys());
-            let caller =
-                callers.into_iter().find(|it| deployment.callers.contains_key(*it)).cloned();
-            deployment.samples = Some(Samples { caller, skip: skip.clone() });
-        }
+        deployment.settle_inference(source)?;
         let known = |pointer: &str, what: &str, name: &String, among: Vec<&String>| {
             if among.contains(&name) {
                 return Ok(());
@@ -203,14 +198,6 @@ impl Deployment {
             if let Some(name) = &extra.variable {
                 variable(&format!("/login/also/{index}/variable"), name)?;
             }
-        }
-        if let Some(caller) = deployment.samples.as_ref().and_then(|it| it.caller.as_ref()) {
-            known(
-                "/samples/caller",
-                "among `callers`",
-                caller,
-                deployment.callers.keys().collect(),
-            )?;
         }
         match &deployment.reset {
             Reset::Operation { caller: Some(caller), .. } => {

@@ -24,7 +24,7 @@ pub use conform::{Body, Departure, Response, is_json, is_stream};
 pub use conventions::{Pages, Turn};
 pub use database::{ColumnType, Database, DatabaseKind, DatabaseLogin};
 pub use deployment::{Deployment, Reset, Restore, Variables};
-pub use infer::{Infer, Law};
+pub use infer::{Compare, Infer, Law, Samples, Variance, Varying};
 pub use login::{Carrier, ExtraCredential, Login, LoginRequest, Scheme};
 pub use openapi::{
     Api, Encoding, Extreme, Field, Flow, Footing, Input, Location, Operation, RequestBody,
@@ -108,6 +108,10 @@ impl Contract {
         contract.check_login(source)?;
         contract.check_absent(source)?;
         contract.check_needs(claims)?;
+        if contract.deployment.compare.is_some() && !contract.claims.asks_for(Check::Equivalence) {
+            let remedy = "add a claim with `checks: [equivalence]` to claims.yaml";
+            return Err(source.error_at("/compare", "no claim asks for a comparison", remedy));
+        }
         Ok(contract)
     }
 
@@ -151,7 +155,8 @@ impl Contract {
             (Check::Faults, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Recovery, deployment.has_relay(), "a `database` with `relay: true`"),
             (Check::Production, deployment.production.is_some(), "`production`"),
-            (Check::Laws, deployment.infer.is_some(), "`infer`"),
+            (Check::Laws, deployment.full_inference().is_some(), "`infer`"),
+            (Check::Equivalence, deployment.compare.is_some(), "`compare: reference`"),
             (Check::Isolation, deployment.tenants.len() > 1, "two `tenants`"),
             (
                 Check::Isolation,

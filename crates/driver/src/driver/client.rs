@@ -10,11 +10,12 @@ use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::history::{Exchange, Reply};
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::Ask;
-use blindgate_contract::{Contract, Variables, is_stream};
+use blindgate_contract::{Contract, Reset, Variables, is_stream};
 use bytes::Bytes;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
+use super::traffic::{Planted, TrafficDefect};
 use super::{Identities, PAUSE, Timing, Wire, login, pages, rate_limit};
 use crate::app::{App, Control, EarlierRaces, Relay, Request};
 use crate::host::Host;
@@ -27,7 +28,7 @@ const MAX_BODY: usize = 8 << 20;
 /// How many reads each process gets at once.
 const READS_AT_ONCE: usize = 3;
 
-const SILENT_STREAM: &str = "a stream of events sent nothing in time, not even its headers; list its operation under `samples.skip`";
+const SILENT_STREAM: &str = "a stream of events sent nothing in time, not even its headers; list its operation under the `skip` of `infer` or `samples`";
 const ENDLESS_WRITE: &str = "the stream that answers a write did not end in time; raise `seconds.answer`, or list its operation under `reads`";
 
 /// The gate as a client of one deployment.
@@ -44,6 +45,7 @@ pub struct Client<'a> {
     requests: Cell<u64>,
     pub(super) waits_out_429: bool,
     throttled: Cell<u64>,
+    pub(super) planted: Option<Planted>,
 }
 
 impl<'a> Client<'a> {
@@ -64,6 +66,7 @@ impl<'a> Client<'a> {
             requests: Cell::default(),
             waits_out_429: false,
             throttled: Cell::default(),
+            planted: None,
         })
     }
 
@@ -85,6 +88,21 @@ impl<'a> Client<'a> {
             self.timing.note_latency(&ask.call.operation, exchange.ended - exchange.sent);
         }
         Ok(exchange)
+    }
+
+    /// Plays one request, and again for as long as the contract excuses its failure. Before the exchange that counts
+    /// comes the first that failed, if that was a write, which may have taken effect all the same.
+    pub async fn insist(&self, ask: &Ask, ids: &Ids) -> Result<Vec<Exchange>, Halt> {
+        let mut lost = None;
+        loop {
+            let exchange = self.ask(ask, ids).await?;
+            if !exchange.excused {
+                return Ok(lost.into_iter().chain([exchange]).collect());
+            } else if !self.contract.is_read(&ask.call.operation) {
+                lost.get_or_insert(exchange);
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
     }
 
     /// Sends reads, each again for as long as the contract excuses its failure. While a write may
@@ -139,21 +157,29 @@ impl<'a> Client<'a> {
         ids: &Ids,
         racer: Option<usize>,
     ) -> Result<Exchange, Halt> {
-        let (call, deployment) = (&ask.call, &self.contract.deployment);
-        if let Some(ms) = call.wait {
+        if let Some(ms) = ask.call.wait {
             tokio::time::sleep(Duration::from_millis(ms.into())).await;
             self.renew_tokens().await?;
         }
         let sent = self.timing.now();
-        let reply = match deployment
+        let reply = match &self.planted {
+            Some(planted) => Box::pin(planted.reply(self, ask, ids, racer)).await?,
+            None => self.pass_on(ask, ids, racer).await?,
+        };
+        Ok(self.record(ask, sent, reply))
+    }
+
+    /// What the app itself replies to a call.
+    pub(super) async fn pass_on(&self, ask: &Ask, ids: &Ids, racer: Option<usize>) -> Result<Reply, Halt> {
+        let (call, deployment) = (&ask.call, &self.contract.deployment);
+        match deployment
             .pages
             .get(&*call.operation)
             .filter(|_| call.alteration.is_none() || call.is_refusable())
         {
-            Some(paging) => pages::read_all(self, ask, ids, paging).await?,
-            None => self.exchange(ask, self.wire(call, ids)?, racer).await?,
-        };
-        Ok(self.record(ask, sent, reply))
+            Some(paging) => pages::read_all(self, ask, ids, paging).await,
+            None => self.exchange(ask, self.wire(call, ids)?, racer).await,
+        }
     }
 
     /// Takes in the reply to a request that went out at `sent`.
@@ -165,7 +191,8 @@ impl<'a> Client<'a> {
         if call.demand() != Some(Demand::Refusal) {
             self.timing.expect_result(&call.operation);
         }
-        if matches!(call.demand(), Some(Demand::Conformance | Demand::Entry)) && is_write {
+        let outlasts_reset = call.is_inferred() && matches!(deployment.reset, Reset::Never | Reset::Namespace(_));
+        if (outlasts_reset || matches!(call.demand(), Some(Demand::Conformance | Demand::Entry))) && is_write {
             // A write without a model may have been a logout.
             self.identities.logins.take();
         }
@@ -187,10 +214,11 @@ impl<'a> Client<'a> {
             };
             let Some(wait) = rate_limit::next_wait(&refusal, waited, self.host.unix_seconds())
             else {
-                // For a sample it is a refusal like any other, such as that of a used-up quota.
+                // Without a model it is a refusal like any other, such as that of a used-up quota.
                 let operation = self.contract.api.operations.get(&*ask.call.operation);
                 let is_described = operation.is_some_and(|it| it.responses.contains_key("429"));
-                return Ok(match is_described && ask.call.demand() == Some(Demand::Conformance) {
+                let is_sample = ask.call.is_inferred() || ask.call.demand() == Some(Demand::Conformance);
+                return Ok(match is_described && is_sample {
                     true => Reply::Answer(refusal),
                     false => Reply::OverLimit { status: 429, limit: rate_limit::STILL_LIMITED },
                 });
@@ -262,6 +290,9 @@ impl<'a> Client<'a> {
 
     /// The services that have exited by themselves, in words.
     pub async fn exits(&self) -> Result<Option<String>, Halt> {
+        if self.planted.as_ref().is_some_and(|it| it.defect == TrafficDefect::DeadApp) {
+            return Ok(Some("the app has exited".to_owned()));
+        }
         let Some(control) = self.app.control() else { return Ok(None) };
         Ok(Some(control.exits().await?.join("; ")).filter(|exits| !exits.is_empty()))
     }

@@ -154,6 +154,7 @@ async fn strike(
     held: Option<&Held>,
 ) -> Result<FaultResult, Halt> {
     client.timing.begin_fault();
+    client.planted.as_ref().inspect(|it| it.note_fault(kind));
     let injected = |effect: &str| {
         let (kind, seconds) = (kind.clone(), client.timing.now().as_secs_f64());
         FaultResult::Injected(Receipt { kind, write: None, effect: effect.to_owned(), seconds })

@@ -19,20 +19,23 @@ mod reset;
 mod signature;
 mod styles;
 mod timing;
+mod traffic;
 mod views;
 mod windows;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
-use blindgate_contract::{Contract, Restore, Variables};
+use blindgate_contract::{Contract, Restore, Variables, Varying};
 use tokio::time::Instant;
 
 pub use client::Client;
 pub use identities::Identities;
 pub use request::Wire;
 pub use timing::Timing;
+pub use traffic::TrafficDefect;
 pub use views::Views;
 pub use windows::EarlyReads;
 
@@ -54,6 +57,16 @@ pub struct Driver<'a> {
     /// How the latest reset brought the snapshot back. None if the data was new then.
     restored_by: Option<Restore>,
     distrusts_snapshots: bool,
+    /// A deployment of the reference app. It is started when it is first needed.
+    reference: Option<Box<Driver<'a>>>,
+}
+
+/// What all deployments of a run have found out about the reference app.
+#[derive(Default)]
+pub struct ReferenceHabits {
+    pub varying: Varying,
+    /// The operations and places that have stayed the same over many plays, and over a new start.
+    pub steady: BTreeSet<(Arc<str>, String)>,
 }
 
 /// All that it takes to start a deployment, on any thread.
@@ -68,6 +81,10 @@ pub struct Recipe {
     /// How long each restore of theirs took.
     restore_times: Arc<Mutex<Vec<Duration>>>,
     waits_out_429: bool,
+    defect: Option<TrafficDefect>,
+    /// The build and the variables of the app that this one is compared with.
+    reference: Option<(Arc<dyn Build>, Variables)>,
+    habits: Arc<Mutex<ReferenceHabits>>,
     /// A further deployment of a run shares the first one's clock, and knows its latencies.
     inherited: Option<(Instant, Latencies)>,
 }
@@ -88,6 +105,9 @@ impl Recipe {
             restore,
             restore_times: Arc::default(),
             waits_out_429: false,
+            defect: None,
+            reference: None,
+            habits: Arc::default(),
             inherited: None,
         }
     }
@@ -97,11 +117,22 @@ impl Recipe {
         Self { waits_out_429, ..self }
     }
 
+    /// The same, with this defect planted in its traffic.
+    pub fn planting(self, defect: Option<TrafficDefect>) -> Self {
+        Self { defect, ..self }
+    }
+
+    /// The same, with each deployment having one of this reference app beside it.
+    pub fn compared_with(self, build: Arc<dyn Build>, variables: Variables) -> Self {
+        Self { reference: Some((build, variables)), ..self }
+    }
+
     /// Starts a deployment, and waits for its health.
     pub async fn start<'a>(&self, contract: &'a Contract) -> Result<Driver<'a>, Halt> {
         let app = self.build.start(&contract.deployment, &self.variables).await?;
         let mut client = Client::new(contract, self.host.clone(), app, &self.variables)?;
         client.waits_out_429 = self.waits_out_429;
+        client.planted = self.defect.map(traffic::Planted::new);
         if let Some(what) = health::wait(&client).await? {
             // This deployment has had no hidden request. A caller that starts it after another one
             // has had some must drop `output`.
@@ -119,6 +150,7 @@ impl Recipe {
             snapshots: None,
             restored_by: None,
             distrusts_snapshots: false,
+            reference: None,
         })
     }
 
@@ -145,6 +177,20 @@ impl Recipe {
 impl<'a> Driver<'a> {
     pub fn timing(&self) -> &Timing<'a> {
         &self.client.timing
+    }
+
+    /// The reference app, if this one is compared with one.
+    pub async fn reference(&mut self) -> Result<Option<&mut Self>, Halt> {
+        if let (None, Some((build, variables))) = (&self.reference, self.recipe.reference.clone()) {
+            let recipe = Recipe::new(self.recipe.host.clone(), build, variables, Vec::new());
+            let recipe = recipe.waiting_out_429(self.recipe.waits_out_429);
+            self.reference = Some(Box::new(recipe.start(self.client.contract).await?));
+        }
+        Ok(self.reference.as_deref_mut())
+    }
+
+    pub fn reference_habits(&self) -> Arc<Mutex<ReferenceHabits>> {
+        self.recipe.habits.clone()
     }
 
     /// The recipe for a further deployment of the same build. None if the gate did not start this one.

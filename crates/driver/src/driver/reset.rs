@@ -31,6 +31,7 @@ impl Driver<'_> {
     pub async fn reset(&mut self) -> Result<Option<Exchange>, Halt> {
         let deployment = &self.client.contract.deployment;
         self.timing().await_results().await;
+        self.client.planted.as_ref().inspect(|it| it.note_reset());
         let (mut exchange, mut tokens) = (None, None);
         match &deployment.reset {
             Reset::Operation { id, caller, tokens: pointer } => {

@@ -94,6 +94,16 @@ impl<'a> Timing<'a> {
         self.update(|it| it.settled_at = Duration::ZERO);
     }
 
+    /// Stops waiting for the unanswered writes, and returns the time by which they must have landed.
+    pub fn put_off_settling(&self) -> Duration {
+        self.update(|it| std::mem::take(&mut it.settled_at))
+    }
+
+    /// Takes up the wait that [`Self::put_off_settling`] has ended.
+    pub fn resume_settling(&self, deadline: Duration) {
+        self.update(|it| it.settled_at = it.settled_at.max(deadline));
+    }
+
     /// Begins the time in which the result of `operation` must show, if that may be delayed.
     pub(super) fn expect_result(&self, operation: &str) {
         self.update(|it| it.expect_result(self.deployment, operation, self.now()));

@@ -240,6 +240,10 @@ impl Built {
         }))
     }
 
+    pub fn has_processes(&self) -> bool {
+        matches!(self.services, Some(Either::Process(_)))
+    }
+
     pub fn suite_runner(&self) -> Option<&SuiteRunner> {
         self.suite_runner.as_ref()
     }

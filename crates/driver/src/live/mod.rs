@@ -112,6 +112,10 @@ impl Build for Built {
         Ok(Box::new(LiveApp { running: Some(running), ..app }))
     }
 
+    fn runs_as_processes(&self) -> bool {
+        self.has_processes()
+    }
+
     fn suites(&self) -> Option<&dyn Suites> {
         Some(self.suite_runner()?)
     }

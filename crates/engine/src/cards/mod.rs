@@ -5,7 +5,7 @@ mod shrink;
 use blindgate_base::source::BadInput;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{
-    Card, MAX_CARDS, Oracle, Replay, Reproduced, Span, Status, describe,
+    Card, Expected, MAX_CARDS, Oracle, Replay, Reproduced, Span, Status, describe,
 };
 use blindgate_contract::history::Observation;
 use blindgate_contract::step::{Ask, Probe, Step};
@@ -37,6 +37,7 @@ pub(crate) struct Violation {
     suspects: Vec<Vec<Step>>,
     reproduced: Option<Reproduced>,
     timeline: Vec<Span>,
+    reference: Option<Expected>,
 }
 
 impl Violation {
@@ -74,6 +75,7 @@ impl Violation {
             suspects,
             reproduced: None,
             timeline: played.timeline.clone(),
+            reference: played.notes.reference.clone().filter(|_| finding.oracle == Oracle::Reference),
         }
     }
 
@@ -173,6 +175,7 @@ impl Violation {
                 allowed,
                 complete,
                 timeline: self.timeline.clone(),
+                reference: self.reference.clone(),
             },
         ))
     }

@@ -13,7 +13,7 @@ use blindgate_oracle::plan::Depth;
 use blindgate_oracle::plan::faults::Instances;
 use itertools::Itertools;
 
-use super::FaultRun;
+use super::{FaultRun, Write};
 
 /// With more pending writes than this that could change the state, the app is left to settle.
 const MAX_OPENINGS: usize = 2;
@@ -24,13 +24,17 @@ const MAX_WORLDS: usize = 4;
 impl FaultRun<'_, '_> {
     pub(super) async fn episode(
         &mut self,
-        write: &[Call],
+        write: Write<'_>,
         moment: Option<Moment>,
         kind: &FaultKind,
     ) -> Result<FaultResult, Halt> {
-        let result = self.play_episode(write, moment, kind).await?;
-        self.recover_from_known(&[kind.check()]).await?;
-        Ok(result)
+        match write {
+            Write::Inferred(write, sequence) => self.rehearsed_episode(write, sequence, moment, kind).await,
+            Write::Modelled(write) => {
+                let result = self.play_episode(write, moment, kind).await?;
+                self.recover_from_known(&[kind.check()]).await.map(|()| result)
+            }
+        }
     }
 
     /// A prefix, the write with its fault, a read-back, the same write again, and a read-back.

@@ -3,9 +3,11 @@
 //! The plan gives only the writes. How many round trips each has is found out here, on the live app.
 
 mod episode;
+mod inferred;
 mod known;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_base::random::{Dice, Seed};
@@ -17,7 +19,8 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_oracle::judge::Finding;
-use blindgate_oracle::plan::Depth;
+use blindgate_oracle::plan::inferred::disturbances::Disturbed;
+use blindgate_oracle::plan::{Depth, Sequence};
 use blindgate_oracle::plan::faults::{self, Instances};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
@@ -68,6 +71,24 @@ impl Report {
     }
 }
 
+/// The writes that faults are injected into.
+pub(crate) struct Writes {
+    pub seed: Seed,
+    /// For each write with a model, a sequence that ends in it.
+    pub modelled: Vec<Vec<Call>>,
+    pub inferred: Vec<Disturbed>,
+    /// The writes without a model that a restart follows.
+    pub restart: Option<Disturbed>,
+}
+
+/// One of those writes.
+#[derive(Clone, Copy)]
+enum Write<'w> {
+    Modelled(&'w [Call]),
+    /// The sequence keeps its rehearsals.
+    Inferred(&'w Disturbed, &'w Sequence),
+}
+
 /// The faults while they are being played.
 struct FaultRun<'p, 'a> {
     verifier: &'a Verifier,
@@ -84,13 +105,15 @@ struct FaultRun<'p, 'a> {
     /// How many known findings it has got past.
     passed: usize,
     waived: BTreeSet<Check>,
+    /// By then, every unanswered write without a model has landed or never will.
+    deadline: Duration,
 }
 
 /// Plays every fault, or `only` those that serve these claims.
 pub(crate) async fn play<'a>(
     driver: &mut Driver<'a>,
     verifier: &'a Verifier,
-    (seed, writes): (&Seed, &[Vec<Call>]),
+    writes: &Writes,
     only: Option<&[ClaimId]>,
     seen_known: BTreeSet<usize>,
     on_violation: &dyn Fn(&Played),
@@ -98,7 +121,7 @@ pub(crate) async fn play<'a>(
     let mut fault_run = FaultRun {
         verifier,
         run: SequenceRun::new(driver, verifier, on_violation),
-        dice: Dice::new(&seed.derive("faults")),
+        dice: Dice::new(&writes.seed.derive("faults")),
         instances: Instances::new(&verifier.model),
         acknowledged: Vec::new(),
         episode: 0,
@@ -107,6 +130,7 @@ pub(crate) async fn play<'a>(
         seen_known,
         passed: 0,
         waived: BTreeSet::new(),
+        deadline: Duration::ZERO,
     };
     let ending = fault_run.play(writes, only).await;
     let FaultRun { run, episode, receipts, mut doubts, waived, .. } = fault_run;
@@ -122,7 +146,7 @@ pub(crate) async fn play<'a>(
 }
 
 impl<'a> FaultRun<'_, 'a> {
-    async fn play(&mut self, writes: &[Vec<Call>], only: Option<&[ClaimId]>) -> Result<(), Halt> {
+    async fn play(&mut self, all: &Writes, only: Option<&[ClaimId]>) -> Result<(), Halt> {
         let contract = &self.verifier.contract;
         let deployment = &contract.deployment;
 
@@ -132,7 +156,7 @@ impl<'a> FaultRun<'_, 'a> {
                 .served_by(check)
                 .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
         };
-        let writes = &self.writes_without_known(writes)?;
+        let writes = &self.writes_without_known(&all.modelled)?;
         // Obstacles to faults show in the app's sessions, so every process must have used its database.
         self.run.reset(Depth::Whole).await?;
         if deployment.has_relay() {
@@ -148,7 +172,7 @@ impl<'a> FaultRun<'_, 'a> {
         if deployment.has_relay() {
             for (write, last) in writes.iter().zip(&mut last_trips) {
                 let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
-                *last = if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) };
+                *last = if cuts { self.cuts(Write::Modelled(write)).await? } else { Some(MAX_TRIPS) };
             }
         }
         for (index, (write, last)) in writes.iter().zip(&last_trips).enumerate() {
@@ -156,13 +180,7 @@ impl<'a> FaultRun<'_, 'a> {
             else {
                 continue;
             };
-            if deployment.can_end_sessions() {
-                self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate)
-                    .await?;
-            }
-            let ms = if index == 0 { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS };
-            let moment = self.either(last);
-            self.inject_until_it_hits(write, Some(moment), FaultKind::Outage { ms }).await?;
+            self.lost_database(Write::Modelled(write), last, index == 0).await?;
         }
         self.check_exits().await?;
         if wanted(Check::Restarts) {
@@ -185,19 +203,29 @@ impl<'a> FaultRun<'_, 'a> {
             kills.sort_by_key(|(_, moment, _)| matches!(moment, Some(Moment::After(_))));
             for (write, moment, service) in kills {
                 self.inject_until_it_hits(
-                    write,
+                    Write::Modelled(write),
                     moment,
                     FaultKind::Kill { services: vec![service.clone()] },
                 )
                 .await?;
             }
             if let Some(write) = writes.first().filter(|_| services.len() > 1) {
-                self.inject_until_it_hits(write, None, FaultKind::Kill { services }).await?;
+                self.inject_until_it_hits(Write::Modelled(write), None, FaultKind::Kill { services }).await?;
             }
         }
         self.settle().await?;
         self.recover_from_known(&FAULT_CHECKS).await?;
-        self.check_exits().await
+        self.check_exits().await?;
+        self.without_model(all, wanted(Check::Faults) || wanted(Check::Recovery), wanted(Check::Restarts)).await
+    }
+
+    /// Ends the session of the write's `last` round trip, and then takes the database out of its reach.
+    async fn lost_database(&mut self, write: Write<'_>, last: usize, is_long: bool) -> Result<(), Halt> {
+        if self.verifier.contract.deployment.can_end_sessions() {
+            self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate).await?;
+        }
+        let (moment, ms) = (self.either(last), if is_long { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS });
+        self.inject_until_it_hits(write, Some(moment), FaultKind::Outage { ms }).await
     }
 
     /// One write of each kind, and then a restart of everything. It comes before the faults that
@@ -214,7 +242,7 @@ impl<'a> FaultRun<'_, 'a> {
         if !self.run.is_over() {
             self.run.read_back(Depth::Touched).await?;
         }
-        self.inject_until_it_hits(first, None, FaultKind::Kill { services: all.to_vec() }).await
+        self.inject_until_it_hits(Write::Modelled(first), None, FaultKind::Kill { services: all.to_vec() }).await
     }
 
     /// Kills whoever makes the call, if `write` leads to one to a stand-in: before the stand-in has
@@ -229,7 +257,7 @@ impl<'a> FaultRun<'_, 'a> {
             deployment.workers.iter().chain(deployment.services.keys()).cloned().collect_vec();
         for moment in [Moment::AfterCall, Moment::BeforeCall] {
             self.inject_until_it_hits(
-                write,
+                Write::Modelled(write),
                 Some(moment),
                 FaultKind::Kill { services: services.clone() },
             )
@@ -263,7 +291,7 @@ impl<'a> FaultRun<'_, 'a> {
 
     /// Cuts before each round trip of `write`, and after each that leaves no transaction open.
     /// Returns the number of the last one.
-    async fn cuts(&mut self, write: &[Call]) -> Result<Option<usize>, Halt> {
+    async fn cuts(&mut self, write: Write<'_>) -> Result<Option<usize>, Halt> {
         let (mut last, mut commits, mut gaps) = (None, Vec::new(), Vec::new());
         let mut trip = 0;
         while trip < MAX_TRIPS && !self.run.is_over() {
@@ -309,7 +337,7 @@ impl<'a> FaultRun<'_, 'a> {
     /// move earlier.
     async fn inject_until_it_hits(
         &mut self,
-        write: &[Call],
+        write: Write<'_>,
         mut moment: Option<Moment>,
         kind: FaultKind,
     ) -> Result<(), Halt> {

@@ -35,7 +35,7 @@ pub async fn try_patch(
         .map(|(_, plan)| plan)
         .collect();
     let record = Qualification::new(verifier, digest, settings.launcher, Default::default());
-    let qualifier = Qualifier { verifier, plans, settings, shard: Shard::WHOLE, record };
+    let qualifier = Qualifier { verifier, plans, settings, shard: Shard::WHOLE, reference: None, record };
     let play = async |what: &str, copy: &Arc<ReferenceCopy>| {
         (settings.progress)(Progress::Begin(what, None));
         // A patch that breaks the build says nothing of the verifier.
@@ -43,7 +43,7 @@ pub async fn try_patch(
             copy.build(&**settings.host, verifier, settings.launcher, Cache::Private).await?;
         let (mut pool, none) = (Pool::new(settings.host, settings.jobs), Variables::new());
         let keep = |it: Outcome| (it.evidence.gate.verdict, failures(it));
-        qualifier.with_each_bank(&mut pool, (copy, &candidate), (&none, None), keep).await?;
+        qualifier.with_each_bank(&mut pool, (copy, &candidate), (&none, None, None), keep).await?;
         pool.finish().await
     };
     let runs = play("the patch", &patched).await?;

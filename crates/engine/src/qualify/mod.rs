@@ -6,7 +6,6 @@
 
 mod incident;
 mod record;
-mod reference;
 mod self_checks;
 mod shard;
 
@@ -19,6 +18,7 @@ use blindgate_contract::evidence::{Evidence, Method, Status, Verdict};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::FaultKind;
 use blindgate_contract::{Check, ClaimId, Variables};
+use blindgate_driver::TrafficDefect;
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_oracle::mutate;
@@ -29,11 +29,11 @@ use itertools::Itertools;
 use crate::candidate::Candidate;
 use crate::options::{Options, Stop};
 use crate::pool::{Jobs, Pool};
+use crate::reference::ReferenceCopy;
 use crate::run::Outcome;
 
 pub use incident::try_patch;
 pub use record::{Qualification, Row};
-pub use reference::ReferenceCopy;
 pub use shard::{Part, Shard, merge};
 
 const BANKS: [&str; 2] = ["feedback", "final"];
@@ -55,6 +55,8 @@ struct Qualifier<'a> {
     plans: Vec<Arc<Plan>>,
     settings: Settings<'a>,
     shard: Shard,
+    /// The reference app, once it is built.
+    reference: Option<Candidate>,
     record: Qualification,
 }
 
@@ -80,18 +82,19 @@ pub async fn play(
         plan_and_mutate(settings.host, verifier, shard.is_first()).await?.into_iter().unzip();
     let mutants = reports.into_iter().reduce(weaker).unwrap_or_default();
     let record = Qualification::new(verifier, digest, settings.launcher, mutants);
-    let mut qualifier = Qualifier { verifier, plans, settings, shard, record };
+    let mut qualifier = Qualifier { verifier, plans, settings, shard, reference: None, record };
     if shard.is_first() {
         qualifier.check_without_app();
     }
     match verifier.defects.qualification {
         _ if !qualifier.record.reasons.is_empty() => {}
         Method::Defects => qualifier.on_the_reference().await?,
+        Method::Traffic if shard.is_first() => qualifier.on_the_reference().await?,
         Method::Mutants if shard.is_first() => {
             (settings.progress)(Progress::Begin("the gate's own failures", None));
             qualifier.record.take_self_checks(self_checks::on_a_stub(settings.host).await?);
         }
-        Method::Mutants => {}
+        Method::Mutants | Method::Traffic => {}
     }
     Ok(Part::new(shard, qualifier.record))
 }
@@ -194,7 +197,15 @@ impl Qualifier<'_> {
             };
             let blind = self.blocking().filter(served).filter(|claim| !killed.contains_key(claim));
             reasons.extend(blind.map(|claim| format!("{claim}: no mutant was killed for it")));
-            reasons.extend(killed.is_empty().then(|| "no mutant was killed".to_owned()));
+            let remedy = if model.operations.is_empty() { "; with no model, choose `qualification: traffic` in defects.yaml" } else { "" };
+            reasons.extend(killed.is_empty().then(|| format!("no mutant was killed{remedy}")));
+        } else if defects.qualification == Method::Traffic {
+            let planted = self.traffic_defects().flat_map(|it| it.1).collect_vec();
+            let covered = |claim: &&ClaimId| {
+                defects.waivers.contains_key(claim) || killed.contains_key(claim) || planted.contains(claim)
+            };
+            let bare = self.blocking().filter(|claim| !covered(claim));
+            reasons.extend(bare.map(|claim| format!("{claim}: no defect in the traffic breaks it; give it a waiver")));
         } else if defects.defects.is_empty() {
             reasons.push(
                 "defects.yaml names no defect; add some, or choose `qualification: mutants`"
@@ -212,22 +223,31 @@ impl Qualifier<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
+    /// Each defect of the traffic that a claim should notice, with those claims.
+    fn traffic_defects(&self) -> impl Iterator<Item = (TrafficDefect, Vec<ClaimId>)> {
+        let claims = |it: &TrafficDefect| {
+            let claims = it.checks().iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
+            (*it, claims.unique().cloned().collect_vec())
+        };
+        TrafficDefect::ALL.iter().map(claims).filter(|it| !it.1.is_empty())
+    }
+
     /// Adds a run for each bank to `pool`. With `claims`, a run ends when one of them fails.
     async fn with_each_bank<T: Send + 'static>(
         &self,
         pool: &mut Pool<T>,
         (copy, candidate): (&Arc<ReferenceCopy>, &Candidate),
-        (variables, claims): (&Variables, Option<&[ClaimId]>),
+        (variables, planted, claims): (&Variables, Option<TrafficDefect>, Option<&[ClaimId]>),
         keep: fn(Outcome) -> T,
     ) -> Result<(), Halt> {
         for plan in &self.plans {
             let (verifier, plan, copy) = (self.verifier.clone(), plan.clone(), copy.clone());
             let (candidate, variables, claims) =
                 (candidate.clone(), variables.clone(), claims.map(<[_]>::to_vec));
-            let host = self.settings.host.clone();
+            let (host, reference) = (self.settings.host.clone(), self.reference.clone());
             let run = async move || {
                 let all =
-                    Options { variables: &variables, stop: Stop::AfterPlay, ..Options::new(&host) };
+                    Options { variables: &variables, planted, reference: reference.as_ref(), stop: Stop::AfterPlay, ..Options::new(&host) };
                 let options = claims.as_deref().map_or(all, |claims| all.looking_for(claims));
                 let outcome = crate::run::run(&verifier, &plan, &candidate, options).await;
                 drop((candidate, copy));
@@ -251,10 +271,11 @@ impl Qualifier<'_> {
             }
             built => built?,
         };
+        self.reference = Some(candidate.clone());
         if self.shard.is_first() {
             progress(Progress::Begin("the reference", None));
             let (mut pool, app) = (Pool::new(host, jobs), (&original, &candidate));
-            self.with_each_bank(&mut pool, app, (&Variables::new(), None), |it| it.evidence)
+            self.with_each_bank(&mut pool, app, (&Variables::new(), None, None), |it| it.evidence)
                 .await?;
             for (bank, evidence) in BANKS.iter().zip(pool.finish().await?) {
                 let reasons = self.shortcomings(&evidence).into_iter();
@@ -283,6 +304,10 @@ impl Qualifier<'_> {
         }
         self.record.take_self_checks(pool.finish().await?);
 
+        if self.verifier.defects.qualification == Method::Traffic {
+            self.record.defects = self.plant_in_traffic(&original, &candidate).await?;
+            return Ok(());
+        }
         let defects = self.shard.defects(self.verifier).collect_vec();
         progress(Progress::Begin("defects", Some(defects.len())));
         let rows = self.defects(&defects, &original, &candidate).await?;
@@ -337,6 +362,26 @@ impl Qualifier<'_> {
         reasons
     }
 
+    /// An API may give such a defect no occasion to show, so one may be missed. Each claim must catch some.
+    async fn plant_in_traffic(&self, copy: &Arc<ReferenceCopy>, app: &Candidate) -> Result<Vec<Row>, Halt> {
+        // A run ends at the first claim that fails, so each claim gets its own.
+        let all = self.traffic_defects().flat_map(|(defect, claims)| claims.into_iter().map(move |it| (defect, vec![it])));
+        let (all, mut pool) = (all.collect_vec(), Pool::new(self.settings.host, self.settings.jobs));
+        (self.settings.progress)(Progress::Begin("defects", Some(all.len())));
+        for (defect, claims) in &all {
+            let planted = (&Variables::new(), Some(*defect), Some(claims.as_slice()));
+            self.with_each_bank(&mut pool, (copy, app), planted, failures).await?;
+            (self.settings.progress)(Progress::Advance);
+        }
+        let mut failed = pool.finish().await?.into_iter();
+        let row = |(defect, names): (TrafficDefect, _)| Row {
+            id: defect.to_string(),
+            names,
+            failed: BANKS.map(str::to_owned).into_iter().zip(&mut failed).collect(),
+        };
+        Ok(all.into_iter().map(row).collect())
+    }
+
     async fn defects(
         &self,
         defects: &[&Defect],
@@ -367,7 +412,7 @@ impl Qualifier<'_> {
                     (Arc::new(copy), candidate)
                 }
             };
-            let planted = (&defect.variables, Some(defect.claims.as_slice()));
+            let planted = (&defect.variables, None, Some(defect.claims.as_slice()));
             self.with_each_bank(&mut pool, (&copy, &candidate), planted, failures).await?;
             (self.settings.progress)(Progress::Advance);
         }

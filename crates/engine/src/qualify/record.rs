@@ -141,7 +141,8 @@ impl Qualification {
         record.shown.claims =
             verifier.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
         // A defect that names several claims counts only for those that it made fail.
-        if record.reasons.is_empty() && record.shown.method == Method::Defects {
+        if record.reasons.is_empty() && record.shown.method != Method::Mutants {
+            let is_traffic = record.shown.method == Method::Traffic;
             let blocks = |shown: &&ClaimQualification| {
                 verifier.contract.claims.severity(&shown.claim).blocks()
             };
@@ -150,14 +151,14 @@ impl Qualification {
                 .claims
                 .iter()
                 .filter(blocks)
-                .filter(|s| s.defects_caught == 0 && s.waiver.is_none());
+                .filter(|s| s.defects_caught == 0 && s.waiver.is_none())
+                .filter(|s| !is_traffic || s.mutants_killed == 0);
+            let why = match is_traffic {
+                true => "it caught no defect in the traffic; if the API gives none an occasion, give it a waiver",
+                false => "the defects that name it were caught by other claims only",
+            };
             record.reasons = unshown
-                .map(|s| {
-                    format!(
-                        "{}: the defects that name it were caught by other claims only",
-                        s.claim
-                    )
-                })
+                .map(|s| format!("{}: {why}", s.claim))
                 .collect();
         }
         record.qualified = record.reasons.is_empty();

@@ -54,6 +54,7 @@ pub(super) async fn run(
         time_limit,
         stop: Stop::AfterPlay,
         sabotage,
+        reference: Some(candidate),
         ..Options::new(host)
     };
     let verdict = crate::run::run(verifier, plan, candidate, options).await.evidence.gate.verdict;

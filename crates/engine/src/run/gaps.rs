@@ -3,15 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use blindgate_base::failure::Halt;
-use blindgate_base::text::clip;
+use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, Law, Restore};
+use blindgate_contract::{Check, Restore};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
-use blindgate_oracle::plan::{Goal, inferred, samples, tokens};
-use blindgate_oracle::tally::Tally;
+use blindgate_oracle::plan::{tokens};
+use blindgate_oracle::tally::{Tally, inference_gaps};
 use itertools::Itertools;
 
 use super::Run;
@@ -177,44 +176,8 @@ impl<'a> Run<'a> {
                 .join(" ");
             gaps.push(format!("production mode, beyond its absent paths and what needs no token: all other claims were judged in lab mode ({mode})"));
         }
-        let is_inferred = contract.claims.served_by(Check::Laws).is_some();
-        let inferred = inferred::operations(self.worker.verifier).collect_vec();
-        if is_inferred && reached > Stage::Fast {
-            let idle = Law::ALL
-                .iter()
-                .filter(|it| it.check() == Check::Laws && !tally.has_reached(&Goal::Law(**it)));
-            gaps.extend(
-                idle.map(|it| format!("the law `{it}`, for which no operation gave an occasion")),
-            );
-        }
-        if contract.claims.served_by(Check::Isolation).is_some() {
-            let open = inferred.iter().filter(|it| {
-                contract.api.operations[&***it].needs_login
-                    && !tally.has_reached(&Goal::KeptOut((*it).clone()))
-            });
-            let names = clip(&open.format(", ").to_string(), 1000);
-            gaps.extend(
-                (!names.is_empty())
-                    .then(|| format!("another tenant's ids, since none could be sent to {names}")),
-            );
-        }
-        if !inferred.is_empty() {
-            gaps.push("the business rules of, and faults and restarts during, the operations without a model".to_owned());
-            gaps.push("their times, versions and tokens, and the fields that change from one read to the next".to_owned());
-        }
-        for (name, laws) in deployment.infer.iter().flat_map(|it| &it.except) {
-            gaps.extend(
-                laws.iter().map(|law| format!("the law `{law}` on {name}, which is excepted")),
-            );
-        }
-        let others = samples::unmodelled(self.worker.verifier)
-            .filter(|it| !inferred.iter().any(|name| **name == **it.0));
-        gaps.extend(others.map(|(name, sample)| match sample {
-            Some(_) => format!(
-                "what the operation {name} does: it has no model, and only samples were sent"
-            ),
-            None => format!("the operation {name}, which has no model"),
-        }));
+        let habits = driver.map(Driver::reference_habits).unwrap_or_default();
+        gaps.extend(inference_gaps(self.worker.verifier, tally, reached, &lock(&habits).varying));
         gaps
     }
 }

@@ -16,8 +16,9 @@ use blindgate_base::failure::Halt;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, ClaimId};
-use blindgate_driver::app::SqlQuery;
+use blindgate_contract::{Check, ClaimId, Variables};
+use blindgate_driver::app::{Build, SqlQuery};
+use blindgate_driver::launch::{Cache, Launcher, launcher_for};
 use blindgate_driver::{Driver, Recipe, host};
 use blindgate_oracle::judge::Notes;
 use blindgate_oracle::plan::{Goal, Plan};
@@ -26,6 +27,7 @@ use blindgate_oracle::verifier::Verifier;
 use crate::candidate::Candidate;
 use crate::options::Options;
 use crate::pool::survive;
+use crate::reference::{ReferenceCopy, blame_verifier};
 use crate::schedule::Schedule;
 use crate::worker::Worker;
 
@@ -46,6 +48,8 @@ struct Run<'a> {
     own_output: String,
     /// What the hidden tests printed.
     hidden_output: String,
+    /// The files of the reference app, if this run has built it.
+    reference: Option<ReferenceCopy>,
 }
 
 /// Judges `candidate`. Whatever goes wrong, in the app or in the gate, ends in an outcome.
@@ -65,6 +69,7 @@ pub async fn run(
         skipped_suites: false,
         own_output: String::new(),
         hidden_output: String::new(),
+        reference: None,
     };
     let mut driver = None;
     let halt = survive(run.boot_and_play(candidate, &mut driver)).await.err();
@@ -86,8 +91,16 @@ impl<'a> Run<'a> {
         if contract.has_service() {
             progress(Progress::Begin("start", None));
             let queries = sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line });
-            let recipe = Recipe::new(host.clone(), build, variables, queries.collect());
-            let recipe = recipe.waiting_out_429(self.worker.verifier.waits_out_429());
+            let mut recipe = Recipe::new(host.clone(), build.clone(), variables.clone(), queries.collect())
+                .waiting_out_429(self.worker.verifier.waits_out_429())
+                .planting(self.options.planted);
+            if contract.deployment.compare.is_some() {
+                // It shares the secrets, and no variable that may plant a defect.
+                let mut own = contract.deployment.variables.clone();
+                own.extend(variables.into_iter().filter(|it| contract.deployment.secrets.contains(&it.0)));
+                let reference = self.build_reference(&*build, &own).await;
+                recipe = recipe.compared_with(reference.map_err(|it| blame_verifier(self.worker.verifier, it))?, own);
+            }
             *driver = Some(recipe.start(contract).await?);
         }
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };
@@ -98,6 +111,22 @@ impl<'a> Run<'a> {
         // Unboxed, the futures nest deeper than the compiler will go.
         let stages = futures_util::FutureExt::boxed_local(self.stages(driver));
         tokio::time::timeout(time_limit, stages).await.map_err(too_late)?
+    }
+
+    /// The reference is started as the `candidate` is, if its files allow that.
+    async fn build_reference(&mut self, candidate: &dyn Build, variables: &Variables) -> Result<Arc<dyn Build>, Halt> {
+        let (Options { host, progress, .. }, verifier) = (self.options, self.worker.verifier);
+        let built = match self.options.reference {
+            Some(built) => built.clone(),
+            None => {
+                progress(Progress::Begin("build the reference", None));
+                let copy = self.reference.insert(ReferenceCopy::of_reference(verifier).await?);
+                let is_process = candidate.runs_as_processes() && copy.folder().join("Procfile").exists();
+                let launcher = launcher_for(&copy.folder()).filter(|_| !is_process).unwrap_or(Launcher::Process);
+                copy.build(&**host, verifier, launcher, Cache::Private).await?
+            }
+        };
+        built.built(&**host, &verifier.contract, variables, progress).await
     }
 
     /// The last stage that counts.

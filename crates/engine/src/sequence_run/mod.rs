@@ -3,6 +3,7 @@
 //! Each step goes to the driver, and its exchanges go to the judge at once. So play knows the ids that
 //! the app has chosen, and ends at the first violation.
 
+mod comparison;
 mod played;
 mod read_back;
 mod rehearsal;
@@ -11,7 +12,7 @@ use std::collections::HashMap;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
-use blindgate_contract::call::{Demand, Name};
+use blindgate_contract::call::Name;
 use blindgate_contract::evidence::{Oracle, Span, timeline};
 use blindgate_contract::history::Exchange;
 use blindgate_contract::pattern::{Id, Ids};
@@ -26,6 +27,7 @@ use itertools::Itertools;
 
 use self::played::is_violated;
 
+pub(crate) use comparison::ReferencePlay;
 pub(crate) use played::{NotPlayed, Played};
 
 /// A sequence while it is being played.
@@ -36,11 +38,15 @@ pub(crate) struct SequenceRun<'p, 'a> {
     footprint: Footprint,
     pub steps: Vec<Step>,
     reads: Vec<(usize, Ask)>,
-    timeline: Vec<Span>,
+    pub timeline: Vec<Span>,
     /// Why the latest step was not played as planned.
     pub not_played: Option<NotPlayed>,
     /// Whether a write that got no answer is still read back.
     reads_past_silence: bool,
+    /// Whether play waits after a fault until its write can no longer land.
+    settles_after_faults: bool,
+    /// What became of the latest fault.
+    fault: Option<FaultResult>,
     /// Is told of a blocking violation as soon as it is certain, since play may yet be cut off.
     on_violation: &'p dyn Fn(&Played),
 }
@@ -58,8 +64,14 @@ pub(crate) async fn play<'a>(
         Ok(endings) => endings,
         Err(played) => return Ok(*played),
     };
+    let expected = comparison::expected(driver, verifier, sequence).await?;
+    // The model cannot know the state that a request without a model leaves.
+    let is_inferred = sequence.steps.iter().any(Step::is_inferred);
+    let unread = is_inferred.then(|| Sequence { read_backs: ReadBacks::Never, ..sequence.clone() });
+    let sequence = unread.as_ref().unwrap_or(sequence);
     let mut run = SequenceRun {
         footprint: Footprint::of(sequence),
+        settles_after_faults: is_inferred && !sequence.skips_settling,
         reads_past_silence: sequence.read_backs != ReadBacks::Never,
         ..SequenceRun::new(driver, verifier, on_violation)
     };
@@ -95,11 +107,12 @@ pub(crate) async fn play<'a>(
             run.learn(needs).await?;
         }
     }
+    if let Some(expected) = expected.filter(|_| !run.is_silent() && run.not_played.is_none()) {
+        run.compare_with_reference(sequence, expected).await?;
+    }
     match sequence.relation {
         _ if run.is_over() || run.not_played.is_some() => {}
-        _ if !rehearsed.is_empty() => {
-            run.compare_race(sequence, rehearsed).await?;
-        }
+        _ if !rehearsed.is_empty() => run.compare_ending(sequence, rehearsed).await?,
         Some(relation) => run.end_side(relation).await?,
         None => _ = run.read_back(sequence.depth_at_end(&run.footprint)).await?,
     }
@@ -125,6 +138,8 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         Self {
             on_violation,
             reads_past_silence: false,
+            settles_after_faults: false,
+            fault: None,
             driver,
             verifier,
             judge: Judge::new(verifier),
@@ -141,10 +156,10 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         Played {
             left_state: *self.judge.state() != self.verifier.model.start
                 || self.steps.iter().flat_map(Step::asks).any(|it| {
-                    it.call.demand() == Some(Demand::Lawful)
-                        && !self.verifier.contract.is_read(&it.call.operation)
+                    it.call.is_inferred() && !self.verifier.contract.is_read(&it.call.operation)
                 }),
-            ending: self.judge.ending(),
+            ending: self.judge.history.ending(),
+            fault: self.fault,
             notes: self.judge.notes,
             steps: self.steps,
             reads: self.reads,
@@ -161,7 +176,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     /// A silence may clear, an early read may be repeated, and a known finding may explain what is
     /// near it. All else is certain.
     fn tell_of_violation(&self) {
-        let Notes { findings, observations, near, .. } = &self.judge.notes;
+        let Notes { findings, observations, near, reference, .. } = &self.judge.notes;
         let blocks = |it: &&Finding| {
             it.oracle != Oracle::Liveness
                 && self.verifier.contract.claims.severity(&it.claim).blocks()
@@ -171,7 +186,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
             && near.is_empty()
             && self.driver.timing().early_reads() != EarlyReads::Sent
         {
-            let notes = Notes { findings, observations: observations.clone(), ..Notes::default() };
+            let notes = Notes { findings, observations: observations.clone(), reference: reference.clone(), ..Notes::default() };
             (self.on_violation)(&Played { notes, steps: self.steps.clone(), ..Played::default() });
         }
     }
@@ -183,8 +198,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
     pub async fn reset(&mut self, depth: Depth) -> Result<(), Halt> {
         let exchange = self.driver.reset().await?;
         let callers = self.verifier.model.callers();
-        let sampler =
-            self.verifier.contract.deployment.samples.iter().flat_map(|it| it.caller.as_deref());
+        let sampler = self.verifier.contract.deployment.first_caller().map(String::as_str);
         let identities = &self.driver.client.identities;
         let tokenless = identities.without_token(callers.map(Name::as_str).chain(sampler).unique());
         self.judge.reset(
@@ -206,7 +220,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         let needs = step.asks().iter().flat_map(|ask| ask.call.needs());
         let Some(ids) = self.learn(needs).await? else {
             // Without a model nothing says that the id is due, as that of a page after the last is not.
-            let is_due = step.asks().iter().all(|it| it.call.demand() != Some(Demand::Lawful));
+            let is_due = !step.is_inferred() || !matches!(step, Step::Ask(_));
             self.not_played = is_due.then_some(NotPlayed::NoId);
             return Ok(None);
         };
@@ -218,6 +232,9 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
         let before = self.judge.state().clone();
         let (mut result, began) = (None, self.driver.timing().now());
         let exchanges = match step {
+            Step::Ask(ask) if self.fault.is_some() && step.is_inferred() => {
+                self.driver.client.insist(ask, &ids).await?
+            }
             Step::Ask(ask) => {
                 let exchange = self.driver.client.ask(ask, &ids).await?;
                 self.not_played = exchange.excused.then_some(NotPlayed::Unavailable);
@@ -237,7 +254,10 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
                         observed.clone(),
                     );
                 }
-                result = Some(outcome);
+                if self.settles_after_faults {
+                    self.driver.timing().settle().await;
+                }
+                result = Some(self.fault.insert(outcome).clone());
                 exchange.into_iter().collect()
             }
             Step::Settle => {

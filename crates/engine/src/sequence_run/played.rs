@@ -2,6 +2,7 @@
 
 use blindgate_contract::evidence::Span;
 use blindgate_contract::step::{Ask, Step};
+use blindgate_driver::fault::FaultResult;
 use blindgate_oracle::infer::Ending;
 use blindgate_oracle::judge::Notes;
 use blindgate_oracle::verifier::Verifier;
@@ -23,8 +24,10 @@ pub(crate) enum NotPlayed {
     Known,
     /// The request had fewer round trips than the one to be held.
     NoSuchTrip,
-    /// The rehearsals of a race did not end alike, so the race shows nothing.
+    /// The rehearsals of a race or a fault did not end alike, so it shows nothing.
     Unsteady,
+    /// The state after a fault looked wrong, and play had not waited for the unanswered write.
+    Unsettled,
 }
 
 /// The record of one play of a sequence.
@@ -42,6 +45,8 @@ pub(crate) struct Played {
     pub left_state: bool,
     /// How the requests without a model ended.
     pub ending: Ending,
+    /// What became of the latest fault.
+    pub fault: Option<FaultResult>,
     /// The times of the latest race or fault.
     pub timeline: Vec<Span>,
 }

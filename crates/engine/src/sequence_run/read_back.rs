@@ -51,7 +51,8 @@ impl SequenceRun<'_, '_> {
             let notes = &mut self.judge.notes;
             notes.passing.extend(claim.filter(|_| !notes.diverged));
         }
-        if !self.judge.has_pending() && !self.judge.notes.has_ended() && self.not_played.is_none() {
+        let is_in_doubt = self.judge.has_pending() || self.judge.history.has_lost_write();
+        if !is_in_doubt && !self.judge.notes.has_ended() && self.not_played.is_none() {
             self.driver.timing().all_landed();
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Plays the racers of a race without a model one at a time, which gives the endings that the race may have.
+//! Plays the steps of a race or a fault without a model undisturbed, which gives the endings that they may have.
 
 use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::step::Probe;
@@ -17,15 +17,14 @@ pub(super) async fn endings<'a>(
     after_recovery: bool,
 ) -> Result<Result<Vec<Ending>, Box<Played>>, Halt> {
     let rehearsals = infer::rehearsals(&verifier.contract, &sequence.steps);
-    if let Some((_, endings)) = lock(&sequence.rehearsed).as_ref().filter(|it| it.0 == rehearsals) {
+    if rehearsals.is_empty() {
+        return Ok(Ok(Vec::new()));
+    } else if let Some((_, endings)) = lock(&sequence.rehearsed).as_ref().filter(|it| it.0 == rehearsals) {
         return Ok(Ok(endings.clone()));
     }
     let mut endings = Vec::new();
     for steps in rehearsals.clone() {
-        let serial = Sequence {
-            read_backs: sequence.read_backs,
-            ..Sequence::new(Probe::Laws, sequence.seed.clone(), steps)
-        };
+        let serial = Sequence { is_rehearsal: true, ..Sequence::new(Probe::Laws, sequence.seed.clone(), steps) };
         let played = Box::pin(play(driver, verifier, &serial, after_recovery, &|_| ())).await?;
         if played.is_violated(verifier)
             || played.not_played.is_some()
@@ -40,22 +39,29 @@ pub(super) async fn endings<'a>(
 }
 
 impl SequenceRun<'_, '_> {
-    /// Judges the race of `sequence`, all of whose steps have been played.
-    pub(super) async fn compare_race(
+    /// Judges the race or the fault of `sequence`, all of whose steps have been played.
+    pub(super) async fn compare_ending(
         &mut self,
         sequence: &Sequence,
         mut rehearsed: Vec<Ending>,
     ) -> Result<(), Halt> {
-        if self.judge.suspects_race(&sequence.steps, &rehearsed) {
-            // With one rehearsal before the race and one after, a field that follows the clock is seen to vary.
+        let mut ruling = self.judge.history.rule_on_ending(&sequence.steps, &rehearsed);
+        if ruling.as_ref().is_none_or(|it| it.breach.is_some()) && sequence.skips_settling {
+            self.not_played = Some(NotPlayed::Unsettled);
+            return Ok(());
+        } else if ruling.as_ref().is_some_and(|it| it.breach.is_some()) {
+            // With one rehearsal before the play and one after, a field that follows the clock is seen to vary.
             lock(&sequence.rehearsed).take();
             match endings(self.driver, self.verifier, sequence, false).await? {
                 Ok(later) => _ = rehearsed.splice(1..1, later),
                 Err(_) => rehearsed.clear(),
             }
+            ruling = self.judge.history.rule_on_ending(&sequence.steps, &rehearsed);
         }
-        let is_judged = self.judge.compare_race(&sequence.steps, &rehearsed);
-        self.not_played = (!is_judged).then_some(NotPlayed::Unsteady);
+        match ruling {
+            Some(ruling) => self.judge.take_in(ruling),
+            None => self.not_played = Some(NotPlayed::Unsteady),
+        }
         Ok(())
     }
 }

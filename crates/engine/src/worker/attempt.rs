@@ -108,7 +108,8 @@ impl<'a> Worker<'a> {
             self.results(|results| results.totals.races += u64::from(check == Check::Races));
             played.notes.goals.insert(Goal::Check(check));
             let claim = self.claim_for(check).clone();
-            *played.notes.activations.entry((claim, Oracle::Model)).or_default() += 1;
+            let oracle = if sequence.steps.iter().any(Step::is_inferred) { Oracle::Law } else { Oracle::Model };
+            *played.notes.activations.entry((claim, oracle)).or_default() += 1;
         }
         // A minor claim's violation that ends play early leaves the other claims unjudged.
         let is_short = played.steps.len() < sequence.steps.len() || played.notes.limit.is_some();

@@ -90,10 +90,10 @@ impl<'a> Worker<'a> {
 
         // The play itself may have overwritten the leftover, which the sequence before then leaves again.
         let before = one_by_one(self.last_change.as_ref().unwrap_or(&self.last_steps));
-        // The model does not know what a sample has changed.
-        let has_sample = before.iter().flat_map(Step::asks).any(|it| it.call.demand().is_some());
+        // The model does not know what an altered request has changed.
+        let is_unknown = before.iter().flat_map(Step::asks).any(|it| it.call.demand().is_some());
         let before = Sequence {
-            read_backs: if has_sample { ReadBacks::Never } else { ReadBacks::From(0) },
+            read_backs: if is_unknown { ReadBacks::Never } else { ReadBacks::From(0) },
             ..Sequence::new(Probe::Branches, sequence.seed.clone(), before)
         };
         let mut comes_again = driver.restore_needed() > Some(restored_by);

@@ -8,10 +8,11 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_oracle::judge::Finding;
 use blindgate_oracle::plan::Sequence;
+use blindgate_oracle::plan::inferred::disturbances;
 
 use super::Worker;
 use crate::faults;
-use crate::faults::{FAULT_CHECKS, Report};
+use crate::faults::{FAULT_CHECKS, Report, Writes};
 use crate::retry::SILENCE_RETRIES;
 use crate::schedule::Schedule;
 use crate::worker::Played;
@@ -78,10 +79,11 @@ impl<'a> Worker<'a> {
         only: Option<&[ClaimId]>,
     ) -> Result<(), Halt> {
         self.stage = Stage::System;
+        let Some(writes) = self.writes(driver).await? else { return Ok(()) };
         let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
-        let mut report = self.faults_past_a_silence(driver, only, &sequence).await;
+        let mut report = self.faults_past_a_silence(driver, only, (&sequence, &writes)).await;
         while report.ending.is_ok() && self.is_left_over(driver, &sequence, &report.played).await? {
-            report = self.faults_past_a_silence(driver, only, &sequence).await;
+            report = self.faults_past_a_silence(driver, only, (&sequence, &writes)).await;
         }
         let is_whole = report.is_whole(self.verifier);
         let Report { played, episode, receipts, doubts, waived, ending } = report;
@@ -105,27 +107,37 @@ impl<'a> Worker<'a> {
         ending
     }
 
+    /// The writes that get faults. None if the run ended before they were known.
+    async fn writes(&mut self, driver: &mut Driver<'a>) -> Result<Option<Writes>, Halt> {
+        let seed = self.plan.seed.clone();
+        let Some(ways) = self.ways(driver, &seed).await? else { return Ok(None) };
+        let is_due = |calls: &[Call]| {
+            let is_named = |last: &Call| self.only_writes.iter().any(|it| **it == *last.operation);
+            self.only_writes.is_empty() || calls.last().is_some_and(is_named)
+        };
+        let inferred = disturbances::faults(self.verifier, &ways).into_iter();
+        Ok(Some(Writes {
+            seed,
+            modelled: self.plan.writes.iter().filter(|it| is_due(it)).cloned().collect(),
+            inferred: inferred.filter(|it| is_due(&it.subjects)).collect(),
+            restart: disturbances::restart(self.verifier, &ways),
+        }))
+    }
+
     /// Plays the faults. As in a sequence, a time-out or a lost connection fails the app only if each
     /// further play has one too.
     async fn faults_past_a_silence(
         &self,
         driver: &mut Driver<'a>,
         only: Option<&[ClaimId]>,
-        sequence: &Sequence,
+        (sequence, writes): (&Sequence, &Writes),
     ) -> Report {
         let on_violation = |played: &Played| self.unrecorded.hold(Stage::System, sequence, played);
-        let is_due = |write: &&Vec<Call>| {
-            self.only_writes.is_empty()
-                || write
-                    .last()
-                    .is_some_and(|last| self.only_writes.iter().any(|it| **it == *last.operation))
-        };
-        let writes: Vec<_> = self.plan.writes.iter().filter(is_due).cloned().collect();
         let mut play = async || {
             faults::play(
                 driver,
                 self.verifier,
-                (&self.plan.seed, &writes),
+                writes,
                 only,
                 self.seen_known(),
                 &on_violation,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+pub use blindgate_contract::pattern::spelt;
 use heck::ToSnakeCase;
 use itertools::Itertools;
 use serde_json::{Map, Value};
@@ -42,7 +43,7 @@ pub fn singular(noun: &str) -> String {
     ends.find_map(|(old, new)| Some(format!("{}{new}", noun.strip_suffix(old)?))).unwrap_or(noun)
 }
 
-fn is_wrapper(name: &str, resource: &str) -> bool {
+pub fn is_wrapper(name: &str, resource: &str) -> bool {
     WRAPPERS.contains(&name) || singular(name) == resource
 }
 
@@ -63,11 +64,6 @@ pub fn items<'a>(body: &'a Value, resource: &str) -> Option<Vec<&'a Thing>> {
         named.or_else(|| lists.exactly_one().ok())?.1.as_array()
     };
     body.as_array().or_else(inner)?.iter().map(Value::as_object).collect()
-}
-
-/// An id as it stands in a path.
-pub fn spelt(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn is_scalar(value: &Value) -> bool {

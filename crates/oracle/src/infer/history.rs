@@ -1,18 +1,24 @@
 //! The exchanges of one sequence as the laws see them: with the app's ids in the place of their symbols.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::pattern::{Id, Ids};
 use blindgate_contract::symbol::{Nature, Symbol};
-use blindgate_contract::{Contract, Input, Location, Operation, Response};
+use blindgate_contract::{Contract, Input, Location, Operation, Response, Shape};
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::bodies::{self, Thing, spelt};
 use super::laws::{self, Ruling};
 use super::links::{self, Key, Links};
 use super::paging;
+
+/// The kind of the symbols that stand for ETags.
+pub(crate) const ETAG: &str = "etag";
+/// How many items of a list get a symbol for their id.
+const LISTED_IDS: usize = 8;
 
 /// One request with its answer.
 pub(crate) struct Entry<'a> {
@@ -32,8 +38,8 @@ pub struct History<'a> {
     pub(crate) links: &'a Links,
     pub(crate) entries: Vec<Entry<'a>>,
     pub(crate) ids: BTreeMap<Symbol, Id>,
-    /// Whether requests have overlapped, so that the entries are not in the order in which they took effect.
-    pub has_raced: bool,
+    /// Whether there was a race or a fault, so that the entries may not tell what took effect, or in which order.
+    pub is_disturbed: bool,
 }
 
 impl<'a> Entry<'a> {
@@ -63,6 +69,10 @@ impl<'a> Entry<'a> {
     /// The JSON of a success.
     pub fn body(&self) -> Option<&Value> {
         self.response.as_ref().filter(|_| self.has_succeeded())?.json()
+    }
+
+    pub fn etag(&self) -> Option<String> {
+        self.response.as_ref().filter(|_| self.has_succeeded())?.header("etag")
     }
 
     pub fn thing(&self) -> Option<&Thing> {
@@ -147,13 +157,29 @@ pub(crate) fn writable(operation: &Operation) -> Vec<String> {
     }
 }
 
+/// The schema of one of the [`writable`] fields.
+pub(crate) fn field_shape(operation: &Operation, name: &str) -> Option<Shape> {
+    let own = || operation.inputs.iter().find(|it| it.is_in_body() && it.name == name);
+    match wrapper(operation) {
+        Some(input) => input.shape.without_null().child(name),
+        None => own().map(|it| it.shape.clone()),
+    }
+    .map(|it| it.without_null())
+}
+
+/// Whether a field of the request's body takes one of a few listed values, as a state or a role does.
+pub(crate) fn is_choice(operation: &Operation, name: &str) -> bool {
+    field_shape(operation, name)
+        .is_some_and(|it| it.keyword("enum").is_array() || it.kind() == Some("boolean"))
+}
+
 impl<'a> History<'a> {
     /// The history just after a reset. `ids` has those of the callers.
     pub fn new(contract: &'a Contract, links: &'a Links, ids: &Ids) -> Self {
         let known =
             ids.symbols().into_iter().filter_map(|it| Some((it.clone(), ids.value(&it)?.clone())));
         let ids = known.filter(|_| contract.deployment.infer.is_some()).collect();
-        Self { contract, links, entries: Vec::new(), ids, has_raced: false }
+        Self { contract, links, entries: Vec::new(), ids, is_disturbed: false }
     }
 
     /// `others`, and the ids that this history has shown.
@@ -170,9 +196,8 @@ impl<'a> History<'a> {
 
     /// Takes in one exchange, and returns what each law that it gives occasion for says of it.
     pub fn observe(&mut self, call: &Call, response: Option<&Response>) -> Vec<Ruling> {
-        let is_lawful = call.demand() == Some(Demand::Lawful);
         let operation = self.contract.api.operations.get(&*call.operation);
-        let Some(operation) = operation.filter(|_| is_lawful || !self.entries.is_empty()) else {
+        let Some(operation) = operation.filter(|_| call.is_inferred() || !self.entries.is_empty()) else {
             return Vec::new();
         };
         let id = |symbol: &Symbol, _: &str| {
@@ -194,11 +219,11 @@ impl<'a> History<'a> {
             arguments,
             response: response.cloned(),
         };
-        if is_lawful {
+        if call.is_inferred() {
             self.learn_ids(&entry);
         }
         self.entries.push(entry);
-        if is_lawful { laws::rule(self) } else { Vec::new() }
+        if call.is_inferred() { laws::rule(self) } else { Vec::new() }
     }
 
     /// Whether the latest request had an id of another tenant's.
@@ -206,13 +231,42 @@ impl<'a> History<'a> {
         laws::has_foreign_ids(self)
     }
 
+    /// Takes out a call that has changed nothing.
+    pub fn forget(&mut self, call: &Call) {
+        self.entries.retain(|it| it.call.label != call.label);
+    }
+
+    /// Whether a write got no answer, and so may yet land.
+    pub fn has_lost_write(&self) -> bool {
+        self.entries.iter().any(|it| it.response.is_none() && !it.operation.is_read)
+    }
+
     fn learn_ids(&mut self, entry: &Entry<'_>) {
-        let symbol = |kind: &str| Symbol::made(kind, Nature::Unique, entry.call.label, 1);
+        let symbol = |kind: &str, nth| Symbol::made(kind, Nature::Unique, entry.call.label, nth);
+        // A creation may make more than its own thing, as that of a team makes its first member.
+        for (name, value) in entry.thing().into_iter().flatten() {
+            let is_new = |kind: &String| {
+                links::is_creation(entry.operation)
+                    && self.links.key(kind).is_some()
+                    && (value.is_number() || value.is_string())
+                    && !self.ids.iter().any(|(known, id)| known.kind() == kind && id.is(value))
+            };
+            let kind = links::stem(name).filter(is_new);
+            self.ids.extend(kind.map(|it| (symbol(&it, 1), Id::Json(value.clone()))));
+        }
         for key in self.links.keys(entry.operation) {
-            let listed = || key.of(entry.items()?.first()?).cloned().map(Id::Json);
-            self.ids.extend(entry.made(key).or_else(listed).map(|it| (symbol(&key.kind), it)));
+            // The same item must get the same symbol in each play, in whatever order the list comes.
+            let without_ids = |item: &&Thing| {
+                let ids = item.keys().filter(|it| links::stem(it).is_some()).cloned();
+                bodies::stable(&(*item).clone().into(), &BTreeSet::from_iter(ids)).to_string()
+            };
+            let items = entry.items().into_iter().flatten().sorted_by_cached_key(without_ids);
+            let listed = items.filter_map(|it| key.of(it).cloned().map(Id::Json)).take(LISTED_IDS);
+            let all = entry.made(key).into_iter().chain(listed);
+            self.ids.extend(all.zip(1..).map(|(id, nth)| (symbol(&key.kind, nth), id)));
         }
         let cursor = entry.body().and_then(paging::next_cursor);
-        self.ids.extend(cursor.map(|it| (symbol(paging::CURSOR), Id::Json(it.clone()))));
+        self.ids.extend(cursor.map(|it| (symbol(paging::CURSOR, 1), Id::Json(it.clone()))));
+        self.ids.extend(entry.etag().map(|it| (symbol(ETAG, 1), Id::Text(it))));
     }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use blindgate_base::source::{self, BadInput};
 use blindgate_base::text::suggest;
-use blindgate_contract::{Contract, Input, Location, Operation, Shape};
+use blindgate_contract::{Contract, Input, Location, Operation, Reset, Shape};
 use heck::ToSnakeCase;
 use itertools::Itertools;
 use serde_json::Value;
@@ -152,13 +152,15 @@ fn leaves(name: &str, shape: &Shape, depth: usize) -> Vec<String> {
 }
 
 impl Links {
-    /// The links of a contract with `infer`. Any other has none.
+    /// The links of a contract with inference. Any other has none.
     pub fn of(contract: &Contract) -> Self {
         let Some(infer) = &contract.deployment.infer else { return Self::default() };
         let is_sent =
             |name: &String| !infer.skip.contains(name) && !contract.deployment.is_ours(name);
         let operations = contract.api.operations.iter().filter(|it| is_sent(it.0)).collect_vec();
-        let givers = operations.iter().filter(|it| is_creation(it.1) || may_be_list(it.1));
+        // With no reset, what a list shows may be somebody's real data.
+        let has_reset = !matches!(contract.deployment.reset, Reset::Never);
+        let givers = operations.iter().filter(|it| is_creation(it.1) || (has_reset && may_be_list(it.1)));
         let givers = givers
             .sorted_by_key(|it| (it.1.is_read, it.1.path.len()))
             .map(|it| (resource(it.1), it.0.clone()));

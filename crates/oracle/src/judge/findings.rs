@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use blindgate_contract::ClaimId;
-use blindgate_contract::evidence::Oracle;
+use blindgate_contract::evidence::{Expected, Oracle};
 use blindgate_contract::history::Observation;
 
 use crate::model::Spot;
@@ -47,6 +47,8 @@ pub struct Notes {
     pub judged: BTreeMap<Arc<str>, Oracle>,
     /// For each operation without a model, the last answer that was no success.
     pub refusals: BTreeMap<Arc<str>, String>,
+    /// What the reference has where the app differs from it, if a replay can check that.
+    pub reference: Option<Expected>,
     /// The violations that are known findings, by their place in `known.yaml`.
     pub known: Vec<usize>,
     /// The known findings whose branch a step may have taken since the reset.
@@ -71,6 +73,19 @@ impl Finding {
 }
 
 impl Notes {
+    /// Adds what a later play of the same deployment has shown.
+    pub fn extend(&mut self, later: Self) {
+        self.findings.extend(later.findings);
+        for (key, count) in later.activations {
+            *self.activations.entry(key).or_default() += count;
+        }
+        self.goals.extend(later.goals);
+        self.known.extend(later.known);
+        self.diverged |= later.diverged;
+        self.limit = self.limit.or(later.limit);
+        self.reference = later.reference;
+    }
+
     /// How many violations there are, known findings included.
     pub fn violations(&self) -> usize {
         self.findings.len() + self.known.len()

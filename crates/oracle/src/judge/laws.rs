@@ -1,27 +1,25 @@
-//! Turns what the laws say of an exchange into findings and goals.
+//! Turns what the laws and the reference say of an exchange into findings and goals.
 
-use blindgate_contract::call::Demand;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::Exchange;
-use blindgate_contract::step::Step;
 use blindgate_contract::{Check, Law};
 
-use super::{Blame, Finding, Judge};
-use crate::infer::{Ending, Ruling};
+use super::{Blame, Finding, Judge, shows};
+use crate::infer::Ruling;
+use crate::infer::compare::{Outcome, place_in_words};
 use crate::model::Spot;
 use crate::plan::Goal;
 
 impl Judge<'_> {
     /// Adds an exchange to the history that the laws read. True if only they have a say on it.
     pub(super) fn apply_laws(&mut self, exchange: &Exchange) -> bool {
-        let call = &exchange.ask.call;
-        if call.demand() != Some(Demand::Lawful) {
+        let (contract, call) = (&self.verifier.contract, &exchange.ask.call);
+        if !call.is_inferred() {
             self.history.observe(call, exchange.response());
             return false;
         }
-        self.history.has_raced |= self.blame.check == Some(Check::Races);
-        if !self.history.has_raced {
-            let claim = self.verifier.contract.claims.blamed_for(Check::Laws).clone();
+        if !self.history.is_disturbed {
+            let claim = contract.claims.blamed_for(contract.check_of(Law::NoServerError)).clone();
             self.blame = Blame {
                 claim,
                 culprit: call.operation.to_string(),
@@ -33,7 +31,9 @@ impl Judge<'_> {
         match response {
             Some(it) if (200..300).contains(&it.status) => {
                 self.notes.goals.insert(Goal::Success(call.operation.clone()));
-                self.notes.judged.insert(call.operation.clone(), Oracle::Law);
+                if contract.claims.asks_for(Check::Laws) {
+                    self.notes.judged.insert(call.operation.clone(), Oracle::Law);
+                }
             }
             Some(it) => _ = self.notes.refusals.insert(call.operation.clone(), it.to_string()),
             None => {}
@@ -52,35 +52,46 @@ impl Judge<'_> {
         true
     }
 
-    /// How the requests without a model have ended.
-    pub fn ending(&self) -> Ending {
-        self.history.ending()
+    /// Takes in how the play compares with the reference's.
+    pub fn take_comparison(&mut self, Outcome { alike, difference }: Outcome) {
+        for operation in alike {
+            self.activate_check(Check::Equivalence, Oracle::Reference);
+            self.notes.goals.insert(Goal::Compared(operation.clone()));
+            self.notes.judged.insert(operation, Oracle::Reference);
+        }
+        let Some(difference) = difference else { return };
+        let (operation, place) = (difference.call.operation.clone(), difference.place());
+        let [theirs, own] = difference.values;
+        self.notes.reference = difference.expected;
+        self.note(Finding {
+            claim: self.verifier.contract.claims.blamed_for(Check::Equivalence).clone(),
+            oracle: Oracle::Reference,
+            culprit: operation.to_string(),
+            expected: format!("{operation} answers as the reference does, where {place} is {theirs}"),
+            observed: format!("{place} is {own}"),
+            shows: vec![shows::unlike_the_reference(&place_in_words(&difference.pattern))],
+            spots: vec![Spot { operation, site: None }],
+        });
     }
 
-    /// Whether [`Self::compare_race`] would find a violation.
-    pub fn suspects_race(&self, steps: &[Step], rehearsed: &[Ending]) -> bool {
-        self.history.rule_on_race(steps, rehearsed).is_some_and(|it| it.breach.is_some())
-    }
-
-    /// Compares the race among `steps`, which have all been played, with its rehearsals. False if that
-    /// shows nothing, as when the rehearsals disagree with each other.
-    pub fn compare_race(&mut self, steps: &[Step], rehearsed: &[Ending]) -> bool {
-        self.history.rule_on_race(steps, rehearsed).map(|it| self.take_in(it)).is_some()
-    }
-
-    fn take_in(&mut self, ruling: Ruling) {
+    /// Takes in what a law says.
+    pub fn take_in(&mut self, ruling: Ruling) {
         let (expected, Ruling { law, operation, breach }) = (ruling.expected(), ruling);
-        let claim = self.verifier.contract.claims.blamed_for(law.check()).clone();
-        let (claim, culprit) = match self.history.has_raced {
+        let check = self.verifier.contract.check_of(law);
+        let (claim, culprit) = match self.history.is_disturbed {
             true => (self.blame.claim.clone(), self.blame.culprit.clone()),
-            false => (claim, operation.to_string()),
+            false => (self.verifier.contract.claims.blamed_for(check).clone(), operation.to_string()),
         };
         match breach {
             // Where there is a model, it alone says what is right.
             _ if self.verifier.model.operations.contains_key(&operation) => {}
             Some(observed) => {
-                let (spots, shows) =
-                    (vec![Spot { operation, site: None }], vec![format!("against the law {law}")]);
+                let status = self.history.entries.last().map_or(0, |it| it.status());
+                let shows = vec![match law {
+                    Law::NoServerError => shows::wrong_status(status),
+                    _ => shows::broken_law(law),
+                }];
+                let spots = vec![Spot { operation, site: None }];
                 self.note(Finding {
                     claim,
                     oracle: Oracle::Law,
@@ -91,8 +102,10 @@ impl Judge<'_> {
                     observed,
                 });
             }
+            // Only the schema can show that an answer conforms, and only a receipt that a fault was survived.
+            None if matches!(check, Check::Conformance | Check::Faults | Check::Restarts) => {}
             None => {
-                self.activate_check(law.check(), Oracle::Law);
+                self.activate_check(check, Oracle::Law);
                 self.notes.goals.insert(Goal::Law(law));
             }
         }

@@ -65,7 +65,7 @@ pub struct Judge<'b> {
     verifier: &'b Verifier,
     worlds: Worlds<Predictor<'b>>,
     /// The requests without a model since the reset.
-    history: History<'b>,
+    pub history: History<'b>,
     /// The operations and callers that have been judged with another tenant's id.
     intruders: Vec<(Arc<str>, Caller)>,
     blame: Blame,
@@ -95,6 +95,7 @@ pub fn departures(contract: &Contract, call: &Call, response: &Response) -> Opti
         Some(
             Demand::Conformance
             | Demand::Lawful
+            | Demand::Exploratory
             | Demand::Rejection
             | Demand::NoEntry
             | Demand::MayBeRefused
@@ -218,6 +219,7 @@ impl<'b> Judge<'b> {
         // A fault between two requests is blamed on the one before.
         let spots = if asks.is_empty() { self.last_spots.clone() } else { Vec::new() };
         self.blame = Blame { claim, culprit, spots, check: Some(check) };
+        self.history.is_disturbed = true;
     }
 
     /// One request, or several that overlapped.
@@ -406,7 +408,7 @@ impl<'b> Judge<'b> {
             return;
         };
         let says_something = is_informative(call, response) && !exchange.excused;
-        if says_something && matches!(call.demand(), None | Some(Demand::Conformance)) {
+        if says_something && (call.is_inferred() || matches!(call.demand(), None | Some(Demand::Conformance))) {
             self.notes.judged.entry(call.operation.clone()).or_insert(Oracle::Schema);
         }
         match departures.first() {
@@ -517,7 +519,7 @@ fn is_informative(call: &Call, response: &Response) -> bool {
     let is_turned_away = matches!(response.status, 300..=399 | 401 | 403 | 429);
     match call.demand() {
         Some(Demand::NoEntry | Demand::Entry) => false,
-        Some(Demand::Conformance | Demand::Lawful | Demand::Rejection) => {
+        Some(Demand::Conformance | Demand::Lawful | Demand::Exploratory | Demand::Rejection) => {
             !is_turned_away && response.status != 404
         }
         _ => true,

@@ -5,7 +5,7 @@
 
 use blindgate_contract::history::Observation;
 use blindgate_contract::pattern::{Answer, Ids};
-use blindgate_contract::{Check, Departure, Response};
+use blindgate_contract::{Check, Departure, Law, Response};
 
 const WRONG_AT: &str = ", wrong at ";
 const UNDESCRIBED_AT: &str = ", not as described at ";
@@ -44,6 +44,14 @@ pub(super) fn undescribed(status: u16, departure: &Departure) -> String {
 
 pub(super) fn broken_rule(rule: &str) -> String {
     format!("a breach of the rule: {rule}")
+}
+
+pub(super) fn broken_law(law: Law) -> String {
+    format!("against the law {law}")
+}
+
+pub(super) fn unlike_the_reference(place: &str) -> String {
+    format!("unlike the reference in {place}")
 }
 
 /// Which answer or read of a race or a fault is wrong is a matter of chance, so only a crash is named.

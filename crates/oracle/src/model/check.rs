@@ -14,7 +14,7 @@ use super::{Domain, DomainSource, Function, Model, Operation, WHO};
 pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput> {
     let error =
         |line, (problem, remedy): (String, String)| model.files.error(line, problem, remedy);
-    if model.operations.is_empty() && contract.deployment.samples.is_none() {
+    if model.operations.is_empty() && contract.deployment.infer.is_none() {
         let remedy = "add `operation(FUNCTION, ARGUMENT = [VALUES])` for each function";
         return Err(model.files.error(1, "the model declares no operation", remedy));
     }

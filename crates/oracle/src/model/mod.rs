@@ -207,7 +207,7 @@ impl Model {
         self.operations.values().any(|it| !it.made_callers.is_empty())
     }
 
-    /// An empty model, for a contract without a service or one that only samples judge.
+    /// An empty model, for a contract without a service or one that only inference judges.
     pub fn none(contract: &Contract) -> Result<Self, BadInput> {
         let source = Source::new("no model", "def start(): return 0\n");
         declare::evaluate(Files::gather(&source, &|_| Ok(source.clone()))?, contract)

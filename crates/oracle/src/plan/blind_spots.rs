@@ -51,6 +51,7 @@ pub fn final_can_differ(verifier: &Verifier) -> bool {
         Source::read(&verifier.root.join(TESTS).join(file)).is_ok_and(|it| it.text.contains("SEED"))
     };
     verifier.model.operations.values().any(has_choices)
+        || super::inferred::walks(verifier) > 0
         || verifier.acceptance.as_ref().is_some_and(|it| {
             it.tests.iter().any(|test| test.held_back)
                 || it.run.contains("SEED")

@@ -38,6 +38,8 @@ pub enum Goal {
     Callerless(Arc<str>),
     /// This operation, which has no model, has succeeded.
     Success(Arc<str>),
+    /// A success of this operation was the same as the reference's.
+    Compared(Arc<str>),
     /// This operation gave a caller nothing for another tenant's id.
     KeptOut(Arc<str>),
     /// This law had an occasion, and held. No claim needs that, since an API may give it none.
@@ -64,6 +66,9 @@ impl Goal {
             ),
             Self::Callerless(name) => Some(format!(
                 "`{name}` has `security`, and the model sends it no token; give it `who`, or give it `security: []` in the description"
+            )),
+            Self::Untried(check @ (Check::Laws | Check::Equivalence)) => Some(format!(
+                "the check `{check}` judges operations without a model, and none is left; remove it"
             )),
             Self::Untried(check) => Some(format!(
                 "the plan has no request for the check `{check}`; model more operations, or remove it"
@@ -143,16 +148,21 @@ pub(super) fn list(
     for name in inferred::operations(verifier) {
         let claim = |check| verifier.contract.claims.served_by(check);
         if let Some(claim) =
-            claim(Check::Isolation).filter(|_| inferred::cases::takes_a_tenants_id(verifier, &name))
+            claim(Check::Isolation).filter(|_| inferred::takes_a_tenants_id(verifier, &name))
         {
             need(Goal::KeptOut(name.clone()), claim, Stage::Behavioral);
+        }
+        if let Some(claim) = claim(Check::Equivalence)
+            .filter(|_| !verifier.contract.deployment.is_intended(&name, None))
+        {
+            need(Goal::Compared(name.clone()), claim, Stage::Fast);
         }
         claim(Check::Laws).inspect(|claim| need(Goal::Success(name), claim, Stage::Fast));
     }
     for claim in verifier.contract.claims.iter() {
         for check in &claim.checks {
             let stage = match check {
-                Check::Boot | Check::Reset | Check::Reads | Check::Conformance | Check::Laws => {
+                Check::Boot | Check::Reset | Check::Reads | Check::Conformance | Check::Laws | Check::Equivalence => {
                     Stage::Fast
                 }
                 Check::Malformed | Check::Tokens | Check::Isolation => Stage::Behavioral,
@@ -162,6 +172,7 @@ pub(super) fn list(
                 Check::Malformed | Check::Tokens | Check::Races | Check::Start => {
                     sequences.iter().any(|it| it.probe.check() == Some(*check))
                 }
+                Check::Laws | Check::Equivalence => inferred::operations(verifier).next().is_some(),
                 Check::Reads => model.operations.values().any(|it| it.is_read),
                 _ => true,
             };

@@ -4,26 +4,25 @@
 //! A form or an XML element cannot say all that JSON can, so the model has no say on these. They must
 //! get no 5xx, and an answer that fits the description.
 
+use blindgate_contract::Contract;
 use blindgate_contract::call::{Call, Demand, RequestEdit};
 use blindgate_contract::step::Probe;
-use itertools::Itertools;
 
 use super::search::Found;
-use super::{Planner, extremes, samples};
+use super::{Planner, extremes};
 
 pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
-    let sampled = samples::unmodelled(planner.verifier).filter_map(|(_, call)| Some(vec![call?]));
-    for calls in found.successes().into_iter().cloned().chain(sampled).collect_vec() {
+    for calls in found.successes() {
         let Some((call, prefix)) = calls.split_last() else { continue };
         // A write may succeed only once, so each gets a sequence of its own.
-        for altered in in_other_types(planner, call) {
+        for altered in in_other_types(&planner.verifier.contract, call) {
             extremes::add_to_survive(planner, prefix, [altered], Probe::Samples);
         }
     }
 }
 
-fn in_other_types(planner: &Planner<'_>, call: &Call) -> Vec<Call> {
-    let Some(operation) = planner.verifier.contract.api.operations.get(&*call.operation) else {
+pub(super) fn in_other_types(contract: &Contract, call: &Call) -> Vec<Call> {
+    let Some(operation) = contract.api.operations.get(&*call.operation) else {
         return Vec::new();
     };
     let taken =

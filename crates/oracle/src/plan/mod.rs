@@ -25,7 +25,6 @@ pub mod reach;
 mod read_back;
 pub mod reads;
 mod related;
-pub mod samples;
 mod scene;
 mod search;
 mod sequence;
@@ -135,7 +134,6 @@ impl Plan {
         if asks_for(Check::Malformed) {
             malformed::plan(&mut planner, &found)?;
         }
-        samples::plan(&mut planner);
         inferred::plan(&mut planner);
         if asks_for(Check::Conformance) {
             media_types::plan(&mut planner, &found);

@@ -64,7 +64,7 @@ pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usiz
                 let turn = turn_of(Kind::Branch(way.last().cloned()));
                 Turn::Number(if ways.is_new(way) { 0 } else { turn })
             }
-            Probe::Scenarios | Probe::Relations | Probe::Swarm => {
+            Probe::Scenarios | Probe::Relations | Probe::Swarm | Probe::Walks => {
                 Turn::Number(3 + turn_of(Kind::Long))
             }
             // A race must not get the blame for a known finding that has yet to show.

@@ -8,6 +8,7 @@ use blindgate_contract::step::{Probe, Step};
 
 use super::related::Names;
 use crate::infer::Ending;
+use crate::infer::compare::Answers;
 
 type Rehearsed = (Vec<Vec<Step>>, Vec<Ending>);
 
@@ -28,8 +29,14 @@ pub struct Sequence {
     /// Whether it only stands for the sequences about the operation of its one step, which has no model. Those
     /// are written once the app has shown how that operation succeeds.
     pub is_open: bool,
-    /// For a race without a model, its latest rehearsals and how they ended. Copies of the sequence share them.
+    /// For a race or a fault without a model, its latest rehearsals and how they ended. Copies of the sequence share them.
     pub rehearsed: Arc<Mutex<Option<Rehearsed>>>,
+    /// Whether it is one of those rehearsals.
+    pub is_rehearsal: bool,
+    /// Whether the reads after a fault come at once. A wrong state then only asks for a play that waits.
+    pub skips_settling: bool,
+    /// Steps that the reference app has just played, with its answers.
+    pub reference: Option<Arc<(Vec<Step>, Answers)>>,
     /// The relation whose two sides stand around a [`Step::Reset`].
     pub relation: Option<usize>,
     /// In a large model, the operations to which the read-back of a step is confined.
@@ -95,6 +102,9 @@ impl Sequence {
             is_batch: false,
             is_open: false,
             rehearsed: Arc::default(),
+            is_rehearsal: false,
+            skips_settling: false,
+            reference: None,
             relation: None,
             related: None,
         }

@@ -10,10 +10,10 @@ use blindgate_contract::{Contract, Reset};
 use itertools::Itertools;
 
 use super::search::Found;
-use super::{Planner, ReadBacks, followed_by, samples};
+use super::{Planner, ReadBacks, followed_by, inferred};
 use crate::verifier::Verifier;
 
-/// The operations that need a token, but for those under `samples.skip`. The login is left out, and so
+/// The operations that need a token, but for those that inference must skip. The login is left out, and so
 /// is a reset that the gate itself sends without a token.
 pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
     let deployment = &verifier.contract.deployment;
@@ -21,7 +21,7 @@ pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
         Reset::Operation { id, caller, .. } if id == name => caller.is_some(),
         _ if verifier.model.operations.contains_key(name.as_str()) => true,
         _ => {
-            !deployment.is_ours(name) && deployment.samples.iter().all(|it| !it.skip.contains(name))
+            !deployment.is_ours(name) && deployment.infer.iter().all(|it| !it.skip.contains(name))
         }
     };
     let operations = verifier.contract.api.operations.iter();
@@ -31,11 +31,11 @@ pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
 }
 
 /// Whether the operation `name` is also sent with the right token, and so carried out. A write without a
-/// model is carried out only if the owner has asked for samples.
+/// model is carried out only if the owner has asked for inference.
 pub fn tries_the_right_token(verifier: &Verifier, name: &str) -> bool {
     let Verifier { contract, model, .. } = verifier;
     let is_harmless = contract.is_read(name) && !contract.deployment.callers.is_empty();
-    model.operations.contains_key(name) || is_harmless || samples::may_send(verifier, name)
+    model.operations.contains_key(name) || is_harmless || inferred::may_send(verifier, name)
 }
 
 fn strangers(contract: &Contract, call: &Call) -> Vec<Call> {
@@ -77,8 +77,7 @@ fn modelled(planner: &mut Planner<'_>, found: &Found, name: &Arc<str>) {
 /// Nothing says which caller may use the operation, so each one tries.
 fn unmodelled(planner: &mut Planner<'_>, name: &Arc<str>) {
     let contract = &planner.verifier.contract;
-    let sampler = contract.deployment.samples.iter().flat_map(|it| &it.caller);
-    let callers = sampler.chain(contract.deployment.callers.keys()).unique();
+    let callers = contract.deployment.first_caller().into_iter().chain(contract.deployment.callers.keys()).unique();
     let sample = Call {
         arguments: contract.api.operations[&**name].rough_sample(),
         ..Call::new(name, Caller::Nobody)

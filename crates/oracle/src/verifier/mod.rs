@@ -83,7 +83,7 @@ impl Verifier {
         links.check_corrections(&contract, &root.join("public/deployment.yaml"))?;
         let hidden = root.join("hidden");
         let model = hidden.join("model.star");
-        let model = match (contract.has_service() && contract.deployment.samples.is_none())
+        let model = match (contract.has_service() && contract.deployment.infer.is_none())
             || model.exists()
         {
             true => Model::load_with(&Source::read(&model)?, &contract, &|name| {

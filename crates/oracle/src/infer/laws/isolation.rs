@@ -36,7 +36,9 @@ pub fn foreign<'h>(now: Moment<'h, '_>) -> Vec<&'h Symbol> {
     // Where things are numbered within their parent, the same number names one of the caller's own.
     let is_ambiguous = |id: &Symbol| {
         ids.iter().any(|(other, value)| {
-            other.kind() == id.kind() && !is_foreign(other) && Some(value) == ids.get(id)
+            other.kind() == id.kind()
+                && Some(value) == ids.get(id)
+                && origin(other).is_none_or(|it| makes_own(now, it) && !are_apart(now, it, latest))
         })
     };
     latest.call.ids().filter(|it| is_foreign(it) && !is_ambiguous(it)).collect()

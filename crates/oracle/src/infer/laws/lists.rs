@@ -1,23 +1,24 @@
-//! The laws on lists: their items, their pages and their filters.
+//! The laws on lists: their items, their filters and their order.
 
 use std::collections::BTreeSet;
 
 use blindgate_base::text::clip;
-use blindgate_contract::{Law, Location};
+use blindgate_contract::{Input, Law, Location, Operation, pattern};
+use heck::ToSnakeCase;
 use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Moment, Ruling, short};
 use crate::infer::bodies::{Thing, are_alike, is_bookkeeping, is_scalar, spelt};
-use crate::infer::history::Entry;
+use crate::infer::history::{Entry, field_shape, is_choice};
 use crate::infer::links;
-use crate::infer::paging::{self, Paging, Turn};
+use crate::infer::paging;
 
 /// A list with no parameter for its size is taken to be whole if it has fewer items than this.
 const USUAL_PAGE: i64 = 10;
 
 /// The id of each item.
-fn ids(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<Vec<String>> {
+pub fn ids(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<Vec<String>> {
     let items = list.items()?;
     now.history
         .links
@@ -26,7 +27,7 @@ fn ids(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<Vec<String>> {
 }
 
 /// The ids of a list that has no further page.
-fn whole(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<BTreeSet<String>> {
+pub fn whole(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<BTreeSet<String>> {
     let size = paging::size(list.operation)
         .and_then(|it| list.argument(it)?.as_i64())
         .unwrap_or(USUAL_PAGE);
@@ -37,14 +38,14 @@ fn whole(now: Moment<'_, '_>, list: &Entry<'_>) -> Option<BTreeSet<String>> {
 }
 
 /// The list that the latest one's caller got with these arguments, since the last change.
-fn asked<'h, 'a>(now: Moment<'h, 'a>, is_it: impl Fn(&Thing) -> bool) -> Option<&'h Entry<'a>> {
+pub fn asked<'h, 'a>(now: Moment<'h, 'a>, is_it: impl Fn(&Thing) -> bool) -> Option<&'h Entry<'a>> {
     let call = &now.latest.call;
     now.quiet().find(|it| {
         (&it.call.operation, &it.call.who) == (&call.operation, &call.who) && is_it(&it.arguments)
     })
 }
 
-fn without(arguments: &Thing, keys: &[&String]) -> Thing {
+pub fn without(arguments: &Thing, keys: &[&String]) -> Thing {
     arguments
         .iter()
         .filter(|it| !keys.contains(&it.0))
@@ -52,7 +53,7 @@ fn without(arguments: &Thing, keys: &[&String]) -> Thing {
         .collect()
 }
 
-fn listed<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
+pub fn listed<'a>(ids: impl IntoIterator<Item = &'a String>) -> String {
     clip(&format!("[{}]", ids.into_iter().join(", ")), 90)
 }
 
@@ -73,8 +74,7 @@ pub fn agree_with_reads(now: Moment<'_, '_>) -> Option<Ruling> {
         list.items()?.into_iter().find(|it| key.of(it).map(spelt).as_ref() == Some(&id))?,
         read.thing()?,
     );
-    let written: BTreeSet<_> =
-        now.earlier.iter().flat_map(|it| it.sent().into_iter().map(|it| it.0)).collect();
+    let written = now.written();
     // A list may leave a field empty, and load it only for a single read.
     let is_compared = |(name, it): &(&String, &Value)| {
         written.contains(*name)
@@ -98,63 +98,6 @@ pub fn agree_with_reads(now: Moment<'_, '_>) -> Option<Ruling> {
         )
     });
     Ruling::on(list, Law::ListAgrees, breach)
-}
-
-pub fn pages(now: Moment<'_, '_>) -> Option<Ruling> {
-    let (latest, paging) = (now.latest, Paging::of(now.latest.operation)?);
-    let (size, position) = (latest.argument(paging.size)?.as_i64()?, &paging.position.own_key);
-    let rest = without(&latest.arguments, &[position]);
-    // Walks from the first page to the latest one.
-    let (mut walk, mut next) = (Vec::new(), None);
-    let mut seen = Vec::new();
-    loop {
-        let is_next =
-            |it: &Thing| it.get(position) == next.as_ref() && without(it, &[position]) == rest;
-        let is_latest = is_next(&latest.arguments);
-        let page = if is_latest { latest } else { asked(now, is_next)? };
-        // An app may raise a size that is too small for it.
-        let own = ids(now, page).filter(|it| it.len() as i64 <= size)?;
-        // Past the last page, some apps answer with that page again.
-        if matches!(paging.turn, Turn::Number { .. })
-            && walk.len() > 1
-            && walk.last() == Some(&listed(&own))
-        {
-            return None;
-        }
-        seen.extend(own.clone());
-        walk.push(listed(&own));
-        next = match paging.after(walk.len(), size) {
-            Some(position) => (own.len() as i64 == size).then(|| position.into()),
-            None => page.body().and_then(paging::next_cursor).cloned(),
-        };
-        if is_latest || walk.len() > now.earlier.len() {
-            break;
-        }
-        next.as_ref()?;
-    }
-    let (walk, base) = (walk.join(" "), without(&rest, &[&paging.size.own_key]));
-    if let Some(id) = seen.iter().duplicates().next() {
-        return Ruling::on(
-            latest,
-            Law::Pages,
-            Some(format!("{} comes twice in the pages {walk}", clip(id, 60))),
-        );
-    }
-    let is_large = |it: &Thing| {
-        it.get(&paging.size.own_key).and_then(Value::as_i64) > Some(size)
-            && without(it, &[&paging.size.own_key]) == base
-    };
-    let all =
-        whole(now, asked(now, is_large)?).filter(|it| next.is_none() && it.len() as i64 > size)?;
-    // A cursor that stands where the gate does not look is no end of the list.
-    if paging.turn == Turn::Cursor && latest.argument(paging.position).is_none() {
-        return None;
-    }
-    let breach = all
-        .iter()
-        .any(|it| !seen.contains(it))
-        .then(|| format!("the pages {walk}, and in one page {}", listed(&all)));
-    Ruling::on(latest, Law::Pages, breach)
 }
 
 /// A parameter counts as a filter only if it leaves out some items of the whole list, and adds none.
@@ -195,4 +138,71 @@ pub fn filters(now: Moment<'_, '_>) -> Option<Ruling> {
         )
     });
     Ruling::on(latest, Law::Filters, breach)
+}
+
+fn listing<'a>(operation: &'a Operation, names: &[&str], is_direction: bool) -> Option<&'a Input> {
+    operation.inputs.iter().find(|it| {
+        let shape = it.shape.without_null();
+        let values = shape.keyword("enum").as_array();
+        it.location == Location::Query
+            && names.contains(&&*it.name.to_snake_case())
+            && values.is_some_and(|all| all.iter().all(|it| descends(&spelt(it)).is_some()) == is_direction)
+    })
+}
+
+/// The parameter that lists the fields to sort by.
+pub fn sort_parameter(operation: &Operation) -> Option<&Input> {
+    listing(operation, &["sort", "sort_by", "order_by", "ordering", "order", "sort_field"], false)
+}
+
+/// The parameter that takes `asc` or `desc`.
+pub fn direction_parameter(operation: &Operation) -> Option<&Input> {
+    listing(operation, &["order", "direction", "dir", "sort_order", "sort_dir", "sort_direction"], true)
+}
+
+fn descends(word: &str) -> Option<bool> {
+    match &*word.to_lowercase() {
+        "asc" | "ascending" => Some(false),
+        "desc" | "descending" => Some(true),
+        _ => None,
+    }
+}
+
+/// Compares only what any collation orders alike, and only items with the same flags, since pinned ones may come first.
+/// With no direction named, either will do.
+pub fn sorted(now: Moment<'_, '_>) -> Option<Ruling> {
+    let list = now.latest;
+    let asked = list.argument(sort_parameter(list.operation)?)?.as_str()?;
+    let suffixed = asked.rsplit_once([':', ',', '_', '.', ' ']).and_then(|it| Some((it.0, descends(it.1)?)));
+    let (field, is_descending) = match asked.strip_prefix('-').map(|it| (it, true)).or(suffixed) {
+        Some((field, is_descending)) => (field, Some(is_descending)),
+        None => {
+            let direction = direction_parameter(list.operation).and_then(|it| list.argument(it));
+            (asked, direction.and_then(|it| descends(it.as_str()?)))
+        }
+    };
+    let maker = now.earlier.iter().find(|it| it.resource == list.resource && field_shape(it.operation, field).is_some());
+    let is_plain_text = |text: &str| {
+        maker.is_some_and(|it| !is_choice(it.operation, field))
+            && (text.bytes().all(|it| it.is_ascii_lowercase()) || text.parse::<jiff::civil::Date>().is_ok())
+    };
+    let flags = |item: &Thing| item.values().filter_map(Value::as_bool).collect_vec();
+    let values = list.items()?.into_iter().filter_map(|item| {
+        let value = item.get(field).filter(|it| it.is_number() || it.as_str().is_some_and(is_plain_text))?;
+        Some((flags(item), value))
+    });
+    let groups = values.into_group_map().into_iter().sorted_by_key(|it| it.0.clone());
+    let mut groups = groups.map(|it| it.1).filter(|it| !it.iter().all_equal()).peekable();
+    groups.peek()?;
+    let runs = |values: &[&Value], is_descending: bool| {
+        values.is_sorted_by(|one, other| {
+            let order = one.as_str().zip(other.as_str()).map_or(pattern::order(one, other), |(one, other)| one.cmp(other));
+            if is_descending { order.is_ge() } else { order.is_le() }
+        })
+    };
+    let is_sorted = |values: &[&Value]| {
+        [false, true].into_iter().filter(|it| is_descending.is_none_or(|asked| asked == *it)).any(|it| runs(values, it))
+    };
+    let breach = groups.find(|it| !is_sorted(it)).map(|it| format!("`{field}` runs {}", clip(&it.iter().join(", "), 200)));
+    Ruling::on(list, Law::Sorted, breach)
 }

@@ -5,18 +5,23 @@
 
 mod isolation;
 mod lists;
+mod pages;
 mod unchanged;
 mod writes;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use blindgate_base::text::clip;
 use blindgate_contract::Law;
+use blindgate_contract::call::Demand;
+use blindgate_contract::term::Term;
 use serde_json::Value;
 
 use super::history::{Entry, History};
 
-pub(crate) use writes::key_header;
+pub(crate) use lists::{direction_parameter, sort_parameter};
+pub(crate) use writes::{key_header, match_header};
 
 /// What one law says of one exchange.
 #[derive(Debug)]
@@ -60,6 +65,11 @@ impl<'h, 'a> Moment<'h, 'a> {
             .filter(|it| it.latest.is_lawful_success())
     }
 
+    /// The fields that the writes so far have sent.
+    fn written(self) -> BTreeSet<String> {
+        self.earlier.iter().flat_map(|it| it.sent().into_iter().map(|it| it.0)).collect()
+    }
+
     /// The same request as `read`, from the quiet time before this moment.
     fn read_before(self, read: &Entry<'_>) -> Option<&'h Entry<'a>> {
         self.quiet().find(|it| it.is_same_request(read) && it.has_succeeded())
@@ -73,7 +83,8 @@ fn short(value: &Value) -> String {
 /// What each law that the contract demands says of the latest entry.
 pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
     let Some((latest, earlier)) = history.entries.split_last() else { return Vec::new() };
-    // After a race only the first one can be asked.
+    // After a race or a fault, and in a random sequence, only the first one can be asked.
+    let is_orderly = !history.is_disturbed && latest.call.demand() == Some(Demand::Lawful);
     let laws = [
         no_server_error,
         writes::reads_back,
@@ -81,21 +92,27 @@ pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
         writes::read_only,
         writes::deleted_is_gone,
         writes::idempotency_key,
+        writes::stale_etag,
+        accepts_valid,
+        unchanged::by_reads,
         unchanged::by_what_should_change_nothing,
         lists::agree_with_reads,
-        lists::pages,
+        pages::hold_each_item_once,
+        pages::across_a_write,
+        lists::sorted,
         lists::filters,
         isolation::foreign_ids,
         isolation::foreign_items,
     ];
     let rulings = laws
         .iter()
-        .take(if history.has_raced { 1 } else { laws.len() })
+        .take(if is_orderly { laws.len() } else { 1 })
         .filter_map(|law| law(Moment { history, earlier, latest }));
     let is_demanded = |it: &Ruling| {
         [&it.operation, &latest.call.operation]
             .iter()
-            .all(|name| history.contract.demands(it.law, name))
+            // The check of the race or the fault asks for it then.
+            .all(|name| if history.is_disturbed { history.contract.holds(it.law, name) } else { history.contract.demands(it.law, name) })
     };
     rulings.filter(is_demanded).collect()
 }
@@ -109,4 +126,19 @@ pub(crate) fn has_foreign_ids(history: &History<'_>) -> bool {
 fn no_server_error(Moment { latest, .. }: Moment<'_, '_>) -> Option<Ruling> {
     let response = latest.response.as_ref()?;
     Ruling::on(latest, Law::NoServerError, (response.status >= 500).then(|| response.to_string()))
+}
+
+/// A refusal was for the values only if the same request, with the same ids and other values, succeeds just after it.
+fn accepts_valid(Moment { history, earlier, latest }: Moment<'_, '_>) -> Option<Ruling> {
+    let before = earlier.last().filter(|it| {
+        (&it.call.operation, &it.call.who) == (&latest.call.operation, &latest.call.who)
+            && it.call.alteration == latest.call.alteration
+            && it.call.arguments != latest.call.arguments
+            && it.call.arguments.leaves().filter_map(Term::as_id).eq(latest.call.ids())
+            && latest.has_succeeded()
+    })?;
+    let named = history.contract.deployment.malformed.status;
+    let is_malformed = named.map_or([400, 422].contains(&before.status()), |it| it == before.status());
+    let breach = before.response.as_ref().filter(|_| is_malformed).map(ToString::to_string);
+    Ruling::on(before, Law::AcceptsValid, breach)
 }

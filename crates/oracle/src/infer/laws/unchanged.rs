@@ -1,12 +1,13 @@
-//! The laws that say that a request changes nothing: a refused one, a repeated one, or another tenant's.
+//! The laws that say that a request changes nothing: a read, a refused or repeated write, or another tenant's.
 
 use std::collections::BTreeSet;
 
 use blindgate_contract::Law;
 use itertools::Itertools;
 
-use super::{Moment, Ruling, isolation, short, writes};
+use super::{Moment, Ruling, isolation, lists, short, writes};
 use crate::infer::bodies::{differences, stable};
+use crate::infer::history::is_choice;
 
 /// The law by which the write at `then` may change nothing that `reader` sees, if there is one.
 fn law_against_change(then: Moment<'_, '_>, now: Moment<'_, '_>) -> Option<Law> {
@@ -61,4 +62,37 @@ pub fn by_what_should_change_nothing(now: Moment<'_, '_>) -> Option<Ruling> {
         )
     });
     Ruling::on(then.latest, law, breach)
+}
+
+/// Compares a read with the same read before others. Sound apps count views and mark things as seen, so only the
+/// texts that were written count, and the things that were made.
+pub fn by_reads(now: Moment<'_, '_>) -> Option<Ruling> {
+    let read = Some(now.latest).filter(|it| it.operation.is_read)?;
+    let reads = now.earlier.iter().rev().take_while(|it| it.operation.is_read).collect_vec();
+    let at = reads.iter().position(|it| it.is_same_request(read) && it.has_succeeded())?;
+    let (before, between) = (reads[at], &reads[..at]);
+    let is_made = |id: &&String| {
+        let keys = now.history.links.keys(read.operation);
+        keys.cartesian_product(now.earlier).any(|(key, it)| {
+            it.resource == read.resource && it.made(key).is_some_and(|it| it.text() == **id)
+        })
+    };
+    let written = now.written();
+    let is_free_text =
+        |name: &str| written.contains(name) && !now.earlier.iter().any(|it| is_choice(it.operation, name));
+    let breach = if read.status() == 404 && read.call.ids().next().is_some() {
+        Some("it gets 404".to_owned())
+    } else if read.items().is_some() {
+        let (old, new) = (lists::whole(now, before)?, lists::whole(now, read)?);
+        old.difference(&new).find(is_made).map(|it| format!("its item {} is gone", short(&it.as_str().into())))
+    } else {
+        let [old, new] = [before.body()?, read.body()?].map(|it| stable(it, &BTreeSet::new()));
+        let changed = differences("", &old, &new);
+        let lost = changed.iter().find(|it| {
+            is_free_text(it.field) && now.earlier.iter().any(|write| write.sent().get(it.field) == Some(it.before) && it.before.is_string())
+        });
+        lost.map(|it| format!("`{}` went from {} to {}", it.field, short(it.before), short(it.after)))
+    };
+    let breach = breach.map(|it| format!("when {} comes again, {it}", read.call.operation));
+    Ruling::on(between.iter().exactly_one().map_or(read, |it| it), Law::ReadChangesNothing, breach)
 }

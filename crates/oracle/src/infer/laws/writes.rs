@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use blindgate_base::text::clip;
 use blindgate_contract::call::RequestEdit;
 use blindgate_contract::{Input, Law, Location, Operation};
 use serde_json::Value;
 
 use super::{Moment, Ruling, short};
 use crate::infer::bodies::{Thing, are_alike, is_bookkeeping, is_scalar, spelt, stable};
-use crate::infer::history::{Entry, wrapper, writable};
+use crate::infer::history::{Entry, is_choice, writable};
 use crate::infer::links;
 
 /// The header with which a client marks a request as the repeat of an earlier one.
@@ -17,6 +18,12 @@ pub fn key_header(operation: &Operation) -> Option<&Input> {
         .inputs
         .iter()
         .find(|it| it.location == Location::Header && it.name.to_lowercase().contains("idempoten"))
+}
+
+/// The header with which a client names the version that its write is meant for.
+pub fn match_header(operation: &Operation) -> Option<&Input> {
+    let is_it = |it: &&Input| it.location == Location::Header && it.name.eq_ignore_ascii_case("if-match");
+    operation.inputs.iter().find(is_it)
 }
 
 /// The last write, if the latest entry reads the thing that it wrote, and comes from the same caller.
@@ -88,18 +95,7 @@ pub fn patch_keeps_the_rest(now: Moment<'_, '_>) -> Option<Ruling> {
     let (sent, keys) = (patch.sent(), now.history.links.keys(patch.operation));
     // A change of state may clear other fields, as `done: false` does with `done_on`.
     let is_switch = |(name, value): (&String, &Value)| {
-        let shape = match wrapper(patch.operation) {
-            Some(input) => input.shape.child(name),
-            None => patch
-                .operation
-                .inputs
-                .iter()
-                .find(|it| it.is_in_body() && it.name == *name)
-                .map(|it| it.shape.clone()),
-        };
-        value.is_boolean()
-            || links::stem(name).is_some()
-            || shape.is_some_and(|it| it.without_null().keyword("enum").is_array())
+        value.is_boolean() || links::stem(name).is_some() || is_choice(patch.operation, name)
     };
     if sent.iter().any(is_switch) {
         return None;
@@ -187,4 +183,18 @@ pub fn idempotency_key(now: Moment<'_, '_>) -> Option<Ruling> {
         Law::IdempotencyKey,
         (one != other?.into()).then(|| format!("first {}, and then {}", short(&old), short(&new))),
     )
+}
+
+/// HTTP lets a write with a stale ETag succeed if its change has been made already, so it must ask for another.
+pub fn stale_etag(now: Moment<'_, '_>) -> Option<Ruling> {
+    let write = Some(now.latest).filter(|it| !it.operation.is_read)?;
+    let sent = write.argument(match_header(write.operation)?)?.as_str()?;
+    let tag = |it: &Entry<'_>| it.etag().filter(|_| it.operation.is_read && it.address() == write.address());
+    let current = now.quiet().find_map(tag).filter(|it| it != sent)?;
+    let then = now.last_write().filter(|it| it.latest.address() == write.address())?;
+    then.quiet().find_map(tag).filter(|it| it == sent && then.latest.sent() != write.sent())?;
+    let breach = write.has_succeeded().then(|| {
+        format!("{} for {}, though the ETag was {} by then", write.status(), clip(sent, 80), clip(&current, 80))
+    });
+    Ruling::on(write, Law::StaleEtag, breach)
 }

@@ -1,60 +1,120 @@
 //! Plans the probes of operations without a model. Their steps depend on what the live app takes, so each is
-//! planned as one open sequence. [`Search`] tries requests until each operation succeeds, and [`cases`] builds
-//! sequences on the ways that it has found.
+//! planned as one open sequence. [`Search`] tries requests until each operation succeeds, and the other modules
+//! build sequences on the ways that it has found.
 
-pub mod cases;
+mod cases;
+pub mod disturbances;
+mod isolation;
+mod lists;
 mod scene;
 mod search;
+mod variants;
+mod walk;
 
 use std::sync::Arc;
 
+use blindgate_base::random::{Dice, Seed};
 use blindgate_contract::call::{Call, Caller, Demand, RequestEdit};
-use blindgate_contract::step::Probe;
-use blindgate_contract::{Check, Law};
+use blindgate_contract::step::{Ask, Probe, Step};
+use blindgate_contract::{Check, Law, Reset};
 
-use super::{Planner, ReadBacks};
+use super::{Planner, ReadBacks, media_types};
 use crate::verifier::Verifier;
 
+pub use cases::cases;
+pub(super) use isolation::takes_a_tenants_id;
 pub use scene::Ways;
 pub use search::Search;
+pub use walk::{WALK_STEPS, Walker};
 
-/// The operations that the laws judge, if a claim asks for them: all that have no model, are not skipped, and
-/// are not the gate's own.
+/// Whether the operation `name`, which has no model, may be sent a request that it would carry out.
+pub(super) fn may_send(Verifier { contract, model, .. }: &Verifier, name: &str) -> bool {
+    let deployment = &contract.deployment;
+    // Nothing would undo a write, and the model would not know of it.
+    let misleads = !contract.is_read(name)
+        && matches!(deployment.reset, Reset::Never)
+        && !model.operations.is_empty();
+    let is_wanted = deployment.infer.as_ref().is_some_and(|it| it.skip.iter().all(|it| it != name));
+    is_wanted && !misleads && !deployment.is_ours(name)
+}
+
+/// The operations that are judged without a model: all that have none, and may be sent.
 pub fn operations(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
-    let deployment = &verifier.contract.deployment;
     let names = verifier.contract.api.operations.keys().filter(|name| {
-        verifier.contract.claims.served_by(Check::Laws).is_some()
-            && deployment.infer.as_ref().is_some_and(|it| !it.skip.contains(name))
-            && !deployment.is_ours(name)
-            && !verifier.model.operations.contains_key(name.as_str())
+        may_send(verifier, name) && !verifier.model.operations.contains_key(name.as_str())
     });
     names.map(|name| name.as_str().into())
 }
 
+/// The operations that have no model, and are not sent either.
+pub fn unsent(verifier: &Verifier) -> impl Iterator<Item = &String> {
+    verifier.contract.api.operations.keys().filter(|name| {
+        !may_send(verifier, name)
+            && !verifier.model.operations.contains_key(name.as_str())
+            && !verifier.contract.deployment.is_ours(name)
+    })
+}
+
+/// How many random sequences are played. With a reference to judge them by, they find much more.
+pub fn walks(verifier: &Verifier) -> usize {
+    let claims = &verifier.contract.claims;
+    match operations(verifier).next() {
+        Some(_) if claims.asks_for(Check::Equivalence) => 40,
+        Some(_) if claims.asks_for(Check::Laws) => 5,
+        _ => 0,
+    }
+}
+
+/// Sends neighbouring calls to different processes, so that one has to know what the other did.
+#[derive(Clone, Copy)]
+pub struct Spread {
+    first: usize,
+    processes: usize,
+}
+
+impl Spread {
+    pub fn new(verifier: &Verifier, seed: &Seed) -> Self {
+        let processes = verifier.contract.deployment.services.len();
+        Self { first: Dice::new(&seed.derive("processes")).below(processes), processes }
+    }
+
+    pub fn ask(self, call: Call) -> Ask {
+        Ask { process: (self.first + call.label as usize) % self.processes, call }
+    }
+
+    pub fn steps(self, calls: Vec<Call>) -> Vec<Step> {
+        calls.into_iter().map(|it| Step::Ask(self.ask(it))).collect()
+    }
+}
+
 pub(super) fn plan(planner: &mut Planner<'_>) {
-    let verifier = planner.verifier;
-    let is_asked = |probe: &Probe| {
-        probe.check().is_some_and(|it| verifier.contract.claims.served_by(it).is_some())
-    };
+    let (verifier, contract) = (planner.verifier, &planner.verifier.contract);
+    let asks_for = |check| contract.claims.asks_for(check);
     let mut open = |probe, calls: &[Call]| {
         let sequence = planner.add(probe, calls);
         (sequence.is_open, sequence.read_backs) = (true, ReadBacks::Never);
     };
-    if verifier.contract.claims.served_by(Check::Laws).is_none() {
-        return;
+    if operations(verifier).next().is_some() {
+        open(Probe::Reach, &[]);
     }
-    open(Probe::Reach, &[]);
+    if walks(verifier) > 0 {
+        open(Probe::Walks, &[]);
+    }
     for name in operations(verifier) {
         let subject =
             Call::new(&name, Caller::Nobody).altered(RequestEdit::Nothing, Demand::Lawful);
-        for probe in [Probe::Malformed, Probe::Laws, Probe::Isolation].into_iter().filter(is_asked)
-        {
-            open(probe, std::slice::from_ref(&subject));
-        }
-        if !verifier.contract.is_read(&name) && verifier.contract.demands(Law::SerialOrder, &name) {
-            open(Probe::Races, std::slice::from_ref(&subject));
-            if verifier.contract.deployment.has_relay() {
-                open(Probe::HoldBacks, &[subject]);
+        let is_raced = !contract.is_read(&name) && contract.demands(Law::SerialOrder, &name);
+        let has_other_types = !media_types::in_other_types(contract, &subject).is_empty();
+        for (probe, is_due) in [
+            (Probe::Samples, asks_for(Check::Conformance) && has_other_types),
+            (Probe::Malformed, asks_for(Check::Malformed) && cases::can_be_malformed(verifier, &name)),
+            (Probe::Laws, asks_for(Check::Laws) || asks_for(Check::Equivalence)),
+            (Probe::Isolation, asks_for(Check::Isolation)),
+            (Probe::Races, is_raced),
+            (Probe::HoldBacks, is_raced && contract.deployment.has_relay()),
+        ] {
+            if is_due {
+                open(probe, std::slice::from_ref(&subject));
             }
         }
     }

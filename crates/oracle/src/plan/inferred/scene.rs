@@ -7,12 +7,21 @@ use blindgate_contract::call::{Call, Caller, Demand, RequestEdit};
 use blindgate_contract::symbol::{Nature, Symbol};
 use blindgate_contract::term::{Fields, Term};
 use blindgate_contract::{Input, Location, Operation, Shape};
+use itertools::Itertools;
 
-use crate::infer::links::{MAX_DEPTH, Source};
+use crate::infer::history::ETAG;
+use crate::infer::laws::match_header;
+use crate::infer::links::{self, MAX_DEPTH, Source};
 use crate::verifier::Verifier;
 
 /// Which of its dates each row gets. A list then has ties, and an order other than that of its ids.
 const DATES: [usize; 5] = [1, 0, 1, 2, 0];
+
+/// The most reads that follow one write.
+const MAX_OBSERVERS: usize = 6;
+
+/// The calls of one sequence, labelled from 1.
+pub(super) type Calls = Vec<Call>;
 
 /// One way to call an operation.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +30,8 @@ pub struct Way {
     pub(super) caller: usize,
     /// Whether the optional fields of the body are left out.
     pub(super) is_bare: bool,
+    /// Whether an optional `If-Match` is sent.
+    pub(super) has_etag: bool,
     /// Which of the values that fit the description are sent.
     pub(super) values: usize,
     /// For each slot, which of its sources is used, if not the first.
@@ -35,8 +46,15 @@ pub type Ways = BTreeMap<Arc<str>, Way>;
 /// The callers of the first tenant, and then those who belong to none.
 pub(super) fn callers(verifier: &Verifier) -> Vec<&String> {
     let (contract, deployment) = (&verifier.contract, &verifier.contract.deployment);
+    if deployment.full_inference().is_none() {
+        return Vec::from_iter(deployment.first_caller());
+    }
     let free = deployment.callers.keys().filter(|it| contract.tenant_of(it).is_none());
     deployment.tenants.values().take(1).flatten().chain(free).collect()
+}
+
+pub(super) fn is_date(shape: &Shape) -> bool {
+    shape.keyword("format").as_str().is_some_and(|it| it.starts_with("date"))
 }
 
 /// The calls of one sequence so far, and the things that they have made.
@@ -74,9 +92,25 @@ impl<'a> Scene<'a> {
         (self.tenant, self.things) = (tenant, HashMap::new());
     }
 
-    /// Has the next call that names a thing of `kind` get a new one.
-    pub fn forget(&mut self, kind: &str) {
-        self.things.remove(kind);
+    /// Has the next call that names `id`'s kind get a new thing. What the body of its creation named is new too,
+    /// since one user may be a member only once.
+    pub fn forget(&mut self, id: &Symbol) {
+        self.things.remove(id.kind());
+        let made_by = self.calls.iter().find(|it| Some(it.label) == id.label()).cloned();
+        made_by.iter().flat_map(|it| self.ids_in_body(it)).collect_vec().iter().for_each(|it| self.forget(it));
+    }
+
+    pub fn ids_in_body(&self, call: &Call) -> Vec<Symbol> {
+        let inputs = self.operation(&call.operation).inputs.iter().filter(|it| it.is_in_body());
+        let terms = inputs.filter_map(|it| it.argument(&call.arguments)).flat_map(Term::leaves);
+        terms.filter_map(Term::as_id).cloned().collect()
+    }
+
+    /// Adds a read of the thing that `operation` writes, and returns the symbol of its ETag.
+    pub fn etag(&mut self, operation: &Operation) -> Option<Term> {
+        let is_read = |it: &Operation| it.method == "GET" && it.path == operation.path;
+        let read = self.known_call(self.ways.keys().find(|it| is_read(self.operation(it)))?)?;
+        Some(Term::Id(Symbol::made(ETAG, Nature::Unique, self.push(read).label, 1)))
     }
 
     pub fn has(&self, kind: &str) -> bool {
@@ -88,8 +122,8 @@ impl<'a> Scene<'a> {
         let (contract, all) = (&self.verifier.contract, callers(self.verifier));
         let own = *all.get(way.caller)?;
         let mates: Vec<_> = match contract.tenant_of(own) {
-            Some(_) => contract.deployment.tenants[self.tenant].iter().collect(),
-            None => all,
+            Some(_) if contract.deployment.full_inference().is_some() => contract.deployment.tenants[self.tenant].iter().collect(),
+            _ => all,
         };
         (!is_peer || mates.len() > 1)
             .then(|| mates[(way.caller + usize::from(is_peer)) % mates.len()])
@@ -132,6 +166,11 @@ impl<'a> Scene<'a> {
             if input.argument(&needed).is_some() || (input.is_in_body() && !way.is_bare) {
                 arguments.set(&input.own_key, self.argument(name, way, input));
             }
+        }
+        if let Some(header) = match_header(operation).filter(|it| it.required || way.has_etag)
+            && let Some(etag) = self.etag(operation)
+        {
+            arguments.set(&header.own_key, Some(etag));
         }
         self.open.pop();
         let who =
@@ -202,9 +241,9 @@ impl<'a> Scene<'a> {
         if !matches!(shape.kind(), Some("string" | "integer" | "number" | "boolean") | None) {
             return shape.sample().map(Term::from);
         }
-        let resource = crate::infer::links::resource(self.operation(name));
+        let resource = links::resource(self.operation(name));
         let is_alike =
-            |it: &Operation| !it.is_read && crate::infer::links::resource(it) == resource;
+            |it: &Operation| !it.is_read && links::resource(it) == resource;
         let row = self.calls.iter().filter(|it| is_alike(self.operation(&it.operation))).count();
         let row = if self.operation(name).is_read { 0 } else { row };
         if has_example && way.values == 0 {
@@ -218,8 +257,7 @@ impl<'a> Scene<'a> {
                 .map(|it| format!("{}{it}", "a".repeat(row)).into());
             return Some(varied.filter(|it| shape.allows(it)).unwrap_or(example).into());
         }
-        let is_date = shape.keyword("format").as_str().is_some_and(|it| it.starts_with("date"));
-        let index = way.values + if is_date { DATES[row % DATES.len()] } else { row };
+        let index = way.values + if is_date(shape) { DATES[row % DATES.len()] } else { row };
         let all = shape.samples(index + 1);
         let value = all.get(index % all.len().max(1))?;
         // Many descriptions do not say that an address must be one.
@@ -242,3 +280,74 @@ impl<'a> Scene<'a> {
         self.things.get(kind).cloned()
     }
 }
+
+impl Scene<'_> {
+    /// The reads that may show what `call` does, of things that are there already. Lists come before single things.
+    pub fn observers(&self, call: &Call) -> Calls {
+        let own = self.operation(&call.operation);
+        let root = |it: &Operation| {
+            it.path.split_inclusive('}').next().map(str::to_owned).filter(|it| it.contains('{'))
+        };
+        let is_same_resource = |it: &Operation| links::resource(it) == links::resource(own);
+        let reads = self.ways.keys().map(|name| (name, self.operation(name))).filter(|(_, it)| {
+            it.method == "GET"
+                && (is_same_resource(it) || root(it).is_some_and(|it| Some(it) == root(own)))
+        });
+        let reads = reads
+            .sorted_by_key(|(_, it)| (!is_same_resource(it), it.path.len()))
+            .filter_map(|(name, _)| {
+                let mut trial = self.clone();
+                trial.known_call(name).filter(|_| trial.calls.len() == self.calls.len())
+            });
+        reads.take(MAX_OBSERVERS).collect()
+    }
+
+    pub fn push_all(&mut self, calls: &[Call]) {
+        calls.iter().for_each(|it| _ = self.push(it.clone()));
+    }
+
+    /// The calls so far, and then these.
+    pub fn then(mut self, calls: &[Call]) -> Calls {
+        self.push_all(calls);
+        self.calls
+    }
+
+    /// Adds `call` and the reads after it, and returns those.
+    pub fn push_and_read(&mut self, call: &Call) -> Calls {
+        self.push(call.clone());
+        let reads = self.observers(call);
+        self.push_all(&reads);
+        reads
+    }
+
+    /// Adds the reads twice, which shows what changes by itself, and then each suspect with the reads after it.
+    pub fn watch(mut self, reads: &[Call], suspects: impl IntoIterator<Item = Call>) -> Calls {
+        self.push_all(reads);
+        self.push_all(reads);
+        for suspect in suspects {
+            let is_read = self.operation(&suspect.operation).is_read;
+            self.push(suspect);
+            self.push_all(if is_read { &[] } else { reads });
+        }
+        self.calls
+    }
+
+    /// A value for each optional parameter of the query of `call`.
+    pub fn parameters(&mut self, call: &Call) -> Vec<(String, Term)> {
+        let inputs = self.operation(&call.operation).inputs.iter();
+        let value = |input: &Input| {
+            // Of the values that the rows have, the second is neither the least nor the greatest.
+            let way = Way { values: usize::from(!is_date(&input.shape.without_null())), ..self.way(call) };
+            // A filter takes the kind of id that a write sends under the same name.
+            let sent = self.calls.iter().flat_map(|it| it.arguments.get(&input.own_key));
+            let sent = sent.filter(|it| it.as_id().is_some()).cloned().next();
+            Some((input.own_key.clone(), sent.or_else(|| self.argument(&call.operation, &way, input))?))
+        };
+        inputs.filter(|it| it.location == Location::Query && !it.required).filter_map(value).collect()
+    }
+
+    pub fn way(&self, call: &Call) -> Way {
+        self.ways.get(&call.operation).cloned().unwrap_or_default()
+    }
+}
+

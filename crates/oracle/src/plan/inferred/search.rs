@@ -8,6 +8,7 @@ use blindgate_contract::call::Call;
 use itertools::Itertools;
 
 use super::scene::{Scene, Way, Ways, callers};
+use crate::infer::laws::match_header;
 use crate::infer::links::{Source, resource};
 use crate::verifier::Verifier;
 
@@ -15,6 +16,8 @@ use crate::verifier::Verifier;
 const MAX_TRIES: usize = 40;
 /// An operation that has failed is tried again after the others, which may have made what it needs.
 const PASSES: usize = 3;
+/// Under `samples` there is one pass with this many tries, since a reset may be slow or missing.
+const SAMPLE_TRIES: usize = 3;
 const RANDOM_WAYS: usize = 20;
 
 /// A way, and the calls that try it.
@@ -24,6 +27,7 @@ type Try = (Way, Vec<Call>);
 pub struct Search<'a> {
     verifier: &'a Verifier,
     dice: Dice,
+    max_tries: usize,
     ways: Ways,
     /// The operations that still get a turn.
     turns: VecDeque<Arc<str>>,
@@ -54,7 +58,9 @@ fn depth(verifier: &Verifier, name: &str, known: &mut HashMap<String, usize>) ->
 impl<'a> Search<'a> {
     pub fn new(verifier: &'a Verifier, seed: &Seed) -> Self {
         // An operation with a model is searched for too, if it makes what another one needs.
-        let providers = verifier.links.providers.values().flatten().map(|it| it.as_str().into());
+        let is_full = verifier.contract.deployment.full_inference().is_some();
+        let providers = verifier.links.providers.values().flatten();
+        let providers = providers.filter(|it| super::may_send(verifier, it)).map(|it| it.as_str().into());
         let mut depths = HashMap::new();
         let order =
             super::operations(verifier).chain(providers).unique().sorted_by_cached_key(|name| {
@@ -68,8 +74,9 @@ impl<'a> Search<'a> {
         Self {
             verifier,
             dice: Dice::new(&seed.derive("reach")),
+            max_tries: if is_full { MAX_TRIES } else { SAMPLE_TRIES },
             ways: Ways::new(),
-            turns: std::iter::repeat_n(order.collect_vec(), PASSES).flatten().collect(),
+            turns: std::iter::repeat_n(order.collect_vec(), if is_full { PASSES } else { 1 }).flatten().collect(),
             current: None,
             proposed: None,
             tried: HashSet::new(),
@@ -110,7 +117,7 @@ impl<'a> Search<'a> {
             (way, scene.calls)
         });
         let new = written.filter(|it| !self.tried.contains(&it.1)).unique_by(|it| it.1.clone());
-        new.take(MAX_TRIES).collect_vec().into_iter().rev().collect()
+        new.take(self.max_tries).collect_vec().into_iter().rev().collect()
     }
 
     /// The likeliest way, then each that differs from it in one thing, and then some at random.
@@ -132,6 +139,7 @@ impl<'a> Search<'a> {
             .flat_map(|it| (1..it.sources.len()).map(|index| (index, it.field.clone())))
             .sorted();
         let mut full = vec![usual.clone()];
+        full.extend(match_header(operation).map(|_| Way { has_etag: true, ..usual.clone() }));
         full.extend((1..callers).map(|caller| Way { caller, ..usual.clone() }));
         full.extend(earlier.iter().map(|it| Way { after: Some(it.clone()), ..usual.clone() }));
         full.extend((1..3).map(|values| Way { values, ..usual.clone() }));
@@ -144,6 +152,7 @@ impl<'a> Search<'a> {
         let random = std::iter::repeat_with(|| Way {
             caller: dice.below(callers),
             is_bare: dice.percent(70),
+            has_etag: true,
             values: dice.below(3),
             picks: slots
                 .iter()

@@ -11,6 +11,7 @@ use blindgate_base::files;
 use blindgate_base::source::BadInput;
 use blindgate_base::source::Source;
 use blindgate_base::text::clip;
+use blindgate_contract::evidence::Method;
 use blindgate_contract::{Build, Variables};
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, Launcher};
@@ -83,7 +84,10 @@ impl ReferenceCopy {
         let copy = Self::empty(&reference.folder)?;
         let Some(repository) = &reference.repository else {
             let folder = verifier.root.join("hidden/reference");
-            let remedy = "put the reference app there, name a `repository` in defects.yaml, or choose `qualification: mutants`";
+            let remedy = match verifier.defects.qualification == Method::Defects && verifier.contract.deployment.compare.is_none() {
+                true => "put the reference app there, name a `repository` in defects.yaml, or choose `qualification: mutants`",
+                false => "put the app as it should behave there, or name its `repository` and `commit` under `reference` in defects.yaml",
+            };
             return if folder.is_dir() {
                 copy.fill(&folder, true)
             } else {
@@ -173,4 +177,12 @@ impl ReferenceCopy {
                 .await?;
         Ok(Candidate::Built(Ok(built)))
     }
+}
+
+/// `halt` as the verifier's trouble, if it is the reference's. The builder must get neither the blame nor the text.
+pub(crate) fn blame_verifier(verifier: &Verifier, halt: Halt) -> Halt {
+    let Halt::App { what, output } = halt else { return halt };
+    let problem = format!("the reference app fails: {what} {}", clip(&output, 2000));
+    let remedy = "run a trial on the reference alone, without `compare`";
+    BadInput::file(&verifier.root.join("hidden"), problem.trim_end(), remedy).into()
 }

@@ -3,6 +3,8 @@
 //! The judge's notes are added to a [`Tally`]. With the plan's goals and the run's [`Extent`], it
 //! gives a result for each claim, and [`verdict`] decides from those.
 
+mod inference;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -13,6 +15,8 @@ use itertools::Itertools;
 
 use crate::judge::Notes;
 use crate::plan::{Goal, Need};
+
+pub use inference::inference_gaps;
 
 /// The most goals of one claim that are named as lacking.
 const MAX_DOUBTS: usize = 20;
@@ -98,6 +102,11 @@ impl Tally {
         }
     }
 
+    /// The end of a sentence that tells how the operation `name` was refused, if it was.
+    fn refusal(&self, name: &str) -> String {
+        self.refusals.get(name).map_or(String::new(), |it| format!("; it got {it}"))
+    }
+
     pub fn has_reached(&self, goal: &Goal) -> bool {
         self.goals.contains(goal)
     }
@@ -127,7 +136,7 @@ impl Tally {
             missing.partition(|goal| self.excused.contains(goal));
         let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
         doubts.extend(
-            missing.into_iter().map(|it| lacking(it, &self.refusals)).unique().take(MAX_DOUBTS),
+            missing.into_iter().map(|it| lacking(it, self)).unique().take(MAX_DOUBTS),
         );
         let status = if self.failed.contains_key(&claim.id) {
             Status::Fail
@@ -164,7 +173,7 @@ impl Tally {
 }
 
 /// The doubt that a claim gets when `goal` was not activated.
-fn lacking(goal: &Goal, refusals: &BTreeMap<Arc<str>, String>) -> String {
+fn lacking(goal: &Goal, tally: &Tally) -> String {
     let general = match goal {
         Goal::TurnedAway(name) => {
             return format!("nothing shows that {name} turns away a caller without a valid token");
@@ -173,8 +182,10 @@ fn lacking(goal: &Goal, refusals: &BTreeMap<Arc<str>, String>) -> String {
             return format!("nothing shows that {name} lets in a caller with the right token");
         }
         Goal::Success(name) => {
-            let refusal = refusals.get(name).map_or(String::new(), |it| format!("; it got {it}"));
-            return format!("{name} never succeeded{refusal}");
+            return format!("{name} never succeeded{}", tally.refusal(name));
+        }
+        Goal::Compared(name) => {
+            return format!("no success of {name} was compared with the reference{}", tally.refusal(name));
         }
         Goal::KeptOut(name) => {
             return format!("nothing shows that {name} refuses another tenant's id");

@@ -1,0 +1,90 @@
+//! Writes the sequences in which one tenant sends another's ids.
+
+use std::sync::Arc;
+
+use blindgate_contract::call::Call;
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::Term;
+use blindgate_contract::{Law, Location};
+use itertools::Itertools;
+
+use super::scene::{Calls, Scene};
+use super::variants::{leaves, with_leaf};
+use crate::infer::links::{self, Source};
+use crate::verifier::Verifier;
+
+/// Whether the operation takes an id that another tenant could have made, so that `isolation` must try it.
+pub fn takes_a_tenants_id(verifier: &Verifier, name: &str) -> bool {
+    let (contract, links) = (&verifier.contract, &verifier.links);
+    let is_owned = |kind: &String| {
+        let maker = links.providers.get(kind).and_then(|it| it.first());
+        maker.is_some_and(|it| {
+            let operation = &contract.api.operations[it];
+            links::is_creation(operation)
+                && operation.needs_login
+                && contract.demands(Law::Isolation, it)
+        })
+    };
+    let operation = &contract.api.operations[name];
+    let in_path = operation
+        .inputs
+        .iter()
+        .filter(|it| it.location == Location::Path)
+        .filter_map(|it| links.slot(name, &it.name));
+    operation.needs_login
+        && contract.demands(Law::Isolation, name)
+        && in_path
+            .filter(|it| it.is_sure)
+            .any(|it| matches!(&it.sources[0], Source::Kind(kind) if is_owned(kind)))
+}
+
+/// Another tenant sends `call` with the first tenant's ids: with all of them, and with one at a time among its own.
+pub(super) fn cases(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
+    let mut scene = scene.clone();
+    let (name, links): (&Arc<str>, _) = (&call.operation, &scene.verifier.links);
+    let operation = scene.operation(name);
+    // A list needs something to leak.
+    let makers = links
+        .providers
+        .get(&links::resource(operation))
+        .into_iter()
+        .flatten()
+        .filter(|_| links::may_be_list(operation));
+    for maker in makers.filter(|it| !scene.operation(it).is_read).take(1).collect_vec() {
+        scene.known_call(maker).into_iter().for_each(|it| _ = scene.push(it));
+    }
+    let (reads, theirs) = (scene.observers(call), Term::Object(call.arguments.clone()));
+    let field = |path: &[String]| match path {
+        [key] => operation.input(key).map(|it| it.name.clone()),
+        _ => path.iter().rfind(|it| it.parse::<usize>().is_err()).cloned(),
+    };
+    let is_sure = |path: &[String]| {
+        field(path).and_then(|it| links.slot(name, &it)).is_some_and(|it| it.is_sure)
+    };
+    let ids = leaves(&theirs)
+        .into_iter()
+        .filter(|(path, it)| it.as_id().is_some() && is_sure(path))
+        .collect_vec();
+    let mut all = Vec::new();
+    for tenant in 1..scene.verifier.contract.deployment.tenants.len() {
+        let mut scene = scene.clone();
+        scene.change_to(tenant);
+        let Some(own) = scene.known_call(name) else { continue };
+        let mixed = ids.iter().flat_map(|(path, id)| with_leaf(&own, path, id));
+        let attempts =
+            [Call { who: own.who.clone(), ..call.clone() }].into_iter().chain(mixed).unique();
+        for attempt in attempts.filter(|it| !ids.is_empty() || it.arguments == own.arguments) {
+            let is_theirs = |id: &Symbol| ids.iter().any(|it| it.1.as_id() == Some(id));
+            let control =
+                attempt.with_symbols(&|it| is_theirs(it).then(|| Symbol::unknown(it.kind())));
+            let mut scene = scene.clone();
+            scene.push_all(Some(control).filter(|it| *it != attempt).as_slice());
+            scene.calls =
+                scene.clone().watch(if operation.is_read { &[] } else { &reads }, [attempt]);
+            // A refusal shows something only if the same request succeeds with the caller's own ids.
+            scene.push(own.clone());
+            all.push(scene.calls);
+        }
+    }
+    all
+}
