@@ -14,7 +14,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-APPS = ["app1", "app2"]
 START_SECONDS = 60
 STOP_SECONDS = 10
 
@@ -41,9 +40,8 @@ def launch(app: Path, variables: dict[str, str]) -> Iterator[Deployment]:
     commands = read_procfile(app)
     with ExitStack() as stack:
         ports = {name: stack.enter_context(free_port()) for name in commands}
-        deployment = Deployment(
-            [ports[name] for name in APPS], ports["db"], secrets.token_hex(), secrets.token_hex()
-        )
+        apps = [port for name, port in ports.items() if name.startswith("app")]
+        deployment = Deployment(apps, ports["db"], secrets.token_hex(), secrets.token_hex())
         shared = {
             "PATH": os.environ["PATH"],
             "HOME": str(Path.home()),

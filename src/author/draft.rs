@@ -85,7 +85,9 @@ impl Draft {
             let is_given =
                 |it: &&(&str, Value)| ![json!(null), json!([]), json!({})].contains(&it.1);
             let lines = keys.iter().filter(is_given).map(|(key, value)| match value {
-                Value::Object(fields) if ["services", "login", "samples", "infer"].contains(key) => {
+                Value::Object(fields)
+                    if ["services", "login", "samples", "infer"].contains(key) =>
+                {
                     format!(
                         "{key}:{}",
                         fields
@@ -146,12 +148,18 @@ impl Draft {
             );
             samples = json!({"caller": logins.callers[0], "skip": []});
         }
-        let (key, value) = if self.reset.is_some() { ("infer", json!({"skip": []})) } else { ("samples", samples) };
+        let (key, value) = if self.reset.is_some() {
+            ("infer", json!({"skip": []}))
+        } else {
+            ("samples", samples)
+        };
         section(
             "Each operation without a model is sent requests made from its description, writes too.",
             &[(key, value)],
         );
-        if let Some([one, other]) = self.logins.as_ref().map(|it| &it.callers[..]).filter(|_| self.reset.is_some()) {
+        if let Some([one, other]) =
+            self.logins.as_ref().map(|it| &it.callers[..]).filter(|_| self.reset.is_some())
+        {
             text += &format!(
                 "\n# If what one caller makes is private, say so here, and add a claim with `checks: [isolation]`.\n\
                  # tenants: {{one: [{one}], other: [{other}]}}\n"

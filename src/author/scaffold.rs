@@ -140,9 +140,27 @@ fn claims(api: &Api, draft: &Draft) -> String {
             "An operation that needs credentials never succeeds without them.",
             "tokens",
         ),
-        (draft.reset.is_some(), "LAWS", "major", "The API keeps the laws that docs/no-model.md lists.", "laws"),
-        (is_disturbed, "RACES", "major", "Concurrent requests act as if one ran at a time.", "races"),
-        (has_relay, "FAULTS", "major", "A write that loses its database happens wholly or not at all, and the app recovers.", "faults, recovery"),
+        (
+            draft.reset.is_some(),
+            "LAWS",
+            "major",
+            "The API keeps the laws that docs/no-model.md lists.",
+            "laws",
+        ),
+        (
+            is_disturbed,
+            "RACES",
+            "major",
+            "Concurrent requests act as if one ran at a time.",
+            "races",
+        ),
+        (
+            has_relay,
+            "FAULTS",
+            "major",
+            "A write that loses its database happens wholly or not at all, and the app recovers.",
+            "faults, recovery",
+        ),
         (is_disturbed, "DURABLE", "major", "What was acknowledged survives a restart.", "restarts"),
     ];
     let claims = all.iter().filter(|it| it.0).map(|(_, id, severity, promise, check)| {

@@ -12,11 +12,24 @@ use serde_json::Value;
 pub fn model(contract: &Contract) -> String {
     let links = Links::of(contract);
     // Of the kinds that one operation makes, the first is its id, and the others are such as `article_slug`.
-    let makers = links.providers.iter().flat_map(|(kind, all)| all.iter().map(move |it| (it.as_str(), kind.as_str())));
-    let made = makers.filter(|it| !contract.is_read(it.0) && answers_with_id(&contract.api.operations[it.0])).unique_by(|it| it.0).collect::<BTreeMap<_, _>>();
+    let makers = links
+        .providers
+        .iter()
+        .flat_map(|(kind, all)| all.iter().map(move |it| (it.as_str(), kind.as_str())));
+    let made = makers
+        .filter(|it| !contract.is_read(it.0) && answers_with_id(&contract.api.operations[it.0]))
+        .unique_by(|it| it.0)
+        .collect::<BTreeMap<_, _>>();
     let operations = contract.api.operations.iter().filter(|it| !contract.deployment.is_ours(it.0));
     let stubs = operations.map(|(name, operation)| {
-        let named = |input: &Input| match links.slots.get(name)?.iter().find(|it| it.field == input.name && it.is_sure)?.sources.first()? {
+        let named = |input: &Input| match links
+            .slots
+            .get(name)?
+            .iter()
+            .find(|it| it.field == input.name && it.is_sure)?
+            .sources
+            .first()?
+        {
             Source::Kind(kind) => made.values().find(|it| *it == kind).copied(),
             _ => None,
         };
@@ -47,11 +60,25 @@ fn table(kind: &str) -> String {
 }
 
 /// `makes` is the kind of thing that the operation makes, and `named` gives the kind that an input names.
-fn stub<'a>(name: &str, operation: &Operation, makes: Option<&str>, named: impl Fn(&Input) -> Option<&'a str>) -> Vec<String> {
+fn stub<'a>(
+    name: &str,
+    operation: &Operation,
+    makes: Option<&str>,
+    named: impl Fn(&Input) -> Option<&'a str>,
+) -> Vec<String> {
     let inputs = operation.inputs.iter().unique_by(|input| &input.key).collect_vec();
     let who = operation.needs_login.then_some(("who", r#"["tester"]"#.to_owned()));
-    let arguments =
-        who.into_iter().chain(inputs.iter().map(|it| (it.key.as_str(), named(it).filter(|_| it.required && it.shape.kind() != Some("array")).map_or_else(|| domain(it), |kind| format!(r#"ref("{kind}")"#))))).collect_vec();
+    let arguments = who
+        .into_iter()
+        .chain(inputs.iter().map(|it| {
+            (
+                it.key.as_str(),
+                named(it)
+                    .filter(|_| it.required && it.shape.kind() != Some("array"))
+                    .map_or_else(|| domain(it), |kind| format!(r#"ref("{kind}")"#)),
+            )
+        }))
+        .collect_vec();
     let statuses = operation.responses.keys();
     let success = statuses
         .clone()
@@ -67,7 +94,11 @@ fn stub<'a>(name: &str, operation: &Operation, makes: Option<&str>, named: impl 
         format!("    # {}", clip(&about, 300)),
     ];
     lines.extend(summary);
-    for (input, kind) in inputs.iter().filter(|it| it.location == Location::Path).filter_map(|it| Some((it, named(it)?))) {
+    for (input, kind) in inputs
+        .iter()
+        .filter(|it| it.location == Location::Path)
+        .filter_map(|it| Some((it, named(it)?)))
+    {
         lines.push(format!("    if {} not in s.{}:", input.key, table(kind)));
         lines.push(r#"        return expect("CLAIM", 404)"#.to_owned());
     }

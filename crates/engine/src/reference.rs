@@ -84,9 +84,15 @@ impl ReferenceCopy {
         let copy = Self::empty(&reference.folder)?;
         let Some(repository) = &reference.repository else {
             let folder = verifier.root.join("hidden/reference");
-            let remedy = match verifier.defects.qualification == Method::Defects && verifier.contract.deployment.compare.is_none() {
-                true => "put the reference app there, name a `repository` in defects.yaml, or choose `qualification: mutants`",
-                false => "put the app as it should behave there, or name its `repository` and `commit` under `reference` in defects.yaml",
+            let remedy = match verifier.defects.qualification == Method::Defects
+                && verifier.contract.deployment.compare.is_none()
+            {
+                true => {
+                    "put the reference app there, name a `repository` in defects.yaml, or choose `qualification: mutants`"
+                }
+                false => {
+                    "put the app as it should behave there, or name its `repository` and `commit` under `reference` in defects.yaml"
+                }
             };
             return if folder.is_dir() {
                 copy.fill(&folder, true)

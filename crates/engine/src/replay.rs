@@ -179,10 +179,11 @@ impl<'p, 'a> Replayer<'p, 'a> {
                 self.look(observation).await?;
             }
         }
-        let hidden =
-            matches!(self.replay.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation | Oracle::Reference)
-                && self.replay.then.is_empty()
-                && self.replay.reference.is_none();
+        let hidden = matches!(
+            self.replay.oracle,
+            Oracle::Sql | Oracle::Invariant | Oracle::Relation | Oracle::Reference
+        ) && self.replay.then.is_empty()
+            && self.replay.reference.is_none();
         if let Some(expected) = &self.replay.reference
             && let Some(own) = self.history.answers().departure_from(expected)
         {
@@ -320,7 +321,9 @@ impl<'p, 'a> Replayer<'p, 'a> {
     fn check(&mut self, exchange: &Exchange) -> Result<(), Halt> {
         let call = &exchange.ask.call;
         for ruling in self.history.observe(call, exchange.response()) {
-            if let (Some(observed), Oracle::Law | Oracle::Liveness) = (ruling.breach.clone(), self.replay.oracle) {
+            if let (Some(observed), Oracle::Law | Oracle::Liveness) =
+                (ruling.breach.clone(), self.replay.oracle)
+            {
                 self.end(Ending::StillFails { expected: ruling.expected(), observed });
             }
         }

@@ -84,7 +84,12 @@ impl Visit<'_> {
     }
 
     fn parameters(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.request.uri().query().into_iter().flat_map(|it| it.split('&')).filter_map(|it| it.split_once('='))
+        self.request
+            .uri()
+            .query()
+            .into_iter()
+            .flat_map(|it| it.split('&'))
+            .filter_map(|it| it.split_once('='))
     }
 
     fn parameter(&self, name: &str) -> Option<&str> {
@@ -97,13 +102,18 @@ impl Visit<'_> {
 
     /// The newest book comes first. A cursor names the last book of its page.
     fn list_books(&self) -> Answer {
-        let all = self.books.iter().rev().filter(|it| it["owner"] == self.owner || self.quirk == "lists_all_books");
+        let all = self
+            .books
+            .iter()
+            .rev()
+            .filter(|it| it["owner"] == self.owner || self.quirk == "lists_all_books");
         let (cursor, limit) = (self.number("cursor"), self.number("limit").unwrap_or(20));
         let place = |(index, book): &(usize, &Value)| match self.quirk {
             "counts_pages" => 1000 - *index,
             _ => book["id"].as_u64().unwrap_or(0) as usize,
         };
-        let rest: Vec<_> = all.enumerate().filter(|it| cursor.is_none_or(|cursor| place(it) < cursor)).collect();
+        let rest: Vec<_> =
+            all.enumerate().filter(|it| cursor.is_none_or(|cursor| place(it) < cursor)).collect();
         let next = rest.get(limit).map(|_| format!("c{}", place(&rest[limit - 1])));
         let items: Vec<_> = rest.iter().take(limit).map(|it| it.1).collect();
         (200, json!({"items": items, "next_cursor": next}))
@@ -115,11 +125,7 @@ impl Visit<'_> {
             path.split('/').skip(2).step_by(2).map(|it| it.parse().ok()).collect::<Option<_>>()?;
         let is_own = |it: &&Value| it["owner"] == self.owner;
         let Some(book) = ids.first().copied() else {
-            return Some(if method == "GET" {
-                self.list_books()
-            } else {
-                self.create_book()
-            });
+            return Some(if method == "GET" { self.list_books() } else { self.create_book() });
         };
         self.books
             .iter()
@@ -149,8 +155,7 @@ impl Visit<'_> {
     }
 
     fn create_book(&mut self) -> Answer {
-        let book =
-            json!({"id": self.next_id(&self.books), "owner": self.owner, "title": self.body["title"], "nonce": self.nonce, "notes": 0});
+        let book = json!({"id": self.next_id(&self.books), "owner": self.owner, "title": self.body["title"], "nonce": self.nonce, "notes": 0});
         if self.quirk == "refuses_books" || self.books.iter().any(|it| it["title"] == book["title"])
         {
             return (409, json!({"error": "taken"}));
@@ -158,7 +163,9 @@ impl Visit<'_> {
             && book["title"].as_str().is_some_and(|it| it.contains('\0'))
         {
             return (500, json!({}));
-        } else if self.quirk == "fears_quotes" && book["title"].as_str().is_some_and(|it| it.contains('\'')) {
+        } else if self.quirk == "fears_quotes"
+            && book["title"].as_str().is_some_and(|it| it.contains('\''))
+        {
             return (422, json!({}));
         }
         self.books.push(book.clone());
@@ -173,8 +180,7 @@ impl Visit<'_> {
         if let Some(note) = earlier.filter(|_| self.quirk != "ignores_keys") {
             return (201, note.clone());
         }
-        let mut note =
-            json!({"id": self.next_id(&self.notes), "book": book, "key": key, "views": 0, "rank": 0, "etag": "0"});
+        let mut note = json!({"id": self.next_id(&self.notes), "book": book, "key": key, "views": 0, "rank": 0, "etag": "0"});
         FIELDS.iter().for_each(|it| note[it] = self.body[it].clone());
         note["text"] = json!(note["text"].as_str().map(str::trim));
         match self.quirk {
@@ -211,7 +217,8 @@ impl Visit<'_> {
     }
 
     fn list(&self, book: i64) -> Answer {
-        let filters = self.parameters()
+        let filters = self
+            .parameters()
             .filter(|it| FIELDS.contains(&it.0))
             .take(if self.quirk == "one_filter" { 1 } else { 2 });
         let fits = |note: &&Value| {
@@ -226,7 +233,8 @@ impl Visit<'_> {
             let sign = if order == "-stars" && self.quirk != "only_ascends" { -1 } else { 1 };
             all.sort_by_key(|it| sign * it["stars"].as_i64().unwrap_or(0));
         }
-        let offset = self.number("offset").map_or(0, |it| it + usize::from(self.quirk == "skips_a_row"));
+        let offset =
+            self.number("offset").map_or(0, |it| it + usize::from(self.quirk == "skips_a_row"));
         match all.get(offset..) {
             Some(rest) => {
                 (200, json!({"items": rest[..rest.len().min(self.number("limit").unwrap_or(20))]}))

@@ -17,26 +17,41 @@ use blindgate_simulator::{Mishap, Notebooks, Simulation, block_on};
 
 use crate::Report;
 
-const CLAIMS: &str = include_str!("../../../tests/integration/fixtures/notebooks/public/claims.yaml");
-const DEPLOYMENT: &str = include_str!("../../../tests/integration/fixtures/notebooks/public/deployment.yaml");
+const CLAIMS: &str =
+    include_str!("../../../tests/integration/fixtures/notebooks/public/claims.yaml");
+const DEPLOYMENT: &str =
+    include_str!("../../../tests/integration/fixtures/notebooks/public/deployment.yaml");
 const API: &str = include_str!("../../../tests/integration/fixtures/notebooks/public/openapi.yaml");
-const SAME: &str = "  - {id: SAME, severity: major, promise: It is as it was., checks: [equivalence]}\n";
+const SAME: &str =
+    "  - {id: SAME, severity: major, promise: It is as it was., checks: [equivalence]}\n";
 
 /// The last two break no law, and only differ from the reference.
 const BUGS: [&str; 12] = [
-    "forgets_edits", "read_burns", "skips_a_row", "ignores_keys", "any_note", "takes_no_lock", "two_commits",
-    "ignores_lost_commit", "forgets_at_start", "never_recovers", "keeps_spaces", "random_rank",
+    "forgets_edits",
+    "read_burns",
+    "skips_a_row",
+    "ignores_keys",
+    "any_note",
+    "takes_no_lock",
+    "two_commits",
+    "ignores_lost_commit",
+    "forgets_at_start",
+    "never_recovers",
+    "keeps_spaces",
+    "random_rank",
 ];
 
 pub fn play(seed: u64) -> Result<Report, BadInput> {
     let dice = &mut Dice::new(&Seed(format!("inferred {seed}")));
     let is_compared = dice.percent(30);
-    let bug = dice.percent(50).then(|| BUGS[dice.below(BUGS.len() - if is_compared { 0 } else { 2 })]);
+    let bug =
+        dice.percent(50).then(|| BUGS[dice.below(BUGS.len() - if is_compared { 0 } else { 2 })]);
     let (claims, deployment) = match is_compared {
         true => (format!("{CLAIMS}{SAME}"), format!("{DEPLOYMENT}compare: reference\n")),
         false => (CLAIMS.to_owned(), DEPLOYMENT.to_owned()),
     };
-    let [claims, deployment, api] = [&*claims, &*deployment, API].map(|it| Source::new("the notebooks", it));
+    let [claims, deployment, api] =
+        [&*claims, &*deployment, API].map(|it| Source::new("the notebooks", it));
     let contract = Contract::parse(&claims, &deployment, &api)?;
     let model = Model::none(&contract)?;
     let verifier = Arc::new(Verifier::of(contract, model));
@@ -47,7 +62,8 @@ pub fn play(seed: u64) -> Result<Report, BadInput> {
         let mishap = [Mishap::LostRequest, Mishap::LostAnswer, Mishap::Stall][dice.below(3)];
         simulation = simulation.with_mishap(mishap, [100, 2000, 8000][dice.below(3)]);
     }
-    let (host, app): (Arc<dyn Host>, _) = (Arc::new(simulation.clone()), Candidate::Built(Ok(Arc::new(simulation.clone()))));
+    let (host, app): (Arc<dyn Host>, _) =
+        (Arc::new(simulation.clone()), Candidate::Built(Ok(Arc::new(simulation.clone()))));
     let variables = Variables::from([("QUIRK".to_owned(), bug.unwrap_or("other_ids").to_owned())]);
     let options = Options {
         variables: &variables,
@@ -56,18 +72,25 @@ pub fn play(seed: u64) -> Result<Report, BadInput> {
         stop: Stop::AfterPlay,
         ..Options::new(&host)
     };
-    let evidence = block_on(blindgate_engine::run(&verifier, &plan, &app, options)).ok().map(|it| it.evidence);
+    let evidence =
+        block_on(blindgate_engine::run(&verifier, &plan, &app, options)).ok().map(|it| it.evidence);
     let (verdict, mishaps) = (evidence.as_ref().map(|it| it.gate.verdict), simulation.mishaps());
     let fault = match (verdict, bug) {
         (None, _) => Some("it was not played"),
         (Some(Verdict::Fail), None) => Some("a correct app failed without a model"),
         (Some(Verdict::Pass), Some(_)) => Some("an app with a bug passed without a model"),
-        (Some(Verdict::NoVerdict), _) if mishaps.is_empty() => Some("no verdict without a model, and no mishap"),
+        (Some(Verdict::NoVerdict), _) if mishaps.is_empty() => {
+            Some("no verdict without a model, and no mishap")
+        }
         _ => None,
     };
     let names = ["runs".to_owned(), "runs without a model".to_owned()].into_iter();
     let names = names.chain(is_compared.then(|| "runs against a reference".to_owned()));
     let names = names.chain(verdict.map(|it| format!("verdict {it} without a model")));
-    let story = format!("{}\n{}\nbug: {bug:?}, mishaps: {mishaps:?}", simulation.requests().join("\n"), serde_json::json!(evidence));
+    let story = format!(
+        "{}\n{}\nbug: {bug:?}, mishaps: {mishaps:?}",
+        simulation.requests().join("\n"),
+        serde_json::json!(evidence)
+    );
     Ok(Report { counts: names.map(|it| (it, 1)).collect(), fault, story })
 }

@@ -58,7 +58,10 @@ struct Totals {
 
 impl Totals {
     fn add(&mut self, seed: u64, report: Report) {
-        report.counts.into_iter().for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
+        report
+            .counts
+            .into_iter()
+            .for_each(|(name, count)| *self.counts.entry(name).or_default() += count);
         self.wrong.extend(report.fault.map(|fault| (seed, fault)));
     }
 
@@ -99,9 +102,7 @@ fn report(argument: &str) -> Result<(String, bool), String> {
     let seeds: Range<u64> = seeds.ok_or("write COUNT, or FIRST..END")?;
     let (designs, mut lines) = (Designs::default(), Vec::new());
     if seeds.end == seeds.start + 1 {
-        lines.push(
-            play_one(seeds.start, &designs, true).map_err(|it| it.to_string())?.story,
-        );
+        lines.push(play_one(seeds.start, &designs, true).map_err(|it| it.to_string())?.story);
     }
     let Totals { counts, wrong } = play(seeds, &designs).map_err(|it| it.to_string())?;
     lines.extend(counts.iter().map(|(name, count)| format!("{count:>12}  {name}")));
@@ -127,7 +128,10 @@ mod tests {
     #[test]
     fn soak_finds_no_wrong_verdict_and_reaches_what_it_is_for() {
         let totals = play(0..300, &Designs::default()).unwrap();
-        assert!(totals.wrong.is_empty() && totals.counts["runs without a model"] == 3, "{totals:#?}");
+        assert!(
+            totals.wrong.is_empty() && totals.counts["runs without a model"] == 3,
+            "{totals:#?}"
+        );
         for name in [
             "races",
             "faults",

@@ -194,7 +194,9 @@ impl Contract {
     /// The check that asks for `law`. Without a claim on `laws`, a 5xx breaks `conformance`.
     pub fn check_of(&self, law: Law) -> Check {
         match law {
-            Law::NoServerError if self.claims.served_by(Check::Laws).is_none() => Check::Conformance,
+            Law::NoServerError if self.claims.served_by(Check::Laws).is_none() => {
+                Check::Conformance
+            }
             _ => law.check(),
         }
     }
@@ -243,7 +245,8 @@ impl Contract {
                 return Err(source.error_at(&pointer, "nothing is compared", remedy));
             }
             // An operation's name may have a dot of its own.
-            let name = change.rsplit_once('.').filter(|_| !self.api.operations.contains_key(change));
+            let name =
+                change.rsplit_once('.').filter(|_| !self.api.operations.contains_key(change));
             if name.is_none_or(|it| it.0 != "*") {
                 self.operation_at(source, &pointer, name.map_or(change, |it| it.0))?;
             }

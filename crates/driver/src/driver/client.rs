@@ -170,7 +170,12 @@ impl<'a> Client<'a> {
     }
 
     /// What the app itself replies to a call.
-    pub(super) async fn pass_on(&self, ask: &Ask, ids: &Ids, racer: Option<usize>) -> Result<Reply, Halt> {
+    pub(super) async fn pass_on(
+        &self,
+        ask: &Ask,
+        ids: &Ids,
+        racer: Option<usize>,
+    ) -> Result<Reply, Halt> {
         let (call, deployment) = (&ask.call, &self.contract.deployment);
         match deployment
             .pages
@@ -191,8 +196,11 @@ impl<'a> Client<'a> {
         if call.demand() != Some(Demand::Refusal) {
             self.timing.expect_result(&call.operation);
         }
-        let outlasts_reset = call.is_inferred() && matches!(deployment.reset, Reset::Never | Reset::Namespace(_));
-        if (outlasts_reset || matches!(call.demand(), Some(Demand::Conformance | Demand::Entry))) && is_write {
+        let outlasts_reset =
+            call.is_inferred() && matches!(deployment.reset, Reset::Never | Reset::Namespace(_));
+        if (outlasts_reset || matches!(call.demand(), Some(Demand::Conformance | Demand::Entry)))
+            && is_write
+        {
             // A write without a model may have been a logout.
             self.identities.logins.take();
         }
@@ -217,7 +225,8 @@ impl<'a> Client<'a> {
                 // Without a model it is a refusal like any other, such as that of a used-up quota.
                 let operation = self.contract.api.operations.get(&*ask.call.operation);
                 let is_described = operation.is_some_and(|it| it.responses.contains_key("429"));
-                let is_sample = ask.call.is_inferred() || ask.call.demand() == Some(Demand::Conformance);
+                let is_sample =
+                    ask.call.is_inferred() || ask.call.demand() == Some(Demand::Conformance);
                 return Ok(match is_described && is_sample {
                     true => Reply::Answer(refusal),
                     false => Reply::OverLimit { status: 429, limit: rate_limit::STILL_LIMITED },

@@ -80,7 +80,12 @@ pub(super) struct Planted {
 
 impl Planted {
     pub fn new(defect: TrafficDefect) -> Self {
-        Self { defect, successes: RefCell::default(), reads: RefCell::default(), is_triggered: false.into() }
+        Self {
+            defect,
+            successes: RefCell::default(),
+            reads: RefCell::default(),
+            is_triggered: false.into(),
+        }
     }
 
     pub fn note_reset(&self) {
@@ -94,22 +99,34 @@ impl Planted {
     }
 
     /// Sends `ask` through `client`, or does not, and returns what the gate is to see.
-    pub async fn reply(&self, client: &Client<'_>, ask: &Ask, ids: &Ids, racer: Option<usize>) -> Result<Reply, Halt> {
+    pub async fn reply(
+        &self,
+        client: &Client<'_>,
+        ask: &Ask,
+        ids: &Ids,
+        racer: Option<usize>,
+    ) -> Result<Reply, Halt> {
         use TrafficDefect::*;
         let (contract, call) = (client.contract, &ask.call);
         let (is_read, deployment) = (contract.is_read(&call.operation), &contract.deployment);
         let status = |status| Reply::Answer(Response::of_json(status, json!({})));
         let is_plain = call.demand().is_none() || call.is_inferred();
-        let earlier = self.successes.borrow().get(&call.operation).cloned().filter(|_| is_plain && !is_read);
+        let earlier =
+            self.successes.borrow().get(&call.operation).cloned().filter(|_| is_plain && !is_read);
         let first = deployment.first_caller().or(deployment.callers.keys().next());
-        let as_first = first.map(|it| Call { who: Caller::Named(it.as_str().into()), ..call.clone() });
+        let as_first =
+            first.map(|it| Call { who: Caller::Named(it.as_str().into()), ..call.clone() });
         let sent = match (self.defect, &earlier) {
-            _ if deployment.is_ours(&call.operation) => return client.pass_on(ask, ids, racer).await,
+            _ if deployment.is_ours(&call.operation) => {
+                return client.pass_on(ask, ids, racer).await;
+            }
             (DeadApp, _) if racer.is_none() => return Ok(Reply::Lost),
             (NoRecovery, _) if self.is_triggered.get() && racer.is_none() => {
                 return Ok(status(deployment.unavailable.unwrap_or(503)));
             }
-            (DroppedWrite, Some(success)) if racer.is_none() => return Ok(Reply::Answer(success.clone())),
+            (DroppedWrite, Some(success)) if racer.is_none() => {
+                return Ok(Reply::Answer(success.clone()));
+            }
             (OpenDoor, _) if call.demand() == Some(Demand::NoEntry) => as_first,
             (LeakedRow, _) if is_read && is_plain => as_first,
             _ => None,
@@ -124,15 +141,23 @@ impl Planted {
         let is_stopped = !matches!(&reply, Reply::Answer(it) if it.status < 500);
         Ok(match (self.defect, success, earlier) {
             (WrongForm, Some(_), _) => Reply::Answer(Response::of_json(299, true.into())),
-            (AcceptedNonsense, ..) if matches!(call.demand(), Some(Demand::Refusal | Demand::Rejection)) => status(200),
-            (StaleRead, Some(_), _) if is_read => self.reads.borrow_mut().entry(call.labelled(0)).or_insert(reply).clone(),
+            (AcceptedNonsense, ..)
+                if matches!(call.demand(), Some(Demand::Refusal | Demand::Rejection)) =>
+            {
+                status(200)
+            }
+            (StaleRead, Some(_), _) if is_read => {
+                self.reads.borrow_mut().entry(call.labelled(0)).or_insert(reply).clone()
+            }
             (AddedField, Some(mut success), _) => {
                 if let Body::Json(serde_json::Value::Object(fields)) = &mut success.body {
                     fields.insert("planted".to_owned(), true.into());
                 }
                 Reply::Answer(success)
             }
-            (DoubledRacer, Some(_), _) if racer.is_some() => client.pass_on(ask, ids, None).await.map(|_| reply)?,
+            (DoubledRacer, Some(_), _) if racer.is_some() => {
+                client.pass_on(ask, ids, None).await.map(|_| reply)?
+            }
             (DoubledRacer, None, Some(success)) if racer.is_some() => Reply::Answer(success),
             (LostCommit, None, Some(success)) if is_stopped => Reply::Answer(success),
             (LostAtRestart, ..) if is_read && self.is_triggered.get() => status(404),

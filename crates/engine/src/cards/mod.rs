@@ -75,7 +75,11 @@ impl Violation {
             suspects,
             reproduced: None,
             timeline: played.timeline.clone(),
-            reference: played.notes.reference.clone().filter(|_| finding.oracle == Oracle::Reference),
+            reference: played
+                .notes
+                .reference
+                .clone()
+                .filter(|_| finding.oracle == Oracle::Reference),
         }
     }
 

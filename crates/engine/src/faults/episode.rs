@@ -29,7 +29,9 @@ impl FaultRun<'_, '_> {
         kind: &FaultKind,
     ) -> Result<FaultResult, Halt> {
         match write {
-            Write::Inferred(write, sequence) => self.rehearsed_episode(write, sequence, moment, kind).await,
+            Write::Inferred(write, sequence) => {
+                self.rehearsed_episode(write, sequence, moment, kind).await
+            }
             Write::Modelled(write) => {
                 let result = self.play_episode(write, moment, kind).await?;
                 self.recover_from_known(&[kind.check()]).await.map(|()| result)

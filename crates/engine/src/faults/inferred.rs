@@ -20,7 +20,12 @@ use crate::sequence_run::{self, NotPlayed};
 const STALE_CONNECTIONS: usize = 20;
 
 impl FaultRun<'_, '_> {
-    pub(super) async fn without_model(&mut self, all: &Writes, cuts: bool, restarts: bool) -> Result<(), Halt> {
+    pub(super) async fn without_model(
+        &mut self,
+        all: &Writes,
+        cuts: bool,
+        restarts: bool,
+    ) -> Result<(), Halt> {
         let deployment = &self.verifier.contract.deployment;
         let new = || Sequence::new(Probe::Faults, all.seed.clone(), Vec::new());
         let sequences = all.inferred.iter().map(|_| new()).collect_vec();
@@ -32,7 +37,9 @@ impl FaultRun<'_, '_> {
         }
         let mut hit = Vec::new();
         for write in writes.filter(|_| deployment.has_relay() && (cuts || restarts)) {
-            hit.extend(if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) }.map(|it| (write, it)));
+            hit.extend(
+                if cuts { self.cuts(write).await? } else { Some(MAX_TRIPS) }.map(|it| (write, it)),
+            );
         }
         for (index, (write, last)) in hit.iter().enumerate().filter(|_| cuts) {
             self.lost_database(*write, *last, index == 0).await?;
@@ -60,17 +67,33 @@ impl FaultRun<'_, '_> {
             return missed("an earlier fault has ended the play");
         }
         let killed = match kind {
-            FaultKind::Kill { services } => self.verifier.contract.deployment.services.get_index_of(&services[0]),
+            FaultKind::Kill { services } => {
+                self.verifier.contract.deployment.services.get_index_of(&services[0])
+            }
             _ => None,
         };
         let steps = write.steps(Spread::new(self.verifier, &rehearsed.seed), |asks| {
-            let ask = asks.into_iter().next().map(|it| Ask { process: killed.unwrap_or(it.process), ..it });
-            Step::Fault { during: ask.zip(moment).map(|(ask, moment)| Fault { ask, moment }), kind: kind.clone() }
+            let ask = asks
+                .into_iter()
+                .next()
+                .map(|it| Ask { process: killed.unwrap_or(it.process), ..it });
+            Step::Fault {
+                during: ask.zip(moment).map(|(ask, moment)| Fault { ask, moment }),
+                kind: kind.clone(),
+            }
         });
-        let (mut sequence, mut tries) = (Sequence { steps, skips_settling: true, ..rehearsed.clone() }, 0);
+        let (mut sequence, mut tries) =
+            (Sequence { steps, skips_settling: true, ..rehearsed.clone() }, 0);
         let played = loop {
             let after_recovery = tries == STALE_CONNECTIONS;
-            let played = sequence_run::play(self.run.driver, self.verifier, &sequence, after_recovery, &|_| ()).await?;
+            let played = sequence_run::play(
+                self.run.driver,
+                self.verifier,
+                &sequence,
+                after_recovery,
+                &|_| (),
+            )
+            .await?;
             let timing = self.run.driver.timing();
             self.deadline = self.deadline.max(timing.put_off_settling());
             match played.not_played {
@@ -96,7 +119,9 @@ impl FaultRun<'_, '_> {
         }
         self.run.judge.notes.extend(played.notes);
         match (played.fault, played.not_played) {
-            (_, Some(NotPlayed::Unsteady)) => missed("without the fault, the same steps do not always end alike"),
+            (_, Some(NotPlayed::Unsteady)) => {
+                missed("without the fault, the same steps do not always end alike")
+            }
             (Some(FaultResult::Injected(receipt)), None) => {
                 self.receipts.push(receipt.clone());
                 if !self.run.is_over() {

@@ -19,9 +19,9 @@ use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_oracle::judge::Finding;
+use blindgate_oracle::plan::faults::{self, Instances};
 use blindgate_oracle::plan::inferred::disturbances::Disturbed;
 use blindgate_oracle::plan::{Depth, Sequence};
-use blindgate_oracle::plan::faults::{self, Instances};
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
 
@@ -172,7 +172,8 @@ impl<'a> FaultRun<'_, 'a> {
         if deployment.has_relay() {
             for (write, last) in writes.iter().zip(&mut last_trips) {
                 let cuts = wanted(Check::Faults) || wanted(Check::Recovery);
-                *last = if cuts { self.cuts(Write::Modelled(write)).await? } else { Some(MAX_TRIPS) };
+                *last =
+                    if cuts { self.cuts(Write::Modelled(write)).await? } else { Some(MAX_TRIPS) };
             }
         }
         for (index, (write, last)) in writes.iter().zip(&last_trips).enumerate() {
@@ -210,21 +211,38 @@ impl<'a> FaultRun<'_, 'a> {
                 .await?;
             }
             if let Some(write) = writes.first().filter(|_| services.len() > 1) {
-                self.inject_until_it_hits(Write::Modelled(write), None, FaultKind::Kill { services }).await?;
+                self.inject_until_it_hits(
+                    Write::Modelled(write),
+                    None,
+                    FaultKind::Kill { services },
+                )
+                .await?;
             }
         }
         self.settle().await?;
         self.recover_from_known(&FAULT_CHECKS).await?;
         self.check_exits().await?;
-        self.without_model(all, wanted(Check::Faults) || wanted(Check::Recovery), wanted(Check::Restarts)).await
+        self.without_model(
+            all,
+            wanted(Check::Faults) || wanted(Check::Recovery),
+            wanted(Check::Restarts),
+        )
+        .await
     }
 
     /// Ends the session of the write's `last` round trip, and then takes the database out of its reach.
-    async fn lost_database(&mut self, write: Write<'_>, last: usize, is_long: bool) -> Result<(), Halt> {
+    async fn lost_database(
+        &mut self,
+        write: Write<'_>,
+        last: usize,
+        is_long: bool,
+    ) -> Result<(), Halt> {
         if self.verifier.contract.deployment.can_end_sessions() {
-            self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate).await?;
+            self.inject_until_it_hits(write, Some(Moment::Before(last)), FaultKind::Terminate)
+                .await?;
         }
-        let (moment, ms) = (self.either(last), if is_long { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS });
+        let (moment, ms) =
+            (self.either(last), if is_long { LONG_OUTAGE_MS } else { SHORT_OUTAGE_MS });
         self.inject_until_it_hits(write, Some(moment), FaultKind::Outage { ms }).await
     }
 
@@ -242,7 +260,12 @@ impl<'a> FaultRun<'_, 'a> {
         if !self.run.is_over() {
             self.run.read_back(Depth::Touched).await?;
         }
-        self.inject_until_it_hits(Write::Modelled(first), None, FaultKind::Kill { services: all.to_vec() }).await
+        self.inject_until_it_hits(
+            Write::Modelled(first),
+            None,
+            FaultKind::Kill { services: all.to_vec() },
+        )
+        .await
     }
 
     /// Kills whoever makes the call, if `write` leads to one to a stand-in: before the stand-in has

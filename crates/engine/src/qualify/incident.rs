@@ -35,7 +35,8 @@ pub async fn try_patch(
         .map(|(_, plan)| plan)
         .collect();
     let record = Qualification::new(verifier, digest, settings.launcher, Default::default());
-    let qualifier = Qualifier { verifier, plans, settings, shard: Shard::WHOLE, reference: None, record };
+    let qualifier =
+        Qualifier { verifier, plans, settings, shard: Shard::WHOLE, reference: None, record };
     let play = async |what: &str, copy: &Arc<ReferenceCopy>| {
         (settings.progress)(Progress::Begin(what, None));
         // A patch that breaks the build says nothing of the verifier.

@@ -114,7 +114,9 @@ async fn plan_and_mutate(
                 if is_final { &verifier.final_bank } else { &verifier.feedback },
             )?;
             // Skip the mutants if a claim is unreachable: their survival would only repeat that.
-            let is_due = with_mutants && unreachable(&verifier, &plan).is_empty();
+            let is_due = with_mutants
+                && !verifier.model.operations.is_empty()
+                && unreachable(&verifier, &plan).is_empty();
             let report = is_due.then(|| mutate::run(&verifier, &plan)).transpose()?;
             Ok((report.unwrap_or_default(), Arc::new(plan)))
         };
@@ -197,15 +199,23 @@ impl Qualifier<'_> {
             };
             let blind = self.blocking().filter(served).filter(|claim| !killed.contains_key(claim));
             reasons.extend(blind.map(|claim| format!("{claim}: no mutant was killed for it")));
-            let remedy = if model.operations.is_empty() { "; with no model, choose `qualification: traffic` in defects.yaml" } else { "" };
+            let remedy = if model.operations.is_empty() {
+                "; with no model, choose `qualification: traffic` in defects.yaml"
+            } else {
+                ""
+            };
             reasons.extend(killed.is_empty().then(|| format!("no mutant was killed{remedy}")));
         } else if defects.qualification == Method::Traffic {
             let planted = self.traffic_defects().flat_map(|it| it.1).collect_vec();
             let covered = |claim: &&ClaimId| {
-                defects.waivers.contains_key(claim) || killed.contains_key(claim) || planted.contains(claim)
+                defects.waivers.contains_key(claim)
+                    || killed.contains_key(claim)
+                    || planted.contains(claim)
             };
             let bare = self.blocking().filter(|claim| !covered(claim));
-            reasons.extend(bare.map(|claim| format!("{claim}: no defect in the traffic breaks it; give it a waiver")));
+            reasons.extend(bare.map(|claim| {
+                format!("{claim}: no defect in the traffic breaks it; give it a waiver")
+            }));
         } else if defects.defects.is_empty() {
             reasons.push(
                 "defects.yaml names no defect; add some, or choose `qualification: mutants`"
@@ -226,7 +236,8 @@ impl Qualifier<'_> {
     /// Each defect of the traffic that a claim should notice, with those claims.
     fn traffic_defects(&self) -> impl Iterator<Item = (TrafficDefect, Vec<ClaimId>)> {
         let claims = |it: &TrafficDefect| {
-            let claims = it.checks().iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
+            let claims =
+                it.checks().iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
             (*it, claims.unique().cloned().collect_vec())
         };
         TrafficDefect::ALL.iter().map(claims).filter(|it| !it.1.is_empty())
@@ -246,8 +257,13 @@ impl Qualifier<'_> {
                 (candidate.clone(), variables.clone(), claims.map(<[_]>::to_vec));
             let (host, reference) = (self.settings.host.clone(), self.reference.clone());
             let run = async move || {
-                let all =
-                    Options { variables: &variables, planted, reference: reference.as_ref(), stop: Stop::AfterPlay, ..Options::new(&host) };
+                let all = Options {
+                    variables: &variables,
+                    planted,
+                    reference: reference.as_ref(),
+                    stop: Stop::AfterPlay,
+                    ..Options::new(&host)
+                };
                 let options = claims.as_deref().map_or(all, |claims| all.looking_for(claims));
                 let outcome = crate::run::run(&verifier, &plan, &candidate, options).await;
                 drop((candidate, copy));
@@ -363,10 +379,17 @@ impl Qualifier<'_> {
     }
 
     /// An API may give such a defect no occasion to show, so one may be missed. Each claim must catch some.
-    async fn plant_in_traffic(&self, copy: &Arc<ReferenceCopy>, app: &Candidate) -> Result<Vec<Row>, Halt> {
+    async fn plant_in_traffic(
+        &self,
+        copy: &Arc<ReferenceCopy>,
+        app: &Candidate,
+    ) -> Result<Vec<Row>, Halt> {
         // A run ends at the first claim that fails, so each claim gets its own.
-        let all = self.traffic_defects().flat_map(|(defect, claims)| claims.into_iter().map(move |it| (defect, vec![it])));
-        let (all, mut pool) = (all.collect_vec(), Pool::new(self.settings.host, self.settings.jobs));
+        let all = self
+            .traffic_defects()
+            .flat_map(|(defect, claims)| claims.into_iter().map(move |it| (defect, vec![it])));
+        let (all, mut pool) =
+            (all.collect_vec(), Pool::new(self.settings.host, self.settings.jobs));
         (self.settings.progress)(Progress::Begin("defects", Some(all.len())));
         for (defect, claims) in &all {
             let planted = (&Variables::new(), Some(*defect), Some(claims.as_slice()));

@@ -154,12 +154,12 @@ impl Qualification {
                 .filter(|s| s.defects_caught == 0 && s.waiver.is_none())
                 .filter(|s| !is_traffic || s.mutants_killed == 0);
             let why = match is_traffic {
-                true => "it caught no defect in the traffic; if the API gives none an occasion, give it a waiver",
+                true => {
+                    "it caught no defect in the traffic; if the API gives none an occasion, give it a waiver"
+                }
                 false => "the defects that name it were caught by other claims only",
             };
-            record.reasons = unshown
-                .map(|s| format!("{}: {why}", s.claim))
-                .collect();
+            record.reasons = unshown.map(|s| format!("{}: {why}", s.claim)).collect();
         }
         record.qualified = record.reasons.is_empty();
         record

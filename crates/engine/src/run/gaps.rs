@@ -9,7 +9,7 @@ use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{Check, Restore};
 use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
-use blindgate_oracle::plan::{tokens};
+use blindgate_oracle::plan::tokens;
 use blindgate_oracle::tally::{Tally, inference_gaps};
 use itertools::Itertools;
 

@@ -91,15 +91,21 @@ impl<'a> Run<'a> {
         if contract.has_service() {
             progress(Progress::Begin("start", None));
             let queries = sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line });
-            let mut recipe = Recipe::new(host.clone(), build.clone(), variables.clone(), queries.collect())
-                .waiting_out_429(self.worker.verifier.waits_out_429())
-                .planting(self.options.planted);
+            let mut recipe =
+                Recipe::new(host.clone(), build.clone(), variables.clone(), queries.collect())
+                    .waiting_out_429(self.worker.verifier.waits_out_429())
+                    .planting(self.options.planted);
             if contract.deployment.compare.is_some() {
                 // It shares the secrets, and no variable that may plant a defect.
                 let mut own = contract.deployment.variables.clone();
-                own.extend(variables.into_iter().filter(|it| contract.deployment.secrets.contains(&it.0)));
+                own.extend(
+                    variables.into_iter().filter(|it| contract.deployment.secrets.contains(&it.0)),
+                );
                 let reference = self.build_reference(&*build, &own).await;
-                recipe = recipe.compared_with(reference.map_err(|it| blame_verifier(self.worker.verifier, it))?, own);
+                recipe = recipe.compared_with(
+                    reference.map_err(|it| blame_verifier(self.worker.verifier, it))?,
+                    own,
+                );
             }
             *driver = Some(recipe.start(contract).await?);
         }
@@ -114,15 +120,22 @@ impl<'a> Run<'a> {
     }
 
     /// The reference is started as the `candidate` is, if its files allow that.
-    async fn build_reference(&mut self, candidate: &dyn Build, variables: &Variables) -> Result<Arc<dyn Build>, Halt> {
+    async fn build_reference(
+        &mut self,
+        candidate: &dyn Build,
+        variables: &Variables,
+    ) -> Result<Arc<dyn Build>, Halt> {
         let (Options { host, progress, .. }, verifier) = (self.options, self.worker.verifier);
         let built = match self.options.reference {
             Some(built) => built.clone(),
             None => {
                 progress(Progress::Begin("build the reference", None));
                 let copy = self.reference.insert(ReferenceCopy::of_reference(verifier).await?);
-                let is_process = candidate.runs_as_processes() && copy.folder().join("Procfile").exists();
-                let launcher = launcher_for(&copy.folder()).filter(|_| !is_process).unwrap_or(Launcher::Process);
+                let is_process =
+                    candidate.runs_as_processes() && copy.folder().join("Procfile").exists();
+                let launcher = launcher_for(&copy.folder())
+                    .filter(|_| !is_process)
+                    .unwrap_or(Launcher::Process);
                 copy.build(&**host, verifier, launcher, Cache::Private).await?
             }
         };

@@ -30,16 +30,26 @@ pub(crate) struct ReferencePlay<'p, 'a> {
 
 impl<'p, 'a> ReferencePlay<'p, 'a> {
     /// Resets the reference of the app that `candidate` drives. None if it has none.
-    pub async fn begin(candidate: &'p mut Driver<'a>, verifier: &'a Verifier, is_new: bool) -> Result<Option<Self>, Halt> {
+    pub async fn begin(
+        candidate: &'p mut Driver<'a>,
+        verifier: &'a Verifier,
+        is_new: bool,
+    ) -> Result<Option<Self>, Halt> {
         let begin = async {
             let Some(driver) = candidate.reference().await? else { return Ok(None) };
             if is_new {
                 driver.relaunch().await?;
             }
-            if let Some(reset) = driver.reset().await?.filter(|it| it.response().is_none_or(|it| it.status >= 300)) {
-                return Err(Halt::App { what: format!("its reset got {}", reset.reply), output: String::new() });
+            if let Some(reset) =
+                driver.reset().await?.filter(|it| it.response().is_none_or(|it| it.status >= 300))
+            {
+                return Err(Halt::App {
+                    what: format!("its reset got {}", reset.reply),
+                    output: String::new(),
+                });
             }
-            let history = History::new(&verifier.contract, &verifier.links, &driver.client.identities.ids());
+            let history =
+                History::new(&verifier.contract, &verifier.links, &driver.client.identities.ids());
             Ok(Some(Self { driver, verifier, history }))
         };
         Box::pin(begin).await.map_err(|it| blame_verifier(verifier, it))
@@ -51,12 +61,20 @@ impl<'p, 'a> ReferencePlay<'p, 'a> {
         if ask.call.needs().any(|it| ids.value(&it).is_none()) {
             return Ok(());
         }
-        let exchanges = self.driver.client.insist(ask, &ids).await.map_err(|it| blame_verifier(self.verifier, it))?;
+        let exchanges = self
+            .driver
+            .client
+            .insist(ask, &ids)
+            .await
+            .map_err(|it| blame_verifier(self.verifier, it))?;
         for exchange in exchanges {
             if let Reply::TimedOut | Reply::Lost = exchange.reply
                 && let Some(what) = self.driver.client.exits().await?
             {
-                return Err(blame_verifier(self.verifier, Halt::App { what, output: String::new() }));
+                return Err(blame_verifier(
+                    self.verifier,
+                    Halt::App { what, output: String::new() },
+                ));
             }
             self.history.observe(&ask.call, exchange.response());
         }
@@ -65,8 +83,15 @@ impl<'p, 'a> ReferencePlay<'p, 'a> {
 }
 
 /// What the reference answers to `steps`. None if there is no reference.
-async fn answers<'a>(driver: &mut Driver<'a>, verifier: &'a Verifier, steps: &[Step], is_new: bool) -> Result<Option<Answers>, Halt> {
-    let Some(mut play) = ReferencePlay::begin(driver, verifier, is_new).await? else { return Ok(None) };
+async fn answers<'a>(
+    driver: &mut Driver<'a>,
+    verifier: &'a Verifier,
+    steps: &[Step],
+    is_new: bool,
+) -> Result<Option<Answers>, Halt> {
+    let Some(mut play) = ReferencePlay::begin(driver, verifier, is_new).await? else {
+        return Ok(None);
+    };
     for ask in steps.iter().flat_map(Step::asks) {
         play.ask(ask).await?;
     }
@@ -74,10 +99,19 @@ async fn answers<'a>(driver: &mut Driver<'a>, verifier: &'a Verifier, steps: &[S
 }
 
 /// What the reference answers to `sequence`, if the two are to be compared.
-pub(super) async fn expected<'a>(driver: &mut Driver<'a>, verifier: &'a Verifier, sequence: &Sequence) -> Result<Option<Answers>, Halt> {
+pub(super) async fn expected<'a>(
+    driver: &mut Driver<'a>,
+    verifier: &'a Verifier,
+    sequence: &Sequence,
+) -> Result<Option<Answers>, Halt> {
     let is_plain = |step: &Step| matches!(step, Step::Ask(_)) && step.is_inferred();
     match &sequence.reference {
-        _ if sequence.is_rehearsal || sequence.steps.is_empty() || !sequence.steps.iter().all(is_plain) => Ok(None),
+        _ if sequence.is_rehearsal
+            || sequence.steps.is_empty()
+            || !sequence.steps.iter().all(is_plain) =>
+        {
+            Ok(None)
+        }
         Some(known) if known.0 == sequence.steps => Ok(Some(known.1.clone())),
         _ => answers(driver, verifier, &sequence.steps, false).await,
     }
@@ -85,7 +119,11 @@ pub(super) async fn expected<'a>(driver: &mut Driver<'a>, verifier: &'a Verifier
 
 impl SequenceRun<'_, '_> {
     /// Holds the steps so far against what the reference answered before them. After a difference, the steps end there.
-    pub(super) async fn compare_with_reference(&mut self, sequence: &Sequence, expected: Answers) -> Result<(), Halt> {
+    pub(super) async fn compare_with_reference(
+        &mut self,
+        sequence: &Sequence,
+        expected: Answers,
+    ) -> Result<(), Halt> {
         let (verifier, habits) = (self.verifier, self.driver.reference_habits());
         let (deployment, own) = (&verifier.contract.deployment, self.judge.history.answers());
         let (mut suspect, mut plays) = (None, 0);
@@ -103,7 +141,8 @@ impl SequenceRun<'_, '_> {
                 break outcome;
             }
             let steps = up_to(&sequence.steps, &difference.call);
-            let again = answers(self.driver, verifier, steps, plays == PLAYS_BEFORE_NEW_START).await?;
+            let again =
+                answers(self.driver, verifier, steps, plays == PLAYS_BEFORE_NEW_START).await?;
             expected.learn(&again.unwrap_or_default(), deployment, &mut lock(&habits).varying);
             plays += 1;
         };
@@ -111,7 +150,9 @@ impl SequenceRun<'_, '_> {
         let findings = self.judge.notes.findings.len();
         self.judge.take_comparison(outcome);
         // The steps serve the card of an earlier finding too.
-        if let Some(steps) = steps.filter(|_| findings == 0 && !self.judge.notes.findings.is_empty()) {
+        if let Some(steps) =
+            steps.filter(|_| findings == 0 && !self.judge.notes.findings.is_empty())
+        {
             self.steps.truncate(steps);
         } else {
             self.judge.notes.reference = None;

@@ -186,7 +186,12 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
             && near.is_empty()
             && self.driver.timing().early_reads() != EarlyReads::Sent
         {
-            let notes = Notes { findings, observations: observations.clone(), reference: reference.clone(), ..Notes::default() };
+            let notes = Notes {
+                findings,
+                observations: observations.clone(),
+                reference: reference.clone(),
+                ..Notes::default()
+            };
             (self.on_violation)(&Played { notes, steps: self.steps.clone(), ..Played::default() });
         }
     }

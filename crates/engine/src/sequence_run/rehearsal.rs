@@ -19,12 +19,17 @@ pub(super) async fn endings<'a>(
     let rehearsals = infer::rehearsals(&verifier.contract, &sequence.steps);
     if rehearsals.is_empty() {
         return Ok(Ok(Vec::new()));
-    } else if let Some((_, endings)) = lock(&sequence.rehearsed).as_ref().filter(|it| it.0 == rehearsals) {
+    } else if let Some((_, endings)) =
+        lock(&sequence.rehearsed).as_ref().filter(|it| it.0 == rehearsals)
+    {
         return Ok(Ok(endings.clone()));
     }
     let mut endings = Vec::new();
     for steps in rehearsals.clone() {
-        let serial = Sequence { is_rehearsal: true, ..Sequence::new(Probe::Laws, sequence.seed.clone(), steps) };
+        let serial = Sequence {
+            is_rehearsal: true,
+            ..Sequence::new(Probe::Laws, sequence.seed.clone(), steps)
+        };
         let played = Box::pin(play(driver, verifier, &serial, after_recovery, &|_| ())).await?;
         if played.is_violated(verifier)
             || played.not_played.is_some()

@@ -2,8 +2,8 @@
 
 use blindgate_base::digest::Digest;
 use blindgate_contract::evidence::Card;
-use blindgate_driver::launch::Launcher;
 use blindgate_contract::transcript::Ending;
+use blindgate_driver::launch::Launcher;
 use blindgate_simulator::{Notebooks, block_on};
 
 use super::harness::*;
@@ -31,13 +31,18 @@ fn assert_card_replays(scratch: &Scratch, quirk: &str, claim: &str, text: &str) 
     let run = notebooks(scratch, quirk, 0).run().ends_in(Fail);
     let evidence = &run.outcome.evidence;
     let is_it = |it: &Card| it.claim_id.as_ref() == claim && it.expected.contains(text);
-    let at = evidence.cards.iter().position(is_it).unwrap_or_else(|| panic!("{quirk}: {}", run.terminal));
+    let at = evidence
+        .cards
+        .iter()
+        .position(is_it)
+        .unwrap_or_else(|| panic!("{quirk}: {}", run.terminal));
     assert!(evidence.cards[at].counterexample.len() <= 12, "{quirk}: {}", run.terminal);
     let replay = |quirk| {
         let (trial, verifier) = (notebooks(scratch, quirk, 0), load(scratch));
         let (host, candidate) = (trial.host(), trial.candidate());
         let app = (&candidate, &trial.variables);
-        let replay = crate::replay::run(&host, &verifier.contract, app, &evidence.replays[at], &|_| ());
+        let replay =
+            crate::replay::run(&host, &verifier.contract, app, &evidence.replays[at], &|_| ());
         block_on(replay).unwrap().unwrap().ending
     };
     assert!(matches!(replay(quirk), Ending::StillFails { .. }), "{quirk}: {}", run.terminal);
@@ -98,13 +103,17 @@ fn compared(more: &str) -> Scratch {
     let scratch = Scratch::fixture("notebooks");
     scratch.write("verifier/hidden/reference/Procfile", "");
     scratch.append(DEPLOYMENT, &format!("compare: reference\n{more}\n"));
-    scratch.append(CLAIMS, "  - {id: SAME, severity: major, promise: It is as it was., checks: [equivalence]}\n");
+    scratch.append(
+        CLAIMS,
+        "  - {id: SAME, severity: major, promise: It is as it was., checks: [equivalence]}\n",
+    );
     scratch
 }
 
 #[test]
 fn an_app_with_other_ids_equals_its_reference_and_what_varies_there_is_listed() {
-    let run = notebooks(&compared(""), "other_ids", 0).through(Stage::Behavioral).run().ends_in(Pass);
+    let run =
+        notebooks(&compared(""), "other_ids", 0).through(Stage::Behavioral).run().ends_in(Pass);
     run.says("Compared with the reference: create_book")
         .says("in create_book, what varies on the reference itself: `/nonce`");
 }
@@ -120,14 +129,21 @@ fn a_change_that_no_law_forbids_fails_against_the_reference_even_if_it_is_random
 fn an_intended_change_passes_and_excuses_no_other() {
     let scratch = compared("intended: ['*.rank']");
     let run = |quirk| notebooks(&scratch, quirk, 0).through(Stage::Behavioral).run();
-    run("random_rank").ends_in(Pass).says("`*.rank` against the reference, since its change is intended");
+    run("random_rank")
+        .ends_in(Pass)
+        .says("`*.rank` against the reference, since its change is intended");
     run("keeps_spaces").ends_in(Fail);
 }
 
 #[test]
 fn a_reference_that_does_not_start_is_never_the_candidates_fault() {
-    let (scratch, simulation) = (compared(""), Simulation::new(Notebooks, 0).starting_only(|it| it == 1));
-    Trial::new(&scratch, "").on(&simulation).run().ends_in(NoVerdict).never_shows("no room to start");
+    let (scratch, simulation) =
+        (compared(""), Simulation::new(Notebooks, 0).starting_only(|it| it == 1));
+    Trial::new(&scratch, "")
+        .on(&simulation)
+        .run()
+        .ends_in(NoVerdict)
+        .never_shows("no room to start");
 }
 
 #[test]
@@ -136,7 +152,12 @@ fn a_verifier_without_a_model_qualifies_on_defects_in_the_traffic() {
     scratch.write("verifier/hidden/defects.yaml", "{format: 1, qualification: traffic}");
     let qualification = || {
         let (verifier, host) = (load(&scratch), notebooks(&scratch, "", 0).host());
-        let settings = Settings { host: &host, launcher: Launcher::Process, jobs: Jobs::ONE, progress: &|_| {} };
+        let settings = Settings {
+            host: &host,
+            launcher: Launcher::Process,
+            jobs: Jobs::ONE,
+            progress: &|_| {},
+        };
         block_on(qualify::run(&verifier, Digest::of("a verifier"), settings)).unwrap().unwrap()
     };
     let record = qualification();
@@ -148,7 +169,10 @@ fn a_verifier_without_a_model_qualifies_on_defects_in_the_traffic() {
     scratch.replace(DEPLOYMENT, INFER, except);
     scratch.replace(DEPLOYMENT, "compare: reference", "");
     scratch.replace(CLAIMS, "  - {id: SAME", "# ");
-    assert_eq!(qualification().reasons.iter().map(|it| &it[..28]).collect::<Vec<_>>(), ["TENANTS: it caught no defect"]);
+    assert_eq!(
+        qualification().reasons.iter().map(|it| &it[..28]).collect::<Vec<_>>(),
+        ["TENANTS: it caught no defect"]
+    );
 }
 
 #[test]
@@ -169,7 +193,8 @@ operation(create_book, who = ["ann"], title = ["a", "b", "c"])
     scratch.write("verifier/hidden/model.star", model);
     scratch.append(CLAIMS, "  - {id: BOOKS, severity: major, promise: A title is taken once.}\n");
     let run = notebooks(&scratch, "", 0).run().ends_in(Pass);
-    run.says("Judged by the model: create_book").says("Judged by the laws, without a model: create_note");
+    run.says("Judged by the model: create_book")
+        .says("Judged by the laws, without a model: create_note");
     assert_eq!(notebooks(&scratch, "refuses_books", 0).run().claims("FAIL"), ["BOOKS"]);
     assert_eq!(notebooks(&scratch, "one_filter", 0).run().claims("FAIL"), ["LAWS"]);
 }
@@ -178,7 +203,8 @@ operation(create_book, who = ["ann"], title = ["a", "b", "c"])
 fn a_broken_law_can_be_listed_as_a_known_finding() {
     let scratch = Scratch::fixture("notebooks");
     let listing = notebooks(&scratch, "one_filter", 0).run().outcome.private.listing;
-    let listing = listing.replace("reason:", "reason: It is old.").replace("until:", "until: '2999-01-01'");
+    let listing =
+        listing.replace("reason:", "reason: It is old.").replace("until:", "until: '2999-01-01'");
     scratch.write("verifier/hidden/known.yaml", &listing);
     assert_eq!(notebooks(&scratch, "one_filter", 0).run().ends_in(Pass).claims("KNOWN"), ["LAWS"]);
     notebooks(&scratch, "only_ascends", 0).run().ends_in(Fail);
@@ -191,7 +217,8 @@ fn samples_need_no_reset_and_list_a_success_that_was_not_reached() {
     scratch.replace(DEPLOYMENT, "reset: {snapshot: true}", "");
     let claims = "{format: 1, claims: [{id: API, severity: major, promise: It fits., checks: [boot, conformance]}]}";
     scratch.write(CLAIMS, claims);
-    let run = notebooks(&scratch, "one_filter", 0).run().ends_in(Pass).never_shows("Judged by the laws");
+    let run =
+        notebooks(&scratch, "one_filter", 0).run().ends_in(Pass).never_shows("Judged by the laws");
     run.says("Judged only by the description: create_book");
     let run = notebooks(&scratch, "refuses_books", 0).run().ends_in(Pass);
     run.says(r#"a success of create_book; it got 409 {"error":"taken"}"#);

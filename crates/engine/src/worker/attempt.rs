@@ -108,7 +108,11 @@ impl<'a> Worker<'a> {
             self.results(|results| results.totals.races += u64::from(check == Check::Races));
             played.notes.goals.insert(Goal::Check(check));
             let claim = self.claim_for(check).clone();
-            let oracle = if sequence.steps.iter().any(Step::is_inferred) { Oracle::Law } else { Oracle::Model };
+            let oracle = if sequence.steps.iter().any(Step::is_inferred) {
+                Oracle::Law
+            } else {
+                Oracle::Model
+            };
             *played.notes.activations.entry((claim, oracle)).or_default() += 1;
         }
         // A minor claim's violation that ends play early leaves the other claims unjudged.

@@ -153,8 +153,12 @@ impl<'a> Worker<'a> {
     pub fn claims_served(&self, sequence: &Sequence) -> Result<Vec<ClaimId>, Halt> {
         let model = &self.verifier.model;
         if let Some(check) = sequence.probe.check() {
-            let checks = [Check::Laws, Check::Equivalence].into_iter().filter(|_| check == Check::Laws);
-            let claims = checks.filter_map(|it| self.verifier.contract.claims.served_by(it)).cloned().collect_vec();
+            let checks =
+                [Check::Laws, Check::Equivalence].into_iter().filter(|_| check == Check::Laws);
+            let claims = checks
+                .filter_map(|it| self.verifier.contract.claims.served_by(it))
+                .cloned()
+                .collect_vec();
             if !claims.is_empty() {
                 return Ok(claims);
             }

@@ -134,15 +134,8 @@ impl<'a> Worker<'a> {
     ) -> Report {
         let on_violation = |played: &Played| self.unrecorded.hold(Stage::System, sequence, played);
         let mut play = async || {
-            faults::play(
-                driver,
-                self.verifier,
-                writes,
-                only,
-                self.seen_known(),
-                &on_violation,
-            )
-            .await
+            faults::play(driver, self.verifier, writes, only, self.seen_known(), &on_violation)
+                .await
         };
         let first = play().await;
         let Some(Finding { claim, observed, .. }) = first.mere_silence(self.verifier).cloned()

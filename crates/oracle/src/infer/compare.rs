@@ -92,8 +92,10 @@ impl History<'_> {
             let silence = Response::of_json(NO_ANSWER, Value::Null);
             let response = entry.response.as_ref().unwrap_or(&silence);
             let body = response.json().or(response.text.as_ref());
-            let media_type = response.header("content-type").filter(|_| body.is_some_and(|it| it != ""));
-            let essence = media_type.and_then(|it| Some(it.split(';').next()?.trim().to_lowercase()));
+            let media_type =
+                response.header("content-type").filter(|_| body.is_some_and(|it| it != ""));
+            let essence =
+                media_type.and_then(|it| Some(it.split(';').next()?.trim().to_lowercase()));
             Answer {
                 call: entry.call.clone(),
                 is_read: entry.operation.is_read,
@@ -105,7 +107,11 @@ impl History<'_> {
         for entry in &self.entries {
             kinds_in("", &Term::Object(entry.call.arguments.clone()), &mut kinds);
         }
-        Answers { all: self.entries.iter().filter(|it| it.call.is_inferred()).map(answer).collect(), ids: self.ids.clone(), kinds }
+        Answers {
+            all: self.entries.iter().filter(|it| it.call.is_inferred()).map(answer).collect(),
+            ids: self.ids.clone(),
+            kinds,
+        }
     }
 }
 
@@ -123,14 +129,19 @@ impl Answers {
     /// What the last answer has at the place of `expected`, if that is not as expected.
     pub fn departure_from(&self, expected: &Expected) -> Option<String> {
         let own = self.all.last()?.value.pointer(&expected.place);
-        let is_its_id = own.zip(self.ids.get(expected.value.as_str())).is_some_and(|(own, id)| id.is(own));
+        let is_its_id =
+            own.zip(self.ids.get(expected.value.as_str())).is_some_and(|(own, id)| id.is(own));
         Some(outline(own)).filter(|it| *it != expected.value && !is_its_id)
     }
 
     /// The pairs of answers to the same call. They end at a write that the other play has not sent.
     fn pairs<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = [&'s Answer; 2]> {
         let twin = |one: &Answer| other.all.iter().find(|it| it.call.label == one.call.label);
-        let shared = self.all.iter().map(move |it| (it, twin(it))).take_while(|it| it.0.is_read || it.1.is_some());
+        let shared = self
+            .all
+            .iter()
+            .map(move |it| (it, twin(it)))
+            .take_while(|it| it.0.is_read || it.1.is_some());
         shared.filter_map(|(one, other)| Some([one, other?]))
     }
 
@@ -163,7 +174,8 @@ impl Answers {
     ) -> Outcome {
         let mut outcome = Outcome::default();
         for pair @ [theirs, own] in self.pairs(candidate) {
-            let (name, status) = (&own.call.operation, theirs.value["status"].as_u64().unwrap_or(0));
+            let (name, status) =
+                (&own.call.operation, theirs.value["status"].as_u64().unwrap_or(0));
             // To mend a crash of the old version is no breach.
             let is_free = status >= 500 || has_model(name) || deployment.is_intended(name, None);
             if !is_free {
@@ -279,7 +291,11 @@ impl<'p> Pair<'p> {
                 // Keys that are ids have no place in common.
                 if names.iter().any(is_lone_id) {
                     if one.len() != other.len() {
-                        self.note(&Place { pointer: None, ..place.clone() }, values, Variance::Wholly);
+                        self.note(
+                            &Place { pointer: None, ..place.clone() },
+                            values,
+                            Variance::Wholly,
+                        );
                     }
                     return;
                 }
@@ -288,12 +304,14 @@ impl<'p> Pair<'p> {
                 }
             }
             [Some(Value::Array(one)), Some(Value::Array(other))] if one.len() == other.len() => {
-                let (mut lists, mut place) = ([one, other].map(|it| it.iter().collect_vec()), place.clone());
+                let (mut lists, mut place) =
+                    ([one, other].map(|it| it.iter().collect_vec()), place.clone());
                 if self.varies(&place, Variance::Order) {
                     lists.iter_mut().for_each(|it| it.sort_by_cached_key(|it| sort_key(it)));
                     place.pointer = None;
                 }
-                let [theirs, own] = lists.each_ref().map(|it| it.iter().map(|it| sort_key(it)).collect_vec());
+                let [theirs, own] =
+                    lists.each_ref().map(|it| it.iter().map(|it| sort_key(it)).collect_vec());
                 if theirs != own && theirs.iter().sorted().eq(own.iter().sorted()) {
                     return self.note(&place, values, Variance::Order);
                 }
@@ -317,18 +335,21 @@ impl<'p> Pair<'p> {
         let (reference, stem) = (self.plays[0], links::stem(place.field)?);
         // Below any field but a wrapper, a bare `id` is that of another thing.
         let mut above = place.pattern.rsplit_once('/')?.0.split('/').skip(2);
-        let is_own = stem.is_empty() && above.all(|it| it == "*" || is_wrapper(it, &self.answers[0].resource));
+        let is_own = stem.is_empty()
+            && above.all(|it| it == "*" || is_wrapper(it, &self.answers[0].resource));
         let fits = |kind: &str| {
             kind == stem
                 || (is_own && kind == self.answers[0].resource)
-                || (!stem.is_empty() && reference.kinds.contains(&(place.field.to_owned(), kind.to_owned())))
+                || (!stem.is_empty()
+                    && reference.kinds.contains(&(place.field.to_owned(), kind.to_owned())))
         };
         reference.ids.iter().find(|(symbol, id)| fits(symbol.kind()) && id.is(value)).map(|it| it.0)
     }
 
     /// Whether one symbol stands for the first text in the reference, and for the second in the other play.
     fn are_one_id(&self, one: &str, other: &str) -> bool {
-        let is_other = |symbol| self.plays[1].ids.get(symbol).is_some_and(|it: &Id| it.text() == other);
+        let is_other =
+            |symbol| self.plays[1].ids.get(symbol).is_some_and(|it: &Id| it.text() == other);
         self.plays[0].ids.iter().any(|(symbol, id)| id.text() == one && is_other(symbol))
     }
 
@@ -343,7 +364,7 @@ impl<'p> Pair<'p> {
         let is_same_word = |it: itertools::EitherOrBoth<&str>| {
             it.both().is_some_and(|(one, other)| one == other || self.are_one_id(one, other))
         };
-                (one.is_f64() != other.is_f64() && one.as_f64() == other.as_f64())
+        (one.is_f64() != other.is_f64() && one.as_f64() == other.as_f64())
             || (place.pattern != STATUS && self.are_one_id(&one_text, &other_text))
             || (one.is_string() && words_of(&one_text).zip_longest(words_of(&other_text)).all(is_same_word))
             // An id that no symbol stands for is the app's own choice.

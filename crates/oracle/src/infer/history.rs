@@ -197,7 +197,8 @@ impl<'a> History<'a> {
     /// Takes in one exchange, and returns what each law that it gives occasion for says of it.
     pub fn observe(&mut self, call: &Call, response: Option<&Response>) -> Vec<Ruling> {
         let operation = self.contract.api.operations.get(&*call.operation);
-        let Some(operation) = operation.filter(|_| call.is_inferred() || !self.entries.is_empty()) else {
+        let Some(operation) = operation.filter(|_| call.is_inferred() || !self.entries.is_empty())
+        else {
             return Vec::new();
         };
         let id = |symbol: &Symbol, _: &str| {

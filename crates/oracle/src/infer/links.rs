@@ -9,6 +9,8 @@ use std::path::Path;
 
 use blindgate_base::source::{self, BadInput};
 use blindgate_base::text::suggest;
+use blindgate_contract::symbol::Symbol;
+use blindgate_contract::term::Term;
 use blindgate_contract::{Contract, Input, Location, Operation, Reset, Shape};
 use heck::ToSnakeCase;
 use itertools::Itertools;
@@ -160,7 +162,8 @@ impl Links {
         let operations = contract.api.operations.iter().filter(|it| is_sent(it.0)).collect_vec();
         // With no reset, what a list shows may be somebody's real data.
         let has_reset = !matches!(contract.deployment.reset, Reset::Never);
-        let givers = operations.iter().filter(|it| is_creation(it.1) || (has_reset && may_be_list(it.1)));
+        let givers =
+            operations.iter().filter(|it| is_creation(it.1) || (has_reset && may_be_list(it.1)));
         let givers = givers
             .sorted_by_key(|it| (it.1.is_read, it.1.path.len()))
             .map(|it| (resource(it.1), it.0.clone()));
@@ -331,12 +334,53 @@ impl Links {
         self.keys.iter().filter(move |it| it.resource == resource)
     }
 
+    /// The parameter by which a write names the account that it changes, and what it takes for the caller's own.
+    /// Other writes under an account's path, such as a follow, may be anybody's right.
+    pub(crate) fn account<'s>(
+        &'s self,
+        name: &str,
+        operation: &'s Operation,
+    ) -> Option<(&'s Input, &'s Source)> {
+        let path = ["/password", "/email"]
+            .iter()
+            .fold(operation.path.trim_end_matches('/'), |path, it| path.trim_end_matches(it));
+        let (folder, last) = path.rsplit_once('/')?;
+        let input = operation
+            .inputs
+            .iter()
+            .find(|it| it.location == Location::Path && last == format!("{{{}}}", it.name))?;
+        let is_own = |it: &&Source| {
+            matches!(
+                it,
+                Source::CallerId { is_peer: false } | Source::CallerText { is_peer: false, .. }
+            )
+        };
+        let is_change =
+            operation.needs_login && ["PUT", "PATCH", "DELETE"].contains(&&*operation.method);
+        let source = self.slot(name, &input.name)?.sources.iter().find(is_own)?;
+        (is_change && !folder.contains('{') && ["user", "account"].contains(&&*noun(folder)))
+            .then_some((input, source))
+    }
+
     pub(crate) fn key(&self, kind: &str) -> Option<&Key> {
         self.keys.iter().find(|it| it.kind == kind)
     }
 
     pub(crate) fn slot(&self, operation: &str, field: &str) -> Option<&Slot> {
         self.slots.get(operation)?.iter().find(|it| it.field == field)
+    }
+}
+
+impl Source {
+    /// What it gives for `caller`, if it stands for a caller.
+    pub(crate) fn of_caller(&self, caller: &str) -> Option<Term> {
+        match self {
+            Self::CallerId { .. } => Some(Term::Id(Symbol::of_caller(caller))),
+            Self::CallerText { template, .. } => {
+                Some(Term::text(&template.replace("$CALLER", caller)))
+            }
+            Self::Kind(_) | Self::Plain => None,
+        }
     }
 }
 

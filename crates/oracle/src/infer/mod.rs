@@ -10,8 +10,8 @@ pub mod compare;
 pub(crate) mod history;
 pub(crate) mod laws;
 pub(crate) mod links;
-mod rehearsals;
 pub(crate) mod paging;
+mod rehearsals;
 
 pub use history::History;
 pub use laws::Ruling;

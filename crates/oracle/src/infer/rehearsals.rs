@@ -43,7 +43,10 @@ impl Ending {
                 0 => name.to_string(),
                 before => format!("{name} ({})", before + 1),
             };
-            Some((name, if body.is_null() { (*status).into() } else { without_numbered_paths(body) }))
+            Some((
+                name,
+                if body.is_null() { (*status).into() } else { without_numbered_paths(body) },
+            ))
         };
         stable(&asks.iter().enumerate().filter_map(answer).collect(), ignored)
     }
@@ -77,7 +80,8 @@ pub fn rehearsals(contract: &Contract, steps: &[Step]) -> Vec<Vec<Step>> {
         orders.push(Vec::new());
     }
     let serial = |order: Vec<&Ask>| order.into_iter().cloned().map(Step::Ask).collect_vec();
-    let mut all = orders.into_iter().map(|it| [&steps[..at], &serial(it), after].concat()).collect_vec();
+    let mut all =
+        orders.into_iter().map(|it| [&steps[..at], &serial(it), after].concat()).collect_vec();
     let asks = after.iter().rev().flat_map(Step::asks);
     let last_reads = asks.take_while(|it| contract.is_read(&it.call.operation));
     let again = |it: &Ask| Ask { call: it.call.labelled(it.call.label + REPEATED), ..it.clone() };
@@ -150,12 +154,20 @@ impl<'c> Comparison<'c> {
         all.into_iter().unique().collect()
     }
 
-    fn breach_by_race(&self, contract: &Contract, [one, other]: [&Ask; 2]) -> Option<Option<String>> {
+    fn breach_by_race(
+        &self,
+        contract: &Contract,
+        [one, other]: [&Ask; 2],
+    ) -> Option<Option<String>> {
         let statuses = |ending: &Ending| [one, other].map(|it| ending.status(it));
         let [Some(first), Some(second)] = statuses(&self.own) else { return None };
         // Two deletions of one thing may both succeed, though the second alone would find nothing.
         let is_repeat = one.call.labelled(0) == other.call.labelled(0)
-            && contract.api.operations.get(&*one.call.operation).is_some_and(|it| it.method != "POST")
+            && contract
+                .api
+                .operations
+                .get(&*one.call.operation)
+                .is_some_and(|it| it.method != "POST")
             && [first, second].iter().all(|it| *it < 300 && *it != 201);
         let is_alike = |ending: &&Ending| {
             [one, other].into_iter().all(|ask| match (ending.status(ask), self.own.status(ask)) {
@@ -171,7 +183,8 @@ impl<'c> Comparison<'c> {
             }),
             None => {
                 let serial = self.rehearsed.iter();
-                let serial = serial.filter_map(|it| statuses(it).into_iter().collect::<Option<Vec<_>>>());
+                let serial =
+                    serial.filter_map(|it| statuses(it).into_iter().collect::<Option<Vec<_>>>());
                 let serial = serial.unique().map(|it| it.iter().join(" and ")).join(", or ");
                 Some(format!("{first} and {second}; one at a time they get {serial}"))
             }
@@ -185,7 +198,13 @@ impl<'c> Comparison<'c> {
         let against = |is_with: bool| {
             let loose = retry.filter(|_| !is_with).unwrap_or(self.after.len());
             let alike = self.rehearsed.iter().filter(|it| it.status(write).is_some() == is_with);
-            Some(alike.map(|it| self.differences(it, loose)).min_by_key(Vec::len)?.into_iter().next())
+            Some(
+                alike
+                    .map(|it| self.differences(it, loose))
+                    .min_by_key(Vec::len)?
+                    .into_iter()
+                    .next(),
+            )
         };
         Some(match (against(true)?, against(false)?) {
             (Some(with), _) if (200..300).contains(&status) && status != 202 => {
@@ -204,8 +223,11 @@ impl History<'_> {
         let mut ending = Ending::default();
         for (at, entry) in self.entries.iter().enumerate() {
             let body = entry.body().cloned().unwrap_or_default();
-            let mut reads = self.entries[..=at].iter().rev().take_while(|it| it.operation.is_read).skip(1);
-            if let Some(before) = reads.find(|it| it.is_same_request(entry)).and_then(|it| it.body()) {
+            let mut reads =
+                self.entries[..=at].iter().rev().take_while(|it| it.operation.is_read).skip(1);
+            if let Some(before) =
+                reads.find(|it| it.is_same_request(entry)).and_then(|it| it.body())
+            {
                 let [before, after] = [before, &body].map(|it| stable(it, &BTreeSet::new()));
                 let changed = differences("", &before, &after).into_iter();
                 ending.restless.extend(changed.map(|it| it.field.to_owned()));
@@ -221,11 +243,17 @@ impl History<'_> {
         let at = disturbance(steps)?;
         let comparison = Comparison::new(self.ending(), rehearsed, steps, at)?;
         let (law, breach) = match steps[at].asks() {
-            [one, other] => (Law::SerialOrder, comparison.breach_by_race(self.contract, [one, other])?),
+            [one, other] => {
+                (Law::SerialOrder, comparison.breach_by_race(self.contract, [one, other])?)
+            }
             [write] => (Law::AllOrNothing, comparison.breach_by_fault(self.contract, write)?),
             _ => {
-                let all = rehearsed.iter().map(|it| comparison.differences(it, comparison.after.len()));
-                (Law::SurvivesRestart, all.min_by_key(Vec::len)?.first().map(|it| format!("afterwards {it}")))
+                let all =
+                    rehearsed.iter().map(|it| comparison.differences(it, comparison.after.len()));
+                (
+                    Law::SurvivesRestart,
+                    all.min_by_key(Vec::len)?.first().map(|it| format!("afterwards {it}")),
+                )
             }
         };
         let subject = steps[..=at].iter().rev().find_map(|it| it.asks().first());

@@ -67,7 +67,9 @@ impl Judge<'_> {
             claim: self.verifier.contract.claims.blamed_for(Check::Equivalence).clone(),
             oracle: Oracle::Reference,
             culprit: operation.to_string(),
-            expected: format!("{operation} answers as the reference does, where {place} is {theirs}"),
+            expected: format!(
+                "{operation} answers as the reference does, where {place} is {theirs}"
+            ),
             observed: format!("{place} is {own}"),
             shows: vec![shows::unlike_the_reference(&place_in_words(&difference.pattern))],
             spots: vec![Spot { operation, site: None }],
@@ -80,7 +82,9 @@ impl Judge<'_> {
         let check = self.verifier.contract.check_of(law);
         let (claim, culprit) = match self.history.is_disturbed {
             true => (self.blame.claim.clone(), self.blame.culprit.clone()),
-            false => (self.verifier.contract.claims.blamed_for(check).clone(), operation.to_string()),
+            false => {
+                (self.verifier.contract.claims.blamed_for(check).clone(), operation.to_string())
+            }
         };
         match breach {
             // Where there is a model, it alone says what is right.

@@ -408,7 +408,9 @@ impl<'b> Judge<'b> {
             return;
         };
         let says_something = is_informative(call, response) && !exchange.excused;
-        if says_something && (call.is_inferred() || matches!(call.demand(), None | Some(Demand::Conformance))) {
+        if says_something
+            && (call.is_inferred() || matches!(call.demand(), None | Some(Demand::Conformance)))
+        {
             self.notes.judged.entry(call.operation.clone()).or_insert(Oracle::Schema);
         }
         match departures.first() {

@@ -160,7 +160,9 @@ impl Specification for Predictor<'_> {
                         // A redirect leads to a login page.
                         Some(Demand::NoEntry) => plain(300..500),
                         // The laws judge it, and not the model.
-                        Some(Demand::Entry | Demand::Lawful | Demand::Exploratory) => plain(100..600),
+                        Some(Demand::Entry | Demand::Lawful | Demand::Exploratory) => {
+                            plain(100..600)
+                        }
                         Some(Demand::Refusal) => match session.refusal(call)? {
                             Some((site, answer)) => unchanged(Some(site), answer),
                             None => unchanged(None, malformed(contract, call)),

@@ -162,9 +162,12 @@ pub(super) fn list(
     for claim in verifier.contract.claims.iter() {
         for check in &claim.checks {
             let stage = match check {
-                Check::Boot | Check::Reset | Check::Reads | Check::Conformance | Check::Laws | Check::Equivalence => {
-                    Stage::Fast
-                }
+                Check::Boot
+                | Check::Reset
+                | Check::Reads
+                | Check::Conformance
+                | Check::Laws
+                | Check::Equivalence => Stage::Fast,
                 Check::Malformed | Check::Tokens | Check::Isolation => Stage::Behavioral,
                 _ => Stage::System,
             };

@@ -20,9 +20,7 @@ pub fn secured(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
     let is_tried = move |name: &String| match &deployment.reset {
         Reset::Operation { id, caller, .. } if id == name => caller.is_some(),
         _ if verifier.model.operations.contains_key(name.as_str()) => true,
-        _ => {
-            !deployment.is_ours(name) && deployment.infer.iter().all(|it| !it.skip.contains(name))
-        }
+        _ => !deployment.is_ours(name) && deployment.infer.iter().all(|it| !it.skip.contains(name)),
     };
     let operations = verifier.contract.api.operations.iter();
     operations
@@ -77,7 +75,12 @@ fn modelled(planner: &mut Planner<'_>, found: &Found, name: &Arc<str>) {
 /// Nothing says which caller may use the operation, so each one tries.
 fn unmodelled(planner: &mut Planner<'_>, name: &Arc<str>) {
     let contract = &planner.verifier.contract;
-    let callers = contract.deployment.first_caller().into_iter().chain(contract.deployment.callers.keys()).unique();
+    let callers = contract
+        .deployment
+        .first_caller()
+        .into_iter()
+        .chain(contract.deployment.callers.keys())
+        .unique();
     let sample = Call {
         arguments: contract.api.operations[&**name].rough_sample(),
         ..Call::new(name, Caller::Nobody)

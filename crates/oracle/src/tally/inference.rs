@@ -11,9 +11,15 @@ use crate::plan::{Goal, inferred};
 use crate::verifier::Verifier;
 
 /// The lines of the evidence's `not_checked`. `varying` has what differed between plays of the reference.
-pub fn inference_gaps(verifier: &Verifier, tally: &Tally, reached: Stage, varying: &Varying) -> Vec<String> {
+pub fn inference_gaps(
+    verifier: &Verifier,
+    tally: &Tally,
+    reached: Stage,
+    varying: &Varying,
+) -> Vec<String> {
     let (contract, deployment) = (&verifier.contract, &verifier.contract.deployment);
-    let (asks_for, all) = (|check| contract.claims.asks_for(check), inferred::operations(verifier).collect_vec());
+    let (asks_for, all) =
+        (|check| contract.claims.asks_for(check), inferred::operations(verifier).collect_vec());
     let mut gaps = Vec::new();
     if asks_for(Check::Laws) && reached > Stage::Fast {
         let is_idle = |it: &&Law| {
@@ -22,18 +28,29 @@ pub fn inference_gaps(verifier: &Verifier, tally: &Tally, reached: Stage, varyin
                 && !tally.has_reached(&Goal::Law(**it))
         };
         let idle = Law::ALL.iter().filter(is_idle);
-        gaps.extend(idle.map(|it| format!("the law `{it}`, for which no operation gave an occasion")));
+        gaps.extend(
+            idle.map(|it| format!("the law `{it}`, for which no operation gave an occasion")),
+        );
     }
     if asks_for(Check::Isolation) {
         let open = all.iter().filter(|it| {
-            contract.api.operations[&***it].needs_login && !tally.has_reached(&Goal::KeptOut((*it).clone()))
+            contract.api.operations[&***it].needs_login
+                && !tally.has_reached(&Goal::KeptOut((*it).clone()))
         });
         let names = clip(&open.format(", ").to_string(), 1000);
-        gaps.extend((!names.is_empty()).then(|| format!("another tenant's ids, since none could be sent to {names}")));
+        gaps.extend(
+            (!names.is_empty())
+                .then(|| format!("another tenant's ids, since none could be sent to {names}")),
+        );
     }
     if asks_for(Check::Equivalence) {
         gaps.push("the reference's headers but `Content-Type`, its answers to malformed requests, and those that it crashes on".to_owned());
-        gaps.extend(deployment.intended.iter().map(|it| format!("`{it}` against the reference, since its change is intended")));
+        gaps.extend(
+            deployment
+                .intended
+                .iter()
+                .map(|it| format!("`{it}` against the reference, since its change is intended")),
+        );
         for (name, places) in &varying.keys().chunk_by(|it| &it.0) {
             let places = clip(&places.map(|it| place_in_words(&it.1)).join(", "), 600);
             gaps.push(format!("in {name}, what varies on the reference itself: {places}"));
@@ -42,13 +59,19 @@ pub fn inference_gaps(verifier: &Verifier, tally: &Tally, reached: Stage, varyin
         gaps.push("the business rules of the operations without a model".to_owned());
         gaps.push("their times, versions and tokens, and the fields that change from one read to the next".to_owned());
     } else {
-        gaps.extend(all.iter().map(|name| format!("what the operation {name} does: it has no model, and only samples were sent")));
+        gaps.extend(all.iter().map(|name| {
+            format!("what the operation {name} does: it has no model, and only samples were sent")
+        }));
     }
-    let unreached = all.iter().filter(|it| !asks_for(Check::Laws) && !tally.has_reached(&Goal::Success((*it).clone())));
+    let unreached = all
+        .iter()
+        .filter(|it| !asks_for(Check::Laws) && !tally.has_reached(&Goal::Success((*it).clone())));
     gaps.extend(unreached.map(|name| format!("a success of {name}{}", tally.refusal(name))));
     for (name, laws) in deployment.infer.iter().flat_map(|it| &it.except) {
         gaps.extend(laws.iter().map(|law| format!("the law `{law}` on {name}, which is excepted")));
     }
-    gaps.extend(inferred::unsent(verifier).map(|name| format!("the operation {name}, which has no model")));
+    gaps.extend(
+        inferred::unsent(verifier).map(|name| format!("the operation {name}, which has no model")),
+    );
     gaps
 }

@@ -135,9 +135,7 @@ impl Tally {
         let (excused, missing): (Vec<_>, Vec<_>) =
             missing.partition(|goal| self.excused.contains(goal));
         let mut doubts = self.doubts.get(&claim.id).into_iter().flatten().cloned().collect_vec();
-        doubts.extend(
-            missing.into_iter().map(|it| lacking(it, self)).unique().take(MAX_DOUBTS),
-        );
+        doubts.extend(missing.into_iter().map(|it| lacking(it, self)).unique().take(MAX_DOUBTS));
         let status = if self.failed.contains_key(&claim.id) {
             Status::Fail
         } else if extent.broke.is_some() && up_to(extent.asked).next().is_some() {
@@ -185,7 +183,10 @@ fn lacking(goal: &Goal, tally: &Tally) -> String {
             return format!("{name} never succeeded{}", tally.refusal(name));
         }
         Goal::Compared(name) => {
-            return format!("no success of {name} was compared with the reference{}", tally.refusal(name));
+            return format!(
+                "no success of {name} was compared with the reference{}",
+                tally.refusal(name)
+            );
         }
         Goal::KeptOut(name) => {
             return format!("nothing shows that {name} refuses another tenant's id");

@@ -70,7 +70,17 @@ impl Document {
 
     /// The value at `pointer`, or null if there is none.
     pub fn at(&self, pointer: &str) -> &Value {
-        self.trees.pointer(pointer).unwrap_or(&Value::Null)
+        if pointer.contains("~0") {
+            return self.trees.pointer(pointer).unwrap_or(&Value::Null);
+        }
+        // Each keyword of each schema is looked up here, and `Value::pointer` allocates twice for every step.
+        pointer.split('/').skip(1).fold(&self.trees, |value, step| {
+            match (value, step.parse::<usize>()) {
+                (Value::Array(_), Ok(index)) => &value[index],
+                _ if step.contains('~') => &value[step.replace("~1", "/")],
+                _ => &value[step],
+            }
+        })
     }
 
     /// An error that names the file and the line of `pointer`.

@@ -108,3 +108,28 @@ pub fn foreign_items(now: Moment<'_, '_>) -> Option<Ruling> {
         .map(|it| format!("the list has another tenant's {}", short(&it.clone().into())));
     Ruling::on(list, Law::Isolation, breach)
 }
+
+/// A caller's own account is its tenant's. As with ids, a success counts only if the same request was refused for an
+/// account that does not exist.
+pub fn foreign_account(now: Moment<'_, '_>) -> Option<Ruling> {
+    let (latest, contract) = (now.latest, now.history.contract);
+    let (input, source) = now.history.links.account(&latest.call.operation, latest.operation)?;
+    let named = |entry: &Entry<'_>| {
+        let mut callers = contract.deployment.callers.keys();
+        callers.find(|it| source.of_caller(it).as_ref() == input.argument(&entry.call.arguments))
+    };
+    let owner = named(latest).filter(|it| {
+        contract.tenant_of(it).zip(tenant(now, latest)).is_some_and(|it| it.0 != it.1)
+    })?;
+    let control = now.earlier.last().filter(|it| {
+        (&it.call.operation, &it.call.who) == (&latest.call.operation, &latest.call.who)
+            && named(it).is_none()
+    })?;
+    let response =
+        latest.response.as_ref().filter(|_| latest.has_succeeded() && control.is_refused());
+    Ruling::on(
+        latest,
+        Law::Isolation,
+        response.map(|it| format!("on the account of {owner}: {it}")),
+    )
+}

@@ -146,7 +146,9 @@ fn listing<'a>(operation: &'a Operation, names: &[&str], is_direction: bool) -> 
         let values = shape.keyword("enum").as_array();
         it.location == Location::Query
             && names.contains(&&*it.name.to_snake_case())
-            && values.is_some_and(|all| all.iter().all(|it| descends(&spelt(it)).is_some()) == is_direction)
+            && values.is_some_and(|all| {
+                all.iter().all(|it| descends(&spelt(it)).is_some()) == is_direction
+            })
     })
 }
 
@@ -157,7 +159,11 @@ pub fn sort_parameter(operation: &Operation) -> Option<&Input> {
 
 /// The parameter that takes `asc` or `desc`.
 pub fn direction_parameter(operation: &Operation) -> Option<&Input> {
-    listing(operation, &["order", "direction", "dir", "sort_order", "sort_dir", "sort_direction"], true)
+    listing(
+        operation,
+        &["order", "direction", "dir", "sort_order", "sort_dir", "sort_direction"],
+        true,
+    )
 }
 
 fn descends(word: &str) -> Option<bool> {
@@ -173,7 +179,8 @@ fn descends(word: &str) -> Option<bool> {
 pub fn sorted(now: Moment<'_, '_>) -> Option<Ruling> {
     let list = now.latest;
     let asked = list.argument(sort_parameter(list.operation)?)?.as_str()?;
-    let suffixed = asked.rsplit_once([':', ',', '_', '.', ' ']).and_then(|it| Some((it.0, descends(it.1)?)));
+    let suffixed =
+        asked.rsplit_once([':', ',', '_', '.', ' ']).and_then(|it| Some((it.0, descends(it.1)?)));
     let (field, is_descending) = match asked.strip_prefix('-').map(|it| (it, true)).or(suffixed) {
         Some((field, is_descending)) => (field, Some(is_descending)),
         None => {
@@ -181,14 +188,20 @@ pub fn sorted(now: Moment<'_, '_>) -> Option<Ruling> {
             (asked, direction.and_then(|it| descends(it.as_str()?)))
         }
     };
-    let maker = now.earlier.iter().find(|it| it.resource == list.resource && field_shape(it.operation, field).is_some());
+    let maker = now
+        .earlier
+        .iter()
+        .find(|it| it.resource == list.resource && field_shape(it.operation, field).is_some());
     let is_plain_text = |text: &str| {
         maker.is_some_and(|it| !is_choice(it.operation, field))
-            && (text.bytes().all(|it| it.is_ascii_lowercase()) || text.parse::<jiff::civil::Date>().is_ok())
+            && (text.bytes().all(|it| it.is_ascii_lowercase())
+                || text.parse::<jiff::civil::Date>().is_ok())
     };
     let flags = |item: &Thing| item.values().filter_map(Value::as_bool).collect_vec();
     let values = list.items()?.into_iter().filter_map(|item| {
-        let value = item.get(field).filter(|it| it.is_number() || it.as_str().is_some_and(is_plain_text))?;
+        let value = item
+            .get(field)
+            .filter(|it| it.is_number() || it.as_str().is_some_and(is_plain_text))?;
         Some((flags(item), value))
     });
     let groups = values.into_group_map().into_iter().sorted_by_key(|it| it.0.clone());
@@ -196,13 +209,21 @@ pub fn sorted(now: Moment<'_, '_>) -> Option<Ruling> {
     groups.peek()?;
     let runs = |values: &[&Value], is_descending: bool| {
         values.is_sorted_by(|one, other| {
-            let order = one.as_str().zip(other.as_str()).map_or(pattern::order(one, other), |(one, other)| one.cmp(other));
+            let order = one
+                .as_str()
+                .zip(other.as_str())
+                .map_or(pattern::order(one, other), |(one, other)| one.cmp(other));
             if is_descending { order.is_ge() } else { order.is_le() }
         })
     };
     let is_sorted = |values: &[&Value]| {
-        [false, true].into_iter().filter(|it| is_descending.is_none_or(|asked| asked == *it)).any(|it| runs(values, it))
+        [false, true]
+            .into_iter()
+            .filter(|it| is_descending.is_none_or(|asked| asked == *it))
+            .any(|it| runs(values, it))
     };
-    let breach = groups.find(|it| !is_sorted(it)).map(|it| format!("`{field}` runs {}", clip(&it.iter().join(", "), 200)));
+    let breach = groups
+        .find(|it| !is_sorted(it))
+        .map(|it| format!("`{field}` runs {}", clip(&it.iter().join(", "), 200)));
     Ruling::on(list, Law::Sorted, breach)
 }

@@ -19,6 +19,7 @@ use blindgate_contract::term::Term;
 use serde_json::Value;
 
 use super::history::{Entry, History};
+use super::paging;
 
 pub(crate) use lists::{direction_parameter, sort_parameter};
 pub(crate) use writes::{key_header, match_header};
@@ -103,6 +104,7 @@ pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
         lists::filters,
         isolation::foreign_ids,
         isolation::foreign_items,
+        isolation::foreign_account,
     ];
     let rulings = laws
         .iter()
@@ -112,7 +114,13 @@ pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
         [&it.operation, &latest.call.operation]
             .iter()
             // The check of the race or the fault asks for it then.
-            .all(|name| if history.is_disturbed { history.contract.holds(it.law, name) } else { history.contract.demands(it.law, name) })
+            .all(|name| {
+                if history.is_disturbed {
+                    history.contract.holds(it.law, name)
+                } else {
+                    history.contract.demands(it.law, name)
+                }
+            })
     };
     rulings.filter(is_demanded).collect()
 }
@@ -136,9 +144,12 @@ fn accepts_valid(Moment { history, earlier, latest }: Moment<'_, '_>) -> Option<
             && it.call.arguments != latest.call.arguments
             && it.call.arguments.leaves().filter_map(Term::as_id).eq(latest.call.ids())
             && latest.has_succeeded()
+            // Sound APIs refuse a page past the last.
+            && it.operation.inputs.iter().all(|input| !paging::is_paging(input) || it.argument(input).is_none())
     })?;
     let named = history.contract.deployment.malformed.status;
-    let is_malformed = named.map_or([400, 422].contains(&before.status()), |it| it == before.status());
+    let is_malformed =
+        named.map_or([400, 422].contains(&before.status()), |it| it == before.status());
     let breach = before.response.as_ref().filter(|_| is_malformed).map(ToString::to_string);
     Ruling::on(before, Law::AcceptsValid, breach)
 }

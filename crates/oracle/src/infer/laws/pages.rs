@@ -44,7 +44,10 @@ impl<'a> Pages<'a> {
             // An app may raise a size that is too small for it.
             let own = ids(now, page).filter(|it| it.len() as i64 <= size)?;
             // Past the last page, some apps answer with that page again.
-            if matches!(paging.turn, Turn::Number { .. }) && all.len() > 1 && all.last() == Some(&own) {
+            if matches!(paging.turn, Turn::Number { .. })
+                && all.len() > 1
+                && all.last() == Some(&own)
+            {
                 return None;
             }
             next = match paging.after(all.len() + 1, size) {

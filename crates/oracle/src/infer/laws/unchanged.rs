@@ -78,20 +78,28 @@ pub fn by_reads(now: Moment<'_, '_>) -> Option<Ruling> {
         })
     };
     let written = now.written();
-    let is_free_text =
-        |name: &str| written.contains(name) && !now.earlier.iter().any(|it| is_choice(it.operation, name));
+    let is_free_text = |name: &str| {
+        written.contains(name) && !now.earlier.iter().any(|it| is_choice(it.operation, name))
+    };
     let breach = if read.status() == 404 && read.call.ids().next().is_some() {
         Some("it gets 404".to_owned())
     } else if read.items().is_some() {
         let (old, new) = (lists::whole(now, before)?, lists::whole(now, read)?);
-        old.difference(&new).find(is_made).map(|it| format!("its item {} is gone", short(&it.as_str().into())))
+        old.difference(&new)
+            .find(is_made)
+            .map(|it| format!("its item {} is gone", short(&it.as_str().into())))
     } else {
         let [old, new] = [before.body()?, read.body()?].map(|it| stable(it, &BTreeSet::new()));
         let changed = differences("", &old, &new);
         let lost = changed.iter().find(|it| {
-            is_free_text(it.field) && now.earlier.iter().any(|write| write.sent().get(it.field) == Some(it.before) && it.before.is_string())
+            is_free_text(it.field)
+                && now.earlier.iter().any(|write| {
+                    write.sent().get(it.field) == Some(it.before) && it.before.is_string()
+                })
         });
-        lost.map(|it| format!("`{}` went from {} to {}", it.field, short(it.before), short(it.after)))
+        lost.map(|it| {
+            format!("`{}` went from {} to {}", it.field, short(it.before), short(it.after))
+        })
     };
     let breach = breach.map(|it| format!("when {} comes again, {it}", read.call.operation));
     Ruling::on(between.iter().exactly_one().map_or(read, |it| it), Law::ReadChangesNothing, breach)

@@ -22,7 +22,8 @@ pub fn key_header(operation: &Operation) -> Option<&Input> {
 
 /// The header with which a client names the version that its write is meant for.
 pub fn match_header(operation: &Operation) -> Option<&Input> {
-    let is_it = |it: &&Input| it.location == Location::Header && it.name.eq_ignore_ascii_case("if-match");
+    let is_it =
+        |it: &&Input| it.location == Location::Header && it.name.eq_ignore_ascii_case("if-match");
     operation.inputs.iter().find(is_it)
 }
 
@@ -189,12 +190,19 @@ pub fn idempotency_key(now: Moment<'_, '_>) -> Option<Ruling> {
 pub fn stale_etag(now: Moment<'_, '_>) -> Option<Ruling> {
     let write = Some(now.latest).filter(|it| !it.operation.is_read)?;
     let sent = write.argument(match_header(write.operation)?)?.as_str()?;
-    let tag = |it: &Entry<'_>| it.etag().filter(|_| it.operation.is_read && it.address() == write.address());
+    let tag = |it: &Entry<'_>| {
+        it.etag().filter(|_| it.operation.is_read && it.address() == write.address())
+    };
     let current = now.quiet().find_map(tag).filter(|it| it != sent)?;
     let then = now.last_write().filter(|it| it.latest.address() == write.address())?;
     then.quiet().find_map(tag).filter(|it| it == sent && then.latest.sent() != write.sent())?;
     let breach = write.has_succeeded().then(|| {
-        format!("{} for {}, though the ETag was {} by then", write.status(), clip(sent, 80), clip(&current, 80))
+        format!(
+            "{} for {}, though the ETag was {} by then",
+            write.status(),
+            clip(sent, 80),
+            clip(&current, 80)
+        )
     });
     Ruling::on(write, Law::StaleEtag, breach)
 }

@@ -17,7 +17,7 @@ use super::variants::{MAX_FIELDS, leaves, with_arguments, with_key, with_leaf, w
 use super::{isolation, lists};
 use crate::infer::history::{wrapper, writable};
 use crate::infer::laws::match_header;
-use crate::infer::links;
+use crate::infer::{links, paging};
 use crate::plan::{malformed, media_types};
 use crate::verifier::Verifier;
 
@@ -35,14 +35,17 @@ pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) ->
         // A write may succeed only once, so each media type gets a sequence of its own.
         let groups = match probe {
             Probe::Malformed => vec![malformed_forms(verifier, &call)],
-            _ => media_types::in_other_types(&verifier.contract, &call).into_iter().map(|it| vec![it]).collect(),
+            _ => media_types::in_other_types(&verifier.contract, &call)
+                .into_iter()
+                .map(|it| vec![it])
+                .collect(),
         };
         return groups.iter().map(|it| scene.clone().then(it)).collect();
     }
     let mut scene = Scene::new(verifier, ways);
     let Some(call) = scene.known_call(name) else { return Vec::new() };
     let cases: &[fn(&Scene<'_>, &Call) -> Vec<Calls>] = match probe {
-        Probe::Isolation => &[isolation::cases],
+        Probe::Isolation => &[isolation::cases, isolation::accounts],
         _ if scene.operation(name).is_read => &[read, extremes, lists::cases],
         _ => &[write, repeats, patches, read_only, stale_etag, refusals, extremes],
     };
@@ -51,8 +54,10 @@ pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) ->
 
 /// The forms of `call` that break the description, each of which must be refused.
 fn malformed_forms(verifier: &Verifier, call: &Call) -> Calls {
-    let (operation, namespace) =
-        (&verifier.contract.api.operations[&*call.operation], verifier.contract.deployment.namespace());
+    let (operation, namespace) = (
+        &verifier.contract.api.operations[&*call.operation],
+        verifier.contract.deployment.namespace(),
+    );
     let refused = malformed::refused(namespace, operation, &call.arguments).into_iter();
     let odd = malformed::against_format(namespace, operation).into_iter();
     let refused = refused.map(|it| call.altered(it, Demand::Rejection));
@@ -145,7 +150,8 @@ fn stale_etag(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
         let update = scene.known_call(update)?;
         let stale = scene.etag(own);
         scene.push(update);
-        let late = scene.call(&call.operation, &Way { values: 1, has_etag: true, ..scene.way(call) });
+        let late =
+            scene.call(&call.operation, &Way { values: 1, has_etag: true, ..scene.way(call) });
         scene.push(Call { arguments: late.arguments.with(&header.own_key, stale), ..late });
         Some(scene.calls)
     };
@@ -166,7 +172,9 @@ fn refusals(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
 /// Each input at the edges of its schema. Nothing is read afterwards, since an app may well tidy such a value.
 fn extremes(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     let (mut scene, operation) = (scene.clone(), scene.operation(&call.operation));
-    let optional = scene.parameters(call).into_iter()
+    let optional = scene
+        .parameters(call)
+        .into_iter()
         .map(|(key, it)| (call.arguments.with(&key, Some(it)), Some(key)));
     let is_strict = scene.verifier.contract.demands(Law::AcceptsValid, &call.operation);
     let mut calls = Vec::new();
@@ -182,9 +190,14 @@ fn extremes(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
                 continue;
             };
             let usual = leaf.as_plain().cloned().or_else(|| shape.sample()).unwrap_or(Value::Null);
-            for extreme in shape.extremes(&usual).into_iter().filter(|it| input.can_carry(&it.value)) {
+            for extreme in
+                shape.extremes(&usual).into_iter().filter(|it| input.can_carry(&it.value))
+            {
                 // The plain call shows that a refusal was for the value.
-                let is_valid = is_strict && extreme.footing != Footing::Open && leaf.as_id().is_none();
+                let is_valid = is_strict
+                    && extreme.footing != Footing::Open
+                    && leaf.as_id().is_none()
+                    && !paging::is_paging(input);
                 let own = with_arguments(call, whole.with_at(&path, &extreme.value.into()));
                 calls.push([own].into_iter().chain(is_valid.then(|| call.clone())).collect_vec());
             }
@@ -199,4 +212,3 @@ fn extremes(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     );
     groups.into_iter().map(|it| scene.clone().then(&it.flatten().collect_vec())).collect()
 }
-

@@ -37,7 +37,12 @@ impl Disturbed {
     /// Its steps, with the race or the fault that `disturb` makes of the subjects.
     pub fn steps(&self, spread: Spread, disturb: impl FnOnce(Vec<Ask>) -> Step) -> Vec<Step> {
         let subjects = self.subjects.iter().map(|it| spread.ask(it.clone())).collect();
-        [spread.steps(self.setup.clone()), vec![disturb(subjects)], spread.steps(self.after.clone())].concat()
+        [
+            spread.steps(self.setup.clone()),
+            vec![disturb(subjects)],
+            spread.steps(self.after.clone()),
+        ]
+        .concat()
     }
 }
 
@@ -69,7 +74,10 @@ pub fn restart(verifier: &Verifier, ways: &Ways) -> Option<Disturbed> {
     let (mut scene, mut all, mut keyed) = (Scene::new(verifier, ways), Vec::new(), Vec::new());
     for name in writes(verifier, ways, Law::SurvivesRestart) {
         let operation = scene.operation(&name);
-        let Some(call) = (operation.method != "DELETE").then(|| scene.known_call(&name)).flatten() else { continue };
+        let Some(call) = (operation.method != "DELETE").then(|| scene.known_call(&name)).flatten()
+        else {
+            continue;
+        };
         let with_key = with_key(operation, &call);
         keyed.extend(with_key.clone());
         all.push(scene.push(with_key.unwrap_or(call)));
@@ -106,16 +114,17 @@ pub fn races(verifier: &Verifier, ways: &Ways, name: &str) -> Vec<Disturbed> {
             .collect();
     }
     let own = own.into_iter().map(|it| race(scene.clone(), it));
-    let others = writes(verifier, ways, Law::SerialOrder).filter(|it| **it != *name).filter_map(|other| {
-        let mut scene = scene.clone();
-        let other = scene.known_call(&other)?;
-        let subjects = [&call, &other].map(|it| links::resource(scene.operation(&it.operation)));
-        let is_subject = |id: &Symbol| {
-            verifier.links.key(id.kind()).is_some_and(|it| subjects.contains(&it.resource))
-        };
-        let is_shared = call.ids().any(|id| is_subject(id) && other.ids().contains(id));
-        is_shared.then(|| race(scene, [call.clone(), other]))
-    });
+    let others =
+        writes(verifier, ways, Law::SerialOrder).filter(|it| **it != *name).filter_map(|other| {
+            let mut scene = scene.clone();
+            let other = scene.known_call(&other)?;
+            let subjects =
+                [&call, &other].map(|it| links::resource(scene.operation(&it.operation)));
+            let is_subject = |id: &Symbol| {
+                verifier.links.key(id.kind()).is_some_and(|it| subjects.contains(&it.resource))
+            };
+            let is_shared = call.ids().any(|id| is_subject(id) && other.ids().contains(id));
+            is_shared.then(|| race(scene, [call.clone(), other]))
+        });
     own.chain(others.take(MAX_RIVALS)).collect()
 }
-

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use blindgate_contract::call::Call;
+use blindgate_contract::call::{Call, Caller};
 use blindgate_contract::symbol::Symbol;
 use blindgate_contract::term::Term;
 use blindgate_contract::{Law, Location};
@@ -36,6 +36,32 @@ pub fn takes_a_tenants_id(verifier: &Verifier, name: &str) -> bool {
         && in_path
             .filter(|it| it.is_sure)
             .any(|it| matches!(&it.sources[0], Source::Kind(kind) if is_owned(kind)))
+}
+
+/// Another tenant sends `call` for an account that does not exist, and then for that of the first tenant's caller.
+pub(super) fn accounts(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
+    let (verifier, operation) = (scene.verifier, scene.operation(&call.operation));
+    let case = |intruder: &String| {
+        let (input, source) = verifier.links.account(&call.operation, operation)?;
+        let theirs = source.of_caller(verifier.contract.deployment.first_caller()?)?;
+        let nobody = theirs
+            .as_id()
+            .map_or(source.of_caller("nobody"), |it| Some(Term::Id(Symbol::unknown(it.kind()))));
+        let calls = [nobody, Some(theirs)].map(|it| Call {
+            who: Caller::Named(intruder.as_str().into()),
+            arguments: call.arguments.with(&input.own_key, it),
+            ..call.clone()
+        });
+        Some(scene.clone().then(&calls))
+    };
+    verifier
+        .contract
+        .deployment
+        .tenants
+        .values()
+        .skip(1)
+        .filter_map(|it| case(it.first()?))
+        .collect()
 }
 
 /// Another tenant sends `call` with the first tenant's ids: with all of them, and with one at a time among its own.

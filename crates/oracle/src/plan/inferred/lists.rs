@@ -1,9 +1,9 @@
 //! Writes the sequences about a list: several rows, and then its filters, its orders and its pages.
 
+use blindgate_contract::Input;
 use blindgate_contract::call::Call;
 use blindgate_contract::symbol::{Nature, Symbol};
 use blindgate_contract::term::Term;
-use blindgate_contract::Input;
 use itertools::Itertools;
 use serde_json::Value;
 
@@ -19,7 +19,9 @@ const MAX_FILTERS: usize = 6;
 const MAX_ORDERS: usize = 8;
 
 fn with(base: &Call, more: &[&(String, Term)]) -> Call {
-    let add = |all: blindgate_contract::term::Fields, (key, it): &&(String, Term)| all.with(key, Some(it.clone()));
+    let add = |all: blindgate_contract::term::Fields, (key, it): &&(String, Term)| {
+        all.with(key, Some(it.clone()))
+    };
     Call { arguments: more.iter().fold(base.arguments.clone(), add), ..base.clone() }
 }
 
@@ -27,7 +29,8 @@ fn with(base: &Call, more: &[&(String, Term)]) -> Call {
 fn add_row(scene: &mut Scene<'_>, maker: &str, is_fresh: bool) {
     let Some(mut made) = scene.known_call(maker) else { return };
     let named = scene.ids_in_body(&made);
-    let is_taken = |id: &Symbol| id.kind() == "user" && scene.calls.iter().any(|it| *it.operation == *maker);
+    let is_taken =
+        |id: &Symbol| id.kind() == "user" && scene.calls.iter().any(|it| *it.operation == *maker);
     if is_fresh || named.iter().any(is_taken) {
         named.iter().for_each(|it| scene.forget(it));
         made = scene.known_call(maker).unwrap_or(made);
@@ -49,15 +52,26 @@ fn add_pages(scene: &mut Scene<'_>, first: &Call, size: i64, maker: Option<&str>
 
 /// Each listed value of a parameter.
 fn choices(input: Option<&Input>) -> Vec<(String, Term)> {
-    let values = |it: &Input| it.shape.without_null().samples(MAX_ORDERS).into_iter().map(|value| (it.own_key.clone(), value.into())).collect_vec();
+    let values = |it: &Input| {
+        it.shape
+            .without_null()
+            .samples(MAX_ORDERS)
+            .into_iter()
+            .map(|value| (it.own_key.clone(), value.into()))
+            .collect_vec()
+    };
     input.map(values).unwrap_or_default()
 }
 
 pub(super) fn cases(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     let (mut scene, operation) = (scene.clone(), scene.operation(&call.operation));
-    let makers = scene.verifier.links.providers.get(&links::resource(operation)).into_iter().flatten();
-    let mut makers = makers.filter(|it| !scene.operation(it).is_read && links::may_be_list(operation));
-    let Some(maker) = makers.find(|it| scene.ways.contains_key(it.as_str())) else { return Vec::new() };
+    let makers =
+        scene.verifier.links.providers.get(&links::resource(operation)).into_iter().flatten();
+    let mut makers =
+        makers.filter(|it| !scene.operation(it).is_read && links::may_be_list(operation));
+    let Some(maker) = makers.find(|it| scene.ways.contains_key(it.as_str())) else {
+        return Vec::new();
+    };
     (0..ROWS).for_each(|row| add_row(&mut scene, maker, row == 2));
     let sized = |size: i64| {
         let input = paging::size(operation)?;
@@ -67,7 +81,8 @@ pub(super) fn cases(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     };
     let is_filter =
         |it: &(String, Term)| operation.input(&it.0).is_some_and(|it| !paging::is_paging(it));
-    let filters = scene.parameters(call).into_iter().filter(is_filter).take(MAX_FILTERS).collect_vec();
+    let filters =
+        scene.parameters(call).into_iter().filter(is_filter).take(MAX_FILTERS).collect_vec();
     let whole = sized(LARGE_PAGE).unwrap_or(call.clone());
     let combinations = (0..=2).flat_map(|count| filters.iter().combinations(count));
     scene.push_all(&combinations.map(|it| with(&whole, &it)).collect_vec());

@@ -107,7 +107,10 @@ pub(super) fn plan(planner: &mut Planner<'_>) {
         let has_other_types = !media_types::in_other_types(contract, &subject).is_empty();
         for (probe, is_due) in [
             (Probe::Samples, asks_for(Check::Conformance) && has_other_types),
-            (Probe::Malformed, asks_for(Check::Malformed) && cases::can_be_malformed(verifier, &name)),
+            (
+                Probe::Malformed,
+                asks_for(Check::Malformed) && cases::can_be_malformed(verifier, &name),
+            ),
             (Probe::Laws, asks_for(Check::Laws) || asks_for(Check::Equivalence)),
             (Probe::Isolation, asks_for(Check::Isolation)),
             (Probe::Races, is_raced),

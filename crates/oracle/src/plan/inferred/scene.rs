@@ -97,7 +97,12 @@ impl<'a> Scene<'a> {
     pub fn forget(&mut self, id: &Symbol) {
         self.things.remove(id.kind());
         let made_by = self.calls.iter().find(|it| Some(it.label) == id.label()).cloned();
-        made_by.iter().flat_map(|it| self.ids_in_body(it)).collect_vec().iter().for_each(|it| self.forget(it));
+        made_by
+            .iter()
+            .flat_map(|it| self.ids_in_body(it))
+            .collect_vec()
+            .iter()
+            .for_each(|it| self.forget(it));
     }
 
     pub fn ids_in_body(&self, call: &Call) -> Vec<Symbol> {
@@ -122,7 +127,9 @@ impl<'a> Scene<'a> {
         let (contract, all) = (&self.verifier.contract, callers(self.verifier));
         let own = *all.get(way.caller)?;
         let mates: Vec<_> = match contract.tenant_of(own) {
-            Some(_) if contract.deployment.full_inference().is_some() => contract.deployment.tenants[self.tenant].iter().collect(),
+            Some(_) if contract.deployment.full_inference().is_some() => {
+                contract.deployment.tenants[self.tenant].iter().collect()
+            }
             _ => all,
         };
         (!is_peer || mates.len() > 1)
@@ -223,11 +230,8 @@ impl<'a> Scene<'a> {
         let slot = self.verifier.links.slot(name, field)?;
         match &slot.sources[way.picks.get(field).copied().unwrap_or(0)] {
             Source::Kind(kind) => self.thing(kind).map(Term::Id),
-            Source::CallerId { is_peer } => {
-                Some(Term::Id(Symbol::of_caller(self.caller(way, *is_peer)?)))
-            }
-            Source::CallerText { template, is_peer } => {
-                Some(Term::text(&template.replace("$CALLER", self.caller(way, *is_peer)?)))
+            own @ (Source::CallerId { is_peer } | Source::CallerText { is_peer, .. }) => {
+                own.of_caller(self.caller(way, *is_peer)?)
             }
             Source::Plain => None,
         }
@@ -242,8 +246,7 @@ impl<'a> Scene<'a> {
             return shape.sample().map(Term::from);
         }
         let resource = links::resource(self.operation(name));
-        let is_alike =
-            |it: &Operation| !it.is_read && links::resource(it) == resource;
+        let is_alike = |it: &Operation| !it.is_read && links::resource(it) == resource;
         let row = self.calls.iter().filter(|it| is_alike(self.operation(&it.operation))).count();
         let row = if self.operation(name).is_read { 0 } else { row };
         if has_example && way.values == 0 {
@@ -337,17 +340,25 @@ impl Scene<'_> {
         let inputs = self.operation(&call.operation).inputs.iter();
         let value = |input: &Input| {
             // Of the values that the rows have, the second is neither the least nor the greatest.
-            let way = Way { values: usize::from(!is_date(&input.shape.without_null())), ..self.way(call) };
+            let way = Way {
+                values: usize::from(!is_date(&input.shape.without_null())),
+                ..self.way(call)
+            };
             // A filter takes the kind of id that a write sends under the same name.
             let sent = self.calls.iter().flat_map(|it| it.arguments.get(&input.own_key));
             let sent = sent.filter(|it| it.as_id().is_some()).cloned().next();
-            Some((input.own_key.clone(), sent.or_else(|| self.argument(&call.operation, &way, input))?))
+            Some((
+                input.own_key.clone(),
+                sent.or_else(|| self.argument(&call.operation, &way, input))?,
+            ))
         };
-        inputs.filter(|it| it.location == Location::Query && !it.required).filter_map(value).collect()
+        inputs
+            .filter(|it| it.location == Location::Query && !it.required)
+            .filter_map(value)
+            .collect()
     }
 
     pub fn way(&self, call: &Call) -> Way {
         self.ways.get(&call.operation).cloned().unwrap_or_default()
     }
 }
-

@@ -60,7 +60,8 @@ impl<'a> Search<'a> {
         // An operation with a model is searched for too, if it makes what another one needs.
         let is_full = verifier.contract.deployment.full_inference().is_some();
         let providers = verifier.links.providers.values().flatten();
-        let providers = providers.filter(|it| super::may_send(verifier, it)).map(|it| it.as_str().into());
+        let providers =
+            providers.filter(|it| super::may_send(verifier, it)).map(|it| it.as_str().into());
         let mut depths = HashMap::new();
         let order =
             super::operations(verifier).chain(providers).unique().sorted_by_cached_key(|name| {
@@ -76,7 +77,9 @@ impl<'a> Search<'a> {
             dice: Dice::new(&seed.derive("reach")),
             max_tries: if is_full { MAX_TRIES } else { SAMPLE_TRIES },
             ways: Ways::new(),
-            turns: std::iter::repeat_n(order.collect_vec(), if is_full { PASSES } else { 1 }).flatten().collect(),
+            turns: std::iter::repeat_n(order.collect_vec(), if is_full { PASSES } else { 1 })
+                .flatten()
+                .collect(),
             current: None,
             proposed: None,
             tried: HashSet::new(),

@@ -72,4 +72,3 @@ pub(super) fn with_leaf(call: &Call, path: &[String], new: &Term) -> Calls {
     }
     all.into_iter().map(|it| with_arguments(call, it)).collect()
 }
-

@@ -15,6 +15,7 @@ use blindgate_contract::symbol::{Nature, Symbol};
 use blindgate_contract::term::Term;
 use blindgate_contract::{Location, Operation};
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::scene::Ways;
 use crate::infer::History;
@@ -51,6 +52,8 @@ pub struct Walker<'a> {
     dice: Dice,
     /// How often each operation has met each pair of traits.
     met: HashMap<(Arc<str>, String, String), u32>,
+    /// The plain values of each field of each operation. They take long to work out.
+    samples: HashMap<(Arc<str>, String), Vec<Value>>,
     things: Vec<Thing>,
     /// The calls of this walk, each with whether it succeeded.
     calls: Vec<(Call, bool)>,
@@ -62,7 +65,16 @@ impl<'a> Walker<'a> {
     pub fn new(verifier: &'a Verifier, ways: &'a Ways, seed: &Seed) -> Self {
         let dice = Dice::new(&seed.derive("walks"));
         let (things, calls) = (Vec::new(), Vec::new());
-        Self { verifier, ways, dice, met: HashMap::new(), things, calls, next_page: None }
+        Self {
+            verifier,
+            ways,
+            dice,
+            met: HashMap::new(),
+            samples: HashMap::new(),
+            things,
+            calls,
+            next_page: None,
+        }
     }
 
     /// Begins the next walk, after a reset.
@@ -99,12 +111,15 @@ impl<'a> Walker<'a> {
             }
         }
         // The rarest pair decides, so that a call with many traits has no edge.
-        let rarity = |pairs: &[_]| pairs.iter().map(|it| self.met.get(it).copied().unwrap_or(0)).min();
+        let rarity =
+            |pairs: &[_]| pairs.iter().map(|it| self.met.get(it).copied().unwrap_or(0)).min();
         let is_like = |it: &&(Call, bool), call: &Call| it.0.operation == call.operation;
         let (pairs, call) = drawn.into_iter().min_by_key(|(pairs, call)| match is_opening {
             // What lies deeper is made more often than what holds it.
-            true => Some(self.calls.iter().filter(|it| is_like(it, call)).count() as u32 * 6
-                / (1 + 2 * call.ids().next().map_or(0, |_| 1))),
+            true => Some(
+                self.calls.iter().filter(|it| is_like(it, call)).count() as u32 * 6
+                    / (1 + 2 * call.ids().next().map_or(0, |_| 1)),
+            ),
             false => rarity(pairs),
         })?;
         pairs.into_iter().for_each(|it| *self.met.entry(it).or_default() += 1);
@@ -124,7 +139,8 @@ impl<'a> Walker<'a> {
     /// Whether `thing` stands for the caller of `call`, as a membership does.
     fn stands_for(&self, thing: &Thing, call: &Call) -> bool {
         let Some(name) = call.who.name() else { return false };
-        let is_side_effect = links::resource(self.operation(&thing.origin.operation)) != thing.id.kind();
+        let is_side_effect =
+            links::resource(self.operation(&thing.origin.operation)) != thing.id.kind();
         (is_side_effect && thing.origin.who == call.who)
             || thing.names.iter().any(|it| it.1 == Symbol::of_caller(name.as_str()))
     }
@@ -139,41 +155,67 @@ impl<'a> Walker<'a> {
     fn traits(&self, call: &Call) -> Vec<String> {
         let (operation, path) = (self.operation(&call.operation), self.path_ids(call));
         let is_near = |it: &&Thing| it.parents.iter().all(|it| path.contains(it));
-        let own = self.things.iter().filter(|it| self.stands_for(it, call)).filter(is_near).collect_vec();
-        let mut traits = vec![format!("by {}", own.iter().map(|it| self.profile(it)).unique().join(", "))];
+        let own =
+            self.things.iter().filter(|it| self.stands_for(it, call)).filter(is_near).collect_vec();
+        let mut traits =
+            vec![format!("by {}", own.iter().map(|it| self.profile(it)).unique().join(", "))];
         if let Some(target) = path.last().and_then(|it| self.thing(it)) {
             let is_own = |id: &Symbol| own.iter().any(|it| it.id == *id);
             let naming = target.names.iter().filter(|it| is_own(&it.1)).map(|it| &it.0).unique();
             let (is_made, is_self) = (target.origin.who == call.who, is_own(&target.id));
             traits.push(format!("on {}", self.profile(target)));
             traits.push(format!("made {is_made}, self {is_self}, named as {}", naming.format(" ")));
-            let users = self.things.iter().flat_map(|it| it.names.iter().map(move |name| (it, name)));
-            let users = users.filter(|it| it.1.1 == target.id).map(|(it, name)| format!("{} {}", name.0, it.is_deleted));
+            let users =
+                self.things.iter().flat_map(|it| it.names.iter().map(move |name| (it, name)));
+            let users = users
+                .filter(|it| it.1.1 == target.id)
+                .map(|(it, name)| format!("{} {}", name.0, it.is_deleted));
             traits.push(format!("used as {}", users.sorted().dedup().join(" ")));
-            let peers = self.things.iter().filter(|it| it.id.kind() == target.id.kind() && it.is_deleted);
-            traits.push(format!("beside {}", peers.map(|it| self.profile(it)).max().unwrap_or_default()));
+            let peers =
+                self.things.iter().filter(|it| it.id.kind() == target.id.kind() && it.is_deleted);
+            traits.push(format!(
+                "beside {}",
+                peers.map(|it| self.profile(it)).max().unwrap_or_default()
+            ));
         }
         for input in operation.inputs.iter().filter(|it| it.location != Location::Path) {
             let value = input.argument(&call.arguments);
-            let named = value.into_iter().flat_map(Term::leaves).filter_map(|it| self.thing(it.as_id()?));
-            let named = named.map(|it| format!("{} {}", it.is_deleted, is_near(&it))).sorted().dedup().join(" ");
+            let named =
+                value.into_iter().flat_map(Term::leaves).filter_map(|it| self.thing(it.as_id()?));
+            let named = named
+                .map(|it| format!("{} {}", it.is_deleted, is_near(&it)))
+                .sorted()
+                .dedup()
+                .join(" ");
             match value {
-                Some(it) if is_choice(operation, &input.name) => traits.push(format!("{}={it}", input.name)),
-                Some(_) if !named.is_empty() => traits.push(format!("{} names {named}", input.name)),
+                Some(it) if is_choice(operation, &input.name) => {
+                    traits.push(format!("{}={it}", input.name))
+                }
+                Some(_) if !named.is_empty() => {
+                    traits.push(format!("{} names {named}", input.name))
+                }
                 Some(_) if !input.required => traits.push(format!("with {}", input.name)),
                 _ => {}
             }
         }
-        let last_write = self.calls.iter().rfind(|it| it.1 && !self.operation(&it.0.operation).is_read);
-        traits.extend(last_write.filter(|_| operation.is_read).map(|it| format!("after {}", it.0.operation)));
+        let last_write =
+            self.calls.iter().rfind(|it| it.1 && !self.operation(&it.0.operation).is_read);
+        traits.extend(
+            last_write.filter(|_| operation.is_read).map(|it| format!("after {}", it.0.operation)),
+        );
         traits
     }
 
     /// Takes in what the app made of `call`, which is the last of its `history`. True if it succeeded.
     pub fn learn(&mut self, call: &Call, history: &History<'_>) -> bool {
-        let has_succeeded = history.entries.last().is_some_and(|it| it.call == *call && it.has_succeeded());
+        let has_succeeded =
+            history.entries.last().is_some_and(|it| it.call == *call && it.has_succeeded());
         let is_first = |(symbol, id): &(&Symbol, &_)| {
-            let is_same = |it: &Thing| it.id.kind() == symbol.kind() && history.ids.get(&it.id) == Some(id) && !it.is_deleted;
+            let is_same = |it: &Thing| {
+                it.id.kind() == symbol.kind()
+                    && history.ids.get(&it.id) == Some(id)
+                    && !it.is_deleted
+            };
             symbol.label() == Some(call.label) && !self.things.iter().any(is_same)
         };
         let new = history.ids.iter().filter(is_first).map(|it| it.0.clone()).collect();
@@ -194,12 +236,17 @@ impl<'a> Walker<'a> {
         let (operation, path) = (self.operation(&call.operation), self.path_ids(call));
         let (new, others): (Vec<_>, Vec<_>) =
             new.into_iter().partition(|it| self.verifier.links.key(it.kind()).is_some());
-        self.next_page = others.into_iter().find(|it| it.kind() == crate::infer::paging::CURSOR).map(|it| (call.clone(), it));
+        self.next_page = others
+            .into_iter()
+            .find(|it| it.kind() == crate::infer::paging::CURSOR)
+            .map(|it| (call.clone(), it));
         if !has_succeeded {
             return;
         }
         let resource = links::resource(operation);
-        let is_main = |it: &Symbol| self.verifier.links.key(it.kind()).is_some_and(|it| it.resource == resource);
+        let is_main = |it: &Symbol| {
+            self.verifier.links.key(it.kind()).is_some_and(|it| it.resource == resource)
+        };
         let main = new.iter().filter(|it| is_main(it) && !operation.is_read).cloned().collect_vec();
         for id in &new {
             let beside = main.iter().filter(|_| !is_main(id));
@@ -214,14 +261,21 @@ impl<'a> Walker<'a> {
             });
         }
         let target = links::last_parameter(operation).and_then(|_| path.last());
-        let is_written = |it: &&mut Thing| !operation.is_read && (main.contains(&it.id) || Some(&it.id) == target);
+        let is_written = |it: &&mut Thing| {
+            !operation.is_read && (main.contains(&it.id) || Some(&it.id) == target)
+        };
         for thing in self.things.iter_mut().filter(is_written) {
             thing.is_changed = target.is_some();
             thing.is_deleted |= operation.method == "DELETE";
             for input in operation.inputs.iter().filter(|it| it.is_in_body()) {
                 let Some(value) = input.argument(&call.arguments) else { continue };
                 thing.names.retain(|it| it.0 != input.name);
-                thing.names.extend(value.leaves().filter_map(Term::as_id).map(|it| (input.name.clone(), it.clone())));
+                thing.names.extend(
+                    value
+                        .leaves()
+                        .filter_map(Term::as_id)
+                        .map(|it| (input.name.clone(), it.clone())),
+                );
                 if is_choice(operation, &input.name) {
                     thing.choices.insert(input.name.clone(), value.to_string());
                 }
