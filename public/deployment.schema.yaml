@@ -173,9 +173,9 @@ properties:
           type: array
           items:
             enum: [no-server-error, reads-back, refusal-changes-nothing, read-changes-nothing, repeatable,
-              patch-keeps-the-rest, read-only, deleted-is-gone, list-agrees, pages, pages-across-a-write, filters, sorted,
-              idempotency-key, stale-etag, accepts-valid, isolation, serial-order, all-or-nothing, survives-restart]
-      also: {description: 'write `[accepts-valid]`', type: array, items: {enum: [accepts-valid]}}
+              patch-keeps-the-rest, read-only, deleted-is-gone, list-agrees, pages, pages-across-a-write, stable-pages, filters,
+              sorted, idempotency-key, stale-etag, accepts-valid, isolation, serial-order, all-or-nothing, survives-restart]
+      also: {description: write a list of laws, type: array, items: {enum: [accepts-valid, stable-pages]}}
   compare: {enum: [reference]}
   intended:
     description: write a list of `OPERATION`, `OPERATION.FIELD` or `"*.FIELD"`

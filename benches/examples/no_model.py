@@ -38,7 +38,9 @@ def hunt(gate: Gate, defect: Defect) -> Result:
 def sign_up(port: int) -> str:
     account = {"name": "ann", "email": "ann@example.com", "password": secrets.token_hex()}
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
-        connection.request("POST", "/users", json.dumps(account), {"Content-Type": "application/json"})
+        connection.request(
+            "POST", "/users", json.dumps(account), {"Content-Type": "application/json"}
+        )
         return str(json.load(connection.getresponse())["token"])
 
 
@@ -50,8 +52,14 @@ def fuzz(app: Path, variables: dict[str, str]) -> Result:
             port, began = deployment.app_ports[0], time.monotonic()
             command = [
                 *[ROOT / ".tools/python/bin/schemathesis", "run", EXAMPLE / "public/openapi.yaml"],
-                *[f"--url=http://127.0.0.1:{port}", f"--header=Authorization: Bearer {sign_up(port)}"],
-                *["--checks=all", "--exclude-checks=positive_data_acceptance,allow_header_conformance"],
+                *[
+                    f"--url=http://127.0.0.1:{port}",
+                    f"--header=Authorization: Bearer {sign_up(port)}",
+                ],
+                *[
+                    "--checks=all",
+                    "--exclude-checks=positive_data_acceptance,allow_header_conformance",
+                ],
                 *[f"--max-time={PEER_SECONDS}", "--max-failures=1", "--no-shrink", "--seed=1"],
                 *["--suppress-health-check=all", "--generation-database=none"],
             ]
@@ -84,10 +92,18 @@ def defect_rows(results: Results) -> list[Row]:
     is_fair = not results["peer on the correct app"]["failed"]
     missed = " ".join(name for name in names if name not in compared)
     return [
-        Row("from the description alone", f"{len(alone)} of {len(names)}", 2 * len(alone) >= len(names)),
+        Row(
+            "from the description alone",
+            f"{len(alone)} of {len(names)}",
+            2 * len(alone) >= len(names),
+        ),
         Row("by Schemathesis", f"{len(fuzzed)}: {' '.join(fuzzed)}", len(alone) >= 2 * len(fuzzed)),
         Row("Schemathesis passes the correct app", str(is_fair), is_fair),
-        Row("with `compare: reference`", f"{len(compared)}, but not {missed}", 10 * len(compared) >= 9 * len(names)),
+        Row(
+            "with `compare: reference`",
+            f"{len(compared)}, but not {missed}",
+            10 * len(compared) >= 9 * len(names),
+        ),
     ]
 
 

@@ -127,7 +127,7 @@ pub enum Demand {
     Conformance,
     /// For an operation without a model: what the laws say, given the requests before it.
     Lawful,
-    /// For an operation without a model, in a random sequence: of the laws, only that it gets no 5xx.
+    /// For an operation without a model, in a search or a random sequence: of the laws, only that it gets no 5xx.
     Exploratory,
     /// For an operation without a model: a 4xx, since the request is malformed.
     Rejection,

@@ -42,6 +42,8 @@ struct Replayer<'p, 'a> {
     /// How many requests and observations have been judged.
     place: usize,
     has_met_fault: bool,
+    /// A rehearsal has other steps than those which the card's courses are for.
+    is_rehearsal: bool,
     transcript: Transcript,
 }
 
@@ -76,7 +78,8 @@ async fn play<'a>(
     let mut rehearsed = Vec::new();
     for steps in infer::rehearsals(contract, &replay.steps) {
         let serial = Replay { steps, ..replay.clone() };
-        let mut replayer = Replayer::new(driver, contract, &serial, &links);
+        let mut replayer =
+            Replayer { is_rehearsal: true, ..Replayer::new(driver, contract, &serial, &links) };
         if replayer.play(false).await? || !replayer.goes_on() {
             return Ok(Transcript { rounds, ..replayer.transcript });
         }
@@ -127,6 +130,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
             history,
             place: 0,
             has_met_fault: false,
+            is_rehearsal: false,
             transcript: Transcript::default(),
         }
     }
@@ -356,7 +360,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
         let event =
             Event { question: &self.place, response, sent: Duration::ZERO, ended: Duration::ZERO };
         match self.worlds.observe(&[event])? {
-            Fit::No(allowed) if self.replay.complete => {
+            Fit::No(allowed) if self.replay.complete && !self.is_rehearsal => {
                 let (expected, observed) = judge::mismatch(&allowed, response);
                 self.end(Ending::StillFails { expected, observed });
             }

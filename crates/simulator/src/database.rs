@@ -21,6 +21,7 @@ pub const SERVICE: &str = "db";
 /// The database of one deployment. It is also its own relay.
 pub struct Database {
     pub(crate) chance: Arc<Chance>,
+    pub(crate) made: tokio::time::Instant,
     /// Held by the one transaction that may write.
     writer: Arc<tokio::sync::Mutex<()>>,
     state: Mutex<State>,
@@ -61,6 +62,7 @@ impl Database {
     pub fn new(chance: Arc<Chance>) -> Self {
         Self {
             chance,
+            made: tokio::time::Instant::now(),
             writer: Arc::default(),
             state: Mutex::default(),
             held: watch::Sender::new(None),

@@ -21,6 +21,8 @@ struct Visit<'a> {
     owner: &'a str,
     /// A random number, which a new book gets.
     nonce: u32,
+    /// The milliseconds since the deployment was made.
+    now: u64,
     body: Value,
     books: Vec<Value>,
     notes: Vec<Value>,
@@ -61,7 +63,16 @@ impl Program for Notebooks {
         let [books, notes] =
             ["books", "notes"].map(|it| data[it].as_array().cloned().unwrap_or_default());
         let body = serde_json::from_slice(request.body()).unwrap_or_default();
-        let mut visit = Visit { request, quirk, owner, nonce, body, books, notes };
+        let mut visit = Visit {
+            request,
+            quirk,
+            owner,
+            nonce,
+            now: process.age().as_millis() as u64,
+            body,
+            books,
+            notes,
+        };
         let answer = visit.route().unwrap_or((404, json!({})));
         let Visit { books, notes, .. } = visit;
         database.write(move |it| it["notes"] = notes.into()).await?;
@@ -115,7 +126,16 @@ impl Visit<'_> {
         let rest: Vec<_> =
             all.enumerate().filter(|it| cursor.is_none_or(|cursor| place(it) < cursor)).collect();
         let next = rest.get(limit).map(|_| format!("c{}", place(&rest[limit - 1])));
-        let items: Vec<_> = rest.iter().take(limit).map(|it| it.1).collect();
+        // With this quirk, a cursor loses an item once there is a sixth book.
+        let is_void =
+            self.quirk == "skips_after_a_write" && cursor.is_some() && self.books.len() > 5;
+        let mut items: Vec<_> =
+            rest.iter().skip(is_void.into()).take(limit).map(|it| it.1.clone()).collect();
+        if self.quirk == "ripens" {
+            items.iter_mut().for_each(|it| {
+                it["ripe"] = json!(it["created_at"].as_u64() < Some(self.now.saturating_sub(1400)))
+            });
+        }
         (200, json!({"items": items, "next_cursor": next}))
     }
 
@@ -168,7 +188,11 @@ impl Visit<'_> {
         {
             return (422, json!({}));
         }
-        self.books.push(book.clone());
+        let mut row = book.clone();
+        if self.quirk == "ripens" {
+            row["created_at"] = self.now.into();
+        }
+        self.books.push(row);
         (201, book)
     }
 
@@ -226,7 +250,9 @@ impl Visit<'_> {
                 && filters.clone().all(|(name, it)| note[name].to_string().trim_matches('"') == it)
         };
         let mut all: Vec<_> = self.notes.iter().filter(fits).cloned().collect();
-        if self.quirk == "stale_list" {
+        if self.quirk == "lists_wrong_ids" {
+            all.iter_mut().for_each(|it| it["id"] = json!(it["id"].as_i64().map(|it| it + 1000)));
+        } else if self.quirk == "stale_list" {
             all.iter_mut().for_each(|it| it["text"] = json!("old"));
         }
         if let Some(order) = self.parameter("sort") {

@@ -83,6 +83,11 @@ impl Process {
         self.database.connect(false)
     }
 
+    /// The time since its deployment was made.
+    pub fn age(&self) -> std::time::Duration {
+        self.database.made.elapsed()
+    }
+
     /// Whether the gate has injected a fault into this deployment.
     pub fn has_met_a_fault(&self) -> bool {
         self.database.has_met_a_fault()

@@ -86,6 +86,7 @@ pub enum Law {
     ListAgrees,
     Pages,
     PagesAcrossAWrite,
+    StablePages,
     Filters,
     Sorted,
     IdempotencyKey,
@@ -113,9 +114,8 @@ impl Law {
             Self::DeletedIsGone => "what was deleted is gone from reads and lists",
             Self::ListAgrees => "the items of a list agree with their own reads",
             Self::Pages => "small pages hold the same items as a large one, once each",
-            Self::PagesAcrossAWrite => {
-                "a new item between two pages hides no other, and makes no cursor repeat one"
-            }
+            Self::PagesAcrossAWrite => "a new item between two pages hides no other",
+            Self::StablePages => "a new item between two pages makes no other come twice",
             Self::Sorted => "a sorted list is in the order that was asked for",
             Self::StaleEtag => "a write with a stale ETag in If-Match is refused",
             Self::AcceptsValid => "what the description allows is not refused as malformed",
@@ -210,7 +210,7 @@ impl Contract {
     pub fn holds(&self, law: Law, operation: &str) -> bool {
         self.deployment.infer.as_ref().is_some_and(|infer| match law {
             _ if infer.samples.is_some() => law == Law::NoServerError,
-            Law::AcceptsValid if !infer.also.contains(&law) => false,
+            Law::AcceptsValid | Law::StablePages if !infer.also.contains(&law) => false,
             _ => infer.except.get(operation).is_none_or(|all| !all.contains(&law)),
         })
     }

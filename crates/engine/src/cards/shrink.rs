@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::call::Call;
 use blindgate_contract::evidence::{Oracle, Reproduced};
 use blindgate_contract::step::{Probe, Step, drop_dangling, number_steps};
 use blindgate_driver::Driver;
@@ -149,10 +150,41 @@ impl Shrinking<'_, '_> {
         Ok(false)
     }
 
+    /// A random sequence is long, and its last step mostly needs few of the others. So it is first tried alone, then
+    /// with the steps of its own operation, and then with the writes.
+    async fn guess(&mut self) -> Result<(), Halt> {
+        let (steps, contract) = (self.violation.sequence.steps.clone(), &self.verifier.contract);
+        let Some(last) = steps.last().and_then(|it| it.asks().first()).map(|it| &it.call) else {
+            return Ok(());
+        };
+        let guesses: [&dyn Fn(&Call) -> bool; 3] =
+            [&|it| it == last, &|it| it.operation == last.operation, &|it| {
+                it == last || !contract.is_read(&it.operation)
+            }];
+        for is_kept in guesses {
+            let (mut needed, mut kept) = (Vec::new(), Vec::new());
+            for (step, ask) in
+                steps.iter().rev().flat_map(|step| step.asks().iter().map(move |it| (step, it)))
+            {
+                if is_kept(&ask.call) || needed.contains(&ask.call.label) {
+                    needed.extend(ask.call.needs().filter_map(|it| it.label()));
+                    kept.insert(0, step.clone());
+                }
+            }
+            if self.shows(&kept).await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Drops steps, and then racers.
     async fn shorten(&mut self) -> Result<(), Halt> {
         if self.violation.finding.oracle == Oracle::Relation {
             return Ok(());
+        }
+        if self.violation.sequence.probe == Probe::Walks {
+            self.guess().await?;
         }
         let mut shrinker = Shrinker::new(self.violation.sequence.steps.clone());
         while let Some(steps) =

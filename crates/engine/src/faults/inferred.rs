@@ -8,9 +8,9 @@ use blindgate_contract::Check;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::step::{Ask, Fault, FaultKind, Moment, Probe, Step};
 use blindgate_driver::fault::FaultResult;
-use blindgate_oracle::plan::Sequence;
 use blindgate_oracle::plan::inferred::Spread;
-use blindgate_oracle::plan::inferred::disturbances::Disturbed;
+use blindgate_oracle::plan::inferred::disturbances::{Disturbed, may_change_a_login};
+use blindgate_oracle::plan::{Goal, Sequence};
 use itertools::Itertools;
 
 use super::{FaultRun, MAX_TRIPS, Write, Writes};
@@ -45,6 +45,10 @@ impl FaultRun<'_, '_> {
             self.lost_database(*write, *last, index == 0).await?;
         }
         self.check_exits().await?;
+        hit.retain(|(write, _)| {
+            let Write::Inferred(write, _) = write else { return false };
+            write.subjects.iter().all(|it| !may_change_a_login(self.verifier, &it.operation))
+        });
         // To a write a kill is much like a cut, and it takes far longer. So each service gets one.
         for service in services.into_iter().filter(|_| restarts) {
             let Some((write, last)) = self.dice.pick(&hit).copied() else { break };
@@ -110,6 +114,7 @@ impl FaultRun<'_, '_> {
                 break played;
             }
         };
+        let has_read_back = played.ending.has_read_back(&self.verifier.contract, &sequence.steps);
         if !played.notes.known.is_empty() {
             self.waived.insert(kind.check());
         }
@@ -122,7 +127,18 @@ impl FaultRun<'_, '_> {
             (_, Some(NotPlayed::Unsteady)) => {
                 missed("without the fault, the same steps do not always end alike")
             }
+            (Some(FaultResult::Injected(_)), None)
+                if write.subjects.is_empty() && !has_read_back && !self.run.is_over() =>
+            {
+                missed("no read succeeds after the writes, so a restart shows nothing")
+            }
             (Some(FaultResult::Injected(receipt)), None) => {
+                let seen = write
+                    .subjects
+                    .iter()
+                    .filter(|_| has_read_back)
+                    .map(|it| Goal::ReadBack(it.operation.clone()));
+                self.run.judge.notes.goals.extend(seen);
                 self.receipts.push(receipt.clone());
                 if !self.run.is_over() {
                     self.run.judge.activate_check(kind.check(), Oracle::Law);

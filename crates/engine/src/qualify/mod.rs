@@ -260,6 +260,8 @@ impl Qualifier<'_> {
                 let all = Options {
                     variables: &variables,
                     planted,
+                    // Another claim may notice a defect in the traffic a stage sooner.
+                    keeps_going: planted.is_some(),
                     reference: reference.as_ref(),
                     stop: Stop::AfterPlay,
                     ..Options::new(&host)

@@ -4,6 +4,7 @@
 //! times and on a new deployment, before a place first fails.
 
 use blindgate_base::failure::{Halt, lock};
+use blindgate_contract::Check;
 use blindgate_contract::call::Call;
 use blindgate_contract::history::Reply;
 use blindgate_contract::step::{Ask, Step};
@@ -21,64 +22,67 @@ const PLAYS_TO_BE_STEADY: usize = 16;
 /// After this many, the reference starts anew, which shows what depends on its port or on the time of its start.
 const PLAYS_BEFORE_NEW_START: usize = 2;
 
-/// The reference app, while it plays one sequence. Nothing that it answers is judged.
-pub(crate) struct ReferencePlay<'p, 'a> {
+/// How often the candidate gets to show a new difference again.
+const REPEATS: usize = 3;
+const ONLY_ONCE: &str =
+    "an answer differed from the reference's once, and not when the steps were played again";
+
+/// One app, while it plays a sequence of which nothing is judged.
+pub(crate) struct UnjudgedPlay<'p, 'a> {
     driver: &'p mut Driver<'a>,
-    verifier: &'a Verifier,
     pub history: History<'a>,
 }
 
-impl<'p, 'a> ReferencePlay<'p, 'a> {
-    /// Resets the reference of the app that `candidate` drives. None if it has none.
-    pub async fn begin(
+impl<'p, 'a> UnjudgedPlay<'p, 'a> {
+    async fn begin(driver: &'p mut Driver<'a>, verifier: &'a Verifier) -> Result<Self, Halt> {
+        if let Some(reset) =
+            driver.reset().await?.filter(|it| it.response().is_none_or(|it| it.status >= 300))
+        {
+            return Err(Halt::App {
+                what: format!("its reset got {}", reset.reply),
+                output: String::new(),
+            });
+        }
+        let history =
+            History::new(&verifier.contract, &verifier.links, &driver.client.identities.ids());
+        Ok(Self { driver, history })
+    }
+
+    /// Resets the reference of the app that `candidate` drives, or else starts it anew. None if it has none.
+    pub async fn of_reference(
         candidate: &'p mut Driver<'a>,
         verifier: &'a Verifier,
         is_new: bool,
     ) -> Result<Option<Self>, Halt> {
-        let begin = async {
-            let Some(driver) = candidate.reference().await? else { return Ok(None) };
-            if is_new {
-                driver.relaunch().await?;
-            }
-            if let Some(reset) =
-                driver.reset().await?.filter(|it| it.response().is_none_or(|it| it.status >= 300))
-            {
-                return Err(Halt::App {
-                    what: format!("its reset got {}", reset.reply),
-                    output: String::new(),
-                });
-            }
-            let history =
-                History::new(&verifier.contract, &verifier.links, &driver.client.identities.ids());
-            Ok(Some(Self { driver, verifier, history }))
-        };
-        Box::pin(begin).await.map_err(|it| blame_verifier(verifier, it))
+        let Some(driver) = Box::pin(candidate.reference()).await? else { return Ok(None) };
+        if is_new {
+            Box::pin(driver.relaunch()).await?;
+        }
+        Box::pin(Self::begin(driver, verifier)).await.map(Some)
     }
 
-    /// Sends a request, unless it needs an id that the reference has not shown.
+    /// Sends a request, unless it needs an id that the app has not shown.
     pub async fn ask(&mut self, ask: &Ask) -> Result<(), Halt> {
         let ids = self.history.ids_with(Default::default());
         if ask.call.needs().any(|it| ids.value(&it).is_none()) {
             return Ok(());
         }
-        let exchanges = self
-            .driver
-            .client
-            .insist(ask, &ids)
-            .await
-            .map_err(|it| blame_verifier(self.verifier, it))?;
-        for exchange in exchanges {
+        for exchange in self.driver.client.insist(ask, &ids).await? {
             if let Reply::TimedOut | Reply::Lost = exchange.reply
                 && let Some(what) = self.driver.client.exits().await?
             {
-                return Err(blame_verifier(
-                    self.verifier,
-                    Halt::App { what, output: String::new() },
-                ));
+                return Err(Halt::App { what, output: String::new() });
             }
             self.history.observe(&ask.call, exchange.response());
         }
         Ok(())
+    }
+
+    async fn answers(mut self, steps: &[Step]) -> Result<Answers, Halt> {
+        for ask in steps.iter().flat_map(Step::asks) {
+            self.ask(ask).await?;
+        }
+        Ok(self.history.answers())
     }
 }
 
@@ -89,13 +93,13 @@ async fn answers<'a>(
     steps: &[Step],
     is_new: bool,
 ) -> Result<Option<Answers>, Halt> {
-    let Some(mut play) = ReferencePlay::begin(driver, verifier, is_new).await? else {
-        return Ok(None);
+    let play = async {
+        let Some(play) = UnjudgedPlay::of_reference(driver, verifier, is_new).await? else {
+            return Ok(None);
+        };
+        play.answers(steps).await.map(Some)
     };
-    for ask in steps.iter().flat_map(Step::asks) {
-        play.ask(ask).await?;
-    }
-    Ok(Some(play.history.answers()))
+    play.await.map_err(|it| blame_verifier(verifier, it))
 }
 
 /// What the reference answers to `sequence`, if the two are to be compared.
@@ -126,26 +130,57 @@ impl SequenceRun<'_, '_> {
     ) -> Result<(), Halt> {
         let (verifier, habits) = (self.verifier, self.driver.reference_habits());
         let (deployment, own) = (&verifier.contract.deployment, self.judge.history.answers());
+        let has_model = |name: &str| verifier.model.operations.contains_key(name);
+        let compare =
+            |own: &Answers| expected.compare(own, (deployment, &lock(&habits).varying), has_model);
         let (mut suspect, mut plays) = (None, 0);
-        let outcome = loop {
-            let has_model = |name: &str| verifier.model.operations.contains_key(name);
-            let outcome = expected.compare(&own, (deployment, &lock(&habits).varying), has_model);
+        let mut outcome = loop {
+            let mut outcome = compare(&own);
             let Some(difference) = &outcome.difference else { break outcome };
-            let place = (difference.call.operation.clone(), difference.pattern.clone());
+            let (place, steps) = (
+                (difference.call.operation.clone(), difference.pattern.clone()),
+                up_to(&sequence.steps, &difference.call),
+            );
             if suspect.replace(place.clone()) != Some(place.clone()) {
                 plays = 0;
             }
             // One play before the candidate's and one after show a field that follows the clock.
-            if plays >= if lock(&habits).steady.contains(&place) { 1 } else { PLAYS_TO_BE_STEADY } {
-                lock(&habits).steady.insert(place);
+            if plays > 0 && lock(&habits).steady.contains(&place) {
+                break outcome;
+            } else if plays == PLAYS_TO_BE_STEADY {
+                // The reference may do the same too rarely to have shown it, as when a second ends between two writes.
+                let mut comes_again = false;
+                for _ in 0..REPEATS {
+                    comes_again = comes_again
+                        || compare(
+                            &UnjudgedPlay::begin(self.driver, verifier)
+                                .await?
+                                .answers(steps)
+                                .await?,
+                        )
+                        .difference
+                        .is_some();
+                }
+                if comes_again {
+                    lock(&habits).steady.insert(place);
+                } else {
+                    let claim = verifier.contract.claims.blamed_for(Check::Equivalence);
+                    self.judge.notes.doubts.push((claim.clone(), ONLY_ONCE));
+                    outcome.difference = None;
+                }
                 break outcome;
             }
-            let steps = up_to(&sequence.steps, &difference.call);
             let again =
                 answers(self.driver, verifier, steps, plays == PLAYS_BEFORE_NEW_START).await?;
             expected.learn(&again.unwrap_or_default(), deployment, &mut lock(&habits).varying);
             plays += 1;
         };
+        if let Some(difference) = &mut outcome.difference
+            && let Some(reference) = self.driver.reference().await?
+        {
+            difference.values[0] = reference.client.redacted(&difference.values[0]);
+            difference.expected.take_if(|it| it.value != difference.values[0]);
+        }
         let steps = outcome.difference.as_ref().map(|it| up_to(&self.steps, &it.call).len());
         let findings = self.judge.notes.findings.len();
         self.judge.take_comparison(outcome);

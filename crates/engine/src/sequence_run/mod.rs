@@ -9,6 +9,7 @@ mod read_back;
 mod rehearsal;
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
@@ -27,7 +28,7 @@ use itertools::Itertools;
 
 use self::played::is_violated;
 
-pub(crate) use comparison::ReferencePlay;
+pub(crate) use comparison::UnjudgedPlay;
 pub(crate) use played::{NotPlayed, Played};
 
 /// A sequence while it is being played.
@@ -47,6 +48,7 @@ pub(crate) struct SequenceRun<'p, 'a> {
     settles_after_faults: bool,
     /// What became of the latest fault.
     fault: Option<FaultResult>,
+    fault_began: Duration,
     /// Is told of a blocking violation as soon as it is certain, since play may yet be cut off.
     on_violation: &'p dyn Fn(&Played),
 }
@@ -60,10 +62,12 @@ pub(crate) async fn play<'a>(
     after_recovery: bool,
     on_violation: &dyn Fn(&Played),
 ) -> Result<Played, Halt> {
-    let rehearsed = match rehearsal::endings(driver, verifier, sequence, after_recovery).await? {
-        Ok(endings) => endings,
-        Err(played) => return Ok(*played),
-    };
+    let rehearsed =
+        match rehearsal::endings(driver, verifier, sequence, after_recovery, Duration::ZERO).await?
+        {
+            Ok(endings) => endings,
+            Err(played) => return Ok(*played),
+        };
     let expected = comparison::expected(driver, verifier, sequence).await?;
     // The model cannot know the state that a request without a model leaves.
     let is_inferred = sequence.steps.iter().any(Step::is_inferred);
@@ -140,6 +144,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
             reads_past_silence: false,
             settles_after_faults: false,
             fault: None,
+            fault_began: Duration::ZERO,
             driver,
             verifier,
             judge: Judge::new(verifier),
@@ -259,6 +264,7 @@ impl<'p, 'a> SequenceRun<'p, 'a> {
                         observed.clone(),
                     );
                 }
+                self.fault_began = began;
                 if self.settles_after_faults {
                     self.driver.timing().settle().await;
                 }

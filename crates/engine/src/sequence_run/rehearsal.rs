@@ -1,7 +1,9 @@
 //! Plays the steps of a race or a fault without a model undisturbed, which gives the endings that they may have.
 
+use std::time::Duration;
+
 use blindgate_base::failure::{Halt, lock};
-use blindgate_contract::step::Probe;
+use blindgate_contract::step::{Probe, Step};
 use blindgate_driver::Driver;
 use blindgate_oracle::infer::{self, Ending};
 use blindgate_oracle::plan::Sequence;
@@ -9,12 +11,14 @@ use blindgate_oracle::verifier::Verifier;
 
 use super::{NotPlayed, Played, SequenceRun, play};
 
-/// The ending of each rehearsal of `sequence`, or else the play of the first that went wrong.
+/// The ending of each rehearsal of `sequence`, or else the play of the first that went wrong. The first waits for
+/// `pause` in the place of a fault.
 pub(super) async fn endings<'a>(
     driver: &mut Driver<'a>,
     verifier: &'a Verifier,
     sequence: &Sequence,
     after_recovery: bool,
+    pause: Duration,
 ) -> Result<Result<Vec<Ending>, Box<Played>>, Halt> {
     let rehearsals = infer::rehearsals(&verifier.contract, &sequence.steps);
     if rehearsals.is_empty() {
@@ -25,7 +29,17 @@ pub(super) async fn endings<'a>(
         return Ok(Ok(endings.clone()));
     }
     let mut endings = Vec::new();
-    for steps in rehearsals.clone() {
+    for (index, mut steps) in rehearsals.clone().into_iter().enumerate() {
+        let fault = sequence
+            .steps
+            .iter()
+            .position(|it| matches!(it, Step::Fault { .. }))
+            .filter(|_| index == 0);
+        let next =
+            fault.map(|at| at + sequence.steps[at].asks().len()).and_then(|at| steps.get_mut(at));
+        for ask in next.into_iter().flat_map(Step::asks_mut).filter(|_| !pause.is_zero()) {
+            ask.call.wait = Some(pause.as_millis() as u32);
+        }
         let serial = Sequence {
             is_rehearsal: true,
             ..Sequence::new(Probe::Laws, sequence.seed.clone(), steps)
@@ -57,7 +71,9 @@ impl SequenceRun<'_, '_> {
         } else if ruling.as_ref().is_some_and(|it| it.breach.is_some()) {
             // With one rehearsal before the play and one after, a field that follows the clock is seen to vary.
             lock(&sequence.rehearsed).take();
-            match endings(self.driver, self.verifier, sequence, false).await? {
+            // A fault takes time, in which a job of the app's may finish. So the first of these waits as long.
+            let pause = self.driver.timing().now().saturating_sub(self.fault_began);
+            match endings(self.driver, self.verifier, sequence, false, pause).await? {
                 Ok(later) => _ = rehearsed.splice(1..1, later),
                 Err(_) => rehearsed.clear(),
             }

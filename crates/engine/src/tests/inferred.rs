@@ -10,7 +10,7 @@ use super::harness::*;
 use crate::Jobs;
 use crate::qualify::{self, Settings};
 
-const INFER: &str = "infer: {also: [accepts-valid]}";
+const INFER: &str = "infer: {also: [accepts-valid, stable-pages]}";
 
 fn notebooks<'a>(scratch: &'a Scratch, quirk: &str, seed: u64) -> Trial<'a> {
     Trial::new(scratch, quirk).on(&Simulation::new(Notebooks, seed))
@@ -63,7 +63,8 @@ fn each_law_fails_its_bug_with_a_card_that_replays() {
         ("never_deletes", "LAWS", "deleted-is-gone"),
         ("stale_list", "LAWS", "list-agrees"),
         ("skips_a_row", "LAWS", "pages"),
-        ("counts_pages", "LAWS", "pages-across-a-write"),
+        ("skips_after_a_write", "LAWS", "pages-across-a-write"),
+        ("counts_pages", "LAWS", "stable-pages"),
         ("one_filter", "LAWS", "filters"),
         ("only_ascends", "LAWS", "sorted"),
         ("ignores_keys", "LAWS", "idempotency-key"),
@@ -92,10 +93,12 @@ fn races_faults_and_restarts_are_held_against_the_apps_own_undisturbed_plays() {
 }
 
 #[test]
-fn a_valid_value_may_be_refused_unless_the_owner_asks() {
+fn two_laws_hold_only_if_the_owner_asks() {
     let scratch = Scratch::fixture("notebooks");
     scratch.replace(DEPLOYMENT, INFER, "infer: {}");
-    notebooks(&scratch, "fears_quotes", 0).through(Stage::Behavioral).run().ends_in(Pass);
+    for quirk in ["fears_quotes", "counts_pages"] {
+        notebooks(&scratch, quirk, 0).through(Stage::Behavioral).run().ends_in(Pass);
+    }
 }
 
 /// The notebooks' verifier, with the correct app as its reference.
@@ -122,6 +125,7 @@ fn an_app_with_other_ids_equals_its_reference_and_what_varies_there_is_listed() 
 fn a_change_that_no_law_forbids_fails_against_the_reference_even_if_it_is_random() {
     let scratch = compared("");
     assert_card_replays(&scratch, "keeps_spaces", "SAME", "`/text`");
+    assert_card_replays(&scratch, "lists_wrong_ids", "SAME", "/id` is <note:");
     assert_card_replays(&scratch, "random_rank", "SAME", "`/rank` is 0");
 }
 
@@ -222,6 +226,11 @@ fn samples_need_no_reset_and_list_a_success_that_was_not_reached() {
     run.says("Judged only by the description: create_book");
     let run = notebooks(&scratch, "refuses_books", 0).run().ends_in(Pass);
     run.says(r#"a success of create_book; it got 409 {"error":"taken"}"#);
+}
+
+#[test]
+fn a_job_that_ends_while_the_app_restarts_is_no_lost_write() {
+    notebooks(&Scratch::fixture("notebooks"), "ripens", 0).run().ends_in(Pass);
 }
 
 #[test]

@@ -12,7 +12,8 @@ use blindgate_oracle::plan::inferred::{self, Search, Spread, WALK_STEPS, Walker,
 use blindgate_oracle::plan::{Goal, ReadBacks, Sequence};
 
 use super::Worker;
-use crate::sequence_run::ReferencePlay;
+use crate::reference::blame_verifier;
+use crate::sequence_run::UnjudgedPlay;
 
 impl<'a> Worker<'a> {
     /// True if each sequence that the `open` one stands for was played to its end, or to a violation.
@@ -84,7 +85,7 @@ impl<'a> Worker<'a> {
     ) -> Result<bool, Halt> {
         let (verifier, spread) = (self.verifier, Spread::new(self.verifier, &open.seed));
         let (mut walker, mut is_whole) = (Walker::new(verifier, ways, &open.seed), true);
-        let findings = self.findings;
+        let (findings, blame) = (self.findings, |it| blame_verifier(verifier, it));
         for _ in 0..inferred::walks(verifier) {
             // Further walks would mostly meet the same bugs.
             if self.is_over()
@@ -93,14 +94,16 @@ impl<'a> Worker<'a> {
                 return Ok(false);
             }
             walker.restart();
-            let (mut reference, mut steps) =
-                (ReferencePlay::begin(driver, verifier, false).await?, Vec::new());
+            let (mut reference, mut steps) = (
+                UnjudgedPlay::of_reference(driver, verifier, false).await.map_err(blame)?,
+                Vec::new(),
+            );
             for _ in 0..WALK_STEPS {
                 let Some(call) = walker.next_call() else { continue };
                 let ask = spread.ask(call);
                 match &mut reference {
                     Some(reference) => {
-                        reference.ask(&ask).await?;
+                        reference.ask(&ask).await.map_err(blame)?;
                         // What is new or changed on purpose would only make the two apps part.
                         let has_succeeded = walker.learn(&ask.call, &reference.history);
                         if !has_succeeded

@@ -14,16 +14,23 @@ use blindgate_contract::pattern::Id;
 use blindgate_contract::symbol::Symbol;
 use blindgate_contract::term::{Term, pointer};
 use blindgate_contract::{Deployment, Response, Variance, Varying};
+use heck::ToSnakeCase;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::bodies::{is_wrapper, spelt, stable};
+use super::bodies::{Thing, is_wrapper, singular, spelt, stable};
 use super::history::{Entry, History};
 use super::links;
 
 const STATUS: &str = "/status";
 /// The status that stands for no answer. It counts as a crash.
 const NO_ANSWER: u16 = 599;
+/// The most characters of the reference's answer that a card shows.
+const MAX_VALUE: usize = 150;
+/// An id under one of these names is a user's.
+const PEOPLE: [&str; 6] = ["author", "owner", "creator", "assignee", "sender", "recipient"];
+/// A number under a name with one of these words is no id, whatever its value.
+const COUNTS: [&str; 6] = ["total", "count", "size", "page", "limit", "offset"];
 
 /// What an app answered in one play.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +39,8 @@ pub struct Answers {
     ids: BTreeMap<Symbol, Id>,
     /// For the name of a field, the kinds of the ids that requests have sent under it.
     kinds: BTreeSet<(String, String)>,
+    /// The plain values that requests have sent under a name that looks like an id's.
+    plain: BTreeSet<(String, String)>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,13 +88,6 @@ pub fn place_in_words(place: &str) -> String {
     }
 }
 
-fn kinds_in(name: &str, term: &Term, kinds: &mut BTreeSet<(String, String)>) {
-    kinds.extend(term.as_id().map(|it| (name.to_owned(), it.kind().to_owned())));
-    for (step, part) in term.parts() {
-        kinds_in(if matches!(term, Term::List(_)) { name } else { &step }, part, kinds);
-    }
-}
-
 impl History<'_> {
     pub fn answers(&self) -> Answers {
         let answer = |entry: &Entry<'_>| {
@@ -103,15 +105,25 @@ impl History<'_> {
                 value: json!({"status": response.status, "type": essence, "body": body.filter(|it| *it != "")}),
             }
         };
-        let mut kinds = BTreeSet::new();
-        for entry in &self.entries {
-            kinds_in("", &Term::Object(entry.call.arguments.clone()), &mut kinds);
+        let mut answers = Answers::default();
+        for entry in self.entries.iter().filter(|it| it.call.is_inferred()) {
+            answers.note_sent("", &Term::Object(entry.call.arguments.clone()));
+            answers.all.push(answer(entry));
         }
-        Answers {
-            all: self.entries.iter().filter(|it| it.call.is_inferred()).map(answer).collect(),
-            ids: self.ids.clone(),
-            kinds,
+        // A list that shows a known id must show the same thing in another play, so it gives that id no new symbol.
+        for (symbol, id) in self.ids.iter().sorted_by_key(|it| it.0.label()) {
+            let is_listed = self.links.key(symbol.kind()).is_some()
+                && self
+                    .entries
+                    .iter()
+                    .any(|it| Some(it.call.label) == symbol.label() && it.operation.is_read);
+            if !is_listed
+                || !answers.ids.iter().any(|it| it.0.kind() == symbol.kind() && it.1 == id)
+            {
+                answers.ids.insert(symbol.clone(), id.clone());
+            }
         }
+        answers
     }
 }
 
@@ -126,6 +138,18 @@ fn outline(value: Option<&Value>) -> String {
 }
 
 impl Answers {
+    fn note_sent(&mut self, name: &str, term: &Term) {
+        self.kinds.extend(term.as_id().map(|it| (name.to_owned(), it.kind().to_owned())));
+        self.plain.extend(
+            term.as_plain()
+                .filter(|_| links::stem(name).is_some())
+                .map(|it| (name.to_owned(), spelt(it))),
+        );
+        for (step, part) in term.parts() {
+            self.note_sent(if matches!(term, Term::List(_)) { name } else { &step }, part);
+        }
+    }
+
     /// What the last answer has at the place of `expected`, if that is not as expected.
     pub fn departure_from(&self, expected: &Expected) -> Option<String> {
         let own = self.all.last()?.value.pointer(&expected.place);
@@ -183,7 +207,10 @@ impl Answers {
                 outcome.difference = found.into_iter().next();
             }
             let is_apart = own.value["status"] != status;
-            if outcome.difference.is_some() || (is_apart && !own.is_read) {
+            // The two states are still alike if both apps have taken the write, or neither has.
+            let has_parted = !own.is_read
+                && (status < 400) != own.value["status"].as_u64().is_some_and(|it| it < 400);
+            if outcome.difference.is_some() || has_parted {
                 break;
             }
             outcome.alike.extend((!is_free && !is_apart && status < 300).then(|| name.clone()));
@@ -262,13 +289,16 @@ impl<'p> Pair<'p> {
         let is_stable = !values[0].and_then(Value::as_str).is_some_and(|text| {
             symbol.is_none() && text.len() > 1 && words_of(text).any(|it| self.has_other_id(it))
         });
-        let pointer = place.pointer.clone().filter(|_| is_stable && variance != Variance::Order);
+        let pointer = place
+            .pointer
+            .clone()
+            .filter(|_| is_stable && variance != Variance::Order && words[0].len() <= MAX_VALUE);
         let expected = pointer.map(|place| Expected { place, value: words[0].clone() });
         if variance == Variance::Order {
             words = ["in one order", "in another order"].map(str::to_owned);
         }
         let (call, pattern) = (self.answers[1].call.clone(), place.pattern.clone());
-        let values = words.map(|it| clip(&it, 150));
+        let values = words.map(|it| clip(&it, MAX_VALUE));
         self.found.push(Difference { call, pattern, expected, values, variance });
     }
 
@@ -282,26 +312,7 @@ impl<'p> Pair<'p> {
         }
         match values {
             [Some(Value::Object(one)), Some(Value::Object(other))] => {
-                let names = one.keys().chain(other.keys()).unique().collect_vec();
-                let is_lone_id = |name: &&String| {
-                    one.contains_key(*name) != other.contains_key(*name)
-                        && name.starts_with(|it: char| it.is_ascii_hexdigit())
-                        && name.matches(char::is_numeric).count() * 3 > name.len()
-                };
-                // Keys that are ids have no place in common.
-                if names.iter().any(is_lone_id) {
-                    if one.len() != other.len() {
-                        self.note(
-                            &Place { pointer: None, ..place.clone() },
-                            values,
-                            Variance::Wholly,
-                        );
-                    }
-                    return;
-                }
-                for name in names {
-                    self.compare(&place.below(name, Some(name)), [one.get(name), other.get(name)]);
-                }
+                self.compare_fields(place, one, other);
             }
             [Some(Value::Array(one)), Some(Value::Array(other))] if one.len() == other.len() => {
                 let (mut lists, mut place) =
@@ -330,18 +341,58 @@ impl<'p> Pair<'p> {
         }
     }
 
+    /// An object may have ids for its keys.
+    fn compare_fields(&mut self, place: &Place<'p>, one: &'p Thing, other: &'p Thing) {
+        let mut lone = other.keys().filter(|it| !one.contains_key(*it)).collect_vec();
+        let is_random = |it: &str| {
+            it.len() > 10
+                && it.matches(char::is_numeric).count() > 2
+                && it.contains(char::is_alphabetic)
+        };
+        for (name, value) in one {
+            let is_twin =
+                |it: &&String| self.are_one_id(name, it) || (is_random(name) && is_random(it));
+            let twin = lone
+                .iter()
+                .position(|it| self.are_one_id(name, it))
+                .or_else(|| lone.iter().position(is_twin));
+            match twin.filter(|_| !other.contains_key(name)).map(|at| lone.remove(at)) {
+                // Of keys that no symbol stands for, nothing says which two belong together.
+                Some(twin) if !self.are_one_id(name, twin) => {}
+                Some(twin) => self.compare(
+                    &Place { pointer: None, ..place.below(name, None) },
+                    [Some(value), other.get(twin)],
+                ),
+                None => {
+                    self.compare(&place.below(name, Some(name)), [Some(value), other.get(name)])
+                }
+            }
+        }
+        for name in lone {
+            self.compare(&place.below(name, Some(name)), [None, other.get(name)]);
+        }
+    }
+
     /// The symbol of the id that the reference has at this place, if its kind can be told.
     fn symbol(&self, place: &Place<'_>, value: &Value) -> Option<&'p Symbol> {
-        let (reference, stem) = (self.plays[0], links::stem(place.field)?);
-        // Below any field but a wrapper, a bare `id` is that of another thing.
+        let (reference, resource) = (self.plays[0], &self.answers[0].resource);
+        // A bare `id` is that of the thing that holds it, as in `/author/id`.
         let mut above = place.pattern.rsplit_once('/')?.0.split('/').skip(2);
-        let is_own = stem.is_empty()
-            && above.all(|it| it == "*" || is_wrapper(it, &self.answers[0].resource));
+        let holder = || {
+            above
+                .by_ref()
+                .filter(|it| *it != "*" && !is_wrapper(it, resource))
+                .last()
+                .map_or(resource.clone(), singular)
+        };
+        let stem =
+            Some(links::stem(place.field)?).filter(|it| !it.is_empty()).unwrap_or_else(holder);
         let fits = |kind: &str| {
             kind == stem
-                || (is_own && kind == self.answers[0].resource)
-                || (!stem.is_empty()
-                    && reference.kinds.contains(&(place.field.to_owned(), kind.to_owned())))
+                || (kind == "user" && PEOPLE.contains(&&*stem))
+                // No two things share an id as long as a UUID.
+                || value.as_str().is_some_and(|it| it.len() >= 16)
+                || (place.field != "id" && reference.kinds.contains(&(place.field.to_owned(), kind.to_owned())))
         };
         reference.ids.iter().find(|(symbol, id)| fits(symbol.kind()) && id.is(value)).map(|it| it.0)
     }
@@ -361,14 +412,19 @@ impl<'p> Pair<'p> {
 
     fn are_same(&self, place: &Place<'_>, one: &Value, other: &Value) -> bool {
         let [one_text, other_text] = [one, other].map(spelt);
+        let is_count = place.pattern == STATUS
+            || (one.is_number()
+                && place.field.to_snake_case().split('_').any(|it| COUNTS.contains(&it))
+                && links::stem(place.field).is_none());
+        let was_sent = self.plays[0].plain.contains(&(place.field.to_owned(), one_text.clone()));
         let is_same_word = |it: itertools::EitherOrBoth<&str>| {
             it.both().is_some_and(|(one, other)| one == other || self.are_one_id(one, other))
         };
         (one.is_f64() != other.is_f64() && one.as_f64() == other.as_f64())
-            || (place.pattern != STATUS && self.are_one_id(&one_text, &other_text))
+            || (!is_count && self.are_one_id(&one_text, &other_text))
             || (one.is_string() && words_of(&one_text).zip_longest(words_of(&other_text)).all(is_same_word))
             // An id that no symbol stands for is the app's own choice.
-            || (links::stem(place.field).is_some() && self.symbol(place, one).is_none())
+            || (links::stem(place.field).is_some() && !was_sent && self.symbol(place, one).is_none())
     }
 }
 

@@ -109,13 +109,19 @@ impl Key {
         Self { kind: resource.clone(), resource, fields }
     }
 
-    /// The key that the parameter `name` of `path` takes.
-    fn in_path(path: &str, name: &str, resources: &[String]) -> Self {
+    /// The key that this parameter of the operation's path takes.
+    fn in_path(operation: &Operation, input: &Input, resources: &[String]) -> Self {
+        let (path, name) = (&operation.path, &input.name);
         let (before, field) =
             (noun(path.split(&format!("{{{name}}}")).next().unwrap_or("")), name.to_snake_case());
         match stem(name) {
             Some(stem) if resources.contains(&stem) => Self::of_id(stem),
             Some(_) => Self::of_id(before),
+            // As in `/orgs/{org}`, a text mostly is a name.
+            None if field == before && input.shape.kind() == Some("string") => {
+                let fields = ["slug", "name", "username", "login"].map(str::to_owned).into();
+                Self { kind: format!("{before}_name"), resource: before, fields }
+            }
             None if field == before || !field.is_ascii() => Self::of_id(before),
             None => {
                 let short = field.strip_prefix(&format!("{before}_")).unwrap_or(&field).to_owned();
@@ -171,7 +177,7 @@ impl Links {
         let resources = givers.keys().cloned().sorted().collect_vec();
         let in_paths = operations.iter().flat_map(|(_, operation)| {
             let inputs = operation.inputs.iter().filter(|it| it.location == Location::Path);
-            inputs.map(|it| Key::in_path(&operation.path, &it.name, &resources))
+            inputs.map(|it| Key::in_path(operation, it, &resources))
         });
         let keys = resources
             .iter()
@@ -206,7 +212,7 @@ impl Links {
         });
         let named = |input: &Input, field: &str| {
             let kind = match input.location {
-                Location::Path => Key::in_path(&operation.path, field, resources).kind,
+                Location::Path => Key::in_path(operation, input, resources).kind,
                 _ => stem(field).unwrap_or_else(|| field.to_snake_case()),
             };
             // A bare `category` may as well be a word as an id.
@@ -278,7 +284,13 @@ impl Links {
                 (Some(kind), _) => vec![Source::Kind(kind.clone())],
                 (None, Some(kind)) => {
                     let users = caller_ids.clone().filter(|_| kind == "user");
-                    [Source::Kind(kind.clone())].into_iter().chain(users).chain(texts).collect()
+                    let id = self.key(kind).map(|it| Source::Kind(it.resource.clone()));
+                    [Source::Kind(kind.clone())]
+                        .into_iter()
+                        .chain(id)
+                        .chain(users)
+                        .chain(texts)
+                        .collect()
                 }
                 (None, None) if is_id && template.is_none() => {
                     guesses.chain(caller_ids.clone()).collect()

@@ -35,6 +35,15 @@ impl Ending {
         self.answers.get(&ask.call.label).map(|it| it.0)
     }
 
+    /// Whether a read among `steps` has succeeded after their race or fault, so that a wrong state could show.
+    pub fn has_read_back(&self, contract: &Contract, steps: &[Step]) -> bool {
+        let mut after =
+            steps[disturbance(steps).unwrap_or(steps.len())..].iter().flat_map(Step::asks);
+        after.any(|it| {
+            contract.is_read(&it.call.operation) && matches!(self.status(it), Some(200..300))
+        })
+    }
+
     /// What `asks` were answered, under names that a card can show.
     fn shown(&self, asks: &[&Ask], ignored: &BTreeSet<String>) -> Value {
         let answer = |(at, ask): (usize, &&Ask)| {
@@ -43,10 +52,7 @@ impl Ending {
                 0 => name.to_string(),
                 before => format!("{name} ({})", before + 1),
             };
-            Some((
-                name,
-                if body.is_null() { (*status).into() } else { without_numbered_paths(body) },
-            ))
+            Some((name, if body.is_null() { (*status).into() } else { without_ids("", body) }))
         };
         stable(&asks.iter().enumerate().filter_map(answer).collect(), ignored)
     }
@@ -89,20 +95,12 @@ pub fn rehearsals(contract: &Contract, steps: &[Step]) -> Vec<Vec<Step>> {
     all
 }
 
-/// The names of the fields that hold an id. A refused request may use one up, so they are not compared.
-fn id_fields(value: &Value, names: &mut BTreeSet<String>) {
-    value.as_array().into_iter().flatten().for_each(|it| id_fields(it, names));
-    for (name, it) in value.as_object().into_iter().flatten() {
-        names.extend(links::stem(name).map(|_| name.clone()));
-        id_fields(it, names);
-    }
-}
-
-/// `value` without the digits of its paths and URLs, which may be ids.
-fn without_numbered_paths(value: &Value) -> Value {
+/// The value of `field`, with each id alike and no digit in a path or a URL. A refused request may use an id up.
+fn without_ids(field: &str, value: &Value) -> Value {
     match value {
-        Value::Array(all) => all.iter().map(without_numbered_paths).collect(),
-        Value::Object(all) => all.iter().map(|it| (it.0, without_numbered_paths(it.1))).collect(),
+        Value::Array(all) => all.iter().map(|it| without_ids(field, it)).collect(),
+        Value::Object(all) => all.iter().map(|it| (it.0, without_ids(it.0, it.1))).collect(),
+        Value::String(_) | Value::Number(_) if links::stem(field).is_some() => "an id".into(),
         Value::String(text) if text.contains('/') => text.replace(char::is_numeric, "").into(),
         scalar => scalar.clone(),
     }
@@ -112,21 +110,30 @@ fn without_numbered_paths(value: &Value) -> Value {
 struct Comparison<'c> {
     own: Ending,
     rehearsed: &'c [Ending],
-    /// The requests after the race or the fault, up to the first that got no answer.
+    /// The requests after the race or the fault, up to the first whose effect is in doubt.
     after: Vec<&'c Ask>,
     ignored: BTreeSet<String>,
 }
 
 impl<'c> Comparison<'c> {
     /// None if the first rehearsal did not end alike both times.
-    fn new(own: Ending, rehearsed: &'c [Ending], steps: &'c [Step], at: usize) -> Option<Self> {
+    fn new(
+        contract: &Contract,
+        own: Ending,
+        rehearsed: &'c [Ending],
+        steps: &'c [Step],
+        at: usize,
+    ) -> Option<Self> {
         let after = steps[at + 1..].iter().flat_map(Step::asks);
-        let after = after.take_while(|it| own.status(it) != Some(0)).collect_vec();
-        let mut ignored = BTreeSet::new();
-        for ending in rehearsed.iter().chain([&own]) {
-            ending.answers.values().for_each(|it| id_fields(&it.1, &mut ignored));
-        }
-        ignored.extend(rehearsed.iter().flat_map(|it| it.restless.clone()));
+        // While an interrupted write holds its idempotency key, the retry may get a conflict.
+        let is_in_doubt = |ask: &&Ask| {
+            let is_new = |status| rehearsed.iter().all(|it| it.status(ask) != Some(status));
+            own.status(ask)
+                .is_some_and(|it| it == 0 || (may_conflict(contract, ask, it) && is_new(it)))
+        };
+        let after = after.take_while(|it| !is_in_doubt(it)).collect_vec();
+        let mut ignored: BTreeSet<_> =
+            rehearsed.iter().flat_map(|it| it.restless.clone()).collect();
         let (once, again) = rehearsed.iter().next_tuple()?;
         steps[at].asks().iter().all(|it| once.status(it) == again.status(it)).then_some(())?;
         let [once, again] = [once, again].map(|it| it.shown(&after, &ignored));
@@ -241,7 +248,7 @@ impl History<'_> {
     /// the rehearsals cannot tell.
     pub fn rule_on_ending(&self, steps: &[Step], rehearsed: &[Ending]) -> Option<Ruling> {
         let at = disturbance(steps)?;
-        let comparison = Comparison::new(self.ending(), rehearsed, steps, at)?;
+        let comparison = Comparison::new(self.contract, self.ending(), rehearsed, steps, at)?;
         let (law, breach) = match steps[at].asks() {
             [one, other] => {
                 (Law::SerialOrder, comparison.breach_by_race(self.contract, [one, other])?)

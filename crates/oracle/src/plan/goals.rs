@@ -42,6 +42,8 @@ pub enum Goal {
     Compared(Arc<str>),
     /// This operation gave a caller nothing for another tenant's id.
     KeptOut(Arc<str>),
+    /// A read has succeeded after a fault in this write, which has no model. No claim needs that.
+    ReadBack(Arc<str>),
     /// This law had an occasion, and held. No claim needs that, since an API may give it none.
     Law(Law),
     /// The site of an `expect` that no plan reaches. Nothing can activate this goal.

@@ -53,7 +53,15 @@ pub(super) fn plan(planner: &mut Planner<'_>, found: &Found) {
         if verifier.model.operations.contains_key(&name) {
             modelled(planner, found, &name);
         } else {
-            unmodelled(planner, &name);
+            let arguments = verifier.contract.api.operations[&*name].rough_sample();
+            let sample = Call { arguments, ..Call::new(&name, Caller::Nobody) };
+            let sequence =
+                planner.add(Probe::Tokens, &followed_by(&[], without_model(verifier, &sample)));
+            // A request that is known to succeed shows more than a sample, which may be refused for its body.
+            let is_inferred = verifier.contract.deployment.full_inference().is_some()
+                && inferred::may_send(verifier, &name);
+            (sequence.read_backs, sequence.is_open) = (ReadBacks::Never, is_inferred);
+            sequence.steps.truncate(if is_inferred { 1 } else { usize::MAX });
         }
     }
 }
@@ -73,26 +81,21 @@ fn modelled(planner: &mut Planner<'_>, found: &Found, name: &Arc<str>) {
 }
 
 /// Nothing says which caller may use the operation, so each one tries.
-fn unmodelled(planner: &mut Planner<'_>, name: &Arc<str>) {
-    let contract = &planner.verifier.contract;
+pub(super) fn without_model(verifier: &Verifier, sample: &Call) -> Vec<Call> {
+    let contract = &verifier.contract;
     let callers = contract
         .deployment
         .first_caller()
         .into_iter()
         .chain(contract.deployment.callers.keys())
         .unique();
-    let sample = Call {
-        arguments: contract.api.operations[&**name].rough_sample(),
-        ..Call::new(name, Caller::Nobody)
-    };
+
     let entry = |who: &String| Call {
         who: Caller::Named(who.as_str().into()),
         ..sample.altered(RequestEdit::Nothing, Demand::Entry)
     };
     let mut entries = callers.map(entry).collect_vec();
-    let strangers = strangers(contract, entries.first().unwrap_or(&sample));
-    entries.retain(|_| tries_the_right_token(planner.verifier, name));
-    planner
-        .add(Probe::Tokens, &followed_by(&[], strangers.into_iter().chain(entries)))
-        .read_backs = ReadBacks::Never;
+    let strangers = strangers(contract, entries.first().unwrap_or(sample));
+    entries.retain(|_| tries_the_right_token(verifier, &sample.operation));
+    strangers.into_iter().chain(entries).collect()
 }

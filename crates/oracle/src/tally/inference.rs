@@ -43,8 +43,18 @@ pub fn inference_gaps(
                 .then(|| format!("another tenant's ids, since none could be sent to {names}")),
         );
     }
+    if asks_for(Check::Faults) && deployment.full_inference().is_some() && reached >= Stage::System
+    {
+        let unread = all.iter().filter(|it| {
+            !contract.is_read(it) && !tally.has_reached(&Goal::ReadBack((*it).clone()))
+        });
+        let names = clip(&unread.format(", ").to_string(), 1000);
+        gaps.extend((!names.is_empty()).then(|| {
+            format!("what a fault leaves of {names}, since no read was seen to follow one")
+        }));
+    }
     if asks_for(Check::Equivalence) {
-        gaps.push("the reference's headers but `Content-Type`, its answers to malformed requests, and those that it crashes on".to_owned());
+        gaps.push("the reference's headers but `Content-Type`, its answers to malformed requests and to those that it crashes on, and ids of no known kind".to_owned());
         gaps.extend(
             deployment
                 .intended
@@ -57,7 +67,7 @@ pub fn inference_gaps(
         }
     } else if asks_for(Check::Laws) && !all.is_empty() {
         gaps.push("the business rules of the operations without a model".to_owned());
-        gaps.push("their times, versions and tokens, and the fields that change from one read to the next".to_owned());
+        gaps.push("their times, versions and tokens, their ids after a race or a fault, and the fields that change from one read to the next".to_owned());
     } else {
         gaps.extend(all.iter().map(|name| {
             format!("what the operation {name} does: it has no model, and only samples were sent")

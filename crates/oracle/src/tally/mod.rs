@@ -193,7 +193,9 @@ fn lacking(goal: &Goal, tally: &Tally) -> String {
         }
         Goal::Callerless(name) => return format!("the model sends {name} no token"),
         Goal::Branch(_) | Goal::Part(_) => "a branch was not activated",
-        Goal::Check(_) | Goal::Untried(_) | Goal::Law(_) => "a check was not activated",
+        Goal::Check(_) | Goal::Untried(_) | Goal::Law(_) | Goal::ReadBack(_) => {
+            "a check was not activated"
+        }
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",

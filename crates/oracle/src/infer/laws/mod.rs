@@ -84,7 +84,7 @@ fn short(value: &Value) -> String {
 /// What each law that the contract demands says of the latest entry.
 pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
     let Some((latest, earlier)) = history.entries.split_last() else { return Vec::new() };
-    // After a race or a fault, and in a random sequence, only the first one can be asked.
+    // After a race or a fault, and in a search or a random sequence, only the first one can be asked.
     let is_orderly = !history.is_disturbed && latest.call.demand() == Some(Demand::Lawful);
     let laws = [
         no_server_error,
@@ -100,6 +100,7 @@ pub(crate) fn rule(history: &History<'_>) -> Vec<Ruling> {
         lists::agree_with_reads,
         pages::hold_each_item_once,
         pages::across_a_write,
+        pages::are_stable,
         lists::sorted,
         lists::filters,
         isolation::foreign_ids,

@@ -9,13 +9,12 @@ use serde_json::Value;
 
 use super::lists::{asked, ids, listed, whole, without};
 use super::{Moment, Ruling};
-use crate::infer::bodies::{Thing, spelt};
+use crate::infer::bodies::Thing;
 use crate::infer::links;
 use crate::infer::paging::{self, Paging, Turn};
 
 /// The pages from a list's first one to the latest entry.
-struct Pages<'a> {
-    paging: Paging<'a>,
+struct Pages {
     size: i64,
     /// The ids on each page.
     ids: Vec<Vec<String>>,
@@ -24,9 +23,9 @@ struct Pages<'a> {
     whole: Option<BTreeSet<String>>,
 }
 
-impl<'a> Pages<'a> {
+impl Pages {
     /// The first page is looked for in the quiet time before `began`, and the others in that before `now`.
-    fn up_to<'h>(began: Moment<'h, 'a>, now: Moment<'h, 'a>) -> Option<Self> {
+    fn up_to<'h, 'a>(began: Moment<'h, 'a>, now: Moment<'h, 'a>) -> Option<Self> {
         let (latest, paging) = (now.latest, Paging::of(now.latest.operation)?);
         let began = Moment { latest, ..began };
         let (size, position) = (latest.argument(paging.size)?.as_i64()?, &paging.position.own_key);
@@ -68,7 +67,7 @@ impl<'a> Pages<'a> {
         let whole = asked(began, is_large).and_then(|it| whole(now, it));
         // A cursor that stands where the gate does not look is no end of the list.
         let has_ended = next.is_none() && (paging.turn != Turn::Cursor || all.len() > 1);
-        Some(Self { paging, size, ids: all, has_ended, whole })
+        Some(Self { size, ids: all, has_ended, whole })
     }
 
     fn text(&self) -> String {
@@ -93,14 +92,20 @@ pub fn hold_each_item_once(now: Moment<'_, '_>) -> Option<Ruling> {
     Ruling::on(now.latest, Law::Pages, pages.repeat().map(Some).or_else(|| pages.loss())?)
 }
 
-/// A new item may push others to a later page. So an offset may repeat one, and so may a cursor that is a mere number.
-pub fn across_a_write(now: Moment<'_, '_>) -> Option<Ruling> {
+/// The pages up to the latest entry, if one more item was made just after the first.
+fn around_a_creation(now: Moment<'_, '_>) -> Option<Pages> {
     let is_new_item = |it: &Moment<'_, '_>| {
         links::is_creation(it.latest.operation) && it.latest.resource == now.latest.resource
     };
-    let pages = Pages::up_to(now.last_write().filter(is_new_item)?, now)?;
-    let position = spelt(now.latest.argument(pages.paging.position)?);
-    let is_anchored = pages.paging.turn == Turn::Cursor && position.parse::<u32>().is_err();
-    let breach = pages.repeat().filter(|_| is_anchored).map(Some).or_else(|| pages.loss())?;
-    Ruling::on(now.latest, Law::PagesAcrossAWrite, breach)
+    Pages::up_to(now.last_write().filter(is_new_item)?, now).filter(|it| it.ids.len() > 1)
+}
+
+pub fn across_a_write(now: Moment<'_, '_>) -> Option<Ruling> {
+    Ruling::on(now.latest, Law::PagesAcrossAWrite, around_a_creation(now)?.loss()?)
+}
+
+/// A new item may push others to a later page, so an offset repeats one. Many cursors are offsets in disguise, and so
+/// this holds only on request.
+pub fn are_stable(now: Moment<'_, '_>) -> Option<Ruling> {
+    Ruling::on(now.latest, Law::StablePages, around_a_creation(now)?.repeat())
 }

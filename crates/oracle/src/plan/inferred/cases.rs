@@ -18,7 +18,7 @@ use super::{isolation, lists};
 use crate::infer::history::{wrapper, writable};
 use crate::infer::laws::match_header;
 use crate::infer::{links, paging};
-use crate::plan::{malformed, media_types};
+use crate::plan::{malformed, media_types, tokens};
 use crate::verifier::Verifier;
 
 /// The most extreme values that are sent to one operation.
@@ -26,7 +26,7 @@ const MAX_EXTREMES: usize = 150;
 
 /// The sequences of `probe` about the operation `name`.
 pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) -> Vec<Calls> {
-    if matches!(probe, Probe::Malformed | Probe::Samples) {
+    if matches!(probe, Probe::Malformed | Probe::Samples | Probe::Tokens) {
         // With no reset a thing may not be made a second time, so the ids name nothing.
         let (way, none) = (ways.get(name).cloned().unwrap_or_default(), Ways::new());
         let has_reset = !matches!(verifier.contract.deployment.reset, Reset::Never);
@@ -35,6 +35,7 @@ pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) ->
         // A write may succeed only once, so each media type gets a sequence of its own.
         let groups = match probe {
             Probe::Malformed => vec![malformed_forms(verifier, &call)],
+            Probe::Tokens => vec![tokens::without_model(verifier, &call)],
             _ => media_types::in_other_types(&verifier.contract, &call)
                 .into_iter()
                 .map(|it| vec![it])
@@ -47,7 +48,7 @@ pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) ->
     let cases: &[fn(&Scene<'_>, &Call) -> Vec<Calls>] = match probe {
         Probe::Isolation => &[isolation::cases, isolation::accounts],
         _ if scene.operation(name).is_read => &[read, extremes, lists::cases],
-        _ => &[write, repeats, patches, read_only, stale_etag, refusals, extremes],
+        _ => &[write, bare, repeats, patches, read_only, stale_etag, refusals, extremes],
     };
     cases.iter().flat_map(|it| it(&scene, &call)).collect()
 }
@@ -86,6 +87,14 @@ fn write(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
         scene.known_call(name).into_iter().for_each(|it| _ = scene.push(it));
     }
     vec![scene.calls]
+}
+
+/// The write with no optional field, and the reads after it.
+fn bare(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
+    let mut scene = scene.clone();
+    let bare = scene.call(&call.operation, &Way { is_bare: true, after: None, ..scene.way(call) });
+    scene.push_and_read(&bare);
+    Vec::from_iter((bare != *call).then_some(scene.calls))
 }
 
 /// The write twice. Where that is no PUT, DELETE or write with a key, the second one may at least be refused.

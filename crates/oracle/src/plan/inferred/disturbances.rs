@@ -57,19 +57,47 @@ fn writes<'a>(verifier: &'a Verifier, ways: &'a Ways, law: Law) -> impl Iterator
     })
 }
 
+/// Whether the callers may be unable to log in after this write, as they must after a restart.
+pub fn may_change_a_login(verifier: &Verifier, name: &str) -> bool {
+    let (operation, sign_up) =
+        (&verifier.contract.api.operations[name], &verifier.contract.deployment.login.sign_up);
+    let is_about_caller =
+        ["user", "account", "me", "profile", "token", "session", "logout", "password", "email"]
+            .contains(&&*links::resource(operation));
+    let has_password = writable(operation).iter().any(|it| it.to_lowercase().contains("password"));
+    let is_sign_up = sign_up.as_ref().is_some_and(|it| it.id.as_deref() == Some(name));
+    !is_sign_up && (has_password || is_about_caller)
+}
+
 /// For each write: the write, the reads, its retry and the reads again.
 pub fn faults(verifier: &Verifier, ways: &Ways) -> Vec<Disturbed> {
     let case = |name: Arc<str>| {
         let mut scene = Scene::new(verifier, ways);
         let call = scene.known_call(&name)?;
         let write = [with_key(scene.operation(&name), &call).unwrap_or(call)];
-        let reads = observers(&scene, &write);
+        let mut reads = observers(&scene, &write);
+        // A creation that got no answer shows its id only in a list. The thing's own read may show more.
+        let is_its_list = |it: &Call| {
+            let [list, own] = [&it.operation, &name].map(|it| scene.operation(it));
+            links::may_be_list(list)
+                && links::is_creation(own)
+                && links::resource(list) == links::resource(own)
+        };
+        if let Some(at) = reads.iter().position(is_its_list) {
+            let mut later = scene.clone();
+            later.adopt_first_item(&reads[at].labelled((scene.calls.len() + 2 + at) as u32));
+            reads = reads
+                .into_iter()
+                .chain(observers(&later, &write))
+                .unique_by(|it| it.operation.clone())
+                .collect();
+        }
         Some(Disturbed::new(scene, &write, &[&reads[..], &write, &reads].concat()))
     };
     writes(verifier, ways, Law::AllOrNothing).filter_map(case).collect()
 }
 
-/// One write of each kind but deletions. After the restart come the reads, the writes with a key, and the reads again.
+/// One write of each kind, but for deletions and those on a login. After the restart come the reads, the writes with a key, and the reads again.
 pub fn restart(verifier: &Verifier, ways: &Ways) -> Option<Disturbed> {
     let (mut scene, mut all, mut keyed) = (Scene::new(verifier, ways), Vec::new(), Vec::new());
     for name in writes(verifier, ways, Law::SurvivesRestart) {
@@ -78,6 +106,9 @@ pub fn restart(verifier: &Verifier, ways: &Ways) -> Option<Disturbed> {
         else {
             continue;
         };
+        if may_change_a_login(verifier, &name) {
+            continue;
+        }
         let with_key = with_key(operation, &call);
         keyed.extend(with_key.clone());
         all.push(scene.push(with_key.unwrap_or(call)));

@@ -38,21 +38,30 @@ pub(super) fn may_send(Verifier { contract, model, .. }: &Verifier, name: &str) 
     is_wanted && !misleads && !deployment.is_ours(name)
 }
 
-/// The operations that are judged without a model: all that have none, and may be sent.
-pub fn operations(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
-    let names = verifier.contract.api.operations.keys().filter(|name| {
-        may_send(verifier, name) && !verifier.model.operations.contains_key(name.as_str())
+/// Each operation that has no model and is not the gate's own, with whether it is sent.
+fn unmodelled(verifier: &Verifier) -> impl Iterator<Item = (&String, bool)> {
+    let (deployment, all) =
+        (&verifier.contract.deployment, verifier.contract.api.operations.iter());
+    let all = all.filter(|it| {
+        !verifier.model.operations.contains_key(it.0.as_str()) && !deployment.is_ours(it.0)
     });
-    names.map(|name| name.as_str().into())
+    all.map(|(name, operation)| {
+        (
+            name,
+            may_send(verifier, name)
+                && (deployment.full_inference().is_some() || operation.sample().is_some()),
+        )
+    })
+}
+
+/// The operations that are judged without a model.
+pub fn operations(verifier: &Verifier) -> impl Iterator<Item = Arc<str>> {
+    unmodelled(verifier).filter(|it| it.1).map(|it| it.0.as_str().into())
 }
 
 /// The operations that have no model, and are not sent either.
 pub fn unsent(verifier: &Verifier) -> impl Iterator<Item = &String> {
-    verifier.contract.api.operations.keys().filter(|name| {
-        !may_send(verifier, name)
-            && !verifier.model.operations.contains_key(name.as_str())
-            && !verifier.contract.deployment.is_ours(name)
-    })
+    unmodelled(verifier).filter(|it| !it.1).map(|it| it.0)
 }
 
 /// How many random sequences are played. With a reference to judge them by, they find much more.

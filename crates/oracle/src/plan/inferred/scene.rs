@@ -30,6 +30,8 @@ pub struct Way {
     pub(super) caller: usize,
     /// Whether the optional fields of the body are left out.
     pub(super) is_bare: bool,
+    /// Whether the description's own sample is sent, with no link followed.
+    pub(super) is_sample: bool,
     /// Whether an optional `If-Match` is sent.
     pub(super) has_etag: bool,
     /// Which of the values that fit the description are sent.
@@ -65,6 +67,8 @@ pub(super) struct Scene<'a> {
     pub calls: Vec<Call>,
     /// The place under `tenants` of the tenant that acts.
     tenant: usize,
+    /// It is added to each way's `values`. Without a reset, each sequence needs values of its own.
+    pub shift: usize,
     /// The thing of each kind that the next call will name.
     things: HashMap<String, Symbol>,
     /// The operations whose calls are being written, the outermost first.
@@ -78,6 +82,7 @@ impl<'a> Scene<'a> {
             ways,
             calls: Vec::new(),
             tenant: 0,
+            shift: 0,
             things: HashMap::new(),
             open: Vec::new(),
         }
@@ -116,6 +121,18 @@ impl<'a> Scene<'a> {
         let is_read = |it: &Operation| it.method == "GET" && it.path == operation.path;
         let read = self.known_call(self.ways.keys().find(|it| is_read(self.operation(it)))?)?;
         Some(Term::Id(Symbol::made(ETAG, Nature::Unique, self.push(read).label, 1)))
+    }
+
+    /// Has the next calls name the first item of `list`, unless they have such a thing already.
+    pub fn adopt_first_item(&mut self, list: &Call) {
+        for key in self.verifier.links.keys(self.operation(&list.operation)) {
+            self.things.entry(key.kind.clone()).or_insert(Symbol::made(
+                &key.kind,
+                Nature::Unique,
+                list.label,
+                1,
+            ));
+        }
     }
 
     pub fn has(&self, kind: &str) -> bool {
@@ -163,6 +180,7 @@ impl<'a> Scene<'a> {
 
     /// A call of `name`. The calls that it needs are added, and it is not.
     pub fn call(&mut self, name: &Arc<str>, way: &Way) -> Call {
+        let way = &Way { values: way.values + self.shift, ..way.clone() };
         self.open.push(name.clone());
         if let Some(first) = way.after.as_ref().and_then(|it| self.known_call(it)) {
             self.push(first);
@@ -170,7 +188,9 @@ impl<'a> Scene<'a> {
         let operation = self.operation(name);
         let (needed, mut arguments) = (operation.rough_sample(), Fields::default());
         for input in &operation.inputs {
-            if input.argument(&needed).is_some() || (input.is_in_body() && !way.is_bare) {
+            if way.is_sample && way.values == 0 {
+                arguments = needed.clone();
+            } else if input.argument(&needed).is_some() || (input.is_in_body() && !way.is_bare) {
                 arguments.set(&input.own_key, self.argument(name, way, input));
             }
         }
@@ -191,7 +211,7 @@ impl<'a> Scene<'a> {
         let varied =
             (!is_opaque).then(|| self.value(name, way, &input.name, &input.shape, 0)).flatten();
         let is_first = way.values == 0
-            && input.location == Location::Path
+            && !input.is_in_body()
             && varied.as_ref().is_some_and(|it| it.as_id().is_none())
             && self.verifier.links.slot(name, &input.name).is_none_or(|it| {
                 it.sources[way.picks.get(&it.field).copied().unwrap_or(0)] == Source::Plain
@@ -292,9 +312,17 @@ impl Scene<'_> {
             it.path.split_inclusive('}').next().map(str::to_owned).filter(|it| it.contains('{'))
         };
         let is_same_resource = |it: &Operation| links::resource(it) == links::resource(own);
+        // A transfer shows in the accounts that it names.
+        let named = call
+            .ids()
+            .filter_map(|it| Some(&self.verifier.links.key(it.kind())?.resource))
+            .collect_vec();
         let reads = self.ways.keys().map(|name| (name, self.operation(name))).filter(|(_, it)| {
             it.method == "GET"
-                && (is_same_resource(it) || root(it).is_some_and(|it| Some(it) == root(own)))
+                && (is_same_resource(it)
+                    || (named.contains(&&links::resource(it))
+                        && links::last_parameter(it).is_some())
+                    || root(it).is_some_and(|it| Some(it) == root(own)))
         });
         let reads = reads
             .sorted_by_key(|(_, it)| (!is_same_resource(it), it.path.len()))

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use blindgate_base::random::{Dice, Seed};
-use blindgate_contract::call::Call;
+use blindgate_contract::Reset;
+use blindgate_contract::call::{Call, Demand, RequestEdit};
 use itertools::Itertools;
 
 use super::scene::{Scene, Way, Ways, callers};
@@ -16,8 +17,7 @@ use crate::verifier::Verifier;
 const MAX_TRIES: usize = 40;
 /// An operation that has failed is tried again after the others, which may have made what it needs.
 const PASSES: usize = 3;
-/// Under `samples` there is one pass with this many tries, since a reset may be slow or missing.
-const SAMPLE_TRIES: usize = 3;
+
 const RANDOM_WAYS: usize = 20;
 
 /// A way, and the calls that try it.
@@ -27,7 +27,7 @@ type Try = (Way, Vec<Call>);
 pub struct Search<'a> {
     verifier: &'a Verifier,
     dice: Dice,
-    max_tries: usize,
+
     ways: Ways,
     /// The operations that still get a turn.
     turns: VecDeque<Arc<str>>,
@@ -75,7 +75,7 @@ impl<'a> Search<'a> {
         Self {
             verifier,
             dice: Dice::new(&seed.derive("reach")),
-            max_tries: if is_full { MAX_TRIES } else { SAMPLE_TRIES },
+
             ways: Ways::new(),
             turns: std::iter::repeat_n(order.collect_vec(), if is_full { PASSES } else { 1 })
                 .flatten()
@@ -115,17 +115,37 @@ impl<'a> Search<'a> {
     fn untried(&mut self, name: &Arc<str>) -> Vec<Try> {
         let written = self.candidates(name).into_iter().map(|way| {
             let mut scene = Scene::new(self.verifier, &self.ways);
+            if matches!(self.verifier.contract.deployment.reset, Reset::Never) && !way.is_sample {
+                scene.shift = 1 + self.tried.len();
+            }
             let call = scene.call(name, &way);
             scene.push(call);
-            (way, scene.calls)
+            // A link is still a guess here, and a law would blame the app for a wrong one.
+            (
+                way,
+                scene
+                    .calls
+                    .iter()
+                    .map(|it| it.altered(RequestEdit::Nothing, Demand::Exploratory))
+                    .collect_vec(),
+            )
         });
         let new = written.filter(|it| !self.tried.contains(&it.1)).unique_by(|it| it.1.clone());
-        new.take(self.max_tries).collect_vec().into_iter().rev().collect()
+        new.take(MAX_TRIES).collect_vec().into_iter().rev().collect()
     }
 
-    /// The likeliest way, then each that differs from it in one thing, and then some at random.
+    /// The likeliest way, then each that differs from it in one thing, and then some at random. `samples` get only
+    /// three, since their reset may be slow or missing.
     fn candidates(&mut self, name: &Arc<str>) -> Vec<Way> {
         let (operations, usual) = (&self.verifier.contract.api.operations, Way::default());
+        if self.verifier.contract.deployment.full_inference().is_none() {
+            let bare = Way { is_bare: true, ..usual };
+            return vec![
+                Way { is_sample: true, ..bare.clone() },
+                bare.clone(),
+                Way { values: 1, ..bare },
+            ];
+        }
         let (operation, callers) = (&operations[&**name], callers(self.verifier).len().max(1));
         let slots = self.verifier.links.slots.get(&**name).map_or(&[][..], Vec::as_slice);
         let is_near = |other: &&Arc<str>| {
@@ -155,6 +175,7 @@ impl<'a> Search<'a> {
         let random = std::iter::repeat_with(|| Way {
             caller: dice.below(callers),
             is_bare: dice.percent(70),
+            is_sample: false,
             has_etag: true,
             values: dice.below(3),
             picks: slots
