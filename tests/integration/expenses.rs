@@ -69,3 +69,19 @@ fn without_its_model_a_leak_between_tenants_gets_a_card_that_replays() {
     sandbox.blindgate(&format!("{REPLAY} --card 1 {bug}")).exits(1).says("STILL FAILS");
     sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
 }
+
+#[test]
+fn against_its_reference_a_changed_business_rule_gets_a_card_that_replays() {
+    let sandbox = expenses();
+    let script = repository().join("examples/expenses/without-model");
+    tool(sandbox.program(script.to_str().unwrap()).args(["copy", "compare"]));
+    let (run, bug) = (
+        "run --verifier copy --app app --launcher process --out out --trial",
+        "--set BROKEN=omits_idle_members",
+    );
+    let run = sandbox.blindgate(&format!("{run} --only get_balances {bug}"));
+    run.ends_in("FAIL").says("where `/balances` is a list of 1").card("SAME");
+    sandbox.copy("copy/public", "app/public-spec");
+    sandbox.blindgate(&format!("{REPLAY} --card 1 {bug}")).exits(1).says("STILL FAILS");
+    sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
+}

@@ -364,18 +364,24 @@ impl<'a> FaultRun<'_, 'a> {
         mut moment: Option<Moment>,
         kind: FaultKind,
     ) -> Result<(), Halt> {
-        for tries in 1..=TRIES {
+        let mut misses = 0;
+        loop {
             match (self.episode(write, moment, &kind).await?, &mut moment) {
-                (FaultResult::Injected(_), _) => break,
-                _ if self.run.is_over() => break,
-                (miss, _) if tries == TRIES => self.doubt(kind.check(), miss.reason()),
-                (FaultResult::TooLate(trips), Some(Moment::Before(trip) | Moment::After(trip))) => {
+                (FaultResult::Injected(_), _) => return Ok(()),
+                _ if self.run.is_over() => return Ok(()),
+                // A new connection takes more round trips than a warm one, and the last may come after the answer.
+                (FaultResult::TooLate(trips), Some(Moment::Before(trip) | Moment::After(trip)))
+                    if *trip > 1 =>
+                {
                     *trip = trips.min(*trip - 1).max(1);
                 }
-                _ => {}
+                (miss, _) if misses + 1 == TRIES => {
+                    self.doubt(kind.check(), miss.reason());
+                    return Ok(());
+                }
+                _ => misses += 1,
             }
         }
-        Ok(())
     }
 
     async fn settle(&mut self) -> Result<(), Halt> {

@@ -373,8 +373,12 @@ impl Scene<'_> {
                 ..self.way(call)
             };
             // A filter takes the kind of id that a write sends under the same name.
-            let sent = self.calls.iter().flat_map(|it| it.arguments.get(&input.own_key));
-            let sent = sent.filter(|it| it.as_id().is_some()).cloned().next();
+            let sent = self
+                .calls
+                .iter()
+                .flat_map(|it| it.arguments.get(&input.own_key))
+                .find(|it| it.as_id().is_some())
+                .cloned();
             Some((
                 input.own_key.clone(),
                 sent.or_else(|| self.argument(&call.operation, &way, input))?,
