@@ -50,7 +50,7 @@ def fuzz(app: Path, variables: dict[str, str]) -> Result:
     try:
         with launch(app, environ) as deployment:
             port, began = deployment.app_ports[0], time.monotonic()
-            command = [
+            command: list[str | Path] = [
                 *[ROOT / ".tools/python/bin/schemathesis", "run", EXAMPLE / "public/openapi.yaml"],
                 *[
                     f"--url=http://127.0.0.1:{port}",

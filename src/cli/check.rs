@@ -188,7 +188,7 @@ fn link_table(links: &Links) -> (Vec<String>, Value) {
 }
 
 pub fn explore(args: &Args) -> Result<Exit, Failure> {
-    args.tell(|Verifier { model, links, .. }, plan| {
+    args.tell(|Verifier { contract, model, links, .. }, plan| {
         let witnesses = plan::witnesses(model, plan)?;
         let (mut branches, mut lines) = (
             Vec::new(),
@@ -230,7 +230,9 @@ pub fn explore(args: &Args) -> Result<Exit, Failure> {
             }
         }
         let (link_lines, links) = link_table(links);
-        lines.extend(link_lines);
+        lines.extend(
+            link_lines.into_iter().filter(|_| contract.deployment.full_inference().is_some()),
+        );
         lines.extend(lines.is_empty().then(|| "The model has no branch yet.".to_owned()));
         Ok((json!({"format": 1, "branches": branches, "links": links}), lines.join("\n"), true))
     })

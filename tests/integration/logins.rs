@@ -55,6 +55,7 @@ fn a_failed_login_shows_its_request_and_its_answer_without_the_secret() {
     let (sandbox, _) = club();
     let oauth = "operation: {path: /oauth/token, arguments: {grant_type: password, username: $CALLER, password: Aa1!$SECRET}}";
     sandbox.replace(DEPLOYMENT, BASIC_LOGIN, oauth);
+    sandbox.replace(DEPLOYMENT, "skip: []", "skip: [log_in]");
     sandbox.trial("--stage fast").ends_in("PASS");
     let run =
         sandbox.trial("--stage fast --set QUIRK=lets_nobody_in --set TESTER_PASSWORD=s3cret-word");

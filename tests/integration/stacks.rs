@@ -14,10 +14,15 @@ fn redis_and_sqlite_are_restored_together_and_a_race_on_redis_is_held_back() {
         .says("Database: sqlite in web.v1, at /data/visits.sqlite")
         .says("Run once: base, seed")
         .says("the snapshot was taken and restored");
-    let claims = ["COUNTS, checks: []", "RACES, checks: [races]"];
-    claims.iter().for_each(|it| {
-        sandbox.append(CLAIMS, &format!("  - {{id: {it}, severity: major, promise: It holds.}}\n"))
-    });
+    let written = sandbox.read(CLAIMS);
+    assert!(
+        ["[laws]", "[races]", "[faults, recovery]", "[restarts]"]
+            .iter()
+            .all(|it| written.contains(it))
+    );
+    let claims = ["BOOT, checks: [boot]", "COUNTS, checks: []", "RACES, checks: [races]"];
+    let claims = claims.map(|it| format!("{{id: {it}, severity: major, promise: It holds.}}"));
+    sandbox.write(CLAIMS, &format!("{{format: 1, claims: [{}]}}", claims.join(", ")));
     sandbox.write("verifier/hidden/seeds/feedback.txt", &format!("{:032}\n", 1));
 
     let run = sandbox.blindgate(&format!("{RUN_COMPOSE} --trial")).ends_in("PASS");

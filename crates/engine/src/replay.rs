@@ -207,6 +207,14 @@ impl<'p, 'a> Replayer<'p, 'a> {
 
     /// Plays one step. True if the app was unavailable at a time when it may be.
     async fn step(&mut self, step: &Step, what: String) -> Result<bool, Halt> {
+        // A thing that an interrupted write may not have made is read only if a list shows it.
+        let known = self.history.ids_with(Ids::default());
+        let lacks_id =
+            step.asks().iter().flat_map(|it| it.call.needs()).any(|it| known.value(&it).is_none());
+        if lacks_id && step.is_inferred() && (self.has_met_fault || self.is_rehearsal) {
+            self.place += 1;
+            return Ok(false);
+        }
         let Some(ids) = self.ids_for(step.asks()) else { return Ok(false) };
         self.history.is_disturbed |= matches!(step, Step::Race { .. } | Step::Fault { .. });
         let exchanges = match step {

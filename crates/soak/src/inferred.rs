@@ -14,14 +14,11 @@ use blindgate_oracle::model::Model;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::{Bank, Verifier};
 use blindgate_simulator::{Mishap, Notebooks, Simulation, block_on};
+use blindgate_testkit::repository;
 
 use crate::Report;
 
-const CLAIMS: &str =
-    include_str!("../../../tests/integration/fixtures/notebooks/public/claims.yaml");
-const DEPLOYMENT: &str =
-    include_str!("../../../tests/integration/fixtures/notebooks/public/deployment.yaml");
-const API: &str = include_str!("../../../tests/integration/fixtures/notebooks/public/openapi.yaml");
+const CONTRACT: &str = "tests/integration/fixtures/notebooks/public";
 const SAME: &str =
     "  - {id: SAME, severity: major, promise: It is as it was., checks: [equivalence]}\n";
 
@@ -46,13 +43,16 @@ pub fn play(seed: u64) -> Result<Report, BadInput> {
     let is_compared = dice.percent(30);
     let bug =
         dice.percent(50).then(|| BUGS[dice.below(BUGS.len() - if is_compared { 0 } else { 2 })]);
-    let (claims, deployment) = match is_compared {
-        true => (format!("{CLAIMS}{SAME}"), format!("{DEPLOYMENT}compare: reference\n")),
-        false => (CLAIMS.to_owned(), DEPLOYMENT.to_owned()),
+    let read = |name: &str, more: &str| {
+        let source = Source::read(&repository().join(CONTRACT).join(name))?;
+        Ok::<_, BadInput>(Source::new(
+            name,
+            &format!("{}{}", source.text, if is_compared { more } else { "" }),
+        ))
     };
-    let [claims, deployment, api] =
-        [&*claims, &*deployment, API].map(|it| Source::new("the notebooks", it));
-    let contract = Contract::parse(&claims, &deployment, &api)?;
+    let (claims, deployment) =
+        (read("claims.yaml", SAME)?, read("deployment.yaml", "compare: reference\n")?);
+    let contract = Contract::parse(&claims, &deployment, &read("openapi.yaml", "")?)?;
     let model = Model::none(&contract)?;
     let verifier = Arc::new(Verifier::of(contract, model));
     let plan = Arc::new(Plan::new(&verifier, &Bank::numbered(seed as _))?);

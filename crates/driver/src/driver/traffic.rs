@@ -116,6 +116,16 @@ impl Planted {
         let first = deployment.first_caller().or(deployment.callers.keys().next());
         let as_first =
             first.map(|it| Call { who: Caller::Named(it.as_str().into()), ..call.clone() });
+        // Without its creations nothing else would be reached, so those are dropped only if there is no other write.
+        let is_droppable = || {
+            let mut writes = contract
+                .api
+                .operations
+                .iter()
+                .filter(|it| !it.1.is_read && it.1.method != "POST")
+                .peekable();
+            writes.peek().is_none() || writes.any(|it| **it.0 == *call.operation)
+        };
         let sent = match (self.defect, &earlier) {
             _ if deployment.is_ours(&call.operation) => {
                 return client.pass_on(ask, ids, racer).await;
@@ -124,7 +134,7 @@ impl Planted {
             (NoRecovery, _) if self.is_triggered.get() && racer.is_none() => {
                 return Ok(status(deployment.unavailable.unwrap_or(503)));
             }
-            (DroppedWrite, Some(success)) if racer.is_none() => {
+            (DroppedWrite, Some(success)) if racer.is_none() && is_droppable() => {
                 return Ok(Reply::Answer(success.clone()));
             }
             (OpenDoor, _) if call.demand() == Some(Demand::NoEntry) => as_first,

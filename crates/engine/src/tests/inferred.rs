@@ -22,7 +22,8 @@ fn a_sound_app_with_odd_habits_passes_and_every_law_has_had_an_occasion() {
     for (seed, jobs) in [(0, "1"), (1, "3")] {
         let run = notebooks(&scratch, "", seed).jobs(jobs).run().ends_in(Pass);
         run.says("Judged by the laws, without a model: create_book")
-            .never_shows("no operation gave an occasion");
+            .never_shows("no operation gave an occasion")
+            .says("change by themselves: `etag`, `next_cursor`, `nonce`, `views`");
     }
 }
 

@@ -92,6 +92,15 @@ pub fn is_bookkeeping(name: &str, value: &Value) -> bool {
         || value.as_f64().is_some_and(|it| (1.5e9..3e9).contains(&it) || (1.5e12..3e12).contains(&it))
 }
 
+/// Adds the names of the fields at any depth of `value` that hold bookkeeping.
+pub fn note_bookkeeping(value: &Value, names: &mut BTreeSet<String>) {
+    value.as_array().into_iter().flatten().for_each(|it| note_bookkeeping(it, names));
+    for (name, it) in value.as_object().into_iter().flatten() {
+        names.extend(is_bookkeeping(name, it).then(|| name.clone()));
+        note_bookkeeping(it, names);
+    }
+}
+
 /// `value` without its bookkeeping and the `ignored` fields, and with its lists sorted.
 pub fn stable(value: &Value, ignored: &BTreeSet<String>) -> Value {
     match value {

@@ -168,8 +168,11 @@ impl Links {
         let operations = contract.api.operations.iter().filter(|it| is_sent(it.0)).collect_vec();
         // With no reset, what a list shows may be somebody's real data.
         let has_reset = !matches!(contract.deployment.reset, Reset::Never);
+        let is_list = |it: &Operation| {
+            may_be_list(it) && Some(&it.path) != contract.deployment.health.as_ref()
+        };
         let givers =
-            operations.iter().filter(|it| is_creation(it.1) || (has_reset && may_be_list(it.1)));
+            operations.iter().filter(|it| is_creation(it.1) || (has_reset && is_list(it.1)));
         let givers = givers
             .sorted_by_key(|it| (it.1.is_read, it.1.path.len()))
             .map(|it| (resource(it.1), it.0.clone()));
@@ -276,7 +279,7 @@ impl Links {
                 .iter()
                 .chain(others.iter().copied())
                 .unique()
-                .take(MAX_GUESSES)
+                .take(if deployment.full_inference().is_some() { MAX_GUESSES } else { 0 })
                 .cloned()
                 .map(Source::Kind);
             let sources: Vec<_> = match (told, kind) {

@@ -265,6 +265,11 @@ impl History<'_> {
         };
         let subject = steps[..=at].iter().rev().find_map(|it| it.asks().first());
         let subject = subject.or(comparison.after.first().copied())?;
-        Some(Ruling { law, operation: subject.call.operation.clone(), breach })
+        Some(Ruling {
+            law,
+            operation: subject.call.operation.clone(),
+            breach,
+            ignored: comparison.ignored,
+        })
     }
 }

@@ -47,6 +47,8 @@ pub struct Notes {
     pub judged: BTreeMap<Arc<str>, Oracle>,
     /// For each operation without a model, the last answer that was no success.
     pub refusals: BTreeMap<Arc<str>, String>,
+    /// The fields that the laws have left out.
+    pub ignored: BTreeSet<String>,
     /// What the reference has where the app differs from it, if a replay can check that.
     pub reference: Option<Expected>,
     /// The violations that are known findings, by their place in `known.yaml`.
@@ -81,6 +83,7 @@ impl Notes {
         }
         self.goals.extend(later.goals);
         self.known.extend(later.known);
+        self.ignored.extend(later.ignored);
         self.diverged |= later.diverged;
         self.limit = self.limit.or(later.limit);
         self.reference = later.reference;

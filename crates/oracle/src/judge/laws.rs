@@ -1,11 +1,13 @@
 //! Turns what the laws and the reference say of an exchange into findings and goals.
 
+use blindgate_contract::call::Demand;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::Exchange;
 use blindgate_contract::{Check, Law};
 
 use super::{Blame, Finding, Judge, shows};
 use crate::infer::Ruling;
+use crate::infer::bodies::note_bookkeeping;
 use crate::infer::compare::{Outcome, place_in_words};
 use crate::model::Spot;
 use crate::plan::Goal;
@@ -31,6 +33,9 @@ impl Judge<'_> {
         match response {
             Some(it) if (200..300).contains(&it.status) => {
                 self.notes.goals.insert(Goal::Success(call.operation.clone()));
+                // The search and the walks meet every operation, so this need not be done for each answer.
+                let body = it.json().filter(|_| call.demand() == Some(Demand::Exploratory));
+                body.inspect(|it| note_bookkeeping(it, &mut self.notes.ignored));
                 if contract.claims.asks_for(Check::Laws) {
                     self.notes.judged.insert(call.operation.clone(), Oracle::Law);
                 }
@@ -78,7 +83,8 @@ impl Judge<'_> {
 
     /// Takes in what a law says.
     pub fn take_in(&mut self, ruling: Ruling) {
-        let (expected, Ruling { law, operation, breach }) = (ruling.expected(), ruling);
+        let (expected, Ruling { law, operation, breach, ignored }) = (ruling.expected(), ruling);
+        self.notes.ignored.extend(ignored);
         let check = self.verifier.contract.check_of(law);
         let (claim, culprit) = match self.history.is_disturbed {
             true => (self.blame.claim.clone(), self.blame.culprit.clone()),

@@ -67,10 +67,19 @@ pub fn inference_gaps(
         }
     } else if asks_for(Check::Laws) && !all.is_empty() {
         gaps.push("the business rules of the operations without a model".to_owned());
-        gaps.push("their times, versions and tokens, their ids after a race or a fault, and the fields that change from one read to the next".to_owned());
     } else {
         gaps.extend(all.iter().map(|name| {
             format!("what the operation {name} does: it has no model, and only samples were sent")
+        }));
+    }
+    if deployment.full_inference().is_some() && !all.is_empty() {
+        let names = clip(&tally.ignored.iter().map(|it| format!("`{it}`")).join(", "), 1000);
+        gaps.extend((!names.is_empty()).then(|| {
+            format!("by the laws, the fields that hold a time or change by themselves: {names}")
+        }));
+        let is_disturbed = [Check::Races, Check::Faults, Check::Restarts].into_iter().any(asks_for);
+        gaps.extend(is_disturbed.then(|| {
+            "which ids an operation without a model shows after a race or a fault".to_owned()
         }));
     }
     let unreached = all

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use blindgate_contract::evidence::{ClaimResult, Coverage, Gate, Oracle, Status, Verdict};
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Claim, ClaimId, Claims};
+use blindgate_contract::{Check, Claim, ClaimId, Claims};
 use itertools::Itertools;
 
 use crate::judge::Notes;
@@ -33,6 +33,8 @@ pub struct Tally {
     pub doubts: BTreeMap<ClaimId, BTreeSet<String>>,
     /// For each operation without a model, the first answer that was no success.
     refusals: BTreeMap<Arc<str>, String>,
+    /// The fields that the laws have left out.
+    ignored: BTreeSet<String>,
     /// The known findings that were seen, by their index in `known.yaml`.
     pub known: BTreeSet<usize>,
     /// Claims with a known finding, and claims that lost a probe because of one.
@@ -63,6 +65,7 @@ impl Tally {
         }
         self.goals.extend(notes.goals.iter().cloned());
         self.known.extend(&notes.known);
+        self.ignored.extend(notes.ignored.iter().cloned());
         for (operation, refusal) in &notes.refusals {
             self.refusals.entry(operation.clone()).or_insert_with(|| refusal.clone());
         }
@@ -88,6 +91,7 @@ impl Tally {
         }
         self.goals.extend(later.goals);
         self.known.extend(later.known);
+        self.ignored.extend(later.ignored);
         for (operation, refusal) in later.refusals {
             self.refusals.entry(operation).or_insert(refusal);
         }
@@ -192,6 +196,9 @@ fn lacking(goal: &Goal, tally: &Tally) -> String {
             return format!("nothing shows that {name} refuses another tenant's id");
         }
         Goal::Callerless(name) => return format!("the model sends {name} no token"),
+        Goal::Untried(Check::Laws | Check::Equivalence) => {
+            "every operation has a model or is skipped, so this claim has nothing to judge"
+        }
         Goal::Branch(_) | Goal::Part(_) => "a branch was not activated",
         Goal::Check(_) | Goal::Untried(_) | Goal::Law(_) | Goal::ReadBack(_) => {
             "a check was not activated"

@@ -32,11 +32,18 @@ pub struct Ruling {
     pub operation: Arc<str>,
     /// What was seen, if the law is broken.
     pub breach: Option<String>,
+    /// The fields that were left out, since they change by themselves.
+    pub ignored: BTreeSet<String>,
 }
 
 impl Ruling {
     fn on(entry: &Entry<'_>, law: Law, breach: Option<String>) -> Option<Self> {
-        Some(Self { law, operation: entry.call.operation.clone(), breach })
+        Some(Self {
+            law,
+            operation: entry.call.operation.clone(),
+            breach,
+            ignored: BTreeSet::new(),
+        })
     }
 
     /// The law, as a card quotes it.

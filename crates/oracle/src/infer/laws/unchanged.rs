@@ -61,7 +61,7 @@ pub fn by_what_should_change_nothing(now: Moment<'_, '_>) -> Option<Ruling> {
             short(it.after)
         )
     });
-    Ruling::on(then.latest, law, breach)
+    Some(Ruling { ignored: varying, ..Ruling::on(then.latest, law, breach)? })
 }
 
 /// Compares a read with the same read before others. Sound apps count views and mark things as seen, so only the

@@ -27,10 +27,11 @@ const MAX_EXTREMES: usize = 150;
 /// The sequences of `probe` about the operation `name`.
 pub fn cases(verifier: &Verifier, ways: &Ways, name: &Arc<str>, probe: Probe) -> Vec<Calls> {
     if matches!(probe, Probe::Malformed | Probe::Samples | Probe::Tokens) {
-        // With no reset a thing may not be made a second time, so the ids name nothing.
+        // With no reset a thing may not be made a second time, and with no way its link may be wrong. The ids then name nothing.
         let (way, none) = (ways.get(name).cloned().unwrap_or_default(), Ways::new());
         let has_reset = !matches!(verifier.contract.deployment.reset, Reset::Never);
-        let mut scene = Scene::new(verifier, if has_reset { ways } else { &none });
+        let mut scene =
+            Scene::new(verifier, if has_reset && ways.contains_key(name) { ways } else { &none });
         let call = scene.call(name, &way);
         // A write may succeed only once, so each media type gets a sequence of its own.
         let groups = match probe {

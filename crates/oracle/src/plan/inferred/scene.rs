@@ -320,8 +320,7 @@ impl Scene<'_> {
         let reads = self.ways.keys().map(|name| (name, self.operation(name))).filter(|(_, it)| {
             it.method == "GET"
                 && (is_same_resource(it)
-                    || (named.contains(&&links::resource(it))
-                        && links::last_parameter(it).is_some())
+                    || named.contains(&&links::resource(it))
                     || root(it).is_some_and(|it| Some(it) == root(own)))
         });
         let reads = reads
