@@ -16,7 +16,7 @@ from part import Cases, Part, Results, Row, median
 
 CORRECT_RUNS = 50
 # No less than a passing run of the gate takes.
-PEER_SECONDS = 75
+PEER_SECONDS = 60
 
 
 def play(gate: Gate, salt: str, defect: Defect | None, *, compares: bool = False) -> Result:
