@@ -8,6 +8,7 @@ mod incident;
 mod record;
 mod self_checks;
 mod shard;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -233,16 +234,6 @@ impl Qualifier<'_> {
         self.record.reasons = reasons.into_iter().unique().collect();
     }
 
-    /// Each defect of the traffic that a claim should notice, with those claims.
-    fn traffic_defects(&self) -> impl Iterator<Item = (TrafficDefect, Vec<ClaimId>)> {
-        let claims = |it: &TrafficDefect| {
-            let claims =
-                it.checks().iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
-            (*it, claims.unique().cloned().collect_vec())
-        };
-        TrafficDefect::ALL.iter().map(claims).filter(|it| !it.1.is_empty())
-    }
-
     /// Adds a run for each bank to `pool`. With `claims`, a run ends when one of them fails.
     async fn with_each_bank<T: Send + 'static>(
         &self,
@@ -378,33 +369,6 @@ impl Qualifier<'_> {
             )
         }));
         reasons
-    }
-
-    /// An API may give such a defect no occasion to show, so one may be missed. Each claim must catch some.
-    async fn plant_in_traffic(
-        &self,
-        copy: &Arc<ReferenceCopy>,
-        app: &Candidate,
-    ) -> Result<Vec<Row>, Halt> {
-        // A run ends at the first claim that fails, so each claim gets its own.
-        let all = self
-            .traffic_defects()
-            .flat_map(|(defect, claims)| claims.into_iter().map(move |it| (defect, vec![it])));
-        let (all, mut pool) =
-            (all.collect_vec(), Pool::new(self.settings.host, self.settings.jobs));
-        (self.settings.progress)(Progress::Begin("defects", Some(all.len())));
-        for (defect, claims) in &all {
-            let planted = (&Variables::new(), Some(*defect), Some(claims.as_slice()));
-            self.with_each_bank(&mut pool, (copy, app), planted, failures).await?;
-            (self.settings.progress)(Progress::Advance);
-        }
-        let mut failed = pool.finish().await?.into_iter();
-        let row = |(defect, names): (TrafficDefect, _)| Row {
-            id: defect.to_string(),
-            names,
-            failed: BANKS.map(str::to_owned).into_iter().zip(&mut failed).collect(),
-        };
-        Ok(all.into_iter().map(row).collect())
     }
 
     async fn defects(

@@ -139,6 +139,22 @@ impl<'a> Entry<'a> {
     }
 }
 
+/// The value of `field`, with each id alike and no digit in a path or a URL. A refused request may use an id up.
+pub(crate) fn without_ids(field: &str, value: &Value) -> Value {
+    match value {
+        Value::Array(all) => all.iter().map(|it| without_ids(field, it)).collect(),
+        Value::Object(all) => all.iter().map(|it| (it.0, without_ids(it.0, it.1))).collect(),
+        Value::String(_) | Value::Number(_) if links::stem(field).is_some() => "an id".into(),
+        Value::String(text) if text.contains('/') => text.replace(char::is_numeric, "").into(),
+        scalar => scalar.clone(),
+    }
+}
+
+/// The key by which the items of a list are put in order. It leaves out what is likely to differ between two plays.
+pub(crate) fn sort_key(item: &Value) -> String {
+    bodies::stable(&without_ids("", item), &BTreeSet::new()).to_string()
+}
+
 /// The one field that holds all others of the request's body, if there is one.
 pub(crate) fn wrapper(operation: &Operation) -> Option<&Input> {
     let mut inputs = operation.inputs.iter().filter(|it| it.is_json());
@@ -257,11 +273,11 @@ impl<'a> History<'a> {
         }
         for key in self.links.keys(entry.operation) {
             // The same item must get the same symbol in each play, in whatever order the list comes.
-            let without_ids = |item: &&Thing| {
-                let ids = item.keys().filter(|it| links::stem(it).is_some()).cloned();
-                bodies::stable(&(*item).clone().into(), &BTreeSet::from_iter(ids)).to_string()
-            };
-            let items = entry.items().into_iter().flatten().sorted_by_cached_key(without_ids);
+            let items = entry
+                .items()
+                .into_iter()
+                .flatten()
+                .sorted_by_cached_key(|it| sort_key(&(*it).clone().into()));
             let listed = items.filter_map(|it| key.of(it).cloned().map(Id::Json)).take(LISTED_IDS);
             let all = entry.made(key).into_iter().chain(listed);
             self.ids.extend(all.zip(1..).map(|(id, nth)| (symbol(&key.kind, nth), id)));

@@ -12,9 +12,9 @@ use blindgate_contract::{Contract, Law};
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::Ruling;
 use super::bodies::{differences, stable};
-use super::history::History;
-use super::{Ruling, links};
+use super::history::{History, without_ids};
 
 /// The statuses with which an app may turn a racer away, if its description lists them.
 const CONFLICTS: [u16; 3] = [409, 412, 423];
@@ -93,17 +93,6 @@ pub fn rehearsals(contract: &Contract, steps: &[Step]) -> Vec<Vec<Step>> {
     let again = |it: &Ask| Ask { call: it.call.labelled(it.call.label + REPEATED), ..it.clone() };
     all[1].extend(last_reads.map(again).map(Step::Ask));
     all
-}
-
-/// The value of `field`, with each id alike and no digit in a path or a URL. A refused request may use an id up.
-fn without_ids(field: &str, value: &Value) -> Value {
-    match value {
-        Value::Array(all) => all.iter().map(|it| without_ids(field, it)).collect(),
-        Value::Object(all) => all.iter().map(|it| (it.0, without_ids(it.0, it.1))).collect(),
-        Value::String(_) | Value::Number(_) if links::stem(field).is_some() => "an id".into(),
-        Value::String(text) if text.contains('/') => text.replace(char::is_numeric, "").into(),
-        scalar => scalar.clone(),
-    }
 }
 
 /// A play with a race or a fault, beside its rehearsals.

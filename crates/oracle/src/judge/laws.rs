@@ -1,5 +1,6 @@
 //! Turns what the laws and the reference say of an exchange into findings and goals.
 
+use blindgate_base::text::clip;
 use blindgate_contract::call::Demand;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::Exchange;
@@ -8,7 +9,7 @@ use blindgate_contract::{Check, Law};
 use super::{Blame, Finding, Judge, shows};
 use crate::infer::Ruling;
 use crate::infer::bodies::note_bookkeeping;
-use crate::infer::compare::{Outcome, place_in_words};
+use crate::infer::compare::{MAX_VALUE, Outcome, place_in_words};
 use crate::model::Spot;
 use crate::plan::Goal;
 
@@ -66,7 +67,7 @@ impl Judge<'_> {
         }
         let Some(difference) = difference else { return };
         let (operation, place) = (difference.call.operation.clone(), difference.place());
-        let [theirs, own] = difference.values;
+        let [theirs, own] = difference.values.map(|it| clip(&it, MAX_VALUE));
         self.notes.reference = difference.expected;
         self.note(Finding {
             claim: self.verifier.contract.claims.blamed_for(Check::Equivalence).clone(),

@@ -154,18 +154,15 @@ fn read_only(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
 fn stale_etag(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     let (mut scene, own) = (scene.clone(), scene.operation(&call.operation));
     let is_update = |it: &Operation| it.path == own.path && ["PUT", "PATCH"].contains(&&*it.method);
-    let case = || {
-        let (header, update) =
-            (match_header(own)?, scene.ways.keys().find(|it| is_update(scene.operation(it)))?);
-        let update = scene.known_call(update)?;
-        let stale = scene.etag(own);
-        scene.push(update);
-        let late =
-            scene.call(&call.operation, &Way { values: 1, has_etag: true, ..scene.way(call) });
-        scene.push(Call { arguments: late.arguments.with(&header.own_key, stale), ..late });
-        Some(scene.calls)
+    let update = scene.ways.keys().find(|it| is_update(scene.operation(it)));
+    let Some((header, update)) = match_header(own).zip(update.and_then(|it| scene.known_call(it)))
+    else {
+        return Vec::new();
     };
-    Vec::from_iter({ case }())
+    let stale = scene.etag(own);
+    scene.push(update);
+    let late = scene.call(&call.operation, &Way { values: 1, has_etag: true, ..scene.way(call) });
+    vec![scene.then(&[Call { arguments: late.arguments.with(&header.own_key, stale), ..late }])]
 }
 
 /// The write with an id that names nothing, in each place in turn. It may be refused late, with half its work done.

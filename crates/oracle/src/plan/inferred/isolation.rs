@@ -114,3 +114,55 @@ pub(super) fn cases(scene: &Scene<'_>, call: &Call) -> Vec<Calls> {
     }
     all
 }
+
+#[cfg(test)]
+mod tests {
+    use blindgate_base::source::Source;
+    use blindgate_contract::step::Probe;
+    use blindgate_contract::{Contract, Response};
+
+    use crate::infer::History;
+    use crate::model::Model;
+    use crate::plan::inferred::{Ways, cases};
+    use crate::verifier::Verifier;
+
+    const DEPLOYMENT: &str = "{format: 1, services: {app: {port: 80}}, reset: {relaunch: true}, infer: {}, secrets: [KEY], \
+        callers: {ann: KEY, bob: KEY}, tenants: {one: [ann], other: [bob]}, \
+        login: {scheme: basic, sign_up: {path: /join, arguments: {name: $CALLER, password: $SECRET}}}}";
+    const API: &str = "
+openapi: 3.1.0
+security: [{basic: []}]
+components: {securitySchemes: {basic: {type: http, scheme: basic}}}
+paths:
+  /users/{name}/password: {put: {operationId: set_password, parameters: &name [{name: name, in: path, required: true, schema: {type: string}}]}}
+  /users/{name}/follow: {put: {operationId: follow, parameters: *name}}
+";
+
+    /// Whether `operation` breaks a law, if it gets these statuses for an unknown account and for another tenant's.
+    fn is_broken(operation: &str, [unknown, foreign]: [u16; 2]) -> bool {
+        let claims = "{format: 1, claims: [{id: ALL, severity: major, promise: It is private., checks: [boot, laws, isolation]}]}";
+        let [claims, deployment, api] = [claims, DEPLOYMENT, API].map(|it| Source::new("test", it));
+        let contract = Contract::parse(&claims, &deployment, &api).unwrap();
+        let model = Model::none(&contract).unwrap();
+        let (verifier, ways) =
+            (Verifier::of(contract, model), Ways::from([(operation.into(), Default::default())]));
+        cases(&verifier, &ways, &operation.into(), Probe::Isolation).iter().any(|calls| {
+            let mut history =
+                History::new(&verifier.contract, &verifier.links, &Default::default());
+            calls.iter().any(|call| {
+                let status = if call.to_string().contains("nobody") { unknown } else { foreign };
+                let rulings = history.observe(call, Some(&Response::of_json(status, ().into())));
+                rulings.iter().any(|it| it.breach.is_some())
+            })
+        })
+    }
+
+    #[test]
+    fn no_caller_changes_the_account_of_another_tenant() {
+        assert!(is_broken("set_password", [404, 204]));
+        assert!(!is_broken("set_password", [404, 403]));
+        // It takes the account from the token, whatever the path says.
+        assert!(!is_broken("set_password", [204, 204]));
+        assert!(!is_broken("follow", [404, 204]));
+    }
+}

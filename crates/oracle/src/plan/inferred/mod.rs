@@ -6,6 +6,7 @@ mod cases;
 pub mod disturbances;
 mod isolation;
 mod lists;
+mod observers;
 mod scene;
 mod search;
 mod variants;

@@ -113,15 +113,15 @@ impl<'a> Walker<'a> {
         // The rarest pair decides, so that a call with many traits has no edge.
         let rarity =
             |pairs: &[_]| pairs.iter().map(|it| self.met.get(it).copied().unwrap_or(0)).min();
-        let is_like = |it: &&(Call, bool), call: &Call| it.0.operation == call.operation;
-        let (pairs, call) = drawn.into_iter().min_by_key(|(pairs, call)| match is_opening {
-            // What lies deeper is made more often than what holds it.
-            true => Some(
-                self.calls.iter().filter(|it| is_like(it, call)).count() as u32 * 6
-                    / (1 + 2 * call.ids().next().map_or(0, |_| 1)),
-            ),
-            false => rarity(pairs),
-        })?;
+        // In the opening, a thing within another is made three times as often as one that stands alone.
+        let plenty = |call: &Call| {
+            let made =
+                self.calls.iter().filter(|it| it.0.operation == call.operation).count() as u32;
+            Some(made * if call.ids().next().is_some() { 1 } else { 3 })
+        };
+        let (pairs, call) = drawn
+            .into_iter()
+            .min_by_key(|(pairs, call)| if is_opening { plenty(call) } else { rarity(pairs) })?;
         pairs.into_iter().for_each(|it| *self.met.entry(it).or_default() += 1);
         Some(call.labelled(self.calls.len() as u32 + 1))
     }
