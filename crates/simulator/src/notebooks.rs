@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::database::Disconnected;
 use crate::program::{Answer, Process, Program};
 
-const FIELDS: [&str; 3] = ["text", "color", "stars"];
+const FIELDS: [&str; 4] = ["text", "color", "stars", "day"];
 
 /// The notebooks. They are correct, unless the variable `QUIRK` names a way to misbehave. Like many sound apps
 /// they count a note's views, trim its text, answer 400 past the last page, and use a deleted note's id again. Each
@@ -250,6 +250,11 @@ impl Visit<'_> {
                 && filters.clone().all(|(name, it)| note[name].to_string().trim_matches('"') == it)
         };
         let mut all: Vec<_> = self.notes.iter().filter(fits).cloned().collect();
+        let (since, until) = (self.parameter("since"), self.parameter("until"));
+        let until = until.filter(|_| self.quirk != "one_bound" || since.is_none());
+        all.retain(|it| {
+            it["day"].as_str() >= since && (until.is_none() || it["day"].as_str() <= until)
+        });
         if self.quirk == "lists_wrong_ids" {
             all.iter_mut().for_each(|it| it["id"] = json!(it["id"].as_i64().map(|it| it + 1000)));
         } else if self.quirk == "stale_list" {

@@ -67,6 +67,7 @@ fn each_law_fails_its_bug_with_a_card_that_replays() {
         ("skips_after_a_write", "LAWS", "pages-across-a-write"),
         ("counts_pages", "LAWS", "stable-pages"),
         ("one_filter", "LAWS", "filters"),
+        ("one_bound", "LAWS", "filters"),
         ("only_ascends", "LAWS", "sorted"),
         ("ignores_keys", "LAWS", "idempotency-key"),
         ("ignores_etags", "LAWS", "stale-etag"),

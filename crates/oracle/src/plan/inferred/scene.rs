@@ -209,6 +209,7 @@ impl<'a> Scene<'a> {
             (!is_opaque).then(|| self.value(name, way, &input.name, &input.shape, 0)).flatten();
         let is_first = way.values == 0
             && !input.is_in_body()
+            && (input.location == Location::Path || input.sample() != input.shape.sample())
             && varied.as_ref().is_some_and(|it| it.as_id().is_none())
             && self.verifier.links.slot(name, &input.name).is_none_or(|it| {
                 it.sources[way.picks.get(&it.field).copied().unwrap_or(0)] == Source::Plain
