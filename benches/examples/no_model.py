@@ -45,23 +45,25 @@ def sign_up(port: int) -> str:
 
 
 def fuzz(app: Path, variables: dict[str, str]) -> Result:
-    """Schemathesis with all its phases, and each check that the correct app passes."""
+    """Schemathesis with all its phases, and all checks but two that the contract leaves open."""
     environ = {"PATH": environment()["PATH"], "DB_PASSWORD": secrets.token_hex(), **variables}
     try:
         with launch(app, environ) as deployment:
             port, began = deployment.app_ports[0], time.monotonic()
             command: list[str | Path] = [
-                *[ROOT / ".tools/python/bin/schemathesis", "run", EXAMPLE / "public/openapi.yaml"],
-                *[
-                    f"--url=http://127.0.0.1:{port}",
-                    f"--header=Authorization: Bearer {sign_up(port)}",
-                ],
-                *[
-                    "--checks=all",
-                    "--exclude-checks=positive_data_acceptance,allow_header_conformance",
-                ],
-                *[f"--max-time={PEER_SECONDS}", "--max-failures=1", "--no-shrink", "--seed=1"],
-                *["--suppress-health-check=all", "--generation-database=none"],
+                ROOT / ".tools/python/bin/schemathesis",
+                "run",
+                EXAMPLE / "public/openapi.yaml",
+                f"--url=http://127.0.0.1:{port}",
+                f"--header=Authorization: Bearer {sign_up(port)}",
+                "--checks=all",
+                "--exclude-checks=positive_data_acceptance,allow_header_conformance",
+                f"--max-time={PEER_SECONDS}",
+                "--max-failures=1",
+                "--no-shrink",
+                "--seed=1",
+                "--suppress-health-check=all",
+                "--generation-database=none",
             ]
             run = subprocess.run(command, cwd=app, capture_output=True, text=True, check=False)
     except NeverHealthy as error:
