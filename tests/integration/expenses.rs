@@ -53,35 +53,34 @@ fn a_card_with_made_callers_and_nested_ids_replays() {
     sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
 }
 
-#[test]
-fn without_its_model_a_leak_between_tenants_gets_a_card_that_replays() {
+/// A sandbox whose folder `copy` has the verifier that `without-model` writes with these arguments.
+fn without_model(arguments: &[&str]) -> Sandbox {
     let sandbox = expenses();
     let script = repository().join("examples/expenses/without-model");
-    tool(sandbox.program(script.to_str().unwrap()).arg("copy"));
-    sandbox.blindgate("explore --verifier copy").exits(0).says("create_expense.payer_id: member");
-    let (run, bug) = (
-        "run --verifier copy --app app --launcher process --out out --trial",
-        "--set BROKEN=expense_of_any_group",
-    );
-    let run = sandbox.blindgate(&format!("{run} --only TENANTS --until-first-failure {bug}"));
-    run.ends_in("FAIL").says("(the law `isolation`)").card("TENANTS");
+    tool(sandbox.program(script.to_str().unwrap()).arg("copy").args(arguments));
+    sandbox
+}
+
+/// Demands that a trial with this defect gets a card of `claim`, and that the first card replays.
+fn assert_card_replays(sandbox: &Sandbox, flags: &str, defect: &str, claim: &str, text: &str) {
+    let run = "run --verifier copy --app app --launcher process --out out --trial";
+    let bug = format!("--set BROKEN={defect}");
+    sandbox.blindgate(&format!("{run} {flags} {bug}")).ends_in("FAIL").says(text).card(claim);
     sandbox.copy("copy/public", "app/public-spec");
     sandbox.blindgate(&format!("{REPLAY} --card 1 {bug}")).exits(1).says("STILL FAILS");
     sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
 }
 
 #[test]
+fn without_its_model_a_leak_between_tenants_gets_a_card_that_replays() {
+    let sandbox = without_model(&[]);
+    sandbox.blindgate("explore --verifier copy").exits(0).says("create_expense.payer_id: member");
+    let (flags, text) = ("--only TENANTS --until-first-failure", "(the law `isolation`)");
+    assert_card_replays(&sandbox, flags, "expense_of_any_group", "TENANTS", text);
+}
+
+#[test]
 fn against_its_reference_a_changed_business_rule_gets_a_card_that_replays() {
-    let sandbox = expenses();
-    let script = repository().join("examples/expenses/without-model");
-    tool(sandbox.program(script.to_str().unwrap()).args(["copy", "compare"]));
-    let (run, bug) = (
-        "run --verifier copy --app app --launcher process --out out --trial",
-        "--set BROKEN=omits_idle_members",
-    );
-    let run = sandbox.blindgate(&format!("{run} --only get_balances {bug}"));
-    run.ends_in("FAIL").says("where `/balances` is a list of 1").card("SAME");
-    sandbox.copy("copy/public", "app/public-spec");
-    sandbox.blindgate(&format!("{REPLAY} --card 1 {bug}")).exits(1).says("STILL FAILS");
-    sandbox.blindgate(&format!("{REPLAY} --card 1")).exits(0).says("FIXED");
+    let (sandbox, text) = (without_model(&["compare"]), "where `/balances` is a list of 1");
+    assert_card_replays(&sandbox, "--only get_balances", "omits_idle_members", "SAME", text);
 }

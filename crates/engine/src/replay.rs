@@ -18,7 +18,7 @@ use blindgate_contract::{Contract, Response, Variables};
 use blindgate_driver::fault::{self, FaultResult};
 use blindgate_driver::host::{self, Host};
 use blindgate_driver::{Driver, Recipe, race};
-use blindgate_oracle::infer::compare::place_in_words;
+use blindgate_oracle::infer::compare::{MAX_VALUE, place_in_words};
 use blindgate_oracle::infer::{self, History, Links};
 use blindgate_oracle::judge::courses::Courses;
 use blindgate_oracle::judge::{self, Event, Fit, Worlds};
@@ -193,8 +193,11 @@ impl<'p, 'a> Replayer<'p, 'a> {
         {
             let place = place_in_words(&expected.place);
             self.end(Ending::StillFails {
-                expected: format!("as on the reference, {place} is {}", clip(&expected.value, 150)),
-                observed: format!("{place} is {}", clip(&own, 150)),
+                expected: format!(
+                    "as on the reference, {place} is {}",
+                    clip(&expected.value, MAX_VALUE)
+                ),
+                observed: format!("{place} is {}", clip(&own, MAX_VALUE)),
             });
         }
         if hidden || !self.replay.complete {

@@ -74,12 +74,7 @@ impl FaultRun<'_, '_> {
             }
         }
         let services = &self.verifier.contract.deployment.services;
-        let killed = if let FaultKind::Kill { services: killed } = kind {
-            services.get_index_of(&killed[0])
-        } else {
-            None
-        };
-        let process = killed.unwrap_or_else(|| self.dice.below(services.len()));
+        let process = self.killed_process(kind).unwrap_or_else(|| self.dice.below(services.len()));
         let during =
             victim.clone().map(|(call, moment)| Fault { ask: Ask { call, process }, moment });
         let depth = if restart { Depth::Whole } else { Depth::Touched };

@@ -70,12 +70,7 @@ impl FaultRun<'_, '_> {
         if self.run.is_over() {
             return missed("an earlier fault has ended the play");
         }
-        let killed = match kind {
-            FaultKind::Kill { services } => {
-                self.verifier.contract.deployment.services.get_index_of(&services[0])
-            }
-            _ => None,
-        };
+        let killed = self.killed_process(kind);
         let steps = write.steps(Spread::new(self.verifier, &rehearsed.seed), |asks| {
             let ask = asks
                 .into_iter()

@@ -289,6 +289,12 @@ impl<'a> FaultRun<'_, 'a> {
         Ok(())
     }
 
+    /// The process that a write must go to, so that this fault kills it.
+    fn killed_process(&self, kind: &FaultKind) -> Option<usize> {
+        let FaultKind::Kill { services } = kind else { return None };
+        self.verifier.contract.deployment.services.get_index_of(&services[0])
+    }
+
     fn either(&mut self, trip: usize) -> Moment {
         if self.dice.percent(50) { Moment::Before(trip) } else { Moment::After(trip) }
     }
