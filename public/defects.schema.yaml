@@ -6,7 +6,7 @@ additionalProperties: false
 required: [format]
 properties:
   format: {const: 1}
-  qualification: {enum: [defects, mutants, traffic]}
+  qualification: {enum: [defects, mutants, traffic, base]}
   reference:
     description: write `repository` and `commit` together, or neither for hidden/reference/
     type: object

@@ -237,6 +237,14 @@ properties:
       body: {description: write the fields that the answer must have, type: object}
       after_authorization: {description: write true or false, type: boolean}
       tolerant: {description: write true or false, type: boolean}
+  coverage:
+    description: write the `service`, and the command to `run` in it that prints LCOV or Cobertura XML
+    type: object
+    additionalProperties: false
+    required: [service, run]
+    properties:
+      service: {$ref: '#/$defs/service'}
+      run: {description: write a shell command, type: string, pattern: '\S'}
   production:
     type: object
     additionalProperties: false

@@ -97,7 +97,7 @@ properties:
     type: object
     required: [method, bundle, claims]
     properties:
-      method: {description: '`mutants` and `traffic` are weaker kinds.', enum: [defects, mutants, traffic]}
+      method: {description: All but `defects` are weaker kinds., enum: [defects, mutants, traffic, base]}
       bundle: {type: string, pattern: '^sha256:[0-9a-f]{64}$'}
       claims:
         type: array
@@ -125,6 +125,23 @@ properties:
           properties:
             answer: {enum: [holds, inconclusive, violated]}
       cost: {description: Null is unknown., type: [number, 'null']}
+  request:
+    description: The feature request that the commit answers.
+    type: object
+    required: [name, manifest, qualification]
+    properties:
+      manifest: {description: The digest of the request's own manifest., type: string}
+      qualification: {description: '`base` is the weaker kind: no solution has passed its tests.', enum: [base, solution]}
+      mutants: {description: Of a passing candidate's changed lines., type: object, required: [killed, total]}
+      held: {description: The final failed only unproven tests and waits for the owner., type: boolean}
+  exercised:
+    description: After a passed final, the percentage of the changed lines that ran, rounded down to tens.
+    type: object
+    required: [by_hidden_tests, declared]
+    properties:
+      by_hidden_tests: {description: Null if they wrote no coverage report., type: [integer, 'null']}
+      declared: {description: With what the app and its own tests report of themselves., type: integer}
+  guards: {description: The merged requests whose tests ran too., $ref: '#/$defs/texts'}
   build_output: {description: What the app printed while it failed to build or start., type: string}
   execution:
     description: Where the ledger has this run, and what it judged. Absent from a trial.

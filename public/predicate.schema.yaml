@@ -14,8 +14,10 @@ properties:
   series: {$ref: '#/$defs/series'}
   evidence: {$ref: '#/$defs/digest'}
   terms: {$ref: '#/$defs/terms'}
-  qualification_method: {description: '`mutants` and `traffic` are weaker kinds.', enum: [defects, mutants, traffic]}
+  qualification_method: {description: All but `defects` are weaker kinds., enum: [defects, mutants, traffic, base]}
   blind: {description: 'For a final, as the evidence has it. Absent from those of version 0.1.', type: boolean}
+  request: {description: 'The feature request that the commit answers, as the evidence has it.', type: object}
+  exercised: {description: 'How much of the change ran, as the evidence has it.', type: object}
   known: {description: The known findings as the evidence has them., type: array, items: {type: object}}
   rounds:
     description: Every execution of the series and of its linked parts. The attested one is the last.
@@ -51,6 +53,8 @@ $defs:
       timestamp: {description: The digest of the manifest's RFC 3161 answer., type: [string, 'null']}
       digests: {description: As in the manifest., type: object, additionalProperties: {$ref: '#/$defs/digest'}}
       qualification: {$ref: '#/$defs/digest'}
+      request: {description: The version of the request that is answered., type: object, required: [name, manifest, page, tests]}
+      guards: {description: Of the merged requests whose tests run too., $ref: '#/$defs/digest'}
   round:
     description: Its digest is SHA-256 over its JSON as the statement has it, without white space.
     type: object
@@ -80,4 +84,5 @@ $defs:
           inherited: {description: The commit of the base that fails in the same way., $ref: '#/$defs/id'}
       spent: {description: Whether it counts against the limit on rounds., type: boolean}
       voided: {type: boolean}
+      refunded: {description: It is void because it failed only unproven tests that were then mended., type: boolean}
       overridden: {description: Its tree reached the default branch without a passed final., type: boolean}

@@ -19,3 +19,11 @@ properties:
     properties:
       claim: {description: write a claim's id, type: string}
       run: {description: write a command that leaves JUnit XML in $REPORTS, type: string, pattern: '\S'}
+      files:
+        description: write a list of patterns, as in a .gitignore, for the files that hold these tests
+        type: array
+        items: {description: put the pattern in quotes, type: string}
+      retired:
+        description: write a list of the base's tests, by name or by file, that no longer have to pass
+        type: array
+        items: {description: put the name in quotes, type: string, pattern: '\S'}

@@ -1,12 +1,13 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 title: blindgate tests.yaml, format 1
-description: write a mapping with `format`, `run` and `tests`
+description: write a mapping with `format` and `run`
 type: object
 additionalProperties: false
-required: [format, run, tests]
+required: [format, run]
 properties:
   format: {const: 1}
   run: {description: write a command that leaves JUnit XML in $REPORTS, type: string, pattern: '\S'}
+  target: {enum: [code, app]}
   tests:
     description: write a list of at least one test
     type: array

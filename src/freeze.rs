@@ -1,5 +1,5 @@
-//! This module freezes a verifier. It loads and checks the verifier, has a timestamp authority
-//! vouch for its manifest, and writes the guide for the builder.
+//! This module freezes a verifier. It loads and checks the verifier, and has a timestamp
+//! authority vouch for its manifest.
 
 use std::path::Path;
 
@@ -8,9 +8,6 @@ use blindgate_base::files;
 use blindgate_ledger::manifest::{self, Amendment, Frozen, Listing};
 use blindgate_oracle::verifier::{FINAL_BANK, Verifier, leaks};
 use blindgate_signing::Roots;
-
-pub const GUIDE: &str = "BLINDGATE.md";
-const GUIDE_TEXT: &str = include_str!("../templates/BLINDGATE.md");
 
 /// An RFC 3161 timestamp authority, with the trusted roots that its answer is checked against.
 pub struct Authority {
@@ -28,11 +25,24 @@ pub async fn freeze(
     leaks(&verifier)?.into_iter().try_for_each(Err)?;
     files::close_to_others(&root.join("hidden")).map_err(Failure::Broke)?;
     let (feedback_bank, final_bank) = (verifier.feedback.digest(), verifier.final_bank.digest());
+    write_manifest(
+        root,
+        Amendment { listing, feedback_bank, final_bank, reason, pending },
+        authority,
+    )
+    .await
+}
+
+/// Writes the next manifest of the verifier or the request at `root`, if that has changed.
+pub async fn write_manifest(
+    root: &Path,
+    amendment: Amendment,
+    authority: Option<&Authority>,
+) -> Result<(Frozen, bool), Failure> {
     let stamp = authority.map(|Authority { url, roots }| {
         async move |manifest: &[u8]| blindgate_signing::timestamp(manifest, url, roots).await
     });
-    manifest::freeze(root, Amendment { listing, feedback_bank, final_bank, reason, pending }, stamp)
-        .await
+    manifest::freeze(root, amendment, stamp).await
 }
 
 /// Replaces every seed of the final bank that the manifest `spent` froze, and keeps the old seeds
@@ -53,16 +63,4 @@ pub fn renew_final_bank(root: &Path, spent: &Frozen) -> Result<bool, Failure> {
         .and_then(|()| files::save_private(&path, text))
         .map_err(Failure::Broke)?;
     Ok(true)
-}
-
-/// Writes the guide for the app's agent. Returns false, and writes nothing, if the user has a file
-/// of their own with that name.
-pub fn publish_guide(app: &Path) -> Result<bool, Failure> {
-    let (path, mark) = (app.join(GUIDE), GUIDE_TEXT.lines().next().unwrap_or_default());
-    let is_ours =
-        path.is_file() && std::fs::read(&path).is_ok_and(|text| text.starts_with(mark.as_bytes()));
-    if path.symlink_metadata().is_ok() && !is_ours {
-        return Ok(false);
-    }
-    files::save(&path, GUIDE_TEXT).map(|()| true).map_err(Failure::Broke)
 }

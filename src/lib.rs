@@ -12,6 +12,8 @@ mod freeze;
 mod matrix;
 mod merge_policy;
 mod recorded_run;
+mod request;
 mod review;
+mod skills;
 
 pub use cli::{main, main_on};

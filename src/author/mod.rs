@@ -7,3 +7,4 @@ pub mod lint;
 mod logins;
 pub mod scaffold;
 mod stub;
+pub mod test_runners;

@@ -15,11 +15,13 @@ use super::stub;
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
-const AS_THEY_ARE: [(&str, &str); 6] = [
-    ("AUTHORING.md", include_str!("../../templates/verifier/AUTHORING.md")),
+const AS_THEY_ARE: [(&str, &str); 8] = [
     ("docs/apis.md", include_str!("../../docs/apis.md")),
     ("docs/model.md", include_str!("../../docs/model.md")),
     ("docs/no-model.md", include_str!("../../docs/no-model.md")),
+    ("docs/requests.md", include_str!("../../docs/requests.md")),
+    ("docs/tests.md", include_str!("../../docs/tests.md")),
+    ("docs/qualification.md", include_str!("../../docs/qualification.md")),
     ("docs/verifier.md", include_str!("../../docs/verifier.md")),
     ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
 ];
@@ -57,13 +59,6 @@ pub fn verifier(
         None => vec![("public/openapi.yaml".into(), STARTER.into())],
     };
     let first = files[0].0.strip_prefix("public").unwrap_or(&files[0].0).to_owned();
-    let yaml = |path: &str, text: &str| {
-        let name = Path::new(path).file_stem().unwrap_or_default().display();
-        (
-            path.into(),
-            format!("# yaml-language-server: $schema=../{SCHEMAS}/{name}.json\n{text}").into(),
-        )
-    };
     let (claims, deployment) = (claims(&api, &draft), draft.text(&first));
     let contract = Contract {
         claims: Claims::parse(&Source::new("claims.yaml", &claims))?,
@@ -76,9 +71,25 @@ pub fn verifier(
         yaml("public/claims.yaml", &claims),
         yaml("public/deployment.yaml", &deployment),
         yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
-        yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml")),
         ("hidden/model.star".into(), stub::model(&contract).into()),
     ]);
+    files.extend(common()?);
+    Ok((files, contract.api))
+}
+
+/// A YAML file at `path`, with a first line that names its schema for editors.
+pub(super) fn yaml(path: &str, text: &str) -> (PathBuf, Vec<u8>) {
+    let name = Path::new(path).file_stem().unwrap_or_default().display();
+    (
+        path.into(),
+        format!("# yaml-language-server: $schema=../{SCHEMAS}/{name}.json\n{text}").into(),
+    )
+}
+
+/// The files that every verifier gets: its stopping rules, new seeds and the references.
+pub(super) fn common() -> Result<Files, Failure> {
+    let mut files =
+        vec![yaml(STOPPING_RULES, include_str!("../../preregistration/stopping-rules.yaml"))];
     files.extend(AS_THEY_ARE.map(|(path, text)| (path.into(), text.into())));
     for bank in ["feedback", "final"] {
         let seeds: Vec<_> = (0..SEEDS)
@@ -87,7 +98,19 @@ pub fn verifier(
             .map_err(Failure::Broke)?;
         files.push((format!("hidden/seeds/{bank}.txt").into(), (seeds.join("\n") + "\n").into()));
     }
-    Ok((files, contract.api))
+    Ok(files)
+}
+
+/// Writes those of `files` that are not there, under `root`. Returns the paths of the others.
+pub fn write(root: &Path, files: &Files) -> Result<Vec<PathBuf>, Failure> {
+    let (kept, new): (Vec<_>, Vec<_>) =
+        files.iter().partition(|(path, _)| root.join(path).symlink_metadata().is_ok());
+    for (path, bytes) in new {
+        let save = if path.starts_with("hidden") { files::save_private } else { files::save };
+        save(&root.join(path), bytes).map_err(Failure::Broke)?;
+    }
+    files::close_to_others(&root.join("hidden")).map_err(Failure::Broke)?;
+    Ok(kept.into_iter().map(|(path, _)| root.join(path)).collect())
 }
 
 /// Copies of the API's description for `public/`. A description in several files keeps its names

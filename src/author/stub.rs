@@ -42,7 +42,7 @@ pub fn model(contract: &Contract) -> String {
 def start():
     return record({})
 
-# Each operation below is judged without a model until you uncomment it. AUTHORING.md says how.
+# Each operation below is judged without a model until you uncomment it. docs/model.md says how.
 {}"#,
         made.values().unique().map(|it| format!("{} = {{}}", table(it))).format(", "),
         stubs.format("")

@@ -151,7 +151,7 @@ fn contents(verifier: &Verifier) -> String {
             verifier.sql.len()
         ));
     }
-    if let Some(it) = &verifier.acceptance {
+    for it in verifier.acceptance.iter().filter(|it| !it.tests.is_empty()) {
         let held_back = it.tests.iter().filter(|test| test.held_back).count();
         parts.push(format!(
             "{}, {held_back} of them held back",

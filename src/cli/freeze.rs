@@ -1,5 +1,5 @@
 //! `blindgate freeze` records a verifier's digests in a manifest, or amends that manifest.
-//! `blindgate publish` copies the public contract and the builder's guide into the app's folder.
+//! `blindgate publish` copies the public contract and the builder's skill into the app's folder.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,8 @@ use blindgate_oracle::verifier::{self, Verifier};
 use blindgate_signing::TIMESTAMP_URL;
 
 use super::{Exit, Failure, app, place};
-use crate::freeze::{Authority, GUIDE};
+use crate::freeze::Authority;
+use crate::skills;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,6 +25,14 @@ pub struct Args {
     /// Until the default branch has this contract, the Action judges by it only the pull requests that have it
     #[arg(long, requires = "reason")]
     pending: bool,
+    #[command(flatten)]
+    stamp: StampArgs,
+}
+
+/// The flags that say who vouches for the time of a manifest.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct StampArgs {
     /// Ask no authority for the time, and say so in the manifest
     #[arg(long, conflicts_with_all = ["timestamp_url", "trusted_root"])]
     no_timestamp: bool,
@@ -35,16 +44,18 @@ pub struct Args {
     trusted_root: Option<PathBuf>,
 }
 
+impl StampArgs {
+    pub fn authority(&self) -> Result<Option<Authority>, Failure> {
+        let roots =
+            (!self.no_timestamp).then(|| super::verify::roots(self.trusted_root.as_deref()));
+        Ok(roots.transpose()?.map(|roots| Authority { url: self.timestamp_url.clone(), roots }))
+    }
+}
+
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     let root = &args.place.verifier;
     let (history, mut reason) = (args.place.ledger().await?.history, args.reason);
-    let authority = match args.no_timestamp {
-        true => None,
-        false => {
-            let roots = super::verify::roots(args.trusted_root.as_deref())?;
-            Some(Authority { url: args.timestamp_url, roots })
-        }
-    };
+    let authority = args.stamp.authority()?;
     if let Some(old) = Frozen::latest(root)?
         && let Some(why) =
             history.why_spent(&old.manifest.digests.final_bank, &old.manifest.stopping_rules)
@@ -98,12 +109,12 @@ pub fn publish(args: &PublishArgs) -> Result<Exit, Failure> {
             "Kept {SPEC}/{file}, which is no part of the contract. A commit that has it there is refused."
         ));
     }
-    say(&match crate::freeze::publish_guide(&args.app)? {
-        true => format!(
-            "{GUIDE} is a guide for the builder. Point to it from the agent's instructions."
-        ),
-        false => format!("Kept {GUIDE}, which is not the guide that blindgate wrote."),
-    });
+    for file in skills::BUILDER.install(&args.app)? {
+        say(&format!("Kept {}, which is not blindgate's or lies behind a link.", file.display()));
+    }
+    say(
+        "The skill `blindgate`, in .agents/ and .claude/, tells an agent the rules. Commit it too.",
+    );
     if frozen.is_none() {
         say("The verifier is not frozen yet. Freeze it before the build begins.");
     }

@@ -2,8 +2,9 @@
 //! gate passes. `blindgate hook install` adds it to the agent's settings.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use blindgate_base::text::shell_word;
 use blindgate_feedback::hook::install::{self, Agent};
 use blindgate_feedback::hook::{self, Checks, Event, Ruling};
 use blindgate_feedback::output::say;
@@ -37,7 +38,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Settings {
+pub struct Settings {
     /// The app's folder, from the repository's root
     #[arg(long, value_name = "DIR")]
     app: Option<PathBuf>,
@@ -67,7 +68,7 @@ impl Settings {
             ("check-name", check_name),
         ];
         let quoted = |(flag, value): (&str, Option<String>)| {
-            Some(format!(" --{flag}='{}'", value?.replace('\'', r"'\''")))
+            Some(format!(" --{flag}={}", shell_word(&value?)))
         };
         let flags: String = flags.into_iter().filter_map(quoted).collect();
         format!(
@@ -78,21 +79,23 @@ impl Settings {
     }
 }
 
+/// Adds the hook to the settings of these agents, in the repository at `root`.
+pub fn install(root: &Path, agents: &[Agent], settings: &Settings) -> Result<(), Failure> {
+    let seconds = settings.source.time_limit + MARGIN_SECONDS;
+    for agent in agents {
+        let path = install::install(root, *agent, &settings.command_line(), seconds)?;
+        say(&format!("The hook is in {}. It needs blindgate on the agent's PATH.", path.display()));
+    }
+    if agents.contains(&Agent::Codex) {
+        say("Codex runs it only once you have trusted it, under /hooks.");
+    }
+    Ok(())
+}
+
 pub async fn run(args: Args) -> Result<Exit, Failure> {
     if let Some(Command::Install { agents, settings }) = args.command {
-        let (root, seconds) =
-            (Workspace::around(".".as_ref())?.root, settings.source.time_limit + MARGIN_SECONDS);
-        for agent in &agents {
-            let path = install::install(&root, *agent, &settings.command_line(), seconds)?;
-            say(&format!(
-                "The hook is in {}. It needs blindgate on the agent's PATH.",
-                path.display()
-            ));
-        }
-        if agents.contains(&Agent::Codex) {
-            say("Codex runs it only once you have trusted it, under /hooks.");
-        }
-        return Ok(Exit::Pass);
+        return install(&Workspace::around(".".as_ref())?.root, &agents, &settings)
+            .map(|()| Exit::Pass);
     }
     if std::io::stdin().is_terminal() {
         return Err(Failure::Usage(

@@ -1,5 +1,6 @@
 //! `blindgate init` writes a new verifier, from an app's folder or from an OpenAPI description. With
-//! `--github`, it writes the workflows for the app's and the verifier's repositories.
+//! `--github`, it writes the workflows for the app's and the verifier's repositories. With `--laptop`, it
+//! sets the whole gate up on this machine.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,14 +11,18 @@ use blindgate_contract::Contract;
 use blindgate_contract::progress::Progress;
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{self, Launcher};
+use blindgate_feedback::hook::install::Agent;
 use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
+use blindgate_ledger::git::Workspace;
 
-use super::{Exit, Failure, app};
+use super::{Exit, Failure, app, laptop};
 use crate::action::is_repository;
 use crate::author::discover::{discover, try_out};
 use crate::author::draft::Draft;
-use crate::author::scaffold::{self, SCHEMAS};
+use crate::author::scaffold::{self, Files, SCHEMAS};
+use crate::author::test_runners::{self, Runner};
+use crate::skills;
 
 const GATE: &str = include_str!("../../templates/github/gate.yml");
 const QUALIFY: &str = include_str!("../../templates/github/qualify.yml");
@@ -37,10 +42,13 @@ pub struct Args {
     /// Write the gate's workflow for the app, and the qualification's for the verifier
     #[arg(long)]
     github: bool,
+    /// Set up the gate for these agents on this machine, with no GitHub: a verifier beside the app, and their hook
+    #[arg(long, value_enum, value_name = "AGENT", num_args = 1.., requires = "app", conflicts_with = "github")]
+    laptop: Vec<Agent>,
     /// The API's description, in OpenAPI 3.0, 3.1 or Swagger 2.0 [default: the app's own]
     #[arg(long, value_name = "FILE")]
     openapi: Option<PathBuf>,
-    /// Start the app in this folder, and find out how it is deployed. With --github: the root of its repository
+    /// The folder of the app or library. An app is started, to find out how it is deployed. With --github: the root of its repository
     #[arg(long, value_name = "DIR")]
     app: Option<PathBuf>,
     /// How to start the app [default: compose, if it has a Compose file]
@@ -73,9 +81,19 @@ pub async fn run(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         }
     };
     match &args.app {
+        Some(app) if !args.laptop.is_empty() => {
+            let app = app::folder(app)?;
+            super::run::keep_apart(&app, [&root, &root])?;
+            if !root.join("public/claims.yaml").exists() {
+                from_app(args, &app, &root, host).await?;
+            }
+            let launcher =
+                args.launcher.or(launch::launcher_for(&app)).unwrap_or(Launcher::Process);
+            return laptop::set_up(&root, &app, launcher, &args.laptop).await;
+        }
         Some(app) if !args.github => from_app(args, app, &root, host).await?,
         _ if args.github && args.openapi.is_none() => {}
-        _ => verifier(&root, args.openapi.as_deref(), None, "--app DIR")?,
+        _ => verifier(&root, args.openapi.as_deref(), None, Some("--app DIR"))?,
     }
     if args.github { workflows(args, &root) } else { Ok(Exit::Pass) }
 }
@@ -94,12 +112,10 @@ async fn from_app(
     if root.join("public/claims.yaml").exists() {
         return Err(exists_already(root));
     }
-    let Some(launcher) = args.launcher.or(launch::launcher_for(&app::folder(app)?)) else {
-        let remedy = "add one, or write the verifier from a description alone with --openapi FILE";
-        return Err(Failure::Usage(format!(
-            "{} has no Compose file and no Procfile; {remedy}",
-            app.display()
-        )));
+    let folder = app::folder(app)?;
+    let Some(launcher) = launch::launcher_for(&folder).map(|found| args.launcher.unwrap_or(found))
+    else {
+        return for_a_library(args, &folder, root);
     };
     let (first, second, reporter) = (app::scratch()?, app::scratch()?, Reporter::new());
     reporter.show(Progress::Begin("start", None));
@@ -122,26 +138,73 @@ async fn from_app(
         app.display(),
         if launcher == Launcher::Process { " --launcher process" } else { "" }
     );
+    let flags = Some(flags.as_str()).filter(|_| args.laptop.is_empty());
+    if flags.is_none() {
+        write(
+            root,
+            &[as_its_own_reference("traffic", &folder)?, test_runners::for_a_service()].concat(),
+        )?;
+    }
     // A draft that did not work is still the best start for its owner.
-    verifier(root, Some(&found.description), Some(&found.draft), &flags).and(tried)
+    verifier(root, Some(&found.description), Some(&found.draft), flags).and(tried)
 }
 
-/// Writes the verifier. `flags` are those that `blindgate run` needs for the app.
+/// A `defects.yaml` that takes the app's present commit as the reference.
+fn as_its_own_reference(kind: &str, app: &Path) -> Result<Files, Failure> {
+    let workspace = Workspace::around(app)?;
+    let head = workspace
+        .head()
+        .ok_or_else(|| Failure::Usage("the app has no commit yet; commit it".to_owned()))?;
+    let folder = app.strip_prefix(&workspace.root).unwrap_or(Path::new(""));
+    Ok(test_runners::defects(kind, (&workspace.root, folder), &head.commit))
+}
+
+fn for_a_library(args: &Args, app: &Path, root: &Path) -> Result<(), Failure> {
+    let runner = Runner::of(app)?.ok_or_else(|| {
+        Failure::Usage(format!(
+            "{} has no Compose file and no Procfile, and is no Python, Cargo, Go or Maven project. Add one of \
+             those files, write the verifier from a description alone with --openapi FILE, or follow docs/tests.md",
+            app.display()
+        ))
+    })?;
+    write(root, &[runner.verifier()?, as_its_own_reference("base", app)?].concat())?;
+    let root = root.display();
+    say(&format!(
+        "Wrote a verifier to {root}. It holds each change to the app's own tests, and takes feature requests."
+    ));
+    if args.laptop.is_empty() {
+        let verb = if runner.dockerfile.is_some() { "Complete" } else { "Write" };
+        say(&format!(
+            "{verb} {root}/public/suites.Dockerfile, or add `--launcher process` to run the tests on this machine. Then:\n  \
+             blindgate freeze --verifier {root}\n  blindgate qualify --verifier {root}\n  blindgate publish --verifier {root} --app {}",
+            app.display()
+        ));
+    }
+    Ok(())
+}
+
+/// Writes those of `files` that are missing, and renews what the verifier has for editors and agents.
+/// Returns the paths of the other files.
+fn write(root: &Path, files: &Files) -> Result<Vec<PathBuf>, Failure> {
+    for (path, bytes) in scaffold::schemas()? {
+        files::save(&root.join(path), bytes).map_err(Failure::Broke)?;
+    }
+    skills::AUTHOR.install(root)?;
+    scaffold::write(root, files)
+}
+
+/// Writes the verifier. `flags` are those that `blindgate run` needs for the app, if a trial is the next step.
 fn verifier(
     root: &Path,
     description: Option<&Path>,
     draft: Option<&Draft>,
-    flags: &str,
+    flags: Option<&str>,
 ) -> Result<(), Failure> {
-    let save = |(path, bytes): &(PathBuf, Vec<u8>)| {
-        let save = if path.starts_with("hidden") { files::save_private } else { files::save };
-        save(&root.join(path), bytes).map_err(Failure::Broke)
-    };
     if root.join("public/claims.yaml").exists() {
         if description.is_some() {
             return Err(exists_already(root));
         }
-        scaffold::schemas()?.iter().try_for_each(save)?;
+        write(root, &Files::new())?;
         say(&format!(
             "Kept the verifier, and wrote the schemas for editors to {}.",
             root.join(SCHEMAS).display()
@@ -149,20 +212,19 @@ fn verifier(
         return Ok(());
     }
     let (files, api) = scaffold::verifier(description, draft)?;
-    let (kept, new): (Vec<_>, Vec<_>) =
-        files.iter().partition(|(path, _)| root.join(path).symlink_metadata().is_ok());
-    new.into_iter().chain(&scaffold::schemas()?).try_for_each(save)?;
-    files::close_to_others(&root.join("hidden")).map_err(Failure::Broke)?;
-    kept.iter().for_each(|(path, _)| {
-        say(&format!("Kept {}, which was there.", root.join(path).display()))
-    });
+    let kept = write(root, &files)?;
     let (root, count) = (root.display(), counted(api.operations.len(), "operation"));
     say(&format!(
-        "Wrote a verifier for {count} to {root}. It has no model yet, so it knows no business rule.\n\n\
-         Look over {root}/public/deployment.yaml, and try it on the app:\n  \
-         blindgate run --verifier {root} --trial {flags}\n\
-         For the business rules, follow {root}/AUTHORING.md to write a model."
+        "Wrote a verifier for {count} to {root}. It has no model yet, so it knows no business rule."
     ));
+    if let Some(flags) = flags {
+        kept.iter().for_each(|path| say(&format!("Kept {}, which was there.", path.display())));
+        say(&format!(
+            "\nLook over {root}/public/deployment.yaml, and try it on the app:\n  \
+             blindgate run --verifier {root} --trial {flags}\n\
+             For the business rules, write a model. {root}/.agents/skills/blindgate-verifier/SKILL.md says how."
+        ));
+    }
     Ok(())
 }
 

@@ -140,6 +140,7 @@ async fn execution(ledger: &Ledger, number: usize) -> Result<(), Failure> {
     say(&format!("\n{}", terminal::evidence(kept.findings.as_ref().unwrap_or(&told))));
     section("The reviewer's prompt:", &kept.review_prompt.unwrap_or_default());
     section("To list these as known, in hidden/known.yaml:", &kept.listing);
+    section("The changed lines:", &kept.exercised);
     section("What broke:", &kept.breakdown.unwrap_or_default());
     section("The app's logs:", &kept.app_logs);
     Ok(())

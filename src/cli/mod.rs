@@ -10,12 +10,14 @@ mod exit;
 mod freeze;
 mod hook;
 mod init;
+mod laptop;
 mod log;
 mod owner;
 mod place;
 mod qualify;
 mod replay;
 mod report;
+mod request;
 mod run;
 mod sample;
 mod trial;
@@ -46,6 +48,8 @@ struct Cli {
 enum Command {
     /// Write a verifier from an app or its OpenAPI description, or the workflows for GitHub
     Init(init::Args),
+    /// Guard a feature request with a page of requirements and hidden tests
+    Request(request::Args),
     /// Judge an app
     Run(run::Args),
     /// Show that a verifier catches known defects, so that it may judge
@@ -130,6 +134,7 @@ fn carry_out(command: Command, is_hook: bool, host: &Arc<dyn Host>) -> Exit {
 async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
     match command {
         Command::Run(args) => run::run(args, host).await,
+        Command::Request(args) => request::run(args, host).await,
         Command::Qualify(args) => qualify::run(args).await,
         Command::Check(args) => check::check(&args),
         Command::Explore(args) => check::explore(&args),

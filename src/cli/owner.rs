@@ -46,6 +46,8 @@ enum Command {
         #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
         out: PathBuf,
     },
+    /// Rule that the unproven tests which a final failed are right, so that it has failed
+    Uphold(Numbered),
     /// Answer a dispute, once the ruling is in public/disagreements.md and frozen
     Answer {
         /// As `blindgate log --disputes` shows it
@@ -96,9 +98,10 @@ fn amount(text: &str) -> Result<f64, &'static str> {
 
 pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
     let common = match &command {
-        Command::Void(it) | Command::AllowFinal(it) | Command::Release { numbered: it, .. } => {
-            &it.common
-        }
+        Command::Void(it)
+        | Command::AllowFinal(it)
+        | Command::Uphold(it)
+        | Command::Release { numbered: it, .. } => &it.common,
         Command::Extend { common, .. }
         | Command::Answer { common, .. }
         | Command::Merged { common, .. } => common,
@@ -115,6 +118,7 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
     let act = match &command {
         Command::Void(it) => Act::Void { execution: it.execution },
         Command::AllowFinal(it) => Act::AllowFinal { execution: it.execution },
+        Command::Uphold(it) => Act::Uphold { execution: it.execution },
         Command::Release { numbered, .. } => Act::Release { execution: numbered.execution },
         Command::Extend { series, author, rounds, cost, .. } => Act::Extend {
             whose: match series {
@@ -127,11 +131,13 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
         Command::Answer { dispute, .. } => {
             let root = &common.place.verifier;
             let manifest = Frozen::current(root)?.ok_or_else(|| Frozen::missing(root))?.manifest;
-            if ledger.history.raised(*dispute).map_err(Failure::Usage)?.dispute.contract
-                == manifest.digests.contract
+            let raised = ledger.history.raised(*dispute).map_err(Failure::Usage)?;
+            if raised.dispute.contract == manifest.digests.contract
+                && !ledger.history.has_another_request_since(raised)
             {
                 return Err(Failure::Refused("a ruling is public, and the contract has not changed since the dispute. Write \
-                     it in public/disagreements.md, and amend with `blindgate freeze --reason ...`".to_owned()));
+                     it in public/disagreements.md, and amend with `blindgate freeze --reason ...`. For a request, change its page \
+                     or its tests, and open it again".to_owned()));
             }
             Act::Answer { dispute: *dispute, manifest_number: manifest.number }
         }

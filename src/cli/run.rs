@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t = Stage::System)]
     pub(super) stage: Stage,
     /// For a verifier's author: takes any folder as it stands, needs no freeze or qualification, records and signs nothing, and shows hidden files in errors
-    #[arg(long, conflicts_with_all = ["series", "author", "base", "key", "ledger"])]
+    #[arg(long, conflicts_with_all = ["series", "author", "base", "key"])]
     trial: bool,
     /// Where the evidence and the attestation go [default: blindgate-out]
     #[arg(long, value_name = "DIR")]
@@ -67,6 +67,9 @@ pub struct Args {
     /// In a trial: play only what is about this claim or operation, which gives no PASS; may be repeated
     #[arg(long, value_name = "CLAIM|OPERATION", requires = "trial")]
     pub(super) only: Vec<String>,
+    /// In a trial: judge by this feature request too. A recorded run takes it from the commits' trailer `Blindgate-Request`
+    #[arg(long, value_name = "NAME", requires = "trial")]
+    pub(super) request: Option<String>,
     /// In a trial: go on to the later stages after one has failed
     #[arg(long, requires = "trial")]
     pub(super) keep_going: bool,
@@ -210,7 +213,7 @@ async fn require_up_to_date(
 
 /// Refuses a verifier or state folder anywhere in the app's repository. The builder can read it there,
 /// and inside the app's folder so can a build.
-fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
+pub(super) fn keep_apart(app: &Path, private: [&Path; 2]) -> Result<(), Failure> {
     let repository = app.ancestors().find(|it| it.join(".git").exists()).unwrap_or(app);
     // A state folder need not exist yet.
     let real = |folder: &Path| {

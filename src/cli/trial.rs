@@ -20,6 +20,7 @@ use itertools::Itertools;
 
 use super::run::Args;
 use super::{Exit, Failure, app, place};
+use crate::request::{self, Due};
 
 /// How often `--watch` looks at the verifier's files.
 const TICK: Duration = Duration::from_millis(200);
@@ -88,7 +89,13 @@ async fn prepare(args: &Args, host: &Arc<dyn Host>, verifier: &Verifier) -> Resu
 
 /// Plays one trial on `app`, which is prepared if there is none yet.
 async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Result<Exit, Failure> {
-    let verifier = Arc::new(Verifier::load(&args.place.verifier)?);
+    let (mut verifier, mut request) = (Verifier::load(&args.place.verifier)?, None);
+    if let Some(name) = &args.request {
+        let ledger = args.place.ledger().await?;
+        let due = Due::only(request::in_force(&ledger.history, name).map_err(Failure::Usage)?);
+        request = Some((due.load(&ledger, &mut verifier).await?, due));
+    }
+    let verifier = Arc::new(verifier);
     let own = place::for_the_owner(args.out.as_deref(), &args.place.state());
     [out_folder::LISTING, out_folder::APP_LOG]
         .iter()
@@ -134,8 +141,11 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         ..Options::new(host)
     };
     let options = if sought.is_empty() { all } else { all.looking_for(&sought) };
-    let Outcome { mut evidence, private } =
-        blindgate_engine::run(&verifier, &plan, candidate, options).await;
+    let mut outcome = blindgate_engine::run(&verifier, &plan, candidate, options).await;
+    if let Some((loaded, due)) = request {
+        due.conclude(loaded, &verifier, &mut outcome);
+    }
+    let Outcome { mut evidence, private } = outcome;
     drop(reporter);
     evidence.label(args.app.launcher_name(), None);
     evidence

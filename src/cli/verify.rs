@@ -56,6 +56,9 @@ pub struct Args {
     /// The stage that it must have reached [default: a pass must be of a final]
     #[arg(long, value_enum)]
     stage: Option<Stage>,
+    /// The feature request that it must answer
+    #[arg(long, value_name = "NAME")]
+    request: Option<String>,
 }
 
 /// Accepts only a full git object id, since a short one can be forged.
@@ -101,7 +104,7 @@ async fn of_a_pass(args: &Args) -> Result<Demands, String> {
         commit = Some(Change::local(root, None).await.map_err(unknown)?.commit);
     }
     let (built, stage) = (built(&app, commit.as_ref()).await, args.stage.or(Some(Stage::Final)));
-    Ok(Demands { commit, built, tree: args.tree.clone(), stage })
+    Ok(Demands { commit, built, tree: args.tree.clone(), stage, request: None })
 }
 
 pub async fn run(args: &Args) -> Result<Exit, Failure> {
@@ -122,6 +125,7 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
         built: built(&args.app, args.commit.as_ref()).await,
         tree: args.tree.clone(),
         stage: args.stage,
+        request: args.request.clone(),
     };
     let of_a_pass = of_a_pass(args).await;
     let refuse =

@@ -10,7 +10,7 @@ use blindgate_base::files;
 use blindgate_contract::evidence::{Evidence, Recorded};
 use blindgate_contract::step::Stage;
 use blindgate_engine::Outcome;
-use blindgate_ledger::policy::{End, Event, Reviewed, Start};
+use blindgate_ledger::policy::{End, Event, Reviewed, Start, UnprovenTests};
 use blindgate_ledger::store::Ledger;
 
 use super::OwnerRecord;
@@ -21,6 +21,7 @@ pub async fn record(
     ledger: &mut Ledger,
     start: &Start,
     Outcome { mut evidence, private }: Outcome,
+    (unproven, exercised): (UnprovenTests, String),
     times: Vec<(String, f64)>,
 ) -> Result<(), Failure> {
     evidence.execution = Some(Recorded {
@@ -55,6 +56,7 @@ pub async fn record(
             times: times.clone(),
             evidence: Digest::of(&objects[0]),
             private: Digest::of(&objects[1]),
+            unproven: unproven.clone(),
         };
         // A push that seemed to fail may have arrived.
         let unless_ended = |history: &blindgate_ledger::policy::History, _| {
@@ -65,6 +67,7 @@ pub async fn record(
     };
 
     let mut kept = OwnerRecord::from(private);
+    kept.exercised = exercised;
     if append(&evidence, &kept).await.is_ok() {
         return Ok(());
     }

@@ -3,7 +3,9 @@
 //! It checks that the stopping rules admit the run, builds the app, records the start, plays the
 //! plan, and records the result. If the ledger has the answer already, nothing is played.
 
+mod base_tests;
 mod end;
+mod exercised;
 mod inherited;
 mod owner_record;
 mod review;
@@ -16,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
+use blindgate_base::files;
 use blindgate_base::text::quoted;
 use blindgate_contract::evidence::{Evidence, Qualified, Verdict};
 use blindgate_contract::progress::Progress;
@@ -29,15 +32,17 @@ use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
 use blindgate_ledger::git::{Change, Checkout};
 use blindgate_ledger::manifest::{Frozen, redact};
-use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start, Terms};
+use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start};
 use blindgate_ledger::store::Ledger;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
 use jiff::Timestamp;
 use tempfile::TempDir;
 
+use crate::request::{self, Due};
 use review::DueReview;
 
+pub use exercised::changed_code;
 pub use owner_record::OwnerRecord;
 
 /// Once this many counterexamples of earlier rounds are collected for replay, older rounds are left
@@ -75,10 +80,6 @@ pub struct Judged {
 }
 
 impl RecordedRun<'_> {
-    pub fn terms(&self) -> Terms {
-        self.frozen.terms(self.qualification.clone(), &self.launcher.to_string())
-    }
-
     pub async fn judge(
         &self,
         ledger: &mut Ledger,
@@ -92,12 +93,16 @@ impl RecordedRun<'_> {
         let previous = previous.filter(|it| !ledger.history.is_merged(&it.start.series));
         let previous = previous.map(|it| it.start.observed.commit_out.as_str());
         let (observed, declared) = change.since(previous, &mut objects).await?;
+        let due =
+            Due::of(&ledger.history, change, &request::environment(self.contract, self.launcher))
+                .await?;
         let proposed = Start {
             execution: 0,
             series: ledger.history.open_series(&change.series),
             author: change.author.clone(),
             stage,
-            terms: self.terms(),
+            terms: due
+                .within(self.frozen.terms(self.qualification.clone(), &self.launcher.to_string())),
             observed,
             declared,
         };
@@ -112,6 +117,7 @@ impl RecordedRun<'_> {
         }
         self.frozen.check_spec(&checkout.app)?;
         tree::require_whole(change, &checkout, self.launcher).await?;
+        let retired = due.retired(&checkout.app)?;
         let admit = |history: &History, now| {
             if change.is_series_guessed
                 && history.series_of(&change.author, &change.series) != change.series
@@ -134,11 +140,21 @@ impl RecordedRun<'_> {
         let clock = Clock::default();
         clock.begin("build");
         (self.progress)(Progress::Begin("build", None));
+        let files = files::files(&checkout.app, false)?;
         let candidate = self.build(&checkout, stage).await?;
+        let base = base_tests::base_tree(&ledger.history, change, &proposed).await?;
+        let mut base_tests = None;
+        if matches!(candidate, Candidate::Built(Ok(_))) {
+            base_tests = self.build_base_tests((change, &base), retired, cache_for(stage)).await?;
+        }
 
         clock.begin("plan");
         let whole = fetch_verifier(ledger).await?;
-        let (verifier, plan, qualified) = self.prepare(&whole, stage)?;
+        let (mut verifier, qualified) = self.load(&whole)?;
+        let requests = due.load(ledger, &mut verifier).await?;
+        let bank = if stage == Stage::Final { &verifier.final_bank } else { &verifier.feedback };
+        let plan = Arc::new(Plan::new(&verifier, bank).map_err(redact(&whole.root))?);
+        let verifier = Arc::new(verifier);
         tree::require_no_verifier(change, &whole.root).await?;
         objects.push(whole.qualification.clone());
         let earlier = earlier(ledger, &proposed, &verifier).await?;
@@ -165,6 +181,7 @@ impl RecordedRun<'_> {
             time_limit: self.time_limit,
             jobs: self.jobs,
             earlier: &earlier,
+            base_tests: base_tests.as_ref().map(|(tests, _)| tests),
             progress: &in_silence,
             ..Options::new(self.host)
         };
@@ -173,12 +190,21 @@ impl RecordedRun<'_> {
             clock.begin("base");
             self.blame_the_base(&ledger.history, change, (&verifier, &plan), &mut outcome).await;
         }
+        let unproven = due.conclude(requests, &verifier, &mut outcome);
+        let mut exercised = String::new();
+        if !(outcome.private.hidden_coverage.is_empty()
+            && outcome.private.declared_coverage.is_empty())
+            && let Ok(changed) = changed_code(change, &base, self.contract).await
+        {
+            exercised = exercised::measure(&changed, &files, &mut outcome);
+        }
         if let Some(review) = review {
             clock.begin("review");
             review.carry_out(&verifier, self.review_key.as_deref(), &mut outcome).await;
         }
         outcome.evidence.label(self.launcher.to_string(), Some(qualified));
-        end::record(ledger, &start, outcome, clock.times()).await?;
+        due.note_unanswered(&mut outcome.evidence);
+        end::record(ledger, &start, outcome, (unproven, exercised), clock.times()).await?;
         // Another execution may have failed this tree in the meantime.
         let violation =
             ledger.history.violation_under(&change.built, &start.terms).map(Execution::number);
@@ -187,8 +213,7 @@ impl RecordedRun<'_> {
     }
 
     async fn build(&self, checkout: &Checkout, stage: Stage) -> Result<Candidate, Failure> {
-        let cache = if stage == Stage::Final { Cache::Unused } else { Cache::Shared };
-        let (host, none) = (&**self.host, Variables::new());
+        let (host, cache, none) = (&**self.host, cache_for(stage), Variables::new());
         match candidate::build(host, self.launcher, self.contract, &checkout.app, cache, &none)
             .await
         {
@@ -204,21 +229,19 @@ impl RecordedRun<'_> {
         }
     }
 
-    fn prepare(
-        &self,
-        whole: &WholeVerifier,
-        stage: Stage,
-    ) -> Result<(Arc<Verifier>, Arc<Plan>, Qualified), Failure> {
+    fn load(&self, whole: &WholeVerifier) -> Result<(Verifier, Qualified), Failure> {
         let root = &whole.root;
         let verifier = Verifier::load(root).map_err(redact(root))?;
         // Check after loading, so that what was loaded is what was frozen.
         self.frozen.check(root)?;
         let digest = &self.frozen.manifest.digests.bundle;
         let qualified = Qualification::in_force(&whole.qualification, digest, self.launcher);
-        let bank = if stage == Stage::Final { &verifier.final_bank } else { &verifier.feedback };
-        let plan = Plan::new(&verifier, bank).map_err(redact(root))?;
-        Ok((verifier.into(), plan.into(), qualified.map_err(Failure::Refused)?))
+        Ok((verifier, qualified.map_err(Failure::Refused)?))
     }
+}
+
+fn cache_for(stage: Stage) -> Cache {
+    if stage == Stage::Final { Cache::Unused } else { Cache::Shared }
 }
 
 /// The counterexamples of the earlier failures of this tree and this series, newest first, to be

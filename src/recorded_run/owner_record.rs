@@ -19,6 +19,9 @@ pub struct OwnerRecord {
     pub review_prompt: Option<String>,
     /// The entries for `known.yaml` that would list this execution's violations as known.
     pub listing: String,
+    /// How many of the changed lines ran, and which did not.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub exercised: String,
 }
 
 impl From<Private> for OwnerRecord {
@@ -33,6 +36,15 @@ impl From<Private> for OwnerRecord {
             Halt::Machine(what) | Halt::App { what, .. } => what,
             Halt::Panic(what) => format!("{}: {what}", crash_site()),
         });
-        Self { format: 1, breakdown, app_logs, counterexamples, findings, review_prompt, listing }
+        Self {
+            format: 1,
+            breakdown,
+            app_logs,
+            counterexamples,
+            findings,
+            review_prompt,
+            listing,
+            exercised: String::new(),
+        }
     }
 }

@@ -40,6 +40,16 @@ fn the_tutorial_ends_with_a_qualified_verifier_and_a_card() {
 }
 
 #[test]
+fn the_page_on_requests_goes_from_a_library_to_a_merged_request() {
+    let text = page("docs/requests.md");
+    let card = text.split("```text\n").nth(1).and_then(|it| it.split("```").next()).unwrap();
+    follow(&Sandbox::empty(), &text)
+        .says("What this does not protect")
+        .says(card)
+        .says("top  merged");
+}
+
+#[test]
 fn the_replay_in_the_manual_shows_curl_commands() {
     let text = page("docs/verdicts.md");
     let section = text.split("\n## ").find(|section| section.starts_with("Replay")).unwrap();

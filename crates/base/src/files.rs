@@ -44,6 +44,12 @@ pub fn copy(from: &Path, to: &Path, ignoring: bool) -> std::io::Result<()> {
     Ok(())
 }
 
+/// The path of `file` in `folder`, unless a link on the way could lead out of that.
+pub fn inside(folder: &Path, file: &Path) -> Option<PathBuf> {
+    let mut steps = file.ancestors().filter(|it| !it.as_os_str().is_empty());
+    (!steps.any(|it| folder.join(it).is_symlink())).then(|| folder.join(file))
+}
+
 /// Whether a file manager has left this file behind, as macOS does with `.DS_Store`.
 pub fn is_litter(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -41,8 +41,15 @@ pub const REPORT_END: char = '\0';
 /// What one run of a test suite left behind.
 pub struct SuiteRun {
     pub ending: Ending,
-    /// The content of every XML report that the suite wrote, each followed by [`REPORT_END`].
+    /// The content of every report that the suite wrote, each followed by [`REPORT_END`].
     pub reports: String,
     /// The end of what the command printed.
     pub output: String,
+}
+
+impl SuiteRun {
+    /// The run of a suite that could not be built, and so has no report.
+    pub fn failed(output: String) -> Self {
+        Self { ending: Ending::Code(1), reports: String::new(), output }
+    }
 }

@@ -138,9 +138,14 @@ pub trait Control {
     /// the app was last healthy. What [`Control::kill`] did does not count, nor a `setup` service's success.
     async fn exits(&self) -> Result<Vec<String>, Halt>;
 
-    /// Runs `sh -c command` in a service. What it prints goes to [`Control::logs`] and never into the
-    /// error, because by now the app may have seen hidden requests.
-    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<(), Halt>;
+    /// Runs `sh -c command` in a service, and returns its standard output. What it prints goes to
+    /// [`Control::logs`] and never into the error, because by now the app may have seen hidden requests.
+    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<String, Halt>;
+
+    /// How a test suite reaches the first HTTP service.
+    fn entrance(&self) -> Option<Entrance> {
+        None
+    }
 
     /// The end of each service's output. It is for the verifier's owner only.
     async fn logs(&self) -> String;
@@ -298,6 +303,19 @@ pub struct Suite<'a> {
     /// A folder, and the test files in it. The command runs in a copy of those files, away from the
     /// candidate's configuration. With `None`, it runs in the candidate's folder.
     pub tests: Option<(&'a Path, &'a [PathBuf])>,
+    /// With this, the suite is a client of the running app, and under Compose has none of its files.
+    pub entrance: Option<&'a Entrance>,
     pub variables: &'a Variables,
+    /// The shell's patterns for the files in `$REPORTS` that are read.
+    pub reports: &'a str,
     pub time_limit: Duration,
+}
+
+/// The way from a test suite to a running app.
+#[derive(Clone, Debug)]
+pub struct Entrance {
+    /// Such as `http://api:8080`.
+    pub url: String,
+    /// The Docker network on which that address holds. `None` for this machine.
+    pub network: Option<String>,
 }

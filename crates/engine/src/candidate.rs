@@ -44,6 +44,18 @@ pub async fn build(
     })
 }
 
+/// Builds only the place in which suites run on the code in `folder`, and none of its services.
+pub async fn build_for_suites(
+    host: &dyn Host,
+    launcher: Launcher,
+    contract: &Contract,
+    folder: &Path,
+    cache: Cache,
+) -> Result<Arc<dyn Build>, LaunchError> {
+    let spec = Spec { services: Vec::new(), ..Spec::new(contract, folder, cache) };
+    host.build(launcher, &spec, contract.suites.as_ref(), &Variables::new()).await
+}
+
 impl Candidate {
     /// Its build, which is made now if it is still a folder.
     pub(crate) async fn built(

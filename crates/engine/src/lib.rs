@@ -10,6 +10,7 @@ pub mod candidate;
 mod cards;
 mod counterexample;
 mod faults;
+mod hidden_tests;
 mod options;
 mod pool;
 pub mod qualify;
@@ -25,6 +26,6 @@ mod worker;
 
 pub use candidate::Candidate;
 pub use counterexample::Counterexample;
-pub use options::{Options, Sabotage, Selection, Stop, TIME_LIMIT};
+pub use options::{BaseTests, Options, Sabotage, Selection, Stop, TIME_LIMIT};
 pub use pool::Jobs;
 pub use run::{Outcome, Private, run};

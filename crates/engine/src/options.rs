@@ -38,7 +38,17 @@ pub struct Options<'a> {
     pub planted: Option<TrafficDefect>,
     /// The app to compare with, if it is built already. Otherwise a run that needs one builds it.
     pub reference: Option<&'a Candidate>,
+    pub base_tests: Option<&'a BaseTests>,
     pub progress: &'a dyn Fn(Progress<'_>),
+}
+
+/// What a run needs to hold a candidate to the tests of its base.
+pub struct BaseTests {
+    pub base: Candidate,
+    /// The candidate with the base's test files. `None` if it has those as they are.
+    pub restored: Option<Candidate>,
+    /// The names of tests that no longer have to pass.
+    pub retired: Vec<String>,
 }
 
 /// Which sequences a run plays.
@@ -94,6 +104,7 @@ impl<'a> Options<'a> {
             sabotage: None,
             planted: None,
             reference: None,
+            base_tests: None,
             progress: &|_| {},
         }
     }

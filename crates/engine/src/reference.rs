@@ -12,7 +12,7 @@ use blindgate_base::source::BadInput;
 use blindgate_base::source::Source;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::Method;
-use blindgate_contract::{Build, Variables};
+use blindgate_contract::{Build, Contract, Variables, is_code};
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, Launcher};
 use blindgate_oracle::verifier::Verifier;
@@ -61,7 +61,7 @@ async fn run<A: AsRef<OsStr>>(
 }
 
 impl ReferenceCopy {
-    fn empty(folder: &Path) -> Result<Self, Halt> {
+    pub(crate) fn empty(folder: &Path) -> Result<Self, Halt> {
         let new = || tempfile::Builder::new().prefix("blindgate-reference-").tempdir();
         Ok(Self {
             root: new().map_err(machine)?,
@@ -77,6 +77,23 @@ impl ReferenceCopy {
 
     pub fn folder(&self) -> PathBuf {
         self.root.path().join(&self.folder)
+    }
+
+    pub(crate) fn of_folder(folder: &Path) -> Result<Self, Halt> {
+        Self::empty("".as_ref())?.fill(folder, false)
+    }
+
+    /// A copy with each source file emptied, but for those of its tests. `None` if it has no such file.
+    ///
+    /// They are not removed, since an installed copy behind them on the path would then take their place.
+    pub(crate) fn without_code(&self, contract: &Contract) -> Result<Option<Self>, Halt> {
+        let copy = Self::of_folder(&self.folder())?;
+        let mut code = files::files(&copy.folder(), false)?;
+        code.retain(|file| is_code(file) && !contract.is_test_file(file));
+        code.iter()
+            .try_for_each(|file| files::save(&copy.folder().join(file), ""))
+            .map_err(machine)?;
+        Ok((!code.is_empty()).then_some(copy))
     }
 
     pub async fn of_reference(verifier: &Verifier) -> Result<Self, Halt> {

@@ -58,7 +58,14 @@ impl Standing {
     /// A one-line title. It contains no text that came from the app.
     pub fn title(&self) -> String {
         let evidence = &self.evidence;
+        let request = evidence.request.as_ref().map(|it| format!(" (request {})", it.name));
+        self.outcome() + &request.unwrap_or_default()
+    }
+
+    fn outcome(&self) -> String {
+        let evidence = &self.evidence;
         match (evidence.gate.verdict, &self.hold, evidence.stage) {
+            _ if evidence.is_held() => "The final waits for the owner's ruling".into(),
             _ if evidence.inherited.is_some() => "No verdict, since the base fails too".into(),
             (_, Some(Hold::Draft), _) => {
                 "Passed; mark the pull request ready for the blind final".into()
@@ -110,6 +117,9 @@ impl Standing {
         }
         if let Some(caveat) = evidence.qualification.as_ref().and_then(|it| it.method.caveat()) {
             head += &format!(" The verifier was qualified {caveat}.");
+        }
+        if let Some(request) = &evidence.request {
+            head += &format!(" The request's tests were qualified {}.", request.qualification);
         }
         head += &self.open_disputes();
         if let Some(Hold::Stopped(failure)) = &self.hold {

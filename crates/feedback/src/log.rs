@@ -35,6 +35,10 @@ pub fn standing(execution: &Execution, played: bool, rounds_left: usize) -> Stri
         text += &format!(" {FOR_THE_OWNER}");
     } else if !execution.is_final() {
         text += &format!(" {} left.", counted(rounds_left, "round"));
+    } else if execution.is_held() {
+        text += &format!(
+            " No final was spent. The owner reads `blindgate log --execution {number}`, and mends or upholds the tests."
+        );
     } else if execution.verdict() == Some(Verdict::Fail) {
         text += " A failed final stands, and the next one needs the verifier's owner.";
     }
@@ -54,6 +58,7 @@ pub fn decision(decision: &Decision) -> String {
             format!("allowed another final after execution {execution}")
         }
         Act::Release { execution } => format!("released the cards of execution {execution}"),
+        Act::Uphold { execution } => format!("upheld the tests that the final {execution} failed"),
         Act::Answer { dispute, manifest_number } => {
             format!("answered dispute {dispute} in manifest {manifest_number}")
         }
@@ -72,7 +77,8 @@ fn verdict(round: &Round) -> String {
     let verdict = round.result.as_ref().map(|told| terminal::verdict(told.verdict).to_string());
     let is_inherited = round.result.as_ref().is_some_and(|told| told.inherited.is_some());
     let marks = [
-        (round.voided, " (void)"),
+        (round.voided && !round.refunded, " (void)"),
+        (round.refunded, " (given back, as its tests were mended)"),
         (is_inherited, " (the base fails too)"),
         (round.overridden, " (overridden)"),
     ];
@@ -89,6 +95,12 @@ fn declared(it: &Declaration) -> Vec<String> {
         .chain(it.model.iter().map(|model| format!("model {model}")))
         .chain([it.cost.map_or("cost unknown".to_owned(), |cost| format!("cost {cost}"))])
         .chain(files)
+        .chain(
+            it.sent_back
+                .iter()
+                .dedup_with_count()
+                .map(|(count, why)| format!("sent back {} for {why}", counted(count, "time"))),
+        )
         .chain(it.done.then(|| "done".to_owned()))
         .join(", ");
     let words = it.explanation.iter().map(|words| format!("    says      \"{words}\" (unchecked)"));
@@ -141,6 +153,13 @@ pub fn round(round: &Round) -> String {
     let from = observed.commit_in.as_deref().map_or("nothing", short);
     let aside = if diff.from == observed.commit_in { "" } else { " against the base" };
     lines.push(format!("    observed  {from} -> {}, {change}{aside}", short(&observed.commit_out)));
+    lines.extend(
+        round
+            .terms
+            .request
+            .iter()
+            .map(|it| format!("    request   {} (manifest {})", it.name, it.manifest_number)),
+    );
     if let Some(told) = &round.result {
         let failed = told.claims.iter().filter(|(_, status)| **status == Status::Fail);
         let failed = failed.map(|(claim, _)| claim).join(", ");
@@ -253,6 +272,8 @@ pub fn attested(it: &Attested, signer: &str) -> String {
         is_overridden.then(|| ("overridden", "it merged without a passed final".to_owned()));
     let facts = facts
         .into_iter()
+        .chain(it.request.iter().map(|it| ("request", it.to_string())))
+        .chain(it.exercised.map(|it| ("lines run", it.to_string())))
         .chain(known)
         .chain(overridden)
         .map(|(name, value)| format!("  {name:10} {}\n", clip(&value, 400)))

@@ -11,6 +11,8 @@ use itertools::Itertools;
 
 /// The most lines on what was not checked.
 const MAX_GAPS: usize = 20;
+const UNPROVEN: &str =
+    "no solution or candidate has passed this test yet; if it is wrong, dispute it";
 
 fn status(status: Status) -> StyledObject<String> {
     let text = style(format!("{:12}", status.to_string()));
@@ -51,6 +53,7 @@ pub fn card(card: &Card) -> String {
     lines.extend(
         card.reproduced.map(|again| format!("  again     {} of {} times", again.times, again.of)),
     );
+    lines.extend(card.unproven.then(|| format!("  unproven  {UNPROVEN}")));
     lines.extend((!card.seed.is_empty()).then(|| format!("  seed      {}", card.seed)));
     lines.join("\n")
 }
@@ -135,6 +138,16 @@ pub(crate) fn extent(evidence: &Evidence) -> Vec<String> {
             .join(", ");
         (!names.is_empty()).then(|| format!("{heading}: {}", clip(&names, 1000)))
     }));
+    lines.extend(
+        evidence
+            .request
+            .iter()
+            .map(|it| format!("Judged by the request {}", clip(&it.to_string(), 400))),
+    );
+    lines.extend((!evidence.guards.is_empty()).then(|| {
+        format!("Guarded by the merged requests: {}", clip(&evidence.guards.join(", "), 1000))
+    }));
+    lines.extend(evidence.exercised.map(|it| format!("Changed lines that ran: {it}")));
     let gaps = &evidence.not_checked;
     lines.extend(gaps.iter().take(MAX_GAPS).map(|gap| format!("Not checked: {}", clip(gap, 300))));
     lines.extend(

@@ -36,7 +36,7 @@ fn relay(bytes: &[u8]) -> Option<()> {
 
 /// A report with a failure fails the app, whatever another report holds.
 fn junit(bytes: &[u8]) -> Option<()> {
-    let own = OwnSuite { claim: serde_json::from_value(json!("OWN")).ok()?, run: String::new() };
+    let own: OwnSuite = serde_json::from_value(json!({"claim": "OWN", "run": ""})).ok()?;
     let judge = |reports: String| {
         suite::own(&own, &SuiteRun { ending: Ending::Code(0), reports, output: String::new() })
     };

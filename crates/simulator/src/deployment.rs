@@ -207,7 +207,7 @@ impl Control for SimulatedApp<'_> {
             .collect())
     }
 
-    async fn exec(&self, _: &str, _: &str, _: Duration) -> Result<(), Halt> {
+    async fn exec(&self, _: &str, _: &str, _: Duration) -> Result<String, Halt> {
         Err(Halt::Machine("a simulated app runs no commands".to_owned()))
     }
 

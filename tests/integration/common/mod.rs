@@ -52,6 +52,11 @@ impl Sandbox {
         sandbox
     }
 
+    /// With no verifier and no app.
+    pub fn empty() -> Self {
+        Self(Scratch::fixture("none"))
+    }
+
     pub fn counter() -> Self {
         Self(Scratch::fixture("counter"))
     }

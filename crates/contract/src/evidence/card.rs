@@ -26,6 +26,9 @@ pub struct Card {
     pub counterexample: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reproduced: Option<Reproduced>,
+    /// Whether the card is of a hidden test that no solution and no candidate has passed yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unproven: bool,
     /// A pointer to the card's [`Replay`] in `evidence.json`.
     pub artifacts: String,
 }

@@ -4,6 +4,7 @@
 //! here. docs/verdicts.md describes each key.
 
 mod card;
+mod request;
 mod review;
 
 use std::collections::BTreeMap;
@@ -15,6 +16,7 @@ use crate::spec::{ClaimId, Severity};
 use crate::step::{FaultKind, Moment, Probe, Stage};
 
 pub use card::{Card, Course, Expected, Replay, Reproduced, Span, describe, timeline};
+pub use request::{AnsweredRequest, Exercised, KilledMutants, RequestMethod};
 pub use review::{Examined, Opinion, Review, ReviewAnswer};
 
 /// The name of the file in a run's output folder.
@@ -67,6 +69,13 @@ pub struct Evidence {
     /// The reviewer's opinion. Only a recorded `system` round whose tests passed has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<AnsweredRequest>,
+    /// The names of the merged requests, whose tests ran too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guards: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exercised: Option<Exercised>,
     /// The run's place in the ledger. A trial has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub execution: Option<Recorded>,
@@ -108,6 +117,9 @@ impl Evidence {
             known: Vec::new(),
             inherited: None,
             review: None,
+            request: None,
+            guards: Vec::new(),
+            exercised: None,
             execution: None,
         }
     }
@@ -142,10 +154,18 @@ impl Evidence {
         if self.blind == Some(false) { "final" } else { "blind final" }
     }
 
+    /// Whether this is a final that failed only unproven tests.
+    pub fn is_held(&self) -> bool {
+        self.request.as_ref().is_some_and(|it| it.held)
+    }
+
     fn call_blind(&mut self, is_blind: bool) {
         self.blind = Some(is_blind);
         let ending = match self.gate.verdict {
             _ if self.inherited.is_some() => "found a violation, and the base fails the same steps",
+            _ if self.is_held() => {
+                "failed only tests that no candidate has passed yet, so it waits for the owner's ruling"
+            }
             Verdict::Pass => "passed",
             Verdict::Fail => "failed",
             Verdict::NoVerdict => "ended without a verdict",
@@ -366,6 +386,8 @@ pub enum Method {
     Mutants,
     /// The gate itself plants defects between it and a correct app, such as a dropped write.
     Traffic,
+    /// The app as it is today passes, and its tests fail once its code is taken away.
+    Base,
 }
 
 impl Method {
@@ -375,6 +397,9 @@ impl Method {
             Self::Defects => None,
             Self::Mutants => Some("on mutants only, which is the weaker kind"),
             Self::Traffic => Some("on defects planted in the traffic, which is a weaker kind"),
+            Self::Base => {
+                Some("on the app as it was, with and without its code, which is a weaker kind")
+            }
         }
     }
 }

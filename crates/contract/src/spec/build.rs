@@ -6,6 +6,7 @@ use blindgate_base::source::{BadInput, Source};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use serde::Deserialize;
 
+use super::REQUESTS;
 use crate::schemas;
 
 /// The builder's copy of the contract, in the app's folder.
@@ -57,10 +58,11 @@ impl Build {
     }
 
     /// Whether the build goes without `file`, which is relative to the app's folder. The contract
-    /// is never ignored.
+    /// and the pages of requests are never ignored.
     pub fn ignores(&self, file: &Path) -> bool {
         let fits = |it: &Gitignore| it.matched_path_or_any_parents(file, false).is_ignore();
-        file.is_relative() && !file.starts_with(SPEC) && self.ignored.as_ref().is_some_and(fits)
+        let is_public = file.starts_with(SPEC) || file.starts_with(REQUESTS);
+        file.is_relative() && !is_public && self.ignored.as_ref().is_some_and(fits)
     }
 }
 

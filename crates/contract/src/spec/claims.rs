@@ -11,7 +11,7 @@ use crate::schemas;
 
 /// The name of a claim, such as `NO-NEG-BALANCE`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ClaimId(Arc<str>);
+pub struct ClaimId(pub(super) Arc<str>);
 
 impl AsRef<str> for ClaimId {
     fn as_ref(&self) -> &str {
@@ -69,7 +69,7 @@ pub enum Check {
 }
 
 /// One promise of the app, which a run passes or fails on its own.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Claim {
     pub id: ClaimId,
     pub severity: Severity,
@@ -117,6 +117,14 @@ impl Claims {
             source.error_at("/claims", "no claim would fail an app that does not start", remedy)
         })?;
         Ok(Self { all, boot })
+    }
+
+    /// Adds a request's claim. Returns false, and adds nothing, if its id is taken.
+    #[must_use]
+    pub fn add(&mut self, claim: Claim) -> bool {
+        let is_free = self.get(&claim.id).is_none();
+        self.all.extend(is_free.then_some(claim));
+        is_free
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Claim> {

@@ -66,6 +66,15 @@ pub struct Deployment {
     pub unavailable: Option<u16>,
     pub malformed: Malformed,
     pub production: Option<Production>,
+    /// The command that prints which of its lines the running app has executed.
+    pub coverage: Option<CoverageCommand>,
+}
+
+/// A shell command that prints LCOV or Cobertura XML, and the service in which it runs.
+#[derive(Debug, Deserialize)]
+pub struct CoverageCommand {
+    pub service: String,
+    pub run: String,
 }
 
 /// One of the app's processes that speaks HTTP.
@@ -209,6 +218,9 @@ impl Deployment {
                 known("/reset/command/service", "a service", service, services)?;
             }
             _ => {}
+        }
+        if let Some(it) = &deployment.coverage {
+            known("/coverage/service", "a service", &it.service, deployment.processes().collect())?;
         }
         deployment.check_databases(source)?;
         deployment.check_outside(source)?;

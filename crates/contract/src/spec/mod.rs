@@ -10,6 +10,7 @@ mod deployment;
 mod infer;
 mod login;
 mod openapi;
+mod request;
 mod stand_ins;
 mod suites;
 
@@ -30,8 +31,9 @@ pub use openapi::{
     Api, Encoding, Extreme, Field, Flow, Footing, Input, Location, Operation, RequestBody,
     SecurityScheme, Shape, Style, has_format, resized,
 };
+pub use request::{REQUESTS, Request, Requirement};
 pub use stand_ins::{Route, Signature, StandIns};
-pub use suites::{OwnSuite, Suites};
+pub use suites::{OwnSuite, Suites, is_code};
 
 /// The public part of a verifier: what the app promises, and how it is built, run and called.
 #[derive(Debug)]
@@ -50,9 +52,14 @@ impl Contract {
         let read = |name: &str| Source::read(&folder.join(name));
         let has = |name: &str| folder.join(name).exists();
         let claims = read("claims.yaml")?;
-        let contract = match has("suites.yaml") && !has("deployment.yaml") && !has("openapi.yaml") {
+        let has_only_tests = has("suites.yaml") && !has("openapi.yaml");
+        let description = |name: &str| match has_only_tests && name == "openapi.yaml" {
+            true => Ok(Source::new(name, "{openapi: 3.1.0, paths: {}}")),
+            false => read(name),
+        };
+        let contract = match has_only_tests && !has("deployment.yaml") {
             true => Self::without_service(&claims)?,
-            false => Self::assemble(&claims, &read("deployment.yaml")?, folder, read)?,
+            false => Self::assemble(&claims, &read("deployment.yaml")?, folder, description)?,
         };
         let suites = Suites::load(folder, &contract.claims)?;
         Ok(Self { suites, build: Build::load(folder)?, ..contract })
@@ -77,6 +84,12 @@ impl Contract {
             suites: None,
             build: Build::default(),
         })
+    }
+
+    /// Whether `file`, from the app's folder, belongs to the app's own tests.
+    pub fn is_test_file(&self, file: &Path) -> bool {
+        let own = self.suites.as_ref().and_then(|it| it.own.as_ref());
+        own.map_or_else(|| suites::is_usual_test_file(file), |own| own.has_file(file))
     }
 
     pub fn has_service(&self) -> bool {

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::traffic::{Planted, TrafficDefect};
 use super::{Identities, PAUSE, Timing, Wire, login, pages, rate_limit};
-use crate::app::{App, Control, EarlierRaces, Relay, Request};
+use crate::app::{App, Control, EarlierRaces, Entrance, Relay, Request};
 use crate::host::Host;
 use crate::timeout::within;
 
@@ -280,6 +280,22 @@ impl<'a> Client<'a> {
     /// Whether the gate has started the app, and so can stop it.
     pub fn has_control(&self) -> bool {
         self.app.control().is_some()
+    }
+
+    /// How a test suite reaches the app. `None` if the gate did not start it.
+    pub fn entrance(&self) -> Option<Entrance> {
+        self.app.control()?.entrance()
+    }
+
+    /// What the contract's `coverage` command prints. `None` if there is none, or it fails.
+    pub async fn coverage(&self) -> Option<String> {
+        let deployment = &self.contract.deployment;
+        let command = deployment.coverage.as_ref()?;
+        self.app
+            .control()?
+            .exec(&command.service, &command.run, deployment.seconds.start)
+            .await
+            .ok()
     }
 
     /// Whether the database's views can be read.

@@ -189,6 +189,11 @@ impl<'a> Driver<'a> {
         Ok(self.reference.as_deref_mut())
     }
 
+    /// The variables that the app was started with.
+    pub fn variables(&self) -> &Variables {
+        &self.recipe.variables
+    }
+
     pub fn reference_habits(&self) -> Arc<Mutex<ReferenceHabits>> {
         self.recipe.habits.clone()
     }

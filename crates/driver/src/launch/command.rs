@@ -12,7 +12,8 @@ use super::janitor::{Chore, Janitor, Ticket};
 use super::tail::Tail;
 use super::tree::Tree;
 
-const MAX_STDOUT: usize = 8 * 1024 * 1024;
+/// A suite's reports come this way, and hold all that its tests printed.
+const MAX_STDOUT: usize = 128 << 20;
 /// How long to read on after the exit, if something left in the background keeps a pipe open.
 const DRAIN: Duration = Duration::from_millis(500);
 

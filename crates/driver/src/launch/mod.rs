@@ -25,7 +25,7 @@ use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::{Contract, Database, DatabaseKind, StandIns, Suites, Variables};
 use serde::{Deserialize, Serialize};
 
-use crate::app::Control;
+use crate::app::{Control, Entrance};
 use crate::relay::{Relay, Relayed};
 use crate::stand_in::StandInServers;
 use crate::store::sqlite;
@@ -188,9 +188,7 @@ pub(crate) async fn build(
         Launcher::Process => Some(Either::Process(Arc::new(process::build(spec)?))),
     };
     let suite_runner = match suites {
-        Some(suites) => {
-            Some(SuiteRunner::build(launcher, spec, suites.dockerfile.as_deref()).await?)
-        }
+        Some(suites) => Some(SuiteRunner::build(launcher, spec, suites).await?),
         None => None,
     };
     Ok(Built { services, suite_runner })
@@ -338,13 +336,24 @@ impl Control for Running {
         Ok(exits)
     }
 
-    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<(), Halt> {
-        let ending = either!(self, it => it.exec(service, command, timeout).await)?;
+    async fn exec(&self, service: &str, command: &str, timeout: Duration) -> Result<String, Halt> {
+        let Finished { ending, stdout, .. } =
+            either!(self, it => it.exec(service, command, timeout).await)?;
         if ending.succeeded() {
-            return Ok(());
+            return Ok(stdout);
         }
         Err(LaunchError::app(format!("the command `{command}` in service `{service}` {ending}"))
             .into())
+    }
+
+    fn entrance(&self) -> Option<Entrance> {
+        match &self.0 {
+            Either::Compose(it) => it.entrance.clone(),
+            Either::Process(it) => {
+                let address = it.address(&it.spec().services.first()?.name)?;
+                Some(Entrance { url: format!("http://{address}"), network: None })
+            }
+        }
     }
 
     async fn logs(&self) -> String {

@@ -5,52 +5,78 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use blindgate_base::process::SuiteRun;
+use blindgate_contract::Suites;
 
 use super::janitor::{Janitor, make_folder};
 use super::{LaunchError, Launcher, Spec, command, compose};
 use crate::app::Suite;
 
 /// The shell script around a suite. It starts in the candidate's folder, and its arguments are our
-/// work folder, the folder to run in, and the command. Only the reports go to standard output.
+/// work folder, the folder to run in, the command and the reports' patterns. Only the reports go to standard output.
 const WRAPPER: &str = r#"export APP="$PWD" REPORTS="$1/reports"
 (cd "$2" && exec sh -c "$3") >&2
 status=$?
-for report in "$REPORTS"/*.xml; do cat "$report" 2>/dev/null && printf '\000'; done
+cd "$REPORTS" && for report in $4; do cat "./$report" 2>/dev/null && printf '\000'; done
 exit $status"#;
 
 /// A runner of test suites on one candidate, in containers or as plain processes.
 pub struct SuiteRunner {
     app: PathBuf,
     janitor: Janitor,
-    image: Option<compose::SuiteRunner>,
+    /// `None` under the process launcher.
+    images: Option<Images>,
+}
+
+/// The images of `suites.Dockerfile` and `client.Dockerfile`, as far as the verifier has those.
+struct Images {
+    code: Option<compose::SuiteRunner>,
+    client: Option<compose::SuiteRunner>,
+}
+
+fn lacks(dockerfile: &str) -> LaunchError {
+    LaunchError::Machine(format!(
+        "the verifier has no public/{dockerfile} for its tests to run in; add one, or use `--launcher process`"
+    ))
 }
 
 impl SuiteRunner {
     /// Runs suites as plain processes.
     pub fn here(app: &Path) -> Result<Self, LaunchError> {
         let app = app.canonicalize().map_err(LaunchError::cannot("find the app's folder"))?;
-        Ok(Self { app, janitor: Janitor::spawn()?, image: None })
+        Ok(Self { app, janitor: Janitor::spawn()?, images: None })
     }
 
     pub(super) async fn build(
         launcher: Launcher,
         spec: &Spec,
-        dockerfile: Option<&str>,
+        suites: &Suites,
     ) -> Result<Self, LaunchError> {
         let mut suite_runner = Self::here(&spec.app)?;
         if launcher == Launcher::Compose {
-            let missing = "the verifier has no public/suites.Dockerfile for its tests to run in; \
-                           add one, or use `--launcher process`";
-            let dockerfile = dockerfile.ok_or_else(|| LaunchError::Machine(missing.into()))?;
-            suite_runner.image = Some(
-                compose::SuiteRunner::build(
-                    &suite_runner.app,
-                    dockerfile,
-                    spec.cache,
-                    &suite_runner.janitor,
-                )
-                .await?,
-            );
+            if suites.dockerfile.is_none()
+                && (suites.own.is_some() || suites.client_dockerfile.is_none())
+            {
+                return Err(lacks("suites.Dockerfile"));
+            }
+            let Self { app, janitor, .. } = &suite_runner;
+            let image = async |dockerfile: &Option<String>, app, cache| match dockerfile {
+                Some(text) => {
+                    compose::SuiteRunner::build(app, text, cache, janitor).await.map(Some)
+                }
+                None => Ok(None),
+            };
+            // The client's image has nothing of the candidate, so its failure is not the candidate's.
+            let client =
+                image(&suites.client_dockerfile, None, spec.cache).await.map_err(|error| {
+                    match error {
+                        LaunchError::App { what, output } => LaunchError::Machine(format!(
+                            "public/client.Dockerfile does not build: {what}\n{output}"
+                        )),
+                        machine => machine,
+                    }
+                })?;
+            let code = image(&suites.dockerfile, Some(app.as_path()), spec.cache).await?;
+            suite_runner.images = Some(Images { code, client });
         }
         Ok(suite_runner)
     }
@@ -61,10 +87,16 @@ impl SuiteRunner {
         lay_out(&work, suite).map_err(LaunchError::cannot("copy the tests"))?;
         let words = |work: &str| {
             let place = suite.tests.map_or(".".to_owned(), |_| format!("{work}/tests"));
-            ["-c", WRAPPER, "sh", work, &place, suite.command].map(str::to_owned)
+            ["-c", WRAPPER, "sh", work, &place, suite.command, suite.reports].map(str::to_owned)
         };
-        let finished = match &self.image {
-            Some(image) => image.run(&work, words, suite).await?,
+        let finished = match &self.images {
+            Some(Images { code, client }) => {
+                let (image, file) = match suite.entrance {
+                    Some(_) => (client, "client.Dockerfile"),
+                    None => (code, "suites.Dockerfile"),
+                };
+                image.as_ref().ok_or_else(|| lacks(file))?.run(&work, words, suite).await?
+            }
             None => {
                 let inherited = |name| Some((name, std::env::var_os(name)?));
                 let mut shell = Command::new("/bin/sh");

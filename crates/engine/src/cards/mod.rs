@@ -2,6 +2,8 @@
 
 mod shrink;
 
+use std::collections::HashSet;
+
 use blindgate_base::source::BadInput;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{
@@ -160,6 +162,9 @@ impl Violation {
                     .collect(),
             },
             reproduced: self.reproduced,
+            unproven: verifier
+                .test(&finding.claim, &finding.culprit)
+                .is_some_and(|it| it.is_unproven),
             artifacts: format!("evidence.json#/replays/{index}"),
         };
         let (allowed, complete) = match finding.oracle {
@@ -189,6 +194,20 @@ impl Violation {
 pub(crate) fn choose(verifier: &Verifier, mut violations: Vec<Violation>) -> Vec<Violation> {
     let weight = |v: &Violation| (verifier.contract.claims.severity(&v.finding.claim), v.rank());
     violations.sort_by_key(weight);
+    // Tests whose author wrote no card would all get their claim's.
+    let text = |it: &Violation| {
+        let Finding { claim, expected, observed, culprit, .. } = &it.finding;
+        let test = verifier.test(claim, culprit)?;
+        Some((
+            claim.clone(),
+            expected.clone(),
+            observed.clone(),
+            test.steps.clone(),
+            test.is_unproven,
+        ))
+    };
+    let mut seen = HashSet::new();
+    violations.retain(|it| text(it).is_none_or(|text| seen.insert(text)));
     let mut claims = Vec::new();
     let turn = |violation: Violation| {
         claims.push(violation.finding.claim.clone());

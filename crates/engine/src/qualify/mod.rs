@@ -4,10 +4,13 @@
 //! A qualification plays the model's mutants, the reference app, failures of the gate itself, and
 //! each defect, all with both seed banks. Its result is a [`Qualification`].
 
+mod changed_lines;
 mod incident;
 mod record;
+pub mod request;
 mod self_checks;
 mod shard;
+mod suites;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -23,7 +26,7 @@ use blindgate_driver::TrafficDefect;
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_oracle::mutate;
-use blindgate_oracle::plan::Plan;
+use blindgate_oracle::plan::{Goal, Plan};
 use blindgate_oracle::verifier::{Defect, Verifier};
 use itertools::Itertools;
 
@@ -33,6 +36,7 @@ use crate::pool::{Jobs, Pool};
 use crate::reference::ReferenceCopy;
 use crate::run::Outcome;
 
+pub use changed_lines::{MutantReport, play_mutants};
 pub use incident::try_patch;
 pub use record::{Qualification, Row};
 pub use shard::{Part, Shard, merge};
@@ -90,12 +94,13 @@ pub async fn play(
     match verifier.defects.qualification {
         _ if !qualifier.record.reasons.is_empty() => {}
         Method::Defects => qualifier.on_the_reference().await?,
-        Method::Traffic if shard.is_first() => qualifier.on_the_reference().await?,
+        Method::Traffic | Method::Base if shard.is_first() => qualifier.on_the_reference().await?,
         Method::Mutants if shard.is_first() => {
             (settings.progress)(Progress::Begin("the gate's own failures", None));
             qualifier.record.take_self_checks(self_checks::on_a_stub(settings.host).await?);
+            qualifier.take_the_code_away(&ReferenceCopy::empty("".as_ref())?).await?;
         }
-        Method::Mutants | Method::Traffic => {}
+        Method::Mutants | Method::Traffic | Method::Base => {}
     }
     Ok(Part::new(shard, qualifier.record))
 }
@@ -201,21 +206,32 @@ impl Qualifier<'_> {
             let blind = self.blocking().filter(served).filter(|claim| !killed.contains_key(claim));
             reasons.extend(blind.map(|claim| format!("{claim}: no mutant was killed for it")));
             let remedy = if model.operations.is_empty() {
-                "; with no model, choose `qualification: traffic` in defects.yaml"
+                "; with no model, choose `qualification: traffic` in defects.yaml, or `base` for tests alone"
             } else {
                 ""
             };
             reasons.extend(killed.is_empty().then(|| format!("no mutant was killed{remedy}")));
-        } else if defects.qualification == Method::Traffic {
-            let planted = self.traffic_defects().flat_map(|it| it.1).collect_vec();
+        } else if defects.qualification != Method::Defects {
+            let of_tests = self.plans[0]
+                .goals
+                .iter()
+                .filter(|(goal, _)| matches!(goal, Goal::Test(..) | Goal::OwnSuite));
+            let of_tests = of_tests.map(|(_, need)| need.claim.clone());
+            let planted = self.traffic_defects().flat_map(|it| it.1).chain(of_tests).collect_vec();
             let covered = |claim: &&ClaimId| {
                 defects.waivers.contains_key(claim)
                     || killed.contains_key(claim)
                     || planted.contains(claim)
+                    || record::needs_no_catch(self.verifier, claim)
             };
             let bare = self.blocking().filter(|claim| !covered(claim));
             reasons.extend(bare.map(|claim| {
-                format!("{claim}: no defect in the traffic breaks it; give it a waiver")
+                let kind = if defects.qualification == Method::Base {
+                    "of this kind of qualification"
+                } else {
+                    "in the traffic"
+                };
+                format!("{claim}: no defect {kind} breaks it; give it a waiver")
             }));
         } else if defects.defects.is_empty() {
             reasons.push(
@@ -281,7 +297,9 @@ impl Qualifier<'_> {
             built => built?,
         };
         self.reference = Some(candidate.clone());
+        let mut without_code = None;
         if self.shard.is_first() {
+            without_code = self.take_the_code_away(&original).await?;
             progress(Progress::Begin("the reference", None));
             let (mut pool, app) = (Pool::new(host, jobs), (&original, &candidate));
             self.with_each_bank(&mut pool, app, (&Variables::new(), None, None), |it| it.evidence)
@@ -313,8 +331,9 @@ impl Qualifier<'_> {
         }
         self.record.take_self_checks(pool.finish().await?);
 
-        if self.verifier.defects.qualification == Method::Traffic {
+        if self.verifier.defects.qualification != Method::Defects {
             self.record.defects = self.plant_in_traffic(&original, &candidate).await?;
+            self.record.defects.extend(without_code);
             return Ok(());
         }
         let defects = self.shard.defects(self.verifier).collect_vec();

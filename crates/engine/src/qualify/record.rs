@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use blindgate_base::digest::Digest;
-use blindgate_contract::ClaimId;
 use blindgate_contract::evidence::{ClaimQualification, ENGINE, Method, Qualified, Verdict};
+use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::launch::Launcher;
 use blindgate_oracle::mutate;
 use blindgate_oracle::verifier::Verifier;
@@ -43,6 +43,13 @@ pub struct Row {
     pub names: Vec<ClaimId>,
     /// For each bank, the claims that failed before the run stopped, each with `probe/oracle`.
     pub failed: BTreeMap<String, BTreeMap<ClaimId, String>>,
+}
+
+/// Under `qualification: base`, the claim on `boot` needs no defect: only the gate itself checks that.
+pub(super) fn needs_no_catch(verifier: &Verifier, claim: &ClaimId) -> bool {
+    let claims = &verifier.contract.claims;
+    verifier.defects.qualification == Method::Base
+        && claims.get(claim).is_some_and(|it| it.checks == [Check::Boot])
 }
 
 impl Row {
@@ -142,7 +149,7 @@ impl Qualification {
             verifier.contract.claims.iter().map(|claim| shown(&claim.id)).collect();
         // A defect that names several claims counts only for those that it made fail.
         if record.reasons.is_empty() && record.shown.method != Method::Mutants {
-            let is_traffic = record.shown.method == Method::Traffic;
+            let is_weaker = record.shown.method != Method::Defects;
             let blocks = |shown: &&ClaimQualification| {
                 verifier.contract.claims.severity(&shown.claim).blocks()
             };
@@ -152,12 +159,16 @@ impl Qualification {
                 .iter()
                 .filter(blocks)
                 .filter(|s| s.defects_caught == 0 && s.waiver.is_none())
-                .filter(|s| !is_traffic || s.mutants_killed == 0);
-            let why = match is_traffic {
-                true => {
+                .filter(|s| !is_weaker || s.mutants_killed == 0)
+                .filter(|s| !needs_no_catch(verifier, &s.claim));
+            let why = match record.shown.method {
+                Method::Base => {
+                    "its tests pass with the app's code taken away; have them load that code, or give it a waiver"
+                }
+                Method::Traffic => {
                     "it caught no defect in the traffic; if the API gives none an occasion, give it a waiver"
                 }
-                false => "the defects that name it were caught by other claims only",
+                _ => "the defects that name it were caught by other claims only",
             };
             record.reasons = unshown.map(|s| format!("{}: {why}", s.claim)).collect();
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use blindgate_base::failure::Halt;
+use blindgate_contract::evidence::Method;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{ClaimId, Variables};
 use blindgate_driver::TrafficDefect;
@@ -21,7 +22,9 @@ impl Qualifier<'_> {
                 it.checks().iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
             (*it, claims.unique().cloned().collect_vec())
         };
-        TrafficDefect::ALL.iter().map(claims).filter(|it| !it.1.is_empty())
+        let is_due = self.verifier.defects.qualification == Method::Traffic
+            && self.verifier.contract.has_service();
+        TrafficDefect::ALL.iter().map(claims).filter(move |it| is_due && !it.1.is_empty())
     }
 
     /// An API may give such a defect no occasion to show, so one may be missed. Each claim must catch some.

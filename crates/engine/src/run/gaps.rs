@@ -11,6 +11,7 @@ use blindgate_driver::Driver;
 use blindgate_driver::fault::AROUND_THE_RELAY;
 use blindgate_oracle::plan::tokens;
 use blindgate_oracle::tally::{Tally, inference_gaps};
+use blindgate_oracle::verifier::{Acceptance, Target};
 use itertools::Itertools;
 
 use super::Run;
@@ -66,7 +67,7 @@ impl<'a> Run<'a> {
             })
         };
         let unplayed = unplayed.iter().filter(|(_, sequence)| !excused(sequence.probe));
-        Ok(unplayed.count() + usize::from(self.skipped_suites))
+        Ok(unplayed.count() + usize::from(self.traces.are_skipped))
     }
 
     /// The evidence's `operations`.
@@ -152,7 +153,15 @@ impl<'a> Run<'a> {
             let name = it.file.as_ref().unwrap_or(&it.service);
             format!("hold-backs and faults in the database `{name}`, which is not behind the relay")
         }));
-        if contract.suites.is_some() {
+        if contract.suites.iter().any(|it| it.own.is_some()) && !self.traces.has_met_the_base {
+            gaps.push(
+                "the tests that the base has: no base is known, or none passes on it".to_owned(),
+            );
+        }
+        let on_the_code = |it: &Acceptance| it.target == Target::Code;
+        if contract.suites.iter().any(|it| it.own.is_some())
+            || self.worker.verifier.acceptance.iter().any(on_the_code)
+        {
             gaps.push(
                 "whether the candidate read or fooled the tests, as code in their process can"
                     .to_owned(),

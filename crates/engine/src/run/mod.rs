@@ -42,12 +42,7 @@ struct Run<'a> {
     has_booted: bool,
     /// The failed claims that the progress has named.
     told: Vec<ClaimId>,
-    /// Whether a sabotage has skipped the hidden tests.
-    skipped_suites: bool,
-    /// What the candidate's own suite printed, unless it passed.
-    own_output: String,
-    /// What the hidden tests printed.
-    hidden_output: String,
+    traces: suites::SuiteTraces,
     /// The files of the reference app, if this run has built it.
     reference: Option<ReferenceCopy>,
 }
@@ -66,9 +61,7 @@ pub async fn run(
         options,
         has_booted: false,
         told: Vec::new(),
-        skipped_suites: false,
-        own_output: String::new(),
-        hidden_output: String::new(),
+        traces: Default::default(),
         reference: None,
     };
     let mut driver = None;
@@ -87,7 +80,9 @@ impl<'a> Run<'a> {
         let variables = host::variables(&**host, &contract.deployment, self.options.variables)?;
         let build = candidate.built(&**host, contract, &variables, progress).await?;
         let too_late = |_| Halt::Machine(format!("the run's time limit of {time_limit:?} is over"));
-        tokio::time::timeout(time_limit, self.suites(&*build)).await.map_err(too_late)??;
+        tokio::time::timeout(time_limit, self.suites_on_the_code(&*build))
+            .await
+            .map_err(too_late)??;
         if contract.has_service() {
             progress(Progress::Begin("start", None));
             let queries = sql.iter().map(|it| SqlQuery { query: it.query.clone(), line: it.line });
@@ -115,8 +110,10 @@ impl<'a> Run<'a> {
         self.has_booted = true;
         let Some(driver) = driver else { return Ok(()) };
         // Unboxed, the futures nest deeper than the compiler will go.
-        let stages = futures_util::FutureExt::boxed_local(self.stages(driver));
-        tokio::time::timeout(time_limit, stages).await.map_err(too_late)?
+        let stages = futures_util::FutureExt::boxed_local(self.stages(&*build, driver));
+        tokio::time::timeout(time_limit, stages).await.map_err(too_late)??;
+        self.traces.declared_coverage.read(&driver.client.coverage().await.unwrap_or_default());
+        Ok(())
     }
 
     /// The reference is started as the `candidate` is, if its files allow that.

@@ -8,7 +8,8 @@ use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{ClaimId, schemas};
 use blindgate_driver::Driver;
-use blindgate_oracle::plan;
+use blindgate_oracle::plan::{self, Goal};
+use blindgate_oracle::suite::coverage::Coverage;
 use blindgate_oracle::tally::{self, Extent};
 use itertools::Itertools;
 
@@ -45,6 +46,12 @@ pub struct Private {
     pub witnesses: BTreeMap<Symptom, Counterexample>,
     /// What `known.yaml` would need to list the violations.
     pub listing: String,
+    /// The hidden tests that passed, each as its claim and its name.
+    pub passed_tests: Vec<(ClaimId, String)>,
+    /// Which lines the hidden tests have run.
+    pub hidden_coverage: Coverage,
+    /// Which lines the app and its own tests say that they have run.
+    pub declared_coverage: Coverage,
     pub review_prompt: Option<String>,
     /// For a final, the evidence that a feedback round would have shown.
     pub findings: Option<Evidence>,
@@ -57,7 +64,7 @@ impl<'a> Run<'a> {
         halt: Option<Halt>,
     ) -> Outcome {
         let mut private = Private::default();
-        let mut build_output = std::mem::take(&mut self.own_output);
+        let mut build_output = std::mem::take(&mut self.traces.own_output);
         let mut broke = None;
         let never_served = matches!(halt, Some(Halt::App { .. }));
         self.worker.unrecorded.record();
@@ -139,8 +146,16 @@ impl<'a> Run<'a> {
             private.app_logs = driver.client.logs().await + &retired.logs;
         }
         if gate.verdict != evidence::Verdict::Pass {
-            private.app_logs += &self.hidden_output;
+            private.app_logs += &self.traces.hidden_output;
         }
+        for (index, suite) in self.worker.verifier.acceptance.iter().enumerate() {
+            let passed = suite
+                .due(true)
+                .filter(|(test, _)| results.tally.has_reached(&Goal::Test(index, *test)));
+            private.passed_tests.extend(passed.map(|(_, it)| (it.claim.clone(), it.name.clone())));
+        }
+        private.hidden_coverage = std::mem::take(&mut self.traces.hidden_coverage);
+        private.declared_coverage = std::mem::take(&mut self.traces.declared_coverage);
         let is_whole = reached >= Stage::System && gate.verdict == evidence::Verdict::Pass;
         let mut evidence = Evidence {
             known: known::listed(self.worker.verifier, &results, is_whole),

@@ -7,6 +7,7 @@ use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
 use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
+use blindgate_driver::app::Build;
 
 use super::{Run, beside};
 use crate::faults::FAULT_CHECKS;
@@ -26,13 +27,19 @@ struct Others {
 }
 
 impl<'a> Run<'a> {
-    pub(super) async fn stages(&mut self, driver: &mut Driver<'a>) -> Result<(), Halt> {
+    pub(super) async fn stages(
+        &mut self,
+        build: &dyn Build,
+        driver: &mut Driver<'a>,
+    ) -> Result<(), Halt> {
         if matches!(self.options.selection, Selection::OnlyEarlier) {
-            return self.only_earlier(driver).await;
+            self.only_earlier(driver).await?;
+            return self.hidden_suites(build, Some(driver)).await;
         }
         if self.options.stage >= Stage::System {
             self.check_first_state(driver).await?;
         }
+        self.hidden_suites(build, Some(driver)).await?;
         self.earlier(driver).await?;
         let plan = self.worker.plan;
         let stage_of = |index: &usize| plan.sequences[*index].probe.stage();

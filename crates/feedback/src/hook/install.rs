@@ -7,6 +7,8 @@ use blindgate_base::files;
 use blindgate_base::source::{BadInput, Source};
 use serde_json::{Value, json};
 
+use super::SESSION_START;
+
 pub const COMMAND: &str = "blindgate hook";
 
 /// A coding agent that the hook can be installed for.
@@ -17,7 +19,7 @@ pub enum Agent {
     Gemini,
 }
 
-/// Adds or updates the hook, and returns the path of the settings file. `seconds` is how long the
+/// Adds or updates the hook for a session's start and its stops, and returns the path of the settings file. `seconds` is how long the
 /// agent must wait for `command`.
 pub fn install(root: &Path, agent: Agent, command: &str, seconds: u64) -> Result<PathBuf, Failure> {
     let (file, event, timeout) = match agent {
@@ -34,17 +36,21 @@ pub fn install(root: &Path, agent: Agent, command: &str, seconds: u64) -> Result
             .map_err(|error| source.error(error.line(), &error, &remedy))?,
         None => json!({}),
     };
-    let groups = groups(&mut settings, event)
-        .ok_or_else(|| BadInput::file(&path, format!("has no list at `hooks.{event}`"), &remedy))?;
-    let is_ours = |hook: &&mut Value| {
-        let rest = hook["command"].as_str().and_then(|it| it.strip_prefix(COMMAND));
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(" --"))
-    };
-    let lists = groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut());
-    match lists.flatten().find(is_ours) {
-        Some(hook) => (hook["command"], hook["timeout"]) = (command.into(), timeout.into()),
-        None => groups
-            .push(json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]})),
+    for event in [event, SESSION_START] {
+        let groups = groups(&mut settings, event).ok_or_else(|| {
+            BadInput::file(&path, format!("has no list at `hooks.{event}`"), &remedy)
+        })?;
+        let is_ours = |hook: &&mut Value| {
+            let rest = hook["command"].as_str().and_then(|it| it.strip_prefix(COMMAND));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(" --"))
+        };
+        let lists = groups.iter_mut().filter_map(|group| group.get_mut("hooks")?.as_array_mut());
+        match lists.flatten().find(is_ours) {
+            Some(hook) => (hook["command"], hook["timeout"]) = (command.into(), timeout.into()),
+            None => groups.push(
+                json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]}),
+            ),
+        }
     }
     files::save_json(&path, &settings).map_err(Failure::Broke)?;
     Ok(path)

@@ -19,12 +19,15 @@ use serde_json::{Value, json};
 pub use checks::Checks;
 
 const GIVING_UP: &str = "GIVING UP:";
+/// The event with which all three agents begin a session.
+const SESSION_START: &str = "SessionStart";
 
 /// The fields that we need of the Stop event that Claude Code, Codex and Gemini CLI send.
 #[derive(Deserialize)]
 pub struct Event {
     session_id: String,
     pub cwd: Option<PathBuf>,
+    hook_event_name: Option<String>,
     #[serde(alias = "prompt_response")]
     last_assistant_message: Option<String>,
 }
@@ -33,6 +36,8 @@ pub struct Event {
 pub enum Ruling {
     /// The gate has passed the commit, so the agent may stop.
     Passed(String),
+    /// The session has only begun, or the agent has changed nothing, so there is nothing to say.
+    Idle,
     /// The agent must go on, for this reason.
     Block(String),
     /// The agent may stop without a pass, and the user is told why.
@@ -49,6 +54,12 @@ pub struct Session {
     /// Whether the last block was because the hook itself failed.
     broke: bool,
     asked_for_evidence: bool,
+    /// The fingerprint of the app's files when the session began, if the agent said so.
+    began_with: Option<Digest>,
+    /// Whether an earlier stop found changes.
+    has_worked: bool,
+    /// Why the agent was sent back before the gate saw its work, until a commit declares it.
+    sent_back: Vec<String>,
 }
 
 impl Event {
@@ -70,6 +81,7 @@ impl Ruling {
     /// The ruling as JSON for the agent. All three agents accept the same form.
     pub fn output(&self) -> Value {
         match self {
+            Self::Idle => json!({}),
             Self::Passed(what) => json!({"systemMessage": format!("blindgate: {what}")}),
             Self::LetStop(why) => json!({"systemMessage": format!("blindgate: NOT PASSED. {why}")}),
             Self::Block(why) => json!({
@@ -101,6 +113,15 @@ pub async fn rule(
     let stored = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
     let mut session: Session = stored.unwrap_or_default();
     let checked = match event.gives_up() {
+        _ if event.hook_event_name.as_deref() == Some(SESSION_START) => {
+            // The event comes again when a session is resumed or compacted.
+            if session.began_with.is_none() && !session.has_worked {
+                session.began_with = checks.and_then(|it| it.fingerprint()).ok();
+            }
+            return files::save_json(&path, &session)
+                .map(|()| Ruling::Idle)
+                .map_err(Failure::Broke);
+        }
         Some(why) => Ok(Ruling::LetStop(format!("The agent gave up: {}", clip(why, 500)))),
         None => async { checks?.run(&mut session).await }.await,
     };

@@ -232,7 +232,7 @@ impl Change {
     }
 
     /// The commit that the change started from: the merge base, or else the commit's parent.
-    async fn fork(&self) -> Option<String> {
+    pub async fn fork(&self) -> Option<String> {
         match self.merge_base().await {
             Some(fork) => Some(fork),
             None => self

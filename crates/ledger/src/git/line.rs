@@ -3,17 +3,12 @@
 //! The contract's `build.yaml` lists paths that cannot affect the app. To *narrow* a tree is to
 //! remove them, and a verdict holds for the narrowed tree.
 
-use std::ffi::OsStr;
-use std::io::{Seek, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
 use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
 use blindgate_base::source::Source;
 use blindgate_contract::{Build, SPEC};
 
-use super::{Change, MAX_OUTPUT, Repository};
+use super::{Change, Repository};
 use crate::manifest::spec_of;
 use crate::policy::Commit;
 
@@ -25,23 +20,7 @@ impl Repository {
         if !build.ignores_anything() {
             return Ok(tree.to_owned());
         }
-        let names =
-            self.run(self.command(&["ls-tree", "-rz", "--name-only", tree]), MAX_OUTPUT).await?;
-        let is_ignored =
-            |name: &&[u8]| build.ignores(Path::new(OsStr::from_bytes(&name[..name.len() - 1])));
-        let ignored =
-            names.split_inclusive(|byte| *byte == 0).filter(is_ignored).collect::<Vec<_>>();
-        if ignored.is_empty() {
-            return Ok(tree.to_owned());
-        }
-        let list = tempfile::tempfile().and_then(|mut file| {
-            file.write_all(&ignored.concat()).and(file.rewind()).map(|()| file)
-        });
-        self.git(&["read-tree", tree]).await?;
-        let mut remove = self.command(&["update-index", "-z", "--force-remove", "--stdin"]);
-        remove.stdin(list.map_err(Failure::cannot("list the ignored paths"))?);
-        self.run(remove, MAX_OUTPUT).await?;
-        self.git(&["write-tree", "--missing-ok"]).await
+        self.combined(&[(tree, &|file| !build.ignores(file))]).await
     }
 }
 

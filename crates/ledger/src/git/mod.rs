@@ -5,8 +5,10 @@
 
 mod change;
 mod contents;
+mod files;
 mod line;
 mod origin;
+mod requests;
 mod workspace;
 
 use std::path::{Path, PathBuf};

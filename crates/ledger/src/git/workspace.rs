@@ -49,6 +49,33 @@ impl Workspace {
         Ok(status.split('\0').filter_map(|line| Some(line.get(3..)?.into())).collect())
     }
 
+    /// Whether the default branch has `HEAD`. That of `origin` counts, or else the local one.
+    pub fn is_on_the_base(&self) -> bool {
+        let names = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+        let base =
+            names.into_iter().find(|it| git(&self.root, &["rev-parse", "--verify", it]).is_some());
+        base.is_some_and(|base| {
+            git(&self.root, &["merge-base", "--is-ancestor", "HEAD", base]).is_some()
+        })
+    }
+
+    /// The branch that is checked out.
+    pub fn branch(&self) -> Option<String> {
+        git(&self.root, &["symbolic-ref", "--short", "HEAD"])
+    }
+
+    /// Adds an empty commit in the name of the last one's committer. Returns false if git refuses.
+    pub fn commit_message(&self, message: &str) -> bool {
+        let last = |format| {
+            git(&self.root, &["log", "--max-count=1", "--no-show-signature", format])
+                .unwrap_or_default()
+        };
+        let [name, email] = ["--format=user.name=%cn", "--format=user.email=%ce"].map(last);
+        let commit =
+            ["-c", &name, "-c", &email, "commit", "--only", "--allow-empty", "--message", message];
+        git(&self.root, &commit).is_some()
+    }
+
     /// `OWNER/NAME`, if `origin` is on github.com.
     pub fn on_github(&self) -> Option<String> {
         let url = git(&self.root, &["remote", "get-url", "origin"])?;

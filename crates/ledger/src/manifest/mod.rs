@@ -179,6 +179,8 @@ impl Frozen {
             qualification,
             engine: ENGINE.to_owned(),
             launcher: launcher.to_string(),
+            request: None,
+            guards: None,
         }
     }
 }

@@ -67,6 +67,7 @@ impl History {
             author: start.author.clone(),
             commit: declared.commit.clone(),
             contract: start.terms.digests.contract.clone(),
+            request: start.terms.request.clone(),
             text,
         })
     }
@@ -147,6 +148,19 @@ impl History {
                     && !it.start.terms.cover(&start.terms)
             }
         };
+        // Match the series as well as the author, since a builder can put any name on a commit.
+        let is_own = |it: &&Execution| {
+            it.start.author == start.author && rules.binds(&start.author)
+                || it.start.series.name == start.series.name
+        };
+        // A final that is still running blocks too, or a builder could start many and keep the best.
+        let open = self.unanswered.iter().map(|number| &self.executions[number - 1]).find(is_own);
+        if let Some(number) = open.filter(|it| it.is_held()).map(Execution::number) {
+            return Err(format!(
+                "the final in execution {number} waits for the owner, who can mend the request's tests, \
+                 or find them right with `blindgate owner uphold {number} ...`"
+            ));
+        }
         if let Some(earlier) =
             self.on_tree(tree).find(|it| it.is_final() && !it.voided && !is_outdated(it))
         {
@@ -168,14 +182,7 @@ impl History {
         if self.passed(start, Stage::System).is_none() {
             return Err("the final needs a passing `system` round on this commit".to_owned());
         }
-        // A final that is still running blocks too, or a builder could start many and keep the
-        // best.
-        let mut open = self.unanswered.iter().map(|number| &self.executions[number - 1]);
-        // Match the series as well as the author, since a builder can put any name on a commit.
-        let by_author =
-            |it: &Execution| it.start.author == start.author && rules.binds(&start.author);
-        if let Some(it) = open.find(|it| by_author(it) || it.start.series.name == start.series.name)
-        {
+        if let Some(it) = open {
             let (how, act) = match it.verdict() {
                 Some(Verdict::Fail) => ("failed, so the next one needs", "allow-final"),
                 Some(_) => ("had no verdict, so the next one needs", "void"),

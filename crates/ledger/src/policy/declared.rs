@@ -8,6 +8,7 @@ use blindgate_base::text::clip;
 use serde::{Deserialize, Serialize};
 
 const MAX_INSTRUCTIONS: usize = 20;
+const MAX_SENT_BACK: usize = 100;
 /// The cap on one declared cost, so that sums of costs stay finite.
 const MAX_COST: f64 = 1e12;
 
@@ -23,6 +24,9 @@ pub struct Declaration {
     /// Whether the builder says that the work is complete.
     pub done: bool,
     pub dispute: Option<String>,
+    /// Why the Stop hook sent the agent back since its last commit that said so, once for each time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sent_back: Vec<String>,
     /// The agent's instruction files, by path. Each has the digest under which the ledger keeps its
     /// content, or `None` if it was not read from the commit.
     pub instructions: BTreeMap<String, Option<Digest>>,
@@ -55,6 +59,10 @@ impl Declaration {
             done: values("Blindgate-Done")
                 .any(|it| ["yes", "true"].contains(&it.to_lowercase().as_str())),
             dispute: words("Blindgate-Dispute", 2000),
+            sent_back: values("Blindgate-Sent-Back")
+                .take(MAX_SENT_BACK)
+                .map(|it| clip(it, 200))
+                .collect(),
             instructions: files
                 .map(|file| (clip(file.trim(), 300), None))
                 .filter(|(file, _)| !file.is_empty())

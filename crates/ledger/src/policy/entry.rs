@@ -13,7 +13,7 @@ use blindgate_contract::step::Stage;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Declaration;
+use super::{Declaration, Mutated, OpenedRequest, RequestTerms, UnprovenTests};
 
 pub const FORMAT: u32 = 1;
 
@@ -41,6 +41,8 @@ pub enum Event {
     Dispute(Dispute),
     Adopted(Adopted),
     Landed(Landed),
+    Request(Box<OpenedRequest>),
+    Mutated(Mutated),
 }
 
 /// One part of a series, which is a branch or a pull request. A passed or failed final ends a part,
@@ -84,19 +86,34 @@ pub struct Terms {
     pub qualification: Digest,
     pub engine: String,
     pub launcher: String,
+    /// The feature request that the commit answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<RequestTerms>,
+    /// One digest over the merged requests, whose tests run too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guards: Option<Digest>,
 }
 
 impl Terms {
+    fn have_the_same_requests(&self, other: &Self) -> bool {
+        let demands = |it: &Self| it.request.as_ref().map(RequestTerms::demands);
+        demands(self) == demands(other) && self.guards == other.guards
+    }
+
     /// Whether a pass under these terms holds under `other` too.
     pub fn cover(&self, other: &Self) -> bool {
-        self.manifest == other.manifest && self.launcher == other.launcher
+        self.manifest == other.manifest
+            && self.launcher == other.launcher
+            && self.have_the_same_requests(other)
     }
 
     /// Whether a violation under these terms is one under `other` too. New seeds or new limits change
     /// nothing about that. A mended model or contract may.
     pub fn demand_the_same(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.digests, &other.digests);
-        own.contract == theirs.contract && own.logic == theirs.logic
+        own.contract == theirs.contract
+            && own.logic == theirs.logic
+            && self.have_the_same_requests(other)
     }
 }
 
@@ -178,6 +195,8 @@ pub struct End {
     pub evidence: Digest,
     /// The digest of the owner's record, which the builder may not see.
     pub private: Digest,
+    #[serde(default, skip_serializing_if = "UnprovenTests::is_empty")]
+    pub unproven: UnprovenTests,
 }
 
 /// The independent reviewer's answer for each claim. Its reasons are in the evidence.
@@ -196,6 +215,9 @@ pub struct Dispute {
     pub commit: String,
     /// The digest of the disputed contract.
     pub contract: Digest,
+    /// The version of the request that the commit answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<RequestTerms>,
     pub text: String,
 }
 
@@ -227,6 +249,10 @@ pub enum Act {
     },
     /// Like `AllowFinal`, and the final's cards go to the builder, which spends the final bank.
     Release {
+        execution: usize,
+    },
+    /// The unproven tests that this final failed are right, so it becomes a failed final.
+    Uphold {
         execution: usize,
     },
     /// Closes a dispute, whose ruling is in this manifest. Disputes count from 1.

@@ -6,14 +6,15 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use blindgate_base::digest::Digest;
-use blindgate_contract::evidence::Verdict;
+use blindgate_contract::evidence::{KilledMutants, Verdict};
 use blindgate_contract::step::Stage;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Act, Commit, Decision, Dispute, End, Entry, Event, QualifiedVerifier, SeriesId, Start, Whose,
+    Act, Commit, Decision, Dispute, End, Entry, Event, OpenedRequest, QualifiedVerifier, SeriesId,
+    Start, Whose,
 };
 
 /// The state that the ledger's entries add up to.
@@ -39,6 +40,16 @@ pub struct History {
     /// The commits that changed the app on the default branch without a passed final.
     pub overrides: Vec<Commit>,
     pub disputes: Vec<RecordedDispute>,
+    /// The latest version of each feature request, in the order in which they were first opened.
+    pub requests: IndexMap<String, OpenedRequest>,
+    /// The objects of all their versions.
+    pub request_records: Vec<Digest>,
+    /// Execution numbers by the request that they answer.
+    pub(super) by_request: HashMap<String, Vec<usize>>,
+    /// The names of the tests that have been proven, by the digest of their request's tests.
+    pub(super) proven: HashMap<Digest, HashSet<String>>,
+    /// How a request's tests fared against mutants, by their digest.
+    pub mutants: HashMap<Digest, KilledMutants>,
 }
 
 /// A recorded dispute, with its number and whether the owner has answered it.
@@ -76,6 +87,10 @@ pub struct Execution {
     pub entry: Digest,
     pub end: Option<End>,
     pub voided: bool,
+    /// Whether it is void because it failed only unproven tests, which the owner then changed.
+    pub refunded: bool,
+    /// Whether this is a held final whose tests the owner has found right.
+    pub upheld: bool,
     /// Whether this is a failed final whose cards the owner has given to the builder.
     pub released: bool,
     /// Whether another round of the same tree spent a round while this one was going on. The two then
@@ -96,7 +111,10 @@ impl Execution {
 
     /// The verdict, unless the execution has not ended or was voided.
     pub fn verdict(&self) -> Option<Verdict> {
-        self.end.as_ref().filter(|_| !self.voided).map(|end| end.verdict)
+        self.end
+            .as_ref()
+            .filter(|_| !self.voided)
+            .map(|end| if self.upheld { Verdict::Fail } else { end.verdict })
     }
 
     /// Whether the execution used up a round. One that never ended does, since it may have shown
@@ -135,6 +153,9 @@ impl History {
                 parts[start.series.part - 1].executions.push(number);
                 self.by_tree.entry(start.observed.built().to_owned()).or_default().push(number);
                 self.by_author.entry(start.author.clone()).or_default().push(number);
+                if let Some(request) = &start.terms.request {
+                    self.by_request.entry(request.name.clone()).or_default().push(number);
+                }
                 if start.stage == Stage::Final {
                     self.unanswered.insert(number);
                 }
@@ -144,6 +165,8 @@ impl History {
                     entry: digest.clone(),
                     end: None,
                     voided: false,
+                    refunded: false,
+                    upheld: false,
                     released: false,
                     is_twin: false,
                     ended_after: None,
@@ -164,7 +187,9 @@ impl History {
                 }
                 // A late result cancels a void: the owner voided an execution that seemed dead, and
                 // had not seen its findings.
+                let number = end.execution;
                 (execution.end, execution.voided) = (Some(end), false);
+                self.note_proofs(number);
             }
             Event::Decision(decision) => {
                 match decision.act {
@@ -177,6 +202,15 @@ impl History {
                         self.unanswered.remove(&execution);
                         self.executions[execution - 1].released = true;
                     }
+                    Act::Uphold { execution } => {
+                        let it = &mut self.executions[execution - 1];
+                        it.upheld = true;
+                        self.failed_finals
+                            .entry(it.start.terms.digests.final_bank.clone())
+                            .or_default()
+                            .push(execution);
+                        self.note_proofs(execution);
+                    }
                     Act::Answer { dispute, .. } => self.disputes[dispute - 1].is_answered = true,
                     Act::Extend { .. } => {}
                 }
@@ -188,6 +222,13 @@ impl History {
                 parts.for_each(|part| part.merged = true);
             }
             Event::Qualified(pair) => self.pairs.push(pair),
+            Event::Request(opened) => {
+                let name = opened.terms.name.clone();
+                self.request_records.push(opened.record.clone());
+                self.requests.insert(name.clone(), *opened);
+                self.refund(&name);
+            }
+            Event::Mutated(it) => _ = self.mutants.insert(it.tests, it.mutants),
             Event::Adopted(adopted) => _ = self.adopted.insert(adopted.manifest),
             Event::Landed(landed) => {
                 self.landed.insert(landed.commit);
@@ -250,6 +291,16 @@ impl History {
                     format!("execution {execution} is not a failed final"),
                 )
             }
+            Event::Decision(Decision { act: Act::Uphold { execution }, .. }) => demand(
+                self.execution(*execution)?.is_held(),
+                format!("execution {execution} is not a final that waits for a ruling"),
+            ),
+            Event::Request(opened) => match self
+                .request_with_a_claim_of(&opened.terms.name, &opened.claims)
+            {
+                Some((other, id)) => Err(format!("the request {other} has a requirement {id} too")),
+                None => Ok(()),
+            },
             Event::Decision(Decision { act: Act::Extend { whose, .. }, .. }) => demand(
                 match whose {
                     Whose::Series(series) => self.part(series).is_some(),
@@ -265,9 +316,11 @@ impl History {
                 !self.raised(*dispute)?.is_answered,
                 format!("dispute {dispute} has its answer"),
             ),
-            Event::Qualified(_) | Event::Dispute(_) | Event::Adopted(_) | Event::Landed(_) => {
-                Ok(())
-            }
+            Event::Qualified(_)
+            | Event::Dispute(_)
+            | Event::Adopted(_)
+            | Event::Landed(_)
+            | Event::Mutated(_) => Ok(()),
         }
     }
 

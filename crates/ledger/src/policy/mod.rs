@@ -10,6 +10,7 @@ mod declared;
 mod entry;
 mod history;
 mod mainline;
+mod requests;
 mod rules;
 mod stats;
 mod story;
@@ -21,6 +22,7 @@ pub use entry::{
     Merged, Observed, QualifiedVerifier, Reviewed, SeriesId, Start, Terms, Whose,
 };
 pub use history::{Execution, History, RecordedDispute};
+pub use requests::{Mutated, OpenedRequest, RequestTerms, UnprovenTests};
 pub use rules::Rules;
 pub use stats::Stats;
 pub use story::{DatedDecision, Resolution, Round, Story};

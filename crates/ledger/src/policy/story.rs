@@ -45,6 +45,9 @@ pub struct Round {
     /// Whether it counts against the limit on rounds.
     pub spent: bool,
     pub voided: bool,
+    /// Whether it is void because it failed only unproven tests, which the owner then changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refunded: bool,
     /// Whether its tree has reached the default branch without a passed final.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub overridden: bool,
@@ -156,6 +159,7 @@ impl History {
                 }),
                 spent: it.is_spent(),
                 voided: it.voided,
+                refunded: it.refunded,
                 overridden: self.overridden(it.start.observed.built()).is_some(),
             });
         }
@@ -185,7 +189,9 @@ impl History {
             Act::Answer { dispute, .. } => {
                 self.disputes[dispute - 1].dispute.series == round.series.name
             }
-            Act::AllowFinal { execution } | Act::Release { execution } => {
+            Act::AllowFinal { execution }
+            | Act::Release { execution }
+            | Act::Uphold { execution } => {
                 *execution == round.execution || start(execution).author == round.author
             }
         })

@@ -25,6 +25,8 @@ pub fn terms(manifest: &str) -> Terms {
         qualification: any,
         engine: String::new(),
         launcher: String::new(),
+        request: None,
+        guards: None,
     }
 }
 
@@ -65,6 +67,7 @@ pub fn end(execution: usize, verdict: Verdict, symptom: &str) -> End {
         times: Vec::new(),
         evidence: Digest::of(""),
         private: Digest::of(""),
+        unproven: Default::default(),
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Demands {
     pub tree: Option<String>,
     /// The earliest stage that is accepted.
     pub stage: Option<Stage>,
+    /// The feature request that it must answer.
+    pub request: Option<String>,
 }
 
 fn demand(holds: bool, otherwise: &str) -> Result<(), String> {
@@ -105,6 +107,13 @@ pub fn check(statement: &[u8], evidence: &[u8], demands: &Demands) -> Result<Att
     }
     let reaches = demands.stage.is_none_or(|stage| stage <= attested.stage);
     demand(reaches, &format!("it is only for the stage {}", attested.stage))?;
+    let answered = attested.request.as_ref().map(|it| &it.name);
+    let what =
+        answered.map_or("no request".to_owned(), |name| format!("the request {}", clip(name, 100)));
+    demand(
+        demands.request.is_none() || demands.request.as_ref() == answered,
+        &format!("it answers {what}"),
+    )?;
     Ok(attested)
 }
 

@@ -6,7 +6,9 @@
 mod check;
 
 use blindgate_base::digest::Digest;
-use blindgate_contract::evidence::{EVIDENCE, Evidence, KnownFinding, Method, Verdict};
+use blindgate_contract::evidence::{
+    AnsweredRequest, EVIDENCE, Evidence, Exercised, KnownFinding, Method, Verdict,
+};
 use blindgate_contract::step::Stage;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -37,6 +39,10 @@ pub struct Attested {
     pub blind: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub known: Vec<KnownFinding>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<AnsweredRequest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exercised: Option<Exercised>,
     /// Every execution of the series, up to the attested one. Each has the digest of the one before
     /// as `previous`. They stay JSON, so that fields of a later release count in that digest.
     pub rounds: Vec<Value>,
@@ -74,6 +80,8 @@ pub fn of(history: &History, number: usize, evidence: &Evidence) -> Result<Vec<u
         qualification_method: evidence.qualification.as_ref().map(|shown| shown.method),
         blind: evidence.blind,
         known: evidence.known.clone(),
+        request: evidence.request.clone(),
+        exercised: evidence.exercised,
         rounds,
         head,
         decisions: story.decisions.iter().map(|decision| json!(decision)).collect(),

@@ -4,7 +4,7 @@ use blindgate_base::source::Source;
 use itertools::Itertools;
 
 use crate::model::Operation;
-use crate::verifier::{TESTS, Verifier};
+use crate::verifier::{Acceptance, Verifier};
 
 /// A line for each modelled operation with an input or a caller that is never varied.
 pub fn blind_spots(Verifier { contract, model, .. }: &Verifier) -> Vec<String> {
@@ -46,15 +46,18 @@ pub fn final_can_differ(verifier: &Verifier) -> bool {
                 .iter()
                 .any(|(_, domain)| domain.values.len() > 1 || !domain.trees.is_empty())
     };
-    let files = blindgate_base::files::files(&verifier.root.join(TESTS), false).unwrap_or_default();
-    let takes_seed = |file| {
-        Source::read(&verifier.root.join(TESTS).join(file)).is_ok_and(|it| it.text.contains("SEED"))
+    let has_new_tests = |suite: &Acceptance| {
+        let takes_seed =
+            |file| Source::read(&suite.folder.join(file)).is_ok_and(|it| it.text.contains("SEED"));
+        suite.due(true).next().is_some()
+            && (suite.due(true).any(|(_, test)| test.held_back)
+                || suite.run.contains("SEED")
+                || blindgate_base::files::files(&suite.folder, false)
+                    .unwrap_or_default()
+                    .iter()
+                    .any(takes_seed))
     };
     verifier.model.operations.values().any(has_choices)
         || super::inferred::walks(verifier) > 0
-        || verifier.acceptance.as_ref().is_some_and(|it| {
-            it.tests.iter().any(|test| test.held_back)
-                || it.run.contains("SEED")
-                || files.iter().any(takes_seed)
-        })
+        || verifier.acceptance.iter().any(has_new_tests)
 }

@@ -26,8 +26,8 @@ pub enum Goal {
     Invariant(usize),
     /// A relation of the model, by its index.
     Relation(usize),
-    /// A hidden test, by its place in `tests.yaml`.
-    Test(usize),
+    /// A hidden test, by the index of its suite and its place in that.
+    Test(usize, usize),
     /// The candidate's own test suite.
     OwnSuite,
     /// This operation turned away a caller without a token, and one with a made-up token.
@@ -124,8 +124,10 @@ pub(super) fn list(
     for (index, relation) in model.relations.iter().enumerate() {
         need(Goal::Relation(index), &relation.claim, Stage::Behavioral);
     }
-    for (index, test) in verifier.acceptance.iter().flat_map(|it| it.due(is_final)) {
-        need(Goal::Test(index), &test.claim, Stage::Fast);
+    for (suite, acceptance) in verifier.acceptance.iter().enumerate() {
+        for (index, test) in acceptance.due(is_final) {
+            need(Goal::Test(suite, index), &test.claim, Stage::Fast);
+        }
     }
     for own in verifier.contract.suites.iter().flat_map(|it| &it.own) {
         need(Goal::OwnSuite, &own.claim, Stage::Fast);

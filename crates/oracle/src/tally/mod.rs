@@ -206,7 +206,7 @@ fn lacking(goal: &Goal, tally: &Tally) -> String {
         Goal::Invariant(_) | Goal::Relation(_) => "a rule was not activated",
         Goal::Unreached(_) => "no plan reaches one of its branches",
         Goal::Unserved(_) => "no branch, rule, test or check serves it",
-        Goal::Test(_) => "a test was skipped, or did not run",
+        Goal::Test(..) => "a test was skipped, or did not run",
         Goal::OwnSuite => "the candidate's own tests did not pass",
     };
     general.to_owned()

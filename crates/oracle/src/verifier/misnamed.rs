@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use blindgate_base::source::BadInput;
 
 /// The files that a verifier may leave out, each with its folder.
-const OPTIONAL: [(&str, &str); 10] = [
+const OPTIONAL: [(&str, &str); 11] = [
     ("public", "build.yaml"),
     ("public", "suites.yaml"),
     ("public", "suites.Dockerfile"),
+    ("public", "client.Dockerfile"),
     ("hidden", "model.star"),
     ("hidden", "invariants.sql"),
     ("hidden", "defects.yaml"),

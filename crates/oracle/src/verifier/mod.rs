@@ -15,12 +15,12 @@ mod seeds;
 use std::path::{Path, PathBuf};
 
 use blindgate_base::source::{BadInput, Source};
-use blindgate_contract::Contract;
+use blindgate_contract::{ClaimId, Contract, Request};
 
 use crate::infer::Links;
 use crate::model::Model;
 
-pub use acceptance::{Acceptance, HELD_BACK, TESTS};
+pub use acceptance::{Acceptance, HELD_BACK, TESTS, Target, Test};
 pub use defects::{Defect, Defects};
 pub use invariants::SqlInvariant;
 pub use known::Known;
@@ -38,7 +38,8 @@ pub struct Verifier {
     pub model: Model,
     pub links: Links,
     pub sql: Vec<SqlInvariant>,
-    pub acceptance: Option<Acceptance>,
+    /// The suites of hidden tests: the verifier's own, and then those of the requests that were added.
+    pub acceptance: Vec<Acceptance>,
     pub reviewer: Option<Reviewer>,
     /// The seeds of the feedback rounds.
     pub feedback: Bank,
@@ -54,6 +55,36 @@ impl Verifier {
         !self.model.judges_429 && self.contract.deployment.unavailable != Some(429)
     }
 
+    /// The hidden test of this claim and name.
+    pub fn test(&self, claim: &ClaimId, name: &str) -> Option<&Test> {
+        self.acceptance
+            .iter()
+            .flat_map(|it| &it.tests)
+            .find(|it| it.claim == *claim && it.name == name)
+    }
+
+    /// Adds the claims and the tests of a feature request, but for the claims that are `retired`.
+    pub fn add_request(
+        &mut self,
+        request: &Request,
+        mut suite: Acceptance,
+        retired: &[String],
+    ) -> Result<(), BadInput> {
+        let is_retired = |id: &ClaimId| retired.iter().any(|it| it == id.as_ref());
+        for it in request.requirements.iter().filter(|it| !is_retired(&it.claim.id)) {
+            if !self.contract.claims.add(it.claim.clone()) {
+                let problem = format!(
+                    "the id {} is taken, in claims.yaml or in another request",
+                    it.claim.id
+                );
+                return Err(request.source.error(it.line, problem, "rename it"));
+            }
+        }
+        suite.tests.iter_mut().for_each(|test| test.is_retired = is_retired(&test.claim));
+        self.acceptance.push(suite);
+        Ok(())
+    }
+
     /// A verifier that exists only in memory, with banks that anyone could guess.
     pub fn of(contract: Contract, model: Model) -> Self {
         let [feedback, final_bank] = [0, 1].map(Bank::numbered);
@@ -63,7 +94,7 @@ impl Verifier {
             contract,
             model,
             sql: Vec::new(),
-            acceptance: None,
+            acceptance: Vec::new(),
             reviewer: None,
             feedback,
             final_bank,
@@ -83,15 +114,15 @@ impl Verifier {
         links.check_corrections(&contract, &root.join("public/deployment.yaml"))?;
         let hidden = root.join("hidden");
         let model = hidden.join("model.star");
-        let model = match (contract.has_service() && contract.deployment.infer.is_none())
-            || model.exists()
-        {
+        let acceptance = Vec::from_iter(Acceptance::load(root, &contract)?);
+        let has_tests_of_the_app = acceptance.iter().any(|it| it.target == Target::App);
+        let has_other_oracle = contract.deployment.infer.is_some() || has_tests_of_the_app;
+        let model = match (contract.has_service() && !has_other_oracle) || model.exists() {
             true => Model::load_with(&Source::read(&model)?, &contract, &|name| {
                 Source::read(&hidden.join(name))
             })?,
             false => Model::none(&contract)?,
         };
-        let acceptance = Acceptance::load(root, &contract)?;
         let reviewer = Source::read_optional(&hidden.join("review.yaml"))?;
         let reviewer = reviewer.as_ref().map(Reviewer::parse).transpose()?;
         let sql = Source::read_optional(&hidden.join("invariants.sql"))?;

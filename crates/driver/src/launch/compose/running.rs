@@ -19,6 +19,8 @@ use super::sidecar::{CONTROL_PORT, STAND_IN_CONTROL_PORT};
 use super::up;
 use super::wiring::{WITNESS, Wiring};
 use super::{Built, blame, project_name, settings};
+use crate::app::Entrance;
+use crate::launch::command::Finished;
 use crate::launch::janitor::Ticket;
 use crate::launch::tail::Tail;
 use crate::launch::{
@@ -54,6 +56,7 @@ pub struct Running {
     project: String,
     addresses: BTreeMap<Service, SocketAddr>,
     settings: BTreeMap<String, ServiceSettings>,
+    pub entrance: Option<Entrance>,
     relay: Option<Relay>,
     stand_in_servers: Option<StandInServers>,
     watch: Mutex<Watch>,
@@ -132,6 +135,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
         services,
         addresses,
         settings,
+        entrance: wired.entrance,
         project: project.clone(),
         relay: sidecar.published(CONTROL_PORT).map(|address| Relay::remote(address, token.clone())),
         stand_in_servers: sidecar
@@ -334,7 +338,7 @@ impl Running {
         name: &str,
         script: &str,
         limit: Duration,
-    ) -> Result<Ending, LaunchError> {
+    ) -> Result<Finished, LaunchError> {
         let docker = &self.built.docker;
         let command = docker.client.command(&["exec", &self.ids(name)?[0], "sh", "-c", script]);
         let finished = docker.run(command, limit).await?;
@@ -342,7 +346,7 @@ impl Running {
         if !finished.ending.succeeded() {
             docker.call(&["version"]).await?;
         }
-        Ok(finished.ending)
+        Ok(finished)
     }
 
     pub async fn logs(&self) -> String {

@@ -11,8 +11,7 @@ use crate::launch::command::Finished;
 use crate::launch::janitor::{Janitor, Ticket};
 use crate::launch::{Cache, LaunchError};
 
-const CONFINED: [&str; 6] = [
-    "--network=none",
+const CONFINED: [&str; 5] = [
     "--cap-drop=ALL",
     "--security-opt=no-new-privileges",
     "--memory=4g",
@@ -20,7 +19,7 @@ const CONFINED: [&str; 6] = [
     "--log-driver=none",
 ];
 
-/// A built image that runs each test suite in a new container without a network.
+/// A built image that runs each test suite in a new container, with no network or on the app's closed one.
 pub struct SuiteRunner {
     docker: Docker,
     tag: String,
@@ -29,8 +28,9 @@ pub struct SuiteRunner {
 }
 
 impl SuiteRunner {
+    /// Without an `app`, the build gets no files.
     pub async fn build(
-        app: &Path,
+        app: Option<&Path>,
         dockerfile: &str,
         cache: Cache,
         janitor: &Janitor,
@@ -38,7 +38,9 @@ impl SuiteRunner {
         let (folder, folder_ticket) = janitor.folder(0o700)?;
         let docker = Docker::find(&folder, janitor).await?;
         let (tag, context, file) = (project_name()?, folder.join("app"), folder.join("Dockerfile"));
-        let copied = files::copy(app, &context).and_then(|()| std::fs::write(&file, dockerfile));
+        let copied =
+            app.map_or_else(|| std::fs::create_dir(&context), |app| files::copy(app, &context));
+        let copied = copied.and_then(|()| std::fs::write(&file, dockerfile));
         copied.map_err(LaunchError::cannot("copy the app"))?;
         let plan = images::Plan::of_one(&context, &file, &tag, &images::cache_name(cache)?);
         let image_ticket = docker.ticket(Resource::Tags(vec![tag.clone()]));
@@ -50,7 +52,7 @@ impl SuiteRunner {
     pub async fn run(
         &self,
         work: &Path,
-        words: impl Fn(&str) -> [String; 6],
+        words: impl Fn(&str) -> [String; 7],
         suite: &Suite<'_>,
     ) -> Result<Finished, LaunchError> {
         // The name is random, so the build cannot have planted anything at the path made from it.
@@ -59,6 +61,8 @@ impl SuiteRunner {
         let mut create =
             vec!["create".to_owned(), format!("--name={name}"), "--entrypoint=sh".into()];
         create.push(format!("--label=com.docker.compose.project={name}"));
+        let network = suite.entrance.and_then(|it| it.network.as_deref());
+        create.push(format!("--network={}", network.unwrap_or("none")));
         create.extend(CONFINED.map(String::from));
         create.extend(suite.variables.iter().map(|(name, value)| format!("--env={name}={value}")));
         create.extend([self.tag.clone()].into_iter().chain(words(&format!("/{name}"))));

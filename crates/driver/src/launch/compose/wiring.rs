@@ -13,6 +13,7 @@ use super::files::{self, escape_path, unescape};
 use super::guard::{Deployment, Service};
 use super::images::builder_of;
 use super::sidecar::{self, Image, Settings, Target};
+use crate::app::Entrance;
 use crate::launch::janitor::make_folder;
 use crate::launch::{self, LaunchError, Spec};
 
@@ -42,6 +43,8 @@ pub struct Wired {
     /// The databases that a service `depends_on` with no health check: each one's name in the file, and
     /// the sidecar's port for it.
     pub awaited: Vec<(String, u16)>,
+    /// How a further container reaches the first HTTP service.
+    pub entrance: Option<Entrance>,
 }
 
 impl Wiring<'_> {
@@ -55,6 +58,14 @@ impl Wiring<'_> {
             .map_err(LaunchError::cannot("copy what is mounted"))?;
         let Deployment { mut services, mounts, .. } = deployment;
 
+        let entrance = self.spec.services.first().and_then(|first| {
+            let host = network_owner(&services, &first.name).ok()?;
+            let network = services[&host].networks.keys().next()?;
+            Some(Entrance {
+                url: format!("http://{host}:{}", first.port),
+                network: Some(format!("{}_{network}", self.project)),
+            })
+        });
         let mut ours = Service::default();
         let mut settings = Settings::new(self.token, &outside);
         let mut ports = BTreeMap::new();
@@ -127,7 +138,7 @@ impl Wiring<'_> {
             services.into_iter().map(|(name, it)| (name, entry(it))).collect();
         let file = json!({"services": services, "networks": networks, "volumes": mounts.volumes,
             "secrets": mounts.secrets, "configs": mounts.configs});
-        Ok(Wired { file, sidecar, renamed, ports, awaited })
+        Ok(Wired { file, sidecar, renamed, ports, awaited, entrance })
     }
 
     fn use_our_images(&self, deployment: &mut Deployment) -> Result<(), LaunchError> {

@@ -14,8 +14,6 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use blindgate_base::process::Ending;
-
 use super::janitor::{Janitor, Ticket};
 use super::tail::Tail;
 use super::{
@@ -256,11 +254,11 @@ impl Running {
         name: &str,
         script: &str,
         limit: Duration,
-    ) -> Result<Ending, LaunchError> {
+    ) -> Result<command::Finished, LaunchError> {
         let service = self.service(name)?;
         let finished = command::run(service.shell(script), limit, &self.janitor).await?;
         service.log.push(finished.output.as_bytes());
-        Ok(finished.ending)
+        Ok(finished)
     }
 
     pub fn logs(&self) -> String {

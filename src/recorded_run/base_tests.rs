@@ -1,0 +1,68 @@
+//! This module prepares the builds with which a commit is held to the tests of its base.
+//!
+//! One is the base, which shows what tests pass there. The other is the commit with the base's test
+//! files in place of its own, so that to delete or weaken a test hides nothing.
+
+use std::path::Path;
+
+use blindgate_base::failure::Failure;
+use blindgate_driver::launch::Cache;
+use blindgate_engine::{BaseTests, Candidate, candidate};
+use blindgate_ledger::git::{Change, Checkout};
+use blindgate_ledger::policy::{History, Start};
+
+use super::RecordedRun;
+
+/// The tree that `change` started from. For work that is done on the base branch itself, that is where
+/// its series began, so that a later commit does not inherit an earlier one's deletion.
+pub(super) async fn base_tree(
+    history: &History,
+    change: &Change,
+    start: &Start,
+) -> Result<String, Failure> {
+    if let Some(tree) = &start.observed.base {
+        return Ok(tree.clone());
+    }
+    let first = history.in_series(&start.series.name).find(|it| it.start.series == start.series);
+    let commit = match first.and_then(|it| it.start.observed.commit_in.clone()) {
+        Some(commit) if change.contains(&commit).await => Some(commit),
+        _ => change.fork().await,
+    };
+    change.tree_of(commit.as_deref()).await
+}
+
+impl RecordedRun<'_> {
+    /// The builds for the tree `base`, and the folders that they need. `None` if the contract has no own suite.
+    /// `retired` has what the commit's request retires.
+    pub(super) async fn build_base_tests(
+        &self,
+        (change, base): (&Change, &str),
+        mut retired: Vec<String>,
+        cache: Cache,
+    ) -> Result<Option<(BaseTests, Vec<Checkout>)>, Failure> {
+        let Some(own) = self.contract.suites.as_ref().and_then(|it| it.own.as_ref()) else {
+            return Ok(None);
+        };
+        retired.extend(own.retired.iter().cloned());
+        let is_test = |file: &Path| self.contract.is_test_file(file);
+        let is_retired =
+            |file: &Path| is_test(file) && retired.iter().any(|it| file.starts_with(it));
+        let on_base = change.tree_without(base, is_retired).await?;
+        let restored = change.tree_with(base, |file| is_test(file) && !is_retired(file)).await?;
+        let mut folders = Vec::new();
+        let mut build = async |tree: &str| {
+            let checkout = folders.push_mut(change.checkout_of(tree).await?);
+            let built = candidate::build_for_suites(
+                &**self.host,
+                self.launcher,
+                self.contract,
+                &checkout.app,
+                cache,
+            );
+            Ok::<_, Failure>(Candidate::Built(built.await))
+        };
+        let base = build(&on_base).await?;
+        let restored = if restored == change.built { None } else { Some(build(&restored).await?) };
+        Ok(Some((BaseTests { base, restored, retired }, folders)))
+    }
+}
