@@ -84,3 +84,80 @@ fn against_its_reference_a_changed_business_rule_gets_a_card_that_replays() {
     let (sandbox, text) = (without_model(&["compare"]), "where `/balances` is a list of 1");
     assert_card_replays(&sandbox, "--only get_balances", "omits_idle_members", "SAME", text);
 }
+
+const CATEGORIES: &str = r#"
+
+@router.get("/groups/{group_id}/categories")
+def get_categories(group_id: PathId, caller: Caller):
+    with reading() as db:
+        membership(db, group_id, caller)
+        total = func.sum(Expense.amount_cents)
+        query = select(Expense.category, total).where(Expense.group_id == group_id)
+        rows = db.execute(query.group_by(Expense.category).order_by(total.desc()))
+        return {"items": [{"category": name, "total_cents": int(cents)} for name, cents in rows]}
+"#;
+
+#[test]
+fn under_compose_a_request_is_judged_by_tests_that_the_running_app_cannot_read() {
+    let sandbox = expenses();
+    crate::compose::require_images(&sandbox, &["python:3.11-slim-bookworm"]);
+    let request = repository().join("examples/expenses/requests/categories");
+    sandbox.copy(request.to_str().unwrap(), "verifier/requests/categories");
+    // Only tests judge this copy, so it needs neither the model nor the description.
+    [MODEL, "verifier/public/openapi.yaml"]
+        .iter()
+        .for_each(|it| std::fs::remove_file(sandbox.path(it)).unwrap());
+    sandbox.write(
+        CLAIMS,
+        "{format: 1, claims: [{id: BOOT, severity: critical, promise: It runs., checks: [boot]}]}",
+    );
+    sandbox.write(DEFECTS, "{format: 1, qualification: base}");
+    sandbox.write("verifier/public/suites.yaml", "format: 1");
+    sandbox.write(
+        "verifier/hidden/tests.yaml",
+        &sandbox.read("verifier/requests/categories/hidden/tests.yaml"),
+    );
+    sandbox.write(
+        "verifier/public/client.Dockerfile",
+        "FROM python:3.11-slim-bookworm\nRUN python3 -m pip install pytest\nUSER nobody\n",
+    );
+    let coverage =
+        r#"coverage: {service: app, run: 'printf "SF:expenses/balances.py\nDA:80,1\n"'}"#;
+    sandbox.append(DEPLOYMENT, &format!("\n{coverage}\n"));
+    sandbox.append(
+        "verifier/requests/categories/hidden/tests/test_request.py",
+        "\n\ndef test_balance_total_from_a_closed_network():\n    assert not os.path.exists('/app')\n    \
+         assert '00000000' not in [route.split()[1] for route in open('/proc/net/route')]\n",
+    );
+    sandbox.blindgate("qualify --verifier verifier --launcher compose").exits(0);
+    sandbox.seal();
+    sandbox.open("categories").exits(0).says("under the compose launcher");
+    sandbox.git("switch --quiet --create feature");
+
+    let file = "app/expenses/balances.py";
+    sandbox.append(file, CATEGORIES);
+    sandbox.replace(file, "sum(paid.values())", "sum(paid.values()) + 1");
+    sandbox.commit("Build\n\nBlindgate-Request: categories");
+    let run = sandbox.blindgate(RUN_COMPOSE).ends_in("FAIL").never_shows("test_category");
+    assert_eq!(run.claims("FAIL"), ["CATEGORY-LIVE", "BALANCE-TOTAL"]);
+    assert_eq!(
+        run.card("CATEGORY-LIVE")["counterexample"][0],
+        "spend 100 on food, and delete that expense"
+    );
+
+    sandbox.replace(file, "sum(paid.values()) + 1", "sum(paid.values())");
+    sandbox.replace(
+        file,
+        "(Expense.group_id == group_id)",
+        "(Expense.group_id == group_id, Expense.deleted_at.is_(None))",
+    );
+    sandbox.commit("Mend");
+    sandbox.blindgate(RUN_COMPOSE).ends_in("PASS");
+    let run =
+        sandbox.blindgate(&format!("{RUN_COMPOSE} --stage final --base main")).ends_in("PASS");
+    assert_eq!(
+        run.evidence()["exercised"],
+        serde_json::json!({"by_hidden_tests": null, "declared": 100})
+    );
+    assert_eq!(sandbox.list("tmp"), [""; 0]);
+}

@@ -27,6 +27,7 @@ impl<'a> Agent<'a> {
         let mut install = sandbox.command("hook install claude --from ../out");
         sandbox.finish(install.args(flags).current_dir(sandbox.path("app"))).exits(0);
         let hook = &sandbox.json("app/.claude/settings.json")["hooks"]["Stop"][0]["hooks"][0];
+        sandbox.git("switch --quiet --force-create feature");
         sandbox.commit("Add the hook");
         Self { sandbox, command: hook["command"].as_str().unwrap().to_owned() }
     }
@@ -69,7 +70,9 @@ fn a_builder_that_says_done_with_a_bug_is_sent_back_and_the_ledger_counts_it() {
     let sandbox = Sandbox::unique_fields();
     sandbox.only_defects("[{id: bulk, claims: [UPDATE], patch: patches/bulk_same_value.patch}]");
     let sandbox = sandbox.ready();
-    assert!(sandbox.read("app/BLINDGATE.md").contains("Blindgate-Done"));
+    assert!(
+        sandbox.read("app/.claude/skills/blindgate/SKILL.md").starts_with("---\nname: blindgate\n")
+    );
     let agent = Agent::new(&sandbox, &["--gate", GATE]);
     sandbox.patch("app", "red_suite");
     agent.is_sent_back("test_the_field_may_be_left_out");
@@ -88,6 +91,8 @@ fn a_builder_that_says_done_with_a_bug_is_sent_back_and_the_ledger_counts_it() {
     sandbox.commit_in("app", &format!("{DONE}\nBlindgate-Cost: 0.5"));
     agent.may_stop("blindgate: Passed");
 
+    let signed = sandbox.rounds("feature")[0]["declared"].to_string();
+    assert!(signed.contains(r#""sent_back":["its own red tests","uncommitted work"]"#), "{signed}");
     let stats = sandbox.blindgate(&format!("{LOG} --stats --json")).exits(0);
     let stats: Value = serde_json::from_str(&stats.stdout).unwrap();
     let script = items(&stats["stats"]).iter().find(|it| it["agent"] == "script").unwrap();
@@ -99,6 +104,50 @@ fn a_builder_that_says_done_with_a_bug_is_sent_back_and_the_ledger_counts_it() {
         row.split_whitespace().take(6).collect::<Vec<_>>(),
         ["script", "small-1", "2", "1", "1", "2"]
     );
+}
+
+#[test]
+fn an_agent_that_has_changed_nothing_may_stop_at_once() {
+    let sandbox = Sandbox::counter();
+    sandbox.seal();
+    let send = |session: &str, name: &str| {
+        let event =
+            json!({"session_id": session, "cwd": sandbox.path("app"), "hook_event_name": name});
+        stop_with(&sandbox, "blindgate hook --suite false", &event.to_string())
+    };
+    assert_eq!(send("unseen", "Stop"), json!({}));
+    sandbox.write("app/draft.txt", "The user's own work.");
+    assert_eq!(send("unseen", "Stop")["decision"], "block");
+    assert_eq!([send("seen", "SessionStart"), send("seen", "Stop")], [json!({}), json!({})]);
+    // A commit on the base is a change too, also after the session has been resumed.
+    sandbox.commit("Work");
+    send("seen", "SessionStart");
+    assert_eq!(send("seen", "Stop")["decision"], "block");
+}
+
+#[test]
+fn on_a_laptop_the_hook_takes_an_agent_through_a_round_and_the_final() {
+    let sandbox = crate::requests::library();
+    sandbox
+        .blindgate("init --app app --verifier app/inside --laptop codex")
+        .exits(2)
+        .says("move it out");
+    sandbox
+        .blindgate("init --app app --verifier verifier --laptop codex")
+        .exits(0)
+        .says("does not protect");
+    sandbox.open("mean").exits(0);
+    sandbox.commit("Add the gate");
+    let hook = &sandbox.json("app/.codex/hooks.json")["hooks"]["Stop"][0]["hooks"][0];
+    let agent = Agent { sandbox: &sandbox, command: hook["command"].as_str().unwrap().to_owned() };
+    sandbox.append(
+        "app/stats.py",
+        "def mean(values):\n    return total(values) / len(values) if values else None\n",
+    );
+    sandbox.write("app/.gitignore", "__pycache__\n");
+    sandbox.commit(&format!("{DONE}\nBlindgate-Request: mean"));
+    agent.is_sent_back("Blindgate-Request: NAME");
+    agent.may_stop("Passed the final (request mean)");
 }
 
 #[test]
@@ -165,12 +214,15 @@ fn install_keeps_other_settings_and_replaces_only_itself() {
         let command = "blindgate hook --max-blocks=7 --time-limit=100";
         json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]})
     };
-    let both = json!({"model": "x", "hooks": {"Stop": [theirs, ours(400)], "Other": [1.50]}});
+    let both = json!({"model": "x", "hooks": {"Stop": [theirs, ours(400)], "Other": [1.50], "SessionStart": [ours(400)]}});
     assert_eq!(sandbox.json("app/.claude/settings.json"), both);
-    assert_eq!(sandbox.json("app/.codex/hooks.json"), json!({"hooks": {"Stop": [ours(400)]}}));
+    assert_eq!(
+        sandbox.json("app/.codex/hooks.json"),
+        json!({"hooks": {"Stop": [ours(400)], "SessionStart": [ours(400)]}})
+    );
     assert_eq!(
         sandbox.json("app/.gemini/settings.json"),
-        json!({"hooks": {"AfterAgent": [ours(400_000)]}})
+        json!({"hooks": {"AfterAgent": [ours(400_000)], "SessionStart": [ours(400_000)]}})
     );
 
     for text in ["{\n// mine\n}", r#"{"hooks": []}"#] {

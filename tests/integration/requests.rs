@@ -14,7 +14,7 @@ const HASTY: &str = "\ndef mean(values):\n    return total(values) / len(values)
 const RIGHT: &str = "\ndef mean(values):\n    if not values:\n        return None\n    return total(values) / len(values)\n";
 
 /// A library on `main` with a gate, and the request `mean` as its author has saved it.
-fn library() -> Sandbox {
+pub fn library() -> Sandbox {
     let sandbox = Sandbox::empty();
     sandbox.write(MODULE, TOTAL);
     sandbox.write("app/pyproject.toml", "");
@@ -34,7 +34,7 @@ fn library() -> Sandbox {
 }
 
 impl Sandbox {
-    fn open(&self, words: &str) -> Outcome {
+    pub fn open(&self, words: &str) -> Outcome {
         self.blindgate(&format!("{OPEN} {words}"))
     }
 
@@ -46,7 +46,7 @@ impl Sandbox {
     }
 
     /// Squashes the present branch into `main`, and starts the branch `next`.
-    fn squash(&self, next: &str) {
+    pub fn squash(&self, next: &str) {
         let branch = self.git("branch --show-current");
         self.git("switch --quiet main");
         self.git(&format!("merge --quiet --squash {branch}"));
@@ -231,7 +231,7 @@ fn the_owner_sees_the_lines_that_never_ran_and_the_mutants_that_survive_and_the_
 
     let mut mutants =
         sandbox.command("request mutants mean --verifier verifier --app app --limit 12");
-    let tools = repository().join(".tools/python/bin");
+    let tools = repository().join(".tools/suites/bin");
     mutants.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
     sandbox
         .finish(&mut mutants)
@@ -251,4 +251,24 @@ fn a_verifier_whose_tests_load_an_installed_copy_does_not_qualify() {
     sandbox.only_defects("[{id: red, claims: [OWN-TESTS], patch: patches/red_suite.patch}]");
     sandbox.write("verifier/hidden/tests/unique_fields.py", &sandbox.read("app/unique_fields.py"));
     sandbox.blindgate(QUALIFY).exits(1).says("pass with the app's code taken away");
+}
+
+#[test]
+fn the_action_takes_a_request_from_the_ledger_and_its_check_names_it() {
+    let sandbox = library();
+    sandbox.write(DEFECTS, "{format: 1, qualification: base}");
+    sandbox.write("verifier/hidden/reference/stats.py", TOTAL);
+    sandbox.copy("app/tests", "verifier/hidden/reference/tests");
+    let hub = Hub::new(sandbox, "process");
+    hub.qualify().exits(0);
+    hub.sandbox.open(&format!("mean --launcher process --ledger {}", hub.bare(VERIFIER))).exits(0);
+    hub.sandbox.append(MODULE, HASTY);
+    hub.commit(ANSWER);
+    hub.gate().ends_in("FAIL").never_shows("secret");
+    assert!(hub.comment().contains("unproven") && !hub.comment().contains("secret"));
+    hub.sandbox.replace(MODULE, HASTY, RIGHT);
+    hub.commit("Mend");
+    hub.gate().ends_in("PASS");
+    assert_eq!(hub.check(), "success: Passed the final (request mean)");
+    hub.verify("out").exits(0).says("request    mean");
 }

@@ -3,6 +3,7 @@
 The files are parsed, and never run.
 """
 
+# mypy: disable-error-code="import-not-found, import-untyped"
 import json
 import sys
 from collections.abc import Iterator
