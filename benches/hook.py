@@ -19,6 +19,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         lab = Lab(options.binary, Path(folder), "process")
+        lab.git("app", "switch --quiet --create work")
+        lab.commit("app")
         lab.blindgate("run --app app --launcher process --out out")
         event = json.dumps({"session_id": "bench", "cwd": str(lab.folder / "app")})
         command = [str(lab.binary), "hook", "--from=../out", "--suite=true"]

@@ -1,6 +1,7 @@
 format: 1
 
-# `mutants` needs a model, and no app. With no model, write `traffic`, and put a correct app in hidden/reference/.
+# `mutants` needs a model, and no app. With no model, write `traffic`, or `base` if only tests judge,
+# and put a correct app in hidden/reference/.
 # For the strongest kind, remove this line, add that app, and give each blocking claim a defect or a waiver.
 qualification: mutants
 
