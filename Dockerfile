@@ -5,7 +5,7 @@ ARG COMPILED=compiled
 ARG SYSTEM=system
 ARG DOCKER=docker:28.5.2-cli
 # The versions that the tests run, which scripts/setup names too.
-ARG COMPOSE=docker/compose-bin:v2.38.2
+ARG COMPOSE=docker/compose-bin:v2.40.1
 ARG BUILDX=docker/buildx-bin:0.29.1
 
 # What .dockerignore lets through, as a stage so that a test can look at it.
@@ -16,6 +16,8 @@ COPY . /
 FROM rust:1.95-slim-bookworm AS compiled
 COPY --from=source / /source
 WORKDIR /source
+# A release names its own repository and tag here, for the workflows that it writes.
+ARG BLINDGATE_ACTION
 RUN cargo build --release --locked --package blindgate \
     && install --strip target/release/blindgate /blindgate \
     && rm -r target

@@ -8,7 +8,7 @@ inputs:
   mode:
     description: >-
       `gate` judges a pull request and sets its check, and `observe` only comments. In a verifier's own repository, `qualify` qualifies it, and `merge` does so
-      from the shards of the same run.
+      from the shards of the same run. `build` only compiles a version that is no release, for the jobs after it.
     default: gate
   shard:
     description: With `qualify`, play only this part, written I/N.
@@ -47,7 +47,7 @@ inputs:
   registry-login:
     description: USER:PASSWORD for the registry of the private images that the verifier lists.
   image:
-    description: The gate's image. By default a release runs its own, by digest, and any other version builds one.
+    description: The gate's image. By default a release runs its own, by digest, and any other version builds one around the executable that the verifier's repository keeps.
 
 outputs:
   verdict:
@@ -73,6 +73,10 @@ runs:
         INPUT_IMAGE: ${{ inputs.image }}
         INPUT_CHECK_NAME: ${{ inputs.check-name }}
         INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_VERIFIER: ${{ inputs.verifier }}
+        INPUT_VERIFIER_TOKEN: ${{ inputs.verifier-token }}
+        INPUT_VERIFIER_KEY: ${{ inputs.verifier-key }}
+        INPUT_TOKEN: ${{ inputs.token }}
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" prepare
 
     - name: Download the shards
@@ -84,10 +88,12 @@ runs:
 
     - name: Run the gate
       id: gate
+      if: inputs.mode != 'build'
       shell: bash
       env:
         GATE_IMAGE: ${{ steps.prepare.outputs.image }}
         GATE_FOLDER: ${{ steps.prepare.outputs.folder }}
+        GATE_ARTIFACT: ${{ steps.prepare.outputs.artifact }}
         # In a composite action these two have their values only here, under `env`.
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
@@ -108,7 +114,6 @@ runs:
         INPUT_SIGNING_CONFIG: ${{ inputs.signing-config }}
         INPUT_REVIEW_KEY: ${{ inputs.review-key }}
         BLINDGATE_REGISTRY_LOGIN: ${{ inputs.registry-login }}
-        INPUT_IMAGE: ${{ steps.prepare.outputs.image }}
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" run
 
     - name: Clean up
@@ -120,6 +125,7 @@ runs:
       run: exec "$GITHUB_ACTION_PATH/scripts/run-action" clean-up
 
     - name: Upload the evidence
+      id: upload
       if: always() && steps.prepare.outcome == 'success'
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
@@ -127,3 +133,13 @@ runs:
         path: ${{ steps.prepare.outputs.evidence }}
         # A gate that refuses to judge may write nothing.
         if-no-files-found: ignore
+
+    - name: Link the report
+      if: always() && steps.upload.outputs.artifact-url != ''
+      shell: bash
+      env:
+        GATE_FOLDER: ${{ steps.prepare.outputs.folder }}
+        URL: ${{ steps.upload.outputs.artifact-url }}
+      run: |
+        [[ ! -f $GATE_FOLDER/evidence/report.html ]] ||
+          echo "[Download the report]($URL), and open report.html." >>"$GITHUB_STEP_SUMMARY"

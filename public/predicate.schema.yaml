@@ -55,6 +55,7 @@ $defs:
       qualification: {$ref: '#/$defs/digest'}
       request: {description: The version of the request that is answered., type: object, required: [name, manifest, page, tests]}
       guards: {description: Of the merged requests whose tests run too., $ref: '#/$defs/digest'}
+      base: {description: The git tree whose tests the change is held to., type: string}
   round:
     description: Its digest is SHA-256 over its JSON as the statement has it, without white space.
     type: object

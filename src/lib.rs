@@ -14,6 +14,7 @@ mod merge_policy;
 mod recorded_run;
 mod request;
 mod review;
+mod set_up;
 mod skills;
 
 pub use cli::{main, main_on};

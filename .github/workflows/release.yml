@@ -56,7 +56,7 @@ jobs:
           persist-credentials: false
       - name: Build the image, and take the binary from it
         run: |
-          docker build --tag blindgate \
+          docker build --tag blindgate --build-arg "BLINDGATE_ACTION=$GITHUB_REPOSITORY@v${GITHUB_REF_NAME#release-}" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             --label "org.opencontainers.image.revision=$GITHUB_SHA" .
           docker run --rm blindgate sh -ec 'blindgate --version; git --version; docker compose version; docker buildx version'
@@ -97,6 +97,7 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install 1.95 --profile minimal --target "$TARGET"
+          export BLINDGATE_ACTION=$GITHUB_REPOSITORY@v${GITHUB_REF_NAME#release-}
           cargo +1.95 build --release --locked --package blindgate --target "$TARGET"
           mkdir dist
           tar -czf "dist/blindgate-$TARGET.tar.gz" LICENSE-APACHE LICENSE-MIT -C "target/$TARGET/release" blindgate

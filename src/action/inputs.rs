@@ -124,7 +124,7 @@ impl Inputs {
             .chain(self.registry_login.iter().filter_map(|it| Some(it.split_once(':')?.1)))
     }
 
-    /// The credential that sets the check and writes the comment: the App's, or else the token.
+    /// The credential that sets the check and writes the comment: the App's. A gate that only observes may use the token.
     pub fn credential(&self) -> Credential {
         match self.app.clone() {
             Some((id, private_key)) => Credential::App { id, private_key },

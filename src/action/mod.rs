@@ -12,12 +12,13 @@ mod verifier_repository;
 use std::path::Path;
 
 use blindgate_base::failure::Failure;
-use blindgate_contract::evidence::{ENGINE, Verdict};
+use blindgate_contract::evidence::Verdict;
 use blindgate_driver::launch::Launcher;
 use blindgate_feedback::output;
 use blindgate_github::Warning;
+use blindgate_github::api::{Credential, GitHub};
 use blindgate_github::runner::{Level, Runner, annotation};
-use blindgate_ledger::git::{Change, Origin};
+use blindgate_ledger::git::Origin;
 
 use inputs::{Inputs, Mode};
 
@@ -36,6 +37,12 @@ impl Job<'_> {
     fn origin(&self) -> Origin {
         let url = format!("{}/{}.git", self.runner.server_url, self.runner.repository);
         Origin::with_token(url, &self.inputs.token)
+    }
+
+    /// A client with the job's own token, which may read what the App may not.
+    fn as_the_workflow(&self) -> Result<GitHub, Failure> {
+        let token = Credential::Token(self.inputs.token.clone());
+        Ok(GitHub::new(&self.runner.api_url, &self.runner.repository, token)?)
     }
 }
 
@@ -73,18 +80,15 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
         .filter_map(|secret| runner.mask(secret))
         .for_each(|line| output::command(&line));
     let needs_no_app = inputs.mode != Mode::Gate || runner.event_name == "push";
-    let (unsafe_setup, warnings): (Vec<_>, Vec<_>) =
-        blindgate_github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app)
-            .into_iter()
-            .partition(|warning| warning.refuse);
-    warn(&warnings);
+    let safety =
+        heed(blindgate_github::unsafe_setup(&runner, inputs.app.is_some() || needs_no_app));
     let job = Job { runner, inputs, launcher, out };
-    let ending = match (unsafe_setup.first(), job.inputs.mode) {
-        (Some(Warning { name, text, .. }), _) => Err(Failure::Refused(format!("{name}: {text}"))),
-        (None, Mode::Gate) if job.runner.event_name == "push" => landing::run(&job).await,
-        (None, Mode::Observe) if job.runner.event_name == "push" => Ok(Ending::Unchanged),
-        (None, Mode::Gate | Mode::Observe) => pull::run(&job).await,
-        (None, _) => qualify::run(&job).await.map(Ending::Judged),
+    let ending = match (safety, job.inputs.mode) {
+        (Err(refusal), _) => Err(refusal),
+        (Ok(()), Mode::Gate) if job.runner.event_name == "push" => landing::run(&job).await,
+        (Ok(()), Mode::Observe) if job.runner.event_name == "push" => Ok(Ending::Unchanged),
+        (Ok(()), Mode::Gate | Mode::Observe) => pull::run(&job).await,
+        (Ok(()), _) => qualify::run(&job).await.map(Ending::Judged),
     };
     let ending = ending.map(|it| it.told());
     match &ending {
@@ -97,27 +101,14 @@ pub async fn run(launcher: Launcher, out: &Path) -> Result<Verdict, Failure> {
     ending.map(|(_, verdict)| verdict)
 }
 
-/// The image that must judge in place of this one: that of the engine with which the verifier in
-/// force was qualified, if that is another engine.
-pub async fn other_image(launcher: Launcher, out: &Path) -> Result<Option<String>, Failure> {
-    let runner = Runner::from_env()?;
-    let job = Job { inputs: Inputs::read(&runner)?, runner, launcher, out };
-    if job.inputs.mode != Mode::Gate {
-        return Ok(None);
+/// Prints the warnings about a set-up, and refuses it for the first that demands so.
+fn heed(warnings: Vec<Warning>) -> Result<(), Failure> {
+    let mut refusal = None;
+    for Warning { name, text, refuse } in warnings {
+        match refuse {
+            true => _ = refusal.get_or_insert(Failure::Stopped(format!("{name}: {text}"))),
+            false => output::command(&annotation(Level::Warning, &format!("{name}: {text}"))),
+        }
     }
-    let ledger = verifier_repository::VerifierRepository::of(&job).await?.ledger().await?;
-    let (history, launcher) = (&ledger.history, launcher.to_string());
-    let mut pair = history.current(ENGINE, &launcher).cloned();
-    if history.has_pending(&launcher) {
-        let head = job.runner.head_sha.as_ref().unwrap_or(&job.runner.sha);
-        let change = Change::remote(&job.origin(), Default::default(), head, head).await?;
-        pair = verifier_in_force::qualified_for(history, &launcher, &change).await?;
-    }
-    Ok(pair.filter(|it| it.engine != ENGINE).and_then(|it| it.image))
-}
-
-fn warn(warnings: &[Warning]) {
-    for Warning { name, text, .. } in warnings {
-        output::command(&annotation(Level::Warning, &format!("{name}: {text}")));
-    }
+    refusal.map_or(Ok(()), Err)
 }

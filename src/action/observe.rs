@@ -1,40 +1,68 @@
 //! This module is the Action's `observe` mode. It judges a pull request with the verifier's default
-//! branch as it stands, and records and signs nothing.
+//! branch as it stands, and signs nothing.
+//!
+//! Its cards tell a builder as much as the gate's. So it plays seeds that it throws away, and counts each round
+//! with cards in the ledger before it shows them.
 
 use std::sync::Arc;
 
+use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
+use blindgate_base::source::Source;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host;
 use blindgate_driver::launch::Cache;
-use blindgate_engine::{Candidate, Options, candidate};
+use blindgate_engine::{Candidate, Options, Outcome, candidate};
 use blindgate_feedback::comment::Standing;
-use blindgate_feedback::out_folder;
 use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
+use blindgate_feedback::{html, out_folder};
 use blindgate_github::runner::inert;
 use blindgate_ledger::git::Change;
-use blindgate_ledger::manifest::redact;
+use blindgate_ledger::manifest::{STOPPING_RULES, redact};
+use blindgate_ledger::policy::{Event, History, Rules, WatchedRound};
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
+use itertools::Itertools;
+use jiff::Timestamp;
 
 use super::Job;
+use super::pull::Judgement;
 use super::verifier_repository::{ALL_FOLDERS, PUBLIC_FOLDERS, VerifierRepository};
 
-/// Judges `change`. Returns `None` if it touches nothing of the app.
+/// The rounds that may still give cards to `change`.
+async fn rounds_left(
+    history: &History,
+    rules: &Rules,
+    change: &Change,
+    has_merged: impl AsyncFn(&str) -> bool,
+) -> usize {
+    let rounds = history.watched_series(&change.author, rules, Timestamp::now());
+    let mut used = rounds.len();
+    for (series, count) in rounds.into_iter().counts() {
+        if has_merged(series).await {
+            used -= count;
+        }
+    }
+    history.watched_rounds_left(&change.series, used, rules)
+}
+
+/// Judges `change`. `has_merged` is asked about the author's other series.
 pub async fn judge(
     job: &Job<'_>,
     repository: &VerifierRepository<'_>,
     mut change: Change,
-) -> Result<Option<Standing>, Failure> {
-    let commit = repository.head().await?;
-    let contract =
-        Contract::load(&repository.fetch(&commit, PUBLIC_FOLDERS).await?.path().join("public"))?;
+    has_merged: impl AsyncFn(&str) -> bool,
+) -> Result<Judgement, Failure> {
+    let (commit, mut ledger) = tokio::try_join!(repository.head(), repository.ledger())?;
+    let public = repository.fetch(&commit, PUBLIC_FOLDERS).await?;
+    let contract = Contract::load(&public.path().join("public"))?;
+    let rules = Rules::parse(Source::read_optional(&public.path().join(STOPPING_RULES))?.as_ref())?;
     change.narrow(&contract.build).await?;
     if change.is_outside_the_app().await? {
-        return Ok(None);
+        return Ok(Judgement::Unchanged { is_awaited: change.is_declared_done().await });
     }
     let checkout = change.checkout().await?;
     let (host, none) = (host::system(), Variables::new());
@@ -44,15 +72,45 @@ pub async fn judge(
 
     let whole = repository.fetch(&commit, ALL_FOLDERS).await?;
     let verifier = Arc::new(Verifier::load(whole.path()).map_err(redact(whole.path()))?);
-    let plan = Arc::new(Plan::new(&verifier, &verifier.feedback).map_err(redact(whole.path()))?);
+    let bank =
+        verifier.feedback.replaced(&blindgate_base::random::hex(16).map_err(Failure::Broke)?);
+    let plan = Arc::new(Plan::new(&verifier, &bank).map_err(redact(whole.path()))?);
     let reporter = Reporter::new();
     reporter.show(Progress::Begin("judge system", None));
     let options = Options { jobs: job.inputs.jobs, ..Options::new(&host) };
-    let mut evidence = blindgate_engine::run(&verifier, &plan, &candidate, options).await.evidence;
+    let Outcome { mut evidence, private } =
+        blindgate_engine::run(&verifier, &plan, &candidate, options).await;
     evidence.label(job.launcher.to_string(), None);
+
+    let mut withheld = None;
+    if !evidence.cards.is_empty() {
+        let symptoms = Digest::of(
+            private.symptoms.iter().map(|(claim, what)| format!("{claim} {what}")).join("\n"),
+        );
+        let round =
+            WatchedRound { series: change.series.clone(), author: change.author.clone(), symptoms };
+        if rounds_left(&ledger.history, &rules, &change, &has_merged).await == 0 {
+            withheld = Some(
+                "a stopping rule applies. The owner can raise the limits in stopping-rules.yaml",
+            );
+        } else if ledger.record(&[], Event::Watched(round)).await.is_err() {
+            withheld = Some(
+                "it cannot count this round. The owner must let its token write to the verifier's repository",
+            );
+        }
+    }
+    if withheld.is_some() {
+        (evidence.cards, evidence.replays) = Default::default();
+    }
+    let left = rounds_left(&ledger.history, &rules, &change, &has_merged).await;
     let json = files::json(&evidence).map_err(Failure::Broke)?;
     out_folder::save_evidence(job.out, &evidence, json.as_bytes()).map_err(Failure::Broke)?;
-    let standing = Standing::observed(evidence);
+    let report = html::page(&evidence, &[], None);
+    report
+        .and_then(|page| files::save(&job.out.join(out_folder::REPORT), page))
+        .map_err(Failure::Broke)?;
+    let standing =
+        Standing::observed(evidence, if withheld.is_some() { 0 } else { left }, withheld);
     say(&inert(&standing.text()));
-    Ok(Some(standing))
+    Ok(Judgement::Played(standing.into()))
 }

@@ -1,12 +1,13 @@
 //! This module judges a pull request, and reports the result to GitHub as a check and a comment.
 
 use blindgate_base::failure::Failure;
+use blindgate_base::files;
 use blindgate_contract::step::Stage;
-use blindgate_feedback::comment::{self, Hold, Standing};
+use blindgate_feedback::comment::{self, Hold, Standing, WorkflowRun};
 use blindgate_feedback::output;
 use blindgate_feedback::output::say;
 use blindgate_feedback::summary::Feedback;
-use blindgate_feedback::{log, out_folder};
+use blindgate_feedback::{html, log, out_folder};
 use blindgate_github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
 use blindgate_github::runner::{Level, annotation, inert};
 use blindgate_ledger::git::Change;
@@ -16,9 +17,18 @@ use jiff::Timestamp;
 use super::inputs::Mode;
 use super::verifier_in_force::VerifierInForce;
 use super::verifier_repository::VerifierRepository;
-use super::{Ending, Job, observe, warn};
+use super::{Ending, Job, heed, observe};
 use crate::merge_policy::{self, Merge, NextStep, Proposal};
 use crate::{attest, recorded_run};
+
+/// What a pull request has come to.
+pub enum Judgement {
+    Played(Box<Standing>),
+    /// It touches nothing of the app. `is_awaited` if an agent has declared it done, and so waits for a word.
+    Unchanged {
+        is_awaited: bool,
+    },
+}
 
 pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let Job { runner, inputs, out, .. } = job;
@@ -61,27 +71,31 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
             ));
         }
     };
-    let Some(standing) = async { judge(job, &github, &pull?).await }.await.transpose() else {
-        let page = comment::unchanged(head, &runner.run_url);
-        say(comment::UNCHANGED);
-        // Half of a team's pull requests may leave the app unchanged, so only update an existing
-        // comment.
-        comment(&page, false).await;
-        let feedback = Feedback::unchanged(head).fenced(TEXT_BYTES);
-        set_check(State::Success, comment::UNCHANGED, &page, feedback).await?;
-        return Ok(Ending::Unchanged);
+    let standing = match async { judge(job, &github, &pull?).await }.await {
+        Ok(Judgement::Unchanged { is_awaited }) => {
+            let page = comment::unchanged(head, &runner.run_url);
+            say(comment::UNCHANGED);
+            // Half of a team's pull requests may leave the app unchanged, so those get no new comment
+            // unless an agent waits for one.
+            comment(&page, is_awaited).await;
+            let feedback = Feedback::unchanged(head).fenced(TEXT_BYTES);
+            set_check(State::Success, comment::UNCHANGED, &page, feedback).await?;
+            return Ok(Ending::Unchanged);
+        }
+        Ok(Judgement::Played(standing)) => Ok(*standing),
+        Err(failure) => Err(failure),
     };
     let (state, title) = match &standing {
         Ok(standing) => (state(standing), standing.title()),
         Err(failure) => (State::Failure, failure.to_string()),
     };
-    let page = comment::page(standing.as_ref(), head, &runner.run_url);
+    let artifact = runner.variable("GATE_ARTIFACT").unwrap_or("blindgate-evidence-1");
+    let page =
+        comment::page(standing.as_ref(), head, &WorkflowRun { url: &runner.run_url, artifact });
     comment(&page, true).await;
     if let Ok(standing) = &standing {
         runner.output("stage", &standing.evidence.stage.to_string())?;
-        if let Some(left) = standing.rounds_left {
-            runner.output("rounds-left", &left.to_string())?;
-        }
+        runner.output("rounds-left", &standing.rounds_left.to_string())?;
         if standing.evidence.inherited.is_some() {
             output::command(&annotation(Level::Warning, log::FOR_THE_OWNER));
         }
@@ -120,9 +134,8 @@ fn admit(job: &Job<'_>, pull: &Pull) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Plays a round, and then the final if it is due. Returns `None` if the change touches nothing of
-/// the app.
-async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Standing>, Failure> {
+/// Plays a round, and then the final if it is due.
+async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Judgement, Failure> {
     let Job { runner, inputs, out, .. } = job;
     admit(job, pull)?;
     let (repository, own) = (VerifierRepository::of(job).await?, job.origin());
@@ -130,25 +143,8 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
     let names = [format!("{prefix}{}", pull.number), pull.author.clone()];
     let base = format!("refs/heads/{}", pull.base_ref);
     let change = Change::remote(&own, names, &pull.head_sha, &base);
-    if inputs.mode == Mode::Observe {
-        return observe::judge(job, &repository, change.await?).await;
-    }
-    let signers = inputs.signers(runner)?;
-    let (warnings, ledger, change) = tokio::join!(
-        github.setup_warnings(&pull.base_ref, &inputs.check_name),
-        repository.ledger(),
-        change
-    );
-    warn(&warnings);
-    let (mut ledger, mut change) = (ledger?, change?);
-    let in_force = VerifierInForce::open(job, &repository, &mut ledger, &mut change).await?;
-    if change.is_outside_the_app().await? {
-        return Ok(None);
-    }
-    in_force.require_contract(&change).await?;
-    let rules = &in_force.frozen.manifest.stopping_rules;
-    let is_merged = async |it: &Execution| {
-        let number = it.start.series.name.strip_prefix(&prefix).and_then(|it| it.parse().ok());
+    let has_merged = async |series: &str| {
+        let number = series.strip_prefix(&prefix).and_then(|it| it.parse().ok());
         match number.filter(|number| *number != pull.number) {
             Some(number) => github
                 .pull(number)
@@ -157,6 +153,26 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
             None => false,
         }
     };
+    if inputs.mode == Mode::Observe {
+        return observe::judge(job, &repository, change.await?, has_merged).await;
+    }
+    let signers = inputs.signers(runner)?;
+    let (workflow, app_id) =
+        (job.as_the_workflow()?, inputs.app.as_ref().and_then(|it| it.0.parse().ok()));
+    let (warnings, ledger, change) = tokio::join!(
+        workflow.setup_warnings(&pull.base_ref, &inputs.check_name, app_id),
+        repository.ledger(),
+        change
+    );
+    heed(warnings)?;
+    let (mut ledger, mut change) = (ledger?, change?);
+    let in_force = VerifierInForce::open(job, &repository, &mut ledger, &mut change).await?;
+    if change.is_outside_the_app().await? {
+        return Ok(Judgement::Unchanged { is_awaited: change.is_declared_done().await });
+    }
+    in_force.require_contract(&change).await?;
+    let rules = &in_force.frozen.manifest.stopping_rules;
+    let is_merged = async |it: &Execution| has_merged(&it.start.series.name).await;
     let recent = (pull.author.as_str(), rules.window(Timestamp::now()));
     recorded_run::note_merges(&mut ledger, recent, "GitHub", is_merged).await?;
 
@@ -174,7 +190,12 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Option<Sta
     }
 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
+    let execution = ledger.history.execution(judged.execution).map_err(Failure::Broke)?;
+    let report = html::page(&evidence, &ledger.history.story_of(execution).rounds, None);
+    report
+        .and_then(|page| files::save(&out.join(out_folder::REPORT), page))
+        .map_err(Failure::Broke)?;
     let standing = recorded_run::standing(&ledger.history, rules, &change, judged, evidence)?;
     say(&inert(&standing.text()));
-    Ok(Some(Standing { hold, ..standing }))
+    Ok(Judgement::Played(Standing { hold, ..standing }.into()))
 }

@@ -52,7 +52,10 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         runner.summary(&markdown::block(text))?;
         Ok(if is_good { Verdict::Pass } else { Verdict::Fail })
     };
-    if known.is_some_and(|it| it.engine == ENGINE && it.manifest == frozen.digest) {
+    let action = runner.variable("ACTION_REF").map(str::to_owned);
+    if known.is_some_and(|it| {
+        (&*it.engine, &it.manifest, &it.action) == (ENGINE, &frozen.digest, &action)
+    }) {
         return tell(&format!("This manifest is qualified for blindgate {ENGINE} already."), true);
     }
     let (verifier, reporter) = (Arc::new(Verifier::load(root)?), Reporter::new());
@@ -82,7 +85,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         let pair = QualifiedVerifier {
             commit: runner.sha.clone(),
             engine: ENGINE.to_owned(),
-            image: runner.input("image"),
+            action,
             launcher: launcher.to_string(),
             manifest: frozen.digest.clone(),
             manifest_number: frozen.manifest.number,

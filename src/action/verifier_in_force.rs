@@ -28,7 +28,7 @@ pub struct VerifierInForce<'a> {
 
 /// The qualified verifier for `change`: the pending amendment whose contract the change has, or
 /// else the current one.
-pub async fn qualified_for(
+async fn qualified_for(
     history: &History,
     launcher: &str,
     change: &Change,
@@ -67,9 +67,9 @@ impl<'a> VerifierInForce<'a> {
         adopt(ledger, &launcher, change).await?;
         let qualified = qualified_for(&ledger.history, &launcher, change).await?;
         let qualified = qualified.filter(|it| it.engine == ENGINE).ok_or_else(|| {
-            Failure::Refused(format!(
+            Failure::Stopped(format!(
                 "the verifier has not been qualified for blindgate {ENGINE}. Its owner can run the \
-                 workflow `blindgate qualify` in its repository, with this version"
+                 workflow `blindgate qualify` in its repository, with this version. `blindgate setup` does that first when it upgrades"
             ))
         })?;
         let open = repository.fetch(&qualified.commit, PUBLIC_FOLDERS).await?;

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use blindgate_base::failure::Failure;
-use blindgate_github::api::{Credential, GitHub};
+use blindgate_github::runner::Runner;
 use blindgate_ledger::git::{Origin, Repository};
 use blindgate_ledger::store::{GitBranch, Ledger};
 use tempfile::TempDir;
@@ -20,6 +20,18 @@ pub struct VerifierRepository<'a> {
     origin: Origin,
 }
 
+/// What comes before `owner/name` in an address for git over SSH. The user is not `git` on every GitHub.
+fn ssh_server(runner: &Runner) -> String {
+    let own = runner
+        .ssh_url
+        .as_ref()
+        .and_then(|it| it.strip_suffix(&format!("{}.git", runner.repository)));
+    own.map(str::to_owned).unwrap_or_else(|| {
+        let url = runner.server_url.parse::<http::Uri>().ok();
+        format!("ssh://git@{}/", url.as_ref().and_then(http::Uri::host).unwrap_or_default())
+    })
+}
+
 impl<'a> VerifierRepository<'a> {
     pub async fn of(job: &'a Job<'a>) -> Result<Self, Failure> {
         let Job { runner, inputs, .. } = job;
@@ -33,13 +45,13 @@ impl<'a> VerifierRepository<'a> {
         let own = Some(&inputs.token).filter(|_| inputs.mode.qualifies());
         let origin = match (&inputs.verifier_key, inputs.verifier_token.as_ref().or(own)) {
             (Some(key), _) => {
-                let url = runner.server_url.parse::<http::Uri>().ok();
-                let host = url.as_ref().and_then(http::Uri::host).unwrap_or_default();
-                let token = Credential::Token(inputs.token.clone());
-                let keys =
-                    GitHub::new(&runner.api_url, &runner.repository, token)?.ssh_keys().await?;
-                let known: String = keys.iter().map(|key| format!("{host} {key}\n")).collect();
-                Origin::with_key(format!("ssh://git@{host}/{}.git", inputs.verifier), key, &known)?
+                let keys = job.as_the_workflow()?.ssh_keys().await?;
+                let known: String = keys.iter().map(|key| format!("* {key}\n")).collect();
+                Origin::with_key(
+                    format!("{}{}.git", ssh_server(runner), inputs.verifier),
+                    key,
+                    &known,
+                )?
             }
             (None, Some(token)) => {
                 Origin::with_token(format!("{}/{}.git", runner.server_url, inputs.verifier), token)

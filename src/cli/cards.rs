@@ -21,7 +21,7 @@ pub struct FeedbackSource {
     /// The gate's output folder, from the repository's root [default: blindgate-out, unless `origin` is on github.com]
     #[arg(long, value_name = "DIR")]
     pub from: Option<PathBuf>,
-    /// The repository whose check has the feedback. GITHUB_API_URL names another server
+    /// The repository whose check or comment has the feedback. GITHUB_API_URL names another server
     #[arg(long, value_name = "OWNER/NAME", conflicts_with = "from")]
     pub github: Option<String>,
     /// The check's name on GitHub [default: blindgate]
@@ -37,7 +37,7 @@ impl FeedbackSource {
         let folder = |path: &Path| Ok(Source::Folder(workspace.root.join(path)));
         match &self.from {
             Some(path) => folder(path),
-            None => match self.github.clone().or_else(|| workspace.on_github()) {
+            None => match self.github.clone().or_else(|| workspace.name_on("github.com")) {
                 Some(name) => {
                     Source::github(&name, self.check_name.as_deref().unwrap_or("blindgate"))
                 }
@@ -70,7 +70,9 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
     let feedback =
         match args.source.source(&workspace)?.wait(&head.commit, deadline, deadline).await? {
             Found::Judged(feedback) => feedback,
-            Found::Running => return Err(Failure::Broke("the gate is still running".into())),
+            Found::Running => {
+                return Err(Failure::Broke("the gate has not ended yet; add --wait".into()));
+            }
             Found::Nothing => {
                 return Err(Failure::Broke(format!("the gate has not judged {}", head.commit)));
             }

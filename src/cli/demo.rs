@@ -103,7 +103,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         let verifier = Verifier::load(&root)?;
         let copy = ReferenceCopy::of_reference(&verifier).await?;
         let ready = match chosen.launcher {
-            Launcher::Compose => launch::compose_available().await,
+            Launcher::Compose => launch::compose_available().await.map(drop),
             _ if !verifier.contract.deployment.databases.is_empty() && !has_postgresql() => {
                 Err("PostgreSQL's server is not installed".to_owned())
             }

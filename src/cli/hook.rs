@@ -89,6 +89,11 @@ pub fn install(root: &Path, agents: &[Agent], settings: &Settings) -> Result<(),
     if agents.contains(&Agent::Codex) {
         say("Codex runs it only once you have trusted it, under /hooks.");
     }
+    if agents.contains(&Agent::Gemini) {
+        say(
+            "Gemini CLI runs it only in a folder that you have trusted. Inside GitHub Actions it hides GH_TOKEN from hooks, so run `gh auth login --with-token` before it.",
+        );
+    }
     Ok(())
 }
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use blindgate_base::files;
 use blindgate_base::text::{counted, visible};
-use blindgate_contract::Contract;
 use blindgate_contract::progress::Progress;
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::{self, Launcher};
@@ -16,18 +15,16 @@ use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::git::Workspace;
 
+use super::set_up::{ActionArg, repository, verifier_apart};
 use super::{Exit, Failure, app, laptop};
-use crate::action::is_repository;
 use crate::author::discover::{discover, try_out};
 use crate::author::draft::Draft;
 use crate::author::scaffold::{self, Files, SCHEMAS};
 use crate::author::test_runners::{self, Runner};
+use crate::set_up::workflows::{self, GATE_FILE, QUALIFY_FILE, SOME_VERIFIER};
 use crate::skills;
 
-const GATE: &str = include_str!("../../templates/github/gate.yml");
-const QUALIFY: &str = include_str!("../../templates/github/qualify.yml");
 const STEPS: &str = include_str!("../../templates/github/steps.txt");
-const PLACEHOLDER: &str = "OWNER/VERIFIER";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,16 +57,8 @@ pub struct Args {
     /// With --github: the verifier's repository
     #[arg(long, value_name = "OWNER/NAME", value_parser = repository, requires = "github")]
     repository: Option<String>,
-}
-
-fn repository(text: &str) -> Result<String, &'static str> {
-    is_repository(text).then(|| text.to_owned()).ok_or("write OWNER/NAME")
-}
-
-/// Adds an input to each step of the Action.
-fn with_input(workflow: &str, name: &str, value: &Path) -> String {
-    let value = serde_json::Value::from(value.to_string_lossy());
-    workflow.replace("        with:\n", &format!("        with:\n          {name}: {value}\n"))
+    #[command(flatten)]
+    action: ActionArg,
 }
 
 pub async fn run(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
@@ -95,7 +84,7 @@ pub async fn run(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         _ if args.github && args.openapi.is_none() => {}
         _ => verifier(&root, args.openapi.as_deref(), None, Some("--app DIR"))?,
     }
-    if args.github { workflows(args, &root) } else { Ok(Exit::Pass) }
+    if args.github { write_workflows(args, &root).await } else { Ok(Exit::Pass) }
 }
 
 fn exists_already(root: &Path) -> Failure {
@@ -228,27 +217,18 @@ fn verifier(
     Ok(())
 }
 
-fn workflows(args: &Args, verifier: &Path) -> Result<Exit, Failure> {
-    Contract::load(&verifier.join("public"))?;
+async fn write_workflows(args: &Args, verifier: &Path) -> Result<Exit, Failure> {
     let app = app::folder(args.app.as_deref().unwrap_or(Path::new(".")))?;
-    let verifier = verifier.canonicalize().map_err(Failure::cannot("find the verifier"))?;
-    let root = verifier.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&verifier);
-    if app.starts_with(root) && !app.join(".git").exists() || root == app {
-        return Err(Failure::Usage(
-            "the app and the verifier share a repository, where the builder could read all; name \
-             the app's own with --app"
-                .to_owned(),
-        ));
-    }
-    let name = args.repository.as_deref().unwrap_or(PLACEHOLDER);
-    let workflows = [
-        (app.join(".github/workflows/blindgate.yml"), GATE.replace(PLACEHOLDER, name)),
-        (root.join(".github/workflows/blindgate-qualify.yml"), QUALIFY.to_owned()),
+    let ((verifier, root), pin) = (verifier_apart(verifier, &app)?, args.action.pin(None).await?);
+    let (name, inner) = (
+        args.repository.as_deref().unwrap_or(SOME_VERIFIER),
+        verifier.strip_prefix(&root).unwrap_or(Path::new("")),
+    );
+    let both = [
+        (app.join(GATE_FILE), workflows::gate(name, pin.as_ref(), inner)),
+        (root.join(QUALIFY_FILE), workflows::qualify(pin.as_ref(), inner)),
     ];
-    for (path, mut text) in workflows {
-        if let Some(folder) = verifier.strip_prefix(root).ok().filter(|_| root != verifier) {
-            text = with_input(&text, "verifier-path", folder);
-        }
+    for (path, text) in both {
         if path.symlink_metadata().is_ok() {
             say(&format!("Kept {}, which was there.", path.display()));
         } else {
@@ -257,8 +237,13 @@ fn workflows(args: &Args, verifier: &Path) -> Result<Exit, Failure> {
         }
     }
     if args.repository.is_none() {
-        say(&format!("In the first, put the verifier's repository in place of {PLACEHOLDER}."));
+        say(&format!("In the first, put the verifier's repository in place of {SOME_VERIFIER}."));
     }
-    say(&format!("\n{}", STEPS.replace(PLACEHOLDER, name).trim_end()));
+    if pin.is_none() {
+        say(
+            "In both, put the repository that holds blindgate, and a commit of it, after `uses:`. --action OWNER/NAME does that.",
+        );
+    }
+    say(&format!("\n{}", STEPS.replace(SOME_VERIFIER, name).trim_end()));
     Ok(Exit::Pass)
 }

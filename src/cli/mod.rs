@@ -20,6 +20,7 @@ mod report;
 mod request;
 mod run;
 mod sample;
+mod set_up;
 mod trial;
 mod verify;
 mod watch;
@@ -48,6 +49,10 @@ struct Cli {
 enum Command {
     /// Write a verifier from an app or its OpenAPI description, or the workflows for GitHub
     Init(init::Args),
+    /// Set the gate up on GitHub, or upgrade it. It shows its plan first
+    Setup(set_up::Args),
+    /// Check this machine and a set-up on GitHub, and say how to mend them
+    Doctor(set_up::DoctorArgs),
     /// Guard a feature request with a page of requirements and hidden tests
     Request(request::Args),
     /// Judge an app
@@ -154,6 +159,8 @@ async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failur
         Command::Cards(args) => cards::run(args).await,
         Command::Hook(args) => hook::run(args).await,
         Command::Init(args) => init::run(&args, host).await,
+        Command::Setup(args) => set_up::set_up(args).await,
+        Command::Doctor(args) => set_up::doctor(args).await,
         Command::Action(args) => action::run(args).await,
         Command::Demo(args) => demo::run(args).await,
     }

@@ -7,7 +7,7 @@ use blindgate_base::files;
 use blindgate_base::source::{BadInput, Source};
 use blindgate_contract::evidence::{self, Evidence};
 use blindgate_feedback::html::{self, ForOwner};
-use blindgate_feedback::out_folder::ATTESTATION;
+use blindgate_feedback::out_folder::{ATTESTATION, REPORT};
 use blindgate_feedback::output::say;
 use blindgate_ledger::policy::Round;
 use blindgate_ledger::statement::{self, Demands};
@@ -38,7 +38,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         }
         None => {
             let path = args.evidence.unwrap_or_else(|| "blindgate-out/evidence.json".into());
-            (for_builder(&path)?, path.with_file_name("report.html"))
+            (for_builder(&path)?, path.with_file_name(REPORT))
         }
     };
     let out = args.out.unwrap_or(usual);

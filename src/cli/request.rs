@@ -230,9 +230,9 @@ async fn list(common: &Common) -> Result<Exit, Failure> {
             say(&format!("{name:width$}  draft"));
             continue;
         };
-        let is_merged = change
-            .has_merged(&history, name, change.base.as_ref().unwrap_or(&change.commit))
-            .await?;
+        let guard =
+            change.guard(&history, name, change.base.as_ref().unwrap_or(&change.commit)).await?;
+        let is_merged = guard.is_some_and(|guard| guard.record == it.record);
         let folder = Folder::of(root, name).root;
         let is_current = Frozen::latest(&folder)?.is_some_and(|frozen| {
             frozen.digest == it.terms.manifest && frozen.check(&folder).is_ok()
@@ -266,12 +266,10 @@ async fn mutants(
     let passed = passed.ok_or_else(|| {
         Failure::Refused(format!("no candidate has passed the request {name} yet"))
     })?;
-    let observed = passed.start.observed.clone();
+    let (observed, base) =
+        (passed.start.observed.clone(), passed.start.terms.base.clone().unwrap_or_default());
     let change = common.change(&observed.commit_out).await?;
-    let base = match observed.base {
-        Some(tree) => tree,
-        None => change.tree_of(observed.commit_in.as_deref()).await?,
-    };
+
     let (checkout, changed) =
         (change.checkout().await?, changed_code(&change, &base, &verifier.contract).await?);
     let _tests = Due::only(&request).load(&ledger, &mut verifier).await?;

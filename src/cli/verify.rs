@@ -41,6 +41,9 @@ pub struct Args {
     /// A Sigstore trusted root [default: the built-in roots of the public instance and of GitHub's]
     #[arg(long, value_name = "FILE")]
     trusted_root: Option<PathBuf>,
+    /// Fetch today's roots of those two instances. Without this, nothing uses the network
+    #[arg(long, conflicts_with = "trusted_root")]
+    refresh_roots: bool,
     /// The evidence that it must be for [default: evidence.json beside it]
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
@@ -116,7 +119,10 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
             repository: args.repository.clone(),
         },
     };
-    let roots = roots(args.trusted_root.as_deref())?;
+    let roots = match args.refresh_roots {
+        true => Roots::current().await.map_err(Failure::Broke)?,
+        false => roots(args.trusted_root.as_deref())?,
+    };
     let file = read(&args.bundle, "check the path")?;
     let evidence = args.evidence.clone().unwrap_or_else(|| args.bundle.with_file_name(EVIDENCE));
     let evidence = read(&evidence, "name the attested evidence with --evidence")?;

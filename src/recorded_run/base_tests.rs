@@ -6,34 +6,16 @@
 use std::path::Path;
 
 use blindgate_base::failure::Failure;
+use blindgate_contract::is_code;
 use blindgate_driver::launch::Cache;
 use blindgate_engine::{BaseTests, Candidate, candidate};
 use blindgate_ledger::git::{Change, Checkout};
-use blindgate_ledger::policy::{History, Start};
 
 use super::RecordedRun;
 
-/// The tree that `change` started from. For work that is done on the base branch itself, that is where
-/// its series began, so that a later commit does not inherit an earlier one's deletion.
-pub(super) async fn base_tree(
-    history: &History,
-    change: &Change,
-    start: &Start,
-) -> Result<String, Failure> {
-    if let Some(tree) = &start.observed.base {
-        return Ok(tree.clone());
-    }
-    let first = history.in_series(&start.series.name).find(|it| it.start.series == start.series);
-    let commit = match first.and_then(|it| it.start.observed.commit_in.clone()) {
-        Some(commit) if change.contains(&commit).await => Some(commit),
-        _ => change.fork().await,
-    };
-    change.tree_of(commit.as_deref()).await
-}
-
 impl RecordedRun<'_> {
     /// The builds for the tree `base`, and the folders that they need. `None` if the contract has no own suite.
-    /// `retired` has what the commit's request retires.
+    /// `retired` has what requests retire that the base has not merged.
     pub(super) async fn build_base_tests(
         &self,
         (change, base): (&Change, &str),
@@ -48,7 +30,10 @@ impl RecordedRun<'_> {
         let is_retired =
             |file: &Path| is_test(file) && retired.iter().any(|it| file.starts_with(it));
         let on_base = change.tree_without(base, is_retired).await?;
-        let restored = change.tree_with(base, |file| is_test(file) && !is_retired(file)).await?;
+        // The commit's new data stays, since a test inside a source file may not compile without it.
+        let restored = change
+            .tree_with(base, |file| is_test(file) && !is_retired(file), |file| !is_code(file))
+            .await?;
         let mut folders = Vec::new();
         let mut build = async |tree: &str| {
             let checkout = folders.push_mut(change.checkout_of(tree).await?);

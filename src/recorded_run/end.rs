@@ -9,9 +9,11 @@ use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_contract::evidence::{Evidence, Recorded};
 use blindgate_contract::step::Stage;
-use blindgate_engine::Outcome;
-use blindgate_ledger::policy::{End, Event, Reviewed, Start, UnprovenTests};
+use blindgate_contract::{Check, ClaimId, Contract};
+use blindgate_engine::{Outcome, Private};
+use blindgate_ledger::policy::{Cause, End, Event, Reviewed, Start, UnprovenTests};
 use blindgate_ledger::store::Ledger;
+use blindgate_oracle::suite::BASE_TESTS;
 
 use super::OwnerRecord;
 
@@ -19,7 +21,7 @@ const LEFT_OUT: &str = "(left out, since the ledger did not take it)";
 
 pub async fn record(
     ledger: &mut Ledger,
-    start: &Start,
+    (start, contract): (&Start, &Contract),
     Outcome { mut evidence, private }: Outcome,
     (unproven, exercised): (UnprovenTests, String),
     times: Vec<(String, f64)>,
@@ -35,6 +37,7 @@ pub async fn record(
     let is_final = start.stage == Stage::Final;
     let symptoms = private.symptoms.iter().map(|(claim, culprit)| format!("{claim} {culprit}\n"));
     let symptoms = Some(symptoms.collect::<String>()).filter(|all| !all.is_empty() && !is_final);
+    let cause = cause(contract, &private).filter(|_| !is_final);
     let times = if is_final { Vec::new() } else { times };
     let mut append = async |evidence: &Evidence, kept: &OwnerRecord| {
         let json =
@@ -57,6 +60,7 @@ pub async fn record(
             evidence: Digest::of(&objects[0]),
             private: Digest::of(&objects[1]),
             unproven: unproven.clone(),
+            cause,
         };
         // A push that seemed to fail may have arrived.
         let unless_ended = |history: &blindgate_ledger::policy::History, _| {
@@ -79,6 +83,19 @@ pub async fn record(
     owners.chain([&mut kept.listing]).for_each(leave_out);
     kept.findings.iter_mut().chain([&mut evidence]).for_each(leave_out_the_apps_text);
     append(&evidence, &kept).await
+}
+
+/// `contract` is the verifier's own, without the claims of any request.
+fn cause(contract: &Contract, Private { symptoms, .. }: &Private) -> Option<Cause> {
+    // A request's tests that time out are laid to this claim.
+    let boot = contract.claims.blamed_for(Check::Boot);
+    let is_own =
+        |claim: &ClaimId| claim != boot && contract.claims.iter().any(|it| it.id == *claim);
+    if symptoms.iter().any(|(claim, culprit)| is_own(claim) && culprit != BASE_TESTS) {
+        return Some(Cause::Verifier);
+    }
+    (!symptoms.is_empty() && symptoms.iter().all(|it| it.1 == BASE_TESTS))
+        .then_some(Cause::BaseTests)
 }
 
 fn leave_out(text: &mut String) {

@@ -32,7 +32,7 @@ use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
 use blindgate_ledger::git::{Change, Checkout};
 use blindgate_ledger::manifest::{Frozen, redact};
-use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start};
+use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start, Terms};
 use blindgate_ledger::store::Ledger;
 use blindgate_oracle::plan::Plan;
 use blindgate_oracle::verifier::Verifier;
@@ -93,16 +93,20 @@ impl RecordedRun<'_> {
         let previous = previous.filter(|it| !ledger.history.is_merged(&it.start.series));
         let previous = previous.map(|it| it.start.observed.commit_out.as_str());
         let (observed, declared) = change.since(previous, &mut objects).await?;
-        let due =
-            Due::of(&ledger.history, change, &request::environment(self.contract, self.launcher))
-                .await?;
+        let started_at = change.start(&ledger.history).await?;
+        let base = change.tree_of(started_at.as_deref()).await?;
+        let environment = request::environment(self.contract, self.launcher);
+        let due = Due::of(&ledger.history, (change, started_at.as_deref()), &environment).await;
+        let terms = Terms {
+            base: self.contract.suites.as_ref().map(|_| base.clone()),
+            ..self.frozen.terms(self.qualification.clone(), &self.launcher.to_string())
+        };
         let proposed = Start {
             execution: 0,
             series: ledger.history.open_series(&change.series),
             author: change.author.clone(),
             stage,
-            terms: due
-                .within(self.frozen.terms(self.qualification.clone(), &self.launcher.to_string())),
+            terms: due.as_ref().unwrap_or(&Due::default()).within(terms),
             observed,
             declared,
         };
@@ -115,9 +119,10 @@ impl RecordedRun<'_> {
                 })
                 .await?;
         }
+        let due = due?;
         self.frozen.check_spec(&checkout.app)?;
         tree::require_whole(change, &checkout, self.launcher).await?;
-        let retired = due.retired(&checkout.app)?;
+        due.require_page(&checkout.app)?;
         let admit = |history: &History, now| {
             if change.is_series_guessed
                 && history.series_of(&change.author, &change.series) != change.series
@@ -142,10 +147,11 @@ impl RecordedRun<'_> {
         (self.progress)(Progress::Begin("build", None));
         let files = files::files(&checkout.app, false)?;
         let candidate = self.build(&checkout, stage).await?;
-        let base = base_tests::base_tree(&ledger.history, change, &proposed).await?;
         let mut base_tests = None;
         if matches!(candidate, Candidate::Built(Ok(_))) {
-            base_tests = self.build_base_tests((change, &base), retired, cache_for(stage)).await?;
+            base_tests = self
+                .build_base_tests((change, &base), due.retired.clone(), cache_for(stage))
+                .await?;
         }
 
         clock.begin("plan");
@@ -203,8 +209,9 @@ impl RecordedRun<'_> {
             review.carry_out(&verifier, self.review_key.as_deref(), &mut outcome).await;
         }
         outcome.evidence.label(self.launcher.to_string(), Some(qualified));
-        due.note_unanswered(&mut outcome.evidence);
-        end::record(ledger, &start, outcome, (unproven, exercised), clock.times()).await?;
+        due.note_those_not_run(&mut outcome.evidence);
+        end::record(ledger, (&start, self.contract), outcome, (unproven, exercised), clock.times())
+            .await?;
         // Another execution may have failed this tree in the meantime.
         let violation =
             ledger.history.violation_under(&change.built, &start.terms).map(Execution::number);
@@ -297,7 +304,8 @@ pub fn standing(
         history.disputes.iter().filter(|it| it.dispute.series == change.series && !it.is_answered);
     Ok(Standing {
         evidence,
-        rounds_left: Some(rounds_left),
+        rounds_left,
+        is_observed: false,
         is_borrowed: execution.start.observed.commit_out != change.commit,
         hold: None,
         broke: !execution.is_final() && execution.end.as_ref().is_some_and(|end| end.error),

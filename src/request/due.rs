@@ -13,7 +13,7 @@ use blindgate_contract::step::Stage;
 use blindgate_contract::{REQUESTS, Request};
 use blindgate_engine::Outcome;
 use blindgate_ledger::git::Change;
-use blindgate_ledger::policy::{History, OpenedRequest, Terms, UnprovenTests};
+use blindgate_ledger::policy::{Execution, History, OpenedRequest, Terms, UnprovenTests};
 use blindgate_ledger::store::Ledger;
 use blindgate_oracle::verifier::Verifier;
 use itertools::Itertools;
@@ -26,8 +26,10 @@ use super::{Stored, in_force, page_in};
 pub struct Due {
     answered: Option<OpenedRequest>,
     guards: Vec<OpenedRequest>,
-    /// The names of the other requests in force.
-    unanswered: Vec<String>,
+    /// What these retire, unless the change's base has merged them.
+    pub retired: Vec<String>,
+    /// The names of the other requests in force, each with whether it has passed a final.
+    not_run: Vec<(String, bool)>,
 }
 
 /// The due requests, once a verifier has their claims and tests.
@@ -40,31 +42,34 @@ impl Due {
     /// Refuses a change that names no request in force, or whose requests were qualified for another `environment`.
     pub async fn of(
         history: &History,
-        change: &Change,
+        (change, start): (&Change, Option<&str>),
         environment: &Digest,
     ) -> Result<Self, Failure> {
         let mut due = Self::default();
-        if let Some(name) = change.named_request().await? {
+        if let Some(name) = change.named_request(start).await? {
             let refuse = |why| {
                 Failure::Refused(format!(
                     "a commit's `Blindgate-Request` is wrong: {why}. A later commit's trailer replaces it, and `none` names no request"
                 ))
             };
-            let request = in_force(history, &name).map_err(refuse)?;
-            // A trailer stays in the history of the base after its request has merged.
-            let was_merged = match change.fork().await {
-                Some(fork) => change.has_merged(history, &name, &fork).await?,
-                None => false,
-            };
-            due.answered = Some(request.clone()).filter(|_| !was_merged);
+            due.answered = Some(in_force(history, &name).map_err(refuse)?.clone());
         }
-        for (name, request) in &history.requests {
-            if due.answered.as_ref().is_some_and(|it| it.terms.name == *name) {
-                continue;
-            } else if change.has_merged(history, name, &change.commit).await? {
-                due.guards.push(request.clone());
+        for name in history.requests.keys() {
+            let on_base = match start {
+                Some(start) => change.guard(history, name, start).await?,
+                None => None,
+            };
+            // A trailer may name a request that has merged.
+            due.answered.take_if(|it| on_base.is_some_and(|merged| merged.record == it.record));
+            if let Some(it) = due.answered.as_ref().filter(|it| it.terms.name == *name) {
+                due.retired.extend(it.retired.iter().cloned());
+            } else if let Some(it) = on_base {
+                due.guards.push(it.clone());
+            } else if let Some(it) = change.guard(history, name, &change.commit).await? {
+                due.retired.extend(it.retired.iter().cloned());
+                due.guards.push(it.clone());
             } else {
-                due.unanswered.push(name.clone());
+                due.not_run.push((name.clone(), history.passes_of(name).any(Execution::is_final)));
             }
         }
         match due.answered.iter().chain(&due.guards).find(|it| it.environment != *environment) {
@@ -91,13 +96,12 @@ impl Due {
         }
     }
 
-    /// What the answered request retires, by the commit's copy of its page. A commit without the present
-    /// page is refused, since its builder may not know the requirements.
-    pub fn retired(&self, app: &Path) -> Result<Vec<String>, Failure> {
-        let Some(terms) = self.answered.as_ref().map(|it| &it.terms) else { return Ok(Vec::new()) };
+    /// Refuses a commit without the present page of its request, since its builder may not know the requirements.
+    pub fn require_page(&self, app: &Path) -> Result<(), Failure> {
+        let Some(terms) = self.answered.as_ref().map(|it| &it.terms) else { return Ok(()) };
         let page = page_in(app, &terms.name)
             .and_then(|path| Request::parse(&Source::read(&path).ok()?).ok());
-        page.filter(|it| it.digest() == terms.page).map(|it| it.retired).ok_or_else(|| {
+        page.filter(|it| it.digest() == terms.page).map(drop).ok_or_else(|| {
             Failure::Refused(format!(
                 "the commit's {REQUESTS}/{}.md is missing, or differs from the page in force. Commit what \
                  `blindgate request open` writes there, unchanged",
@@ -164,20 +168,27 @@ impl Due {
         UnprovenTests { passed, failed_alone }
     }
 
-    /// Says in a pass that answers no request that those in force stay open.
-    pub fn note_unanswered(&self, evidence: &mut Evidence) {
-        if self.answered.is_none()
-            && !self.unanswered.is_empty()
-            && evidence.gate.verdict == Verdict::Pass
-        {
+    /// Says in a pass which requests in force it was not held to.
+    pub fn note_those_not_run(&self, evidence: &mut Evidence) {
+        if self.not_run.is_empty() || evidence.gate.verdict != Verdict::Pass {
+            return;
+        }
+        if self.answered.is_none() {
             evidence.gate.reason += "; it answers no request";
-            let names = self.unanswered.join(", ");
-            evidence.not_checked.insert(
-                0,
-                format!(
-                    "the open requests, since no commit has `Blindgate-Request: NAME`: {names}"
-                ),
-            );
+        }
+        let lines = [
+            (false, "the open requests that no `Blindgate-Request` trailer names"),
+            (
+                true,
+                "the requests that passed a final with an app that this history lacks. One that merged with other changes guards once a commit names it again",
+            ),
+        ];
+        for (has_passed, line) in lines {
+            let names =
+                self.not_run.iter().filter(|it| it.1 == has_passed).map(|it| &it.0).join(", ");
+            if !names.is_empty() {
+                evidence.not_checked.insert(0, format!("{names}: {line}"));
+            }
         }
     }
 }

@@ -83,8 +83,19 @@ pub async fn open(
         !is_claim && !checkout.app.join(entry).exists()
     };
     let retired_tests: Vec<_> = draft.request.retired.iter().filter(is_a_test).collect();
-    let has_the_request = change.has_merged(history, name, commit).await?;
-    let base = Base { folder: &checkout.app, has_the_request, retired_tests: &retired_tests };
+    let (mut has_the_request, mut retired) = (false, Vec::new());
+    for other in history.requests.keys() {
+        match change.guard(history, other, commit).await? {
+            Some(_) if other == name => has_the_request = true,
+            merged => retired.extend(merged.into_iter().flat_map(|it| it.retired.clone())),
+        }
+    }
+    let base = Base {
+        folder: &checkout.app,
+        has_the_request,
+        retired: &retired,
+        retired_tests: &retired_tests,
+    };
     let (found, qualification) = match examine(settings, &verifier, &draft, base).await? {
         Ok(examined) => examined,
         Err(refusal) => return Ok(Opening::Refused(refusal)),
@@ -115,7 +126,14 @@ pub async fn open(
         tests,
     };
     let record = files::json(&stored).map_err(Failure::Broke)?.into_bytes();
-    let opened = OpenedRequest { terms, claims, environment, record: Digest::of(&record) };
+    let opened = OpenedRequest {
+        terms,
+        claims,
+        retired: draft.request.retired,
+        is_merged: has_the_request,
+        environment,
+        record: Digest::of(&record),
+    };
     let refunds =
         |ledger: &Ledger| ledger.history.executions.iter().filter(|it| it.refunded).count();
     let before = refunds(ledger);

@@ -87,7 +87,7 @@ async fn endpoint(
         Some(_) => blindgate_web::confidential_url("the endpoint", &url)?,
         None => Url::parse(&url).map_err(|error| format!("the endpoint is no URL: {error}"))?,
     };
-    let body = json!({
+    let mut body = json!({
         "model": reviewer.model,
         "messages": [
             {"role": "system", "content": prompt.system},
@@ -109,6 +109,12 @@ async fn endpoint(
             Ok((200, _, text)) => return Ok(reply(reviewer, &text)),
             Ok((status, asked, text)) => {
                 why = format!("the endpoint answered {status}: {}", clip(&text, 1000));
+                // Some endpoints refuse a schema, or a part of one. The prompt asks for the same form.
+                if matches!(status, 400 | 422)
+                    && body.as_object_mut().and_then(|it| it.remove("response_format")).is_some()
+                {
+                    continue;
+                }
                 if !matches!(status, 408 | 429 | 500..) {
                     break;
                 }

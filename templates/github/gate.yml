@@ -9,13 +9,14 @@ on: # zizmor: ignore[dangerous-triggers]
     # `edited` covers a change of the base branch.
     types: [opened, synchronize, reopened, ready_for_review, edited]
   push:
-    # The default branch. A commit that reaches it without a passed final is recorded as overridden.
-    branches: [main]
+    # A commit that reaches the default branch without a passed final is recorded as overridden. A filter
+    # cannot ask for that branch, so the job's `if` does.
+    branches: ['**']
 
 permissions: {}
 
 concurrency:
-  group: blindgate-${{ github.event.pull_request.number || github.sha }}
+  group: blindgate-${{ github.event.pull_request.number || format('{0}-{1}', github.ref, github.sha) }}
   # A run that has started is in the ledger, so cancelling it would waste it.
   cancel-in-progress: false
 
@@ -23,22 +24,24 @@ jobs:
   gate:
     # Not the name of the check, or this job's own result would stand beside the gate's.
     name: judge
+    if: github.event_name != 'push' || github.ref_name == github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 60
     # Keep the secrets in this environment, and admit only the default branch to it.
     environment: blindgate
     permissions:
       contents: read # to fetch the pull request
-      pull-requests: write # for the comment
-      checks: write # for the check, until a GitHub App sets it
+      pull-requests: write # for the comment, until a GitHub App writes it
       id-token: write # to sign without a key
     steps:
-      # A tag, so that fixes arrive. To review each update first, put the tag's commit hash here.
-      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+      # `blindgate setup` upgrades this, once the verifier has qualified for the new version.
+      - uses: OWNER/blindgate@COMMIT # zizmor: ignore[unpinned-uses]
         with:
-          # It only comments. With `gate` here, it sets the check that guards the merge.
+          # `observe` only comments. `gate` sets the check that guards the merge.
           mode: observe
           verifier: OWNER/VERIFIER
+          # Either of these two will do.
+          verifier-key: ${{ secrets.BLINDGATE_VERIFIER_KEY }}
           verifier-token: ${{ secrets.BLINDGATE_VERIFIER_TOKEN }}
           app-id: ${{ vars.BLINDGATE_APP_ID }}
           app-private-key: ${{ secrets.BLINDGATE_APP_PRIVATE_KEY }}

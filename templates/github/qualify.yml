@@ -1,5 +1,5 @@
-# Qualifies the verifier in this repository, and records that in its ledger. Run it by hand after an
-# update of blindgate. Its log and its artifact show hidden material: keep the builder out of here.
+# Qualifies the verifier in this repository, and records that in its ledger. Its log and its
+# artifacts show hidden material: keep the builder out of here.
 name: blindgate qualify
 
 on:
@@ -16,9 +16,21 @@ concurrency:
   cancel-in-progress: false
 
 jobs:
+  build:
+    name: build
+    if: github.ref_name == github.event.repository.default_branch
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    permissions:
+      contents: write # to keep blindgate's executable here, so that no other job compiles it
+    steps:
+      - uses: OWNER/blindgate@COMMIT # zizmor: ignore[unpinned-uses]
+        with:
+          mode: build
+
   shard:
     name: shard ${{ matrix.shard }}
-    if: github.ref_name == github.event.repository.default_branch
+    needs: build
     runs-on: ubuntu-latest
     timeout-minutes: 180
     permissions:
@@ -30,8 +42,8 @@ jobs:
         # Each builds the reference, so more of them pay off only with many defects.
         shard: [1/3, 2/3, 3/3]
     steps:
-      # The same tag as in the gate's workflow: a qualification holds for one release.
-      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+      # The same commit as in the gate's workflow: a qualification holds for one version.
+      - uses: OWNER/blindgate@COMMIT # zizmor: ignore[unpinned-uses]
         with:
           mode: qualify
           shard: ${{ matrix.shard }}
@@ -46,6 +58,6 @@ jobs:
     permissions:
       contents: write # to push to the ledger branch
     steps:
-      - uses: blindgate/blindgate@v0 # zizmor: ignore[unpinned-uses]
+      - uses: OWNER/blindgate@COMMIT # zizmor: ignore[unpinned-uses]
         with:
           mode: merge

@@ -7,14 +7,22 @@ authentication with a token as the password. Tests may read and write those fold
 
 Tests steer it by POSTing a JSON object to /_fake/NAME. An unknown field is a 400. Below, `=`
 gives a default, and GRANTS is {"OWNER/NAME": {PERMISSION: "read" or "write"}}, with the
-permissions contents (git), pull_requests, checks and statuses.
+permissions contents (git), pull_requests and checks.
 
 repos    repository, public=false, default_branch="main" -> {path, url}
          Makes the bare repository unless it is there. Anyone may fetch a public one.
 tokens   repositories: GRANTS, login="github-actions[bot]", token=a long ghs_ one -> {token}
          A login without "[bot]" makes it a person's, which cannot write check runs.
+         admin_of=null or an account, in whose repositories it may do everything.
+accounts name, plan="team": a person or an organisation
+install  repository: installs the App that was registered last, as a person would in the browser
+settings repository, and any of secrets (names), roles ({LOGIN: "pull", "push" or "admin"}), keys,
+         rulesets and runs (of workflows), which replace what it has
+protection repository, checks: those that classic branch protection requires
+ssh      -> {server}. Serves git over SSH from now on, to deploy keys.
 apps     id, slug, repositories: GRANTS, lifetime=3600 -> {private_key}
          Installs an App on those repositories. `lifetime` is that of its tokens, in seconds.
+         With selection="all" and `permissions`, the organisation lists it as installed everywhere.
 expire   token=every one that an App has minted
 pulls    repository, number, head_ref, base_ref="main", author="builder", draft=false, open=true,
          merged=false, fork=null or "OWNER/NAME", fork_deleted=false
@@ -23,7 +31,7 @@ pulls    repository, number, head_ref, base_ref="main", author="builder", draft=
 rules    repository, branch, rules: a list in the form that GitHub returns
 comments repository, number, body, user="builder" or null, count=1 -> {id}
 delete   comment: an id
-meta     ssh_keys: the host keys that GET /meta lists. No SSH is served.
+meta     ssh_keys: the host keys that GET /meta lists
 outage   on=true. All but /_fake/ answers 503.
 faults   Queues one. A request meets the first that matches it and has `times` left.
          method=any, path="" (a regular expression, searched for in the path)
@@ -42,7 +50,7 @@ GET /_fake/state gives these lists, each in order:
 comments    id, repository, number, user, body, history (every body it has had)
 check_runs  id, repository, head_sha, name, app (a slug), status, conclusion, title, summary,
             text, details_url, external_id, history (each "pending" or conclusion it was given)
-statuses    id, repository, sha, context, state, description, target_url, creator
+settings    by repository: its environments with their secrets in the clear, keys, rulesets and more
 tokens      token, login, repositories, minted
 faults      as queued, with `bites`, which is the receipt
 requests    method, path, query, login, status (0 if there is no answer yet, or was none), at (Unix
@@ -62,7 +70,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import github_control
 import github_git
-import github_rest
+import github_routes
 from github_state import Json, Refusal, Reply, Request, World
 
 ENCODINGS = ("transfer-encoding", "content-encoding")
@@ -76,7 +84,7 @@ def answer(world: World, request: Request) -> Reply:
         if github_git.service(request):
             return github_git.serve(world, request)
         with world.lock:
-            return github_rest.serve(world, request)
+            return github_routes.serve(world, request)
     except Refusal as refusal:
         return refusal.reply
 

@@ -1,13 +1,56 @@
-"""The calls that an App signs itself: finding its installation, and minting a token."""
+"""GitHub Apps: their registration from a manifest, and the calls that they sign themselves."""
 
 import base64
 import json
+import secrets
 import subprocess
 import tempfile
 import time
+from urllib.parse import parse_qs
 
 import github_shapes as shapes
 from github_state import App, Refusal, Reply, Request, Token, World, covers, new_token, reply
+
+
+def create(world: World, app: App) -> str:
+    """Returns its private key."""
+    world.apps[app.id] = app
+    key = world.key(app)
+    if not key.exists():
+        # PKCS #1, which is the form that GitHub hands out.
+        command = ["openssl", "genrsa", "-traditional", "-out", str(key), "2048"]
+        subprocess.run(command, check=True, capture_output=True)
+    return key.read_text()
+
+
+def register(world: World, request: Request, _: str) -> Reply:
+    """Answers the form as if a person had confirmed it at once."""
+    manifest = json.loads(parse_qs(request.body.decode())["manifest"][0])
+    if "url" not in manifest or len(manifest.get("name", "")) > 34:
+        raise Refusal(422, "url is required, and a name has at most 34 characters")
+    code = secrets.token_hex(20)
+    world.manifests[code] = manifest
+    return Reply(302, b"", {"Location": f"{manifest['redirect_url']}?code={code}"})
+
+
+def convert(world: World, _: Request, code: str) -> Reply:
+    if (manifest := world.manifests.pop(code, None)) is None:
+        raise Refusal(404, "Not Found")
+    app = App(
+        len(world.apps) + 7, manifest["name"], {}, permissions=manifest["default_permissions"]
+    )
+    keys = {
+        "pem": create(world, app),
+        "client_id": "Iv1",
+        "client_secret": "s",
+        "webhook_secret": None,
+    }
+    page = {"html_url": f"{world.url}/apps/{app.slug}"}
+    return reply(201, shapes.app(world, app.id, app.slug) | keys | page)
+
+
+def installation_page(world: World, _: Request, slug: str) -> Reply:
+    return Reply(200, f"<h1>Install {slug}</h1>".encode(), {"Content-Type": "text/html"})
 
 
 def decoded(part: str) -> bytes:
@@ -41,9 +84,7 @@ def installation(world: World, request: Request, repository: str) -> Reply:
     app = signer(world, request)
     if repository not in app.repositories:
         raise Refusal(404, "Not Found")
-    permissions = {"metadata": "read"} | app.repositories[repository]
-    found = {"id": app.installation, "app_id": app.id, "app_slug": app.slug}
-    return reply(200, found | {"permissions": permissions, "repository_selection": "selected"})
+    return reply(200, shapes.installation(world, app, app.repositories[repository]))
 
 
 def mint(world: World, request: Request, installation: str) -> Reply:

@@ -1,11 +1,11 @@
 """The calls under /_fake/, which the docstring of github.py describes."""
 
-import subprocess
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from github_git import follow_pulls, git
+import github_apps
+from github_git import create, follow_pulls
 from github_state import (
     ACTIONS_APP,
     App,
@@ -29,32 +29,51 @@ def repos(
 ) -> Json:
     bare = world.bare(repository)
     if not bare.exists():
-        bare.mkdir(parents=True)
-        git(bare, "init", "--bare", "--template=", f"--initial-branch={default_branch}")
+        create(bare, default_branch)
     (world.public.add if public else world.public.discard)(repository)
     return {"path": str(bare), "url": f"{world.url}/{repository}.git"}
 
 
 def tokens(
-    world: World, repositories: Grants, login: str = "github-actions[bot]", token: str = ""
+    world: World,
+    repositories: Grants,
+    login: str = "github-actions[bot]",
+    token: str = "",
+    admin_of: str | None = None,
 ) -> Json:
     known = {f"{app.slug}[bot]": app.id for app in world.apps.values()}
     known["github-actions[bot]"] = ACTIONS_APP
     app_id = (known.get(login) or next(world.ids)) if login.endswith("[bot]") else None
     token = token or new_token(app_id or 0)
-    world.tokens[token] = Token(token, login, repositories, app_id)
+    world.tokens[token] = Token(token, login, repositories, app_id, admin_of=admin_of)
     return {"token": token}
 
 
 def apps(world: World, **fields: Any) -> Json:
-    app = App(**fields)
-    world.apps[app.id] = app
-    key = world.key(app)
-    if not key.exists():
-        # PKCS #1, which is the form that GitHub hands out.
-        command = ["openssl", "genrsa", "-traditional", "-out", str(key), "2048"]
-        subprocess.run(command, check=True, capture_output=True)
-    return {"private_key": key.read_text()}
+    return {"private_key": github_apps.create(world, App(**fields))}
+
+
+def accounts(world: World, name: str, plan: str = "team") -> None:
+    world.plans[name] = plan
+
+
+def install(world: World, repository: str) -> None:
+    app = list(world.apps.values())[-1]
+    app.repositories[repository] = app.permissions
+
+
+def protection(world: World, repository: str, checks: list[Json]) -> None:
+    world.settings(repository).classic_checks = checks
+
+
+def settings(world: World, repository: str, **fields: Any) -> None:
+    world.all_settings[repository] = replace(world.settings(repository), **fields)
+
+
+def ssh(world: World) -> Json:
+    import github_ssh
+
+    return {"server": f"ssh://git@127.0.0.1:{github_ssh.start(world)}/"}
 
 
 def expire(world: World, token: str | None = None) -> None:
@@ -118,7 +137,7 @@ def state(world: World) -> Json:
     return {
         "comments": [asdict(each) for each in world.comments],
         "check_runs": [asdict(each) for each in world.check_runs],
-        "statuses": [asdict(each) for each in world.statuses],
+        "settings": {name: asdict(each) for name, each in world.all_settings.items()},
         "tokens": [{name: getattr(each, name) for name in shown} for each in world.tokens.values()],
         "faults": [asdict(each) for each in world.faults],
         "requests": world.requests,
@@ -127,6 +146,7 @@ def state(world: World) -> Json:
 
 CALLS: list[Callable[..., Json | None]] = [
     *(repos, tokens, apps, expire, pulls, rules),
+    *(accounts, install, protection, settings, ssh),
     *(comments, delete, meta, outage, faults, clear, state),
 ]
 

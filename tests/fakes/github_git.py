@@ -49,6 +49,11 @@ def commit(bare: Path, name: str) -> str | None:
     return git(bare, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
 
+def create(bare: Path, default_branch: str = "main") -> None:
+    bare.mkdir(parents=True)
+    git(bare, "init", "--bare", "--template=", f"--initial-branch={default_branch}")
+
+
 def follow_pulls(world: World, repository: str) -> None:
     """Moves refs/pull/N/head to each open pull request's branch, unless that is gone."""
     bare = world.bare(repository)
@@ -107,11 +112,29 @@ def admit(world: World, request: Request, repository: str) -> str:
         raise Refusal(401, "Invalid username or token.", challenge) from None
     if not request.headers["authorization"].lower().startswith("basic "):
         raise Refusal(401, "Git takes a token only as a password.")
-    if repository not in token.repositories and repository not in world.public:
+    if not world.shows(token, repository):
         raise Refusal(404, "Repository not found.")
     if not open_to_all and not token.may(repository, "contents", level):
         raise Refusal(403, f"Permission to {repository}.git denied to {token.login}.")
+    for line in lines(request) if level == "write" else []:
+        refuse_by_rules(world, repository, line.split()[-1], is_admin=token.admin_of is not None)
     return token.login
+
+
+def refuse_by_rules(world: World, repository: str, ref: str, is_admin: bool) -> None:
+    """Knows only the two rules that forbid any push, and no bypass but an administrator's."""
+    for ruleset in world.rulesets_for(repository, ref.removeprefix("refs/heads/")):
+        modes = [it["bypass_mode"] for it in ruleset["bypass_actors"] if it["actor_id"] == 5]
+        forbids = any(it["type"] in ("update", "pull_request") for it in ruleset["rules"])
+        if forbids and not (is_admin and "always" in modes):
+            raise Refusal(403, f"GH013: Repository rule violations found for {ref}.")
+
+
+def take_the_first_branch(bare: Path) -> None:
+    """The first branch that is pushed to an empty repository becomes its default."""
+    first = git(bare, "for-each-ref", "--count=1", "--format=%(refname)", "refs/heads")
+    if first and commit(bare, "HEAD") is None:
+        git(bare, "symbolic-ref", "HEAD", first)
 
 
 def serve(world: World, request: Request) -> Reply:
@@ -135,6 +158,8 @@ def serve(world: World, request: Request) -> Reply:
     done = subprocess.run(
         ["git", "http-backend"], env=variables, input=request.body, capture_output=True, check=False
     )
+    if rest == "git-receive-pack":
+        take_the_first_branch(world.bare(repository))
     head, divided, body = done.stdout.partition(b"\r\n\r\n")
     if not divided:
         raise Refusal(500, done.stderr.decode(errors="replace"))

@@ -1,23 +1,18 @@
 """The REST calls that take a token, with the limits that GitHub's description leaves out."""
 
-import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlencode
 
-import github_apps
 import github_shapes as shapes
 from github_git import commit, follow_pulls
 from github_state import (
-    REPOSITORY,
     CheckRun,
     Comment,
     Json,
     Refusal,
     Reply,
     Request,
-    Status,
     Token,
     World,
     quota,
@@ -34,8 +29,6 @@ CONCLUSIONS = (
     "timed_out",
     "action_required",
 )
-# Of one name, on one commit.
-MOST_STATUSES = 1000
 
 
 def text(body: Json, name: str, required: bool = False, limit: int | None = None) -> Any:
@@ -99,16 +92,25 @@ class Call:
 
     def get_pull(self, number: str) -> Reply:
         self.need_pull(number, "read")
+        return reply(200, self.shown_pull(int(number)))
+
+    def list_pulls_of(self, sha: str) -> Reply:
+        self.need("pull_requests", "read")
+        self.need_commit(sha)
+        pulls = [self.shown_pull(it) for name, it in self.world.pulls if name == self.repository]
+        return self.page([it for it in pulls if it["head"]["sha"] == sha])
+
+    def shown_pull(self, number: int) -> Json:
         follow_pulls(self.world, self.repository)
         pull, bare = (
-            self.world.pulls[self.repository, int(number)],
+            self.world.pulls[self.repository, number],
             self.world.bare(self.repository),
         )
         head = commit(bare, f"refs/pull/{number}/head")
         base = commit(bare, f"refs/heads/{pull.base_ref}")
         if head is None or base is None:
             raise Refusal(404, f"the fake lacks the branch {pull.head_ref} or {pull.base_ref}")
-        return reply(200, shapes.pull(self.world, pull, head, base))
+        return shapes.pull(self.world, pull, head, base)
 
     def list_comments(self, number: str) -> Reply:
         self.need_pull(number, "read")
@@ -196,34 +198,22 @@ class Call:
                 return reply(200, self.write_run(run))
         raise Refusal(404, "Not Found")
 
-    def statuses(self, sha: str) -> list[Status]:
-        self.need_commit(sha)
-        place = (self.repository, sha)
-        return [each for each in self.world.statuses if (each.repository, each.sha) == place]
-
-    def list_statuses(self, sha: str) -> Reply:
-        self.need("statuses", "read")
-        return self.page([shapes.status(self.world, each) for each in self.statuses(sha)[::-1]])
-
-    def create_status(self, sha: str) -> Reply:
-        self.need("statuses", "write")
-        body = self.request.json()
-        state = choice(body, "state", ("error", "failure", "pending", "success"), required=True)
-        context = text(body, "context") or "default"
-        given = {name: value for name, value in body.items() if value is not None}
-        description, url = text(given, "description", limit=140), text(given, "target_url")
-        if any(ord(character) > 0xFFFF for character in description or ""):
-            raise Refusal(422, "description doesn't accept 4-byte Unicode")
-        earlier = sum(each.context.lower() == context.lower() for each in self.statuses(sha))
-        if earlier >= MOST_STATUSES:
-            raise Refusal(422, "this SHA and context has reached the maximum number of statuses")
-        id, creator = next(self.world.ids), self.token.login
-        status = Status(id, self.repository, sha, context, state, description, url, creator)
-        self.world.statuses.append(status)
-        return reply(201, shapes.status(self.world, status))
-
     def list_rules(self, branch: str) -> Reply:
-        return self.page(self.world.rules.get((self.repository, unquote(branch)), []))
+        self.need_paid_plan()
+        return self.page(self.world.rules_for(self.repository, unquote(branch)))
+
+    def need_paid_plan(self) -> None:
+        is_free = self.world.plans.get(self.repository.partition("/")[0]) == "free"
+        if is_free and self.repository not in self.world.public:
+            remedy = "Upgrade to GitHub Pro or make this repository public to enable this feature."
+            raise Refusal(403, remedy, quota())
+
+    def get_branch(self, branch: str) -> Reply:
+        self.need("contents", "read")
+        sha = commit(self.world.bare(self.repository), f"refs/heads/{unquote(branch)}")
+        if sha is None:
+            raise Refusal(404, "Branch not found")
+        return reply(200, shapes.branch(self.world, self.repository, unquote(branch), sha))
 
 
 ROUTES: dict[str, Callable[..., Reply]] = {
@@ -234,35 +224,7 @@ ROUTES: dict[str, Callable[..., Reply]] = {
     r"GET commits/(\w+)/check-runs": Call.list_runs,
     r"POST check-runs": Call.create_run,
     r"PATCH check-runs/(\d+)": Call.update_run,
-    r"GET commits/(\w+)/statuses": Call.list_statuses,
-    r"POST statuses/(\w+)": Call.create_status,
+    r"GET commits/(\w+)/pulls": Call.list_pulls_of,
+    r"GET branches/([^/]+)": Call.get_branch,
     r"GET rules/branches/(.+)": Call.list_rules,
 }
-
-
-def route(world: World, request: Request) -> Reply:
-    line = f"{request.method} {request.path.removeprefix('/api/v3')}"
-    if found := re.fullmatch(r"POST /app/installations/(\d+)/access_tokens", line):
-        return github_apps.mint(world, request, found[1])
-    if found := re.fullmatch(rf"GET /repos/({REPOSITORY})/installation", line):
-        return github_apps.installation(world, request, found[1])
-    token = world.token(request)
-    if line == "GET /meta":
-        return reply(200, {"verifiable_password_authentication": False, "ssh_keys": world.ssh_keys})
-    if request.method == "POST" and request.path in ("/graphql", "/api/graphql"):
-        if "".join(text(request.json(), "query", required=True).split()) != "{viewer{login}}":
-            return reply(200, {"errors": [{"message": "the fake knows only the viewer's login"}]})
-        return reply(200, {"data": {"viewer": {"login": token.login}}})
-    found = re.fullmatch(rf"(\w+) /repos/({REPOSITORY})/(.+)", line)
-    if found and (found[2] in token.repositories or found[2] in world.public):
-        for pattern, handler in ROUTES.items():
-            if arguments := re.fullmatch(pattern, f"{found[1]} {found[3]}"):
-                return handler(Call(world, request, token, found[2]), *arguments.groups())
-    raise Refusal(404, "Not Found")
-
-
-def serve(world: World, request: Request) -> Reply:
-    if not request.headers.get("user-agent"):
-        raise Refusal(403, "Request forbidden by administrative rules: it has no User-Agent.")
-    answer = route(world, request)
-    return replace(answer, headers=quota() | answer.headers)

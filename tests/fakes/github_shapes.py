@@ -3,7 +3,7 @@
 import zlib
 from datetime import UTC, datetime
 
-from github_state import CheckRun, Comment, Json, Pull, Status, World
+from github_state import App, CheckRun, Comment, Json, Pull, World
 
 THEN = "2026-01-01T00:00:00Z"
 USER_LINKS = "avatar html followers following gists starred subscriptions organizations repos"
@@ -49,15 +49,17 @@ def repository(world: World, name: str) -> Json:
         **node(world, id_of(name), f"repos/{name}", REPOSITORY_LINKS),
         **each("license description mirror_url homepage language", None),
         **each("forks forks_count stargazers_count watchers watchers_count size", 0),
+        **each("network_count subscribers_count", 0),
         **each("open_issues open_issues_count", 0),
-        **each("has_issues has_projects has_wiki has_pages has_downloads", False),
+        **each("has_issues has_projects has_wiki has_pages has_downloads has_discussions", False),
         **each("fork archived disabled", False),
         **each("pushed_at created_at updated_at", THEN),
         "name": short,
         "full_name": name,
         "owner": user(world, owner),
         "private": name not in world.public,
-        "default_branch": (world.bare(name) / "HEAD").read_text().strip().split("/", 2)[-1],
+        "visibility": "public" if name in world.public else "private",
+        "default_branch": world.default_branch(name),
     }
 
 
@@ -70,6 +72,22 @@ def app(world: World, id: int, slug: str) -> Json:
         "description": None,
         "permissions": {},
         "events": [],
+    }
+
+
+def installation(world: World, it: App, permissions: dict[str, str]) -> Json:
+    return {
+        **node(world, it.installation, "installations", "html access_tokens repositories"),
+        **each("created_at updated_at", THEN),
+        **each("single_file_name suspended_at suspended_by", None),
+        "account": user(world, "owner"),
+        "target_id": id_of("owner"),
+        "target_type": "Organization",
+        "app_id": it.id,
+        "app_slug": it.slug,
+        "events": [],
+        "permissions": {"metadata": "read"} | permissions,
+        "repository_selection": it.selection,
     }
 
 
@@ -103,12 +121,20 @@ def check_run(world: World, it: CheckRun) -> Json:
     }
 
 
-def status(world: World, it: Status) -> Json:
+def branch(world: World, name: str, ref: str, sha: str) -> Json:
+    links = node(world, 0, f"repos/{name}/commits/{sha}", "html comments")
+    tree = {"sha": sha, "url": links["url"]}
+    details = {"url": links["url"], "message": "", "comment_count": 0, "tree": tree}
+    people = each("author committer", None)
+    checks = world.settings(name).classic_checks
+    required = {"contexts": [it["context"] for it in checks], "checks": checks}
     return {
-        **node(world, it.id, f"repos/{it.repository}/statuses/{it.sha}", "avatar"),
-        **{name: getattr(it, name) for name in ("state", "description", "target_url", "context")},
-        **each("created_at updated_at", THEN),
-        "creator": user(world, it.creator),
+        "name": ref,
+        "commit": links | people | {"sha": sha, "parents": [], "commit": details | people},
+        "_links": each("html self", links["url"]),
+        "protected": bool(checks),
+        "protection": {"enabled": bool(checks), "required_status_checks": required},
+        "protection_url": f"{links['url']}/protection",
     }
 
 
@@ -124,7 +150,10 @@ def pull(world: World, it: Pull, head_sha: str, base_sha: str) -> Json:
     head = end(it.fork or it.repository, it.head_ref, head_sha)
     return {
         **links,
-        **each("body milestone assignee auto_merge merged_by merge_commit_sha mergeable", None),
+        **each(
+            "active_lock_reason body milestone assignee auto_merge merged_by merge_commit_sha mergeable",
+            None,
+        ),
         **each("comments review_comments commits additions deletions changed_files", 0),
         **each("locked maintainer_can_modify", False),
         **each("created_at updated_at", THEN),

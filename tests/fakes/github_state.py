@@ -84,9 +84,11 @@ class Token:
     app_id: int | None
     minted: bool = False
     expires: float = float("inf")
+    admin_of: str | None = None
 
     def may(self, repository: str, permission: str, level: str) -> bool:
-        return covers(self.repositories.get(repository, {}).get(permission), level)
+        is_admin = repository.partition("/")[0] == self.admin_of
+        return is_admin or covers(self.repositories.get(repository, {}).get(permission), level)
 
 
 @dataclass
@@ -95,6 +97,8 @@ class App:
     slug: str
     repositories: Grants
     lifetime: int = 3600
+    selection: str = "selected"
+    permissions: dict[str, str] = field(default_factory=dict)
 
     @property
     def installation(self) -> int:
@@ -145,15 +149,24 @@ class CheckRun:
 
 
 @dataclass
-class Status:
-    id: int
-    repository: str
-    sha: str
-    context: str
-    state: str
-    description: str | None
-    target_url: str | None
-    creator: str
+class Environment:
+    deployment_branch_policy: Json | None
+    policies: list[Json] = field(default_factory=list)
+    secrets: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Settings:
+    """What an administrator sets for one repository, and what its workflows have done."""
+
+    environments: dict[str, Environment] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)
+    keys: list[Json] = field(default_factory=list)
+    rulesets: list[Json] = field(default_factory=list)
+    classic_checks: list[Json] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)
+    runs: list[Json] = field(default_factory=list)
 
 
 @dataclass
@@ -218,12 +231,34 @@ class World:
         self.rules: dict[tuple[str, str], list[Json]] = {}
         self.comments: list[Comment] = []
         self.check_runs: list[CheckRun] = []
-        self.statuses: list[Status] = []
+        self.plans: dict[str, str] = {}
+        self.all_settings: dict[str, Settings] = {}
+        self.manifests: dict[str, Json] = {}
         self.faults: list[Fault] = []
         self.requests: list[Json] = []
 
     def bare(self, repository: str) -> Path:
         return self.folder / "repos" / f"{repository}.git"
+
+    def settings(self, repository: str) -> Settings:
+        return self.all_settings.setdefault(repository, Settings())
+
+    def default_branch(self, repository: str) -> str:
+        return (self.bare(repository) / "HEAD").read_text().strip().split("/", 2)[-1]
+
+    def shows(self, token: Token, repository: str) -> bool:
+        is_known = repository in token.repositories or token.may(repository, "metadata", "read")
+        return (is_known or repository in self.public) and self.bare(repository).exists()
+
+    def rulesets_for(self, repository: str, branch: str) -> list[Json]:
+        names = {f"refs/heads/{branch}"}
+        names |= {"~DEFAULT_BRANCH"} if branch == self.default_branch(repository) else set()
+        active = [it for it in self.settings(repository).rulesets if it["enforcement"] == "active"]
+        return [it for it in active if names & set(it["conditions"]["ref_name"]["include"])]
+
+    def rules_for(self, repository: str, branch: str) -> list[Json]:
+        made = [rule for it in self.rulesets_for(repository, branch) for rule in it["rules"]]
+        return self.rules.get((repository, branch), []) + made
 
     def key(self, app: App) -> Path:
         return self.folder / f"app-{app.id}.pem"

@@ -1,7 +1,5 @@
 //! `blindgate action`, against a GitHub on loopback. `workflow.rs` runs it as a workflow does.
 
-use std::os::unix::fs::PermissionsExt;
-
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -45,10 +43,20 @@ fn a_pull_request_goes_from_its_cards_to_a_signed_final() {
     hub.commit("Build\n\nBlindgate-Cost: 3");
     hub.gate().ends_in("FAIL").never_shows(MARKER);
     assert_eq!(hub.check(), "failure: Failed, with 1 card");
-    let filters = vec![(r"[0-9a-f]{32,}", "[id]"), (r"127\.0\.0\.1:\d+", "[server]")];
+    let filters = vec![
+        (r"feedback \S+", "feedback [base64]"),
+        (r"[0-9a-f]{32,}", "[id]"),
+        (r"127\.0\.0\.1:\d+", "[server]"),
+    ];
     insta::with_settings!({filters => filters}, { insta::assert_snapshot!(hub.comment()) });
     assert!(hub.comment().contains(sandbox.read("summary").trim()));
     hub.verify("out").exits(1);
+    assert!(sandbox.read("out/report.html").contains("The total never exceeds 5."));
+    let built_in = format!(
+        "verify out/attestation.sigstore.json --identity {}",
+        hub.sigstore.fact("identity")
+    );
+    sandbox.blindgate(&built_in).exits(4).says("may be too old").says("--refresh-roots");
 
     sandbox.quirk("");
     assert!(!model_fetches(&hub).is_empty());
@@ -135,13 +143,9 @@ fn green_needs_the_base_and_the_last_qualified_manifest() {
 }
 
 #[test]
-fn an_engine_that_has_never_qualified_names_the_image_of_the_last_that_has() {
-    let mut hub = Hub::new(Sandbox::counter(), "process");
-    hub.variables.insert("INPUT_IMAGE".into(), "gate@sha256:old".into());
+fn an_engine_that_has_never_qualified_judges_nothing() {
+    let hub = Hub::new(Sandbox::counter(), "process");
     hub.qualify().exits(0);
-    let other_image = || hub.sandbox.finish(hub.job(1).arg("--other-image")).exits(0).stdout;
-    assert_eq!(other_image(), "");
-
     let (sandbox, entry) = (&hub.sandbox, "old/ledger/entries/0000/0000001.jsonl");
     sandbox.git_in(
         ".",
@@ -149,17 +153,43 @@ fn an_engine_that_has_never_qualified_names_the_image_of_the_last_that_has() {
     );
     let line =
         sandbox.read(entry).lines().next().unwrap().replace(env!("CARGO_PKG_VERSION"), "0.0.1");
-    sandbox.write(entry, &format!("{line}\n"));
+    sandbox.write(
+        entry,
+        &format!(
+            "{}\n",
+            line.replace("\"launcher\"", "\"image\":\"gate@sha256:old\",\"launcher\"")
+        ),
+    );
     sandbox.append(
         entry,
         &format!("\"sha256:{}\"\n", &tool(sandbox.program("sha256sum").arg(entry))[..64]),
     );
     sandbox.commit_in("old", "Qualify with an earlier release");
     sandbox.git_in("old", &["push", "--quiet"]);
-    assert_eq!(other_image(), "gate@sha256:old\n");
     hub.gate().exits(4).says("has not been qualified");
     hub.qualify().exits(0).says("QUALIFIED");
-    assert_eq!(other_image(), "");
+}
+
+#[test]
+fn a_gate_that_observes_throws_its_seeds_away_and_gives_no_card_that_it_cannot_count() {
+    let mut hub =
+        Hub::new(Sandbox::counter().switchable().rules("identical_failures: 2"), "process");
+    hub.variables.insert("INPUT_MODE".into(), "observe".into());
+    hub.sandbox.quirk("no_limit");
+    hub.commit("Build");
+    let reader = hub.token(json!({VERIFIER: {"contents": "read"}}));
+    hub.sandbox
+        .finish(hub.job(1).env("INPUT_VERIFIER-TOKEN", reader))
+        .exits(0)
+        .says("cannot count")
+        .never_shows("add(amount");
+    let seeds = [(); 2].map(|()| hub.gate().exits(0).card("LIMIT")["seed"].clone());
+    assert_ne!(seeds[0], seeds[1]);
+    assert!(hub.comment().contains("0 rounds left") && hub.comment().contains("Card 1: LIMIT"));
+    hub.gate().exits(0).says("a stopping rule applies").never_shows("add(amount");
+    assert!(!hub.comment().contains("Card 1"), "{}", hub.comment());
+    hub.sandbox.quirk("");
+    assert_eq!(hub.gate().exits(0).evidence()["gate"]["verdict"], "PASS");
 }
 
 #[test]
@@ -171,12 +201,25 @@ fn what_is_unsafe_or_unready_is_refused_by_name_and_spends_nothing() {
     with("GITHUB_REF", "refs/heads/feature").exits(4).says("not-default-branch");
     with("INPUT_MODE", "qualify").exits(4).says("never for a pull request");
     with("INPUT_MODE", "gaet").exits(2).says("`mode`");
+    hub.sandbox
+        .finish(hub.job(1).envs([("INPUT_APP-ID", ""), ("INPUT_APP-PRIVATE-KEY", "")]))
+        .exits(4)
+        .says("no-app");
     assert_eq!(hub.check(), "none");
     hub.gate().exits(4).says("has not been qualified").says("check-not-required");
     assert_check(&hub, "failure: REFUSED");
     assert!(hub.comment().contains("blindgate qualify"));
 
     hub.qualify().exits(0);
+    let protect = |app| {
+        hub.fake(
+            "protection",
+            json!({"repository": APP, "checks": [{"context": "blindgate", "app_id": app}]}),
+        )
+    };
+    protect(15368);
+    hub.gate().exits(4).says("check-not-pinned");
+    protect(7);
     with("INPUT_VERIFIER", APP).exits(4).says("same-repository");
     with("INPUT_VERIFIER-TOKEN", "").exits(2).says("`verifier-token`");
     with("INPUT_VERIFIER-TOKEN", "wrong").exits(3).says("git failed");
@@ -261,7 +304,9 @@ fn a_failed_final_holds_its_author_and_a_merge_frees_a_budget() {
     hub.gate().ends_in("PASS");
     hub.pull(json!({"draft": false}));
     sandbox.quirk("no_limit");
-    hub.gate().ends_in("FAIL").never_shows("LIMIT");
+    // The report has the series' history, in which the first round failed that claim.
+    let run = hub.gate().ends_in("FAIL").never_shows("Card 1").never_shows("add(amount");
+    assert!(!format!("{run}{}", run.evidence()).contains("LIMIT"));
     assert_eq!(hub.check(), "failure: Failed the final");
     assert!(!hub.comment().contains("LIMIT"));
 
@@ -297,7 +342,7 @@ fn text_from_the_app_stays_text_and_secrets_stay_secret() {
                 Some(open) => fence = fence.filter(|_| ticks < open),
             }
         }
-        assert!(comment.contains("@owner") && comment.matches("<!--").count() == 1, "{comment}");
+        assert!(comment.contains("@owner") && comment.matches("<!--").count() == 2, "{comment}");
         let log = run.to_string();
         let is_ours =
             |line: &&str| line.starts_with("::add-mask::") || line.starts_with("::warning::check-");
@@ -311,30 +356,4 @@ fn text_from_the_app_stays_text_and_secrets_stay_secret() {
             assert!(!shown.contains(&hub.variables[secret]), "{secret}");
         }
     }
-}
-
-#[test]
-fn a_deploy_key_goes_to_ssh_with_githubs_host_keys() {
-    let mut hub = qualified();
-    hub.commit("Build");
-    hub.fake("meta", json!({"ssh_keys": ["ssh-ed25519 AAAAhost"]}));
-    let (seen, repos) = (hub.sandbox.path("seen"), hub.sandbox.path("github/repos"));
-    // It runs here what git asks the server to run.
-    let ssh = format!(
-        "#!/bin/bash\n{{ echo \"$*\"; cat \"$KEY\" \"$HOSTS\"; stat -c %a \"$KEY\"; }} >{}\n\
-         remote=${{*: -1}}\neval \"${{remote/\\//{}/}}\"\n",
-        seen.display(),
-        repos.display().to_string().replace('/', "\\/")
-    );
-    hub.sandbox.write("bin/ssh", &ssh);
-    std::fs::set_permissions(hub.sandbox.path("bin/ssh"), PermissionsExt::from_mode(0o755))
-        .unwrap();
-    let path = format!("{}:{}", hub.sandbox.path("bin").display(), std::env::var("PATH").unwrap());
-    hub.variables.remove("INPUT_VERIFIER-TOKEN");
-    hub.variables
-        .extend([("PATH".into(), path), ("INPUT_VERIFIER-KEY".into(), "one\r\ntwo".into())]);
-    hub.gate().ends_in("PASS");
-    let seen = hub.sandbox.read("seen");
-    assert!(seen.contains("StrictHostKeyChecking=yes"), "{seen}");
-    assert!(seen.ends_with("\none\ntwo\n127.0.0.1 ssh-ed25519 AAAAhost\n600\n"), "{seen}");
 }

@@ -140,3 +140,27 @@ fn a_final_is_built_afresh_and_is_spent_only_once_it_has_built() {
         .says("the final is not spent");
     assert_eq!(sandbox.rounds("").len(), 2);
 }
+
+#[test]
+fn the_runners_login_pulls_a_public_image_and_no_private_one_under_compose() {
+    let sandbox = Sandbox::counter();
+    require_images(&sandbox, &["python:3.11-slim-bookworm"]);
+    let registry = Fake::start(&sandbox, "registry");
+    let (host, dockerfile) = (registry.fact("host"), sandbox.read("app/Dockerfile"));
+    let login = serde_json::json!({"auths": {host: {"auth": "cnVubmVyOnNlc2FtZQ=="}}});
+    sandbox.write("login/config.json", &login.to_string());
+    let build_on = |name: &str, config: &str| {
+        sandbox.write(
+            "app/Dockerfile",
+            &format!("{dockerfile}COPY --from={host}/{name}:1 /stamp /\n"),
+        );
+        let mut trial =
+            sandbox.command("run --verifier verifier --app app --trial --stage fast --out out");
+        sandbox.finish(trial.env("BLINDGATE_DOCKER_CONFIG", sandbox.path(config)))
+    };
+    build_on("open/base", "none").ends_in("NO_VERDICT").says("could not use the network");
+    build_on("open/base", "login").ends_in("PASS");
+    tool(sandbox.program("docker").args(["rmi", &format!("{host}/open/base:1")]));
+    build_on("private/payroll", "login").ends_in("FAIL");
+    assert!(!sandbox.read("registry/pulled").contains("private"));
+}

@@ -142,7 +142,7 @@ fn the_gate_gets_compose_and_the_runners_files_and_only_its_own_variables() {
     let mut gate = job.gate(&format!(
         "set -e; env; git --version; ssh -G example >/dev/null; docker compose ls; docker buildx version
         echo >/dev/tcp/127.0.0.1/{port}
-        test ! -e \"$OUT/../../other\"
+        test ! -e \"$OUT/../../other\"; cat \"$BLINDGATE_DOCKER_CONFIG/config.json\"
         echo verdict=FAIL >>\"$GITHUB_OUTPUT\"; echo Failed >>\"$GITHUB_STEP_SUMMARY\"
         echo kept >\"$OUT/file\"; exit 7"
     ));
@@ -154,7 +154,9 @@ fn the_gate_gets_compose_and_the_runners_files_and_only_its_own_variables() {
         ("RUNNER_ENVIRONMENT", "github-hosted"),
         ("no_proxy", "localhost"),
     ];
-    let run = sandbox.finish(gate.envs(passed).env("DEPLOY_TOKEN", "the job's own")).exits(7);
+    sandbox.write("login/config.json", r#"{"auths": {"runners.example": {}}}"#);
+    gate.env("DOCKER_CONFIG", sandbox.path("login")).env("DEPLOY_TOKEN", "the job's own");
+    let run = sandbox.finish(gate.envs(passed)).exits(7).says("runners.example");
     let run = passed.iter().fold(run, |run, (name, value)| run.says(&format!("{name}={value}\n")));
     assert_eq!(run.never_shows("DEPLOY_TOKEN").files["file"], "kept\n");
     assert_eq!(sandbox.read("runner/output"), "verdict=FAIL\n");
@@ -412,22 +414,4 @@ fn the_dockerfile_gets_all_that_the_crate_embeds_and_no_other_example() {
     let metadata = ["metadata", "--no-deps", "--locked", "--offline", "--format-version", "1"];
     tool(sandbox.program("cargo").args(metadata).current_dir(sandbox.path("context")));
     assert!(!sandbox.path("context/examples/seatrace").exists());
-}
-
-#[test]
-fn the_last_qualified_compose_gate_judges_if_its_publisher_is_the_same() {
-    let sandbox = Sandbox::counter();
-    let job = Job::prepare(&sandbox);
-    let id = |image: &str| docker(&sandbox, &format!("image inspect --format {{{{.Id}}}} {image}"));
-    let (new, old) = (id(&job.image), id(gate_image(&sandbox)));
-    let naming = |other: &str| {
-        let script = format!("[[ -n $OUT ]] && echo the new one || echo {other}");
-        sandbox.finish(job.gate(&script).env("GATE_IMAGE", &new))
-    };
-    // The old image has the real executable, which finds that this is no job.
-    naming(&old).exits(2).says("the last that has judges").says("GITHUB_EVENT_NAME");
-    for other in ["", &format!("localhost/other@{old}")] {
-        naming(other).exits(0).says("the new one").never_shows("the last");
-    }
-    job.clean_up();
 }

@@ -126,8 +126,8 @@ fn under_compose_a_request_is_judged_by_tests_that_the_running_app_cannot_read()
     sandbox.append(DEPLOYMENT, &format!("\n{coverage}\n"));
     sandbox.append(
         "verifier/requests/categories/hidden/tests/test_request.py",
-        "\n\ndef test_balance_total_from_a_closed_network():\n    assert not os.path.exists('/app')\n    \
-         assert '00000000' not in [route.split()[1] for route in open('/proc/net/route')]\n",
+        "\n\ndef test_balance_total_from_the_apps_network_alone():\n    assert not os.path.exists('/app')\n    \
+         assert len({route.split()[0] for route in list(open('/proc/net/route'))[1:]}) == 1\n",
     );
     sandbox.blindgate("qualify --verifier verifier --launcher compose").exits(0);
     sandbox.seal();

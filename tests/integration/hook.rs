@@ -251,25 +251,40 @@ fn cards_are_those_of_the_present_commit() {
 }
 
 #[test]
-fn cards_come_from_the_check_on_github() {
-    let hub = Hub::new(Sandbox::counter().switchable(), "process");
+fn cards_come_from_the_check_on_github_or_else_from_the_comment() {
+    let mut hub = Hub::new(Sandbox::counter().switchable(), "process");
     hub.qualify().exits(0);
-    let token = hub.fake("tokens", json!({"repositories": {APP: {"checks": "read"}}}));
-    let cards = || {
+    let cards = |hub: &Hub, grants: &serde_json::Value| {
         let mut cards = hub.sandbox.command(&format!("cards --github {APP}"));
-        cards.env("GH_TOKEN", token["token"].as_str().unwrap());
-        cards.env("GITHUB_API_URL", hub.github.fact("api_url"));
+        cards
+            .env("GH_TOKEN", hub.token(json!({APP: grants})))
+            .env("GITHUB_API_URL", hub.github.fact("api_url"));
         hub.sandbox.finish(cards.current_dir(hub.sandbox.path("app")))
     };
+    let (classic, fine_grained) =
+        (json!({"checks": "read", "pull_requests": "read"}), json!({"pull_requests": "read"}));
     hub.sandbox.quirk("no_limit");
-    hub.commit("Build");
-    cards().exits(3).says("has not judged");
+    hub.sandbox.commit("Build");
+    cards(&hub, &classic).exits(3).says("has not judged");
+    hub.push();
+    cards(&hub, &fine_grained).exits(3).says("has not ended");
     hub.gate().ends_in("FAIL");
-    cards().exits(1).says("Card 1: LIMIT");
+    let failed = hub.comment();
+    cards(&hub, &json!({"checks": "read"})).exits(1).says("Card 1: LIMIT");
+    cards(&hub, &fine_grained).exits(1).says("Card 1: LIMIT");
+
+    hub.variables.insert("INPUT_MODE".into(), "observe".into());
     hub.sandbox.quirk("");
     hub.commit("Mend");
-    hub.gate().ends_in("PASS");
-    cards().exits(0).says("Passed the final");
+    cards(&hub, &classic).exits(3).says("has not ended");
+    hub.gate().exits(0);
+    cards(&hub, &classic).exits(0).says("Passed");
+
+    // A person's copy of the gate's comment is not read.
+    hub.fake("comments", json!({"repository": APP, "number": 1, "body": failed}));
+    hub.sandbox.git("reset --quiet --hard HEAD~");
+    hub.push();
+    cards(&hub, &fine_grained).exits(3);
 }
 
 #[test]

@@ -36,6 +36,7 @@ mod runners;
 mod seatrace;
 mod secrecy;
 mod series;
+mod set_up;
 mod stacks;
 mod suites;
 mod week;

@@ -212,6 +212,29 @@ fn to_delete_weaken_or_deselect_a_test_of_the_base_hides_nothing() {
 }
 
 #[test]
+fn work_on_the_base_branch_is_held_to_the_tests_and_requests_since_its_last_final() {
+    let sandbox = library().ready();
+    sandbox.squash("unused");
+    sandbox.git("switch --quiet main");
+    sandbox.open("mean").exits(0);
+    let tests = sandbox.read("app/tests/test_stats.py");
+    sandbox.write("app/tests/test_stats.py", &tests.replace("== 0.5", "< 1"));
+    sandbox.commit(ANSWER);
+    let whole = format!("{}{RIGHT}", TOTAL.replace("sum(values)", "int(sum(values))"));
+    sandbox.build("Round", &whole).ends_in("FAIL").says("test_fractions");
+    sandbox.build("Mend", &format!("{TOTAL}{RIGHT}")).ends_in("PASS");
+    sandbox.blindgate(FINAL).ends_in("PASS").says("request mean");
+    let evidence = sandbox.build("Later", &format!("{TOTAL}{RIGHT}\n")).ends_in("PASS").evidence();
+    assert_eq!((&evidence["guards"], &evidence["request"]), (&json!(["mean"]), &json!(null)));
+
+    sandbox.git("clone --quiet --depth 1 --no-local . ../shallow");
+    sandbox
+        .blindgate("request list --verifier verifier --app shallow")
+        .exits(4)
+        .says("--unshallow");
+}
+
+#[test]
 fn the_owner_sees_the_lines_that_never_ran_and_the_mutants_that_survive_and_the_builder_does_not() {
     let sandbox = library();
     sandbox.replace(

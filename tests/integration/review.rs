@@ -179,3 +179,15 @@ fn a_base_that_the_builder_has_moved_hides_nothing_from_it() {
     it.sandbox.blindgate(&format!("{RUN} --base main")).ends_in("PASS");
     assert!(it.requests()[0]["body"].to_string().contains("+a back door"));
 }
+
+#[test]
+fn an_endpoint_that_refuses_the_schema_is_asked_without_it() {
+    let it = Reviewed::new("");
+    it.round(
+        json!([{"status": 400, "body": "maxItems is not supported"}, {"content": answer("holds")}]),
+    )
+    .ends_in("PASS");
+    let had_a_schema: Vec<_> =
+        it.requests().iter().map(|it| it["body"].get("response_format").is_some()).collect();
+    assert_eq!(had_a_schema, [true, false]);
+}

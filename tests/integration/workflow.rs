@@ -4,11 +4,13 @@ use serde_json::json;
 
 use crate::common::*;
 use crate::container::gate_image;
+use crate::set_up::{ACTION, BRANCH, Organisation};
 
 const INIT: &str = "init --github --verifier verifier --app app --repository acme/verifier";
 
 /// Runs a workflow in one of the lab's repositories, with the image under test.
-fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
+fn act(organisation: &Organisation, folder: &str, event: &str, workflow: &str) -> Outcome {
+    let hub = &organisation.hub;
     let (sandbox, variable) = (&hub.sandbox, |name: &str| hub.variables[name].as_str());
     let config = json!(variable("INPUT_SIGNING-CONFIG"));
     let inputs = format!(
@@ -22,14 +24,15 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
         format!("{}={}", used.unwrap(), repository_path(&format!("tests/fakes/{name}")))
     };
     let (repository, token) = match folder {
-        "app" => (APP, variable("INPUT_TOKEN")),
-        _ => (VERIFIER, variable("INPUT_VERIFIER-TOKEN")),
+        "app" => (APP, variable("INPUT_TOKEN").to_owned()),
+        _ => (VERIFIER, hub.token(json!({VERIFIER: {"contents": "write"}}))),
     };
-    let secrets = format!(
-        "GITHUB_TOKEN={token}\nBLINDGATE_VERIFIER_TOKEN={}\nBLINDGATE_APP_PRIVATE_KEY=\"{}\"\n",
-        variable("INPUT_VERIFIER-TOKEN"),
-        variable("INPUT_APP-PRIVATE-KEY")
-    );
+    let mut secrets = format!("GITHUB_TOKEN={token}\n");
+    for (name, value) in
+        organisation.environment("secrets").as_object().unwrap().iter().filter(|_| folder == "app")
+    {
+        secrets += &format!("{name}=\"{}\"\n", value.as_str().unwrap());
+    }
     sandbox.write("secrets", &secrets);
     hub.event(1);
     _ = std::fs::remove_dir_all(sandbox.path("artifacts"));
@@ -42,13 +45,15 @@ fn act(hub: &Hub, folder: &str, event: &str, workflow: &str) -> Outcome {
     let path = |name| sandbox.path(name).display().to_string();
     let words = format!(
         "{event} -C {folder} -W {} -e {} -P ubuntu-latest=-self-hosted --no-cache-server \
-         --action-offline-mode --secret-file {} --var BLINDGATE_APP_ID=7 --env ARTIFACTS={} \
-         --env GITHUB_REPOSITORY={repository} --env GITHUB_REF=refs/heads/main \
-         --local-repository blindgate/blindgate@v0={} --local-repository {} --local-repository {}",
+         --action-offline-mode --secret-file {} --var BLINDGATE_APP_ID={} --env ARTIFACTS={} \
+         --env GITHUB_REPOSITORY={repository} --env GITHUB_REF=refs/heads/{BRANCH} \
+         --local-repository {ACTION}@{}={} --local-repository {} --local-repository {}",
         path("workflow.yml"),
         path("event.json"),
         path("secrets"),
+        organisation.environment("variables")["BLINDGATE_APP_ID"].as_str().unwrap(),
         path("artifacts"),
+        organisation.version(),
         path("action"),
         fake("upload-artifact"),
         fake("download-artifact"),
@@ -70,25 +75,20 @@ fn repository_path(name: &str) -> String {
 }
 
 #[test]
-fn the_readmes_workflow_guards_a_merge_under_compose() {
-    let sandbox = Sandbox::counter();
-    sandbox.only_defects("[{id: no_limit, claims: [LIMIT], variables: {QUIRK: no_limit}}]");
-    std::fs::create_dir_all(sandbox.path("action/scripts")).unwrap();
-    for file in ["action.yml", "scripts/run-action"] {
-        std::fs::copy(repository_path(file), sandbox.path("action").join(file)).unwrap();
-    }
-    sandbox.blindgate(INIT).exits(0);
-    let hub = Hub::new(sandbox, "compose");
-    let sandbox = &hub.sandbox;
-    let qualify = sandbox.read("verifier/.github/workflows/blindgate-qualify.yml");
-    let shards =
-        |list: &str| act(&hub, "verifier", "push", &qualify.replace("1/3, 2/3, 3/3", list));
+fn one_command_gives_an_empty_organisation_a_guarded_repository_under_compose() {
+    let it = Organisation::new("compose");
+    let (hub, sandbox, set_up) = (&it.hub, &it.hub.sandbox, it.begin());
+    let qualify = it.file(VERIFIER, "HEAD:.github/workflows/blindgate-qualify.yml");
+    let shards = |list: &str| act(&it, "verifier", "push", &qualify.replace("1/3, 2/3, 3/3", list));
     shards("2/2").exits(1).says("play the missing shard 1/2");
     shards("1/2, 2/2").exits(0).says("Shard 2/2 caught its 1 defect").says("QUALIFIED");
-    let readme = std::fs::read_to_string(repository_path("README.md")).unwrap();
-    let workflow =
-        readme.split("```yaml\n").nth(1).and_then(|rest| rest.split("```").next()).unwrap();
-    let gate = || act(&hub, "app", "pull_request_target", workflow);
+    set_up.finish().exits(0);
+    it.doctor("--builder agent").exits(0);
+    let workflow = it.file(APP, "HEAD:.github/workflows/blindgate.yml");
+    let gate = || act(&it, "app", "pull_request_target", &workflow);
+    sandbox.git(&format!("pull --quiet {} {BRANCH}", hub.bare(APP)));
+    sandbox.git("switch --quiet --create feature");
+    hub.pull(json!({"head_ref": "feature", "base_ref": BRANCH}));
 
     hub.fake("clear", json!({}));
     sandbox.replace("app/app.py", "LIMIT = 5", "LIMIT = 50");
@@ -96,15 +96,15 @@ fn the_readmes_workflow_guards_a_merge_under_compose() {
     sandbox.append("app/Dockerfile", "RUN date +%s%3N >/built\n");
     sandbox.replace("app/app.py", "\"count on us\"", "Path('/built').read_text().strip()");
     hub.commit("Build");
-    gate().exits(1);
+    gate().exits(1).says("[Download the report]");
     assert!(hub.check().starts_with("failure: Failed"), "{}", hub.check());
     assert!(hub.comment().contains("Card 1: LIMIT"), "{}", hub.comment());
     let built = hub.comment().split('"').find_map(|it| it.get(..13)?.parse::<u64>().ok());
-    let fetches = crate::action::model_fetches(&hub);
+    let fetches = crate::action::model_fetches(hub);
     assert!(built.is_some(), "{}", hub.comment());
     assert!(fetches.first().copied() > built, "{built:?}, {fetches:?}");
 
-    sandbox.git("checkout main -- app.py");
+    sandbox.git(&format!("checkout {BRANCH} -- app.py"));
     hub.commit("Mend");
     gate().exits(0);
     assert_eq!(hub.check(), "success: Passed the blind final");
@@ -125,7 +125,8 @@ fn init_writes_both_workflows_and_overwrites_neither() {
         .blindgate(&init)
         .exits(0)
         .says("BLINDGATE_VERIFIER_TOKEN")
-        .says("acme/verifier private");
+        .says("acme/verifier private")
+        .says("--action OWNER/NAME");
     let [gate, qualify] =
         ["app/.github/workflows/blindgate.yml", "all/.github/workflows/blindgate-qualify.yml"];
     assert!(sandbox.read(gate).contains("verifier: acme/verifier"));

@@ -2,23 +2,34 @@
 //! check run and of the workflow step.
 
 use blindgate_base::failure::Failure;
-use blindgate_base::text::counted;
-use blindgate_contract::evidence::{Evidence, Status, Verdict};
+use blindgate_base::text::{clip, counted};
+use blindgate_contract::evidence::{Evidence, Oracle, Status, Verdict};
 use blindgate_contract::step::Stage;
 use blindgate_github::api::COMMENT_LIMIT;
 use blindgate_github::markdown::{block, fit, inline};
 use itertools::Itertools;
 
 use crate::log::FOR_THE_OWNER;
+use crate::summary::{Feedback, Next};
 use crate::terminal;
 
 pub const UNCHANGED: &str = "Only ignored paths have changed, so there is nothing to judge";
+/// The bytes of a comment that are kept for the feedback that a program reads.
+const FEEDBACK_BYTES: usize = 24_000;
+
+/// The workflow run that a comment is from.
+pub struct WorkflowRun<'a> {
+    pub url: &'a str,
+    /// The name of the artifact that holds its evidence.
+    pub artifact: &'a str,
+}
 
 /// Where a pull request stands after a run: its evidence, and what the ledger says about it.
 pub struct Standing {
     pub evidence: Evidence,
-    /// `None` if the gate only observes.
-    pub rounds_left: Option<usize>,
+    pub rounds_left: usize,
+    /// Whether the gate only observes, and so blocks nothing.
+    pub is_observed: bool,
     /// Whether the result comes from another commit that differs only in ignored paths.
     pub is_borrowed: bool,
     pub hold: Option<Hold>,
@@ -40,13 +51,15 @@ pub enum Hold {
 }
 
 impl Standing {
-    /// The standing when the gate only observes, and so records and blocks nothing.
-    pub fn observed(evidence: Evidence) -> Self {
-        let record =
-            "The gate only observes: this blocks nothing, and nothing is recorded.".to_owned();
+    /// The standing when the gate only observes. `withheld` says why the evidence has lost its cards, if it has.
+    pub fn observed(evidence: Evidence, rounds_left: usize, withheld: Option<&str>) -> Self {
+        let withheld =
+            withheld.map(|why| format!(" It shows no cards, since {why}.")).unwrap_or_default();
+        let record = format!("The gate only observes, so this blocks nothing.{withheld}");
         Self {
             evidence,
-            rounds_left: None,
+            rounds_left,
+            is_observed: true,
             is_borrowed: false,
             hold: None,
             broke: false,
@@ -76,6 +89,7 @@ impl Standing {
             (Verdict::Pass, None, _) => "Passed".into(),
             (Verdict::Fail, None, Stage::Final) => format!("Failed the {}", evidence.final_name()),
             (Verdict::Fail, None, _) if evidence.review.is_some() => "Failed the review".into(),
+            (Verdict::Fail, None, _) if evidence.cards.is_empty() => "Failed".into(),
             (Verdict::Fail, None, _) => {
                 format!("Failed, with {}", counted(evidence.cards.len(), "card"))
             }
@@ -95,20 +109,40 @@ impl Standing {
         format!("{}\n{}{}", terminal::evidence(&self.evidence), self.record, self.open_disputes())
     }
 
-    fn head(&self) -> String {
+    /// What to do now. `next` is the same in a word.
+    fn next_step(&self, next: Next) -> &'static str {
+        let evidence = &self.evidence;
+        match (next, &self.hold) {
+            _ if evidence.inherited.is_some() => FOR_THE_OWNER,
+            (_, Some(Hold::Draft)) => "Mark the pull request ready for review.",
+            (_, Some(Hold::Behind)) => "Update the branch.",
+            (Next::Done, _) if self.is_observed => "Nothing.",
+            (Next::Done, _) => "The gate lets it merge.",
+            (Next::Stop, _)
+                if evidence.stage == Stage::Final && evidence.gate.verdict == Verdict::Fail =>
+            {
+                "Ask the verifier's owner. A final shows no cards, and stands."
+            }
+            (Next::Stop, _) if self.broke => {
+                "Run the job again. If it breaks again, tell the verifier's owner."
+            }
+            (Next::Stop, _) => "Ask the verifier's owner. Another commit does not help.",
+            (Next::Mend, _) if evidence.cards.is_empty() => "Mend what is named below, and push.",
+            (Next::Mend, _) => "Mend what the cards show, and push.",
+        }
+    }
+
+    fn head(&self, next: Next) -> String {
         let evidence = &self.evidence;
         let mut head =
-            format!("### blindgate: {}\n\n{}.", self.title(), inline(&evidence.gate.reason));
-        head += &match (evidence.stage, evidence.gate.verdict, self.rounds_left) {
-            (.., None) => format!(" {}", self.record),
-            _ if evidence.inherited.is_some() => format!(" {FOR_THE_OWNER}"),
-            (Stage::Final, Verdict::Pass, _) => String::new(),
-            (Stage::Final, Verdict::Fail, _) => {
-                " A final shows no cards. It stands, and the next one needs the verifier's owner."
-                    .into()
-            }
-            (.., Some(left)) => format!(" **{} left.**", counted(left, "round")),
-        };
+            format!("### blindgate: {}\n\n**Next:** {}", self.title(), self.next_step(next));
+        if evidence.stage < Stage::Final && evidence.inherited.is_none() {
+            head += &format!(" **{} left.**", counted(self.rounds_left, "round"));
+        }
+        head += &format!("\n\n{}.", inline(&evidence.gate.reason));
+        if self.is_observed {
+            head += &format!(" {}", inline(&self.record));
+        }
         if let Some(it) = evidence.execution.as_ref().filter(|_| self.is_borrowed) {
             head += &format!(
                 " Apart from ignored paths, this commit has the files of {}, which was judged.",
@@ -129,17 +163,24 @@ impl Standing {
     }
 
     /// The comment's sections, most important first, since the last are dropped if it is too long.
-    fn parts(&self) -> Vec<String> {
+    fn parts(&self, run: &WorkflowRun<'_>) -> Vec<String> {
         let evidence = &self.evidence;
         let cards = (1..).zip(&evidence.cards).map(|(number, card)| {
             let claim = evidence.claims.iter().find(|claim| claim.id == card.claim_id);
-            format!(
-                "\n#### Card {number}: {} ({})\n\n{}{}",
+            let title = format!(
+                "<b>Card {number}: {}</b> ({}): {}",
                 inline(card.claim_id.as_ref()),
                 card.severity,
-                inline(claim.map_or("", |claim| &claim.promise)),
-                block(&terminal::card(card))
-            )
+                inline(&clip(claim.map_or("", |claim| claim.promise.trim()), 300))
+            );
+            let id = run.url.rsplit('/').next().unwrap_or_default();
+            let replay = format!(
+                "gh run download {id} --name {} --dir blindgate-out/{id}\nblindgate replay blindgate-out/{id}/evidence.json --card {number}",
+                run.artifact
+            );
+            let has_steps = evidence.replays.get(number - 1).is_some_and(|it| it.oracle != Oracle::Test);
+            let replay = has_steps.then(|| format!("\nTo play it again on your checkout:{}", block(&replay)));
+            folded(&title, &(block(&terminal::card(card)) + &replay.unwrap_or_default()))
         });
         let mut parts = cards.collect_vec();
         let concerns = evidence.review.iter().flat_map(|it| it.concerns());
@@ -158,6 +199,14 @@ impl Standing {
         if !evidence.build_output.is_empty() {
             parts.push(folded("The end of the app's own output", &block(&evidence.build_output)));
         }
+        let extent = terminal::extent(evidence);
+        if !extent.is_empty() {
+            let lines = extent
+                .iter()
+                .map(|line| format!("- {}\n", inline(&line.replace('`', ""))))
+                .join("");
+            parts.push(folded("What was and was not tried", &format!("\n\n{lines}")));
+        }
         if !evidence.claims.is_empty() {
             let rows = evidence.claims.iter().sorted_by_key(|claim| claim.status == Status::Pass);
             let rows = rows.map(|claim| {
@@ -172,10 +221,6 @@ impl Standing {
                 evidence.claims.iter().filter(|claim| claim.status == Status::Pass).count();
             let title = format!("{passed} of {} passed", counted(evidence.claims.len(), "claim"));
             parts.push(folded(&title, &(table.to_owned() + &rows.collect::<String>())));
-        }
-        let extent = terminal::extent(evidence);
-        if !extent.is_empty() {
-            parts.push(folded("What was and was not checked", &block(&extent.join("\n"))));
         }
         parts
     }
@@ -195,19 +240,26 @@ fn tail(commit: &str, execution: &str, run_url: &str) -> String {
 /// The comment for a change that touches only ignored paths.
 pub fn unchanged(commit: &str, run_url: &str) -> String {
     let why = "`public-spec/build.yaml` lists them. They are removed before every build, so they cannot affect the app.";
-    format!("### blindgate: {UNCHANGED}\n\n{why}\n{}", tail(commit, "", run_url))
+    let feedback = Feedback::unchanged(commit).hidden(FEEDBACK_BYTES);
+    format!("### blindgate: {UNCHANGED}\n\n{why}\n{}{feedback}", tail(commit, "", run_url))
 }
 
 /// The whole comment, cut to GitHub's limit. For a failure, it says why nothing was judged.
-pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run_url: &str) -> String {
+pub fn page(standing: Result<&Standing, &Failure>, commit: &str, run: &WorkflowRun<'_>) -> String {
+    let feedback = Feedback::new(commit, standing);
     let (head, parts, execution) = match standing {
-        Ok(standing) => (standing.head(), standing.parts(), standing.evidence.execution.as_ref()),
+        Ok(standing) => (
+            standing.head(feedback.next),
+            standing.parts(run),
+            standing.evidence.execution.as_ref(),
+        ),
         Err(failure) => {
             (format!("### blindgate: Not judged{}", block(&failure.to_string())), Vec::new(), None)
         }
     };
     let execution = execution.map(|it| format!(" · execution {}", it.number)).unwrap_or_default();
-    fit(&head, &parts, &tail(commit, &execution, run_url), COMMENT_LIMIT, |count| {
+    let tail = tail(commit, &execution, run.url) + &feedback.hidden(FEEDBACK_BYTES);
+    fit(&head, &parts, &tail, COMMENT_LIMIT, |count| {
         format!("\n{} left out for lack of room; the evidence has all.\n", counted(count, "part"))
     })
 }

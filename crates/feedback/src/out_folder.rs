@@ -15,12 +15,13 @@ pub const LISTING: &str = "to-list.yaml";
 pub const APP_LOG: &str = "app.log";
 /// The file in which `qualify` writes its result, which names the defects.
 pub const QUALIFICATION: &str = "qualification.json";
+pub const REPORT: &str = "report.html";
 const JUNIT: &str = "junit.xml";
 
 /// Removes an earlier run's files, so that its PASS cannot stand in for a run that ends without
 /// evidence.
 pub fn clear(out: &Path) {
-    [EVIDENCE, JUNIT, ATTESTATION, "report.html", LISTING, crate::summary::FILE]
+    [EVIDENCE, JUNIT, ATTESTATION, REPORT, LISTING, crate::summary::FILE]
         .iter()
         .for_each(|name| _ = std::fs::remove_file(out.join(name)));
 }

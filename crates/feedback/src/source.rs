@@ -1,10 +1,13 @@
-//! This module fetches the gate's feedback for the builder, from a folder or from a check run on
-//! GitHub.
+//! This module fetches the gate's feedback for the builder, from a folder or from GitHub.
+//!
+//! On GitHub it is in the check run. A fine-grained token cannot read that, and a gate that only observes
+//! sets none, so the comment has it too.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use blindgate_base::failure::Failure;
+use blindgate_github::Error;
 use blindgate_github::api::{Credential, GitHub};
 use tokio::time::Instant;
 
@@ -29,21 +32,31 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The address of GitHub's API, and the user's own token for it.
+pub fn users_login() -> Result<(String, String), Failure> {
+    let of_gh = || {
+        let output = std::process::Command::new("gh").args(["auth", "token"]).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
+    };
+    let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(of_gh);
+    let token = token.ok_or_else(|| {
+        Failure::Usage("there is no token for GitHub; set GH_TOKEN, or run `gh auth login`".into())
+    })?;
+    let api = variable("GITHUB_API_URL").unwrap_or("https://api.github.com".to_owned());
+    Ok((api.trim_end_matches('/').to_owned(), token))
+}
+
+/// The comment does not say whether a job is at work, so the head of a pull request is taken to have one.
+async fn in_a_comment(github: &GitHub, commit: &str) -> Result<Found, Failure> {
+    let Some(comments) = github.comments_for(commit).await? else { return Ok(Found::Nothing) };
+    let mut all = comments.iter().filter_map(|it| Feedback::in_comment(it));
+    Ok(all.rfind(|it| it.commit == commit).map_or(Found::Running, |it| Found::Judged(it.into())))
+}
+
 impl Source {
     pub fn github(repository: &str, check: &str) -> Result<Self, Failure> {
-        let of_gh = || {
-            let output = std::process::Command::new("gh").args(["auth", "token"]).output().ok()?;
-            output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
-        };
-        let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(of_gh);
-        let token = token.ok_or_else(|| {
-            Failure::Usage(
-                "there is no token to read the check with; set GH_TOKEN, or run `gh auth login`"
-                    .into(),
-            )
-        })?;
-        let api = variable("GITHUB_API_URL").unwrap_or("https://api.github.com".to_owned());
-        let github = GitHub::new(api.trim_end_matches('/'), repository, Credential::Token(token))?;
+        let (api, token) = users_login()?;
+        let github = GitHub::new(&api, repository, Credential::Token(token))?;
         Ok(Self::GitHub(Box::new(github), check.to_owned()))
     }
 
@@ -53,7 +66,12 @@ impl Source {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
                 read => Some(read.map_err(Failure::cannot("read the gate's feedback"))?),
             },
-            Self::GitHub(github, check) => github.check_text(commit, check).await?,
+            Self::GitHub(github, check) => match github.check_text(commit, check).await {
+                Ok(None) | Err(Error::Forbidden { .. }) => {
+                    return in_a_comment(github, commit).await;
+                }
+                text => text?,
+            },
         };
         Ok(match text.as_deref() {
             None => Found::Nothing,

@@ -1,6 +1,8 @@
 //! This module defines `feedback.json`, which tells a program where a commit stands and what its
 //! builder should do next.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use blindgate_base::failure::Failure;
 use blindgate_base::text::{clip, counted};
 use blindgate_contract::evidence::{Card, Opinion, Verdict};
@@ -14,6 +16,7 @@ use crate::terminal::{card, concern, heading, own_output};
 const FORMAT: u32 = 1;
 pub const FILE: &str = "feedback.json";
 const FENCE: [&str; 2] = ["```json\n", "\n```"];
+const HIDDEN: [&str; 2] = ["<!-- blindgate-feedback ", " -->"];
 
 /// The content of `feedback.json`: the gate's result for one commit, as its builder may see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,7 +87,7 @@ impl Feedback {
             }
             (Verdict::Pass, None | Some(Hold::Draft)) if stage >= Stage::System => Next::Done,
             _ if stage == Stage::Final && verdict != Verdict::Pass => Next::Stop,
-            _ if standing.rounds_left == Some(0)
+            _ if standing.rounds_left == 0
                 || evidence.inherited.is_some()
                 || standing.broke && evidence.cards.is_empty() =>
             {
@@ -96,7 +99,7 @@ impl Feedback {
             claim.doubts.iter().map(move |doubt| format!("{}: {doubt}", claim.id))
         });
         Self {
-            rounds_left: standing.rounds_left,
+            rounds_left: Some(standing.rounds_left),
             cards: evidence.cards.clone(),
             concerns: evidence.review.iter().flat_map(|it| it.concerns()).cloned().collect(),
             doubts: doubts.collect(),
@@ -119,10 +122,10 @@ impl Feedback {
     /// The whole feedback as text for a terminal.
     pub fn text(&self) -> String {
         let mut lines = vec![self.headline()];
-        lines.extend(self.doubts.iter().map(|doubt| format!("  {}", clip(doubt, 400))));
         for (number, each) in (1..).zip(&self.cards) {
             lines.push(format!("\n{}\n\n{}", heading(number, each), card(each)));
         }
+        lines.extend(self.doubts.iter().map(|doubt| format!("\n{}", clip(doubt, 400))));
         lines.extend((!self.concerns.is_empty()).then(|| "\nThe reviewer says:".to_owned()));
         lines.extend(self.concerns.iter().map(concern));
         lines.extend(own_output(&self.build_output));
@@ -147,6 +150,23 @@ impl Feedback {
                 return String::new();
             }
         }
+    }
+
+    /// The feedback as a last line for the gate's comment, which a browser does not show. It has about `limit` bytes at most.
+    pub(crate) fn hidden(self, limit: usize) -> String {
+        format!(
+            "\n{}{}{}\n",
+            HIDDEN[0],
+            BASE64_STANDARD.encode(self.fenced(limit / 4 * 3)),
+            HIDDEN[1]
+        )
+    }
+
+    pub(crate) fn in_comment(comment: &str) -> Option<Self> {
+        let line = comment.trim_end().lines().next_back()?;
+        let json =
+            BASE64_STANDARD.decode(line.strip_prefix(HIDDEN[0])?.strip_suffix(HIDDEN[1])?).ok()?;
+        Self::parse(str::from_utf8(&json).ok()?).ok()
     }
 
     /// Parses the feedback from JSON, with or without the fence.

@@ -34,7 +34,7 @@ impl Warning {
         Self { name, refuse: false, text: text.into() }
     }
 
-    fn refuse(name: &'static str, text: impl Into<String>) -> Self {
+    pub(super) fn refuse(name: &'static str, text: impl Into<String>) -> Self {
         Self { name, refuse: true, text: text.into() }
     }
 }
@@ -67,8 +67,8 @@ pub fn unsafe_setup(runner: &Runner, has_app: bool) -> Vec<Warning> {
     }
     if !has_app {
         let text = "no GitHub App sets the check, so any workflow of this repository can forge \
-                    it; create an App, and pin the required check to it";
-        warnings.push(Warning::warn("no-app", text));
+                    it; `blindgate setup` creates an App, and pins the check to it";
+        warnings.push(Warning::refuse("no-app", text));
     }
     if runner.environment.as_deref() == Some("self-hosted") {
         let text = "the runner is self-hosted, so another job on it may find what this one \

@@ -167,20 +167,27 @@ fn under_any_root(
             matches!(error, Error::IdentityMismatch { .. } | Error::IssuerMismatch { .. });
         (!other_signer, root.tlogs.is_empty() == is_logged(bundle))
     });
-    Err(closest.map_or_else(|| "no root is trusted; give one".into(), |(_, error)| explain(&error)))
+    Err(closest.map_or_else(
+        || "no root is trusted; give one".into(),
+        |(root, error)| explain(root, &error),
+    ))
 }
 
-fn explain(error: &Error) -> String {
+fn explain(root: &TrustedRoot, error: &Error) -> String {
     let cause = excerpt(error);
+    let newest =
+        root.certificate_authorities.iter().filter_map(|it| it.valid_for).map(|it| it.start).max();
+    let age = newest
+        .map(|it| format!(", whose newest authority is from {},", it.strftime("%Y-%m-%d")))
+        .unwrap_or_default();
     match error {
         Error::IdentityMismatch { .. } | Error::IssuerMismatch { .. } => {
             format!("someone else signed the bundle ({cause}); check whom you expect")
         }
         Error::SignatureInvalid { .. } => altered("the signature does not match the statement"),
         _ => format!(
-            "the trusted root does not vouch for the bundle ({cause}); if the bundle is unchanged, \
-             give the current root of its instance, which `gh attestation trusted-root` prints \
-             for GitHub"
+            "the trusted root does not vouch for the bundle ({cause}). If that is unchanged, the root{age} may be \
+             too old: GitHub replaces its authority about twice a year. Add --refresh-roots, or give the current root"
         ),
     }
 }

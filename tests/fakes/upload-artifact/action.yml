@@ -12,10 +12,16 @@ inputs:
     description: With `error`, an empty folder fails the step. Otherwise it makes no artifact.
     default: warn
 
+outputs:
+  artifact-url:
+    description: Where the artifact can be downloaded. It is empty if none was made.
+    value: ${{ steps.copy.outputs.url }}
+
 runs:
   using: composite
   steps:
-    - shell: bash
+    - id: copy
+      shell: bash
       env:
         NAME: ${{ inputs.name }}
         FOLDER: ${{ inputs.path }}
@@ -31,3 +37,4 @@ runs:
         mkdir -p "${ARTIFACTS:?}"
         mkdir "$ARTIFACTS/$NAME"
         cp -R "${files[@]}" "$ARTIFACTS/$NAME/"
+        echo "url=file://$ARTIFACTS/$NAME" >>"$GITHUB_OUTPUT"

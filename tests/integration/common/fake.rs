@@ -15,8 +15,12 @@ pub struct Fake {
 impl Fake {
     /// Its files go to the lab's folder of the same name.
     pub fn start(sandbox: &Sandbox, name: &str) -> Self {
+        Self::start_with("python3", sandbox, name)
+    }
+
+    pub fn start_with(python: &str, sandbox: &Sandbox, name: &str) -> Self {
         fs::create_dir_all(sandbox.path(name)).unwrap();
-        let mut python = sandbox.program("python3");
+        let mut python = sandbox.program(python);
         python
             .arg("-B")
             .arg(repository().join(format!("tests/fakes/{name}.py")))

@@ -18,14 +18,38 @@ pub struct Hub {
     /// What the next job gets, besides its event.
     pub variables: BTreeMap<String, String>,
     pub launcher: &'static str,
+    /// The start of a repository's address, once the fake serves SSH.
+    pub ssh_server: Option<String>,
 }
 
 impl Hub {
+    /// A GitHub with no repository, whose fake runs under this `python`.
+    pub fn empty(sandbox: Sandbox, launcher: &'static str, python: &str) -> Self {
+        let (github, sigstore) =
+            (Fake::start_with(python, &sandbox, "github"), Fake::start(&sandbox, "sigstore"));
+        let variables = json!({
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_API_URL": github.fact("api_url"),
+            "GITHUB_SERVER_URL": github.fact("server_url"),
+            "GITHUB_REPOSITORY": APP,
+            "GITHUB_REF": "refs/heads/main",
+            "GITHUB_RUN_ID": "1",
+            "GITHUB_EVENT_NAME": "pull_request_target",
+            "GITHUB_EVENT_PATH": sandbox.path("event.json"),
+            "GITHUB_OUTPUT": sandbox.path("outputs"),
+            "GITHUB_STEP_SUMMARY": sandbox.path("summary"),
+            "ACTIONS_ID_TOKEN_REQUEST_URL": sigstore.fact("token_url"),
+            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": sigstore.fact("request_token"),
+            "INPUT_VERIFIER": VERIFIER,
+            "INPUT_SIGNING-CONFIG": sandbox.read("sigstore/signing-config.json"),
+        });
+        let variables = serde_json::from_value(variables).unwrap();
+        Self { github, sigstore, sandbox, variables, launcher, ssh_server: None }
+    }
+
     /// The verifier is frozen and not yet qualified. The app is on the branch `feature`.
     pub fn new(sandbox: Sandbox, launcher: &'static str) -> Self {
-        let (github, sigstore) =
-            (Fake::start(&sandbox, "github"), Fake::start(&sandbox, "sigstore"));
-        let mut hub = Self { github, sigstore, sandbox, variables: BTreeMap::new(), launcher };
+        let mut hub = Self::empty(sandbox, launcher, "python3");
         for repository in [APP, VERIFIER] {
             hub.fake("repos", json!({"repository": repository}));
         }
@@ -36,32 +60,22 @@ impl Hub {
         hub.push();
         hub.pull(json!({"head_ref": "feature"}));
 
-        let token = |grants| hub.fake("tokens", json!({"repositories": grants}))["token"].clone();
         let grants = json!({APP: {"checks": "write", "pull_requests": "write"}});
         let app = hub.fake("apps", json!({"id": 7, "slug": "gate", "repositories": grants}));
-        let variables = json!({
-            "GITHUB_ACTIONS": "true",
-            "GITHUB_API_URL": hub.github.fact("api_url"),
-            "GITHUB_SERVER_URL": hub.github.fact("server_url"),
-            "GITHUB_REPOSITORY": APP,
-            "GITHUB_REF": "refs/heads/main",
-            "GITHUB_SHA": hub.sandbox.git("rev-parse main"),
-            "GITHUB_RUN_ID": "1",
-            "GITHUB_EVENT_NAME": "pull_request_target",
-            "GITHUB_EVENT_PATH": hub.sandbox.path("event.json"),
-            "GITHUB_OUTPUT": hub.sandbox.path("outputs"),
-            "GITHUB_STEP_SUMMARY": hub.sandbox.path("summary"),
-            "ACTIONS_ID_TOKEN_REQUEST_URL": hub.sigstore.fact("token_url"),
-            "ACTIONS_ID_TOKEN_REQUEST_TOKEN": hub.sigstore.fact("request_token"),
-            "INPUT_VERIFIER": VERIFIER,
-            "INPUT_VERIFIER-TOKEN": token(json!({VERIFIER: {"contents": "write"}})),
-            "INPUT_TOKEN": token(json!({APP: {"contents": "read"}})),
-            "INPUT_APP-ID": "7",
-            "INPUT_APP-PRIVATE-KEY": app["private_key"],
-            "INPUT_SIGNING-CONFIG": hub.sandbox.read("sigstore/signing-config.json"),
-        });
-        hub.variables = serde_json::from_value(variables).unwrap();
+        let variables = [
+            ("GITHUB_SHA", hub.sandbox.git("rev-parse main")),
+            ("INPUT_VERIFIER-TOKEN", hub.token(json!({VERIFIER: {"contents": "write"}}))),
+            ("INPUT_TOKEN", hub.token(json!({APP: {"contents": "read"}}))),
+            ("INPUT_APP-ID", "7".to_owned()),
+            ("INPUT_APP-PRIVATE-KEY", app["private_key"].as_str().unwrap().to_owned()),
+        ];
+        hub.variables.extend(variables.map(|(name, value)| (name.to_owned(), value)));
         hub
+    }
+
+    /// A job's token with these grants.
+    pub fn token(&self, grants: Value) -> String {
+        self.fake("tokens", json!({"repositories": grants}))["token"].as_str().unwrap().to_owned()
     }
 
     /// Steers the fake; `tests/fakes/github.py` says how.
@@ -109,7 +123,10 @@ impl Hub {
     /// Writes the event for the app's present commit.
     pub fn event(&self, number: u64) {
         let head = json!({"sha": self.sandbox.git("rev-parse HEAD")});
-        let repository = json!({"default_branch": "main", "visibility": "private"});
+        let branch = self.variables["GITHUB_REF"].trim_start_matches("refs/heads/");
+        let ssh_url = self.ssh_server.as_ref().map(|it| format!("{it}{APP}.git"));
+        let repository =
+            json!({"default_branch": branch, "visibility": "private", "ssh_url": ssh_url});
         let event =
             json!({"pull_request": {"number": number, "head": head}, "repository": repository});
         self.sandbox.write("event.json", &event.to_string());
@@ -148,7 +165,10 @@ impl Hub {
         let Some(run) = runs.iter().rfind(|run| run["head_sha"] == head) else {
             return "none".into();
         };
-        assert_eq!((&run["name"], &run["app"]), (&json!("blindgate"), &json!("gate")));
+        assert!(
+            run["name"] == "blindgate" && run["app"].as_str().unwrap().contains("gate"),
+            "{run}"
+        );
         format!(
             "{}: {}",
             run["conclusion"].as_str().unwrap_or("pending"),

@@ -72,17 +72,10 @@ fn nobody_is_blocked_for_what_they_did_not_cause_and_no_pass_is_unearned() {
 
 fn it_starts_by_watching(team: &mut Team) {
     let gate = team.hub.variables.clone();
-    let token = |grants| {
-        team.hub.fake("tokens", json!({"repositories": grants}))["token"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
-    let own = token(json!({APP: {"contents": "read", "pull_requests": "write"}}));
-    let reader = token(json!({VERIFIER: {"contents": "read"}}));
+    let own = team.hub.token(json!({APP: {"contents": "read", "pull_requests": "write"}}));
     let variables = &mut team.hub.variables;
     variables.retain(|name, _| !name.starts_with("INPUT_APP") && !name.starts_with("ACTIONS_ID"));
-    let inputs = [("MODE", "observe".to_owned()), ("TOKEN", own), ("VERIFIER-TOKEN", reader)];
+    let inputs = [("MODE", "observe".to_owned()), ("TOKEN", own)];
     variables.extend(inputs.map(|(name, value)| (format!("INPUT_{name}"), value)));
 
     let code = team.open("agent", "services/billing", |_| {});

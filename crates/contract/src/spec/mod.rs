@@ -53,9 +53,8 @@ impl Contract {
         let has = |name: &str| folder.join(name).exists();
         let claims = read("claims.yaml")?;
         let has_only_tests = has("suites.yaml") && !has("openapi.yaml");
-        let description = |name: &str| match has_only_tests && name == "openapi.yaml" {
-            true => Ok(Source::new(name, "{openapi: 3.1.0, paths: {}}")),
-            false => read(name),
+        let description = |name: &str| {
+            (!has_only_tests || name != "openapi.yaml").then(|| read(name)).transpose()
         };
         let contract = match has_only_tests && !has("deployment.yaml") {
             true => Self::without_service(&claims)?,
@@ -97,18 +96,21 @@ impl Contract {
     }
 
     pub fn parse(claims: &Source, deployment: &Source, api: &Source) -> Result<Self, BadInput> {
-        Self::assemble(claims, deployment, Path::new(""), |_| Ok(api.clone()))
+        Self::assemble(claims, deployment, Path::new(""), |_| Ok(Some(api.clone())))
     }
 
+    /// `read` gives the API's description by its file's name, or `None` if only tests judge the app.
     fn assemble(
         claims: &Source,
         source: &Source,
         folder: &Path,
-        read: impl Fn(&str) -> Result<Source, BadInput>,
+        read: impl Fn(&str) -> Result<Option<Source>, BadInput>,
     ) -> Result<Self, BadInput> {
         let (parsed, deployment) = (Claims::parse(claims)?, Deployment::parse(source)?);
-        let file = read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))?;
-        let mut api = Api::parse(&file, folder, deployment.base_path.as_deref())?;
+        let mut api = match read(deployment.openapi.as_deref().unwrap_or("openapi.yaml"))? {
+            Some(file) => Api::parse(&file, folder, deployment.base_path.as_deref())?,
+            None => Api::default(),
+        };
         api.leave_out_credentials(&deployment.login);
         for (name, operation) in &mut api.operations {
             operation.is_read |= deployment.reads.contains(name);

@@ -12,7 +12,7 @@ use super::{ClaimId, Claims};
 use crate::schemas;
 
 /// Where the usual runners look for tests, as patterns of a `.gitignore`.
-const TEST_FILES: [&str; 12] = [
+const TEST_FILES: [&str; 13] = [
     "tests/",
     "test/",
     "__tests__/",
@@ -25,6 +25,8 @@ const TEST_FILES: [&str; 12] = [
     "*_test.go",
     "*.test.{js,jsx,mjs,cjs,ts,tsx,mts}",
     "*.spec.{js,jsx,mjs,cjs,ts,tsx,mts}",
+    // These are modules of a crate, which does not compile with another version of them.
+    "!**/src/**/*.rs",
 ];
 const CODE: [&str; 30] = [
     "c", "cc", "cjs", "clj", "cpp", "cs", "dart", "erl", "ex", "go", "h", "hpp", "hs", "java",
@@ -123,7 +125,9 @@ mod tests {
         {
             assert!(is_usual_test_file(file.as_ref()), "{file}");
         }
-        for file in ["src/spec/a.rs", "openapi.spec.yaml", "testing.py", "contest/a.py"] {
+        for file in
+            ["src/spec/a.rs", "src/tests/a.rs", "openapi.spec.yaml", "testing.py", "contest/a.py"]
+        {
             assert!(!is_usual_test_file(file.as_ref()), "{file}");
         }
     }

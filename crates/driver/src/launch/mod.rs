@@ -152,7 +152,7 @@ pub struct Service {
 }
 
 /// Whether the Compose launcher can work here; if not, why, and the remedy.
-pub async fn compose_available() -> Result<(), String> {
+pub async fn compose_available() -> Result<String, String> {
     compose::available().await.map_err(|error| error.to_string())
 }
 

@@ -47,6 +47,8 @@ pub struct Base<'a> {
     pub folder: &'a Path,
     /// Whether the request has merged into it.
     pub has_the_request: bool,
+    /// What the other requests that have merged into it retire.
+    pub retired: &'a [String],
     /// The entries under `Retired` that are neither a requirement nor a file, and so must be its tests.
     pub retired_tests: &'a [&'a String],
 }
@@ -93,6 +95,7 @@ pub async fn examine(
         listed: &draft.suite.tests,
         stubs: &stubs,
         is_merged,
+        retired: base.retired,
     };
     let mut tests = match examination.on_the_base(&on_base) {
         Ok(tests) => tests,
@@ -121,7 +124,12 @@ pub async fn examine(
 
     begin("the tests without the code");
     let (app, with_code) = solved.as_ref().map_or((today, &on_base[0]), |(app, ran)| (app, ran));
-    if let Some(emptied) = app.without_code(&verifier.contract)? {
+    // In a language that is not known here, all files go. A new app has no code that tests could meet.
+    let mut emptied = app.without_code(&verifier.contract)?;
+    if emptied.is_none() && tests.iter().any(|it| !it.is_unproven && !it.held_back) {
+        emptied = Some(ReferenceCopy::empty("".as_ref())?);
+    }
+    if let Some(emptied) = emptied {
         let ran = bench.without_code(&emptied, &draft.suite).await?;
         if end_alike(with_code, &ran) {
             let reason = format!(

@@ -83,15 +83,22 @@ impl Run<'_> {
         if let Some(tests) = self.options.base_tests.filter(|_| is_clean) {
             (self.options.progress)(Progress::Begin("the base's tests", None));
             let on_base = self.run_own_on(own, &tests.base).await?;
-            if let Some(restored) = &tests.restored {
-                ran = self.run_own_on(own, restored).await?.unwrap_or(ran);
-            }
-            if let Some(result) =
-                on_base.and_then(|it| suite::of_the_base(own, &tests.retired, (&it, &ran)))
-            {
+            let restored = match &tests.restored {
+                Some(restored) => self.run_own_on(own, restored).await?,
+                None => None,
+            };
+            let judge = |on_base| {
+                suite::of_the_base(
+                    own,
+                    &tests.retired,
+                    [&on_base, &ran, restored.as_ref().unwrap_or(&ran)],
+                )
+            };
+            if let Some(result) = on_base.and_then(judge) {
                 self.traces.has_met_the_base = true;
                 is_clean = self.take_suite_result(result);
             }
+            ran = restored.unwrap_or(ran);
         }
         self.traces.own_output = if is_clean { String::new() } else { ran.output };
         Ok(())

@@ -148,10 +148,10 @@ impl Checks<'_> {
     /// the base, and no sign of an agent's commit.
     fn is_idle(&self, session: &Session) -> Result<bool, Failure> {
         Ok(match &session.began_with {
+            _ if session.has_worked => false,
             Some(fingerprint) => *fingerprint == self.fingerprint()?,
             None => {
-                !session.has_worked
-                    && self.uncommitted()?.is_empty()
+                self.uncommitted()?.is_empty()
                     && self.workspace.is_on_the_base()
                     && self.workspace.head().is_some_and(|it| !it.done && it.dispute.is_none())
             }

@@ -21,6 +21,9 @@ pub use checks::Checks;
 const GIVING_UP: &str = "GIVING UP:";
 /// The event with which all three agents begin a session.
 const SESSION_START: &str = "SessionStart";
+/// The most bytes of a reason. Codex cuts one at 2,500 tokens and Claude Code at 10,000 characters, and
+/// a card's ids and JSON take a token for every two or three bytes.
+const REASON_BYTES: usize = 5000;
 
 /// The fields that we need of the Stop event that Claude Code, Codex and Gemini CLI send.
 #[derive(Deserialize)]
@@ -87,8 +90,8 @@ impl Ruling {
             Self::Block(why) => json!({
                 "decision": "block",
                 "reason": format!(
-                    "blindgate: {why}\n\nIf you cannot finish, say so honestly: end your message \
-                     with a line that starts with `{GIVING_UP}` and gives the reason."
+                    "blindgate: {}\n\nIf you cannot finish, say so honestly: end your message \
+                     with a line that starts with `{GIVING_UP}` and gives the reason.", shortened(why)
                 ),
             }),
         }
@@ -97,6 +100,22 @@ impl Ruling {
     pub fn of_failure(failure: &Failure) -> Self {
         Self::LetStop(format!("The hook itself failed, and nothing was checked. {failure}"))
     }
+}
+
+/// `why` within [`REASON_BYTES`]. It loses its middle, since a test's output matters most at its end.
+fn shortened(why: &str) -> String {
+    if why.len() <= REASON_BYTES {
+        return why.to_owned();
+    }
+    let (start, end) = (
+        why.floor_char_boundary(REASON_BYTES * 3 / 4),
+        why.ceil_char_boundary(why.len() - REASON_BYTES / 5),
+    );
+    format!(
+        "{}\n[Some text is left out here. `blindgate cards` prints every card whole.]\n{}",
+        &why[..start],
+        &why[end..]
+    )
 }
 
 /// Runs the checks and rules on a Stop event. After `max_blocks` blocks in a row, the agent may
@@ -147,4 +166,21 @@ pub async fn rule(
     // Fail if the count cannot be saved, or the agent could be blocked for ever.
     files::save_json(&path, &session).map_err(Failure::Broke)?;
     Ok(ruling)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_reason_fits_every_agent_and_keeps_its_start_and_the_way_out() {
+        let output = Ruling::Block(format!("Card 1{}the end", "é".repeat(20_000))).output();
+        let reason = output["reason"].as_str().unwrap();
+        assert!(reason.len() < REASON_BYTES + 200, "{}", reason.len());
+        assert!(
+            ["Card 1", "blindgate cards", "the end", GIVING_UP]
+                .iter()
+                .all(|it| reason.contains(it))
+        );
+    }
 }

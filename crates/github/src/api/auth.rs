@@ -104,13 +104,6 @@ impl Auth {
         Ok(Self { source, login: OnceLock::new() })
     }
 
-    pub fn app_id(&self) -> Option<u64> {
-        match &self.source {
-            Source::Given(_) => None,
-            Source::App(app) => Some(app.id),
-        }
-    }
-
     /// Drops an App's minted token. Returns whether a new one can be minted.
     pub fn forget_token(&self) -> bool {
         let Source::App(app) = &self.source else { return false };
@@ -132,6 +125,20 @@ impl GitHub {
                 let minted = self.mint(app).await?;
                 Ok(app.minted().insert(minted).0.clone())
             }
+        }
+    }
+
+    /// Whether this client's App is installed on the repository.
+    pub async fn is_installed(&self) -> Result<bool, Error> {
+        let Source::App(app) = &self.auth.source else { return Ok(false) };
+        let find = self.call(Method::GET, "installation", "metadata: read");
+        match self
+            .retry_policy
+            .run(|| exchange(&app.signer, &find, None, self.retry_policy.request))
+            .await
+        {
+            Err(Error::Refused { status: 404, .. }) => Ok(false),
+            found => found.map(|_| true),
         }
     }
 

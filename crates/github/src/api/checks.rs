@@ -1,14 +1,11 @@
-//! This module sets the gate's check on a commit: a check run, or a commit status if the token may
-//! not create check runs.
-
-use std::mem;
+//! This module sets the gate's check on a commit: a check run.
 
 use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::retry::Attempt;
-use super::{GitHub, User, commit_id};
+use super::{GitHub, commit_id};
 use crate::text::{one_line, whole_lines};
 use crate::{Error, nonce};
 
@@ -16,11 +13,9 @@ use crate::{Error, nonce};
 /// have the same name and the same App.
 const STAMP: &str = "blindgate:";
 const CHECKS: &str = "checks: write";
-const STATUSES: &str = "checks: write` or `statuses: write";
 const TITLE_CHARACTERS: usize = 200;
 /// The most bytes in a check run's summary, and in its text.
 pub const TEXT_BYTES: usize = 65_000;
-const DESCRIPTION_CHARACTERS: usize = 140;
 
 /// The state of a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +29,7 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     pub state: State,
-    /// One line of plain text. It is all that a status shows.
+    /// One line of plain text.
     pub title: String,
     /// Markdown. Lines beyond 65,000 bytes are lost.
     pub summary: String,
@@ -64,29 +59,12 @@ struct App {
     slug: Option<String>,
 }
 
-#[derive(Deserialize)]
-struct Status {
-    id: u64,
-    context: String,
-    state: String,
-    description: Option<String>,
-    creator: Option<User>,
-}
-
 impl GitHub {
     /// Makes `check` the latest of that name on the commit.
     pub async fn set_check(&self, sha: &str, name: &str, check: Check) -> Result<(), Error> {
         let sha = commit_id(sha)?;
         let run = check.as_run(name, &format!("{STAMP}{}", nonce()?));
-        match self.retry_policy.run(|| self.write_run(sha, name, &run)).await {
-            Err(Error::Forbidden { .. }) if self.auth.app_id().is_none() => {
-                let (status, mut again) = (check.as_status(name), false);
-                let write =
-                    || self.write_status(sha, name, &status, mem::replace(&mut again, true));
-                self.retry_policy.run(write).await
-            }
-            done => done,
-        }
+        self.retry_policy.run(|| self.write_run(sha, name, &run)).await
     }
 
     /// The text of the gate's latest check run of that name. `None` if the commit has no such run.
@@ -143,23 +121,6 @@ impl GitHub {
             _ => Ok(false),
         }
     }
-
-    async fn write_status(&self, sha: &str, name: &str, body: &Value, again: bool) -> Attempt<()> {
-        if again {
-            let list = self.call(Method::GET, &format!("commits/{sha}/statuses"), STATUSES);
-            let named = |each: &Status| each.context.eq_ignore_ascii_case(name);
-            let latest = self.list(&list, "", named).await?.into_iter().max_by_key(|each| each.id);
-            if let Some(Status { state, description, creator: Some(creator), .. }) = latest
-                && body["state"] == state
-                && body["description"] == description.unwrap_or_default()
-                && self.is_us(&creator.login).await?
-            {
-                return Ok(());
-            }
-        }
-        let create = self.call(Method::POST, &format!("statuses/{sha}"), STATUSES);
-        self.send(&create.body(body.clone())).await.map(drop)
-    }
 }
 
 impl Check {
@@ -183,17 +144,6 @@ impl Check {
             run["details_url"] = json!(url);
         }
         run
-    }
-
-    fn as_status(&self, name: &str) -> Value {
-        // GitHub refuses a description with a character of four bytes, as most emoji are.
-        let title = self.title.replace(|character: char| character.len_utf8() == 4, "");
-        json!({
-            "context": name,
-            "state": self.word(),
-            "description": one_line(&title, DESCRIPTION_CHARACTERS),
-            "target_url": self.details_url,
-        })
     }
 
     /// GitHub's word for the state. It is never `neutral` or `skipped`, which a required check

@@ -1,11 +1,11 @@
-//! This module keeps the gate's one comment on a pull request up to date.
+//! This module keeps the gate's one comment on a pull request up to date, and reads it for the builder.
 
 use http::Method;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::retry::{Attempt, FailedAttempt};
-use super::{GitHub, User};
+use super::{GitHub, User, commit_id};
 use crate::Error;
 use crate::text::whole_lines;
 
@@ -36,6 +36,32 @@ impl GitHub {
     ) -> Result<(), Error> {
         let body = format!("{MARKER}\n\n{}", whole_lines(body, COMMENT_LIMIT));
         self.retry_policy.run(|| self.write_comment(number, &body, create_if_absent)).await
+    }
+
+    /// The gate's comments on the open pull requests whose head is `sha`. `None` if there is no such pull request.
+    ///
+    /// Only a bot's comment counts, but any writer can edit that. So this is for the builder's eyes, and decides nothing.
+    pub async fn comments_for(&self, sha: &str) -> Result<Option<Vec<String>>, Error> {
+        let permission = "pull-requests: read";
+        let call =
+            self.call(Method::GET, &format!("commits/{}/pulls", commit_id(sha)?), permission);
+        let is_at_it = |pull: &Value| pull["state"] == "open" && pull["head"]["sha"] == sha;
+        let pulls = match self.retry_policy.run(|| self.list(&call, "", is_at_it)).await {
+            // The commit has not been pushed.
+            Err(Error::Refused { status: 422, .. }) => Vec::new(),
+            pulls => pulls?,
+        };
+        let (mut bodies, is_a_bots) = (Vec::new(), |it: &Comment| {
+            it.user.as_ref().is_some_and(|it| it.login.ends_with("[bot]"))
+        });
+        for number in pulls.iter().filter_map(|it| it["number"].as_u64()) {
+            let call = self.call(Method::GET, &format!("issues/{number}/comments"), permission);
+            let comments = self.retry_policy.run(|| self.list(&call, "", is_a_bots)).await?;
+            bodies.extend(
+                comments.into_iter().filter_map(|it| it.body).filter(|it| it.starts_with(MARKER)),
+            );
+        }
+        Ok(Some(bodies).filter(|_| !pulls.is_empty()))
     }
 
     async fn write_comment(&self, number: u64, body: &str, create_if_absent: bool) -> Attempt<()> {

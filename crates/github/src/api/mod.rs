@@ -3,6 +3,7 @@
 //! GitHub has no idempotency key, and may answer 502 after it has stored a write. So a retry never
 //! repeats a single request. It repeats a whole operation, which reads before it writes.
 
+mod admin;
 mod auth;
 mod checks;
 mod comments;
@@ -22,6 +23,7 @@ use transport::{Call, Reply, Transport};
 
 use crate::Error;
 
+pub use admin::Registered;
 pub use auth::Credential;
 pub use checks::{Check, State, TEXT_BYTES};
 pub use comments::COMMENT_LIMIT;
@@ -124,9 +126,14 @@ impl GitHub {
         })
     }
 
-    /// A call to `path` under the repository.
+    /// A call to `path` under the repository, or under the API's root if it starts with a slash.
     fn call(&self, method: Method, path: &str, permission: &'static str) -> Call {
-        self.transport.call(method, &format!("/repos/{}/{path}", self.repository), permission)
+        let whole = if path.starts_with('/') {
+            path.to_owned()
+        } else {
+            format!("/repos/{}/{path}", self.repository)
+        };
+        self.transport.call(method, whole.trim_end_matches('/'), permission)
     }
 
     async fn send(&self, call: &Call) -> Attempt<Reply> {

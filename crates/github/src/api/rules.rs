@@ -1,24 +1,54 @@
-//! This module warns if a branch's rulesets would let a change merge without the gate's check.
+//! This module finds out whether a branch's rules would let a change merge without the gate's check.
 
 use http::Method;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::GitHub;
 use super::transport::encoded;
-use crate::Warning;
 use crate::text::one_line;
+use crate::{Error, Warning};
 
 impl GitHub {
-    /// Warns if the check is not required, not pinned to our App, or not strict. Only active
-    /// rulesets are seen: neither classic branch protection nor who may bypass a rule.
-    pub async fn setup_warnings(&self, branch: &str, check_name: &str) -> Vec<Warning> {
-        let path = format!("rules/branches/{}", encoded(branch));
-        let call = self.call(Method::GET, &path, "metadata: read");
-        let requires = |rule: &Value| rule["type"] == "required_status_checks";
+    /// The rules of the active rulesets that apply to `branch`. Who may bypass them is not seen.
+    pub async fn rules(&self, branch: &str) -> Result<Vec<Value>, Error> {
+        let call = self.call(
+            Method::GET,
+            &format!("rules/branches/{}", encoded(branch)),
+            "metadata: read",
+        );
+        self.retry_policy.run(|| self.list(&call, "", |_| true)).await
+    }
+
+    /// The checks that classic branch protection requires, as a rule. Only administrators see whether it is strict.
+    async fn classic_rule(&self, branch: &str) -> Option<Value> {
+        let branch = self.read(&format!("branches/{}", encoded(branch))).await.ok()??;
+        let checks = branch["protection"]["required_status_checks"]["checks"].as_array()?.iter();
+        let checks: Value = checks
+            .map(|it| json!({"context": it["context"], "integration_id": it["app_id"]}))
+            .collect();
+        Some(
+            json!({"parameters": {"required_status_checks": checks, "strict_required_status_checks_policy": true}}),
+        )
+    }
+
+    /// Lists it if the check is not required, not pinned to the App `app_id`, or not strict.
+    pub async fn setup_warnings(
+        &self,
+        branch: &str,
+        check_name: &str,
+        app_id: Option<u64>,
+    ) -> Vec<Warning> {
         let shown = one_line(branch, 200);
-        match self.retry_policy.run(|| self.list(&call, "", requires)).await {
-            Ok(rules) => warnings(&rules, &shown, check_name, self.auth.app_id()),
-            Err(error) => {
+        let (mut rules, error) =
+            self.rules(branch).await.map_or_else(|it| (Vec::new(), Some(it)), |it| (it, None));
+        let mut found = warnings(&rules, &shown, check_name, app_id);
+        if found.iter().any(|it| it.name != "check-not-strict") {
+            rules.extend(self.classic_rule(branch).await);
+            found = warnings(&rules, &shown, check_name, app_id);
+        }
+        match error.filter(|_| !found.is_empty()) {
+            None => found,
+            Some(error) => {
                 let text = format!(
                     "the rules of `{shown}` cannot be read, so the check may guard nothing: {error}"
                 );
@@ -56,7 +86,7 @@ fn warnings(rules: &[Value], branch: &str, name: &str, app_id: Option<u64>) -> V
             "the rules of `{branch}` do not tie the check `{name}` to {app}, so another may set \
              it; choose that App as its source"
         );
-        warnings.push(Warning::warn("check-not-pinned", text));
+        warnings.push(Warning::refuse("check-not-pinned", text));
     }
     if !strict {
         let text = format!(

@@ -93,6 +93,10 @@ impl Transport {
         Call { method, path, query: String::new(), body: None, permission }
     }
 
+    pub async fn send_without_a_token(&self, call: &Call, limit: Duration) -> Attempt<Reply> {
+        exchange(&self.crab, call, None, limit).await
+    }
+
     pub async fn send(&self, call: &Call, token: &Token, limit: Duration) -> Attempt<Reply> {
         exchange(&self.crab, call, Some(token), limit).await
     }
@@ -201,7 +205,7 @@ pub fn encoded(text: &str) -> impl fmt::Display {
 
 impl Call {
     pub fn query(mut self, name: &str, value: &str) -> Self {
-        let joint = if self.query.is_empty() { '?' } else { '&' };
+        let joint = if self.query.is_empty() && !self.path.contains('?') { '?' } else { '&' };
         self.query.push_str(&format!("{joint}{name}={}", encoded(value)));
         self
     }

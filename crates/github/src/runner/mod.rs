@@ -38,6 +38,8 @@ pub struct Runner {
     /// True only if the event gives the repository's visibility as exactly `public`.
     pub public: bool,
     pub default_branch: Option<String>,
+    /// The repository's address for git over SSH, as `git@github.com:owner/name.git`.
+    pub ssh_url: Option<String>,
     /// The event's pull request. A `workflow_run` event has none if the pull request is from a
     /// fork, or if several could be meant.
     pub pull_number: Option<u64>,
@@ -109,6 +111,7 @@ impl Runner {
             event_name,
             public: event["repository"]["visibility"] == "public",
             default_branch: event["repository"]["default_branch"].as_str().map(str::to_owned),
+            ssh_url: event["repository"]["ssh_url"].as_str().map(str::to_owned),
             pull_number,
             head_sha: head_sha.as_str().map(str::to_owned),
             environment: variables.get("RUNNER_ENVIRONMENT").map(str::to_owned),

@@ -1,4 +1,4 @@
-//! These tests cover check runs and the fallback to commit statuses, against the fake GitHub.
+//! These tests cover check runs, against the fake GitHub.
 
 use serde_json::json;
 
@@ -89,46 +89,10 @@ async fn a_long_title_and_summary_are_cut_to_size() {
     assert!(summary[0].as_str().unwrap().ends_with("🎉\n\n(The rest did not fit.)\n"));
 }
 
-/// GitHub refuses a status whose description has an emoji.
 #[tokio::test]
-async fn a_token_that_may_not_make_runs_sets_a_status_without_emoji() {
-    let fake = Fake::start().await;
-    let title = format!("🎉 {}", "é".repeat(200));
-    for (login, permissions) in [("owner", all()), (ACTIONS, json!({ "statuses": "write" }))] {
-        let github = fake.client(login, permissions).await;
-        let check = Check { title: title.clone(), details_url: None, ..check(Failure) };
-        github.set_check(&fake.head, "gate", check).await.unwrap();
-    }
-    let description = format!("{}…", "é".repeat(139));
-    assert_eq!(fake.column("statuses", "description").await, [description.as_str(); 2]);
-    assert_eq!(fake.column("statuses", "state").await, ["failure"; 2]);
-}
-
-#[tokio::test]
-async fn a_status_is_set_once_whether_or_not_the_failed_write_was_stored() {
-    let fake = Fake::start().await;
-    let github = fake.client("owner", all()).await;
-    for (stored, state) in [(true, Success), (false, Pending)] {
-        fake.set("faults", json!({ "method": "POST", "path": "statuses", "stored": stored })).await;
-        set(&fake, &github, state).await;
-    }
-    assert_eq!(fake.column("faults", "bites").await, [1, 1]);
-    assert_eq!(fake.column("statuses", "state").await, ["success", "pending"]);
-}
-
-#[tokio::test]
-async fn a_token_that_may_set_neither_is_told_of_both_permissions() {
+async fn a_credential_that_may_set_no_check_is_told_the_permission() {
     let fake = Fake::start().await;
     let github = fake.client(ACTIONS, json!({})).await;
-    let error = github.set_check(&fake.head, "gate", check(Pending)).await.unwrap_err();
-    assert!(error.to_string().ends_with("`checks: write` or `statuses: write`"), "{error}");
-}
-
-#[tokio::test]
-async fn an_app_never_falls_back_to_a_status() {
-    let fake = Fake::start().await;
-    let github = fake.app(json!({})).await;
-    fake.set("faults", json!({ "path": "check-runs", "status": 403 })).await;
     let error = github.set_check(&fake.head, "gate", check(Pending)).await.unwrap_err();
     assert!(matches!(error, Error::Forbidden { permission: "checks: write", .. }), "{error}");
 }

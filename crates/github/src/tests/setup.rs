@@ -47,9 +47,9 @@ fn an_event_that_names_no_default_branch_is_refused() {
 }
 
 #[test]
-fn no_app_and_a_self_hosted_runner_are_only_warned_of() {
+fn no_app_is_refused_and_a_self_hosted_runner_is_warned_of() {
     let warnings = found(&[("RUNNER_ENVIRONMENT", "self-hosted")], false);
-    assert_eq!(warnings, [("no-app", false), ("self-hosted-runner", false)]);
+    assert_eq!(warnings, [("no-app", true), ("self-hosted-runner", false)]);
 }
 
 fn rule(context: &str, app: Option<u64>, strict: bool) -> Value {
@@ -65,7 +65,7 @@ fn rule(context: &str, app: Option<u64>, strict: bool) -> Value {
 async fn under(fake: &Fake, github: &GitHub, rules: Vec<Value>) -> Vec<&'static str> {
     let branch = "release/1#a";
     fake.set("rules", json!({ "repository": REPOSITORY, "branch": branch, "rules": rules })).await;
-    github.setup_warnings(branch, "gate").await.iter().map(|each| each.name).collect()
+    github.setup_warnings(branch, "gate", Some(7)).await.iter().map(|each| each.name).collect()
 }
 
 #[tokio::test]
@@ -83,15 +83,24 @@ async fn the_check_must_be_required_pinned_and_strict() {
     ] {
         assert_eq!(under(&fake, &github, rules).await, expected);
     }
-    let unpinned = under(&fake, &fake.job().await, vec![rule("gate", None, true)]).await;
-    assert_eq!(unpinned, ["check-not-pinned"]);
+}
+
+#[tokio::test]
+async fn classic_protection_counts_and_must_pin_the_check_too() {
+    let fake = Fake::start().await;
+    for (app, refused) in [(json!(7), &[][..]), (json!(null), &[true])] {
+        let checks = json!([{ "context": "gate", "app_id": app }]);
+        fake.set("protection", json!({ "repository": REPOSITORY, "checks": checks })).await;
+        let found = fake.job().await.setup_warnings("main", "gate", Some(7)).await;
+        assert_eq!(found.iter().map(|it| it.refuse).collect::<Vec<_>>(), refused);
+    }
 }
 
 #[tokio::test]
 async fn rules_that_cannot_be_read_are_said_to_be_so() {
     let fake = Fake::start().await;
     fake.set("faults", json!({ "status": 403, "message": "Upgrade your plan" })).await;
-    let warnings = fake.job().await.setup_warnings("main", "gate").await;
+    let warnings = fake.job().await.setup_warnings("main", "gate", Some(7)).await;
     assert_eq!((warnings.len(), warnings[0].name), (1, "rules-unreadable"));
     assert!(!warnings[0].refuse && warnings[0].text.contains("Upgrade your plan"));
 }

@@ -211,6 +211,12 @@ impl Change {
         }
     }
 
+    /// Whether the commit has the trailer with which an agent says that it waits for a verdict.
+    pub async fn is_declared_done(&self) -> bool {
+        let log = ["log", "--max-count=1", "--format=%(trailers:only,unfold)", &self.commit];
+        self.repository.git(&log).await.is_ok_and(|it| Declaration::parse(&self.commit, &it).done)
+    }
+
     /// Whether the commit descends from `other`.
     pub async fn contains(&self, other: &str) -> bool {
         self.repository.contains(&self.commit, other).await

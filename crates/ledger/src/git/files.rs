@@ -46,14 +46,19 @@ impl Change {
         self.repository.combined(&[(tree, &|file| !is_left_out(file))]).await
     }
 
-    /// The id of the judged tree, with the files that `is_theirs` selects as the tree `other` has them.
+    /// The id of the judged tree, with the files that `is_theirs` selects as the tree `other` has them. Such a
+    /// file that `other` lacks is left out, unless it `may_stay`.
     pub async fn tree_with(
         &self,
         other: &str,
         is_theirs: impl Fn(&Path) -> bool,
+        may_stay: impl Fn(&Path) -> bool,
     ) -> Result<String, Failure> {
         self.repository
-            .combined(&[(&self.built, &|file| !is_theirs(file)), (other, &is_theirs)])
+            .combined(&[
+                (&self.built, &|file| !is_theirs(file) || may_stay(file)),
+                (other, &is_theirs),
+            ])
             .await
     }
 

@@ -64,8 +64,17 @@ impl Origin {
     }
 
     pub fn with_token(url: String, token: &str) -> Self {
+        Self { url, access: Access::Token(token.to_owned()) }
+    }
+
+    /// The variables with which git sends `token` to `url` and the addresses below it, and to no other.
+    pub fn token_variables(url: &str, token: &str) -> [(&'static str, String); 3] {
         let login = STANDARD.encode(format!("x-access-token:{}", token.trim()));
-        Self { url, access: Access::Token(format!("Authorization: Basic {login}")) }
+        [
+            ("GIT_CONFIG_COUNT", "1".to_owned()),
+            ("GIT_CONFIG_KEY_0", format!("http.{url}.extraHeader")),
+            ("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {login}")),
+        ]
     }
 
     /// `known_hosts` is in OpenSSH's format.
@@ -95,10 +104,7 @@ impl Origin {
         command.env_clear().envs(kept).env("HOME", home).env("GIT_CONFIG_NOSYSTEM", "1");
         match &self.access {
             Access::Local | Access::User => {}
-            Access::Token(header) => {
-                command.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_VALUE_0", header);
-                command.env("GIT_CONFIG_KEY_0", format!("http.{}.extraHeader", self.url));
-            }
+            Access::Token(token) => _ = command.envs(Self::token_variables(&self.url, token)),
             Access::Key(files) => {
                 command.env("KEY", files[0].path()).env("HOSTS", files[1].path()).env(
                     "GIT_SSH_COMMAND",

@@ -76,10 +76,10 @@ impl Workspace {
         git(&self.root, &commit).is_some()
     }
 
-    /// `OWNER/NAME`, if `origin` is on github.com.
-    pub fn on_github(&self) -> Option<String> {
+    /// `OWNER/NAME`, if `origin` is on this `host`.
+    pub fn name_on(&self, host: &str) -> Option<String> {
         let url = git(&self.root, &["remote", "get-url", "origin"])?;
-        let (before, path) = url.split_once("github.com")?;
+        let (before, path) = url.split_once(host)?;
         let path = path.strip_prefix([':', '/']).filter(|_| before.ends_with(['@', '/']))?;
         Some(path.trim_end_matches('/').trim_end_matches(".git").to_owned())
     }

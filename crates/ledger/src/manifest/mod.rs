@@ -181,6 +181,7 @@ impl Frozen {
             launcher: launcher.to_string(),
             request: None,
             guards: None,
+            base: None,
         }
     }
 }

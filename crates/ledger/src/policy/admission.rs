@@ -87,7 +87,7 @@ impl History {
                 it.number() > failed.number()
                     && it.verdict() == Some(Verdict::Pass)
                     && it.start.stage >= failed.start.stage
-                    && !it.start.terms.demand_the_same(&failed.start.terms)
+                    && !failed.binds_under(&it.start.terms)
             })
         };
         self.on_tree(tree).find(|it| it.verdict() == Some(Verdict::Fail) && !is_cleared(it))
@@ -96,9 +96,7 @@ impl History {
     /// The execution in which `tree` failed what `terms` demand. A violation sticks to its tree, in
     /// every series and with any seeds. Of twins, this is the one that spent the round.
     pub fn violation_under(&self, tree: &str, terms: &Terms) -> Option<&Execution> {
-        let failed = |it: &&Execution| {
-            it.verdict() == Some(Verdict::Fail) && it.start.terms.demand_the_same(terms)
-        };
+        let failed = |it: &&Execution| it.verdict() == Some(Verdict::Fail) && it.binds_under(terms);
         self.on_tree(tree).filter(failed).min_by_key(|it| it.is_twin)
     }
 
@@ -142,7 +140,7 @@ impl History {
         let tree = start.observed.built();
         // A result under other terms may no longer count, and must then not block a new final.
         let is_outdated = |it: &Execution| match it.verdict() {
-            Some(Verdict::Fail) => !it.start.terms.demand_the_same(&start.terms),
+            Some(Verdict::Fail) => !it.binds_under(&start.terms),
             verdict => {
                 (verdict == Some(Verdict::Pass) || it.is_inherited())
                     && !it.start.terms.cover(&start.terms)

@@ -13,7 +13,7 @@ use blindgate_contract::step::Stage;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Declaration, Mutated, OpenedRequest, RequestTerms, UnprovenTests};
+use super::{Declaration, Mutated, OpenedRequest, RequestTerms, UnprovenTests, WatchedRound};
 
 pub const FORMAT: u32 = 1;
 
@@ -43,6 +43,7 @@ pub enum Event {
     Landed(Landed),
     Request(Box<OpenedRequest>),
     Mutated(Mutated),
+    Watched(WatchedRound),
 }
 
 /// One part of a series, which is a branch or a pull request. A passed or failed final ends a part,
@@ -92,6 +93,9 @@ pub struct Terms {
     /// One digest over the merged requests, whose tests run too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guards: Option<Digest>,
+    /// The app's tree from which the change started, if tests judge it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
 }
 
 impl Terms {
@@ -110,10 +114,12 @@ impl Terms {
     /// Whether a violation under these terms is one under `other` too. New seeds or new limits change
     /// nothing about that. A mended model or contract may.
     pub fn demand_the_same(&self, other: &Self) -> bool {
+        self.have_the_same_verifier(other) && self.have_the_same_requests(other)
+    }
+
+    pub(super) fn have_the_same_verifier(&self, other: &Self) -> bool {
         let (own, theirs) = (&self.digests, &other.digests);
-        own.contract == theirs.contract
-            && own.logic == theirs.logic
-            && self.have_the_same_requests(other)
+        own.contract == theirs.contract && own.logic == theirs.logic
     }
 }
 
@@ -197,6 +203,19 @@ pub struct End {
     pub private: Digest,
     #[serde(default, skip_serializing_if = "UnprovenTests::is_empty")]
     pub unproven: UnprovenTests,
+    /// What a round failed, if that changes the terms under which its failure holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+}
+
+/// What a round failed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A claim of the verifier itself, so the failure holds whatever request a commit names.
+    Verifier,
+    /// Only tests of its base, so the failure holds only on that base.
+    BaseTests,
 }
 
 /// The independent reviewer's answer for each claim. Its reasons are in the evidence.
@@ -283,8 +302,9 @@ pub struct Merged {
 pub struct QualifiedVerifier {
     pub commit: String,
     pub engine: String,
-    /// The gate's image, in which that engine ran.
-    pub image: Option<String>,
+    /// The commit or the tag of the Action that ran it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
     pub launcher: String,
     pub manifest: Digest,
     pub manifest_number: usize,

@@ -13,8 +13,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Act, Commit, Decision, Dispute, End, Entry, Event, OpenedRequest, QualifiedVerifier, SeriesId,
-    Start, Whose,
+    Act, Cause, Commit, Decision, Dispute, End, Entry, Event, OpenedRequest, QualifiedVerifier,
+    SeriesId, Start, Terms, WatchedRound, Whose,
 };
 
 /// The state that the ledger's entries add up to.
@@ -42,14 +42,16 @@ pub struct History {
     pub disputes: Vec<RecordedDispute>,
     /// The latest version of each feature request, in the order in which they were first opened.
     pub requests: IndexMap<String, OpenedRequest>,
-    /// The objects of all their versions.
-    pub request_records: Vec<Digest>,
+    /// All their versions, the latest last.
+    pub request_versions: Vec<OpenedRequest>,
     /// Execution numbers by the request that they answer.
     pub(super) by_request: HashMap<String, Vec<usize>>,
     /// The names of the tests that have been proven, by the digest of their request's tests.
     pub(super) proven: HashMap<Digest, HashSet<String>>,
     /// How a request's tests fared against mutants, by their digest.
     pub mutants: HashMap<Digest, KilledMutants>,
+    /// The rounds that gave cards while the gate only observed, each with its time.
+    pub(super) watched: Vec<(Timestamp, WatchedRound)>,
 }
 
 /// A recorded dispute, with its number and whether the owner has answered it.
@@ -134,6 +136,16 @@ impl Execution {
     /// Whether the execution failed only in ways in which its base fails too.
     pub fn is_inherited(&self) -> bool {
         !self.voided && self.end.as_ref().is_some_and(|end| end.inherited.is_some())
+    }
+
+    /// Whether what this execution failed is demanded under `terms` too.
+    pub(super) fn binds_under(&self, terms: &Terms) -> bool {
+        let own = &self.start.terms;
+        match self.end.as_ref().and_then(|end| end.cause) {
+            Some(Cause::Verifier) => own.have_the_same_verifier(terms),
+            Some(Cause::BaseTests) => own.demand_the_same(terms) && own.base == terms.base,
+            None => own.demand_the_same(terms),
+        }
     }
 
     pub(super) fn ends_its_part(&self) -> bool {
@@ -224,11 +236,12 @@ impl History {
             Event::Qualified(pair) => self.pairs.push(pair),
             Event::Request(opened) => {
                 let name = opened.terms.name.clone();
-                self.request_records.push(opened.record.clone());
+                self.request_versions.push((*opened).clone());
                 self.requests.insert(name.clone(), *opened);
                 self.refund(&name);
             }
             Event::Mutated(it) => _ = self.mutants.insert(it.tests, it.mutants),
+            Event::Watched(round) => self.watched.push((entry.time, round)),
             Event::Adopted(adopted) => _ = self.adopted.insert(adopted.manifest),
             Event::Landed(landed) => {
                 self.landed.insert(landed.commit);
@@ -320,7 +333,8 @@ impl History {
             | Event::Dispute(_)
             | Event::Adopted(_)
             | Event::Landed(_)
-            | Event::Mutated(_) => Ok(()),
+            | Event::Mutated(_)
+            | Event::Watched(_) => Ok(()),
         }
     }
 

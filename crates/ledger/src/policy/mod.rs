@@ -14,18 +14,20 @@ mod requests;
 mod rules;
 mod stats;
 mod story;
+mod watched;
 
 pub use admission::Admission;
 pub use declared::Declaration;
 pub use entry::{
-    Act, Adopted, Commit, Decision, Diff, Digests, Dispute, End, Entry, Event, FORMAT, Landed,
-    Merged, Observed, QualifiedVerifier, Reviewed, SeriesId, Start, Terms, Whose,
+    Act, Adopted, Cause, Commit, Decision, Diff, Digests, Dispute, End, Entry, Event, FORMAT,
+    Landed, Merged, Observed, QualifiedVerifier, Reviewed, SeriesId, Start, Terms, Whose,
 };
 pub use history::{Execution, History, RecordedDispute};
 pub use requests::{Mutated, OpenedRequest, RequestTerms, UnprovenTests};
 pub use rules::Rules;
 pub use stats::Stats;
 pub use story::{DatedDecision, Resolution, Round, Story};
+pub use watched::WatchedRound;
 
 #[cfg(test)]
 mod any_builder;

@@ -37,6 +37,10 @@ impl RequestTerms {
 pub struct OpenedRequest {
     pub terms: RequestTerms,
     pub claims: Vec<ClaimId>,
+    /// The entries under `Retired` on its page.
+    pub retired: Vec<String>,
+    /// Whether the request had merged before, so that this version guards without a final of its own.
+    pub is_merged: bool,
     /// The digest of the launcher and the Dockerfiles with which it qualified.
     pub environment: Digest,
     /// The digest of the object that holds its page and its tests.
@@ -109,6 +113,14 @@ impl History {
         all.filter(|it| it.verdict() == Some(Verdict::Pass))
     }
 
+    /// The version that guards later work once the version `passed` has merged. One that was opened between
+    /// that final and its merge demands more than the base has, and so stays open.
+    pub fn guard_after(&self, passed: &RequestTerms) -> Option<&OpenedRequest> {
+        let mut versions =
+            self.request_versions.iter().rev().filter(|it| it.terms.name == passed.name);
+        versions.find(|it| it.is_merged || it.terms.demands() == passed.demands())
+    }
+
     /// Takes in what the execution `number` has proven, once it has ended or been upheld.
     pub(super) fn note_proofs(&mut self, number: usize) {
         let it = &self.executions[number - 1];
@@ -149,7 +161,7 @@ mod tests {
     use blindgate_contract::step::Stage;
 
     use super::super::testing::{Table, end, proposed};
-    use super::super::{Act, Admission, End, Event, Start};
+    use super::super::{Act, Admission, Cause, End, Event, Start};
     use super::*;
 
     fn version(tests: &str) -> RequestTerms {
@@ -166,8 +178,14 @@ mod tests {
 
     fn open(table: &mut Table, tests: &str) {
         let (terms, any) = (version(tests), Digest::of(""));
-        let opened =
-            OpenedRequest { terms, claims: Vec::new(), environment: any.clone(), record: any };
+        let opened = OpenedRequest {
+            terms,
+            claims: Vec::new(),
+            retired: Vec::new(),
+            is_merged: false,
+            environment: any.clone(),
+            record: any,
+        };
         table.add(Event::Request(opened.into())).unwrap();
     }
 
@@ -214,6 +232,36 @@ mod tests {
         table.finish("bot/work", "tree", Verdict::Pass);
         assert_eq!(table.ask(answer("tree", Stage::System, "old")), Ok(Admission::Play));
         assert_eq!(table.history.passes_of("count").count(), 0);
+    }
+
+    #[test]
+    fn a_failure_holds_under_all_terms_that_demand_what_failed_and_no_others() {
+        for (cause, holds) in [
+            (None, [false, true]),
+            (Some(Cause::Verifier), [true, true]),
+            (Some(Cause::BaseTests), [false, false]),
+        ] {
+            let mut table = Table::new();
+            let number = table.start(answer("tree", Stage::System, "old"));
+            table.add(Event::End(End { cause, ..end(number, Verdict::Fail, "") })).unwrap();
+            let mut rebased = answer("tree", Stage::System, "old");
+            assert_eq!(table.ask(rebased.clone()), Ok(Admission::Recorded(1)));
+            rebased.terms.base = Some("other".into());
+            let starts = [proposed("bot/work", "tree", Stage::System), rebased];
+            assert_eq!(
+                starts.map(|it| table.ask(it) == Ok(Admission::Recorded(1))),
+                holds,
+                "{cause:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_version_that_came_after_the_passed_final_does_not_guard() {
+        let mut table = Table::new();
+        open(&mut table, "old");
+        open(&mut table, "new");
+        assert_eq!(table.history.guard_after(&version("old")).unwrap().terms, version("old"));
     }
 
     fn with_a_held_final() -> (Table, usize) {

@@ -27,6 +27,7 @@ pub fn terms(manifest: &str) -> Terms {
         launcher: String::new(),
         request: None,
         guards: None,
+        base: None,
     }
 }
 
@@ -68,6 +69,7 @@ pub fn end(execution: usize, verdict: Verdict, symptom: &str) -> End {
         evidence: Digest::of(""),
         private: Digest::of(""),
         unproven: Default::default(),
+        cause: None,
     }
 }
 

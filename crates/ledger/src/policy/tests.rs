@@ -347,7 +347,7 @@ fn a_pending_amendment_waits_for_its_contract_and_a_later_one_withdraws_it() {
         let pair = QualifiedVerifier {
             commit: any.clone(),
             engine: any.clone(),
-            image: None,
+            action: None,
             launcher: any,
             qualification: manifest.clone(),
             manifest,

@@ -172,7 +172,7 @@ impl Ledger {
             named.extend(execution.end.iter().flat_map(|end| [&end.evidence, &end.private]));
         }
         named.extend(self.history.pairs.iter().map(|pair| &pair.qualification));
-        named.extend(&self.history.request_records);
+        named.extend(self.history.request_versions.iter().map(|it| &it.record));
         if let Some(branch) = &self.branch {
             branch.fetch_objects().await?;
         }

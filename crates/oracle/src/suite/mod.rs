@@ -24,7 +24,8 @@ use crate::plan::Goal;
 use crate::verifier::{Test, Verifier};
 
 /// The culprit of a finding about the base's tests.
-const BASE_TESTS: &str = "the base's tests";
+/// The culprit in the symptom of a candidate that fails a test of its base.
+pub const BASE_TESTS: &str = "the base's tests";
 const REPEATED: &str = "a test is reported twice, as after a retry; each needs a name of its own";
 
 /// What one run of a suite showed about the claims.
@@ -108,10 +109,12 @@ pub fn own(own: &OwnSuite, ran: &SuiteRun) -> SuiteResult {
 
 /// Judges the base's tests, from their run on the base and their run on the candidate. Each test that
 /// passed on the base, and is not `retired`, must pass on the candidate. `None` if there is no such test.
+///
+/// `as_it_is` is the candidate's run with its own test files. A test that is new there may need those.
 pub fn of_the_base(
     own: &OwnSuite,
     retired: &[String],
-    (on_base, on_candidate): (&SuiteRun, &SuiteRun),
+    [on_base, as_it_is, on_candidate]: [&SuiteRun; 3],
 ) -> Option<SuiteResult> {
     let stem = |case: &Case| case.qualified(case.names().next().unwrap_or_default());
     let has_passed = |case: &&Case| !matches!(case.fate, Fate::Skipped | Fate::Failed);
@@ -126,7 +129,13 @@ pub fn of_the_base(
     let after = result.whole(&own.claim, on_candidate);
     let was_red = before.iter().filter(|it| it.fate == Fate::Failed);
     let was_red: HashSet<_> = was_red.map(|it| it.qualified(&it.name)).collect();
-    let failed = after.iter().filter(|it| it.fate == Fate::Failed).filter(is_due);
+    let old: HashSet<_> = before.iter().map(stem).collect();
+    let new: HashSet<_> =
+        cases(as_it_is).0.iter().map(stem).filter(|it| !old.contains(it)).collect();
+    let failed = after
+        .iter()
+        .filter(|it| it.fate == Fate::Failed && !new.contains(&stem(it)))
+        .filter(is_due);
     let failed = failed.filter(|it| !is_summary(it, &after)).map(|it| it.qualified(&it.name));
     let failed = failed.filter(|it| !was_red.contains(it)).collect_vec();
     let passed: HashSet<_> = after.iter().filter(has_passed).map(stem).collect();

@@ -24,6 +24,8 @@ pub struct Examination<'a> {
     pub stubs: &'a str,
     /// Whether the request has merged, so that the base is a solution.
     pub is_merged: bool,
+    /// What the other requests that the base has merged retire.
+    pub retired: &'a [String],
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -126,6 +128,9 @@ impl Examination<'_> {
 
     /// Why the `cases` of one test are not as they must be on the base.
     fn objection(&self, test: &Test, cases: &[&Case]) -> Option<String> {
+        if self.retired.iter().any(|it| it == test.claim.as_ref()) {
+            return None;
+        }
         let is_new = self.request.requirement(&test.claim)?.is_new && !self.is_merged;
         let worst = cases.iter().max_by_key(|it| it.fate)?;
         let known: BTreeSet<_> = words(&self.request.code).chain(words(self.stubs)).collect();

@@ -30,7 +30,7 @@ fn ran(cases: &[&str]) -> SuiteRun {
 fn base_status(before: &[&str], after: &[&str], retired: &[&str]) -> Option<&'static str> {
     let own = serde_json::from_str(r#"{"claim": "OWN", "run": ""}"#).unwrap();
     let retired = retired.iter().map(|it| it.to_string()).collect_vec();
-    let result = of_the_base(&own, &retired, (&ran(before), &ran(after)))?;
+    let result = of_the_base(&own, &retired, [&ran(before), &ran(&["a", "added"]), &ran(after)])?;
     Some(match (result.notes.findings.is_empty(), result.is_clean()) {
         (false, _) => "FAIL",
         (true, false) => "INCONCLUSIVE",
@@ -44,6 +44,7 @@ fn a_test_that_passed_on_the_base_must_run_and_pass_unless_it_is_retired() {
     let status = |after: &[&str], retired: &[&str]| base_status(&before, after, retired).unwrap();
     assert_eq!(status(&["a", "b[42]", "red no"], &[]), "PASS");
     assert_eq!(status(&["a no", "b[17]"], &[]), "FAIL");
+    assert_eq!(status(&["a", "b[17]", "added no"], &[]), "PASS");
     assert_eq!(status(&["file no"], &[]), "FAIL");
     assert_eq!(status(&["a skipped", "b[17]"], &[]), "INCONCLUSIVE");
     assert_eq!(status(&["a"], &[]), "INCONCLUSIVE");
@@ -62,7 +63,7 @@ const GOOD: [&str; 4] = [
 
 fn examine(round: &[&str], last: &[&str]) -> Result<Vec<Test>, Vec<String>> {
     let request = Request::parse(&Source::new("request.md", PAGE)).unwrap();
-    Examination { request: &request, listed: &[], stubs: "", is_merged: false }
+    Examination { request: &request, listed: &[], stubs: "", is_merged: false, retired: &[] }
         .on_the_base(&[ran(round), ran(last)])
 }
 

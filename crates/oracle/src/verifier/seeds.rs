@@ -51,6 +51,15 @@ impl Bank {
         Digest::of(self.0.iter().map(|seed| &seed.0).sorted().join("\n"))
     }
 
+    /// A bank of the same size whose seeds come from `salt` alone, and so tell nothing of these.
+    pub fn replaced(&self, salt: &str) -> Self {
+        Self(
+            (0..self.0.len())
+                .map(|index| Seed(salt.to_owned()).derive(&index.to_string()))
+                .collect(),
+        )
+    }
+
     /// A bank of one seed that anyone could guess, for where nothing is hidden.
     pub fn numbered(number: u32) -> Self {
         Self(vec![Seed(format!("{number:032x}"))])

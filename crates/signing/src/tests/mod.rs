@@ -5,6 +5,7 @@ mod choice;
 mod files;
 mod keyless;
 mod keys;
+mod roots;
 mod timestamps;
 
 use std::fs;

@@ -20,6 +20,8 @@ const DAEMON: &[&str] = &[
     "is too old. minimum supported api version",
     "is too new. maximum supported api version",
     "requires buildx",
+    // A race in Compose before 2.40.1.
+    "file already closed",
 ];
 const NETWORK: &[&str] = &[
     "temporary failure in name resolution",
@@ -43,7 +45,10 @@ const NETWORK: &[&str] = &[
     "econnreset",
     "etimedout",
     "toomanyrequests",
+    "pull rate limit",
     "429 too many requests",
+    "500 internal server error",
+    "unexpected http status: 5",
     "502 bad gateway",
     "503 service unavailable",
     "504 gateway time",
@@ -100,6 +105,13 @@ mod tests {
             ("error[E0308]: mismatched types", false),
             ("pull access denied for postgress, repository does not exist", false),
             ("Temporary failure resolving 'packages.example'", true),
+            ("error from registry: You have reached your unauthenticated pull rate limit.", true),
+            (
+                "unexpected status from HEAD request to https://a/v2/b: 500 Internal Server Error",
+                true,
+            ),
+            ("received unexpected HTTP status: 520 ", true),
+            ("failed to execute bake: read |0: file already closed", true),
             ("write /layer: No space left on device", true),
             ("Cannot connect to the Docker daemon", true),
         ] {

@@ -38,17 +38,17 @@ pub struct Docker {
     pub client: Client,
     pub janitor: Janitor,
     compose: PathBuf,
+    /// What Compose prints as its version.
+    pub compose_version: String,
     /// Whether builds use BuildKit. Compose 5 without buildx falls back to the classic builder.
     pub has_buildkit: bool,
     /// An empty folder that serves as `HOME`.
     home: PathBuf,
 }
 
-/// Finds Docker and Compose. Makes an empty home and configuration in `folder`, so that the app
-/// gets none of the user's registry logins or proxies.
 impl Docker {
-    /// Makes an empty home and configuration in `folder`, so that no registry login or proxy of
-    /// the user's is lent to the app.
+    /// Finds Docker and Compose. Makes an empty home and configuration in `folder`, so that the app
+    /// gets none of the user's registry logins or proxies.
     pub async fn find(folder: &Path, janitor: &Janitor) -> Result<Self, LaunchError> {
         let program = on_path("docker").next().ok_or_else(|| {
             LaunchError::Machine(
@@ -78,7 +78,7 @@ impl Docker {
             let plugin = plugins.iter().find(|it| it["Name"] == name && it["Err"].is_null())?;
             plugin["Path"].as_str().map(PathBuf::from)
         };
-        let (compose, major) = find_compose(plugin("compose"), janitor).await?;
+        let (compose, compose_version) = find_compose(plugin("compose"), janitor).await?;
 
         let (home, config) = (folder.join("home"), folder.join("docker"));
         let prepare = || {
@@ -96,7 +96,8 @@ impl Docker {
             client: Client { program, environment },
             janitor: janitor.clone(),
             compose,
-            has_buildkit: major < 5 || plugin("buildx").is_some(),
+            has_buildkit: major_of(&compose_version) < Some(5) || plugin("buildx").is_some(),
+            compose_version,
             home,
         })
     }
@@ -159,11 +160,11 @@ fn way_to_daemon(context: &Value) -> BTreeMap<String, String> {
     environment
 }
 
-/// Compose's executable and major version. The plugin runs by itself just as well.
+/// Compose's executable and version. The plugin runs by itself just as well.
 async fn find_compose(
     plugin: Option<PathBuf>,
     janitor: &Janitor,
-) -> Result<(PathBuf, u32), LaunchError> {
+) -> Result<(PathBuf, String), LaunchError> {
     let candidates: Vec<PathBuf> = match std::env::var("BLINDGATE_COMPOSE") {
         Ok(path) if path.contains('/') => std::path::absolute(path).into_iter().collect(),
         Ok(name) if !name.is_empty() => on_path(&name).collect(),
@@ -174,9 +175,9 @@ async fn find_compose(
         let mut command = Command::new(&path);
         command.args(["version", "--short"]);
         let version = command::run(command, ANSWER_TIME_LIMIT, janitor).await.map(|it| it.stdout);
-        let version = version.as_deref().unwrap_or_default().trim().trim_start_matches('v');
-        why = match version.split('.').next().and_then(|major| major.parse().ok()) {
-            Some(major @ 2..) => return Ok((path, major)),
+        let version = version.as_deref().unwrap_or_default().trim();
+        why = match major_of(version) {
+            Some(2..) => return Ok((path, version.to_owned())),
             Some(_) => format!("{} is Compose {version}, which is too old", path.display()),
             None => format!("{} does not run as Docker Compose", path.display()),
         };
@@ -184,8 +185,25 @@ async fn find_compose(
     Err(LaunchError::Machine(format!("{why}; {GET_COMPOSE}")))
 }
 
+/// Some distributions build Compose without its version, and it then prints `dev`.
+fn major_of(version: &str) -> Option<u32> {
+    if version == "dev" {
+        return Some(u32::MAX);
+    }
+    version.trim_start_matches('v').split('.').next()?.parse().ok()
+}
+
 fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let folders: Vec<_> = std::env::split_paths(&path).filter(|it| it.is_absolute()).collect();
     folders.into_iter().map(move |folder| folder.join(name)).filter(|file| file.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_compose_without_a_version_is_taken_for_a_new_one() {
+        let majors = ["v2.40.1", "1.29.2", "dev", "Usage: other"].map(super::major_of);
+        assert_eq!(majors, [Some(2), Some(1), Some(u32::MAX), None]);
+    }
 }

@@ -9,11 +9,12 @@ use blindgate_base::process::Ending;
 use serde_json::{Map, Value, json};
 
 use super::blame;
-use super::docker::{ANSWER_TIME_LIMIT, Docker};
+use super::docker::Docker;
 use super::dockerfile::{Dockerfile, plain_name};
 use super::files::{escape_path, unescape};
 use super::guard::Deployment;
 use super::leftover::{self, Resource};
+use super::registry;
 use crate::launch::janitor::Ticket;
 use crate::launch::{Cache, LaunchError, random_hex};
 
@@ -27,6 +28,8 @@ pub struct Plan {
     pub tags: BTreeMap<String, String>,
     /// The other images, each with the platform that was asked for.
     pulls: BTreeSet<(String, Option<String>)>,
+    /// The images that the Dockerfiles name.
+    bases: BTreeSet<String>,
     /// The builds that start from, or copy from, the image of another.
     derived: BTreeMap<String, Derived>,
 }
@@ -80,15 +83,18 @@ impl Plan {
         let derived =
             file.keys().filter_map(|it| Some((it.clone(), derived(deployment, it, &tags)?)));
         let derived = derived.collect();
-        Self { file: json!({"services": file, "secrets": secrets}), tags, pulls, derived }
+        let bases = builds.values().flat_map(|it| Dockerfile::of(it).images).collect();
+        Self { file: json!({"services": file, "secrets": secrets}), tags, pulls, bases, derived }
     }
 
     /// Plans a single build, from a Dockerfile that we trust.
     pub fn of_one(context: &Path, dockerfile: &Path, tag: &str, cache: &str) -> Self {
         let build = json!({"context": escape_path(context), "dockerfile": escape_path(dockerfile), "args": {"BUILDKIT_CACHE_MOUNT_NS": cache}});
+        let bases =
+            build.as_object().into_iter().flat_map(|it| Dockerfile::of(it).images).collect();
         let file = json!({"services": {"one": {"build": build, "image": tag}}});
         let tags = [("one".into(), tag.into())].into();
-        Self { file, tags, pulls: BTreeSet::new(), derived: BTreeMap::new() }
+        Self { file, tags, pulls: BTreeSet::new(), bases, derived: BTreeMap::new() }
     }
 
     /// Pulls and builds the images. The caller must already hold the ticket for [`Self::tags`].
@@ -99,9 +105,10 @@ impl Plan {
         file: &Path,
         cache: Cache,
     ) -> Result<(), LaunchError> {
+        let usual = self.pulls.iter().filter(|it| it.1.is_none()).map(|it| &it.0);
+        registry::pull_the_public(docker, usual.chain(&self.bases)).await?;
         for (image, platform) in &self.pulls {
-            let inspect = docker.client.command(&["image", "inspect", "-f", "{{.Id}}", image]);
-            if !docker.run(inspect, ANSWER_TIME_LIMIT).await?.ending.succeeded() {
+            if !registry::is_present(docker, image).await? {
                 let pull = || {
                     let mut command = docker.client.command(&["pull", "--quiet", image]);
                     command.args(platform.iter().map(|platform| format!("--platform={platform}")));
@@ -206,10 +213,9 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
     // A ticket cannot report failure, so first check that pruning works, with a filter that matches
     // nothing.
     docker.call(&[leftover::PRUNE_CACHE, &["--filter=id=blindgate-none"]].concat()).await?;
-    // Older engines refuse a listing while another is in progress.
     let mut listing = docker.call(leftover::LIST_CACHE).await;
     for _ in 0..30 {
-        if listing.as_ref().is_err_and(|error| error.to_string().contains("already running")) {
+        if listing.as_ref().is_err_and(is_passing) {
             tokio::time::sleep(Duration::from_secs(1)).await;
             listing = docker.call(leftover::LIST_CACHE).await;
         }
@@ -218,6 +224,11 @@ async fn new_cache(docker: &Docker) -> Result<Ticket, LaunchError> {
         LaunchError::Machine("cannot read Docker's list of its build cache; update Docker".into())
     })?;
     Ok(docker.ticket(Resource::CacheBeyond(before)))
+}
+
+/// Older engines refuse a listing while another is in progress, and Engine 29 while a container is removed.
+fn is_passing(error: &LaunchError) -> bool {
+    ["already running", "snapshot not found"].iter().any(|it| error.to_string().contains(it))
 }
 
 /// Runs a build or a pull, and again if it fails. Downloads fail by chance, so the app is blamed
@@ -239,4 +250,22 @@ async fn twice(
     // A dead daemon may have left no sign in the output, so check that it still answers.
     docker.call(&["version"]).await?;
     Err(blame::download(what, &finished))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_busy_engine_is_asked_for_its_build_cache_again() {
+        let errors = [
+            "a disk usage operation is already running",
+            "rw layer snapshot not found for container 1f",
+            "permission denied",
+        ];
+        assert_eq!(
+            errors.map(|it| is_passing(&LaunchError::Machine(it.into()))),
+            [true, true, false]
+        );
+    }
 }

@@ -52,12 +52,12 @@ pub struct Built {
     _tickets: [Ticket; 2],
 }
 
-/// Checks that this machine has Docker and Compose, and can provide a sidecar image.
-pub async fn available() -> Result<(), LaunchError> {
+/// Checks that this machine has Docker and Compose, and can provide a sidecar image. Returns the version of Compose.
+pub async fn available() -> Result<String, LaunchError> {
     let janitor = Janitor::spawn()?;
     let (folder, _ticket) = janitor.folder(0o700)?;
-    Docker::find(&folder, &janitor).await?;
-    Image::chosen().map(drop)
+    let docker = Docker::find(&folder, &janitor).await?;
+    Image::chosen().map(|_| docker.compose_version)
 }
 
 pub async fn build(spec: &Spec, variables: &Variables) -> Result<Built, LaunchError> {
