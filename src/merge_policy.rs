@@ -4,7 +4,7 @@
 
 use blindgate_contract::evidence::Verdict;
 use blindgate_contract::step::Stage;
-use blindgate_feedback::comment::Hold;
+use blindgate_feedback::standing::Hold;
 
 /// What the policy needs to know of a change.
 #[derive(Clone, Copy)]

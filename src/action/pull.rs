@@ -3,9 +3,10 @@
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_contract::step::Stage;
-use blindgate_feedback::comment::{self, Hold, Standing, WorkflowRun};
+use blindgate_feedback::comment::{self, WorkflowRun};
 use blindgate_feedback::output;
 use blindgate_feedback::output::say;
+use blindgate_feedback::standing::{Hold, Standing, UNCHANGED};
 use blindgate_feedback::summary::Feedback;
 use blindgate_feedback::{html, log, out_folder};
 use blindgate_github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
@@ -74,12 +75,12 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let standing = match async { judge(job, &github, &pull?).await }.await {
         Ok(Judgement::Unchanged { is_awaited }) => {
             let page = comment::unchanged(head, &runner.run_url);
-            say(comment::UNCHANGED);
+            say(UNCHANGED);
             // Half of a team's pull requests may leave the app unchanged, so those get no new comment
             // unless an agent waits for one.
             comment(&page, is_awaited).await;
             let feedback = Feedback::unchanged(head).fenced(TEXT_BYTES);
-            set_check(State::Success, comment::UNCHANGED, &page, feedback).await?;
+            set_check(State::Success, UNCHANGED, &page, feedback).await?;
             return Ok(Ending::Unchanged);
         }
         Ok(Judgement::Played(standing)) => Ok(*standing),

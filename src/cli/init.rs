@@ -219,7 +219,8 @@ fn verifier(
 
 async fn write_workflows(args: &Args, verifier: &Path) -> Result<Exit, Failure> {
     let app = app::folder(args.app.as_deref().unwrap_or(Path::new(".")))?;
-    let ((verifier, root), pin) = (verifier_apart(verifier, &app)?, args.action.pin(None).await?);
+    let ((verifier, root), pin) =
+        (verifier_apart(verifier, &app)?, args.action.pin(None, "").await?);
     let (name, inner) = (
         args.repository.as_deref().unwrap_or(SOME_VERIFIER),
         verifier.strip_prefix(&root).unwrap_or(Path::new("")),

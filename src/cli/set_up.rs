@@ -8,7 +8,7 @@ use std::time::Duration;
 use blindgate_base::text::visible;
 use blindgate_contract::Contract;
 use blindgate_feedback::output::say;
-use blindgate_feedback::source::users_login;
+use blindgate_feedback::source::{users_github, users_token};
 use blindgate_ledger::git::Workspace;
 use console::style;
 
@@ -63,7 +63,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ActionArg {
-    /// The repository that holds blindgate, and a tag or commit of it. The workflows are pinned to that commit
+    /// The repository that holds blindgate, and a tag or commit of it. The workflows are pinned to that commit. An upgrade needs the @REF
     #[arg(long, value_name = "OWNER/NAME[@REF]")]
     action: Option<String>,
 }
@@ -90,10 +90,13 @@ fn login(text: &str) -> Result<String, &'static str> {
 
 impl ActionArg {
     /// `None` if the flag is not given, and this is no release, which knows its own repository.
-    pub async fn pin(&self, token: Option<&str>) -> Result<Option<Pin>, Failure> {
+    /// With no `@REF`, the commit stays that `workflow` is pinned to.
+    pub async fn pin(&self, token: Option<&str>, workflow: &str) -> Result<Option<Pin>, Failure> {
         match self.action.as_deref().or(option_env!("BLINDGATE_ACTION").filter(|it| !it.is_empty()))
         {
-            Some(name) => Pin::resolve(name, &Server::url(), token).await.map(Some),
+            Some(name) => Pin::resolve(workflows::kept(name, workflow), &users_github()[0], token)
+                .await
+                .map(Some),
             None => Ok(None),
         }
     }
@@ -119,7 +122,13 @@ impl Repositories {
     async fn site(&self, verifier: &Path) -> Result<Site, Failure> {
         let app = Workspace::around(&app::folder(&self.app)?)?.root;
         let (root, folder) = verifier_apart(verifier, &app)?;
-        let ((api, token), url) = (users_login()?, Server::url());
+        let ([url, api], token) = (users_github(), users_token()?);
+        if root != folder && self.repository.is_none() {
+            return Err(Failure::Usage(format!(
+                "the verifier lies within the repository {}. If that is the one to use, name it with --repository; else run `git init` in the verifier",
+                folder.display()
+            )));
+        }
         let origin_of =
             |folder: &Path| Workspace::around(folder).ok()?.name_on(url.rsplit('/').next()?);
         let name = self.github.clone().or_else(|| origin_of(&app)).ok_or_else(|| {
@@ -180,11 +189,25 @@ pub async fn set_up(args: Args) -> Result<Exit, Failure> {
         .repositories
         .site(args.repositories.verifier.as_deref().unwrap_or(Path::new(".")))
         .await?;
-    let pin = args.action.pin(Some(&site.server.token)).await?.ok_or_else(|| {
-        Failure::Usage(
-            "name the repository that you got blindgate from, as --action OWNER/NAME".to_owned(),
-        )
-    })?;
+    let present = set_up::present_workflow(&site).await?;
+    if args.observe && present.as_ref().is_some_and(|it| !workflows::only_observes(it)) {
+        return Err(Failure::Usage(
+            "this gate guards the merge already; leave --observe out".to_owned(),
+        ));
+    }
+    let workflow = present.or_else(|| {
+        std::fs::read_to_string(site.verifier.folder.join(workflows::QUALIFY_FILE)).ok()
+    });
+    let pin = args
+        .action
+        .pin(Some(&site.server.token), &workflow.unwrap_or_default())
+        .await?
+        .ok_or_else(|| {
+            Failure::Usage(
+                "name the repository that you got blindgate from, as --action OWNER/NAME"
+                    .to_owned(),
+            )
+        })?;
     say(&format!("The plan, with the Action {pin}:\n"));
     (site.pin, site.only_observes) = (Some(pin), args.observe);
     (site.authority, site.patience) =

@@ -28,8 +28,8 @@ use blindgate_driver::host::Host;
 use blindgate_driver::launch::{Cache, LaunchError, Launcher};
 use blindgate_engine::qualify::Qualification;
 use blindgate_engine::{Candidate, Counterexample, Jobs, Options, candidate};
-use blindgate_feedback::comment::Standing;
 use blindgate_feedback::log;
+use blindgate_feedback::standing::Standing;
 use blindgate_ledger::git::{Change, Checkout};
 use blindgate_ledger::manifest::{Frozen, redact};
 use blindgate_ledger::policy::{Admission, Event, Execution, History, Merged, Rules, Start, Terms};
@@ -44,6 +44,7 @@ use review::DueReview;
 
 pub use exercised::changed_code;
 pub use owner_record::OwnerRecord;
+pub use tree::require_no_verifier;
 
 /// Once this many counterexamples of earlier rounds are collected for replay, older rounds are left
 /// out. Each replay may wait out a deadline.

@@ -18,11 +18,9 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::workflows::{self, GATE_FILE, QUALIFY_FILE};
-use super::{Site, State};
+use super::{Site, State, code_owners};
 use crate::skills;
 
-/// The places in which GitHub looks for code owners, in its order.
-const CODE_OWNERS: [&str; 3] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS"];
 const BRANCH: &str = "blindgate-set-up";
 
 impl Site {
@@ -58,10 +56,32 @@ pub async fn examine_the_verifiers(site: &Site) -> Result<State, Failure> {
     let reference = Verifier::load(&site.root)?.defects.reference.repository;
     if reference.is_some_and(|it| site.root.join(it).exists()) {
         return Ok(State::Blocked(
-            "its reference is a repository on this machine, which a runner cannot read. Copy the app to hidden/reference/, and take \
-             `reference` out of defects.yaml"
+            "its reference is a repository on this machine, which a runner cannot read. Put the app into hidden/reference/, as with \
+             `git archive HEAD | tar -x -C DIR`, and take `reference` out of defects.yaml"
                 .to_owned(),
         ));
+    }
+    let hidden = site.root.join("hidden");
+    if let Some(nested) = files::files(&hidden, false)?
+        .iter()
+        .flat_map(|it| it.ancestors().skip(1))
+        .find(|it| hidden.join(it).join(".git").exists())
+    {
+        return Ok(State::Blocked(format!(
+            "git would not push the files of hidden/{}, which is a repository of its own. Remove its .git",
+            nested.display()
+        )));
+    }
+    if site.tip_of(&site.verifier).await?.is_some() {
+        let branch = site.verifier.default_branch().await?;
+        if site.git(&site.root, &["symbolic-ref", "--short", "HEAD"]).await.ok().as_ref()
+            != Some(&branch)
+        {
+            return Ok(State::Blocked(format!(
+                "{} must be a checkout of its branch `{branch}`",
+                site.verifier.folder.display()
+            )));
+        }
     }
     match Frozen::current(&site.root)? {
         _ if site.only_observes => {}
@@ -107,16 +127,21 @@ pub async fn push_the_verifiers(site: &Site) -> Result<(), Failure> {
     if let Some(text) = due_workflow(site)? {
         save_in(folder, QUALIFY_FILE, &text)?;
     }
-    if folder.join(QUALIFY_FILE).exists() {
-        site.git(folder, &["add", QUALIFY_FILE]).await?;
-    }
+    let workflow = folder.join(QUALIFY_FILE);
+    let ours = Vec::from_iter(
+        ["--", "."].into_iter().chain(workflow.to_str().filter(|_| workflow.exists())),
+    );
     // This folder has keys, and the ledger of runs on this machine.
     files::save(&root.join("state/.gitignore"), "*\n").map_err(Failure::Broke)?;
-    site.git(root, &["add", "--all", "."]).await?;
+    site.git(root, &[&["add", "--all"], &ours[..]].concat()).await?;
     // A file that git ignores counts in the manifest all the same.
     site.git(root, &["add", "--force", "public", "hidden"]).await?;
-    if site.git(folder, &["diff", "--cached", "--quiet"]).await.is_err() {
-        site.git(folder, &["commit", "--quiet", "--message", "Set up blindgate"]).await?;
+    if site.git(root, &[&["diff", "--cached", "--quiet"], &ours[..]].concat()).await.is_err() {
+        site.git(
+            root,
+            &[&["commit", "--quiet", "--message", "Set up blindgate"], &ours[..]].concat(),
+        )
+        .await?;
     }
     site.push(&site.verifier).await
 }
@@ -138,15 +163,9 @@ async fn clone_of_the_app(site: &Site) -> Result<Option<TempDir>, Failure> {
         ".",
     ];
     site.git(folder.path(), &clone).await?;
-    site.git(folder.path(), &["sparse-checkout", "set", ".github", SPEC, ".agents", ".claude"])
+    let paths = ["/.github", &format!("/{SPEC}"), "/.agents", "/.claude", "CODEOWNERS"];
+    site.git(folder.path(), &[&["sparse-checkout", "set", "--no-cone"], &paths[..]].concat())
         .await?;
-    // Where there is no such file, this fails, and may.
-    _ = site
-        .git(
-            folder.path(),
-            &["checkout", "--ignore-skip-worktree-bits", "HEAD", "--", CODE_OWNERS[2]],
-        )
-        .await;
     Ok(Some(folder))
 }
 
@@ -181,31 +200,25 @@ fn complete(site: &Site, folder: &Path) -> Result<Vec<&'static str>, Failure> {
         return Ok(problems);
     }
 
-    let file =
-        CODE_OWNERS.into_iter().find(|it| folder.join(it).exists()).unwrap_or(CODE_OWNERS[0]);
-    let owners = text_in(folder, file)?.unwrap_or_default();
-    let covers_workflows = |line: &str| {
-        let pattern = line
-            .split_whitespace()
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches("**")
-            .trim_matches('/');
-        line.contains('@') && (pattern == ".github" || line.starts_with("* "))
-    };
-    if !owners.lines().any(covers_workflows) {
-        let mut paths = vec![".github/"];
-        paths.extend(Some(file).filter(|it| *it != CODE_OWNERS[0]));
-        let lines: String =
-            paths.iter().map(|path| format!("/{path} @{}\n", site.login())).collect();
-        let why = "# Whoever can change a workflow can read blindgate's verifier.";
-        save_in(folder, file, format!("{}\n\n{why}\n{lines}", owners.trim_end()).trim_start())?;
-        problems.push("nobody owns .github/");
+    let file = code_owners::FILES
+        .into_iter()
+        .find(|it| folder.join(it).exists())
+        .unwrap_or(code_owners::FILES[0]);
+    if let Some(text) = code_owners::completed(
+        file,
+        &text_in(folder, file)?.unwrap_or_default(),
+        site.login(),
+        &site.builders,
+    ) {
+        save_in(folder, file, &text)?;
+        problems.push("CODEOWNERS must end with a rule for /.github/, whose owner is no builder");
     }
-    if !folder.join(SPEC).exists() {
+    // A pending contract comes with the pull request that fulfils it.
+    let in_force = Frozen::current(&site.root)?.filter(|it| !it.manifest.pending);
+    if !folder.join(SPEC).exists() || in_force.is_some_and(|it| it.check_spec(folder).is_err()) {
         manifest::publish(&site.root, folder)?;
         skills::BUILDER.install(folder)?;
-        problems.push("public-spec/ is missing");
+        problems.push("public-spec/ is not the frozen contract");
     }
     Ok(problems)
 }
@@ -214,11 +227,19 @@ pub async fn examine_the_apps(site: &Site) -> Result<State, Failure> {
     let Some(clone) = clone_of_the_app(site).await? else {
         return Ok(State::Missing("one commit adds them to the default branch".to_owned()));
     };
+    if text_in(clone.path(), GATE_FILE)?
+        .is_some_and(|it| !workflows::judges_with(&it, &site.verifier.name))
+    {
+        return Ok(State::Blocked(format!(
+            "{GATE_FILE} needs a job with `environment: blindgate` and `verifier: {}`. Mend it, or delete it",
+            site.verifier.name
+        )));
+    }
     let problems = complete(site, clone.path())?;
     Ok(State::unless(problems.is_empty(), problems.join("; ")))
 }
 
-/// Pushes to the default branch. An upgrade, or what that branch refuses, goes into a pull request.
+/// Pushes to the default branch. An upgrade, or any change to a protected branch, goes into a pull request.
 pub async fn push_the_apps(site: &Site) -> Result<(), Failure> {
     let clone = clone_of_the_app(site)
         .await?
@@ -232,7 +253,11 @@ pub async fn push_the_apps(site: &Site) -> Result<(), Failure> {
     site.git(folder, &["add", "--sparse", "--force", "."]).await?;
     // Without the mark, the gate would record its own arrival as a commit that went past it.
     site.git(folder, &["commit", "--quiet", "--message", &format!("{title} [skip ci]")]).await?;
-    if !is_upgrade && site.git(folder, &["push", "--quiet", "origin", "HEAD"]).await.is_ok() {
+    // An administrator's push might well get past the protection.
+    let is_protected = site.app.read(&format!("branches/{branch}")).await?["protected"] == true
+        || !site.app.api.rules(&branch).await?.is_empty();
+    if !is_upgrade && !is_protected {
+        site.git(folder, &["push", "--quiet", "origin", "HEAD"]).await?;
         say(&format!("    Pushed one commit to `{branch}`. Pull it."));
         return Ok(());
     }

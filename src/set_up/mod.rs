@@ -4,6 +4,7 @@
 //! missing. Nothing records how far it got: it looks again, so it can be stopped and repeated at any point.
 
 mod app;
+mod code_owners;
 mod files;
 mod git;
 pub mod machine;
@@ -130,10 +131,15 @@ impl Part {
             Self::App => "a GitHub App of its own sets the check".to_owned(),
             Self::Installation => format!("that App is installed on {app}"),
             Self::VerifierFiles => format!("{verifier} has the verifier"),
-            Self::VerifierRules => "rulesets protect the verifier and its ledger from the gate's key".to_owned(),
+            Self::VerifierRules => {
+                "nobody can rewrite the history of the verifier or its ledger".to_owned()
+            }
             Self::Qualification => "the verifier is qualified for the Action's version".to_owned(),
             Self::AppFiles => format!("{app} has the workflow, its code owner and the contract"),
-            Self::AppRules => "a ruleset requires that App's check on an up-to-date branch, and the code owner's review".to_owned(),
+            Self::AppRules => {
+                "a ruleset requires that App's check on an up-to-date branch, and a review"
+                    .to_owned()
+            }
         }
     }
 
@@ -179,12 +185,6 @@ impl Part {
 }
 
 impl Server {
-    /// The address that GITHUB_SERVER_URL names, or else github.com.
-    pub fn url() -> String {
-        let named = std::env::var("GITHUB_SERVER_URL").ok().filter(|it| !it.is_empty());
-        named.as_deref().unwrap_or("https://github.com").trim_end_matches('/').to_owned()
-    }
-
     pub fn repository(&self, name: String, folder: PathBuf) -> Result<Repository, Failure> {
         let api = GitHub::new(&self.api, &name, Credential::Token(self.token.clone()))?;
         Ok(Repository { name, api, folder })

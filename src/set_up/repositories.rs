@@ -1,11 +1,14 @@
 //! This module examines and creates the two repositories, and finds out who can get at them.
 
 use blindgate_base::failure::Failure;
+use blindgate_github::Error;
+use blindgate_ledger::git::Change;
 use http::Method;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::{Repository, Site, State};
+use crate::recorded_run::require_no_verifier;
 
 impl Repository {
     /// Whether it belongs to the user's own account, and not to an organisation.
@@ -30,7 +33,9 @@ impl Repository {
             true => site.user.clone(),
             false => self.read(&format!("/orgs/{}", self.owner())).await?,
         };
-        Ok(owner["plan"]["name"] == "free" && self.facts().await?["private"] != false)
+        // Most tokens are not shown the plan. Once the repository exists, GitHub's refusal tells.
+        let is_refused = matches!(self.api.rules("any").await, Err(Error::Forbidden { message, .. }) if message.contains("Upgrade to GitHub"));
+        Ok(is_refused || owner["plan"]["name"] == "free" && self.facts().await?["private"] != false)
     }
 }
 
@@ -48,6 +53,10 @@ fn unless_administered(repository: &Repository, facts: &Value) -> Option<State> 
 }
 
 pub async fn examine_the_apps(site: &Site) -> Result<State, Failure> {
+    match require_no_verifier(&Change::local(&site.app.folder, None).await?, &site.root).await {
+        Err(Failure::Refused(why)) => return Ok(State::Blocked(why)),
+        other => other?,
+    }
     Ok(match unless_administered(&site.app, &site.app.facts().await?) {
         Some(state) => state,
         None => State::unless(
@@ -87,6 +96,10 @@ async fn accounts_that_may(
 
 pub async fn examine_access(site: &Site) -> Result<State, Failure> {
     let mut readers = accounts_that_may(&site.verifier, "pull").await?;
+    let invitations = site.verifier.api.read_all("invitations", "").await?;
+    readers.extend(
+        invitations.iter().filter_map(|it| it["invitee"]["login"].as_str().map(str::to_lowercase)),
+    );
     let administrators = accounts_that_may(&site.app, "admin").await?;
     // A hosted agent is a GitHub App. Which repositories one was given is seen only if that is all of them.
     let path = format!("/orgs/{}/installations", site.verifier.owner());
@@ -102,7 +115,7 @@ pub async fn examine_access(site: &Site) -> Result<State, Failure> {
     for builder in site.builders.iter().map(|it| it.to_lowercase()) {
         if readers.contains(&builder) {
             return Ok(State::Blocked(format!(
-                "{builder} can read the verifier. Take that away: look at the repository's teams, the organisation's base permission, and the repositories of an App"
+                "{builder} can read the verifier. Take that away: look at the repository's teams and invitations, the organisation's base permission, and the repositories of an App"
             )));
         } else if administrators.contains(&builder) {
             return Ok(State::Blocked(format!(

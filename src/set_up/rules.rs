@@ -11,72 +11,46 @@ use super::{NAME, Repository, Site, State, app};
 
 /// GitHub's ids for its built-in roles.
 const ADMIN: u64 = 5;
-const MAINTAIN: u64 = 2;
 const WRITE: u64 = 4;
 const DEFAULT: &str = "~DEFAULT_BRANCH";
 const NO_REWRITING: [&str; 2] = ["deletion", "non_fast_forward"];
 
-/// Creates or replaces the ruleset `name`. Beside `rules`, it forbids to delete or rewrite the branch.
-async fn keep(
+/// Adds a ruleset. Beside `rules`, it forbids to delete or rewrite the `branches`. All rulesets hold at once, so
+/// none that is there is changed.
+async fn add(
     repository: &Repository,
-    (name, branch): (&str, &str),
+    branches: &[&str],
     mut rules: Vec<Value>,
-    (roles, bypass): (&[u64], &str),
+    bypass_actors: Value,
 ) -> Result<(), Failure> {
     rules.extend(NO_REWRITING.map(|it| json!({"type": it})));
-    let actors = roles
-        .iter()
-        .map(|id| json!({"actor_type": "RepositoryRole", "actor_id": id, "bypass_mode": bypass}));
+    let all = repository.api.read_all("rulesets", "").await?;
+    let mut names =
+        (1..).map(|number| if number == 1 { NAME.to_owned() } else { format!("{NAME} {number}") });
     let body = json!({
-        "name": name, "target": "branch", "enforcement": "active", "rules": rules,
-        "conditions": {"ref_name": {"include": [branch], "exclude": []}}, "bypass_actors": actors.collect::<Value>(),
+        "name": names.find(|name| all.iter().all(|it| it["name"] != *name)),
+        "target": "branch", "enforcement": "active", "rules": rules, "bypass_actors": bypass_actors,
+        "conditions": {"ref_name": {"include": branches, "exclude": []}},
     });
-    let all = repository.api.read_all("rulesets?includes_parents=false", "").await?;
-    Ok(match all.iter().find(|it| it["name"] == name) {
-        Some(old) => {
-            repository.api.write(Method::PUT, &format!("rulesets/{}", old["id"]), body).await?
-        }
-        None => repository.api.write(Method::POST, "rulesets", body).await?,
-    })
+    Ok(repository.api.write(Method::POST, "rulesets", body).await?)
 }
 
 pub async fn examine_the_verifiers(site: &Site) -> Result<State, Failure> {
     let verifier = &site.verifier;
     if verifier.lacks_paid_features(site).await? {
-        return Ok(State::Blocked("GitHub Free has no rulesets for a private repository. Whoever gets the gate's key can then change the verifier and rewrite the ledger".to_owned()));
+        return Ok(State::Blocked("GitHub Free has no rulesets for a private repository. Whoever gets the gate's key can then rewrite the ledger".to_owned()));
     }
     let mut is_fine = !verifier.facts().await?.is_null();
-    for (branch, rule) in [
-        (&*verifier.default_branch().await?, "update"),
-        (LEDGER, NO_REWRITING[0]),
-        (LEDGER, NO_REWRITING[1]),
-    ] {
-        let is_it =
-            |it: &Value| it["type"] == rule || rule == "update" && it["type"] == "pull_request";
-        is_fine = is_fine && verifier.api.rules(branch).await?.iter().any(is_it);
+    for (branch, rule) in
+        [&*verifier.default_branch().await?, LEDGER].into_iter().cartesian_product(NO_REWRITING)
+    {
+        is_fine = is_fine && verifier.api.rules(branch).await?.iter().any(|it| it["type"] == rule);
     }
-    Ok(State::unless(
-        is_fine,
-        "only people may push to the default branch, and nobody may rewrite the ledger",
-    ))
+    Ok(State::unless(is_fine, "a ruleset must forbid to force-push or delete those two branches"))
 }
 
 pub async fn make_the_verifiers(site: &Site) -> Result<(), Failure> {
-    let update = vec![json!({"type": "update"})];
-    keep(
-        &site.verifier,
-        ("blindgate verifier", DEFAULT),
-        update,
-        (&[ADMIN, MAINTAIN, WRITE], "always"),
-    )
-    .await?;
-    keep(
-        &site.verifier,
-        ("blindgate ledger", &format!("refs/heads/{LEDGER}")),
-        Vec::new(),
-        (&[], ""),
-    )
-    .await
+    add(&site.verifier, &[DEFAULT, &format!("refs/heads/{LEDGER}")], Vec::new(), json!([])).await
 }
 
 pub async fn examine_the_apps(site: &Site) -> Result<State, Failure> {
@@ -84,18 +58,42 @@ pub async fn examine_the_apps(site: &Site) -> Result<State, Failure> {
     if app.facts().await?.is_null() || app.lacks_paid_features(site).await? {
         return Ok(State::Missing("there is none".to_owned()));
     }
-    let found = app.api.setup_warnings(&branch, NAME, app::id(site).await?).await;
-    let mut problems = found.into_iter().map(|it| it.text).collect_vec();
-    if !app
-        .api
-        .rules(&branch)
-        .await?
-        .iter()
-        .any(|it| it["parameters"]["require_code_owner_review"] == true)
+    let rules = app.api.rules(&branch).await?;
+    let demands = |parameter: &str| rules.iter().any(|it| it["parameters"][parameter] == true);
+    if let Some(warning) =
+        app.api.setup_warnings(&branch, NAME, app::id(site).await?).await.into_iter().next()
     {
-        problems.push("no ruleset requires a code owner's review, so a pull request can merge a workflow that reads the secrets".to_owned());
+        return Ok(State::Missing(warning.text));
+    } else if !demands("require_code_owner_review") {
+        return Ok(State::Missing("no ruleset requires a code owner's review, so a pull request can merge a workflow that reads the secrets".to_owned()));
     }
-    Ok(State::unless(problems.is_empty(), problems.into_iter().next().unwrap_or_default()))
+    let mut doubt = (!demands("require_last_push_approval")).then(|| {
+        "the last push needs no approval, so a builder can add a workflow to a code owner's own pull request. Give it no credential that may write workflows".to_owned()
+    });
+    let guarding = rules
+        .iter()
+        .filter(|it| it["type"] == "pull_request" || it["type"] == "required_status_checks");
+    for id in guarding.filter_map(|it| it["ruleset_id"].as_u64()).unique() {
+        let ruleset = app.read(&format!("rulesets/{id}")).await?;
+        for actor in ruleset["bypass_actors"].as_array().into_iter().flatten() {
+            match (actor["actor_type"].as_str(), actor["actor_id"].as_u64()) {
+                (Some("RepositoryRole"), Some(ADMIN)) | (Some("OrganizationAdmin"), _) => {}
+                (Some("RepositoryRole"), Some(WRITE)) => {
+                    return Ok(State::Blocked(format!(
+                        "every writer may bypass the ruleset {}. Take that role off its list",
+                        ruleset["name"]
+                    )));
+                }
+                _ => {
+                    doubt = Some(format!(
+                        "others than administrators may bypass the ruleset {}. See that no builder is among them",
+                        ruleset["name"]
+                    ))
+                }
+            }
+        }
+    }
+    Ok(doubt.map_or(State::Fine, State::Doubtful))
 }
 
 pub async fn make_the_apps(site: &Site) -> Result<(), Failure> {
@@ -118,9 +116,11 @@ pub async fn make_the_apps(site: &Site) -> Result<(), Failure> {
     let rules = vec![
         json!({"type": "required_status_checks", "parameters": {"required_status_checks": [check], "strict_required_status_checks_policy": true}}),
         json!({"type": "pull_request", "parameters": {
-            "require_code_owner_review": true, "dismiss_stale_reviews_on_push": true, "required_approving_review_count": 0,
-            "require_last_push_approval": false, "required_review_thread_resolution": false,
+            "require_code_owner_review": true, "dismiss_stale_reviews_on_push": true, "required_approving_review_count": 1,
+            "require_last_push_approval": true, "required_review_thread_resolution": false,
         }}),
     ];
-    keep(&site.app, (NAME, DEFAULT), rules, (&[ADMIN], "pull_request")).await
+    let administrators =
+        json!([{"actor_type": "RepositoryRole", "actor_id": ADMIN, "bypass_mode": "pull_request"}]);
+    add(&site.app, &[DEFAULT], rules, administrators).await
 }

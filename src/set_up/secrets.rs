@@ -1,6 +1,7 @@
 //! This module examines and makes the environment that holds the gate's secrets, and the key to the verifier.
 
 use blindgate_base::failure::Failure;
+use blindgate_feedback::output::say;
 use http::Method;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -102,7 +103,10 @@ async fn our_deploy_keys(site: &Site) -> Result<Vec<Value>, Failure> {
 
 pub async fn examine_deploy_key(site: &Site) -> Result<State, Failure> {
     let is_fine = match has_secret(site, VERIFIER_KEY).await? {
-        true => our_deploy_keys(site).await?.iter().any(|it| it["read_only"] == false),
+        true => our_deploy_keys(site)
+            .await?
+            .iter()
+            .any(|it| it["read_only"] == false && it["enabled"] != false),
         false => has_secret(site, VERIFIER_TOKEN).await?,
     };
     Ok(State::unless(
@@ -130,6 +134,7 @@ pub async fn make_deploy_key(site: &Site) -> Result<(), Failure> {
             .map_err(Failure::cannot("read the key that ssh-keygen should have made"))
     };
     site.app.api.set_secret(NAME, VERIFIER_KEY, &read("key")?).await?;
+    say("    GitHub deletes this deploy key if your token is revoked. Run the set-up again then.");
     let body =
         json!({"title": key_title(site), "key": read("key.pub")?.trim(), "read_only": false});
     site.verifier.api.write(Method::POST, "keys", body).await.map_err(|error| {

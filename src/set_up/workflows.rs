@@ -4,8 +4,11 @@ use std::fmt;
 use std::path::Path;
 
 use blindgate_base::failure::Failure;
+use blindgate_base::source::Source;
 use blindgate_ledger::git::{Origin, Repository};
+use serde_json::Value;
 
+use super::NAME;
 use crate::action::is_repository;
 
 pub const GATE_FILE: &str = ".github/workflows/blindgate.yml";
@@ -54,7 +57,7 @@ fn filled(template: &str, pin: Option<&Pin>, verifier_path: &Path) -> String {
     let mut text =
         pin.map_or(template.to_owned(), |pin| template.replace(SOME_ACTION, &pin.to_string()));
     if verifier_path != Path::new("") {
-        let value = serde_json::Value::from(verifier_path.to_string_lossy());
+        let value = Value::from(verifier_path.to_string_lossy());
         text = text.replace(
             "        with:\n",
             &format!("        with:\n          verifier-path: {value}\n"),
@@ -95,6 +98,28 @@ fn uses<'a>(workflow: &'a str, pin: Option<&'a Pin>) -> impl Iterator<Item = &'a
 /// The commit or the tag of the Action that `workflow` names.
 pub fn version<'a>(workflow: &'a str, pin: Option<&'a Pin>) -> Option<&'a str> {
     Some(uses(workflow, pin).next()?.split_once('@')?.1)
+}
+
+/// `name`, with the commit to which `workflow` pins that repository if it has no `@REF` of its own.
+pub fn kept<'a>(name: &'a str, workflow: &'a str) -> &'a str {
+    let is_it = |word: &&str| {
+        word.split_once('@').is_some_and(|(repository, commit)| {
+            repository.eq_ignore_ascii_case(name) && commit.len() == 40
+        })
+    };
+    workflow.split([' ', '\r', '\n', '"', '\'']).find(is_it).unwrap_or(name)
+}
+
+/// Whether a job of `workflow` judges with this `verifier`, in the environment that has the secrets.
+pub fn judges_with(workflow: &str, verifier: &str) -> bool {
+    let document = Source::new(GATE_FILE, workflow).yaml().unwrap_or_default();
+    document["jobs"].as_object().into_iter().flat_map(|it| it.values()).any(|job| {
+        let names_it = |step: &Value| {
+            step["with"]["verifier"].as_str().is_some_and(|it| it.eq_ignore_ascii_case(verifier))
+        };
+        (job["environment"] == NAME || job["environment"]["name"] == NAME)
+            && job["steps"].as_array().is_some_and(|it| it.iter().any(names_it))
+    })
 }
 
 /// `workflow` with the Action at `pin`, and all else as its owner has it.

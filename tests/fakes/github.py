@@ -14,10 +14,10 @@ repos    repository, public=false, default_branch="main" -> {path, url}
 tokens   repositories: GRANTS, login="github-actions[bot]", token=a long ghs_ one -> {token}
          A login without "[bot]" makes it a person's, which cannot write check runs.
          admin_of=null or an account, in whose repositories it may do everything.
-accounts name, plan="team": a person or an organisation
+accounts name, plan="team", shows_plans=true (to any token): a person or an organisation
 install  repository: installs the App that was registered last, as a person would in the browser
 settings repository, and any of secrets (names), roles ({LOGIN: "pull", "push" or "admin"}), keys,
-         rulesets and runs (of workflows), which replace what it has
+         invited (logins), rulesets and runs (of workflows), which replace what it has
 protection repository, checks: those that classic branch protection requires
 ssh      -> {server}. Serves git over SSH from now on, to deploy keys.
 apps     id, slug, repositories: GRANTS, lifetime=3600 -> {private_key}

@@ -21,7 +21,6 @@ ROLES = ["pull", "triage", "push", "maintain", "admin"]
 RULES = {
     "deletion": "",
     "non_fast_forward": "",
-    "update": "",
     "required_status_checks": "required_status_checks strict_required_status_checks_policy",
     "pull_request": "dismiss_stale_reviews_on_push require_code_owner_review "
     "require_last_push_approval required_approving_review_count required_review_thread_resolution",
@@ -60,7 +59,7 @@ class Admin(Call):
 
     def plan(self, name: str) -> Json:
         shown = {"name": found(self.world.plans.get(name)), "space": 1, "private_repos": 9999}
-        return {"plan": shown | {"collaborators": 0}}
+        return {"plan": shown | {"collaborators": 0}} if self.world.shows_plans else {}
 
     def account(self, name: str) -> Json:
         return {
@@ -254,10 +253,11 @@ class Admin(Call):
         self.settings.rulesets.append(ruleset)
         return reply(201, ruleset)
 
-    def update_ruleset(self, id: str) -> Reply:
-        ruleset = with_id(self.settings.rulesets, id)
-        ruleset.update(self.ruleset())
-        return reply(200, ruleset)
+    def get_ruleset(self, id: str) -> Reply:
+        return reply(200, with_id(self.settings.rulesets, id))
+
+    def list_invitations(self) -> Reply:
+        return self.page([{"invitee": shapes.user(self.world, it)} for it in self.settings.invited])
 
     def list_workflow_runs(self) -> Reply:
         sha = self.request.query.get("head_sha")
@@ -306,6 +306,7 @@ ROUTES: dict[str, Callable[..., Reply]] = {
     r"DELETE keys/(\d+)": Admin.delete_key,
     r"GET rulesets": Admin.list_rulesets,
     r"POST rulesets": Admin.create_ruleset,
-    r"PUT rulesets/(\d+)": Admin.update_ruleset,
+    r"GET rulesets/(\d+)": Admin.get_ruleset,
+    r"GET invitations": Admin.list_invitations,
     r"POST pulls": Admin.create_pull,
 }

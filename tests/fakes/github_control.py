@@ -53,8 +53,8 @@ def apps(world: World, **fields: Any) -> Json:
     return {"private_key": github_apps.create(world, App(**fields))}
 
 
-def accounts(world: World, name: str, plan: str = "team") -> None:
-    world.plans[name] = plan
+def accounts(world: World, name: str, plan: str = "team", shows_plans: bool = True) -> None:
+    world.plans[name], world.shows_plans = plan, shows_plans
 
 
 def install(world: World, repository: str) -> None:

@@ -116,18 +116,7 @@ def admit(world: World, request: Request, repository: str) -> str:
         raise Refusal(404, "Repository not found.")
     if not open_to_all and not token.may(repository, "contents", level):
         raise Refusal(403, f"Permission to {repository}.git denied to {token.login}.")
-    for line in lines(request) if level == "write" else []:
-        refuse_by_rules(world, repository, line.split()[-1], is_admin=token.admin_of is not None)
     return token.login
-
-
-def refuse_by_rules(world: World, repository: str, ref: str, is_admin: bool) -> None:
-    """Knows only the two rules that forbid any push, and no bypass but an administrator's."""
-    for ruleset in world.rulesets_for(repository, ref.removeprefix("refs/heads/")):
-        modes = [it["bypass_mode"] for it in ruleset["bypass_actors"] if it["actor_id"] == 5]
-        forbids = any(it["type"] in ("update", "pull_request") for it in ruleset["rules"])
-        if forbids and not (is_admin and "always" in modes):
-            raise Refusal(403, f"GH013: Repository rule violations found for {ref}.")
 
 
 def take_the_first_branch(bare: Path) -> None:

@@ -166,6 +166,7 @@ class Settings:
     rulesets: list[Json] = field(default_factory=list)
     classic_checks: list[Json] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
+    invited: list[str] = field(default_factory=list)
     runs: list[Json] = field(default_factory=list)
 
 
@@ -232,6 +233,7 @@ class World:
         self.comments: list[Comment] = []
         self.check_runs: list[CheckRun] = []
         self.plans: dict[str, str] = {}
+        self.shows_plans = True
         self.all_settings: dict[str, Settings] = {}
         self.manifests: dict[str, Json] = {}
         self.faults: list[Fault] = []
@@ -257,7 +259,8 @@ class World:
         return [it for it in active if names & set(it["conditions"]["ref_name"]["include"])]
 
     def rules_for(self, repository: str, branch: str) -> list[Json]:
-        made = [rule for it in self.rulesets_for(repository, branch) for rule in it["rules"]]
+        rulesets = self.rulesets_for(repository, branch)
+        made = [rule | {"ruleset_id": it["id"]} for it in rulesets for rule in it["rules"]]
         return self.rules.get((repository, branch), []) + made
 
     def key(self, app: App) -> Path:

@@ -70,7 +70,7 @@ impl Organisation {
 
     fn set_up_command(&self, words: &str) -> Command {
         self.command(&format!(
-            "setup --github {APP} --repository {VERIFIER} --action {ACTION} --no-timestamp {words}"
+            "setup --github {APP} --repository {VERIFIER} --no-timestamp --action {ACTION}{words}"
         ))
     }
 
@@ -90,7 +90,7 @@ impl Organisation {
     pub fn begin(&self) -> Background<'_> {
         let sandbox = &self.hub.sandbox;
         let mut set_up =
-            Background::start(sandbox, &mut self.set_up_command("--yes --builder agent"));
+            Background::start(sandbox, &mut self.set_up_command(" --yes --builder agent"));
         let printed = set_up.await_text(" in a browser");
         let url = printed.split_once("Open ").unwrap().1.split(' ').next().unwrap();
         let mut chromium = sandbox.program("chromium-headless-shell");
@@ -151,14 +151,14 @@ fn the_set_up_shows_its_plan_resumes_changes_nothing_twice_and_upgrades_by_a_pul
     let it = Organisation::new("process");
     let (hub, workflow) = (&it.hub, "HEAD:.github/workflows/blindgate.yml");
     hub.fake("accounts", json!({"name": "acme", "plan": "free"}));
-    it.set_up("--yes").exits(1).says("GitHub Free").says("forge the check");
+    it.set_up(" --yes").exits(1).says("GitHub Free").says("forge the check");
     hub.fake("accounts", json!({"name": "acme"}));
     it.set_up("").exits(3).says("to do").says("--yes");
     assert_eq!(it.changes(), 0);
 
     // The key is stored, and its answer is lost.
     hub.fake("faults", json!({"method": "POST", "path": "keys", "stored": true}));
-    it.set_up("--yes").exits(3);
+    it.set_up(" --yes").exits(3);
     let set_up = it.begin();
     assert!(
         it.settings(APP)["rulesets"] == json!([]),
@@ -177,7 +177,11 @@ fn the_set_up_shows_its_plan_resumes_changes_nothing_twice_and_upgrades_by_a_pul
 
     let mut unpinned = it.settings(APP)["rulesets"].take();
     unpinned[0]["rules"][0]["parameters"]["required_status_checks"][0]["integration_id"].take();
+    let mut porous = it.settings(APP)["rulesets"].take();
+    porous[0]["bypass_actors"][0]["actor_id"] = 4.into();
     for (repository, field, wrong, words) in [
+        (APP, "rulesets", porous, "every writer may bypass"),
+        (VERIFIER, "invited", json!(["agent"]), "agent can read the verifier"),
         (VERIFIER, "roles", json!({"agent": "pull"}), "agent can read the verifier"),
         (APP, "roles", json!({"agent": "admin"}), "Give it the role Write"),
         (APP, "secrets", json!(["BLINDGATE_VERIFIER_TOKEN"]), "outside the environment"),
@@ -194,18 +198,20 @@ fn the_set_up_shows_its_plan_resumes_changes_nothing_twice_and_upgrades_by_a_pul
         .exits(1)
         .says("coder[bot] can read the verifier");
     hub.fake("settings", json!({"repository": APP, "rulesets": unpinned}));
-    it.set_up("--yes").exits(0);
+    it.set_up(" --yes").exits(0);
 
     let old = it.version();
     it.release();
-    it.set_up("--yes --time-limit 0").exits(3).says("the qualification has not happened");
+    it.set_up("").exits(0).says(&old);
+    it.set_up(" --observe").exits(2).says("guards the merge already");
+    it.set_up("@main --yes --time-limit 0").exits(3).says("the qualification has not happened");
     let head = hub.sandbox.git_in("verifier", &["rev-parse", "HEAD"]);
     let failed = json!({"head_sha": head, "path": ".github/workflows/blindgate-qualify.yml", "status": "completed", "html_url": "its-page"});
     hub.fake("settings", json!({"repository": VERIFIER, "runs": [failed]}));
-    it.set_up("--yes").exits(4).says("its-page says why");
+    it.set_up("@main --yes").exits(4).says("its-page says why");
     it.qualify();
     for _ in 0..2 {
-        it.set_up("--yes").exits(4).says("Merge the pull request");
+        it.set_up("@main --yes").exits(4).says("Merge the pull request");
     }
     assert!(it.file(APP, workflow).contains(&old));
     assert_eq!(
@@ -213,6 +219,38 @@ fn the_set_up_shows_its_plan_resumes_changes_nothing_twice_and_upgrades_by_a_pul
         it.file(APP, workflow).replace(&old, &it.version())
     );
     it.doctor("--only-github").exits(0).says("No agent may work under your account");
+}
+
+#[test]
+fn the_set_up_pushes_nothing_that_the_user_has_not_meant_it_to() {
+    let it = Organisation::new("process");
+    let (hub, sandbox) = (&it.hub, &it.hub.sandbox);
+    sandbox.commit_in("verifier/hidden/reference", "Copied whole");
+    it.set_up(" --yes").exits(1).says("a repository of its own");
+    std::fs::remove_dir_all(sandbox.path("verifier/hidden/reference/.git")).unwrap();
+    sandbox.write("app/seeds", &sandbox.read("verifier/hidden/seeds/final.txt"));
+    sandbox.commit_in("app", "Keep the verifier here");
+    sandbox.git("revert --no-edit HEAD");
+    it.set_up(" --yes").exits(1).says("hidden files of the verifier are committed");
+    assert_eq!(it.changes(), 0);
+    sandbox.git("reset --quiet --hard HEAD~2");
+
+    // The app is public and protected, and the token is not shown the plan.
+    hub.fake("accounts", json!({"name": "acme", "plan": "free", "shows_plans": false}));
+    hub.fake("repos", json!({"repository": APP, "public": true}));
+    hub.fake(
+        "protection",
+        json!({"repository": APP, "checks": [{"context": "lint", "app_id": null}]}),
+    );
+    std::os::unix::fs::symlink("elsewhere", sandbox.path("app/.claude")).unwrap();
+    let head = sandbox.commit_in("app", "Link the agent's settings");
+    it.set_up(" --yes --observe").exits(4).says("Merge the pull request");
+    assert!(it.file(APP, "HEAD").starts_with(&format!("commit {head}")));
+    sandbox.git_in("verifier", &["switch", "--quiet", "--create", "draft"]);
+    it.set_up(" --yes --observe")
+        .exits(1)
+        .says("GitHub Free has no rulesets")
+        .says("checkout of its branch `trunk`");
 }
 
 #[test]
@@ -227,7 +265,7 @@ fn the_doctor_names_what_this_machine_lacks() {
 fn only_the_first_job_compiles_the_compose_gate() {
     let it = Organisation::new("compose");
     let (hub, sandbox) = (&it.hub, &it.hub.sandbox);
-    it.set_up("--yes --observe").exits(0).says("comments on each pull request");
+    it.set_up(" --yes --observe").exits(0).says("comments on each pull request");
     it.doctor("").exits(0).says("only observes");
     let base = "python:3.11-slim-bookworm";
     crate::compose::require_images(sandbox, &[base]);

@@ -13,6 +13,7 @@ pub mod out_folder;
 pub mod output;
 pub mod progress;
 pub mod source;
+pub mod standing;
 pub mod stats;
 pub mod summary;
 pub mod terminal;

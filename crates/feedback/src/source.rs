@@ -32,18 +32,35 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-/// The address of GitHub's API, and the user's own token for it.
-pub fn users_login() -> Result<(String, String), Failure> {
+/// The addresses of a GitHub and of its API, of which each follows from the other.
+fn addresses(server: Option<String>, api: Option<String>) -> [String; 2] {
+    let [server, api] = [server, api].map(|it| it.map(|url| url.trim_end_matches('/').to_owned()));
+    let of_the_api =
+        api.as_ref().map(|it| it.trim_end_matches("/api/v3").replacen("://api.", "://", 1));
+    let server = server.or(of_the_api).unwrap_or("https://github.com".to_owned());
+    let is_hosted = server.ends_with("://github.com") || server.ends_with(".ghe.com");
+    let usual =
+        if is_hosted { server.replacen("://", "://api.", 1) } else { format!("{server}/api/v3") };
+    [server, api.unwrap_or(usual)]
+}
+
+/// The addresses of the user's GitHub and of its API: github.com, unless GITHUB_SERVER_URL or GITHUB_API_URL names another.
+pub fn users_github() -> [String; 2] {
+    addresses(variable("GITHUB_SERVER_URL"), variable("GITHUB_API_URL"))
+}
+
+/// The user's own token for that GitHub.
+pub fn users_token() -> Result<String, Failure> {
     let of_gh = || {
-        let output = std::process::Command::new("gh").args(["auth", "token"]).output().ok()?;
+        let [server, _] = users_github();
+        let words = ["auth", "token", "--hostname", server.rsplit('/').next()?];
+        let output = std::process::Command::new("gh").args(words).output().ok()?;
         output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
     };
     let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(of_gh);
-    let token = token.ok_or_else(|| {
+    token.ok_or_else(|| {
         Failure::Usage("there is no token for GitHub; set GH_TOKEN, or run `gh auth login`".into())
-    })?;
-    let api = variable("GITHUB_API_URL").unwrap_or("https://api.github.com".to_owned());
-    Ok((api.trim_end_matches('/').to_owned(), token))
+    })
 }
 
 /// The comment does not say whether a job is at work, so the head of a pull request is taken to have one.
@@ -55,7 +72,7 @@ async fn in_a_comment(github: &GitHub, commit: &str) -> Result<Found, Failure> {
 
 impl Source {
     pub fn github(repository: &str, check: &str) -> Result<Self, Failure> {
-        let (api, token) = users_login()?;
+        let ([_, api], token) = (users_github(), users_token()?);
         let github = GitHub::new(&api, repository, Credential::Token(token))?;
         Ok(Self::GitHub(Box::new(github), check.to_owned()))
     }
@@ -100,6 +117,21 @@ impl Source {
                 return Ok(found);
             }
             tokio::time::sleep_until(deadline.min(Instant::now() + pause)).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_token_goes_to_one_github_whichever_of_its_addresses_is_given() {
+        for both in [
+            ["https://github.com", "https://api.github.com"],
+            ["https://a.ghe.com", "https://api.a.ghe.com"],
+            ["https://git.example", "https://git.example/api/v3"],
+        ] {
+            assert_eq!(super::addresses(Some(format!("{}/", both[0])), None), both);
+            assert_eq!(super::addresses(None, Some(both[1].into())), both);
         }
     }
 }

@@ -10,7 +10,7 @@ use blindgate_contract::step::Stage;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::comment::{Hold, Standing, UNCHANGED};
+use crate::standing::{Hold, Standing, UNCHANGED};
 use crate::terminal::{card, concern, heading, own_output};
 
 const FORMAT: u32 = 1;

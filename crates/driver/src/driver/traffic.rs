@@ -11,7 +11,7 @@ use blindgate_contract::history::Reply;
 use blindgate_contract::pattern::Ids;
 use blindgate_contract::step::{Ask, FaultKind};
 use blindgate_contract::{Body, Check, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Client;
 
@@ -41,7 +41,7 @@ pub enum TrafficDefect {
     LostCommit,
     /// After a fault, the app stays unavailable.
     NoRecovery,
-    /// After a restart, each read finds nothing.
+    /// After a restart, each read finds nothing, and says so in the app's own form: with empty lists, or its 404.
     LostAtRestart,
 }
 
@@ -72,6 +72,8 @@ pub(super) struct Planted {
     pub defect: TrafficDefect,
     /// The latest success of each operation.
     successes: RefCell<HashMap<Arc<str>, Response>>,
+    /// The latest 404 of each operation.
+    absences: RefCell<HashMap<Arc<str>, Response>>,
     /// The first answer to each read since the reset.
     reads: RefCell<HashMap<Call, Reply>>,
     /// Whether there was a fault that starts the defect.
@@ -83,6 +85,7 @@ impl Planted {
         Self {
             defect,
             successes: RefCell::default(),
+            absences: RefCell::default(),
             reads: RefCell::default(),
             is_triggered: false.into(),
         }
@@ -148,6 +151,9 @@ impl Planted {
             _ => None,
         };
         self.successes.borrow_mut().extend(success.clone().map(|it| (call.operation.clone(), it)));
+        if let Reply::Answer(it @ Response { status: 404, .. }) = &reply {
+            self.absences.borrow_mut().insert(call.operation.clone(), it.clone());
+        }
         let is_stopped = !matches!(&reply, Reply::Answer(it) if it.status < 500);
         Ok(match (self.defect, success, earlier) {
             (WrongForm, Some(_), _) => Reply::Answer(Response::of_json(299, true.into())),
@@ -160,7 +166,7 @@ impl Planted {
                 self.reads.borrow_mut().entry(call.labelled(0)).or_insert(reply).clone()
             }
             (AddedField, Some(mut success), _) => {
-                if let Body::Json(serde_json::Value::Object(fields)) = &mut success.body {
+                if let Body::Json(Value::Object(fields)) = &mut success.body {
                     fields.insert("planted".to_owned(), true.into());
                 }
                 Reply::Answer(success)
@@ -170,8 +176,23 @@ impl Planted {
             }
             (DoubledRacer, None, Some(success)) if racer.is_some() => Reply::Answer(success),
             (LostCommit, None, Some(success)) if is_stopped => Reply::Answer(success),
-            (LostAtRestart, ..) if is_read && self.is_triggered.get() => status(404),
+            (LostAtRestart, Some(success), _) if is_read && self.is_triggered.get() => {
+                let absent = self.absences.borrow().get(&call.operation).cloned();
+                Reply::Answer(absent.unwrap_or_else(|| without_items(success)))
+            }
             _ => reply,
         })
     }
+}
+
+/// `answer` with its list emptied, be that the body or a field of it.
+fn without_items(mut answer: Response) -> Response {
+    match &mut answer.body {
+        Body::Json(Value::Array(items)) => items.clear(),
+        Body::Json(Value::Object(fields)) => {
+            fields.values_mut().filter_map(Value::as_array_mut).for_each(Vec::clear)
+        }
+        _ => {}
+    }
+    answer
 }
