@@ -39,6 +39,7 @@ def main() -> None:
         (verifier / "public/suites.yaml").write_text("format: 1\n")
         image = "FROM python:3.11-slim-bookworm\nCOPY . /app\nWORKDIR /app\n"
         (verifier / "public/suites.Dockerfile").write_text(image)
+        (verifier / "public/client.Dockerfile").write_text(image.partition("COPY")[0])
         times = []
         for run in range(options.runs):
             lab.blindgate(f"request new r{run}")

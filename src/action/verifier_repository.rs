@@ -85,17 +85,14 @@ impl<'a> VerifierRepository<'a> {
             .map_err(Failure::cannot("make a folder for the verifier"))?;
         let repository = Repository::new(&self.origin).await?;
         let commit = repository.fetch(commit, Some(1)).await?;
-        for folder in folders {
-            let path = format!("{}{folder}", self.job.inputs.verifier_path);
-            match repository.tree(&commit, &path).await {
-                Some(tree) => repository.export(&tree, &root.path().join(folder)).await?,
-                None if *folder == "public" => {
-                    return Err(Failure::Usage(format!(
-                        "the verifier's repository has no {path}/; check the input `verifier-path`"
-                    )));
-                }
-                None => {}
-            }
+        let path = &self.job.inputs.verifier_path;
+        if let Some(tree) = repository.tree(&commit, path).await {
+            repository.export_folders(&tree, folders, root.path()).await?;
+        }
+        if !root.path().join("public").is_dir() {
+            return Err(Failure::Usage(format!(
+                "the verifier's repository has no {path}public/; check the input `verifier-path`"
+            )));
         }
         Ok(root)
     }

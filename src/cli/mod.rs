@@ -10,6 +10,7 @@ mod exit;
 mod freeze;
 mod hook;
 mod init;
+mod key;
 mod laptop;
 mod log;
 mod owner;
@@ -75,6 +76,8 @@ enum Command {
     Log(log::Args),
     /// Record a decision of the verifier's owner
     Owner(owner::Args),
+    /// Print the public key with which `run` signs, to give to whoever verifies
+    Key(place::Args),
     /// Check a signed verdict, offline
     Verify(verify::Args),
     /// For the builder: the verdict and the cards for the present commit
@@ -156,6 +159,7 @@ async fn dispatch(command: Command, host: &Arc<dyn Host>) -> Result<Exit, Failur
         Command::Log(args) => log::run(args).await,
         Command::Owner(args) => owner::run(args).await,
         Command::Verify(args) => verify::run(&args).await,
+        Command::Key(place) => key::run(&place).await,
         Command::Cards(args) => cards::run(args).await,
         Command::Hook(args) => hook::run(args).await,
         Command::Init(args) => init::run(&args, host).await,

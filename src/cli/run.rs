@@ -70,6 +70,9 @@ pub struct Args {
     /// In a trial: judge by this feature request too. A recorded run takes it from the commits' trailer `Blindgate-Request`
     #[arg(long, value_name = "NAME", requires = "trial")]
     pub(super) request: Option<String>,
+    /// In a trial: finish the stage in which a claim fails. Otherwise a run ends soon after its first failure
+    #[arg(long, requires = "trial")]
+    pub(super) exhaustive: bool,
     /// In a trial: go on to the later stages after one has failed
     #[arg(long, requires = "trial")]
     pub(super) keep_going: bool,

@@ -132,9 +132,12 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         },
         stop: if args.until_first_failure {
             Stop::AtFailureOf(&blocking)
-        } else {
+        } else if args.exhaustive {
             Stop::AfterShrinking
+        } else {
+            Stop::SoonAfterFailure
         },
+        keeps_logs: true,
         keeps_going: args.keep_going,
         jobs: args.jobs,
         progress: &|progress| reporter.show(progress),

@@ -134,3 +134,13 @@ fn the_demo_plays_a_series_from_a_failure_to_a_signed_final() {
     sandbox.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
     assert!(cosign_accepts(&sandbox, "out/evidence.json"));
 }
+
+#[test]
+fn the_owner_can_hand_out_the_public_key_before_any_run() {
+    let sandbox = Sandbox::counter().ready();
+    sandbox.blindgate("key --verifier typo").exits(2);
+    sandbox.write("owner.pub", &sandbox.blindgate("key --verifier verifier").exits(0).stdout);
+    sandbox.commit("Build");
+    sandbox.blindgate(RUN).ends_in("PASS");
+    sandbox.blindgate(&format!("verify {BUNDLE} --key owner.pub --stage system")).exits(0);
+}

@@ -16,6 +16,10 @@ use crate::pool::Jobs;
 /// How long a run may play, unless its options say otherwise.
 pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
+/// How many requests a failing round still spends on other claims. It is no time, so that the same fault gives
+/// the same cards on a slow machine.
+pub const AFTER_A_FAILURE: u64 = 1000;
+
 /// The settings of one run.
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
@@ -30,6 +34,8 @@ pub struct Options<'a> {
     pub stop: Stop<'a>,
     /// Whether the stages after one that has failed are played too.
     pub keeps_going: bool,
+    /// Whether the app's logs are kept even if it passes.
+    pub keeps_logs: bool,
     /// How many deployments play the sequences.
     pub jobs: Jobs,
     /// The steps of earlier cards, which are played before the plan.
@@ -68,6 +74,9 @@ pub enum Selection<'a> {
 /// When a run stops.
 #[derive(Clone, Copy, Debug)]
 pub enum Stop<'a> {
+    /// Like `AfterShrinking`, but once a blocking claim has failed, only [`AFTER_A_FAILURE`] more requests go to
+    /// the other claims. A final is played whole all the same.
+    SoonAfterFailure,
     /// When the stages are played, and each violation has been shrunk for its card.
     AfterShrinking,
     /// When the stages are played. The cards keep their steps as they were.
@@ -97,8 +106,9 @@ impl<'a> Options<'a> {
             variables: &NONE,
             time_limit: TIME_LIMIT,
             selection: Selection::Plan,
-            stop: Stop::AfterShrinking,
+            stop: Stop::SoonAfterFailure,
             keeps_going: false,
+            keeps_logs: false,
             jobs: Jobs::ONE,
             earlier: &[],
             sabotage: None,

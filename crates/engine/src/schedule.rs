@@ -2,9 +2,10 @@
 //!
 //! Sequences are played in the order that finds a defect soonest, and counted stage by stage. What
 //! a later stage found is left out if an earlier one fails, so the verdict does not depend on the
-//! order, or on which deployment played what.
+//! order, or on which deployment played what. A round that has failed may end before the queue does.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use blindgate_base::failure::lock;
@@ -18,7 +19,7 @@ use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
 
 use crate::cards::Violation;
-use crate::options::{Options, Stop};
+use crate::options::{AFTER_A_FAILURE, Options, Stop};
 
 /// The stages that have results of their own. A final plays the same probes from another plan, and
 /// counts under `System`.
@@ -34,6 +35,9 @@ pub(crate) struct Schedule {
     keeps_going: bool,
     /// The run ends as soon as one of these claims fails.
     stop_at: Vec<ClaimId>,
+    /// Whether the run ends soon after a blocking claim has failed, and the requests that it has sent since.
+    ends_soon: bool,
+    since_failure: AtomicU64,
     results: [Mutex<StageResults>; 3],
     queue: Mutex<VecDeque<usize>>,
     /// The known findings that have shown without a race or a fault.
@@ -108,14 +112,18 @@ impl Schedule {
         Self {
             verifier: verifier.clone(),
             plan: plan.clone(),
-            shrinks_cards: matches!(options.stop, Stop::AfterShrinking),
+            shrinks_cards: matches!(options.stop, Stop::SoonAfterFailure | Stop::AfterShrinking),
             host: options.host.clone(),
             asked: options.stage,
             keeps_going: options.keeps_going,
             stop_at: match options.stop {
                 Stop::AtFailureOf(claims) => claims.to_vec(),
-                Stop::AfterShrinking | Stop::AfterPlay => Vec::new(),
+                _ => Vec::new(),
             },
+            ends_soon: matches!(options.stop, Stop::SoonAfterFailure)
+                && options.stage < Stage::Final
+                && !options.keeps_going,
+            since_failure: AtomicU64::new(0),
             results: Default::default(),
             queue: Mutex::default(),
             seen_known: Mutex::default(),
@@ -145,12 +153,33 @@ impl Schedule {
             .unwrap_or(self.asked)
     }
 
+    /// The claims that have failed, if a blocking one has and the run is therefore about to end.
+    pub fn ending_after(&self) -> Option<Vec<ClaimId>> {
+        let is_ending = self.ends_soon && STAGES.into_iter().any(|it| self.has_failed(it));
+        let failed = |stage| {
+            self.results(stage, |results| results.tally.failed.keys().cloned().collect::<Vec<_>>())
+        };
+        is_ending.then(|| {
+            STAGES.into_iter().filter(|it| *it <= self.last_stage()).flat_map(failed).collect()
+        })
+    }
+
+    /// Counts `requests` against those that a run may send once it is about to end.
+    pub fn spend(&self, requests: u64) {
+        self.since_failure.fetch_add(requests, Ordering::Relaxed);
+    }
+
+    pub fn has_ended_early(&self) -> bool {
+        self.since_failure.load(Ordering::Relaxed) >= AFTER_A_FAILURE
+    }
+
     /// Whether the stopping rule ends the run now.
     pub fn is_over(&self) -> bool {
         let is_caught = |results: &mut StageResults| {
             self.stop_at.iter().any(|it| results.tally.failed.contains_key(it))
         };
         self.full_disk.get().is_some()
+            || self.has_ended_early()
             || STAGES.into_iter().any(|stage| self.results(stage, is_caught))
     }
 

@@ -3,7 +3,7 @@
 
 use blindgate_base::failure::Failure;
 use blindgate_base::text::{clip, counted};
-use blindgate_contract::evidence::{Evidence, Oracle, Status, Verdict};
+use blindgate_contract::evidence::{Oracle, Status, Verdict};
 use blindgate_contract::step::Stage;
 use blindgate_github::api::COMMENT_LIMIT;
 use blindgate_github::markdown::{block, fit, inline};

@@ -93,7 +93,11 @@ impl Scenario {
             mishaps: (0..dice.below(3)).map(|_| mishap(dice)).collect(),
             gate_failure,
             jobs: if dice.percent(20) { Jobs::TWO } else { Jobs::ONE },
-            stop: if dice.percent(30) { Stop::AfterShrinking } else { Stop::AfterPlay },
+            stop: match dice.percent(30) {
+                true if seed.is_multiple_of(2) => Stop::SoonAfterFailure,
+                true => Stop::AfterShrinking,
+                false => Stop::AfterPlay,
+            },
         })
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use blindgate_base::failure::{Halt, lock};
+use blindgate_base::text::counted;
 use blindgate_contract::evidence::{self, Card, Evidence, Oracle, Replay};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
@@ -19,6 +20,8 @@ use crate::counterexample::Counterexample;
 use crate::options::Selection;
 use crate::pool::survive;
 use crate::schedule::StageResults;
+
+const ENDED_EARLY: &str = "the round ended soon after its first failure";
 
 /// A claim, and the operations or the test at which it failed.
 type Symptom = (ClaimId, String);
@@ -131,6 +134,12 @@ impl<'a> Run<'a> {
                 .doubts
                 .retain(|why| doubts_of_play.get(&claim.id).is_some_and(|it| it.contains(why)));
         }
+        if self.schedule.has_ended_early() {
+            for claim in claims.iter_mut().filter(|it| it.status == evidence::Status::Inconclusive)
+            {
+                claim.doubts = vec![ENDED_EARLY.to_owned()];
+            }
+        }
         let mut gate = tally::verdict(&claims, &extent);
         if is_partial && gate.verdict != evidence::Verdict::Fail && extent.broke.is_none() {
             let reason = format!(
@@ -139,13 +148,14 @@ impl<'a> Run<'a> {
             );
             gate = evidence::Gate { verdict: evidence::Verdict::NoVerdict, reason };
         }
+        let has_passed = gate.verdict == evidence::Verdict::Pass;
         if let Some(driver) = driver
             .as_ref()
-            .filter(|_| gate.verdict != evidence::Verdict::Pass && self.schedule.shrinks_cards)
+            .filter(|_| self.options.keeps_logs || !has_passed && self.schedule.shrinks_cards)
         {
             private.app_logs = driver.client.logs().await + &retired.logs;
         }
-        if gate.verdict != evidence::Verdict::Pass {
+        if !has_passed {
             private.app_logs += &self.traces.hidden_output;
         }
         for (index, suite) in self.worker.verifier.acceptance.iter().enumerate() {
@@ -156,7 +166,7 @@ impl<'a> Run<'a> {
         }
         private.hidden_coverage = std::mem::take(&mut self.traces.hidden_coverage);
         private.declared_coverage = std::mem::take(&mut self.traces.declared_coverage);
-        let is_whole = reached >= Stage::System && gate.verdict == evidence::Verdict::Pass;
+        let is_whole = reached >= Stage::System && has_passed;
         let mut evidence = Evidence {
             known: known::listed(self.worker.verifier, &results, is_whole),
             claims,
@@ -170,6 +180,11 @@ impl<'a> Run<'a> {
             build_output,
             ..Evidence::bare(self.options.stage, gate)
         };
+        if self.schedule.has_ended_early() && unplayed > 0 {
+            evidence
+                .not_checked
+                .insert(0, format!("{}: {ENDED_EARLY}", counted(unplayed, "sequence")));
+        }
         if evidence.stage == Stage::Final {
             evidence = Evidence::of_final(
                 private.findings.insert(evidence),

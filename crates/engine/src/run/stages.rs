@@ -11,7 +11,7 @@ use blindgate_driver::app::Build;
 
 use super::{Run, beside};
 use crate::faults::FAULT_CHECKS;
-use crate::options::Selection;
+use crate::options::{AFTER_A_FAILURE, Selection};
 use crate::pool::Tasks;
 use crate::worker::system;
 
@@ -162,6 +162,10 @@ impl<'a> Run<'a> {
                 self.start_system(&mut others, driver)?;
             }
             self.take_stock(&mut others);
+        }
+        // Production mode and the faults are slow, whatever few requests they send.
+        if schedule.ending_after().is_some() && others.helpers.busy() == 0 {
+            schedule.spend(AFTER_A_FAILURE);
         }
         if !self.worker.is_over() && others.system.busy() > 0 {
             let has_faults = system::owes_faults(schedule, None);

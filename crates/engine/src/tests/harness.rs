@@ -105,6 +105,11 @@ impl<'a> Trial<'a> {
         self.run_with(|options| options)
     }
 
+    /// For a bug that breaks two claims, of which the one that is looked for fails later.
+    pub fn run_to_the_stages_end(&self) -> Judged {
+        self.run_with(|options| Options { stop: crate::Stop::AfterShrinking, ..options })
+    }
+
     /// The outcome as the engine gives it, before any launcher is named.
     pub fn outcome(&self) -> Outcome {
         let (verifier, host) = (load(self.scratch), self.host());

@@ -29,7 +29,7 @@ fn a_sound_app_with_odd_habits_passes_and_every_law_has_had_an_occasion() {
 
 /// Demands that `quirk` gets a short card of `claim` with `text`, which fails in a replay until the quirk is gone.
 fn assert_card_replays(scratch: &Scratch, quirk: &str, claim: &str, text: &str) {
-    let run = notebooks(scratch, quirk, 0).run().ends_in(Fail);
+    let run = notebooks(scratch, quirk, 0).run_to_the_stages_end().ends_in(Fail);
     let evidence = &run.outcome.evidence;
     let is_it = |it: &Card| it.claim_id.as_ref() == claim && it.expected.contains(text);
     let at = evidence

@@ -49,7 +49,9 @@ fn a_real_bug_still_fails_with_state_in_memory_or_without() {
     let scratch = restored_counter(&["races", "faults"]);
     for (bug, claim) in [("adds_twice", "ADDS"), ("racy", "RACES"), ("torn", "FAULTS")] {
         for memory in ["", "remembers_refusals"] {
-            let run = trial(&scratch, &format!("{bug},{memory}")).ends_in(Fail);
+            let run = Trial::new(&scratch, &format!("{bug},{memory}"))
+                .run_to_the_stages_end()
+                .ends_in(Fail);
             assert!(run.claims("FAIL").contains(&claim), "{bug} {memory}: {}", run.terminal);
         }
     }

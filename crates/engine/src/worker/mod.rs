@@ -91,8 +91,16 @@ impl<'a> Worker<'a> {
         let Some(index) = (!self.is_over()).then(|| self.schedule.take()).flatten() else {
             return Ok(false);
         };
-        self.play_planned(driver, index).await?;
-        self.results(|results| results.open -= 1);
+        let (sequence, sent) = (&self.plan.sequences[index], driver.client.requests());
+        match self.schedule.ending_after() {
+            None => self.play_planned(driver, index).await?,
+            Some(failed) if self.claims_served(sequence)?.iter().all(|it| failed.contains(it)) => {}
+            Some(_) => {
+                self.play_planned(driver, index).await?;
+                self.schedule.spend(driver.client.requests() - sent);
+            }
+        }
+        self.schedule.results(sequence.probe.stage(), |results| results.open -= 1);
         Ok(true)
     }
 

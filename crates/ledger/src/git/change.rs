@@ -55,7 +55,7 @@ pub struct Checkout {
 }
 
 impl Change {
-    /// Fetches `commit` from a remote repository. `base` is the reference that it is to merge into.
+    /// Fetches `commit`, which is a whole id, from a remote repository. `base` is the reference that it is to merge into.
     pub async fn remote(
         origin: &Origin,
         [series, author]: [String; 2],
@@ -63,8 +63,8 @@ impl Change {
         base: &str,
     ) -> Result<Self, Failure> {
         let repository = Repository::new(origin).await?;
-        let base = Some(repository.fetch(base, None).await?);
-        let commit = repository.fetch(commit, None).await?;
+        let (base, commit) =
+            (Some(repository.fetch_all(&[base, commit], None).await?), commit.to_owned());
         let tree = repository.git(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
         let (built, build, prefix) = (tree.clone(), Build::default(), String::new());
         Ok(Self {

@@ -34,6 +34,17 @@ impl Repository {
         self.run(add, MAX_OUTPUT).await?;
         self.git(&["write-tree", "--missing-ok"]).await
     }
+
+    /// Writes these `folders` of a tree into `to`. Their contents are fetched in one request, and no others are.
+    pub async fn export_folders(
+        &self,
+        tree: &str,
+        folders: &[&str],
+        to: &Path,
+    ) -> Result<(), Failure> {
+        let is_wanted = |file: &Path| folders.iter().any(|it| file.starts_with(it));
+        self.export(&self.combined(&[(tree, &is_wanted)]).await?, to).await
+    }
 }
 
 impl Change {

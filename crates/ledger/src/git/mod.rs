@@ -162,11 +162,15 @@ impl Repository {
     /// Fetches a reference or a commit, and returns the commit's id. The contents of files are
     /// fetched later, when they are read.
     pub async fn fetch(&self, what: &str, depth: Option<u32>) -> Result<String, Failure> {
+        self.fetch_all(&[what], depth).await
+    }
+
+    /// The same for several, in one request. Returns the id of the first.
+    async fn fetch_all(&self, all: &[&str], depth: Option<u32>) -> Result<String, Failure> {
         let depth = depth.map_or("--update-shallow".to_owned(), |depth| format!("--depth={depth}"));
-        let fetch =
-            ["fetch", "--quiet", "--no-tags", "--filter=blob:none", &depth, "--", "origin", what];
+        let fetch = ["fetch", "--quiet", "--no-tags", "--filter=blob:none", &depth, "--", "origin"];
         let command = || {
-            let mut command = self.command(&fetch);
+            let mut command = self.command(&[&fetch, all].concat());
             // From a shallow origin, git would otherwise fetch each missing parent on its own,
             // without end.
             command.env("GIT_NO_LAZY_FETCH", "1");
