@@ -83,10 +83,11 @@ pub async fn make(site: &Site) -> Result<(), Failure> {
         in_environment(&format!("variables/{ID}")),
         json!({"name": ID, "value": app.id.to_string()}),
     );
-    Ok(match site.app.read(&path).await?.is_null() {
-        true => site.app.api.write(Method::POST, &in_environment("variables"), body).await?,
-        false => site.app.api.write(Method::PATCH, &path, body).await?,
-    })
+    let (method, path) = match site.app.read(&path).await?.is_null() {
+        true => (Method::POST, in_environment("variables")),
+        false => (Method::PATCH, path),
+    };
+    Ok(site.app.api.write(method, &path, body).await?)
 }
 
 /// A page that sends the App's manifest to GitHub, which will return the browser to `here`.

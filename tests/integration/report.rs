@@ -88,7 +88,8 @@ fn poison(value: &mut Value) {
 #[test]
 fn a_race_and_each_fault_have_a_timeline() {
     let sandbox = Sandbox::directory();
-    let mut evidence = sandbox.trial("--set BROKEN=create_race").ends_in("FAIL").evidence();
+    let mut evidence =
+        sandbox.trial("--set BROKEN=create_race --exhaustive").ends_in("FAIL").evidence();
     let spans = items(&evidence["replays"][0]["timeline"]).to_vec();
     let time = |index: usize, key: &str| spans[index][key].as_f64().unwrap();
     assert!(time(0, "from_ms") < time(1, "to_ms") && time(1, "from_ms") < time(0, "to_ms"));

@@ -186,8 +186,8 @@ fn explain(root: &TrustedRoot, error: &Error) -> String {
         }
         Error::SignatureInvalid { .. } => altered("the signature does not match the statement"),
         _ => format!(
-            "the trusted root does not vouch for the bundle ({cause}). If that is unchanged, the root{age} may be \
-             too old: GitHub replaces its authority about twice a year. Add --refresh-roots, or give the current root"
+            "the trusted root does not vouch for the bundle ({cause}); if that is unchanged, the root{age} may be \
+             too old, so add --refresh-roots or give the current one"
         ),
     }
 }

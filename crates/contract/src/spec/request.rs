@@ -81,7 +81,8 @@ fn claim(item: &str) -> Option<Claim> {
 
 impl Request {
     pub fn parse(source: &Source) -> Result<Self, BadInput> {
-        let text = &*source.text;
+        // Text that is pasted from a ticket has no-break spaces, after which Markdown sees no list item. Two spaces keep the offsets.
+        let text = &*source.text.replace('\u{a0}', "  ");
         if let Some((before, rest)) = text.split_once(FORMAT_MARK)
             && rest.split("-->").next().map(str::trim) != Some("1")
         {
@@ -197,6 +198,9 @@ mod tests {
             "`count_by(field)` counts, by value. - also nested"
         );
         assert_eq!(request.retired, ["tests/test_a.py"]);
+        let pasted =
+            parse(&PAGE.replace("- ALL (critical)", "-\u{a0}ALL\u{a0}(critical)")).unwrap();
+        assert_eq!((pasted.ids(), pasted.requirements[2].line), (request.ids(), 15));
         assert!(request.code.contains("count_by") && !request.code.contains("counts"));
     }
 

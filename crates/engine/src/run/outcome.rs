@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use blindgate_base::failure::{Halt, lock};
-use blindgate_base::text::counted;
 use blindgate_contract::evidence::{self, Card, Evidence, Oracle, Replay};
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
@@ -134,11 +133,13 @@ impl<'a> Run<'a> {
                 .doubts
                 .retain(|why| doubts_of_play.get(&claim.id).is_some_and(|it| it.contains(why)));
         }
-        if self.schedule.has_ended_early() {
-            for claim in claims.iter_mut().filter(|it| it.status == evidence::Status::Inconclusive)
-            {
-                claim.doubts = vec![ENDED_EARLY.to_owned()];
-            }
+        let due = self.worker.plan.sequences.iter().filter(|it| it.probe.stage() <= reached);
+        let is_cut_short = self.schedule.has_ended_early()
+            && (results.played.len() < due.count()
+                || reached >= Stage::System && !results.faults_played);
+        for claim in claims.iter_mut().filter(|it| is_cut_short && !it.doubts.is_empty()) {
+            let seen = doubts_of_play.get(&claim.id).into_iter().flatten().cloned().collect_vec();
+            claim.doubts = if seen.is_empty() { vec![ENDED_EARLY.to_owned()] } else { seen };
         }
         let mut gate = tally::verdict(&claims, &extent);
         if is_partial && gate.verdict != evidence::Verdict::Fail && extent.broke.is_none() {
@@ -180,10 +181,8 @@ impl<'a> Run<'a> {
             build_output,
             ..Evidence::bare(self.options.stage, gate)
         };
-        if self.schedule.has_ended_early() && unplayed > 0 {
-            evidence
-                .not_checked
-                .insert(0, format!("{}: {ENDED_EARLY}", counted(unplayed, "sequence")));
+        if is_cut_short {
+            evidence.not_checked.insert(0, format!("the rest of the plan, since {ENDED_EARLY}"));
         }
         if evidence.stage == Stage::Final {
             evidence = Evidence::of_final(

@@ -7,8 +7,8 @@ use blindgate_driver::launch::Launcher;
 use blindgate_simulator::{Notebooks, block_on};
 
 use super::harness::*;
-use crate::Jobs;
 use crate::qualify::{self, Settings};
+use crate::{Jobs, Options, Stop};
 
 const INFER: &str = "infer: {also: [accepts-valid, stable-pages]}";
 
@@ -277,4 +277,29 @@ fn a_corrected_link_is_followed_and_a_wrong_name_is_refused_with_a_remedy() {
             blindgate_oracle::verifier::Verifier::load(&scratch.path("verifier")).err().unwrap();
         assert!(error.remedy.contains(remedy), "{error}; {}", error.remedy);
     }
+}
+
+#[test]
+fn a_failing_round_ends_soon_and_says_what_it_left_and_a_final_leaves_nothing() {
+    let scratch = Scratch::fixture("notebooks");
+    let play = |stage, stop| {
+        let trial = notebooks(&scratch, "two_commits", 0).through(stage);
+        let crate::Outcome { evidence, private } =
+            trial.run_with(|options| Options { stop, ..options }).ends_in(Fail).outcome;
+        let evidence = private.findings.unwrap_or(evidence);
+        let totals = evidence.totals.unwrap();
+        (
+            totals.sequences,
+            totals.faults,
+            evidence.not_checked.join("\n").contains("soon after its first failure"),
+        )
+    };
+    let [soon, whole] =
+        [Stop::SoonAfterFailure, Stop::AfterShrinking].map(|stop| play(Stage::System, stop));
+    assert!(
+        soon.0 < whole.0 && soon.1 == 0 && whole.1 > 0 && soon.2 && !whole.2,
+        "{soon:?} {whole:?}"
+    );
+    let last = play(Stage::Final, Stop::SoonAfterFailure);
+    assert!(last.1 > 0 && !last.2, "{last:?}");
 }

@@ -106,29 +106,3 @@ fn the_steps_of_earlier_cards_alone_can_fail_an_app_and_never_pass_one() {
     assert_eq!(again("no_limit").ends_in(Fail).evidence["totals"]["sequences"], earlier.len());
     again("").ends_in(NoVerdict);
 }
-
-#[test]
-fn a_failing_round_ends_soon_and_says_what_it_left_and_a_final_leaves_nothing() {
-    let scratch = counter_checking(&["malformed", "races", "restarts"]);
-    let play = |stage, stop| {
-        let run = Trial::new(&scratch, "no_limit")
-            .through(stage)
-            .run_with(|options| Options { stop, ..options });
-        let evidence = serde_json::json!(
-            run.outcome.private.findings.as_ref().unwrap_or(&run.outcome.evidence)
-        );
-        (
-            evidence["totals"]["sequences"].as_u64().unwrap(),
-            evidence["not_checked"].to_string(),
-            evidence["cards"][0]["claim_id"].clone(),
-        )
-    };
-    let [soon, whole] =
-        [Stop::SoonAfterFailure, Stop::AfterShrinking].map(|stop| play(Stage::System, stop));
-    assert!(soon.0 < whole.0 && soon.2 == "LIMIT" && whole.2 == soon.2, "{soon:?} {whole:?}");
-    assert!(soon.1.contains("soon after its first failure") && !whole.1.contains("soon after"));
-    assert_eq!(
-        play(Stage::Final, Stop::SoonAfterFailure),
-        play(Stage::Final, Stop::AfterShrinking)
-    );
-}
