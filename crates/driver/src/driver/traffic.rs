@@ -41,7 +41,7 @@ pub enum TrafficDefect {
     LostCommit,
     /// After a fault, the app stays unavailable.
     NoRecovery,
-    /// After a restart, each read finds nothing, and says so in the app's own form: with empty lists, or its 404.
+    /// After a restart, each read finds nothing, and says so as the description allows: with a 404, or an empty list.
     LostAtRestart,
 }
 
@@ -177,7 +177,12 @@ impl Planted {
             (DoubledRacer, None, Some(success)) if racer.is_some() => Reply::Answer(success),
             (LostCommit, None, Some(success)) if is_stopped => Reply::Answer(success),
             (LostAtRestart, Some(success), _) if is_read && self.is_triggered.get() => {
-                let absent = self.absences.borrow().get(&call.operation).cloned();
+                let operation = contract.api.operations.get(&*call.operation);
+                let fits = |it: &Response| {
+                    operation.is_some_and(|operation| operation.departures(it).is_empty())
+                };
+                let bare = Some(Response::of_json(404, json!({}))).filter(fits);
+                let absent = self.absences.borrow().get(&call.operation).cloned().or(bare);
                 Reply::Answer(absent.unwrap_or_else(|| without_items(success)))
             }
             _ => reply,
