@@ -4,24 +4,28 @@
 //! missing. Nothing records how far it got: it looks again, so it can be stopped and repeated at any point.
 
 mod app;
+mod app_files;
 mod code_owners;
-mod files;
 mod git;
 pub mod machine;
+mod qualification;
 mod repositories;
 mod rules;
 mod secrets;
+mod verifier_files;
 pub mod workflows;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use blindgate_base::failure::Failure;
+use blindgate_base::files;
+use blindgate_base::source::Source;
 use blindgate_github::api::{Credential, GitHub};
 use serde_json::Value;
 
 use crate::freeze::Authority;
-pub use files::present_workflow;
+pub use app_files::present_workflow;
 pub use workflows::Pin;
 
 /// The name of the environment, of the check and of the app's ruleset.
@@ -157,10 +161,10 @@ impl Part {
             Self::DeployKey => secrets::examine_deploy_key(site).await,
             Self::App => app::examine(site).await,
             Self::Installation => app::examine_installation(site).await,
-            Self::VerifierFiles => files::examine_the_verifiers(site).await,
+            Self::VerifierFiles => verifier_files::examine(site).await,
             Self::VerifierRules => rules::examine_the_verifiers(site).await,
-            Self::Qualification => files::examine_qualification(site).await,
-            Self::AppFiles => files::examine_the_apps(site).await,
+            Self::Qualification => qualification::examine(site).await,
+            Self::AppFiles => app_files::examine(site).await,
             Self::AppRules => rules::examine_the_apps(site).await,
         }
     }
@@ -175,10 +179,10 @@ impl Part {
             Self::DeployKey => secrets::make_deploy_key(site).await,
             Self::App => app::make(site).await,
             Self::Installation => app::await_installation(site).await,
-            Self::VerifierFiles => files::push_the_verifiers(site).await,
+            Self::VerifierFiles => verifier_files::push(site).await,
             Self::VerifierRules => rules::make_the_verifiers(site).await,
-            Self::Qualification => files::await_qualification(site).await,
-            Self::AppFiles => files::push_the_apps(site).await,
+            Self::Qualification => qualification::wait(site).await,
+            Self::AppFiles => app_files::push(site).await,
             Self::AppRules => rules::make_the_apps(site).await,
         }
     }
@@ -212,6 +216,11 @@ impl Repository {
 }
 
 impl Site {
+    /// The verifier's folder within its repository.
+    fn verifier_path(&self) -> &Path {
+        self.root.strip_prefix(&self.verifier.folder).unwrap_or(Path::new(""))
+    }
+
     fn login(&self) -> &str {
         self.user["login"].as_str().unwrap_or_default()
     }
@@ -236,4 +245,14 @@ impl Site {
         }
         Ok(())
     }
+}
+
+fn text_in(folder: &Path, file: &str) -> Result<Option<String>, Failure> {
+    Ok(Source::read_optional(&folder.join(file))?.map(|it| it.text.to_string()))
+}
+
+fn save_in(folder: &Path, file: &str, text: &str) -> Result<(), Failure> {
+    let path = files::inside(folder, file.as_ref())
+        .ok_or_else(|| Failure::Usage(format!("{file} is or lies behind a link; remove that")))?;
+    files::save(&path, text).map_err(Failure::Broke)
 }
