@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use blindgate_base::digest::Digest;
 use blindgate_base::failure::Failure;
 use blindgate_base::files;
 use blindgate_base::source::Source;
@@ -15,10 +14,10 @@ use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host;
 use blindgate_driver::launch::Cache;
 use blindgate_engine::{Candidate, Options, Outcome, candidate};
+use blindgate_feedback::out_folder;
 use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
 use blindgate_feedback::standing::Standing;
-use blindgate_feedback::{html, out_folder};
 use blindgate_github::runner::inert;
 use blindgate_ledger::git::Change;
 use blindgate_ledger::manifest::{STOPPING_RULES, redact};
@@ -32,21 +31,22 @@ use super::Job;
 use super::pull::Judgement;
 use super::verifier_repository::{ALL_FOLDERS, PUBLIC_FOLDERS, VerifierRepository};
 
-/// The rounds that may still give cards to `change`.
-async fn rounds_left(
+/// How many of the author's rounds with cards were in series that have merged since.
+async fn merged_rounds(
     history: &History,
     rules: &Rules,
-    change: &Change,
+    author: &str,
     has_merged: impl AsyncFn(&str) -> bool,
 ) -> usize {
-    let rounds = history.watched_series(&change.author, rules, Timestamp::now());
-    let mut used = rounds.len();
-    for (series, count) in rounds.into_iter().counts() {
+    let mut merged = 0;
+    for (series, count) in
+        history.watched_series(author, rules, Timestamp::now()).into_iter().counts()
+    {
         if has_merged(series).await {
-            used -= count;
+            merged += count;
         }
     }
-    history.watched_rounds_left(&change.series, used, rules)
+    merged
 }
 
 /// Judges `change`. `has_merged` is asked about the author's other series.
@@ -82,14 +82,17 @@ pub async fn judge(
         blindgate_engine::run(&verifier, &plan, &candidate, options).await;
     evidence.label(job.launcher.to_string(), None);
 
+    let merged = merged_rounds(&ledger.history, &rules, &change.author, has_merged).await;
+    let rounds_left = |history: &History| {
+        let all = history.watched_series(&change.author, &rules, Timestamp::now()).len();
+        history.watched_rounds_left(&change.series, all.saturating_sub(merged), &rules)
+    };
     let mut withheld = None;
     if !evidence.cards.is_empty() {
-        let symptoms = Digest::of(
-            private.symptoms.iter().map(|(claim, what)| format!("{claim} {what}")).join("\n"),
-        );
+        let symptoms = private.digest_of_symptoms();
         let round =
             WatchedRound { series: change.series.clone(), author: change.author.clone(), symptoms };
-        if rounds_left(&ledger.history, &rules, &change, &has_merged).await == 0 {
+        if rounds_left(&ledger.history) == 0 {
             withheld = Some(
                 "a stopping rule applies. The owner can raise the limits in stopping-rules.yaml",
             );
@@ -102,15 +105,11 @@ pub async fn judge(
     if withheld.is_some() {
         (evidence.cards, evidence.replays) = Default::default();
     }
-    let left = rounds_left(&ledger.history, &rules, &change, &has_merged).await;
+    let left = if withheld.is_some() { 0 } else { rounds_left(&ledger.history) };
     let json = files::json(&evidence).map_err(Failure::Broke)?;
     out_folder::save_evidence(job.out, &evidence, json.as_bytes()).map_err(Failure::Broke)?;
-    let report = html::page(&evidence, &[], None);
-    report
-        .and_then(|page| files::save(&job.out.join(out_folder::REPORT), page))
-        .map_err(Failure::Broke)?;
-    let standing =
-        Standing::observed(evidence, if withheld.is_some() { 0 } else { left }, withheld);
+    out_folder::save_report(job.out, &evidence, &[]).map_err(Failure::Broke)?;
+    let standing = Standing::observed(evidence, left, withheld);
     say(&inert(&standing.text()));
     Ok(Judgement::Played(standing.into()))
 }

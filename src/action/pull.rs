@@ -1,14 +1,13 @@
 //! This module judges a pull request, and reports the result to GitHub as a check and a comment.
 
 use blindgate_base::failure::Failure;
-use blindgate_base::files;
 use blindgate_contract::step::Stage;
 use blindgate_feedback::comment::{self, WorkflowRun};
 use blindgate_feedback::output;
 use blindgate_feedback::output::say;
 use blindgate_feedback::standing::{Hold, Standing, UNCHANGED};
 use blindgate_feedback::summary::Feedback;
-use blindgate_feedback::{html, log, out_folder};
+use blindgate_feedback::{log, out_folder};
 use blindgate_github::api::{Check, GitHub, Pull, State, TEXT_BYTES};
 use blindgate_github::runner::{Level, annotation, inert};
 use blindgate_ledger::git::Change;
@@ -192,10 +191,8 @@ async fn judge(job: &Job<'_>, github: &GitHub, pull: &Pull) -> Result<Judgement,
 
     let evidence = attest::publish(&ledger, judged.execution, &signers, out).await?;
     let execution = ledger.history.execution(judged.execution).map_err(Failure::Broke)?;
-    let report = html::page(&evidence, &ledger.history.story_of(execution).rounds, None);
-    report
-        .and_then(|page| files::save(&out.join(out_folder::REPORT), page))
-        .map_err(Failure::Broke)?;
+    let rounds = ledger.history.story_of(execution).rounds;
+    out_folder::save_report(out, &evidence, &rounds).map_err(Failure::Broke)?;
     let standing = recorded_run::standing(&ledger.history, rules, &change, judged, evidence)?;
     say(&inert(&standing.text()));
     Ok(Judgement::Played(Standing { hold, ..standing }.into()))

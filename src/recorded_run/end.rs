@@ -35,8 +35,8 @@ pub async fn record(
         manifest: start.terms.manifest.clone(),
     });
     let is_final = start.stage == Stage::Final;
-    let symptoms = private.symptoms.iter().map(|(claim, culprit)| format!("{claim} {culprit}\n"));
-    let symptoms = Some(symptoms.collect::<String>()).filter(|all| !all.is_empty() && !is_final);
+    let symptoms =
+        (!private.symptoms.is_empty() && !is_final).then(|| private.digest_of_symptoms());
     let cause = cause(contract, &private).filter(|_| !is_final);
     let times = if is_final { Vec::new() } else { times };
     let mut append = async |evidence: &Evidence, kept: &OwnerRecord| {
@@ -55,7 +55,7 @@ pub async fn record(
                 cost: review.cost,
                 answers: review.findings.iter().map(|it| (it.claim.clone(), it.answer)).collect(),
             }),
-            symptoms: symptoms.as_ref().map(Digest::of),
+            symptoms: symptoms.clone(),
             times: times.clone(),
             evidence: Digest::of(&objects[0]),
             private: Digest::of(&objects[1]),

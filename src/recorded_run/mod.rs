@@ -95,7 +95,10 @@ impl RecordedRun<'_> {
         let previous = previous.map(|it| it.start.observed.commit_out.as_str());
         let (observed, declared) = change.since(previous, &mut objects).await?;
         let started_at = change.start(&ledger.history).await?;
-        let base = change.tree_of(started_at.as_deref()).await?;
+        let base = match &observed.base {
+            Some(tree) => tree.clone(),
+            None => change.tree_of(started_at.as_deref()).await?,
+        };
         let environment = request::environment(self.contract, self.launcher);
         let due = Due::of(&ledger.history, (change, started_at.as_deref()), &environment).await;
         let terms = Terms {

@@ -23,6 +23,7 @@ use blindgate_base::files;
 use blindgate_base::source::Source;
 use blindgate_github::api::{Credential, GitHub};
 use serde_json::Value;
+use strum::VariantArray;
 
 use crate::freeze::Authority;
 pub use app_files::present_workflow;
@@ -82,8 +83,9 @@ impl State {
     }
 }
 
-/// One thing that a set-up needs.
-#[derive(Clone, Copy, PartialEq)]
+/// One thing that a set-up needs. They are made in this order: nothing hidden is pushed before it is known who
+/// can read it, and no check is required before the verifier may judge.
+#[derive(Clone, Copy, PartialEq, VariantArray)]
 pub enum Part {
     AppRepository,
     VerifierRepository,
@@ -100,25 +102,10 @@ pub enum Part {
 }
 
 impl Part {
-    /// The parts in the order in which they are made. Nothing hidden is pushed before it is known who can read
-    /// it, and no check is required before the verifier may judge.
+    /// The parts that `site` needs, in order.
     pub fn all(site: &Site) -> impl Iterator<Item = Self> {
         use Part::*;
-        let all = [
-            AppRepository,
-            VerifierRepository,
-            Builders,
-            Environment,
-            DeployKey,
-            App,
-            Installation,
-            VerifierFiles,
-            VerifierRules,
-            Qualification,
-            AppFiles,
-            AppRules,
-        ];
-        all.into_iter().filter(|it| {
+        Self::VARIANTS.iter().copied().filter(|it| {
             !(site.only_observes && matches!(it, App | Installation | Qualification | AppRules))
         })
     }

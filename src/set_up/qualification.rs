@@ -27,7 +27,7 @@ pub async fn examine(site: &Site) -> Result<State, Failure> {
         }
         None => {
             let workflow = present_workflow(site).await?.unwrap_or_default();
-            let version = workflows::version(&workflow, None);
+            let version = workflows::version(&workflow);
             pairs.iter().any(|it| {
                 it.action.as_deref().zip(version).is_none_or(|(qualified, used)| qualified == used)
             })

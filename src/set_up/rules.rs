@@ -41,10 +41,9 @@ pub async fn examine_the_verifiers(site: &Site) -> Result<State, Failure> {
         return Ok(State::Blocked("GitHub Free has no rulesets for a private repository. Whoever gets the gate's key can then rewrite the ledger".to_owned()));
     }
     let mut is_fine = !verifier.facts().await?.is_null();
-    for (branch, rule) in
-        [&*verifier.default_branch().await?, LEDGER].into_iter().cartesian_product(NO_REWRITING)
-    {
-        is_fine = is_fine && verifier.api.rules(branch).await?.iter().any(|it| it["type"] == rule);
+    for branch in [&*verifier.default_branch().await?, LEDGER] {
+        let rules = if is_fine { verifier.api.rules(branch).await? } else { break };
+        is_fine = NO_REWRITING.iter().all(|rule| rules.iter().any(|it| it["type"] == *rule));
     }
     Ok(State::unless(is_fine, "a ruleset must forbid to force-push or delete those two branches"))
 }

@@ -96,8 +96,8 @@ fn uses<'a>(workflow: &'a str, pin: Option<&'a Pin>) -> impl Iterator<Item = &'a
 }
 
 /// The commit or the tag of the Action that `workflow` names.
-pub fn version<'a>(workflow: &'a str, pin: Option<&'a Pin>) -> Option<&'a str> {
-    Some(uses(workflow, pin).next()?.split_once('@')?.1)
+pub fn version(workflow: &str) -> Option<&str> {
+    Some(uses(workflow, None).next()?.split_once('@')?.1)
 }
 
 /// `name`, with the commit to which `workflow` pins that repository if it has no `@REF` of its own.
@@ -140,7 +140,7 @@ mod tests {
     fn an_upgrade_changes_only_the_steps_that_use_blindgate() {
         let pin = Pin { repository: "acme/gate".into(), commit: "1f".into() };
         let old = "- uses: docker/login-action@v0\r\n- name: a\r\n  uses: 'old/blindgate@v0' # why\r\n- uses: Acme/gate@0e\r\n";
-        assert_eq!(version(old, Some(&pin)), Some("v0"));
+        assert_eq!(version(old), Some("v0"));
         assert_eq!(
             pinned(old, &pin),
             old.replace("old/blindgate@v0", "acme/gate@1f").replace("Acme/gate@0e", "acme/gate@1f")

@@ -137,12 +137,14 @@ impl Schedule {
         work(&mut lock(&self.results[stage.min(Stage::System) as usize]))
     }
 
+    fn failed_in(&self, stage: Stage) -> Vec<ClaimId> {
+        self.results(stage, |results| results.tally.failed.keys().cloned().collect())
+    }
+
     /// Whether a blocking claim has failed in `stage`.
     pub fn has_failed(&self, stage: Stage) -> bool {
         let blocks = |claim| self.verifier.contract.claims.severity(claim).blocks();
-        self.results(stage, |results| results.tally.failed.keys().cloned().collect::<Vec<_>>())
-            .iter()
-            .any(blocks)
+        self.failed_in(stage).iter().any(blocks)
     }
 
     /// The last stage that counts: the first that has failed, or the one that was asked for.
@@ -156,11 +158,13 @@ impl Schedule {
     /// The claims that have failed, if a blocking one has and the run is therefore about to end.
     pub fn ending_after(&self) -> Option<Vec<ClaimId>> {
         let is_ending = self.ends_soon && STAGES.into_iter().any(|it| self.has_failed(it));
-        let failed = |stage| {
-            self.results(stage, |results| results.tally.failed.keys().cloned().collect::<Vec<_>>())
-        };
+
         is_ending.then(|| {
-            STAGES.into_iter().filter(|it| *it <= self.last_stage()).flat_map(failed).collect()
+            STAGES
+                .into_iter()
+                .filter(|it| *it <= self.last_stage())
+                .flat_map(|it| self.failed_in(it))
+                .collect()
         })
     }
 
@@ -222,7 +226,7 @@ impl Schedule {
     pub fn certain_failures(&self) -> Vec<ClaimId> {
         let mut claims = Vec::new();
         for stage in STAGES {
-            self.results(stage, |results| claims.extend(results.tally.failed.keys().cloned()));
+            claims.extend(self.failed_in(stage));
             if self.has_failed(stage) || self.results(stage, |results| results.open > 0) {
                 break;
             }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use blindgate_base::files::save;
 use blindgate_contract::evidence::{EVIDENCE, Evidence};
+use blindgate_ledger::policy::Round;
 
-use crate::junit;
+use crate::{html, junit};
 
 pub const ATTESTATION: &str = "attestation.sigstore.json";
 pub const PUBLIC_KEY: &str = "key.pub";
@@ -47,4 +48,9 @@ pub fn clear_hidden(out: &Path) {
 pub fn save_evidence(out: &Path, evidence: &Evidence, bytes: &[u8]) -> Result<(), String> {
     let junit = junit::xml(evidence).and_then(|xml| save(&out.join(JUNIT), xml));
     save(&out.join(EVIDENCE), bytes).and(junit)
+}
+
+/// Writes the builder's HTML report, with the `rounds` that led to `evidence`.
+pub fn save_report(out: &Path, evidence: &Evidence, rounds: &[Round]) -> Result<(), String> {
+    save(&out.join(REPORT), html::page(evidence, rounds, None)?)
 }

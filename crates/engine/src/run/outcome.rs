@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use blindgate_base::digest::Digest;
 use blindgate_base::failure::{Halt, lock};
 use blindgate_contract::evidence::{self, Card, Evidence, Oracle, Replay};
 use blindgate_contract::progress::Progress;
@@ -259,6 +260,13 @@ impl Outcome {
 }
 
 impl Private {
+    /// A digest of what failed, which is equal for identical failures.
+    pub fn digest_of_symptoms(&self) -> Digest {
+        Digest::of(
+            self.symptoms.iter().map(|(claim, culprit)| format!("{claim} {culprit}\n")).join(""),
+        )
+    }
+
     /// Keeps what may quote hidden files, and returns what the builder may be told.
     fn take_in(&mut self, halt: Halt) -> String {
         match self.breakdown.get_or_insert(halt) {
