@@ -222,7 +222,7 @@ async fn play(chosen: &Example, example: &Verifier, out: &Path) -> Result<Exit, 
     let evidence = std::fs::read(failing.join(EVIDENCE)).unwrap_or_default();
     let evidence: Evidence =
         serde_json::from_slice(&evidence).map_err(Failure::cannot("read the card"))?;
-    if !evidence.cards.iter().any(|card| defect.claims.contains(&card.claim_id)) {
+    if !evidence.cards.iter().any(|card| defect.claims.iter().any(|it| card.breaks(it))) {
         return Err(Failure::Broke("the demo expected a card for its defect".to_owned()));
     }
     say("\nNobody wrote these steps: the planner found them in the model.");

@@ -173,7 +173,10 @@ async fn claim(ledger: &Ledger, stories: &[Story], id: &str) -> Result<(), Failu
             }
             say(&format!("\n{}\n{}", round.series, log::round(round)));
             let (evidence, _) = recorded_run::evidence(ledger, round.execution).await?;
-            for card in evidence.cards.iter().filter(|card| card.claim_id.as_ref() == id) {
+            let claim = evidence.claims.iter().find(|it| it.id.as_ref() == id);
+            for card in
+                evidence.cards.iter().filter(|card| claim.is_some_and(|it| card.breaks(&it.id)))
+            {
                 say(&format!("\n{}", terminal::card(card)));
             }
             let Some(next) = story.rounds[index..]

@@ -46,6 +46,16 @@ pub fn clip(text: &str, limit: usize) -> String {
     clipped.replace("##[", "##\\[")
 }
 
+/// Like [`clip`], but if the cut would hide where `text` departs from `other`, it shows the text from
+/// just before that place: `…dolor sit amet, X…`.
+pub fn clip_at_difference(text: &str, other: &str, limit: usize) -> String {
+    let common = text.chars().zip(other.chars()).take_while(|(own, theirs)| own == theirs).count();
+    if text == other || common < limit * 3 / 4 {
+        return clip(text, limit);
+    }
+    format!("…{}", clip(&text.chars().skip(common - limit / 4).collect::<String>(), limit))
+}
+
 /// Sets off another program's output, so that no line of it can pass for ours or for a command.
 pub fn quoted(output: &str) -> String {
     output.lines().map(|line| format!("  │ {}", clip(line, 240))).join("\n")

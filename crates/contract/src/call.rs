@@ -285,6 +285,14 @@ impl fmt::Display for Name {
     }
 }
 
+/// The text of an edit. A long one is written as a [`Term`], which shortens its repetitions.
+fn whole(text: &str) -> String {
+    match text.len() {
+        ..=80 => clip(text, usize::MAX),
+        _ => serde_json::from_str(text).unwrap_or_else(|_| Term::text(text)).to_string(),
+    }
+}
+
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = self.edit();
@@ -306,17 +314,14 @@ impl fmt::Display for Call {
             return write!(f, "{method} {path}");
         }
         let arguments =
-            self.arguments.iter().map(|(key, value)| clip(&format!("{key}={value}"), 240));
+            self.arguments.iter().map(|(key, value)| format!("{}={value}", clip(key, 240)));
         write!(f, "{}({})", self.operation, arguments.format(", "))?;
         match change {
             None | Some(RequestEdit::Nothing | RequestEdit::Route { .. }) => Ok(()),
             Some(RequestEdit::Set(key, text)) if text.is_empty() => {
                 write!(f, " but with {key} empty")
             }
-            Some(RequestEdit::Set(key, text)) if text.len() > 40 => {
-                write!(f, " but with {key} as {} ({} bytes)", clip(text, 12), text.len())
-            }
-            Some(RequestEdit::Set(key, text)) => write!(f, " but with {key} as {}", clip(text, 60)),
+            Some(RequestEdit::Set(key, text)) => write!(f, " but with {key} as {}", whole(text)),
             Some(RequestEdit::Omit(key) | RequestEdit::OmitCredential(key)) => {
                 write!(f, " but without {key}")
             }
@@ -324,13 +329,13 @@ impl fmt::Display for Call {
                 write!(f, " but with {items} items in {key}")
             }
             Some(RequestEdit::Add(_, fields)) => {
-                write!(f, " and also {}", clip(&Value::from(fields.clone()).to_string(), 160))
+                write!(f, " and also {}", Term::Object(fields.clone().into()))
             }
             Some(RequestEdit::Repeat(key)) => write!(f, " but with {key} twice"),
             Some(RequestEdit::Body(text)) if text.is_empty() => {
                 write!(f, " but with an empty body")
             }
-            Some(RequestEdit::Body(text)) => write!(f, " but with the body {}", clip(text, 40)),
+            Some(RequestEdit::Body(text)) => write!(f, " but with the body {}", whole(text)),
             Some(RequestEdit::Pad(bytes)) => write!(f, " with an unknown field of {bytes} bytes"),
             Some(RequestEdit::ContentType(media)) => write!(f, " but sent as {media}"),
             Some(RequestEdit::MediaType(media)) => write!(f, " written as {media}"),

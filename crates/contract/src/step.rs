@@ -186,6 +186,14 @@ impl Step {
         matches!(self, Self::Race { hold_back: None, .. })
     }
 
+    /// The same step, but if it is a race, with this round trip of its first request held back.
+    pub fn held_back_at(&self, trip: usize) -> Self {
+        match self {
+            Self::Race { asks, .. } => Self::Race { asks: asks.clone(), hold_back: Some(trip) },
+            other => other.clone(),
+        }
+    }
+
     /// Whether it has a request that is judged without a model.
     pub fn is_inferred(&self) -> bool {
         self.asks().iter().any(|it| it.call.is_inferred())

@@ -9,9 +9,11 @@ use serde_json::{Map, Value};
 
 use crate::symbol::Symbol;
 
-/// A card shows this many characters of a text, and this many items of a list.
-const SHOWN_CHARACTERS: usize = 40;
-const SHOWN_ITEMS: usize = 4;
+/// From this many characters, or this many items, a card writes a repetition as a product: `"x" * 300`.
+const REPEATED_CHARACTERS: usize = 41;
+const REPEATED_ITEMS: usize = 5;
+/// The longest unit whose repetition is looked for.
+const LONGEST_UNIT: usize = 16;
 
 /// A value in a request. It is stored as JSON, with each symbol as its spelling.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -202,25 +204,73 @@ impl From<Term> for Value {
     }
 }
 
+/// `items` as a sum of pieces that `show` writes, in which each repetition of `least` items or more is a product.
+fn with_products<T: PartialEq>(items: &[T], least: usize, show: impl Fn(&[T]) -> String) -> String {
+    let (mut pieces, mut written, mut at) = (Vec::new(), 0, 0);
+    while at < items.len() {
+        let rest = &items[at..];
+        let repeats = (1..=LONGEST_UNIT.min(rest.len() / 2))
+            .map(|unit| (unit, rest.chunks(unit).take_while(|it| *it == &rest[..unit]).count()));
+        let Some((unit, times)) =
+            { repeats }.find(|(unit, times)| *times > 2 && unit * times >= least)
+        else {
+            at += 1;
+            continue;
+        };
+        pieces.extend((written < at).then(|| show(&items[written..at])));
+        pieces.push(format!("{} * {times}", show(&rest[..unit])));
+        at += unit * times;
+        written = at;
+    }
+    pieces.extend((written < at || items.is_empty()).then(|| show(&items[written..])));
+    pieces.join(" + ")
+}
+
+/// The whole value, as a card shows it.
 impl fmt::Display for Term {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |text: String| clip(&Value::String(text).to_string(), usize::MAX);
         match self {
-            Self::Plain(plain @ Value::String(text)) if text.chars().count() > SHOWN_CHARACTERS => {
-                write!(f, "{} ({} characters)", clip(&plain.to_string(), 16), text.chars().count())
+            Self::Plain(Value::String(text)) => {
+                let show = |it: &[char]| quoted(it.iter().collect());
+                f.write_str(&with_products(&text.chars().collect_vec(), REPEATED_CHARACTERS, show))
             }
-            Self::Plain(plain) => f.write_str(&clip(&plain.to_string(), 2 * SHOWN_CHARACTERS)),
+            Self::Plain(plain) => plain.fmt(f),
             Self::Id(symbol) => symbol.fmt(f),
-            Self::List(items) if items.len() > SHOWN_ITEMS => {
-                write!(f, "[{},…] ({} items)", items[..2].iter().format(","), items.len())
+            Self::List(items) => {
+                let show = |it: &[Self]| format!("[{}]", it.iter().format(","));
+                f.write_str(&with_products(items, REPEATED_ITEMS, show))
             }
-            Self::List(items) => write!(f, "[{}]", items.iter().format(",")),
             Self::Object(fields) => {
-                write!(
-                    f,
-                    "{{{}}}",
-                    fields.iter().map(|(key, it)| format!("{key:?}:{it}")).format(",")
-                )
+                let fields = fields.iter().map(|(key, it)| format!("{}:{it}", quoted(key.clone())));
+                write!(f, "{{{}}}", fields.format(","))
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_shows_whole_and_a_long_repetition_as_a_product() {
+        let prose = "Dinner at the harbour, with the tip and the taxi back to the hotel";
+        for (value, shown) in [
+            (json!(prose), format!("\"{prose}\"")),
+            (json!(""), r#""""#.to_owned()),
+            (
+                json!(format!("a{}@b.org", "x".repeat(250))),
+                r#""a" + "x" * 250 + "@b.org""#.to_owned(),
+            ),
+            (json!("é\u{202e}".repeat(30)), r#""é\u{202e}" * 30"#.to_owned()),
+            (json!({"ids": [1, 2, 3, 4, 5, 6]}), r#"{"ids":[1,2,3,4,5,6]}"#.to_owned()),
+            (json!([1, 7, 7, 7, 7, 7]), "[1] + [7] * 5".to_owned()),
+            (json!([]), "[]".to_owned()),
+        ] {
+            assert_eq!(Term::from(value).to_string(), shown);
         }
     }
 }

@@ -25,9 +25,11 @@ use blindgate_oracle::judge::{self, Event, Fit, Worlds};
 use itertools::Itertools;
 
 use crate::candidate::Candidate;
+use crate::faults::MAX_TRIPS;
 
 /// A race that is left to chance is played until it fails, or this often.
 const RACE_ROUNDS: usize = 300;
+const NO_SUCH_TRIP: &str = "the request no longer has that round trip";
 
 /// One play of a card's steps.
 struct Replayer<'p, 'a> {
@@ -64,7 +66,26 @@ pub async fn run(
         .waiting_out_429(replay.waits_out_429)
         .start(contract)
         .await?;
-    play(&mut driver, contract, replay).await
+    driver.client.keep_pages();
+    driver.timing().be_patient();
+    let mut transcript = play(&mut driver, contract, replay).await?;
+    // A new connection takes more round trips than a warm one, and a change to the app renumbers them. So a race is
+    // fixed only if it is at each of them.
+    let is_pinned = |it: &Step| matches!(it, Step::Race { hold_back: Some(_), .. });
+    let lacks_trip =
+        |it: &Transcript| matches!(&it.ending, Ending::Undecided(why) if why == NO_SUCH_TRIP);
+    for trip in (1..=MAX_TRIPS).filter(|_| replay.steps.iter().any(is_pinned)) {
+        if !matches!(transcript.ending, Ending::Fixed) && !lacks_trip(&transcript) {
+            break;
+        }
+        let steps = replay.steps.iter().map(|it| it.held_back_at(trip)).collect();
+        let next = play(&mut driver, contract, &Replay { steps, ..replay.clone() }).await?;
+        if lacks_trip(&next) {
+            break;
+        }
+        transcript = Transcript { rounds: trip + 1, ..next };
+    }
+    Ok(transcript)
 }
 
 /// Plays the steps once, or a race until it fails.
@@ -275,7 +296,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
         };
         self.write(what, &exchanges, &ids)?;
         if exchanges.len() < step.asks().len() {
-            self.end(Ending::Undecided("the request no longer has that round trip".to_owned()));
+            self.end(Ending::Undecided(NO_SUCH_TRIP.to_owned()));
         } else if exchanges.iter().any(|exchange| exchange.excused)
             && !matches!(step, Step::Fault { .. })
         {
@@ -323,11 +344,13 @@ impl<'p, 'a> Replayer<'p, 'a> {
     /// Adds a line to the transcript.
     fn write(&mut self, what: String, exchanges: &[Exchange], ids: &Ids) -> Result<(), Halt> {
         let services = self.contract.deployment.services.keys().collect_vec();
-        let line = |Exchange { ask: Ask { call, process }, reply, .. }: &Exchange| {
-            let wire = self.driver.client.wire(call, ids)?;
-            Ok::<_, Halt>((Some(wire.curl(services[process % services.len()])), reply.to_string()))
-        };
-        let exchanges = exchanges.iter().map(line).try_collect()?;
+        let mut lines = Vec::new();
+        for exchange in exchanges {
+            let service = services[exchange.ask.process % services.len()];
+            let requests = self.driver.client.requests_of(exchange, ids)?.into_iter();
+            lines.extend(requests.map(|(wire, reply)| (Some(wire.curl(service)), reply)));
+        }
+        let exchanges = lines;
         self.transcript.lines.push(Line { what, exchanges });
         Ok(())
     }
@@ -347,7 +370,7 @@ impl<'p, 'a> Replayer<'p, 'a> {
                 self.end(Ending::Undecided(limit.to_owned()));
             } else if !exchange.excused {
                 self.end(Ending::StillFails {
-                    expected: format!("{call} is answered"),
+                    expected: format!("{} is answered", clip(&call.to_string(), 300)),
                     observed: exchange.reply.to_string(),
                 });
             }

@@ -85,6 +85,9 @@ impl StageResults {
             .failed
             .entry(violation.symptom.0.clone())
             .or_insert((violation.probe(), violation.oracle()));
+        for claim in violation.implicates() {
+            self.tally.doubt(claim, "one of its reads was wrong, after a write that got the blame");
+        }
         match self.violations.iter_mut().find(|known| known.symptom == violation.symptom) {
             Some(known) => known.merge(violation),
             None => self.violations.push(violation),

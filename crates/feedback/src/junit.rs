@@ -17,7 +17,7 @@ fn status(claim: &ClaimResult, evidence: &Evidence) -> TestCaseStatus {
         Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
         Status::Inconclusive | Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
-    let cards = evidence.cards.iter().filter(|card| card.claim_id == claim.id).map(terminal::card);
+    let cards = evidence.cards.iter().filter(|card| card.breaks(&claim.id)).map(terminal::card);
     status.set_message(format!("{} ({})", claim.status, claim.severity));
     status.set_description(cards.chain(claim.doubts.iter().cloned()).join("\n\n"));
     status

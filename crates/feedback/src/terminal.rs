@@ -53,8 +53,20 @@ pub fn card(card: &Card) -> String {
     lines.extend(
         card.reproduced.map(|again| format!("  again     {} of {} times", again.times, again.of)),
     );
+    lines.extend(card.also.iter().map(|it| match it.operations.as_slice() {
+        [] => format!("  also      {}", it.claim_id),
+        operations => {
+            format!("  also      {} at {}", it.claim_id, clip(&operations.join(", "), 600))
+        }
+    }));
     lines.extend(card.unproven.then(|| format!("  unproven  {UNPROVEN}")));
     lines.extend((!card.seed.is_empty()).then(|| format!("  seed      {}", card.seed)));
+    if !card.no_room_for.is_empty() {
+        lines.push(format!(
+            "\n  No card has room for {}, which failed too.",
+            card.no_room_for.iter().join(", ")
+        ));
+    }
     lines.join("\n")
 }
 
@@ -181,7 +193,7 @@ pub(crate) fn concern(it: &Opinion) -> String {
 pub fn replay(transcript: &Transcript) -> String {
     let mut lines = Vec::new();
     for line in &transcript.lines {
-        lines.push(style(format!("# {}", clip(&line.what, 2000))).bold().to_string());
+        lines.push(style(format!("# {}", clip(&line.what, 100_000))).bold().to_string());
         for (curl, reply) in &line.exchanges {
             lines.extend(curl.iter().map(|curl| clip(curl, 100_000)));
             lines.push(style(format!("# -> {reply}")).dim().to_string());

@@ -29,8 +29,29 @@ pub struct Card {
     /// Whether the card is of a hidden test that no solution and no candidate has passed yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unproven: bool,
+    /// The variations of this failure: further claims that it breaks, and further operations that show it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<Variation>,
+    /// On the last card, the failed claims that no card had room for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub no_room_for: Vec<ClaimId>,
     /// A pointer to the card's [`Replay`] in `evidence.json`.
     pub artifacts: String,
+}
+
+impl Card {
+    /// Whether the card's failure breaks `claim`, in its own steps or in a variation.
+    pub fn breaks(&self, claim: &ClaimId) -> bool {
+        self.claim_id == *claim || self.also.iter().any(|it| it.claim_id == *claim)
+    }
+}
+
+/// A claim that fails in the same way as a card's own, and so shares that card.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variation {
+    pub claim_id: ClaimId,
+    /// The operations at which it fails. A hidden test has none.
+    pub operations: Vec<String>,
 }
 
 /// How often a violation came again: in `times` out of `of` new plays.
@@ -115,9 +136,20 @@ pub fn timeline(
 
 /// One step, as a line of a card.
 pub fn describe(step: &Step, deployment: &Deployment) -> String {
-    let ask = |ask: &Ask| match deployment.services.get_index(ask.process) {
-        Some((service, _)) if deployment.services.len() > 1 => format!("{} on {service}", ask.call),
-        _ => ask.call.to_string(),
+    let ask = |ask: &Ask| {
+        let pages = deployment.pages_of(&ask.call);
+        let mut line =
+            pages.map_or(ask.call.to_string(), |it| it.first_page(&ask.call).to_string());
+        if let Some((service, _)) =
+            deployment.services.get_index(ask.process).filter(|_| deployment.services.len() > 1)
+        {
+            line += &format!(" on {service}");
+        }
+        if let Some(pages) = pages {
+            let by = pages.parameter().map_or("its link", String::as_str);
+            line += &format!(", with each next page by {by}, as one list");
+        }
+        line
     };
     match step {
         Step::Ask(one) => ask(one),

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::spec::{ClaimId, Severity};
 use crate::step::{FaultKind, Moment, Probe, Stage};
 
-pub use card::{Card, Course, Expected, Replay, Reproduced, Span, describe, timeline};
+pub use card::{Card, Course, Expected, Replay, Reproduced, Span, Variation, describe, timeline};
 pub use request::{AnsweredRequest, Exercised, KilledMutants, RequestMethod};
 pub use review::{Examined, Opinion, Review, ReviewAnswer};
 

@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::{Condition, Ids, Shape, fits, may_fit, may_lack, pairing, shape};
 use crate::symbol::Symbol;
 
+/// An item of more bytes than this shows as its difference from the expected one.
+const LONG_ITEM: usize = 150;
+
 /// The first place at which a value departs from its pattern, with both sides in words.
 #[derive(Debug, PartialEq)]
 pub struct Difference {
@@ -93,6 +96,13 @@ pub fn difference(pattern: &Value, value: &Value, ids: &Ids) -> Difference {
             let pairs = pairing(items, values, ids);
             let lacking = (0..items.len()).find(|item| !pairs.contains(&Some(*item)));
             let extra = pairs.iter().position(Option::is_none);
+            // Two long items would be cut before they differ.
+            if let Some((item, at)) =
+                lacking.zip(extra).filter(|(_, at)| values[*at].to_string().len() > LONG_ITEM)
+                && misses(&items[item], &values[at])
+            {
+                return within(&at, difference(&items[item], &values[at], ids));
+            }
             here(
                 lacking.map_or("no such item".to_owned(), |item| {
                     format!("an item {}", show(&items[item]))

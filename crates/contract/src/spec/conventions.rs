@@ -6,7 +6,8 @@ use blindgate_base::text::suggest;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Contract, Operation};
+use super::{Contract, Deployment, Operation};
+use crate::call::Call;
 
 /// How one read splits its list into pages: an entry under `pages` in `deployment.yaml`.
 #[derive(Debug, Deserialize)]
@@ -42,7 +43,25 @@ pub enum Turn<'a> {
     },
 }
 
+impl Deployment {
+    /// How the gate pages through the answer to `call`, if it does.
+    pub fn pages_of(&self, call: &Call) -> Option<&Pages> {
+        self.pages
+            .get(&*call.operation)
+            .filter(|_| call.alteration.is_none() || call.is_refusable())
+    }
+}
+
 impl Pages {
+    /// The request for the first page of `call`.
+    pub fn first_page(&self, call: &Call) -> Call {
+        let mut first = call.clone();
+        for (key, value) in self.with.iter().filter(|(key, _)| call.arguments.get(key).is_none()) {
+            first.arguments.set(key, Some(value.clone().into()));
+        }
+        first
+    }
+
     /// The parameter that the gate turns pages with.
     pub fn parameter(&self) -> Option<&String> {
         [&self.cursor, &self.offset, &self.number].into_iter().flatten().next()

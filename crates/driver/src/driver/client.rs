@@ -1,6 +1,6 @@
 //! Sends calls to an app as the contract's callers, and records each with its reply and its times.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,6 +46,8 @@ pub struct Client<'a> {
     pub(super) waits_out_429: bool,
     throttled: Cell<u64>,
     pub(super) planted: Option<Planted>,
+    /// The pages of the lists that were read, once [`Client::keep_pages`] has asked for them.
+    pub(super) pages_read: RefCell<Option<Vec<(Ask, pages::Pagination)>>>,
 }
 
 impl<'a> Client<'a> {
@@ -67,6 +69,7 @@ impl<'a> Client<'a> {
             waits_out_429: false,
             throttled: Cell::default(),
             planted: None,
+            pages_read: RefCell::default(),
         })
     }
 
@@ -135,6 +138,20 @@ impl<'a> Client<'a> {
         self.identities.wire(self.contract, call, ids, credentials, self.host.unix_seconds())
     }
 
+    /// From now on, keeps each request for a page of a list, with its reply.
+    pub fn keep_pages(&self) {
+        self.pages_read.replace(Some(Vec::new()));
+    }
+
+    /// The HTTP requests that `exchange` took, each with its reply in words.
+    pub fn requests_of(&self, exchange: &Exchange, ids: &Ids) -> Result<pages::Pagination, Halt> {
+        let kept = self.pages_read.borrow();
+        match kept.iter().flatten().rfind(|(ask, _)| *ask == exchange.ask) {
+            Some((_, pages)) => Ok(pages.clone()),
+            None => Ok(vec![(self.wire(&exchange.ask.call, ids)?, exchange.reply.to_string())]),
+        }
+    }
+
     /// Comes before each step, and each read-back.
     pub(super) async fn begin_step(&self) -> Result<(), Halt> {
         self.timing.await_results().await;
@@ -176,14 +193,9 @@ impl<'a> Client<'a> {
         ids: &Ids,
         racer: Option<usize>,
     ) -> Result<Reply, Halt> {
-        let (call, deployment) = (&ask.call, &self.contract.deployment);
-        match deployment
-            .pages
-            .get(&*call.operation)
-            .filter(|_| call.alteration.is_none() || call.is_refusable())
-        {
+        match self.contract.deployment.pages_of(&ask.call) {
             Some(paging) => pages::read_all(self, ask, ids, paging).await,
-            None => self.exchange(ask, self.wire(call, ids)?, racer).await,
+            None => self.exchange(ask, self.wire(&ask.call, ids)?, racer).await,
         }
     }
 

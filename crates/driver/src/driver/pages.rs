@@ -10,8 +10,8 @@ use itertools::Itertools;
 use serde_json::Value;
 use url::{Position, Url};
 
-use super::Client;
 use super::login::value_at;
+use super::{Client, Wire};
 
 /// The names that a parameter for the size of a page goes by.
 const SIZES: [&str; 7] = ["limit", "size", "page_size", "pagesize", "per_page", "perpage", "take"];
@@ -31,6 +31,9 @@ pub(super) fn next_link(header: &str) -> Option<&str> {
     links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(url, _)| url)
 }
 
+/// The request for each page of a list, with its reply in words.
+pub(super) type Pagination = Vec<(Wire, String)>;
+
 /// The first page with the items of all, or else the first reply that is no page.
 pub(super) async fn read_all(
     client: &Client<'_>,
@@ -38,10 +41,22 @@ pub(super) async fn read_all(
     ids: &Ids,
     pages: &Pages,
 ) -> Result<Reply, Halt> {
-    let (mut call, mut target, mut items) = (ask.call.clone(), None, Vec::new());
-    for (key, value) in pages.with.iter().filter(|(key, _)| ask.call.arguments.get(key).is_none()) {
-        call.arguments.set(key, Some(value.clone().into()));
+    let mut sent = client.pages_read.borrow().is_some().then(Vec::new);
+    let reply = turn_pages(client, ask, ids, pages, &mut sent).await;
+    if let Some((kept, sent)) = client.pages_read.borrow_mut().as_mut().zip(sent) {
+        kept.push((ask.clone(), sent));
     }
+    reply
+}
+
+async fn turn_pages(
+    client: &Client<'_>,
+    ask: &Ask,
+    ids: &Ids,
+    pages: &Pages,
+    sent: &mut Option<Pagination>,
+) -> Result<Reply, Halt> {
+    let (mut call, mut target, mut items) = (pages.first_page(&ask.call), None, Vec::new());
     let is_counted = matches!(pages.turn(), Turn::Offset(_) | Turn::Number { .. });
     let size = call
         .arguments
@@ -54,7 +69,11 @@ pub(super) async fn read_all(
         let mut wire = client.wire(&call, ids)?;
         wire.target = target.take().unwrap_or(wire.target);
         let here = wire.target.clone();
-        let response = match client.exchange(ask, wire, None).await? {
+        let reply = client.exchange(ask, wire.clone(), None).await?;
+        if let Some(sent) = sent {
+            sent.push((wire, reply.to_string()));
+        }
+        let response = match reply {
             Reply::Answer(response) if response.status < 300 && response.json().is_some() => {
                 response
             }

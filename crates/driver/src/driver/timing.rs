@@ -20,11 +20,18 @@ pub struct Timing<'a> {
     epoch: Instant,
     windows: Cell<Windows>,
     latencies: RefCell<Latencies>,
+    is_patient: Cell<bool>,
 }
 
 impl<'a> Timing<'a> {
     pub(super) fn new(deployment: &'a Deployment, epoch: Instant, latencies: Latencies) -> Self {
-        Self { deployment, epoch, windows: Cell::default(), latencies: latencies.into() }
+        Self {
+            deployment,
+            epoch,
+            windows: Cell::default(),
+            latencies: latencies.into(),
+            is_patient: Cell::default(),
+        }
     }
 
     /// What a further deployment of the same run begins with.
@@ -140,7 +147,14 @@ impl<'a> Timing<'a> {
     /// Long enough for `operation` to be answered if nothing stops it, and well inside a hold-back.
     pub(super) fn time_to_answer(&self, operation: &str) -> Duration {
         let usual = self.latencies.borrow().get(operation).copied().unwrap_or(PAUSE);
-        (usual * 2).min(self.deployment.seconds.hold_back / 4)
+        let longest = self.deployment.seconds.hold_back / 4;
+        if self.is_patient.get() { longest } else { longest.min(usual * 2) }
+    }
+
+    /// From now on, holds a round trip for as long as it may. An app that has just started is slower than its
+    /// few answers so far suggest.
+    pub fn be_patient(&self) {
+        self.is_patient.set(true);
     }
 
     async fn sleep_past(&self, time: Duration) {

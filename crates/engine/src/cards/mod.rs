@@ -1,13 +1,12 @@
-//! Keeps the violations of a run, picks at most five, and writes a card for each.
+//! Keeps the violations of a run, and writes the card of one.
 
+mod choose;
 mod shrink;
-
-use std::collections::HashSet;
 
 use blindgate_base::source::BadInput;
 use blindgate_base::text::clip;
 use blindgate_contract::evidence::{
-    Card, Expected, MAX_CARDS, Oracle, Replay, Reproduced, Span, Status, describe,
+    Card, Expected, Oracle, Replay, Reproduced, Span, Status, Variation, describe,
 };
 use blindgate_contract::history::Observation;
 use blindgate_contract::step::{Ask, Probe, Step};
@@ -22,12 +21,13 @@ use itertools::Itertools;
 use crate::counterexample::Counterexample;
 use crate::sequence_run::Played;
 
+pub(crate) use choose::choose;
 pub(crate) use shrink::RACE_CHANCES;
 
 /// A finding, with the steps that led to it and all else that its card needs.
 #[derive(Clone)]
 pub(crate) struct Violation {
-    /// Violations with the same symptom share one card.
+    /// The claim, and the operations or the test at which it failed. A run keeps one violation of each.
     pub symptom: (ClaimId, String),
     finding: Finding,
     /// The sequence, with its steps as they were played, up to the violation.
@@ -40,6 +40,8 @@ pub(crate) struct Violation {
     reproduced: Option<Reproduced>,
     timeline: Vec<Span>,
     reference: Option<Expected>,
+    /// The claims and operations of the other violations that share its card.
+    variations: Vec<(ClaimId, String)>,
 }
 
 impl Violation {
@@ -76,6 +78,7 @@ impl Violation {
             observations,
             suspects,
             reproduced: None,
+            variations: Vec::new(),
             timeline: played.timeline.clone(),
             reference: played
                 .notes
@@ -86,11 +89,33 @@ impl Violation {
     }
 
     /// Lower is clearer. A builder can replay what the model or the schema saw, and not what a hidden rule did.
-    fn rank(&self) -> (bool, usize) {
-        (
-            matches!(self.finding.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation),
-            self.sequence.steps.len(),
-        )
+    fn rank(&self) -> (bool, bool, usize) {
+        let steps = &self.sequence.steps;
+        (self.is_of_hidden_rule(), steps.iter().any(Step::is_by_chance), steps.len())
+    }
+
+    fn is_of_hidden_rule(&self) -> bool {
+        matches!(self.finding.oracle, Oracle::Sql | Oracle::Invariant | Oracle::Relation)
+    }
+
+    /// The claims that cannot pass beside this violation, although they are not to blame.
+    pub fn implicates(&self) -> &[ClaimId] {
+        &self.finding.implicates
+    }
+
+    /// The variations by claim, without what the card itself says.
+    fn also(&self) -> Vec<Variation> {
+        let own = (self.symptom.0.clone(), self.finding.culprit.clone());
+        let others = self.variations.iter().filter(|it| **it != own).sorted().dedup();
+        let by_claim = others.chunk_by(|(claim, _)| claim);
+        let variations = by_claim.into_iter().map(|(claim, all)| {
+            let operations = all.flat_map(|(_, it)| it.split(", ")).filter(|it| !it.is_empty());
+            Variation {
+                claim_id: claim.clone(),
+                operations: operations.unique().map(str::to_owned).collect(),
+            }
+        });
+        variations.filter(|it| it.claim_id != own.0 || !it.operations.is_empty()).collect()
     }
 
     /// What an entry of `known.yaml` would name and list, if one can.
@@ -165,6 +190,8 @@ impl Violation {
             unproven: verifier
                 .test(&finding.claim, &finding.culprit)
                 .is_some_and(|it| it.is_unproven),
+            also: self.also(),
+            no_room_for: Vec::new(),
             artifacts: format!("evidence.json#/replays/{index}"),
         };
         let (allowed, complete) = match finding.oracle {
@@ -188,35 +215,4 @@ impl Violation {
             },
         ))
     }
-}
-
-/// The worst and shortest violations, with each claim's first before any claim's second.
-pub(crate) fn choose(verifier: &Verifier, mut violations: Vec<Violation>) -> Vec<Violation> {
-    let weight = |v: &Violation| (verifier.contract.claims.severity(&v.finding.claim), v.rank());
-    violations.sort_by_key(weight);
-    // Tests whose author wrote no card would all get their claim's.
-    let text = |it: &Violation| {
-        let Finding { claim, expected, observed, culprit, .. } = &it.finding;
-        let test = verifier.test(claim, culprit)?;
-        Some((
-            claim.clone(),
-            expected.clone(),
-            observed.clone(),
-            test.steps.clone(),
-            test.is_unproven,
-        ))
-    };
-    let mut seen = HashSet::new();
-    violations.retain(|it| text(it).is_none_or(|text| seen.insert(text)));
-    let mut claims = Vec::new();
-    let turn = |violation: Violation| {
-        claims.push(violation.finding.claim.clone());
-        let blocks = weight(&violation).0.blocks();
-        (
-            (!blocks, claims.iter().filter(|claim| **claim == violation.finding.claim).count()),
-            violation,
-        )
-    };
-    let in_turns = violations.into_iter().map(turn).sorted_by_key(|(turn, _)| *turn);
-    in_turns.take(MAX_CARDS).map(|(_, violation)| violation).sorted_by_key(weight).collect()
 }

@@ -13,11 +13,14 @@ use blindgate_oracle::verifier::Verifier;
 use tokio::time::Instant;
 
 use super::Violation;
-use crate::sequence_run;
+use crate::faults::MAX_TRIPS;
+use crate::sequence_run::{self, NotPlayed};
 
 /// After this long, no shorter steps are tried and no further confirmation begins.
 const TIME: Duration = Duration::from_secs(8);
 const MAX_PLAYS: usize = 300;
+/// How many of a race's requests are held in turn, to pin it.
+const RACERS_HELD: usize = 3;
 const CONFIRMATIONS: usize = 3;
 /// A race that is left to chance gets this many chances to show a violation again.
 pub(crate) const RACE_CHANCES: usize = 20;
@@ -39,7 +42,9 @@ impl Violation {
             plays: 0,
             since: Instant::now(),
             ends_whole: false,
+            not_played: None,
         };
+        shrinking.pin_race().await?;
         if shrinking.violation.finding.oracle == Oracle::Relation || shrinking.isolate().await? {
             shrinking.shorten().await?;
             shrinking.confirm().await?;
@@ -57,6 +62,8 @@ struct Shrinking<'l, 'a> {
     plays: usize,
     since: Instant,
     ends_whole: bool,
+    /// Why the latest play did not go as planned.
+    not_played: Option<NotPlayed>,
 }
 
 impl Shrinking<'_, '_> {
@@ -84,8 +91,14 @@ impl Shrinking<'_, '_> {
             relation,
             ..old.clone()
         };
-        let played =
+        let mut played =
             sequence_run::play(self.driver, self.verifier, &sequence, false, &|_| {}).await?;
+        // So soon after a start or a fault, the very error that the card is about may be excused.
+        if played.not_played == Some(NotPlayed::Unavailable) {
+            played =
+                sequence_run::play(self.driver, self.verifier, &sequence, true, &|_| {}).await?;
+        }
+        self.not_played = played.not_played;
         let seen = played
             .notes
             .findings
@@ -102,6 +115,8 @@ impl Shrinking<'_, '_> {
                 || (old.probe == Probe::Faults && v.symptom.0 == self.violation.symptom.0)
         };
         let found = seen.filter(alike).min_by_key(Violation::rank);
+        let variations = &self.violation.variations;
+        let found = found.map(|it| Violation { variations: variations.clone(), ..it });
         Ok(found.map(|violation| *self.violation = violation).is_some())
     }
 
@@ -113,6 +128,30 @@ impl Shrinking<'_, '_> {
             }
         }
         Ok(false)
+    }
+
+    /// Turns a race that showed by chance into one that always shows, if there is a round trip of one racer for the
+    /// relay to hold meanwhile.
+    async fn pin_race(&mut self) -> Result<(), Halt> {
+        let mut steps = self.violation.sequence.steps.clone();
+        let can_hold =
+            self.verifier.contract.deployment.has_relay() && self.driver.client.has_control();
+        let Some(race) = steps.iter().position(Step::is_by_chance).filter(|_| can_hold) else {
+            return Ok(());
+        };
+        self.ends_whole = true;
+        for _ in 0..steps[race].asks().len().min(RACERS_HELD) {
+            for trip in 1..=MAX_TRIPS {
+                let pinned: Vec<_> = steps.iter().map(|it| it.held_back_at(trip)).collect();
+                if !self.has_budget() || self.shows(&pinned).await? {
+                    return Ok(());
+                } else if self.not_played == Some(NotPlayed::NoSuchTrip) {
+                    break;
+                }
+            }
+            steps[race].asks_mut().rotate_left(1);
+        }
+        Ok(())
     }
 
     /// Looks for steps that show the symptom without the read-backs between them. Where a read

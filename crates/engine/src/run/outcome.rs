@@ -239,8 +239,13 @@ impl<'a> Run<'a> {
             }
         }
         let chosen = cards::choose(self.worker.verifier, chosen);
+        let mut unnamed = results.tally.failed.keys().cloned().collect_vec();
         let cards = chosen.iter().enumerate().map(|(index, violation)| {
-            let (card, replay) = violation.card(self.worker.verifier, index)?;
+            let (mut card, replay) = violation.card(self.worker.verifier, index)?;
+            unnamed.retain(|claim| !card.breaks(claim));
+            if index + 1 == chosen.len() {
+                card.no_room_for.clone_from(&unnamed);
+            }
             let checked = serde_json::to_value(&card)
                 .map_err(|e| e.to_string())
                 .and_then(|card| schemas::CARD.check(&card).map_err(|e| e.to_string()));

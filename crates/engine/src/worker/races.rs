@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
-use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::step::Probe;
 use blindgate_driver::Driver;
 use blindgate_oracle::plan::Sequence;
 
@@ -62,11 +62,7 @@ impl<'a> Worker<'a> {
             if self.is_over() || self.results(|results| results.tally.failed.contains_key(claim)) {
                 return Ok(false);
             }
-            for step in &mut sequence.steps {
-                if let Step::Race { hold_back, .. } = step {
-                    *hold_back = Some(trip);
-                }
-            }
+            sequence.steps = sequence.steps.iter().map(|it| it.held_back_at(trip)).collect();
             let mut not_played = self.attempt(driver, &sequence).await?;
             for _ in 1..THROTTLED_TRIES {
                 if not_played == Some(NotPlayed::NoOverlap) {

@@ -24,6 +24,8 @@ pub struct Finding {
     pub shows: Vec<String>,
     pub expected: String,
     pub observed: String,
+    /// The claims of reads that were wrong, where the write before them got the blame. They cannot pass.
+    pub implicates: Vec<ClaimId>,
 }
 
 /// All that one sequence showed: its violations, and what it tried.
@@ -70,7 +72,18 @@ impl Finding {
             shows: Vec::new(),
             expected: expected.to_owned(),
             observed,
+            implicates: Vec::new(),
         }
+    }
+
+    /// Whether it shows as a 5xx.
+    pub fn is_crash(&self) -> bool {
+        self.shows.iter().any(|it| super::shows::is_crash(it))
+    }
+
+    /// Each way in which it shows, with the read or the view that shows it if that came after the step.
+    pub fn sightings(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
+        self.shows.iter().map(|it| super::shows::split(it))
     }
 }
 

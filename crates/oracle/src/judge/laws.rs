@@ -70,6 +70,7 @@ impl Judge<'_> {
         let [theirs, own] = difference.values.map(|it| clip(&it, MAX_VALUE));
         self.notes.reference = difference.expected;
         self.note(Finding {
+            implicates: Vec::new(),
             claim: self.verifier.contract.claims.blamed_for(Check::Equivalence).clone(),
             oracle: Oracle::Reference,
             culprit: operation.to_string(),
@@ -104,6 +105,7 @@ impl Judge<'_> {
                 }];
                 let spots = vec![Spot { operation, site: None }];
                 self.note(Finding {
+                    implicates: Vec::new(),
                     claim,
                     oracle: Oracle::Law,
                     culprit,

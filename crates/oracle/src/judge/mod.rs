@@ -3,6 +3,7 @@
 //! Exchanges and read-backs come in, and [`Notes`] go out: the violations, each blamed on a claim, and
 //! the goals that were reached.
 
+mod blame;
 pub mod courses;
 mod findings;
 mod known;
@@ -21,6 +22,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
+use blindgate_base::text::clip;
 use blindgate_contract::call::{Call, Caller, Demand, RequestEdit};
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::{Exchange, Reply};
@@ -70,6 +72,8 @@ pub struct Judge<'b> {
     intruders: Vec<(Arc<str>, Caller)>,
     blame: Blame,
     last_spots: Vec<Spot>,
+    /// The state before the latest step.
+    before: State,
     /// Whether a wrong read just after the reset may be the reset's doing.
     could_be_left_over: bool,
     /// The answers in which the first side of a relation ended.
@@ -115,6 +119,7 @@ impl<'b> Judge<'b> {
             blame: Self::blame_reset(verifier),
             intruders: Vec::new(),
             last_spots: Vec::new(),
+            before: verifier.model.start.clone(),
             could_be_left_over: false,
             first_side: None,
             strangers: HashMap::new(),
@@ -227,6 +232,7 @@ impl<'b> Judge<'b> {
         if exchanges.iter().filter(|it| self.apply_laws(it)).count() > 0 {
             return Ok(());
         }
+        self.before = self.state().clone();
         let questions = exchanges
             .iter()
             .map(|exchange| Question::Call(exchange.ask.call.clone()))
@@ -378,18 +384,20 @@ impl<'b> Judge<'b> {
             Reply::Garbage(_) => Oracle::Schema,
             _ => Oracle::Liveness,
         };
-        let seconds = &contract.deployment.seconds;
-        let (claim, expected) = match contract
-            .claims
-            .served_by(Check::Recovery)
-            .filter(|_| after_fault)
-        {
-            Some(claim) => (
-                claim,
-                format!("{call} is answered again within {:?} of the fault's end", seconds.recover),
-            ),
-            None => (&self.blame.claim, format!("{call} is answered within {:?}", seconds.answer)),
-        };
+        let (seconds, shown) = (&contract.deployment.seconds, clip(&call.to_string(), 300));
+        let (claim, expected) =
+            match contract.claims.served_by(Check::Recovery).filter(|_| after_fault) {
+                Some(claim) => (
+                    claim,
+                    format!(
+                        "{shown} is answered again within {:?} of the fault's end",
+                        seconds.recover
+                    ),
+                ),
+                None => {
+                    (&self.blame.claim, format!("{shown} is answered within {:?}", seconds.answer))
+                }
+            };
         self.violate(claim.clone(), oracle, expected, exchange.reply.to_string());
         // A silence leaves the model in step: the write has happened or not, and all else is judged.
         self.notes.diverged |= oracle == Oracle::Schema;
@@ -432,6 +440,7 @@ impl<'b> Judge<'b> {
                         .collect(),
                     expected: format!("an answer to {} that fits openapi.yaml", call.operation),
                     observed: first.observed.clone(),
+                    implicates: Vec::new(),
                 });
             }
         }
@@ -499,7 +508,7 @@ impl<'b> Judge<'b> {
             Some(check) => shows::under(check, shown),
             None => shown,
         };
-        Finding { claim, oracle, culprit, spots, shows, expected, observed }
+        Finding { claim, oracle, culprit, spots, shows, expected, observed, implicates: Vec::new() }
     }
 
     fn violate(&mut self, claim: ClaimId, oracle: Oracle, expected: String, observed: String) {

@@ -8,28 +8,15 @@ use blindgate_contract::call::Call;
 use blindgate_contract::evidence::Oracle;
 use blindgate_contract::history::{Exchange, Observation, Reach, ReadBack, Tables};
 use blindgate_contract::step::Ask;
-use blindgate_contract::{Check, ClaimId, Response, pattern};
+use blindgate_contract::{Check, Response, pattern};
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::blame::Miss;
 use super::worlds::{Event, Fit};
 use super::{Judge, OVER_BUDGET, Question, Seen, Specification, departures, shows, words};
 use crate::plan::Goal;
 use crate::verifier::Known;
-
-/// A read or a view that fits no possible state.
-struct Miss {
-    /// The claim of the read itself.
-    own: Option<ClaimId>,
-    /// Whether that is the claim of a part of its answer, and the rest is right.
-    is_part: bool,
-    oracle: Oracle,
-    observation: Observation,
-    /// How it would show as an answer of its own.
-    shows: Vec<String>,
-    expected: String,
-    observed: String,
-}
 
 impl Judge<'_> {
     pub fn read_back(&mut self, read_back: &ReadBack) -> Result<(), BadInput> {
@@ -185,84 +172,6 @@ impl Judge<'_> {
             }
         }
         Ok(misses)
-    }
-
-    /// The step is to blame for a wrong state. A read is, when another process got it right, or
-    /// when the state is right in all but what that read's own claim is about.
-    fn lay_blame(&mut self, misses: Vec<Miss>, answered: &[(&Exchange, &Response)]) {
-        let reads = self.verifier.contract.claims.served_by(Check::Reads);
-        let claims = &self.verifier.contract.claims;
-        let is_minor = |miss: &Miss| {
-            miss.own
-                .as_ref()
-                .is_some_and(|own| Some(own) != reads && !claims.severity(own).blocks())
-        };
-        let (minor, misses): (Vec<_>, Vec<_>) = misses.into_iter().partition(is_minor);
-        let is_general =
-            |miss: &&Miss| reads.is_none() || miss.own.is_none() || miss.own.as_ref() == reads;
-        let missed = |ask: &Ask| {
-            misses.iter().any(|m| matches!(&m.observation, Observation::Read(a) if a == ask))
-        };
-        let is_stale = |miss: &&Miss| match &miss.observation {
-            Observation::Read(ask) => {
-                answered.iter().any(|(other, _)| other.ask.call == ask.call && !missed(&other.ask))
-            }
-            Observation::View { .. } => false,
-        };
-        let step = self.blame.claim.clone();
-        let own = |miss: &Miss| miss.own.clone().unwrap_or_else(|| step.clone());
-        let each_its_own = || {
-            misses
-                .iter()
-                .map(|miss| (own(miss), miss))
-                .unique_by(|(claim, _)| claim.clone())
-                .collect_vec()
-        };
-        let stale = misses.iter().find(is_stale).zip(reads);
-        let is_after_minor_read =
-            self.is_minor(&step) && self.verifier.contract.is_read(&self.blame.culprit);
-        let blamed = match (self.blame.check, stale, misses.iter().find(is_general)) {
-            (None | Some(Check::Reset), Some((miss, reads)), _) => vec![(reads.clone(), miss)],
-            (Some(Check::Reset), ..) if !self.could_be_left_over => each_its_own(),
-            // A read has changed nothing, so its minor claim must not take in what blocks.
-            (None, ..) if is_after_minor_read => each_its_own(),
-            (_, _, Some(miss)) => vec![(step.clone(), miss)],
-            (Some(_), _, None) => {
-                misses.first().map(|miss| (step.clone(), miss)).into_iter().collect()
-            }
-            (None, _, None) => each_its_own(),
-        };
-        // Where only a minor claim's reads are wrong, the model still knows the state.
-        self.notes.diverged |= !blamed.is_empty();
-        let blamed = if blamed.is_empty() {
-            minor.iter().map(|miss| (own(miss), miss)).collect()
-        } else {
-            blamed
-        };
-        for (claim, miss) in blamed {
-            self.notes.observations.push(miss.observation.clone());
-            let alike = misses.iter().chain(&minor).filter(|it| {
-                own(it) == claim || (claim == step && !is_minor(it)) || std::ptr::eq(*it, miss)
-            });
-            let shown = alike.flat_map(|it| {
-                it.shows.iter().map(|shown| shows::wrong_state(&it.observation, shown))
-            });
-            let (expected, observed) = (miss.expected.clone(), miss.observed.clone());
-            let mut finding = self.finding(
-                claim.clone(),
-                miss.oracle,
-                expected,
-                observed,
-                shown.unique().collect(),
-            );
-            // A known finding of such a part belongs to the read, whichever write came before.
-            if let (Observation::Read(ask), true) =
-                (&miss.observation, miss.is_part && claim != step)
-            {
-                (finding.spots, finding.shows) = (self.spots_of(&ask.call), miss.shows.clone());
-            }
-            self.note(finding);
-        }
     }
 
     /// The author's rules over what each process said. They are written for answers of the

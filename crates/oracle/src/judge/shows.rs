@@ -38,6 +38,12 @@ pub(super) fn wrong_state(observation: &Observation, shown: &str) -> String {
     }
 }
 
+/// Undoes [`wrong_state`]: the read or the view, if `shown` names one, and how its answer is wrong.
+pub(super) fn split(shown: &str) -> (Option<&str>, &str) {
+    let afterwards = shown.strip_prefix(AFTERWARDS).and_then(|it| it.split_once(": "));
+    afterwards.map_or((None, shown), |(read, how)| (Some(read), how))
+}
+
 pub(super) fn undescribed(status: u16, departure: &Departure) -> String {
     format!("{status}{UNDESCRIBED_AT}{}", departure.place)
 }

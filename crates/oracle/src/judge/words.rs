@@ -1,8 +1,10 @@
 //! Puts into words what a finding expected, and what it observed.
 
-use blindgate_base::text::clip;
+use blindgate_base::text::{clip, clip_at_difference};
+use blindgate_contract::evidence::describe;
 use blindgate_contract::history::{Exchange, Observation};
 use blindgate_contract::pattern::{self, Answer, Ids};
+use blindgate_contract::step::Step;
 use blindgate_contract::{Contract, Response};
 use itertools::Itertools;
 
@@ -36,13 +38,15 @@ fn contrasts(
         match bodies.map(|(expected, body)| pattern::difference(expected, body, ids)) {
             // The whole would not show why an id is wrong.
             Some(part)
-                if answer.to_string().len() > whole_up_to || part.expected.starts_with('<') =>
+                if answer.to_string().len() > whole_up_to
+                    || response.readings().any(|it| it.to_string().len() > 200)
+                    || part.expected.starts_with('<') =>
             {
                 let at =
                     if part.at.is_empty() { String::new() } else { format!(" at {}", part.at) };
                 (
-                    format!("{}{at}", clip(&part.expected, 200)),
-                    format!("{}{at}", clip(&part.observed, 200)),
+                    format!("{}{at}", clip_at_difference(&part.expected, &part.observed, 200)),
+                    format!("{}{at}", clip_at_difference(&part.observed, &part.expected, 200)),
                 )
             }
             _ => (clip(&answer.to_string(), 200), response.to_string()),
@@ -68,14 +72,10 @@ pub fn afterwards(
     response: &Response,
 ) -> (String, String) {
     let (expected, observed) = joined(contrasts(allowed, response, 0));
-    let services = &contract.deployment.services;
     let subject = match observation {
         Observation::View { name, .. } => format!("the view {name}"),
         Observation::Read(ask) => {
-            match services.get_index(ask.process).filter(|_| services.len() > 1) {
-                Some((service, _)) => format!("`{}` on {service}", ask.call),
-                None => format!("`{}`", ask.call),
-            }
+            format!("`{}`", clip(&describe(&Step::Ask(ask.clone()), &contract.deployment), 220))
         }
     };
     (format!("afterwards {subject} shows {expected}"), observed)

@@ -53,6 +53,7 @@ fn is_summary(case: &Case, all: &[Case]) -> bool {
 impl SuiteResult {
     fn fail(&mut self, claim: &ClaimId, culprit: &str, expected: &str, observed: &str) {
         self.notes.findings.push(Finding {
+            implicates: Vec::new(),
             claim: claim.clone(),
             oracle: Oracle::Test,
             spots: Vec::new(),

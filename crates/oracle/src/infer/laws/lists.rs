@@ -8,7 +8,7 @@ use heck::ToSnakeCase;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{Moment, Ruling, short};
+use super::{Moment, Ruling, against};
 use crate::infer::bodies::{Thing, are_alike, is_bookkeeping, is_scalar, spelt};
 use crate::infer::history::{Entry, field_shape, is_choice};
 use crate::infer::links;
@@ -92,8 +92,8 @@ pub fn agree_with_reads(now: Moment<'_, '_>) -> Option<Ruling> {
     let breach = pairs.find(|(_, one, other)| !are_alike(one, other)).map(|(name, one, other)| {
         format!(
             "`{name}` is {} in the list, and {} in {}",
-            short(one),
-            short(other),
+            against(one, other),
+            against(other, one),
             read.call.operation
         )
     });

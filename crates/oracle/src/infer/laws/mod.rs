@@ -12,7 +12,7 @@ mod writes;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use blindgate_base::text::clip;
+use blindgate_base::text::{clip, clip_at_difference};
 use blindgate_contract::Law;
 use blindgate_contract::call::Demand;
 use blindgate_contract::term::Term;
@@ -86,6 +86,11 @@ impl<'h, 'a> Moment<'h, 'a> {
 
 fn short(value: &Value) -> String {
     clip(&value.to_string(), 90)
+}
+
+/// `value` in short, from where it departs from `other`.
+fn against(value: &Value, other: &Value) -> String {
+    clip_at_difference(&value.to_string(), &other.to_string(), 90)
 }
 
 /// What each law that the contract demands says of the latest entry.

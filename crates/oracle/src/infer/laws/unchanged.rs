@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use blindgate_contract::Law;
 use itertools::Itertools;
 
-use super::{Moment, Ruling, isolation, lists, short, writes};
+use super::{Moment, Ruling, against, isolation, lists, short, writes};
 use crate::infer::bodies::{differences, stable};
 use crate::infer::history::is_choice;
 
@@ -57,8 +57,8 @@ pub fn by_what_should_change_nothing(now: Moment<'_, '_>) -> Option<Ruling> {
         format!(
             "in {}, {place} went from {} to {}",
             read.call.operation,
-            short(it.before),
-            short(it.after)
+            against(it.before, it.after),
+            against(it.after, it.before)
         )
     });
     Some(Ruling { ignored: varying, ..Ruling::on(then.latest, law, breach)? })
@@ -98,7 +98,12 @@ pub fn by_reads(now: Moment<'_, '_>) -> Option<Ruling> {
                 })
         });
         lost.map(|it| {
-            format!("`{}` went from {} to {}", it.field, short(it.before), short(it.after))
+            format!(
+                "`{}` went from {} to {}",
+                it.field,
+                against(it.before, it.after),
+                against(it.after, it.before)
+            )
         })
     };
     let breach = breach.map(|it| format!("when {} comes again, {it}", read.call.operation));

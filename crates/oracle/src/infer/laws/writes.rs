@@ -7,7 +7,7 @@ use blindgate_contract::call::RequestEdit;
 use blindgate_contract::{Input, Law, Location, Operation};
 use serde_json::Value;
 
-use super::{Moment, Ruling, short};
+use super::{Moment, Ruling, against};
 use crate::infer::bodies::{Thing, are_alike, is_bookkeeping, is_scalar, spelt, stable};
 use crate::infer::history::{Entry, is_choice, writable};
 use crate::infer::links;
@@ -81,9 +81,9 @@ pub fn reads_back(now: Moment<'_, '_>) -> Option<Ruling> {
         (is_lost || is_dropped).then(|| {
             format!(
                 "`{name}` was written as {}, and {} shows {}",
-                short(answered.filter(|_| is_lost).unwrap_or(value)),
+                against(answered.filter(|_| is_lost).unwrap_or(value), shown),
                 read.call.operation,
-                short(shown)
+                against(shown, answered.filter(|_| is_lost).unwrap_or(value))
             )
         })
     });
@@ -113,7 +113,11 @@ pub fn patch_keeps_the_rest(now: Moment<'_, '_>) -> Option<Ruling> {
         // One field may set another, as a title does a slug.
         let is_lost = old != new && (new.is_null() || new == "");
         is_lost.then(|| {
-            format!("`{name}` was not sent, and went from {} to {}", short(old), short(new))
+            format!(
+                "`{name}` was not sent, and went from {} to {}",
+                against(old, new),
+                against(new, old)
+            )
         })
     });
     Ruling::on(patch, Law::PatchKeepsTheRest, breach)
@@ -126,7 +130,7 @@ pub fn read_only(now: Moment<'_, '_>) -> Option<Ruling> {
     let breach = added.iter().find_map(|(name, value)| {
         let (old, new) = (before.get(name)?, after.get(name)?);
         (!are_alike(old, value) && are_alike(new, value))
-            .then(|| format!("`{name}` went from {} to {}", short(old), short(new)))
+            .then(|| format!("`{name}` went from {} to {}", against(old, new), against(new, old)))
     });
     Ruling::on(then.latest, Law::ReadOnly, breach)
 }
@@ -182,7 +186,8 @@ pub fn idempotency_key(now: Moment<'_, '_>) -> Option<Ruling> {
     Ruling::on(
         again,
         Law::IdempotencyKey,
-        (one != other?.into()).then(|| format!("first {}, and then {}", short(&old), short(&new))),
+        (one != other?.into())
+            .then(|| format!("first {}, and then {}", against(&old, &new), against(&new, &old))),
     )
 }
 
