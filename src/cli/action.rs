@@ -12,10 +12,11 @@ use crate::action;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the artifact's files go
+    /// The folder for the files that the workflow uploads as its artifact
     #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
     out: PathBuf,
-    /// For the tests. What passes under one launcher counts for nothing under the other
+    /// How to start the app, for blindgate's own tests. A pass under one launcher does not count
+    /// under the other
     #[arg(long, value_enum, default_value_t = Launcher::Compose, hide = true)]
     launcher: Launcher,
 }

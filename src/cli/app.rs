@@ -24,13 +24,16 @@ pub struct Args {
     /// How to start the app
     #[arg(long, value_enum, default_value_t = Launcher::Compose)]
     pub launcher: Launcher,
-    /// An app that is already running, as http://HOST:PORT; once, or once for each service
+    /// Test an app that is already running at http://HOST:PORT, and do not start one. Give it once,
+    /// or once for each service. The app is reset and written to, so its data must be disposable
     #[arg(long, value_name = "URL", value_parser = url, conflicts_with = "launcher")]
     pub url: Vec<SocketAddr>,
-    /// With --url: where its database listens; once for each server, in the order of deployment.yaml
+    /// With --url: the address of the app's database. Give it once for each database server, in the
+    /// order of deployment.yaml
     #[arg(long, value_name = "HOST:PORT", value_parser = address, requires = "url")]
     database: Vec<SocketAddr>,
-    /// Export a variable to the app's deployment; with --url, give one of the contract's secrets
+    /// Set an environment variable for the app's Compose files or Procfile. With --url: give the
+    /// value of a secret that deployment.yaml lists. May be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = variable)]
     pub variables: Vec<(String, String)>,
 }

@@ -18,16 +18,19 @@ use super::{Exit, Failure};
 #[derive(Clone, clap::Args)]
 #[group(skip)]
 pub struct FeedbackSource {
-    /// The gate's output folder, from the repository's root [default: blindgate-out, unless `origin` is on github.com]
+    /// Read the verdict from this folder, which `blindgate run --out` wrote. The path starts at the
+    /// repository's root [default: blindgate-out, unless `origin` is on github.com]
     #[arg(long, value_name = "DIR")]
     pub from: Option<PathBuf>,
-    /// The repository whose check or comment has the feedback. GITHUB_API_URL names another server
+    /// Read the verdict from blindgate's check or comment in this GitHub repository. Set
+    /// GITHUB_API_URL for a server other than github.com
     #[arg(long, value_name = "OWNER/NAME", conflicts_with = "from")]
     pub github: Option<String>,
-    /// The check's name on GitHub [default: blindgate]
+    /// The name of blindgate's check on GitHub [default: blindgate]
     #[arg(long, value_name = "NAME", conflicts_with = "from")]
     pub check_name: Option<String>,
-    /// Wait no longer than this
+    /// The longest time to wait for a verdict. For the hook, this includes the commands that it
+    /// runs
     #[arg(long, value_name = "SECONDS", default_value_t = 1800, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub time_limit: u64,
 }
@@ -55,10 +58,10 @@ impl FeedbackSource {
 pub struct Args {
     #[command(flatten)]
     source: FeedbackSource,
-    /// Wait until the gate has judged the commit
+    /// Wait until the commit has a verdict, up to --time-limit
     #[arg(long)]
     wait: bool,
-    /// Print JSON
+    /// Print the verdict and the cards as JSON
     #[arg(long)]
     json: bool,
 }

@@ -20,10 +20,10 @@ use crate::author::lint::{self, Problem};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder with public/ and hidden/
+    /// The verifier's folder, which holds public/ and hidden/
     #[arg(long, value_name = "DIR")]
     verifier: PathBuf,
-    /// Print JSON
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

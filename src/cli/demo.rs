@@ -21,13 +21,16 @@ use super::{Cli, Exit, Failure, dispatch, sample};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the final's signed evidence goes, with the two rounds' in failing/ and correct/
+    /// The folder for the signed evidence of the demo's last run. The evidence of the two earlier
+    /// runs goes into failing/ and correct/ inside it
     #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
     out: PathBuf,
-    /// [default: the first that can run here]
+    /// The example app to use. seatrace needs Docker or PostgreSQL; directory is built in [default:
+    /// the first that can run here]
     #[arg(long, value_parser = ["seatrace", "directory"])]
     example: Option<String>,
-    /// Play nothing, and copy the directory example to this folder
+    /// Copy the `directory` example, a verifier with its app, to this folder, and do not run the
+    /// demo
     #[arg(long, value_name = "DIR", conflicts_with_all = ["example", "out"])]
     export: Option<PathBuf>,
 }

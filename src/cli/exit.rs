@@ -6,7 +6,7 @@ use blindgate_base::failure::Failure;
 use blindgate_contract::evidence::Verdict;
 use blindgate_feedback::output;
 
-pub const HELP: &str = "Exit codes: 0 pass, 1 fail, 2 bad usage or a bad verifier file, 3 no verdict, 4 refused by the protocol.";
+pub const HELP: &str = "Exit codes: 0 pass, 1 fail, 2 bad usage or a bad verifier file, 3 no verdict, 4 refused (for example, the verifier is not qualified, or no attempts are left).";
 
 /// The exit code of a command.
 #[derive(Clone, Copy, Debug, PartialEq)]

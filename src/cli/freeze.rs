@@ -19,10 +19,11 @@ use crate::skills;
 pub struct Args {
     #[command(flatten)]
     place: place::Args,
-    /// Why a frozen verifier is amended
+    /// Why the verifier has changed since it was last frozen. Every amendment needs a reason
     #[arg(long, value_name = "TEXT", value_parser = super::owner::words)]
     reason: Option<String>,
-    /// Until the default branch has this contract, the Action judges by it only the pull requests that have it
+    /// Keep the amendment pending until its contract merges into the default branch. Until then,
+    /// the GitHub Action applies it only to pull requests that have the new contract
     #[arg(long, requires = "reason")]
     pending: bool,
     #[command(flatten)]
@@ -33,13 +34,16 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct StampArgs {
-    /// Ask no authority for the time, and say so in the manifest
+    /// Do not get a signed timestamp for the manifest, as when offline. The manifest records that
+    /// it has none
     #[arg(long, conflicts_with_all = ["timestamp_url", "trusted_root"])]
     no_timestamp: bool,
-    /// An RFC 3161 authority. It is sent the manifest's hash alone
+    /// The RFC 3161 timestamp authority that signs the time of the freeze. It is sent only the
+    /// manifest's hash
     #[arg(long, value_name = "URL", default_value = TIMESTAMP_URL)]
     timestamp_url: String,
-    /// A Sigstore trusted root that lists that authority [default: the built-in roots]
+    /// A Sigstore trusted root file that lists the timestamp authority [default: the built-in
+    /// roots]
     #[arg(long, value_name = "FILE")]
     trusted_root: Option<PathBuf>,
 }
@@ -88,10 +92,10 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
 
 #[derive(clap::Args)]
 pub struct PublishArgs {
-    /// The folder with public/ and hidden/
+    /// The verifier's folder, which holds public/ and hidden/
     #[arg(long, value_name = "DIR")]
     verifier: PathBuf,
-    /// The app's folder, which gets public-spec/
+    /// The app's folder. The contract is copied to public-spec/ inside it
     #[arg(long, value_name = "DIR", default_value = ".")]
     app: PathBuf,
 }

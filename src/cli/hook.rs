@@ -28,8 +28,10 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add the hook, with these flags, to an agent's settings in this repository
+    /// Add the hook to a coding agent's settings in this repository. The hook will run with the
+    /// flags given here
     Install {
+        /// The coding agents to install the hook for
         #[arg(value_enum, required = true)]
         agents: Vec<Agent>,
         #[command(flatten)]
@@ -39,16 +41,18 @@ enum Command {
 
 #[derive(clap::Args)]
 pub struct Settings {
-    /// The app's folder, from the repository's root
+    /// The app's folder, as a path from the repository's root [default: the root]
     #[arg(long, value_name = "DIR")]
     app: Option<PathBuf>,
-    /// The builder's own tests [default: the contract's own suite, if it has one]
+    /// The command that runs the builder's own tests, which must pass before the agent may stop
+    /// [default: the one in the contract's suites.yaml, if there is one]
     #[arg(long, value_name = "COMMAND")]
     suite: Option<String>,
-    /// What hands a commit to the gate, such as `git push`
+    /// The command that submits a commit to be judged, such as `git push`
     #[arg(long, value_name = "COMMAND")]
     gate: Option<String>,
-    /// Let the agent stop, without a pass, when it has been sent back this often
+    /// Let the agent stop without a pass once the hook has sent it back to work this many times in
+    /// a row
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u8).range(1..))]
     max_blocks: u8,
     #[command(flatten)]

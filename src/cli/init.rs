@@ -28,7 +28,8 @@ const STEPS: &str = include_str!("../../templates/github/steps.txt");
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder with public/ and hidden/ [default with --app: that folder's name and `-verifier`, beside it]
+    /// The folder to write the verifier to. With --github: the existing verifier [default with
+    /// --app: APP-verifier, beside the app's folder]
     #[arg(
         long,
         value_name = "DIR",
@@ -36,25 +37,30 @@ pub struct Args {
         required_if_eq("github", "true")
     )]
     verifier: Option<PathBuf>,
-    /// Write the gate's workflow for the app, and the qualification's for the verifier
+    /// Write two GitHub workflows for an existing verifier: one that judges the app's pull
+    /// requests, and one that qualifies the verifier
     #[arg(long)]
     github: bool,
-    /// Set up the gate for these agents on this machine, with no GitHub: a verifier beside the app, and their hook
+    /// Set everything up on this machine, without GitHub: a verifier beside the app, and a Stop
+    /// hook for each of these coding agents
     #[arg(long, value_enum, value_name = "AGENT", num_args = 1.., requires = "app", conflicts_with = "github")]
     laptop: Vec<Agent>,
-    /// The API's description, in OpenAPI 3.0, 3.1 or Swagger 2.0 [default: the app's own]
+    /// The file that describes the API, in OpenAPI 3.0, 3.1 or Swagger 2.0 [default: the
+    /// description found in the app]
     #[arg(long, value_name = "FILE")]
     openapi: Option<PathBuf>,
-    /// The folder of the app or library. An app is started, to find out how it is deployed. With --github: the root of its repository
+    /// The folder of the app or library. blindgate starts an app to find its services, databases
+    /// and login. With --github: the root of the app's repository
     #[arg(long, value_name = "DIR")]
     app: Option<PathBuf>,
-    /// How to start the app [default: compose, if it has a Compose file]
+    /// How to start the app [default: compose, if the app has a Compose file]
     #[arg(long, value_enum, requires = "app", conflicts_with = "github")]
     launcher: Option<Launcher>,
-    /// A variable that the app needs. It is written to deployment.yaml, which the builder reads
+    /// Set an environment variable that the app needs. It is saved in deployment.yaml, which the
+    /// builder can read. May be repeated
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = app::variable, requires = "app", conflicts_with = "github")]
     variables: Vec<(String, String)>,
-    /// With --github: the verifier's repository
+    /// With --github: the GitHub repository that holds the verifier
     #[arg(long, value_name = "OWNER/NAME", value_parser = repository, requires = "github")]
     repository: Option<String>,
     #[command(flatten)]

@@ -19,32 +19,34 @@ use crate::recorded_run::{self, OwnerRecord};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch or a pull request [default: the only one, or else a list of all]
+    /// The series to show, by the name of its branch or pull request [default: the only series, or
+    /// else a list of all]
     series: Option<String>,
     #[command(flatten)]
     place: place::Args,
-    /// Did this claim fail on the way, and which change followed?
+    /// Show each failure of this claim, with its card and the change that followed
     #[arg(long, value_name = "ID", group = "view")]
     claim: Option<String>,
-    /// All that is kept of one execution, with what is hidden from the builder
+    /// Show all that is recorded of run N, including what is hidden from the builder
     #[arg(long, value_name = "N", group = "view", conflicts_with = "series")]
     execution: Option<usize>,
-    /// How was this commit judged? A squashed or rebased one is found by its tree
+    /// Show how this commit was judged. A squashed or rebased commit is found by its git tree
     #[arg(long, value_name = "REV", group = "view", conflicts_with = "series")]
     commit: Option<String>,
     /// With --commit: the app's folder, in a checkout that has the commit
     #[arg(long, value_name = "DIR", default_value = ".", requires = "commit")]
     app: PathBuf,
-    /// Check every entry, and every file that one names
+    /// Check that no entry of the ledger, and no file that an entry names, is damaged
     #[arg(long, group = "view", conflicts_with = "series")]
     check: bool,
-    /// For each agent and model: how often it said that it was done, and how often falsely
+    /// For each coding agent and AI model, count the commits that it declared done, and those of
+    /// them that then failed
     #[arg(long, group = "view")]
     stats: bool,
-    /// What builders have disputed
+    /// List the objections that builders have raised with the commit trailer `Blindgate-Dispute`
     #[arg(long, group = "view", conflicts_with = "series")]
     disputes: bool,
-    /// The stories, or --stats, as JSON
+    /// Print the history of each series, or --stats, as JSON
     #[arg(long, conflicts_with_all = ["claim", "execution", "commit", "check", "disputes"])]
     json: bool,
 }

@@ -38,7 +38,18 @@ use clap::{Parser, Subcommand};
 
 use exit::Exit;
 
-/// Judges a running app from outside, against a hidden model, through races and faults.
+/// blindgate tests a running HTTP app from outside, with checks that are hidden from whoever builds
+/// it. Start with `blindgate init --app .`, or watch `blindgate demo`.
+///
+/// A verifier is a folder with the app's contract in public/ and the secret checks in hidden/.
+///
+/// A claim is one requirement of that contract, such as "no balance goes below zero".
+///
+/// A card reports a failed claim: the steps to reproduce it, and what was expected and observed.
+///
+/// The owner writes and keeps the verifier. The builder, a person or a coding agent, writes the app
+/// and sees only the contract and the cards. The gate is blindgate as it judges the builder's
+/// commits.
 #[derive(Parser)]
 #[command(name = "blindgate", version, after_help = exit::HELP)]
 struct Cli {
@@ -48,48 +59,85 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a verifier from an app or its OpenAPI description, or the workflows for GitHub
+    /// Start here: create a verifier from an app or its OpenAPI description
+    ///
+    /// `blindgate init --app .` starts the app, finds its API description, databases and login, and
+    /// writes a verifier beside it. It then prints the command to run next.
     Init(init::Args),
-    /// Set the gate up on GitHub, or upgrade it. It shows its plan first
+    /// Set blindgate up as a required check on GitHub, or upgrade it
+    ///
+    /// This creates a private repository for the verifier, a GitHub App, secrets, two workflows and
+    /// a ruleset. It shows its plan before it changes anything.
     Setup(set_up::Args),
-    /// Check this machine and a set-up on GitHub, and say how to mend them
+    /// Check this machine and the GitHub set-up, and say how to fix each problem
     Doctor(set_up::DoctorArgs),
-    /// Guard a feature request with a page of requirements and hidden tests
+    /// Manage feature requests, each a page of requirements with hidden tests
     Request(request::Args),
-    /// Judge an app
+    /// Build and start an app, test it with a verifier, and print the verdict and the cards
+    ///
+    /// While you write a verifier, use --trial. Without it, the run judges the checked-out commit,
+    /// needs `blindgate freeze` and `blindgate qualify` first, is recorded in the ledger (the
+    /// verifier's history of runs) and is signed.
     Run(run::Args),
-    /// Show that a verifier catches known defects, so that it may judge
+    /// Test the verifier itself: it must pass a correct app and catch known defects
+    ///
+    /// hidden/defects.yaml names the correct app, called the reference, and the defects to plant in
+    /// it. Except with --trial, `blindgate run` refuses a verifier that has not qualified.
     Qualify(qualify::Args),
-    /// Find what is wrong with a verifier, without an app
+    /// Check a verifier's files for mistakes, without starting an app
     Check(check::Args),
-    /// Show each branch of the model, with the shortest sequence to it
+    /// List each branch of the verifier's model, with the shortest sequence of requests that
+    /// reaches it
+    ///
+    /// The model is hidden/model.star, which says what the app should answer. Each `expect` in it
+    /// is a branch.
     Explore(check::Args),
-    /// Write a run as one HTML file, for the builder or for the owner
+    /// Write the report of a run as one HTML file
     Report(report::Args),
-    /// Play a card again, and print it as curl commands
+    /// Send a card's steps to the app again, and print them as curl commands
     Replay(replay::Args),
-    /// Fix a verifier in a manifest before the build, or amend it
+    /// Record the hashes of a verifier's files, so that it cannot change unnoticed
+    ///
+    /// The record is called a manifest, and is kept in the verifier's preregistration/ folder.
+    /// Freeze before the builder starts work. A later change is an amendment: freeze again with
+    /// --reason.
     Freeze(freeze::Args),
-    /// Copy the contract into the builder's folder
+    /// Copy the verifier's contract to public-spec/ in the app, for the builder to read
     Publish(freeze::PublishArgs),
-    /// Tell a series' story from the ledger
+    /// Show the recorded runs and their results
+    ///
+    /// The runs come from the ledger, the verifier's append-only history. An execution is one
+    /// recorded run. A series is all the runs of one change, such as a pull request.
     Log(log::Args),
-    /// Record a decision of the verifier's owner
+    /// Record a decision of the verifier's owner, such as allowing more attempts
+    ///
+    /// An execution is one recorded run, and a series is all the runs of one change. A round is one
+    /// attempt at that change. The final is the run that decides the merge: `blindgate run --stage
+    /// final`.
     Owner(owner::Args),
-    /// Print the public key with which `run` signs, to give to whoever verifies
+    /// Print the public key that checks the signatures of `blindgate run`
     Key(place::Args),
-    /// Check a signed verdict, offline
+    /// Check the signature on a verdict, and that it is for the expected commit
+    ///
+    /// This works offline. A well-signed PASS exits 0, FAIL 1 and NO_VERDICT 3. An attestation that
+    /// is not accepted exits 4.
     Verify(verify::Args),
-    /// For the builder: the verdict and the cards for the present commit
+    /// For the builder: print the verdict and the cards for the checked-out commit
     Cards(cards::Args),
-    /// For the builder: an agent's Stop hook, which sends it back until the gate passes
+    /// For the builder: a Stop hook that keeps a coding agent working until its commit passes
+    ///
+    /// Add it to an agent with `blindgate hook install claude`. The agent then runs `blindgate
+    /// hook` itself whenever it tries to stop.
     Hook(hook::Args),
-    /// The GitHub Action's entry point
+    /// Run as the GitHub Action; a workflow calls this for you
     Action(action::Args),
-    /// Play a whole series on an example: a card, the fix, the blind final and its signature
+    /// Watch blindgate catch a bug in an example app, pass the fix and sign the verdict
     Demo(demo::Args),
-    /// Print a shell's completions
-    Completions { shell: clap_complete::Shell },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to write the script for
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Carries out the command line of this process.

@@ -20,43 +20,59 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Void an execution's findings: its tree may be judged again, and it costs no round
+    /// Cancel the result of a recorded run, so that the same code can be judged again and the run
+    /// costs no round
     Void(Numbered),
-    /// Give a series or an author more rounds or cost, and forgive their identical failures
+    /// Raise the limits on rounds or cost for a series or an author, and reset their count of
+    /// identical failures
     #[command(group(clap::ArgGroup::new("whose").required(true).args(["series", "author"])))]
     Extend {
         #[command(flatten)]
         common: Common,
+        /// The series whose limits to raise, as `blindgate log` names it
         #[arg(long, value_name = "NAME")]
         series: Option<String>,
+        /// The author whose limits to raise
         #[arg(long, value_name = "NAME")]
         author: Option<String>,
+        /// How many rounds (attempts) to add
         #[arg(long, value_name = "N", default_value_t = 0)]
         rounds: u16,
+        /// How much cost to add, in the unit of the commit trailer `Blindgate-Cost`
         #[arg(long, value_name = "AMOUNT", default_value_t = 0.0, value_parser = amount)]
         cost: f64,
     },
-    /// Let the author of a failed final have another
+    /// Allow the author of a failed final to run another final
     AllowFinal(Numbered),
-    /// The same, and show its cards. That retires their seeds, and so spends the final bank
+    /// Allow another final after a failed one, and show the failed final's cards to the builder
+    ///
+    /// The cards give away the seeds that are kept for finals. Run `blindgate freeze` afterwards to
+    /// draw new ones, and then `blindgate qualify`.
     Release {
         #[command(flatten)]
         numbered: Numbered,
-        /// Where evidence.json goes, for the builder
+        /// The folder for the evidence.json with the cards, to give to the builder
         #[arg(long, value_name = "DIR", default_value = "blindgate-out")]
         out: PathBuf,
     },
-    /// Rule that the unproven tests which a final failed are right, so that it has failed
+    /// Confirm that a feature request's tests are right, so that a final which failed them counts
+    /// as failed
+    ///
+    /// A final that fails only tests which no code has ever passed gets no verdict, since the tests
+    /// may be wrong. Either correct the tests, or confirm them with this command.
     Uphold(Numbered),
-    /// Answer a dispute, once the ruling is in public/disagreements.md and frozen
+    /// Close a builder's dispute. First write your ruling in public/disagreements.md, and run
+    /// `blindgate freeze`
     Answer {
-        /// As `blindgate log --disputes` shows it
+        /// The dispute's number, as `blindgate log --disputes` shows it
         dispute: usize,
         #[command(flatten)]
         common: Common,
     },
-    /// Say that a series has merged, so that it no longer counts against its author
+    /// Record that a series has merged, so that its rounds no longer count against its author's
+    /// limits
     Merged {
+        /// The series that has merged, as `blindgate log` names it
         series: String,
         #[command(flatten)]
         common: Common,
@@ -65,7 +81,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Numbered {
-    /// The execution's number, as `blindgate log` shows it
+    /// The number of the recorded run (execution), as `blindgate log` shows it
     execution: usize,
     #[command(flatten)]
     common: Common,
@@ -75,10 +91,11 @@ struct Numbered {
 struct Common {
     #[command(flatten)]
     place: place::Args,
-    /// Why. It is recorded and attested, so the builder can read it
+    /// The reason for the decision. It is recorded and signed with later verdicts, so the builder
+    /// can read it
     #[arg(long, value_name = "TEXT", value_parser = words)]
     reason: String,
-    /// Who decides [default: $USER]
+    /// The name of the person who decides [default: $USER]
     #[arg(long, value_name = "NAME", value_parser = words)]
     by: Option<String>,
 }

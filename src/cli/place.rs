@@ -12,16 +12,17 @@ use super::Failure;
 #[derive(Clone, clap::Args)]
 #[group(id = "place")]
 pub struct Args {
-    /// The folder with public/ and hidden/
+    /// The verifier's folder, which holds public/ and hidden/
     #[arg(long, value_name = "DIR")]
     pub verifier: PathBuf,
-    /// Where qualifications and the ledger are kept [default: state/ in the verifier]
+    /// The folder for the results of `blindgate qualify` and for the ledger, the history of
+    /// recorded runs [default: state/ in the verifier]
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
-    /// Use the ledger on a branch of this git repository, as the Action does
+    /// Use the ledger on a branch of this git repository, where the GitHub Action keeps it
     #[arg(long, value_name = "URL")]
     ledger: Option<String>,
-    /// With --ledger: the branch
+    /// With --ledger: the branch that holds the ledger
     #[arg(long, value_name = "NAME", default_value = DEFAULT_BRANCH, requires = "ledger")]
     ledger_branch: String,
 }

@@ -20,28 +20,32 @@ use crate::matrix;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder with public/ and hidden/
+    /// The verifier's folder, which holds public/ and hidden/
     #[arg(long, value_name = "DIR")]
     verifier: PathBuf,
-    /// The launcher that the gate will use; a qualification holds for that one alone
+    /// How to start the reference app. The verifier qualifies only for runs with the same launcher
     #[arg(long, value_enum, default_value_t = Launcher::Compose)]
     launcher: Launcher,
-    /// Where qualification.json goes; it names the defects, so keep it from the builder [default: owner/ in the state]
+    /// The folder for qualification.json. That file names the defects, so keep it from the builder
+    /// [default: owner/ in the --state folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Where qualifications are kept [default: state/ in the verifier]
+    /// The folder that keeps the result for `blindgate run` [default: state/ in the verifier]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
-    /// Play this many runs at once
+    /// How many runs of the reference app to make at once
     #[arg(long, value_name = "N", default_value = "2")]
     jobs: Jobs,
-    /// Play only this part, and write it to --out for --merge
+    /// Do only part I of N, such as 1/4, to share the work among machines. The result goes to
+    /// --out, for a later --merge
     #[arg(long, value_name = "I/N", conflicts_with_all = ["merge", "state"])]
     shard: Option<Shard>,
-    /// Play nothing, and qualify from the shards in these files or folders
+    /// Qualify the verifier by combining the results of --shard in these files or folders. No app
+    /// is run
     #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "jobs")]
     merge: Vec<PathBuf>,
-    /// Qualify nothing, and say whether the reference with this patch would be caught
+    /// Apply this patch to the reference app, and report whether the verifier catches it as a
+    /// defect. The qualification stays as it is
     #[arg(long, value_name = "FILE", conflicts_with_all = ["merge", "shard", "state"])]
     patch: Option<PathBuf>,
 }

@@ -19,13 +19,13 @@ use super::{Exit, Failure, app};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The evidence that holds the card
+    /// The evidence.json that holds the card, as `blindgate run` wrote it
     #[arg(value_name = "EVIDENCE", default_value = "blindgate-out/evidence.json")]
     evidence: PathBuf,
-    /// The card's number
+    /// The number of the card to replay
     #[arg(long, value_name = "N", default_value_t = 1)]
     card: usize,
-    /// The public contract [default: public-spec/ in the app]
+    /// The folder with the contract [default: public-spec/ in the app]
     #[arg(long, value_name = "DIR")]
     spec: Option<PathBuf>,
     #[command(flatten)]

@@ -16,17 +16,20 @@ use super::{Exit, Failure, place};
 use crate::recorded_run::{self, OwnerRecord};
 
 #[derive(clap::Args)]
-#[command(mut_arg("verifier", |it| it.required(false).help("Make the owner's report, from this verifier's ledger")))]
+#[command(mut_arg("verifier", |it| it.required(false).help("Write the owner's report from this verifier's recorded runs. It shows hidden material, so keep it from the builder")))]
 pub struct Args {
-    /// For the builder's report. The attestation beside it gives the history [default: blindgate-out/evidence.json]
+    /// The evidence.json of the run to report on, for the builder. The attestation beside it adds
+    /// the earlier runs [default: blindgate-out/evidence.json]
     #[arg(conflicts_with = "verifier")]
     evidence: Option<PathBuf>,
     #[command(flatten)]
     place: Option<place::Args>,
-    /// With --verifier: the execution [default: the latest that has ended]
+    /// With --verifier: the number of the recorded run, as `blindgate log` shows it [default: the
+    /// latest that has ended]
     #[arg(long, value_name = "N", requires = "verifier")]
     execution: Option<usize>,
-    /// [default: report.html beside the evidence, or owner-report.html in the verifier's state]
+    /// The HTML file to write [default: report.html beside the evidence, or owner-report.html in
+    /// the verifier's state folder]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
 }

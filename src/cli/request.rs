@@ -37,35 +37,44 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Start a request: a page for its requirements, and a folder for its hidden tests
+    /// Create a feature request in the verifier: a page for its requirements, and a folder for its
+    /// hidden tests
     New {
+        /// The request's name, in lower-case letters, digits and hyphens, such as count-by
         #[arg(value_parser = request::name)]
         name: String,
-        /// The folder with public/ and hidden/
+        /// The verifier's folder, which holds public/ and hidden/
         #[arg(long, value_name = "DIR")]
         verifier: PathBuf,
     },
-    /// Put a request in force: qualify its tests on the base, freeze it, and write its page into the app
+    /// Put a request in force, so that commits can be judged by its tests
+    ///
+    /// This runs the tests on the base branch, where those of new behaviour must fail and those of
+    /// old behaviour must pass. It then freezes the request, and copies its page to
+    /// public-requests/ in the app.
     Open {
-        /// [default: every request that has been in force, of which only the changed ones are qualified again]
+        /// The request to open [default: every request that was opened before; only those that have
+        /// changed are tested again]
         #[arg(value_parser = request::name)]
         name: Option<String>,
         #[command(flatten)]
         common: Common,
-        /// Why a request that was in force has changed
+        /// Why the request has changed since it was last opened
         #[arg(long, value_name = "TEXT", value_parser = super::owner::words)]
         reason: Option<String>,
         #[command(flatten)]
         stamp: freeze::StampArgs,
     },
-    /// Say of each request whether it is a draft, open or merged
+    /// List the requests, each as a draft, open or merged
     List(Common),
-    /// Show which mutants of a passing candidate's changed lines the request's tests miss
+    /// Plant small bugs (mutants) in the lines that a passing commit changed, and list those that
+    /// the request's tests miss
     Mutants {
+        /// The request whose tests to measure
         name: String,
         #[command(flatten)]
         common: Common,
-        /// Play at most this many
+        /// The most mutants to try
         #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..))]
         limit: u16,
     },
@@ -81,7 +90,8 @@ struct Common {
     /// The branch that work merges into [default: origin/HEAD, main or master]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// The launcher that the gate uses [default: compose, unless the verifier is qualified only under process]
+    /// How to run the app and its tests. Use the same launcher as for `blindgate run` [default:
+    /// compose, unless the verifier is qualified only under process]
     #[arg(long, value_enum)]
     launcher: Option<Launcher>,
 }

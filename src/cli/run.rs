@@ -37,46 +37,58 @@ pub struct Args {
     pub(super) place: place::Args,
     #[command(flatten)]
     pub(super) app: app::Args,
-    /// The last stage to play
+    /// The last stage to run. Each stage includes those before it
     #[arg(long, value_enum, default_value_t = Stage::System)]
     pub(super) stage: Stage,
-    /// For a verifier's author: takes any folder as it stands, needs no freeze or qualification, records and signs nothing, and shows hidden files in errors
+    /// Try the verifier on the app's folder as it stands, with no commit, freeze or qualification.
+    /// Nothing is recorded or signed. Errors may quote hidden files, so this is for the verifier's
+    /// author
     #[arg(long, conflicts_with_all = ["series", "author", "base", "key"])]
     trial: bool,
-    /// Where the evidence and the attestation go [default: blindgate-out]
+    /// The folder for the results: evidence.json, junit.xml and the signed attestation [default:
+    /// blindgate-out]
     #[arg(long, value_name = "DIR")]
     pub(super) out: Option<PathBuf>,
-    /// The series that this round belongs to [default: the author's open one, or else one named after the app's branch]
+    /// The series to record this run in. A series is all the runs of one change, and has a limit on
+    /// failed attempts [default: the author's open series, or else a new one named after the app's
+    /// branch]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     series: Option<String>,
-    /// Whose budget it counts against [default: local]
+    /// The author of the change, whose limits on attempts and cost this run counts against
+    /// [default: local]
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     author: Option<String>,
-    /// The branch that the change is meant for, or its commit id, which no builder can move. A final needs it [default: origin/HEAD, main or master]
+    /// The branch that the change will merge into, or better its commit id, which the builder
+    /// cannot move. `--stage final` requires this flag [default: origin/HEAD, main or master]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// The private key to sign with; COSIGN_PASSWORD opens an encrypted one [default: a key in the state]
+    /// The P-256 private key that signs the verdict. For an encrypted key, set COSIGN_PASSWORD
+    /// [default: a key that blindgate makes in the --state folder]
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// End without a verdict this long after the app is healthy
+    /// Stop the run this many seconds after the app is healthy. Unless a claim has failed by then,
+    /// there is no verdict
     #[arg(long, value_name = "SECONDS", default_value_t = blindgate_engine::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub(super) time_limit: u64,
     /// Play the sequences on this many deployments at once; the verdict is the same
     #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
     pub(super) jobs: Jobs,
-    /// In a trial: play only what is about this claim or operation, which gives no PASS; may be repeated
+    /// With --trial: test only this claim or API operation. Such a run can fail, but never gives
+    /// PASS. May be repeated
     #[arg(long, value_name = "CLAIM|OPERATION", requires = "trial")]
     pub(super) only: Vec<String>,
-    /// In a trial: judge by this feature request too. A recorded run takes it from the commits' trailer `Blindgate-Request`
+    /// With --trial: run this feature request's tests too. Other runs take the request from the
+    /// commit trailer `Blindgate-Request`
     #[arg(long, value_name = "NAME", requires = "trial")]
     pub(super) request: Option<String>,
-    /// In a trial: finish the stage in which a claim fails. Otherwise a run ends soon after its first failure
+    /// With --trial: finish the stage in which a claim fails. Otherwise a run ends soon after its
+    /// first failure
     #[arg(long, requires = "trial")]
     pub(super) exhaustive: bool,
-    /// In a trial: go on to the later stages after one has failed
+    /// With --trial: go on to the later stages after one has failed
     #[arg(long, requires = "trial")]
     pub(super) keep_going: bool,
-    /// In a trial: play again whenever the verifier changes, on the same build of the app
+    /// With --trial: run again whenever the verifier changes, without rebuilding the app
     #[arg(long, requires = "trial")]
     pub(super) watch: bool,
     /// For the benchmarks: stop at the first failure

@@ -22,19 +22,22 @@ const PUBLIC: &str = "GitHub runs no `pull_request_target` workflow in a public 
 #[derive(clap::Args)]
 #[group(skip)]
 struct Repositories {
-    /// The folder with public/ and hidden/
+    /// The verifier's folder, which holds public/ and hidden/
     #[arg(long, value_name = "DIR")]
     verifier: Option<PathBuf>,
     /// The root of the app's repository
     #[arg(long, value_name = "DIR", default_value = ".")]
     app: PathBuf,
-    /// The app's repository [default: its `origin`]. GITHUB_SERVER_URL and GITHUB_API_URL name another server
+    /// The app's repository on GitHub. Set GITHUB_SERVER_URL and GITHUB_API_URL for a server other
+    /// than github.com [default: the app's `origin`]
     #[arg(long, value_name = "OWNER/NAME", value_parser = repository, requires = "verifier")]
     github: Option<String>,
-    /// The verifier's repository [default: its `origin`, or else the app's name and `-verifier`]
+    /// The verifier's private repository on GitHub [default: the verifier's `origin`, or else
+    /// APP-verifier]
     #[arg(long, value_name = "OWNER/NAME", value_parser = repository, requires = "verifier")]
     repository: Option<String>,
-    /// An account under which a coding agent works, which must not be able to read the verifier
+    /// The GitHub account of a builder, such as a coding agent. blindgate checks that it cannot
+    /// read the verifier. May be repeated
     #[arg(long, value_name = "LOGIN", value_parser = login, requires = "verifier")]
     builder: Vec<String>,
 }
@@ -46,13 +49,15 @@ pub struct Args {
     repositories: Repositories,
     #[command(flatten)]
     action: ActionArg,
-    /// Only comment, and block no merge. Run the set-up again without this to guard the merge
+    /// Only comment on pull requests, and block no merge. To block merges later, run `blindgate
+    /// setup` again without this flag
     #[arg(long)]
     observe: bool,
-    /// Carry the plan out without asking
+    /// Make the planned changes without asking for confirmation
     #[arg(long)]
     yes: bool,
-    /// How long to wait for the browser, and for the qualification
+    /// How long to wait for you to confirm the GitHub App in the browser, and for the workflow that
+    /// qualifies the verifier
     #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
     time_limit: u64,
     #[command(flatten)]
@@ -63,7 +68,8 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct ActionArg {
-    /// The repository that holds blindgate, and a tag or commit of it. The workflows are pinned to that commit. An upgrade needs the @REF
+    /// The GitHub repository that holds blindgate's Action, optionally with a tag or commit. The
+    /// workflows are pinned to that commit. To upgrade, give the @REF
     #[arg(long, value_name = "OWNER/NAME[@REF]")]
     action: Option<String>,
 }
@@ -72,7 +78,7 @@ pub struct ActionArg {
 pub struct DoctorArgs {
     #[command(flatten)]
     repositories: Repositories,
-    /// Leave this machine out, as when the gate runs only on GitHub
+    /// Check only the GitHub set-up, and skip this machine's git, Docker and disk
     #[arg(long, requires = "verifier")]
     only_github: bool,
 }

@@ -19,15 +19,18 @@ use super::{Exit, Failure};
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("signer").required(true).args(["key", "identity"])))]
 pub struct Args {
-    /// The attestation. Of several in one file, one must be good for the evidence
+    /// The signed verdict, such as blindgate-out/attestation.sigstore.json. If the file holds
+    /// several attestations, one must be valid for the evidence
     bundle: PathBuf,
-    /// The public key that must have signed it
+    /// Require a signature by this public key. Get it from the verifier's owner, who prints it with
+    /// `blindgate key`
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
-    /// The workflow that must have signed it, as https://github.com/OWNER/NAME/.github/workflows/FILE@REF
+    /// Require a keyless signature by this GitHub workflow, written as
+    /// `https://github.com/OWNER/NAME/.github/workflows/FILE@REF`
     #[arg(long, value_name = "URI")]
     identity: Option<String>,
-    /// With --identity: who vouches for it
+    /// With --identity: the OIDC issuer that must have vouched for the workflow
     #[arg(
         long,
         value_name = "URL",
@@ -38,28 +41,32 @@ pub struct Args {
     /// With --identity: the repository that the workflow must have run for
     #[arg(long, value_name = "OWNER/NAME", conflicts_with = "key")]
     repository: Option<String>,
-    /// A Sigstore trusted root [default: the built-in roots of the public instance and of GitHub's]
+    /// The Sigstore trusted root file to check certificates against [default: the built-in roots of
+    /// Sigstore's public instance and of GitHub's]
     #[arg(long, value_name = "FILE")]
     trusted_root: Option<PathBuf>,
-    /// Fetch today's roots of those two instances. Without this, nothing uses the network
+    /// Download the current trusted roots of Sigstore and GitHub. Without this flag, `verify` uses
+    /// no network
     #[arg(long, conflicts_with = "trusted_root")]
     refresh_roots: bool,
-    /// The evidence that it must be for [default: evidence.json beside it]
+    /// The evidence file that the attestation must cover [default: evidence.json beside the
+    /// attestation]
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
-    /// The commit that it must be for. A squashed or rebased one is found by its tree [default: that of the checkout around --app, if there is one]
+    /// The full id of the commit that the verdict must be for. A squashed or rebased commit is
+    /// matched by its git tree [default: the commit checked out at --app, if there is one]
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     commit: Option<String>,
     /// The app's folder, in a checkout that has the commit
     #[arg(long, value_name = "DIR", default_value = ".")]
     app: PathBuf,
-    /// The tree that it must be for
+    /// The full id of the git tree that the verdict must be for
     #[arg(long, value_name = "ID", value_parser = whole_id)]
     tree: Option<String>,
-    /// The stage that it must have reached [default: a pass must be of a final]
+    /// The stage that the run must have reached [default: final, if the verdict is PASS]
     #[arg(long, value_enum)]
     stage: Option<Stage>,
-    /// The feature request that it must answer
+    /// The feature request that the commit must have been judged against
     #[arg(long, value_name = "NAME")]
     request: Option<String>,
 }

@@ -26,13 +26,14 @@ use crate::symbol::START;
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
-    /// The build, health, a reset and one success of each operation
+    /// Build and start the app, run its tests, and call each operation successfully once
     Fast,
-    /// Every branch, boundary and pair, random sequences, and malformed requests
+    /// Also try every branch of the model, boundary values, random sequences and malformed requests
     Behavioral,
-    /// Authorization, races, faults and production mode
+    /// Also try authorization, concurrent requests, database faults, restarts and production mode
     System,
-    /// All of these with the final bank, once, on a fresh build; it tells only the verdict
+    /// Run all stages once more, on a fresh build and with seeds that are kept for this stage. It
+    /// decides the merge, allows one attempt and shows no cards
     Final,
 }
 

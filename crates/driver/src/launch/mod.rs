@@ -41,7 +41,7 @@ pub use suite::SuiteRunner;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Launcher {
-    /// In containers, from the app's Compose files, with no way out
+    /// In containers, from the app's Compose files, with no outbound network
     Compose,
     /// As plain processes, from the app's Procfile, with no isolation
     Process,
