@@ -48,7 +48,7 @@ fn matrix(record: &Qualification) -> Vec<String> {
             claims.iter().map(|shown| cell(row, &shown.claim)).join(" ")
         )
     };
-    let legend = "\n  X caught by a claim that it names, with both banks   ? named, and not shown   o failed too\n";
+    let legend = "\n  X caught by a claim that it names, with both banks\n  ? not caught with both banks by a claim that it names\n  o failed a claim that it does not name\n";
     claims
         .iter()
         .enumerate()

@@ -39,7 +39,7 @@ pub async fn run(job: &Job<'_>) -> Result<Ending, Failure> {
     let history = &ledger.history;
     let is_judged = || history.on_tree(&change.built).any(|it| it.verdict().is_some());
     if !history.overridden(&change.built).is_some_and(|it| it.id == change.commit || !is_judged()) {
-        say("This commit brings no app to the branch that has not been judged.");
+        say("Nothing to judge: this commit brings no unjudged change of the app to the branch.");
         return Ok(Ending::Unchanged);
     }
     runner.output("verdict", Ending::OVERRIDDEN)?;

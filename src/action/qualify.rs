@@ -43,7 +43,7 @@ pub async fn run(job: &Job<'_>) -> Result<Verdict, Failure> {
         known.map(|it| it.manifest_number).filter(|it| *it > frozen.manifest.number)
     {
         return Err(Failure::Refused(format!(
-            "manifest {later} has qualified, and goes on judging. To undo an amendment, restore \
+            "the later manifest {later} has qualified, and goes on judging. To undo an amendment, restore \
              preregistration/ and amend again with `blindgate freeze --reason ...`"
         )));
     }

@@ -43,7 +43,7 @@ fn address(text: &str) -> Result<SocketAddr, String> {
         text.to_socket_addrs().map_err(|error| format!("{error}; write HOST:PORT"))?.collect();
     // `localhost` resolves to both IPv4 and IPv6, and most apps listen on IPv4.
     all.sort_by_key(SocketAddr::is_ipv6);
-    all.first().copied().ok_or_else(|| "the name has no address".to_owned())
+    all.first().copied().ok_or_else(|| "the host name does not resolve to an address".to_owned())
 }
 
 fn url(text: &str) -> Result<SocketAddr, String> {

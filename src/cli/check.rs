@@ -126,10 +126,9 @@ fn reach_table(verifier: &Verifier, plan: &Plan) -> (Vec<String>, Value) {
             cells.iter().zip(&heads).map(|(it, head)| format!("  {it:>0$}", head.len())).format("")
         )
     };
-    let mut lines = Vec::from_iter(
-        (!all.is_empty())
-            .then(|| format!("The calls that each probe is about:\n{}", row("", &heads))),
-    );
+    let mut lines = Vec::from_iter((!all.is_empty()).then(|| {
+        format!("Planned calls of each operation, by probe (kind of test):\n{}", row("", &heads))
+    }));
     lines.extend(all.iter().map(|(name, reach)| row(name, &reach.each_ref().map(cell))));
     lines.extend(reasons.iter().map(|(why, letter)| format!("  ({letter}) none, since {why}")));
     let probes = |reach: &reach::Reach| {

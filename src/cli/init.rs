@@ -244,11 +244,13 @@ async fn write_workflows(args: &Args, verifier: &Path) -> Result<Exit, Failure> 
         }
     }
     if args.repository.is_none() {
-        say(&format!("In the first, put the verifier's repository in place of {SOME_VERIFIER}."));
+        say(&format!(
+            "In the app's workflow, put the verifier's repository in place of {SOME_VERIFIER}."
+        ));
     }
     if pin.is_none() {
         say(
-            "In both, put the repository that holds blindgate, and a commit of it, after `uses:`. --action OWNER/NAME does that.",
+            "In both workflows, put the repository that holds blindgate, and a commit of it, after `uses:`. --action OWNER/NAME does that.",
         );
     }
     say(&format!("\n{}", STEPS.replace(SOME_VERIFIER, name).trim_end()));

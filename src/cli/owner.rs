@@ -153,7 +153,7 @@ pub async fn run(Args { command }: Args) -> Result<Exit, Failure> {
                 && !ledger.history.has_another_request_since(raised)
             {
                 return Err(Failure::Refused("a ruling is public, and the contract has not changed since the dispute. Write \
-                     it in public/disagreements.md, and amend with `blindgate freeze --reason ...`. For a request, change its page \
+                     your ruling in public/disagreements.md, and amend with `blindgate freeze --reason ...`. For a request, change its page \
                      or its tests, and open it again".to_owned()));
             }
             Act::Answer { dispute: *dispute, manifest_number: manifest.number }

@@ -57,7 +57,7 @@ pub async fn run(args: Args) -> Result<Exit, Failure> {
         ))
     })?;
     if script.oracle == blindgate_contract::evidence::Oracle::Test {
-        return Err(Failure::Usage("this card is of a test, so its steps are for you to follow; there is nothing to replay".into()));
+        return Err(Failure::Usage("this card comes from a test suite, so its steps are for you to follow; there is nothing to replay".into()));
     }
     let spec = args.spec.unwrap_or_else(|| args.app.app.join("public-spec"));
     if !spec.is_dir() {

@@ -62,8 +62,13 @@ fn for_builder(path: &Path) -> Result<String, Failure> {
         .map_err(|error| BadInput::file(path, format!("cannot be read: {error}"), remedy))?;
     let evidence =
         serde_json::from_slice::<Evidence>(&bytes).ok().filter(|it| it.format == evidence::FORMAT);
-    let evidence =
-        evidence.ok_or_else(|| BadInput::file(path, "is no evidence of this release", remedy))?;
+    let evidence = evidence.ok_or_else(|| {
+        BadInput::file(
+            path,
+            "is not an evidence file that this release of blindgate can read",
+            remedy,
+        )
+    })?;
     let rounds = |source: Source| {
         let anything = Demands::default();
         let statement = blindgate_signing::unchecked_statement(&source.text)?;
@@ -73,7 +78,11 @@ fn for_builder(path: &Path) -> Result<String, Failure> {
     let attestation = path.with_file_name(ATTESTATION);
     let rounds = Source::read_optional(&attestation)?.map(rounds).transpose();
     let rounds = rounds.map_err(|why| {
-        BadInput::file(&attestation, why, "put this evidence's attestation there, or none")
+        BadInput::file(
+            &attestation,
+            why,
+            "replace this file with this evidence's attestation, or remove it",
+        )
     })?;
     html::page(&evidence, &rounds.unwrap_or_default(), None).map_err(Failure::Broke)
 }

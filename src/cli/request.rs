@@ -302,7 +302,7 @@ async fn mutants(
         .for_each(|it| say(&format!("  {} {}", style("survives").red(), clip(it, 300))));
     let total = killed + survivors.len();
     say(&format!(
-        "The tests fail {killed} of {} of the lines that {} changed. {unviable} more did not run, and {unplayed} were over --limit.",
+        "The tests catch {killed} of {} of the lines that {} changed. {unviable} more did not run, and {unplayed} were over --limit.",
         counted(total, "mutant"),
         blindgate_feedback::log::short(&observed.commit_out)
     ));

@@ -108,7 +108,10 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         claims.named(name).map_err(|_| {
             let all =
                 claims.iter().map(|it| it.id.as_ref()).chain(operations.keys().map(String::as_str));
-            Failure::Usage(format!("`{name}` is no claim and no operation; {}", suggest(name, all)))
+            Failure::Usage(format!(
+                "`{name}` is neither a claim nor an operation; {}",
+                suggest(name, all)
+            ))
         })
     };
     let only_claims: Vec<_> = only_claims.iter().map(claim).try_collect()?;

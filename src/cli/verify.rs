@@ -74,7 +74,7 @@ pub struct Args {
 /// Accepts only a full git object id, since a short one can be forged.
 fn whole_id(text: &str) -> Result<String, &'static str> {
     let fits = [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if fits { Ok(text.to_owned()) } else { Err("write all its digits, as `git rev-parse` does") }
+    if fits { Ok(text.to_owned()) } else { Err("give the full id, as `git rev-parse` prints it") }
 }
 
 pub fn roots(file: Option<&Path>) -> Result<Roots, Failure> {
@@ -148,8 +148,11 @@ pub async fn run(args: &Args) -> Result<Exit, Failure> {
         let opened = blindgate_signing::open(bundle, &signatory, &roots)?;
         let attested = statement::check(&opened.statement, &evidence, &demands)?;
         if attested.verdict == Verdict::Pass {
-            statement::check(&opened.statement, &evidence, of_a_pass.as_ref()?)
-                .map_err(|why| format!("{why}; --stage and --commit ask for another"))?;
+            statement::check(&opened.statement, &evidence, of_a_pass.as_ref()?).map_err(|why| {
+                format!(
+                    "{why}; to accept another stage or commit, name it with --stage or --commit"
+                )
+            })?;
         }
         Ok((opened.signer, attested))
     };

@@ -46,9 +46,9 @@ pub(super) fn measure(
         let by_hidden_tests = (!hidden.is_empty()).then(|| tens(by_hidden, count(&for_hidden)));
         evidence.exercised = Some(Exercised { by_hidden_tests, declared: tens(by_all, total) });
     }
-    let lines = unrun
-        .iter()
-        .map(|(file, lines)| format!("\nNone ran {}: {}", file.display(), lines.iter().join(", ")));
+    let lines = unrun.iter().map(|(file, lines)| {
+        format!("\nNo test ran these lines of {}: {}", file.display(), lines.iter().join(", "))
+    });
     format!(
         "Of {total} changed lines, the hidden tests ran {by_hidden}, and {by_all} with what the app declares.{}",
         lines.format("")

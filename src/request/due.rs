@@ -180,7 +180,7 @@ impl Due {
             (false, "the open requests that no `Blindgate-Request` trailer names"),
             (
                 true,
-                "the requests that passed a final with an app that this history lacks. One that merged with other changes guards once a commit names it again",
+                "these requests passed a final, but on code that is not in this commit's history. If one has merged with other changes, name it in a `Blindgate-Request` trailer again so that its tests run",
             ),
         ];
         for (has_passed, line) in lines {

@@ -27,7 +27,7 @@ pub fn name(text: &str) -> Result<String, &'static str> {
     let is_plain = text.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     match is_plain && (1..=64).contains(&text.len()) && !text.starts_with('-') && text != "none" {
         true => Ok(text.to_owned()),
-        false => Err("write up to 64 small letters, digits and hyphens, as in count-by"),
+        false => Err("write up to 64 lower-case letters, digits and hyphens, as in count-by"),
     }
 }
 

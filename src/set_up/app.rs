@@ -183,7 +183,7 @@ pub async fn examine_installation(site: &Site) -> Result<State, Failure> {
     Ok(match client(site).await? {
         Some((app, page)) => State::unless(app.is_installed().await?, format!("you install it at {page}")),
         None if examine(site).await? != State::Fine => State::Missing("you install it in the browser".to_owned()),
-        None => State::Doubtful("only the App's key can tell, and this machine has none. Without it, no check turns green".to_owned()),
+        None => State::Doubtful("only the App's key can tell whether it is installed, and this machine has none. Check on GitHub: no check turns green until the App is installed".to_owned()),
     })
 }
 

@@ -31,7 +31,7 @@ fn disk() -> State {
     match rustix::fs::statvfs(&folder).map(|it| (it.f_bavail * it.f_frsize) >> 30) {
         Ok(FREE_GIB..) => State::Fine,
         Ok(free) => State::Doubtful(format!(
-            "{} has {free} GiB free. Free {FREE_GIB}, as with `docker system prune`",
+            "{} has {free} GiB free. Make room for {FREE_GIB} GiB, as with `docker system prune`",
             folder.display()
         )),
         Err(error) => {
@@ -45,7 +45,7 @@ pub async fn examine() -> [(&'static str, State); 3] {
     let compose = match launch::compose_available().await.map(|it| version_in(&it)) {
         Ok(version) if version.is_empty() || version[..] >= COMPOSE[..] => State::Fine,
         Ok(_) => State::Doubtful(
-            "this Compose has a race that can cost a build its verdict. Install 2.40.1 or later"
+            "this Docker Compose has a race condition that can break a build, and leave the run without a verdict. Install 2.40.1 or later"
                 .to_owned(),
         ),
         Err(why) => State::Blocked(why),

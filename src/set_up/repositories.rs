@@ -131,7 +131,7 @@ pub async fn examine_access(site: &Site) -> Result<State, Failure> {
     }
     if let Some(app) = site.builders.iter().find(|it| it.ends_with("[bot]")) {
         return Ok(State::Doubtful(format!(
-            "a token cannot list the repositories of {app}. See in its settings that the verifier's is none of them"
+            "a token cannot list the repositories of {app}. Check in that App's settings that it has no access to the verifier's repository"
         )));
     }
     Ok(match site.builders.is_empty() {

@@ -45,7 +45,10 @@ pub async fn examine_the_verifiers(site: &Site) -> Result<State, Failure> {
         let rules = if is_fine { verifier.api.rules(branch).await? } else { break };
         is_fine = NO_REWRITING.iter().all(|rule| rules.iter().any(|it| it["type"] == *rule));
     }
-    Ok(State::unless(is_fine, "a ruleset must forbid to force-push or delete those two branches"))
+    Ok(State::unless(
+        is_fine,
+        "a ruleset must forbid force-pushing to or deleting the verifier's default branch and its ledger branch",
+    ))
 }
 
 pub async fn make_the_verifiers(site: &Site) -> Result<(), Failure> {

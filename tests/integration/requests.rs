@@ -250,7 +250,7 @@ fn the_owner_sees_the_lines_that_never_ran_and_the_mutants_that_survive_and_the_
     sandbox
         .blindgate(&format!("{LOG} --execution 1"))
         .says("the hidden tests ran 5")
-        .says("None ran stats.py: 8");
+        .says("No test ran these lines of stats.py: 8");
 
     let mut mutants =
         sandbox.command("request mutants mean --verifier verifier --app app --limit 12");

@@ -18,7 +18,7 @@ impl TryFrom<String> for Digest {
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let is_hex = |hex: &str| hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
         let fits = text.strip_prefix(PREFIX).is_some_and(|hex| hex.len() == 64 && is_hex(hex));
-        if fits { Ok(Self(text)) } else { Err("this is no SHA-256 digest") }
+        if fits { Ok(Self(text)) } else { Err("this is not a SHA-256 digest") }
     }
 }
 

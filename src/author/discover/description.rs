@@ -170,7 +170,7 @@ pub fn choose(
                 let note = format!("the file {}", path.strip_prefix(app).unwrap_or(&path).display());
                 (Some(path), note)
             }
-            None => (None, "none was found, so the one that is written has a single path; describe the API there, or run `init` anew with --openapi FILE".to_owned()),
+            None => (None, "none was found, so the verifier's openapi.yaml has only a single path; describe the API there, or run `init` anew with --openapi FILE".to_owned()),
         },
     };
     notes.push(format!("Description: {note}"));

@@ -97,7 +97,10 @@ pub async fn discover(
     draft.health = health(&survey, &answering[0], own, api.as_ref()).await;
     notes.push(format!(
         "Health: {}",
-        draft.health.as_deref().unwrap_or("no such path answers, so any answer to / will do")
+        draft
+            .health
+            .as_deref()
+            .unwrap_or("no health endpoint was found, so any answer to / will do")
     ));
     draft.services = answering;
     services::sort_the_rest(&survey, launcher, &settings, &mut draft, &mut notes).await?;

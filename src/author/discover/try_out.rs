@@ -51,7 +51,7 @@ pub async fn try_out(
                     .filter(|it| it["relay"] == true)
                     .for_each(|it| it["relay"] = false.into());
                 found.notes.push(format!(
-                    "No relay: behind it the app did not start ({what}); it may insist on TLS"
+                    "No relay: the app did not start ({what}) behind the proxy that injects database faults; it may insist on TLS"
                 ));
                 continue;
             }

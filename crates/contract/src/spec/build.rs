@@ -46,8 +46,9 @@ impl Build {
         let mut registries = images.iter().map(|image| image.split('/').next());
         let first = registries.clone().next();
         if let Some(index) = registries.position(|it| Some(it) != first) {
-            let remedy = "copy it to the first one's, since the gate has one login";
-            let problem = "this image is of a second registry";
+            let remedy =
+                "copy this image to the registry of the first image; blindgate logs in to only one";
+            let problem = "this image is in a different registry from the first one under `images`";
             return Err(source.error_at(&format!("/images/{index}"), problem, remedy));
         }
         Ok(Self { ignored: Some(patterns).filter(|it| !it.is_empty()), images })

@@ -105,7 +105,8 @@ impl Claims {
                     ));
                 }
                 if let Some(check) = claim.checks.iter().find(|c| earlier.checks.contains(c)) {
-                    let problem = format!("the check `{check}` already serves {}", earlier.id);
+                    let problem =
+                        format!("the check `{check}` already serves the claim {}", earlier.id);
                     let pointer = format!("/claims/{index}/checks");
                     return Err(source.error_at(&pointer, problem, "give each check to one claim"));
                 }

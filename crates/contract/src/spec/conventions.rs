@@ -93,8 +93,8 @@ impl Contract {
             if operation(&pointer, name)?.is_read {
                 return Err(source.error_at(
                     &pointer,
-                    "this is a read",
-                    "name the write that is late",
+                    "this is a read, and `delayed` lists only writes",
+                    "name the write operation whose effect shows up late",
                 ));
             }
         }
@@ -104,8 +104,8 @@ impl Contract {
             if !read.is_read {
                 return Err(source.error_at(
                     &pointer,
-                    "only a read has pages",
-                    "list it under `reads`",
+                    "only a read has pages, and this operation counts as a write",
+                    "if it changes nothing, list it under `reads`",
                 ));
             }
             let keys = pages.parameter().into_iter();

@@ -232,9 +232,13 @@ impl Deployment {
                 let problem = "another relayed database has this port";
                 Some(("port", problem, "move one to another port, or relay only one"))
             } else if !database.views.is_empty() && earlier().any(|it| !it.views.is_empty()) {
-                Some(("views", "another database has views too", "keep the views of one"))
+                Some((
+                    "views",
+                    "another database has views too",
+                    "keep `views` on only one database",
+                ))
             } else if database.file.is_some() && !is_process(&database.service) {
-                let remedy = "name the one of `services` or `workers` that has the file";
+                let remedy = "set `service` to the entry of `services` or `workers` that has the SQLite file";
                 Some(("service", "SQLite has no service of its own", remedy))
             } else {
                 None

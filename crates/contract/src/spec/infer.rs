@@ -258,7 +258,7 @@ impl Contract {
                 deployment.compare.map_or(key, |_| "/compare"),
                 "add one, such as `reset: {snapshot: true}`",
             );
-            return Err(source.error_at(key, "inference needs a `reset`", remedy));
+            return Err(source.error_at(key, "inference needs a `reset`, so that each sequence of requests starts from the same data", remedy));
         }
         for name in &infer.skip {
             self.operation_at(source, &format!("{key}/skip"), name)?;

@@ -125,7 +125,11 @@ impl Contract {
         contract.check_needs(claims)?;
         if contract.deployment.compare.is_some() && !contract.claims.asks_for(Check::Equivalence) {
             let remedy = "add a claim with `checks: [equivalence]` to claims.yaml";
-            return Err(source.error_at("/compare", "no claim asks for a comparison", remedy));
+            return Err(source.error_at(
+                "/compare",
+                "`compare` is set, but no claim asks for a comparison",
+                remedy,
+            ));
         }
         Ok(contract)
     }

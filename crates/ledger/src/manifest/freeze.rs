@@ -63,7 +63,7 @@ pub async fn freeze(
         }
         if pending && latest.is_none() {
             return Err(Failure::Usage(
-                "only an amendment can be pending; leave out --pending".into(),
+                "only an amendment can be pending, and this is the verifier's first freeze; leave out --pending".into(),
             ));
         }
         // An amendment that keeps the contract of a pending one is pending too. Otherwise a fix to
@@ -100,7 +100,7 @@ async fn archive(
     if let Some(authority) = authority {
         let answer = authority(text.as_bytes()).await.map_err(|why| {
             Failure::Broke(format!(
-                "{why}\nNothing was frozen. --no-timestamp freezes without one."
+                "{why}\nNothing was frozen. --no-timestamp freezes without a timestamp."
             ))
         })?;
         files::save(&archived(root, manifest.number, "tsr"), answer).map_err(Failure::Broke)?;

@@ -164,7 +164,9 @@ impl History {
         {
             let number = earlier.number();
             let way_on = match earlier.verdict() {
-                Some(Verdict::Fail) => "`--stage system` gives its attestation again".to_owned(),
+                Some(Verdict::Fail) => {
+                    "That final failed; `--stage system` gives its attestation again".to_owned()
+                }
                 Some(_) => format!(
                     "It had no verdict, so the owner can allow another: `blindgate owner void {number} ...`"
                 ),
@@ -175,10 +177,13 @@ impl History {
             return Err(format!("this tree has had its final, as execution {number}. {way_on}"));
         }
         if let Some(failed) = self.violation_under(tree, &start.terms) {
-            return Err(format!("this tree failed in execution {}", failed.number()));
+            return Err(format!(
+                "this tree failed in execution {}, so it gets no final; commit a fix",
+                failed.number()
+            ));
         }
         if self.passed(start, Stage::System).is_none() {
-            return Err("the final needs a passing `system` round on this commit".to_owned());
+            return Err("the final needs a passing `system` round on this commit; run with `--stage system` first".to_owned());
         }
         if let Some(it) = open {
             let (how, act) = match it.verdict() {
@@ -197,7 +202,7 @@ impl History {
         }
         match self.why_spent(&start.terms.digests.final_bank, rules) {
             Some(why) => Err(format!(
-                "the final bank is spent, as {why}. The owner makes a new one with `blindgate freeze`"
+                "the final bank is spent, as {why}. The owner draws new seeds for finals with `blindgate freeze`"
             )),
             None => Ok(()),
         }

@@ -128,11 +128,11 @@ impl History {
     pub(super) fn stop(&self, start: &Start, rules: &Rules, now: Timestamp) -> Option<String> {
         let [own, shared] = self.budgets(&start.series, &start.author, rules, now);
         let remedy =
-            |flag| format!("The owner can go on with `blindgate owner extend {flag} ...`.");
+            |flag| format!("The owner can allow more with `blindgate owner extend {flag} ...`.");
         let stop = |budget: Budget<'_>, flag| {
             budget.stop(rules, Some(start)).map(|why| format!("{why}. {}", remedy(flag)))
         };
-        stop(own, "--series").or_else(|| stop(shared, "--author").map(|why| why + " A series that has merged can be taken off with `blindgate owner merged ...`."))
+        stop(own, "--series").or_else(|| stop(shared, "--author").map(|why| why + " If a series has merged, the owner can stop it from counting with `blindgate owner merged ...`."))
     }
 
     /// The rounds that both the series and its author have left. It is 0 once any stopping rule

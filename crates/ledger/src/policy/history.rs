@@ -291,7 +291,9 @@ impl History {
                 demand(!it.voided, format!("execution {execution} is void already"))?;
                 demand(
                     !it.ends_its_part(),
-                    format!("execution {execution} is a decided final, which stands for good"),
+                    format!(
+                        "execution {execution} is a decided final, which stands for good: a final that passed or failed cannot be voided"
+                    ),
                 )
             }
             Event::Decision(Decision {
@@ -327,7 +329,7 @@ impl History {
             ),
             Event::Decision(Decision { act: Act::Answer { dispute, .. }, .. }) => demand(
                 !self.raised(*dispute)?.is_answered,
-                format!("dispute {dispute} has its answer"),
+                format!("dispute {dispute} has its answer already"),
             ),
             Event::Qualified(_)
             | Event::Dispute(_)

@@ -39,7 +39,10 @@ pub fn check(statement: &[u8], evidence: &[u8], demands: &Demands) -> Result<Att
         &format!("its predicate is of the type {}", clip(&kind.to_string(), 200)),
     )?;
     let predicate = &statement["predicate"];
-    demand(predicate["format"] == FORMAT, "it is of another format; use a later release")?;
+    demand(
+        predicate["format"] == FORMAT,
+        "it is of another format; use a later release of blindgate",
+    )?;
     let attested: Attested = serde_json::from_str(&predicate.to_string()).map_err(|error| {
         format!("its predicate is malformed: {}", clip(&error.to_string(), 200))
     })?;
@@ -52,7 +55,8 @@ pub fn check(statement: &[u8], evidence: &[u8], demands: &Demands) -> Result<Att
     let evidence: Evidence =
         serde_json::from_slice(evidence).map_err(|_| "the evidence is malformed".to_owned())?;
     let recorded = evidence.execution.as_ref().filter(|_| !evidence.trial);
-    let recorded = recorded.ok_or("the evidence is of a trial")?;
+    let recorded =
+        recorded.ok_or("the evidence is of a trial (`run --trial`), which is never signed")?;
     let rounds = chain(&attested)?;
     let last = rounds.last().ok_or("it has no rounds")?;
     let told = last.result.as_ref().ok_or("its last round never ended")?;

@@ -51,7 +51,10 @@ pub(super) fn against(model: &Model, contract: &Contract) -> Result<(), BadInput
         {
             return Err(error(
                 relation.line,
-                (format!("`{read}` is no declared read"), suggest(read, reads())),
+                (
+                    format!("`{read}` is not a read operation that the model declares"),
+                    suggest(read, reads()),
+                ),
             ));
         }
     }
@@ -80,7 +83,10 @@ fn can_be_sent(operation: &Operation, contract: &Contract) -> Result<(), Fault> 
     }
     if !operation.is_read && matches!(contract.deployment.reset, Reset::Never) {
         let remedy = "say under `reset` in deployment.yaml how the app starts over".to_owned();
-        return Err((format!("`{name}` is a write, and nothing undoes it"), remedy));
+        return Err((
+            format!("`{name}` is a write, and nothing undoes it between test sequences"),
+            remedy,
+        ));
     }
     let Some(described) = contract.api.operations.get(name) else { return Ok(()) };
     if let Some(body) =
@@ -125,7 +131,12 @@ pub(super) fn complete(
     if let Some(key) = paging.filter(|key| operation.domain(key).is_some()) {
         let remedy =
             "remove this argument; or, to model single pages, remove the operation from `pages`";
-        return Err((format!("the gate turns the pages with `{key}`"), remedy.to_owned()));
+        return Err((
+            format!(
+                "the gate turns the pages with `{key}`, so the model cannot set that parameter"
+            ),
+            remedy.to_owned(),
+        ));
     }
     for (key, domain) in &mut operation.arguments {
         let Some(input) = input(key) else {
@@ -165,12 +176,16 @@ pub(super) fn complete(
 /// Checks one step of a scenario or a relation against the declared operations.
 fn step(model: &Model, call: &Call) -> Result<(), Fault> {
     let Some(operation) = model.operations.get(&call.operation) else {
-        let problem = format!("`{}` is no declared operation", call.operation);
+        let problem = format!("`{}` is not an operation that the model declares", call.operation);
         return Err((problem, suggest(&call.operation, model.operations.keys())));
     };
     if call.wait.is_some() && model.function(&Function::Elapse).is_none() {
         let remedy = "add `def elapse(s, seconds):`, and change the state there".to_owned();
-        return Err(("the model does not say what the time does".to_owned(), remedy));
+        return Err((
+            "this step waits, but the model does not say how its state changes as time passes"
+                .to_owned(),
+            remedy,
+        ));
     }
     let keys = || operation.arguments.iter().map(|(key, _)| key);
     if let Some(key) =

@@ -278,8 +278,8 @@ impl Loading<'_> {
             module.freeze().map_err(|_| {
                 file.source.error(
                     1,
-                    "a record stands outside every function",
-                    "make it in `start()`",
+                    "a record stands outside every function, where the model may keep only constants",
+                    "create the `record(...)` inside `start()`",
                 )
             })
         })

@@ -163,7 +163,7 @@ pub(super) fn domains(builder: &mut GlobalsBuilder) {
     ) -> anyhow::Result<Value<'v>> {
         ensure!(
             min <= max && max as usize <= MAX_ITEMS,
-            "`list_of` takes `min` up to `max`, and `max` up to {MAX_ITEMS}"
+            "`list_of` needs `min` <= `max` <= {MAX_ITEMS}"
         );
         Ok(marked(heap, LIST_OF, vec![item, heap.alloc(min), heap.alloc(max)]))
     }

@@ -74,7 +74,7 @@ impl Files {
                     let remedy = "move what the files share into one that loads none of them";
                     return Err(source.error(
                         line,
-                        format!("`{wanted}` loads this file in turn"),
+                        format!("`{wanted}` loads this file in turn, which makes a cycle"),
                         remedy,
                     ));
                 }

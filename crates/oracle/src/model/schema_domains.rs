@@ -190,9 +190,10 @@ impl Place<'_> {
             domain.trees = vec![Tree::Object(fields.try_collect()?)];
         } else if self.is_id() {
             let remedy = "write `ref(\"KIND\")` for ids that the app makes, or list values; `from_schema()` may stand for the rest";
-            return Err(
-                self.fault(|at| format!("{at} needs a domain, since it names something"), remedy)
-            );
+            return Err(self.fault(
+                |at| format!("{at} needs a domain (the values to try), since it looks like an id"),
+                remedy,
+            ));
         } else {
             let (usual, spare) = self.values(&shape);
             (domain.values, domain.spare) = (usual.into_iter().map(Some).collect(), spare.into());

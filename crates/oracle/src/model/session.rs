@@ -383,7 +383,7 @@ impl<'v> Session<'v, '_, '_> {
                 return Err(self.model.files.error(
                     line,
                     problem,
-                    "use matchers for what only the answer leaves open",
+                    "use `choose` less: where only the response varies and the state does not, use a matcher such as `one_of`",
                 ));
             }
             effects.push(self.try_out(before, call)?);

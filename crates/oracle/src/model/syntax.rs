@@ -137,7 +137,7 @@ impl Tokens {
                 Token::If if begins_statement => elifs = 0,
                 Token::Elif => elifs += 1,
                 Token::String(text) if Symbol::is_spelling(text) => {
-                    let remedy = "use `fresh` or `made` for an id. For these very characters, write `text(\"<\", ...)` in two parts";
+                    let remedy = "use `fresh` or `made` for an id. If you mean this literal text, write `text(\"<\", ...)` in two parts";
                     let problem = format!("the gate would take {text:?} for an id");
                     return Err(source.error(source.line_of(span.start), problem, remedy));
                 }

@@ -144,7 +144,7 @@ impl Examination<'_> {
         let unexplained = cases.iter().find(|it| it.fate == Fate::Failed && !has_its_reason(it));
         let problem = match (worst.fate, unexplained) {
             (Fate::Repeated, _) => format!("cannot be judged: {REPEATED}"),
-            (Fate::Flaky, _) => "passes on the base only on a retry; make it steady".to_owned(),
+            (Fate::Flaky, _) => "passes on the base only on a retry; fix the flaky test".to_owned(),
             _ if cases.iter().any(|it| it.fate == Fate::Skipped) => {
                 "is skipped on the base, and a skip never passes; let it run, or remove it"
                     .to_owned()

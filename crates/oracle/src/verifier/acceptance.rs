@@ -100,7 +100,7 @@ impl Acceptance {
             }
             if test.held_back && !file.folder.join(HELD_BACK).is_dir() {
                 let remedy = "put it in hidden/tests/final/, which no feedback round gets";
-                return Err(source.error_at(&at("final"), "this test is not held back", remedy));
+                return Err(source.error_at(&at("final"), "this test is marked `final`, but there is no folder of tests held back for the final", remedy));
             }
         }
         Ok(Some(file))
@@ -111,7 +111,7 @@ impl Acceptance {
         let suite =
             Self::read(root, contract, |id, source, at| contract.claims.named_at(id, source, at))?;
         if root.join(TESTS).exists() && suite.as_ref().is_none_or(|it| it.tests.is_empty()) {
-            let remedy = "write `run` there, and give each test to a claim under `tests`";
+            let remedy = "in hidden/tests.yaml, set `run` to the test command, and list each test with its claim under `tests`";
             return Err(BadInput::file(
                 &root.join("hidden/tests.yaml"),
                 "lists none of the tests in hidden/tests/",

@@ -57,7 +57,11 @@ impl Defects {
         }
         if !stays_inside(&file.reference.folder) {
             let remedy = "write a relative path without `..`";
-            return Err(source.error_at("/reference/folder", "this leaves the repository", remedy));
+            return Err(source.error_at(
+                "/reference/folder",
+                "this path leaves the repository",
+                remedy,
+            ));
         }
         for (index, defect) in file.defects.iter().enumerate() {
             let error = |problem: &str, remedy| {

@@ -83,8 +83,8 @@ impl Known {
                 Some([]) => {
                     return Err(error(
                         "branch",
-                        "no `expect` of the model is on such a line",
-                        "copy a piece of its line",
+                        "no `expect` of the model is on a line that contains this text",
+                        "set `branch` to a piece of the line that has the `expect`",
                     ));
                 }
                 Some(_) => {

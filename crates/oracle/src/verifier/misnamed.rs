@@ -47,8 +47,9 @@ pub(super) fn refuse(root: &Path, description: &[PathBuf]) -> Result<(), BadInpu
                     && !has_exactly(&root.join(own), meant)
             };
             if let Some((own, meant)) = OPTIONAL.iter().find(is_meant) {
-                let remedy =
-                    format!("name it {own}/{meant}, or give it a name that is further from that");
+                let remedy = format!(
+                    "name it {own}/{meant} if you meant that file; otherwise give it a less similar name"
+                );
                 return Err(BadInput::file(&path, "is not read under this name", remedy));
             }
         }

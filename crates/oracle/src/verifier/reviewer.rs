@@ -30,7 +30,11 @@ impl Reviewer {
         let reviewer: Self = source.load(schemas::REVIEW)?;
         if reviewer.endpoint.is_some() == reviewer.command.is_some() {
             let remedy = "write either `endpoint` or `command`";
-            return Err(source.error_at("/model", "it is not clear how to ask this model", remedy));
+            return Err(source.error_at(
+                "/model",
+                "the reviewer needs exactly one way to reach its model",
+                remedy,
+            ));
         }
         Ok(reviewer)
     }

@@ -23,7 +23,7 @@ impl Bank {
             } else if seed.0.len() < MIN_DIGITS || !seed.0.bytes().all(|b| b.is_ascii_hexdigit()) {
                 "is not 32 or more hexadecimal digits"
             } else if seeds.contains(&seed) || taken.contains(&seed) {
-                "repeats a seed of this bank or the other"
+                "repeats a seed from this seed file or the other one"
             } else {
                 seeds.push(seed);
                 continue;

@@ -79,7 +79,7 @@ fn build(version: Version, schema: &Value) -> Result<Validator, String> {
         let options = options.with_keyword(ECMA_PATTERN, |_, pattern, _| {
             match pattern.as_str().and_then(|it| regress::Regex::new(it).ok()) {
                 Some(regex) => Ok(Box::new(EcmaPattern(regex, pattern.clone()))),
-                None => Err(ValidationError::custom("this is no pattern")),
+                None => Err(ValidationError::custom("this is not a valid regular expression")),
             }
         });
         options.build(&with_ecma_patterns(schema)).map_err(|_| why)

@@ -178,7 +178,7 @@ impl Walk<'_> {
         let one_of = |word: &str, words: &'static str| match words.split(' ').any(|it| it == word) {
             true => Ok(()),
             false => {
-                let problem = format!("`{}` is no value for `{key}`", clip(word, 60));
+                let problem = format!("`{}` is not a valid value for `{key}`", clip(word, 60));
                 Err(self.document.error(&self.at, problem, suggest(word, words.split(' '))))
             }
         };
@@ -215,7 +215,7 @@ impl Walk<'_> {
                         Some(_) => Err(walk.document.error(
                             &walk.at,
                             "a `$ref` cannot stand for a whole mapping",
-                            "give each entry its own",
+                            "give each entry of the mapping its own `$ref`",
                         )),
                         None => walk.visit(item, *kind, parent),
                     })

@@ -126,7 +126,7 @@ impl Reader {
             return Err(self.0.error(
                 at,
                 problem,
-                "start it with `/`, and percent-encode odd signs",
+                "start it with `/`, and percent-encode special characters",
             ));
         }
         Ok(route)
@@ -215,7 +215,11 @@ impl Reader {
         let parameter = self.0.at(at);
         let (Some(name), Some(place)) = (parameter["name"].as_str(), parameter["in"].as_str())
         else {
-            return Err(self.0.error(at, "this is no parameter", "give it `name` and `in`"));
+            return Err(self.0.error(
+                at,
+                "this is not a valid parameter",
+                "give it `name` and `in`",
+            ));
         };
         let location = match place {
             "path" => Location::Path,

@@ -170,11 +170,11 @@ fn a_slip_is_named_with_its_line_and_what_was_meant() {
             "requried: [name]",
             "30: unknown key `requried`; did you mean `required`?",
         ),
-        ("in: path", "in: Path", "7: `Path` is no value for `in`; did you mean `path`?"),
+        ("in: path", "in: Path", "7: `Path` is not a valid value for `in`; did you mean `path`?"),
         (
             "type: boolean",
             "type: Boolean",
-            "35: `Boolean` is no value for `type`; did you mean `boolean`?",
+            "35: `Boolean` is not a valid value for `type`; did you mean `boolean`?",
         ),
         (
             "schemas/Named'",

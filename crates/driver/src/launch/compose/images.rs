@@ -120,7 +120,8 @@ impl Plan {
         if self.tags.is_empty() {
             return Ok(());
         }
-        self.write(file).map_err(LaunchError::cannot("write the file for the build"))?;
+        self.write(file)
+            .map_err(LaunchError::cannot("write the Compose file that builds the app"))?;
         let _cache = if cache == Cache::Private { Some(new_cache(docker).await?) } else { None };
         for wave in self.waves() {
             let build = || {

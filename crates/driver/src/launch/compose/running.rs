@@ -96,7 +96,7 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
     let wired = Wiring { spec, project, tags, image, token }.apply(deployment, &binds)?;
     let file = built.folder.join(format!("{project}.json"));
     std::fs::write(&file, wired.file.to_string())
-        .map_err(LaunchError::cannot("write the file for a start"))?;
+        .map_err(LaunchError::cannot("write the Compose file that starts the app"))?;
 
     let containers = docker.ticket(Resource::Project(project.clone()));
     let request = docker.ticket(Resource::Request);
@@ -119,7 +119,11 @@ pub async fn start(built: &Arc<Built>, variables: &Variables) -> Result<Running,
             _ => blame::local("`docker compose up`", &finished),
         });
     }
-    let sidecar = sidecar.ok_or_else(|| LaunchError::Machine("the sidecar is gone".into()))?;
+    let sidecar = sidecar.ok_or_else(|| {
+        LaunchError::Machine(
+            "the sidecar is gone: blindgate reaches the app through that container".into(),
+        )
+    })?;
     let addresses =
         wired.ports.into_iter().map(|(name, port)| Some((name, sidecar.published(port)?)));
     let Some(addresses) = addresses.collect() else {

@@ -55,7 +55,7 @@ impl Wiring<'_> {
             ["sidecar", "outside"].map(|role| format!("{}-{role}", self.project));
         self.use_our_images(&mut deployment)?;
         let witness = copy_binds(&mut deployment, binds)
-            .map_err(LaunchError::cannot("copy what is mounted"))?;
+            .map_err(LaunchError::cannot("copy the files that the app's containers mount"))?;
         let Deployment { mut services, mounts, .. } = deployment;
 
         let entrance = self.spec.services.first().and_then(|first| {

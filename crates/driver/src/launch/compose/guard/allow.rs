@@ -124,7 +124,10 @@ fn privileges(place: &Place, keys: &mut Object) -> Result<(), Refusal> {
     for capability in place.at("cap_add").items() {
         let name = capability.text().to_uppercase();
         let allowed = CAPABILITIES.contains(&name.strip_prefix("CAP_").unwrap_or(&name));
-        capability.require(allowed, "is more than a container may have here; remove it")?;
+        capability.require(
+            allowed,
+            "is a capability that blindgate does not grant to the app's containers; remove it",
+        )?;
         keys.insert("cap_add".into(), place.at("cap_add").copy()?);
     }
     for option in place.at("security_opt").items() {

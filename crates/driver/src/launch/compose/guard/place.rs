@@ -77,7 +77,7 @@ impl<'a> Place<'a> {
                 }
             } else if place.is_set() && !handled.contains(&key) && !key.starts_with("x-") {
                 return Err(
-                    place.refuse("is not known to stay within the app's containers; remove it")
+                    place.refuse("is not allowed, as it is not known to stay within the app's containers; remove it")
                 );
             }
         }
