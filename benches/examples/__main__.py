@@ -15,6 +15,7 @@ from pathlib import Path
 
 import bare
 import expenses
+import ladder
 import mutants
 import no_model
 import restores
@@ -22,24 +23,29 @@ import runs
 import scale
 import versus
 from gate import REFERENCE, ROOT, Gate, Result, builds
-from part import Part, Results
+from part import Part, Results, Row
 
-PARTS: dict[str, Part] = {
-    "speed": runs.SPEED,
+# The parts that are played if none is named.
+HEADLINE: dict[str, Part] = {
+    "rounds": runs.ROUNDS,
     "bare": bare.PART,
+    "expenses-system": expenses.SYSTEM,
     "scale": scale.PART,
-    "defects": runs.DEFECTS,
+    "expenses-plan": expenses.PLAN,
+    "restores": restores.PART,
+    "ladder": ladder.PART,
+}
+PARTS: dict[str, Part] = {
+    **HEADLINE,
     "peers": versus.PART,
     "mutants": mutants.PART,
     "idle": runs.IDLE,
     "busy": runs.BUSY,
     "qualify": runs.QUALIFY,
-    "expenses-plan": expenses.PLAN,
     "expenses-defects": expenses.DEFECTS,
     "expenses-correct": expenses.CORRECT,
     "no-model-defects": no_model.DEFECTS,
     "no-model-correct": no_model.CORRECT,
-    "restores": restores.PART,
 }
 
 
@@ -56,10 +62,15 @@ def read(log: Path) -> Results:
     return {entry["case"]: entry for entry in map(json.loads, lines)}
 
 
+def show(row: Row) -> None:
+    mark = {True: "holds", False: "SHORT", None: ""}[row.holds]
+    print(f"  {mark:6}{row.measure:46}{row.figure}", flush=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="benches/examples", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument("--minutes", type=float, default=25, help="begin no case after this long")
+    parser.add_argument("--minutes", type=float, default=90, help="begin no case after this long")
     parser.add_argument("--launcher", choices=["compose", "process"], default="process")
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/blindgate")
     parser.add_argument("--logs", type=Path, default=ROOT / "target/bench", help="their folder")
@@ -71,8 +82,9 @@ def main() -> int:
     gate = Gate(options.binary.resolve(), options.launcher)
     deadline, status = time.monotonic() + 60 * options.minutes, 0
     options.logs.mkdir(parents=True, exist_ok=True)
+    table: list[Row] = []
 
-    for name in options.parts or PARTS:
+    for name in options.parts or HEADLINE:
         part, log = PARTS[name], options.logs / f"{name}-{options.launcher}.jsonl"
         cases, known = dict(part.cases(gate)), read(log)
         due = [case for case in cases if case not in known]
@@ -85,9 +97,13 @@ def main() -> int:
             status = status or 3
             continue
         for row in part.rows(results):
-            mark = {True: "holds", False: "SHORT", None: ""}[row.holds]
-            print(f"  {mark:6}{row.measure:44}{row.figure}")
+            show(row)
+            table += [row] if row.is_headline else []
             status = 1 if row.holds is False else status
+    if not options.parts:
+        print("\nall side by side")
+        for row in table:
+            show(row)
     return status
 
 

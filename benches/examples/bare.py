@@ -199,15 +199,16 @@ def rows(results: Results) -> list[Row]:
     bare, share = (median(results.values(), name) for name in ["bare", "share"])
     different = sum(run["different"] for run in results.values())
 
-    def ours(measure: str, name: str) -> Row:
+    def ours(measure: str, name: str, *, is_headline: bool = False) -> Row:
         rate = median(results.values(), name)
-        return Row(measure, f"{rate:.0f} a second: {rate / bare:.2f}", rate >= 0.8 * bare)
+        figure = f"{rate:.0f} a second against {bare:.0f}: {rate / bare:.2f}"
+        return Row(measure, figure, rate >= 0.8 * bare, is_headline)
 
     return [
         Row("the bare loop", f"{bare:.0f} a second, on {share:.0%} of a core"),
         Row("its answers of another length", str(different), not different),
         ours("the gate, on the same deployment", "direct"),
-        ours("the gate, with its relay", "launched"),
+        ours("requests with the relay, over a bare loop's", "launched", is_headline=True),
     ]
 
 

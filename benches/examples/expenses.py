@@ -63,7 +63,9 @@ def plan_rows(results: Results) -> list[Row]:
         once, tenfold = (median(under(results, name), field) for name in ["once", "tenfold"])
         figure = f"{tenfold:.1f} {unit}: {tenfold / once:.1f} times"
         rows.append(Row("loading and planning", f"{once:.1f} {unit}", once < limit))
-        rows.append(Row("with ten times the operations", figure, tenfold <= 12 * once))
+        rows.append(
+            Row("ten times the operations, on one state", figure, tenfold <= 12 * once, True)
+        )
     return rows
 
 
@@ -108,6 +110,18 @@ def correct_rows(results: Results) -> list[Row]:
     return [row(name, run) for name, run in results.items()]
 
 
+def system_cases(gate: Gate) -> Cases:
+    yield "postgresql", partial(correct, gate, "postgresql")
+
+
+def system_rows(results: Results) -> list[Row]:
+    run = results["postgresql"]
+    figure = f"{run['seconds']:.0f} s and {run['megabytes']:.0f} MB, for {run['requests']} requests"
+    holds = run["exit"] == 0 and run["seconds"] < 60 and run["megabytes"] < 200
+    return [Row("expenses through `system`", figure, holds, is_headline=True)]
+
+
+SYSTEM = Part(system_cases, system_rows)
 PLAN = Part(plan_cases, plan_rows)
 DEFECTS = Part(defect_cases, defect_rows, jobs=2)
 CORRECT = Part(correct_cases, correct_rows)

@@ -50,6 +50,7 @@ class Gate:
                 "exit": process.returncode,
                 "failed": [it["id"] for it in evidence.get("claims", []) if it["status"] == "FAIL"],
                 "quarantined": len(evidence.get("quarantined", [])),
+                "cards": len(evidence.get("cards", [])),
                 "wall": wall,
                 "megabytes": megabytes,
                 **evidence.get("totals", {}),

@@ -1,31 +1,32 @@
 """The expenses example with its model taken away: the defects that are caught, and false alarms."""
 
-import http.client
-import json
-import secrets
 import subprocess
-import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
-from deployment import NeverHealthy, launch
 from expenses import EXAMPLE
-from gate import ROOT, Defect, Gate, Result, copies, defects, environment, settings
+from gate import Defect, Gate, Result, copies, defects, settings
 from part import Cases, Part, Results, Row, median
 
 CORRECT_RUNS = 50
-# No less than a passing run of the gate takes.
-PEER_SECONDS = 60
 
 
-def play(gate: Gate, salt: str, defect: Defect | None, *, compares: bool = False) -> Result:
+@contextmanager
+def copies_without_model(salt: str, *, compares: bool) -> Iterator[tuple[Path, Path]]:
     with copies(salt, EXAMPLE) as (whole, app):
         verifier = whole.with_name("without-model")
         subprocess.run([whole / "without-model", verifier, *["compare"][:compares]], check=True)
+        yield verifier, app
+
+
+def play(gate: Gate, salt: str, defect: Defect | None, *, compares: bool = False) -> Result:
+    with copies_without_model(salt, compares=compares) as (verifier, app):
         words = ["--until-first-failure", *settings(defect.plant(app))] if defect else []
         # The comparison adds nothing to the stage `system`.
-        return gate.run(verifier, app, *words, f"--stage={'behavioral' if compares else 'system'}")
+        stage = "behavioral" if compares else "system"
+        return gate.run(verifier, app, *words, "--jobs=1", f"--stage={stage}")
 
 
 def hunt(gate: Gate, defect: Defect) -> Result:
@@ -35,77 +36,18 @@ def hunt(gate: Gate, defect: Defect) -> Result:
     return alone | {"failed_compared": compared["failed"]}
 
 
-def sign_up(port: int) -> str:
-    account = {"name": "ann", "email": "ann@example.com", "password": secrets.token_hex()}
-    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
-        connection.request(
-            "POST", "/users", json.dumps(account), {"Content-Type": "application/json"}
-        )
-        return str(json.load(connection.getresponse())["token"])
-
-
-def fuzz(app: Path, variables: dict[str, str]) -> Result:
-    """Schemathesis with all its phases, and all checks but two that the contract leaves open."""
-    environ = {"PATH": environment()["PATH"], "DB_PASSWORD": secrets.token_hex(), **variables}
-    try:
-        with launch(app, environ) as deployment:
-            port, began = deployment.app_ports[0], time.monotonic()
-            command: list[str | Path] = [
-                ROOT / ".tools/python/bin/schemathesis",
-                "run",
-                EXAMPLE / "public/openapi.yaml",
-                f"--url=http://127.0.0.1:{port}",
-                f"--header=Authorization: Bearer {sign_up(port)}",
-                "--checks=all",
-                "--exclude-checks=positive_data_acceptance,allow_header_conformance",
-                f"--max-time={PEER_SECONDS}",
-                "--max-failures=1",
-                "--no-shrink",
-                "--seed=1",
-                "--suppress-health-check=all",
-                "--generation-database=none",
-            ]
-            run = subprocess.run(command, cwd=app, capture_output=True, text=True, check=False)
-    except NeverHealthy as error:
-        return {"failed": True, "said": str(error)}
-    said, seconds = run.stdout.partition(" FAILURES ")[2][:1500], time.monotonic() - began
-    if run.returncode and not said:
-        raise SystemExit(f"Schemathesis broke: {run.stdout[-2000:]}{run.stderr[-2000:]}")
-    return {"failed": bool(said), "said": said, "seconds": seconds}
-
-
-def peer(defect: Defect | None) -> Result:
-    with copies("peer", EXAMPLE) as (_, app):
-        return fuzz(app, defect.plant(app) if defect else {})
-
-
 def defect_cases(gate: Gate) -> Cases:
-    yield "peer on the correct app", partial(peer, None)
-    yield from ((f"gate/{it.name}", partial(hunt, gate, it)) for it in defects(EXAMPLE))
-    yield from ((f"peer/{it.name}", partial(peer, it)) for it in defects(EXAMPLE))
+    return ((it.name, partial(hunt, gate, it)) for it in defects(EXAMPLE))
 
 
 def defect_rows(results: Results) -> list[Row]:
-    names = [it.name for it in defects(EXAMPLE)]
-    alone, compared, fuzzed = (
-        [name for name in names if results[f"{tool}/{name}"][field]]
-        for tool, field in [("gate", "failed"), ("gate", "failed_compared"), ("peer", "failed")]
-    )
-    is_fair = not results["peer on the correct app"]["failed"]
-    missed = " ".join(name for name in names if name not in compared)
+    alone = sum(bool(run["failed"]) for run in results.values())
+    missed = [name for name, run in results.items() if not run["failed_compared"]]
+    total = len(results)
+    compared = f"{total - len(missed)}, but not {' '.join(missed)}"
     return [
-        Row(
-            "from the description alone",
-            f"{len(alone)} of {len(names)}",
-            2 * len(alone) >= len(names),
-        ),
-        Row("by Schemathesis", f"{len(fuzzed)}: {' '.join(fuzzed)}", len(alone) >= 2 * len(fuzzed)),
-        Row("Schemathesis passes the correct app", str(is_fair), is_fair),
-        Row(
-            "with `compare: reference`",
-            f"{len(compared)}, but not {missed}",
-            10 * len(compared) >= 9 * len(names),
-        ),
+        Row("from the description alone", f"{alone} of {total}", 2 * alone >= total),
+        Row("with `compare: reference`", compared, 10 * len(missed) <= total),
     ]
 
 

@@ -16,6 +16,8 @@ class Row:
     figure: str
     # None if the measure has no target.
     holds: bool | None = None
+    # Whether the table at the end repeats it.
+    is_headline: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,6 @@ ROOT = HERE.parent.parent
 EXAMPLE = ROOT / "examples/seatrace"
 PYTHON = ROOT / ".tools/python/bin/python"
 
-PEERS = ["hypothesis", "schemathesis"]
-SCRIPTS = {"hypothesis": HERE / "machine.py", "schemathesis": HERE / "fuzzer.py"}
 LOADING_SECONDS = 120
 
 
@@ -30,8 +28,7 @@ class Catch:
     said: str
 
 
-def play(peer: str, app: Path, variables: dict[str, str], seed: int, seconds: float) -> Catch:
-    script = SCRIPTS[peer]
+def play(script: Path, app: Path, variables: dict[str, str], seed: int, seconds: float) -> Catch:
     try:
         # Both peers write caches into the working folder, and no run may learn from another.
         with launch(app, variables) as deployment, tempfile.TemporaryDirectory() as folder:
@@ -48,7 +45,7 @@ def play(peer: str, app: Path, variables: dict[str, str], seed: int, seconds: fl
     except NeverHealthy as error:
         return Catch(0.0, 0, str(error))
     if done.returncode or not done.stdout:
-        raise RuntimeError(f"{peer} crashed:\n{done.stdout}{done.stderr}")
+        raise RuntimeError(f"{script.name} crashed:\n{done.stdout}{done.stderr}")
     return Catch(**json.loads(done.stdout.splitlines()[-1]))
 
 

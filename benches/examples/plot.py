@@ -1,43 +1,29 @@
-"""Draws the defects caught against time, as SVG."""
+"""Draws how many defects each tool catches, as SVG."""
 
-import math
-
-WIDTH, HEIGHT = 720, 380
-LEFT, RIGHT, TOP, BOTTOM = 56, 590, 24, 326
-FIRST_SECOND = 0.01
-COLOURS = ["#0072b2", "#d55e00", "#009e73"]
+WIDTH, ROW = 720, 34
+LEFT, RIGHT, TOP = 210, 540, 40
 
 
-def steps(curves: dict[str, list[float]], seeds: int, defects: int, seconds: float) -> str:
-    """Each curve is the rising times of a tool's catches, over all seeds."""
+def bars(title: str, defects: int, tools: list[tuple[str, int, int]]) -> str:
+    """Each tool is its name, its catches, and the lines that its user writes."""
 
-    def x(time: float) -> float:
-        share = math.log(max(time, FIRST_SECOND) / FIRST_SECOND) / math.log(seconds / FIRST_SECOND)
-        return round(LEFT + share * (RIGHT - LEFT), 1)
+    def text(left: float, top: float, words: object, anchor: str = "start") -> str:
+        return f'<text x="{left}" y="{top}" text-anchor="{anchor}" fill="#333">{words}</text>'
 
-    def y(count: float) -> float:
-        return round(BOTTOM - count / defects * (BOTTOM - TOP), 1)
+    def bar(top: float, count: int, colour: str) -> str:
+        width = round(count / defects * (RIGHT - LEFT), 1)
+        return f'<rect x="{LEFT}" y="{top}" width="{width}" height="22" fill="{colour}"/>'
 
-    def text(left: float, top: float, words: object, anchor: str, colour: str = "#333") -> str:
-        return f'<text x="{left}" y="{top}" text-anchor="{anchor}" fill="{colour}">{words}</text>'
-
-    shapes = [f'<rect width="{WIDTH}" height="{HEIGHT}" fill="#fff"/>']
-    for count in range(0, defects + 1, 5):
-        shapes.append(f'<path d="M{LEFT} {y(count)}H{RIGHT}" stroke="#ddd"/>')
-        shapes.append(text(LEFT - 8, y(count) + 4, count, "end"))
-    for time in [FIRST_SECOND, 0.1, 1, 10, seconds]:
-        shapes.append(f'<path d="M{x(time)} {TOP}V{BOTTOM}" stroke="#ddd"/>')
-        shapes.append(text(x(time), BOTTOM + 18, time, "middle"))
-    for (tool, times), colour in zip(curves.items(), COLOURS, strict=True):
-        stairs = "".join(f"H{x(time)}V{y(n / seeds)}" for n, time in enumerate(times, 1))
-        line = f'd="M{LEFT} {BOTTOM}{stairs}H{RIGHT}" fill="none" stroke-width="2.5"'
-        shapes.append(f'<path {line} stroke="{colour}"/>')
-        mean = len(times) / seeds
-        shapes.append(text(RIGHT + 8, y(mean) + 4, f"{tool} {mean:.3g}", "start", colour))
-    shapes.append(text((LEFT + RIGHT) / 2, HEIGHT - 12, "seconds (logarithmic)", "middle"))
-    label = text(-(TOP + BOTTOM) / 2, 18, f"defects caught, mean of {seeds} seeds", "middle")
-    shapes.append(f'<g transform="rotate(-90)">{label}</g>')
+    height = TOP + ROW * len(tools) + 6
+    shapes = [f'<rect width="{WIDTH}" height="{height}" fill="#fff"/>', text(LEFT, 24, title)]
+    shapes.append(text(WIDTH - 12, 24, "lines to write", "end"))
+    for index, (name, caught, lines) in enumerate(tools):
+        top = TOP + ROW * index
+        colour = "#0072b2" if name.startswith("blindgate") else "#d55e00"
+        shapes += [bar(top, defects, "#eee"), bar(top, caught, colour)]
+        shapes += [text(LEFT - 10, top + 16, name, "end"), text(RIGHT + 10, top + 16, caught)]
+        shapes.append(text(WIDTH - 12, top + 16, lines, "end"))
     frame = (
-        f'viewBox="0 0 {WIDTH} {HEIGHT}" width="{WIDTH}" font-family="sans-serif" font-size="13"'
+        f'viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" font-family="sans-serif" font-size="14"'
     )
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *shapes, "</svg>\n"])

@@ -68,7 +68,10 @@ def figures(results: Results) -> list[Row]:
         runs = [results[f"{kind}/{n}"] for n in ROWS]
         bare, once, tenfold = (1000 * run.get("restore_seconds", float("inf")) for run in runs)
         holds = all(run["exit"] == 0 for run in runs) and bare < 20 and tenfold <= 12 * once
-        rows.append(Row(kind, f"{bare:.1f} ms; seeded {once:.1f} and {tenfold:.1f} ms", holds))
+        figure = (
+            f"{once:.1f} to {tenfold:.1f} ms: {tenfold / once:.1f} times; {bare:.1f} ms unseeded"
+        )
+        rows.append(Row(f"ten times the rows, on {kind}", figure, holds, is_headline=True))
     return rows
 
 

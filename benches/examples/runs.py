@@ -1,8 +1,11 @@
 """Whole runs: their speed, the claim that each defect fails, and false alarms."""
 
+from collections import Counter
+from dataclasses import replace
 from functools import partial
 
-from gate import Defect, Gate, Result, copies, defects, missed, settings
+import release
+from gate import Defect, Gate, Result, builds, copies, defects, missed, settings
 from part import Cases, Part, Results, Row, median, under
 
 VARIANTS = {"reference": [], "liberal": ["--set=VARIANT=liberal"]}
@@ -18,51 +21,56 @@ def without_app(gate: Gate, salt: str, name: str, *words: str) -> Result:
         return gate.command(name, verifier, *words)
 
 
-def speed_cases(gate: Gate) -> Cases:
+def of_the_release(gate: Gate, salt: str) -> Result:
+    """The same app, under the executable and the verifier of the last release."""
+    executable, sources = release.built()
+    with copies(salt, sources / "examples/seatrace") as (verifier, _), copies(salt) as (_, app):
+        return replace(gate, binary=executable).run(verifier, app)
+
+
+def broken(gate: Gate, defect: Defect) -> Result:
+    with copies(defect.name) as (verifier, app):
+        variables = defect.plant(app)
+        builds(app)
+        return gate.run(verifier, app, *settings(variables)) | {"claims": defect.claims}
+
+
+def round_cases(gate: Gate) -> Cases:
     for salt in "123":
         yield f"planning/{salt}", partial(without_app, gate, salt, "check")
         yield f"behavioral/{salt}", partial(correct, gate, salt, "--stage=behavioral")
         yield f"system/{salt}", partial(correct, gate, salt)
-        yield f"two jobs/{salt}", partial(correct, gate, salt, "--jobs=2")
+        yield f"release/{salt}", partial(of_the_release, gate, salt)
+    yield from ((f"defect/{it.name}", partial(broken, gate, it)) for it in defects())
 
 
-def speed_rows(results: Results) -> list[Row]:
-    def timed(name: str, limit: float | None = None) -> Row:
+def round_rows(results: Results) -> list[Row]:
+    def timed(name: str) -> Row:
         runs = under(results, name)
         worst = max(run["seconds"] for run in runs)
         figure = f"median {median(runs, 'seconds'):.1f} s, worst {worst:.1f} s; " + ", ".join(
             f"{median(runs, field):.0f} {field}"
             for field in ["requests", "sequences", "races", "faults", "megabytes"]
         )
-        return Row(name, figure, None if limit is None else worst < limit)
+        return Row(name, figure)
 
-    peak = max(run["megabytes"] for run in under(results, "system"))
-    passes = sum(run["exit"] == 0 for run in results.values())
+    def ratio(measure: str, names: tuple[str, str], field: str, target: float) -> Row:
+        one, other = (median(under(results, name), field) for name in names)
+        figure = f"{one:.1f} s against {other:.1f} s: {one / other:.2f}"
+        return Row(measure, figure, one <= target * other, is_headline=True)
+
+    failing = {name: run for name, run in results.items() if name.startswith("defect/")}
+    passing = [run["exit"] == 0 for name, run in results.items() if name not in failing]
+    left, cards = missed(failing), Counter(run["cards"] for run in failing.values())
+    caught = f"{len(failing) - len(left)} of {len(failing)} {' '.join(left)}"
     return [
-        Row("runs that pass", f"{passes} of {len(results)}", passes == len(results)),
+        Row("runs of the correct app that pass", f"{sum(passing)} of {len(passing)}", all(passing)),
         Row("planning", f"{median(under(results, 'planning'), 'wall'):.1f} s"),
-        timed("behavioral"),
-        timed("system", 40),
-        timed("two jobs"),
-        Row("peak memory", f"{peak:.0f} MB", peak < 150),
-    ]
-
-
-def broken(gate: Gate, defect: Defect) -> Result:
-    with copies(defect.name) as (verifier, app):
-        return gate.run(verifier, app, *settings(defect.plant(app))) | {"claims": defect.claims}
-
-
-def defect_cases(gate: Gate) -> Cases:
-    return ((defect.name, partial(broken, gate, defect)) for defect in defects())
-
-
-def defect_rows(results: Results) -> list[Row]:
-    left = missed(results)
-    figure = f"{len(results) - len(left)} of {len(results)} {' '.join(left)}"
-    return [
-        Row("defects that fail their own claim", figure, not left),
-        Row("from the start to the cards", f"median {median(results.values(), 'wall'):.1f} s"),
+        *map(timed, ["behavioral", "system", "release"]),
+        Row("defects that fail their own claim", caught, not left),
+        Row("cards for one defect", ", ".join(f"{n} for {cards[n]}" for n in sorted(cards))),
+        ratio("a failing round, over a passing one", ("defect/", "system"), "wall", 0.2),
+        ratio(f"SeatRace, beside {release.COMMIT}", ("system", "release"), "seconds", 0.5),
     ]
 
 
@@ -92,9 +100,8 @@ def qualify_rows(results: Results) -> list[Row]:
     ]
 
 
-SPEED = Part(speed_cases, speed_rows)
-DEFECTS = Part(defect_cases, defect_rows, jobs=3)
+ROUNDS = Part(round_cases, round_rows)
 IDLE = Part(partial(alarm_cases, "idle"), alarm_rows)
-# Four runs keep up to eight deployments at work, which is more than two cores can serve.
+# Four runs are more than two cores can serve.
 BUSY = Part(partial(alarm_cases, "busy"), alarm_rows, jobs=4)
 QUALIFY = Part(qualify_cases, qualify_rows)

@@ -102,7 +102,7 @@ def rows(results: Results) -> list[Row]:
             ratio = large[field] / small[field]
             figure = f"{small[field]:.1f} to {large[field]:.1f} {unit}: {ratio:.1f} times"
             holds = ratio <= 12 and not small["exit"] and not large["exit"]
-            table.append(Row(f"{size} to {10 * size} {name}", figure, holds))
+            table.append(Row(f"{size} to {10 * size} {name}", figure, holds, is_headline=True))
     return table
 
 

@@ -97,7 +97,11 @@ impl Inputs {
         };
         Ok(Self {
             mode,
-            jobs: jobs.unwrap_or(if mode.qualifies() { Jobs::TWO } else { Jobs::ONE }),
+            jobs: jobs.unwrap_or(if mode.qualifies() {
+                Jobs::TWO
+            } else {
+                Jobs::for_this_machine()
+            }),
             verifier,
             verifier_path: folders.map(|folder| format!("{folder}/")).collect(),
             verifier_token: runner.input("verifier-token"),

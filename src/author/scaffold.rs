@@ -15,7 +15,13 @@ use super::stub;
 
 const SEEDS: usize = 40;
 const STARTER: &str = include_str!("../../templates/verifier/openapi.yaml");
-const AS_THEY_ARE: [(&str, &str); 8] = [
+const AS_THEY_ARE: [(&str, &str); 14] = [
+    ("docs/README.md", include_str!("../../docs/README.md")),
+    ("docs/tutorials/first-card.md", include_str!("../../docs/tutorials/first-card.md")),
+    ("docs/tutorials/old-version.md", include_str!("../../docs/tutorials/old-version.md")),
+    ("docs/tutorials/feature-request.md", include_str!("../../docs/tutorials/feature-request.md")),
+    ("docs/tutorials/model.md", include_str!("../../docs/tutorials/model.md")),
+    ("docs/verdicts.md", include_str!("../../docs/verdicts.md")),
     ("docs/apis.md", include_str!("../../docs/apis.md")),
     ("docs/model.md", include_str!("../../docs/model.md")),
     ("docs/no-model.md", include_str!("../../docs/no-model.md")),

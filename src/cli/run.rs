@@ -70,9 +70,10 @@ pub struct Args {
     /// there is no verdict
     #[arg(long, value_name = "SECONDS", default_value_t = blindgate_engine::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub(super) time_limit: u64,
-    /// Play the sequences on this many deployments at once; the verdict is the same
-    #[arg(long, value_name = "N", default_value = "1", conflicts_with = "url")]
-    pub(super) jobs: Jobs,
+    /// Play on this many copies of the app at once; the verdict is the same [default: one for each core that has 3 GB
+    /// of free memory, at most 4, if each copy has its own data]
+    #[arg(long, value_name = "N")]
+    pub(super) jobs: Option<Jobs>,
     /// With --trial: test only this claim or API operation. Such a run can fail, but never gives
     /// PASS. May be repeated
     #[arg(long, value_name = "CLAIM|OPERATION", requires = "trial")]
@@ -156,7 +157,7 @@ async fn recorded(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
         launcher: args.app.launcher,
         qualification: Digest::of(&qualification),
         review_key: std::env::var("BLINDGATE_REVIEW_KEY").ok().filter(|key| !key.is_empty()),
-        jobs: args.jobs,
+        jobs: args.jobs.unwrap_or_else(Jobs::for_this_machine),
         time_limit: Duration::from_secs(args.time_limit),
         progress: &|progress| reporter.show(progress),
     };

@@ -142,7 +142,7 @@ async fn once(args: &Args, host: &Arc<dyn Host>, app: &mut Option<App>) -> Resul
         },
         keeps_logs: true,
         keeps_going: args.keep_going,
-        jobs: args.jobs,
+        jobs: args.jobs.unwrap_or_else(blindgate_engine::Jobs::for_this_machine),
         progress: &|progress| reporter.show(progress),
         ..Options::new(host)
     };

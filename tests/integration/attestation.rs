@@ -126,11 +126,16 @@ fn a_well_signed_statement_must_still_hold_together() {
     }
 }
 
+/// Of the README's other commands, `scripts/test` is what runs this, and `scripts/check-install` tries the install.
 #[test]
-fn the_demo_plays_a_series_from_a_failure_to_a_signed_final() {
-    let sandbox = Sandbox::counter();
-    let demo = sandbox.blindgate("demo --example directory --out out").exits(0);
-    assert_eq!(demo.evidence()["stage"], "final");
+fn the_readmes_demo_plays_a_series_from_a_failure_to_a_signed_final() {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let blocks = readme.split("```sh\n").skip(1).map(|rest| rest.split("\n```").next().unwrap());
+    let commands: Vec<_> = blocks.collect();
+    assert_eq!(commands[1..], ["cargo install --locked --path .", "scripts/test"]);
+    let (sandbox, demo) = (Sandbox::counter(), commands[0].strip_prefix("cargo run --locked -- "));
+    let demo = sandbox.blindgate(&format!("{} --example directory --out out", demo.unwrap()));
+    assert_eq!(demo.exits(0).evidence()["stage"], "final");
     sandbox.blindgate(VERIFY).exits(0).says("3 executions, of which 1 failed");
     assert!(cosign_accepts(&sandbox, "out/evidence.json"));
 }

@@ -30,6 +30,18 @@ fn a_deployment_that_does_not_start_leaves_its_share_to_the_others() {
     assert_eq!(sandbox.read("tries").lines().count(), 3);
 }
 
+#[test]
+fn processes_that_may_share_their_data_are_started_once_unless_the_user_asks() {
+    let sandbox = Sandbox::directory();
+    sandbox.replace(
+        "app/Procfile",
+        ": exec ",
+        &format!(": echo >>{}; exec ", sandbox.path("starts").display()),
+    );
+    sandbox.trial("--stage behavioral").ends_in("PASS");
+    assert_eq!(sandbox.read("starts").lines().count(), 1);
+}
+
 fn shard(sandbox: &Sandbox, shard: &str, folder: &str) -> Outcome {
     sandbox.blindgate(&format!(
         "{} --shard {shard}",

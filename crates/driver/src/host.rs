@@ -22,6 +22,8 @@ pub const STACK: usize = 64 << 20;
 const ROOM_TO_RUN: u64 = 4 << 20;
 /// With fewer than this, an app is believed that says so.
 const ROOM_TO_START: u64 = 1 << 30;
+/// The memory that is allowed for each job. A job may be two deployments, and an app that runs out is failed.
+const MEMORY_FOR_A_JOB: u64 = 3 << 30;
 
 /// Work for [`Host::spawn`]. Its future is made where it runs, so that need not be `Send`.
 pub type Work = Box<dyn FnOnce() -> LocalBoxFuture<'static, ()> + Send>;
@@ -65,6 +67,16 @@ struct System;
 /// The real machine, as a run takes it.
 pub fn system() -> Arc<dyn Host> {
     Arc::new(System)
+}
+
+/// How many deployments this machine can keep at work: one for each core that has memory to spare.
+pub fn room_for_deployments() -> usize {
+    let Ok(mut machine) = sysinfo::System::new() else { return 1 };
+    machine.refresh_memory();
+    let of_container =
+        machine.cgroup_limits().map_or(u64::MAX, |it| it.total_memory.saturating_sub(it.rss));
+    let by_memory = machine.available_memory().min(of_container) / MEMORY_FOR_A_JOB;
+    std::thread::available_parallelism().map_or(1, usize::from).min(by_memory as usize)
 }
 
 #[async_trait(?Send)]

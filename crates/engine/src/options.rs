@@ -18,7 +18,7 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// How many requests a failing round still spends on other claims. It is no time, so that the same fault gives
 /// the same cards on a slow machine.
-pub const AFTER_A_FAILURE: u64 = 1000;
+pub const AFTER_A_FAILURE: u64 = 500;
 
 /// The settings of one run.
 #[derive(Clone, Copy)]

@@ -19,6 +19,7 @@ use blindgate_oracle::tally::Tally;
 use blindgate_oracle::verifier::Verifier;
 
 use crate::cards::Violation;
+use crate::faults::Share;
 use crate::options::{AFTER_A_FAILURE, Options, Stop};
 
 /// The stages that have results of their own. A final plays the same probes from another plan, and
@@ -66,9 +67,8 @@ pub(crate) struct StageResults {
     /// How many sequences are queued, or in play.
     pub open: usize,
     pub tried_production: bool,
-    pub tried_faults: bool,
-    /// Whether every fault was played to its end.
-    pub faults_played: bool,
+    /// The shares of the faults that were played, each with whether that went to its end.
+    pub fault_shares: Vec<(Share, bool)>,
     /// Whether the relay has ever had a round trip of a race to hold.
     pub has_held_back: bool,
     /// Whether a deployment was left in no state to be judged further.
@@ -94,11 +94,23 @@ impl StageResults {
         }
     }
 
+    /// The shares of the faults that no deployment has played.
+    pub fn owed_shares(&self) -> Vec<Share> {
+        let of = self.fault_shares.first().map_or(1, |(share, _)| share.of);
+        let all = (0..of).map(|index| Share { index, of });
+        all.filter(|it| self.fault_shares.iter().all(|(share, _)| share != it)).collect()
+    }
+
+    /// Whether every fault was played to its end.
+    pub fn has_played_the_faults(&self) -> bool {
+        self.owed_shares().is_empty() && self.fault_shares.iter().all(|(_, is_whole)| *is_whole)
+    }
+
     fn join(mut self, later: Self) -> Self {
         self.tally.join(later.tally);
         later.violations.into_iter().for_each(|violation| self.keep(violation));
         self.played.extend(later.played);
-        self.faults_played |= later.faults_played;
+        self.fault_shares.extend(later.fault_shares);
         self.has_held_back |= later.has_held_back;
         self.is_unusable |= later.is_unusable;
         self.totals.sequences += later.totals.sequences;

@@ -29,9 +29,10 @@ impl FaultRun<'_, '_> {
         let deployment = &self.verifier.contract.deployment;
         let new = || Sequence::new(Probe::Faults, all.seed.clone(), Vec::new());
         let sequences = all.inferred.iter().map(|_| new()).collect_vec();
-        let writes = all.inferred.iter().zip(&sequences).map(|it| Write::Inferred(it.0, it.1));
+        let writes =
+            all.share.part(&all.inferred).zip(&sequences).map(|it| Write::Inferred(it.0, it.1));
         let services = deployment.every_service().cloned().collect_vec();
-        if let Some(restart) = all.restart.as_ref().filter(|_| restarts) {
+        if let Some(restart) = all.restart.as_ref().filter(|_| restarts && all.share.is_last()) {
             let kill = FaultKind::Kill { services: services.clone() };
             self.inject_until_it_hits(Write::Inferred(restart, &new()), None, kill).await?;
         }
@@ -42,7 +43,7 @@ impl FaultRun<'_, '_> {
             );
         }
         for (index, (write, last)) in hit.iter().enumerate().filter(|_| cuts) {
-            self.lost_database(*write, *last, index == 0).await?;
+            self.lost_database(*write, *last, index == 0 && all.share.index == 0).await?;
         }
         self.check_exits().await?;
         hit.retain(|(write, _)| {

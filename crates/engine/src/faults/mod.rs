@@ -71,9 +71,31 @@ impl Report {
     }
 }
 
+/// The part of the writes that one deployment injects faults into.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Share {
+    pub index: usize,
+    pub of: usize,
+}
+
+impl Share {
+    pub const WHOLE: Self = Self { index: 0, of: 1 };
+
+    /// The last share has the fewest writes, so it also gets the restarts of all services together.
+    fn is_last(self) -> bool {
+        self.index + 1 == self.of
+    }
+
+    /// Its part of `all`.
+    fn part<T>(self, all: &[T]) -> impl Iterator<Item = &T> {
+        all.iter().skip(self.index).step_by(self.of)
+    }
+}
+
 /// The writes that faults are injected into.
 pub(crate) struct Writes {
     pub seed: Seed,
+    pub share: Share,
     /// For each write with a model, a sequence that ends in it.
     pub modelled: Vec<Vec<Call>>,
     pub inferred: Vec<Disturbed>,
@@ -156,7 +178,8 @@ impl<'a> FaultRun<'_, 'a> {
                 .served_by(check)
                 .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
         };
-        let writes = &self.writes_without_known(&all.modelled)?;
+        let every_write = self.writes_without_known(&all.modelled)?;
+        let (writes, is_last) = (&all.share.part(&every_write).collect_vec(), all.share.is_last());
         // Obstacles to faults show in the app's sessions, so every process must have used its database.
         self.run.reset(Depth::Whole).await?;
         if deployment.has_relay() {
@@ -165,8 +188,8 @@ impl<'a> FaultRun<'_, 'a> {
             }
         }
         let services = deployment.every_service().cloned().collect_vec();
-        if wanted(Check::Restarts) && deployment.has_relay() {
-            self.plain_restart(writes, &services).await?;
+        if wanted(Check::Restarts) && deployment.has_relay() && is_last {
+            self.plain_restart(&every_write, &services).await?;
         }
         let mut last_trips = vec![None; writes.len()];
         if deployment.has_relay() {
@@ -181,7 +204,8 @@ impl<'a> FaultRun<'_, 'a> {
             else {
                 continue;
             };
-            self.lost_database(Write::Modelled(write), last, index == 0).await?;
+            self.lost_database(Write::Modelled(write), last, index == 0 && all.share.index == 0)
+                .await?;
         }
         self.check_exits().await?;
         if wanted(Check::Restarts) {
@@ -210,7 +234,7 @@ impl<'a> FaultRun<'_, 'a> {
                 )
                 .await?;
             }
-            if let Some(write) = writes.first().filter(|_| services.len() > 1) {
+            if let Some(write) = every_write.first().filter(|_| services.len() > 1 && is_last) {
                 self.inject_until_it_hits(
                     Write::Modelled(write),
                     None,

@@ -44,7 +44,7 @@ impl<'a> Run<'a> {
             .map(|(_, s)| self.worker.claims_served(s))
             .flatten_ok()
             .collect::<Result<Vec<_>, _>>()?;
-        if reached >= Stage::System && !results.faults_played {
+        if reached >= Stage::System && !results.has_played_the_faults() {
             let checks = FAULT_CHECKS.into_iter();
             claims.extend(
                 checks

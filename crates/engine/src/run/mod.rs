@@ -11,6 +11,7 @@ mod stages;
 mod suites;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::evidence::Oracle;
@@ -40,6 +41,9 @@ struct Run<'a> {
     options: Options<'a>,
     /// Whether the app got as far as being played against.
     has_booted: bool,
+    runs_as_processes: bool,
+    /// How long the first deployment took to be healthy.
+    time_to_start: Duration,
     /// The failed claims that the progress has named.
     told: Vec<ClaimId>,
     traces: suites::SuiteTraces,
@@ -60,6 +64,8 @@ pub async fn run(
         worker: Worker { sabotage: options.sabotage, ..Worker::new(&schedule, Stage::Fast) },
         options,
         has_booted: false,
+        runs_as_processes: false,
+        time_to_start: Duration::ZERO,
         told: Vec::new(),
         traces: Default::default(),
         reference: None,
@@ -102,7 +108,10 @@ impl<'a> Run<'a> {
                     own,
                 );
             }
+            let began = tokio::time::Instant::now();
             *driver = Some(recipe.start(contract).await?);
+            (self.time_to_start, self.runs_as_processes) =
+                (began.elapsed(), build.runs_as_processes());
         }
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };
         boot.activations.insert((self.worker.claim_for(Check::Boot).clone(), Oracle::Liveness), 1);

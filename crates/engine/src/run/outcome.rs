@@ -137,7 +137,7 @@ impl<'a> Run<'a> {
         let due = self.worker.plan.sequences.iter().filter(|it| it.probe.stage() <= reached);
         let is_cut_short = self.schedule.has_ended_early()
             && (results.played.len() < due.count()
-                || reached >= Stage::System && !results.faults_played);
+                || reached >= Stage::System && !results.has_played_the_faults());
         for claim in claims.iter_mut().filter(|it| is_cut_short && !it.doubts.is_empty()) {
             let seen = doubts_of_play.get(&claim.id).into_iter().flatten().cloned().collect_vec();
             claim.doubts = if seen.is_empty() { vec![ENDED_EARLY.to_owned()] } else { seen };

@@ -5,12 +5,12 @@ use std::time::Duration;
 use blindgate_base::failure::Halt;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, ClaimId};
+use blindgate_contract::{Check, ClaimId, Reset};
 use blindgate_driver::Driver;
 use blindgate_driver::app::Build;
 
 use super::{Run, beside};
-use crate::faults::FAULT_CHECKS;
+use crate::faults::{FAULT_CHECKS, Share};
 use crate::options::{AFTER_A_FAILURE, Selection};
 use crate::pool::Tasks;
 use crate::worker::system;
@@ -18,11 +18,14 @@ use crate::worker::system;
 /// While it only waits for the other deployments, the run looks at the schedule this often.
 const TICK: Duration = Duration::from_millis(20);
 
+/// A deployment is worth its start for the faults of this many write operations.
+const WRITES_IN_A_SHARE: usize = 3;
+
 /// The further deployments that are at work.
 struct Others {
     /// Those that play sequences.
     helpers: Tasks<()>,
-    /// The one that plays production mode and the faults.
+    /// Those that play production mode and the faults.
     system: Tasks<()>,
 }
 
@@ -151,22 +154,24 @@ impl<'a> Run<'a> {
         while self.worker.next(driver).await? {
             (schedule.left()..std::mem::replace(&mut left, schedule.left()))
                 .for_each(|_| progress(Progress::Advance));
-            // A build that fails the first stage is not worth another start.
+            // A build that fails the first stage is not worth another start. Nor is a plan that takes less time than one.
             let is_done = |stage| schedule.results(stage, |results| results.open == 0);
-            if may_start_helpers && is_done(Stage::Fast) {
-                may_start_helpers = false;
-                self.start_helpers(&mut others, driver)?;
-            }
-            if may_start_system && is_done(Stage::Fast) && is_done(self.stage_before_faults()) {
+            let is_worth_it = self.options.jobs.is_asked_for()
+                || system::owes_production(schedule, None)
+                || driver.timing().now() > self.time_to_start;
+            let may_start =
+                is_worth_it && is_done(Stage::Fast) && schedule.ending_after().is_none();
+            if may_start && may_start_system && is_done(self.stage_before_faults()) {
                 may_start_system = false;
                 self.start_system(&mut others, driver)?;
             }
+            if may_start && may_start_helpers {
+                may_start_helpers = false;
+                self.start_helpers(&mut others, driver)?;
+            }
             self.take_stock(&mut others);
         }
-        // Production mode and the faults are slow, whatever few requests they send.
-        if schedule.ending_after().is_some() && others.helpers.busy() == 0 {
-            schedule.spend(AFTER_A_FAILURE);
-        }
+        self.end_if_failed(&others);
         if !self.worker.is_over() && others.system.busy() > 0 {
             let has_faults = system::owes_faults(schedule, None);
             progress(Progress::Begin(if has_faults { "faults" } else { "production" }, None));
@@ -179,8 +184,29 @@ impl<'a> Run<'a> {
                 () = tokio::time::sleep(TICK) => {}
             }
             self.take_stock(&mut others);
+            self.end_if_failed(&others);
         }
         Ok(())
+    }
+
+    /// Ends a failing round that has no sequence left. Production mode and the faults are slow, whatever few requests
+    /// they send.
+    fn end_if_failed(&self, others: &Others) {
+        if self.schedule.ending_after().is_some() && others.helpers.busy() == 0 {
+            self.schedule.spend(AFTER_A_FAILURE);
+        }
+    }
+
+    /// How many deployments may play at once. As plain processes they share the machine's files and services, so
+    /// unless the user has asked, there are several only if the contract shows that each has its own data.
+    fn jobs(&self) -> usize {
+        let has_own_data = !self.runs_as_processes
+            || matches!(
+                self.worker.verifier.contract.deployment.reset,
+                Reset::Snapshot(_) | Reset::Relaunch(_)
+            )
+            || self.worker.verifier.contract.claims.asks_for(Check::Production);
+        if has_own_data || self.options.jobs.is_asked_for() { self.options.jobs.get() } else { 1 }
     }
 
     /// The stage that must be over before the faults. Known findings must have shown by then, or a
@@ -191,7 +217,7 @@ impl<'a> Run<'a> {
 
     fn start_helpers(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
         let sibling = driver.sibling().filter(|_| self.schedule.last_stage() > Stage::Fast);
-        for sibling in sibling.into_iter().cycle().take(self.options.jobs.get() - 1) {
+        for sibling in sibling.into_iter().cycle().take(self.jobs() - 1) {
             let schedule = self.schedule.clone();
             others.helpers.spawn(async move || beside::sequences(&schedule, &sibling).await)?;
         }
@@ -199,14 +225,36 @@ impl<'a> Run<'a> {
     }
 
     fn start_system(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
-        let (schedule, has_room) = (self.schedule.clone(), self.options.jobs.get() > 1);
-        let has_work = has_room || system::owes_production(&schedule, None);
-        match driver.sibling().filter(|_| has_work && schedule.last_stage() >= Stage::System) {
-            Some(sibling) => others.system.spawn(async move || {
-                beside::production_and_faults(&schedule, &sibling, has_room).await
-            }),
-            None => Ok(()),
+        let is_due = self.schedule.last_stage() >= Stage::System;
+        let Some(sibling) = driver.sibling().filter(|_| is_due) else { return Ok(()) };
+        let contract = &self.worker.verifier.contract;
+        let has_production = system::owes_production(self.schedule, None);
+        let writes = contract.api.operations.keys().filter(|it| !contract.is_read(it)).count();
+        let shares = match (self.jobs(), contract.deployment.has_relay()) {
+            _ if !system::owes_faults(self.schedule, None) => 0,
+            // One job has the faults beside it only if production mode needs a second deployment anyway, and a
+            // relay leaves unanswered writes to wait for.
+            (1, has_relay) => usize::from(has_relay && has_production),
+            (_, false) => 1,
+            (jobs, true) => jobs.min(writes.div_ceil(WRITES_IN_A_SHARE)).max(1),
+        };
+        // With one job the faults wait for production mode, so that there are never more than two deployments.
+        let in_turn = self.jobs() == 1 && shares == 1;
+        if has_production {
+            let (schedule, sibling) = (self.schedule.clone(), sibling.clone());
+            others.system.spawn(async move || {
+                beside::production(&schedule, &sibling).await?;
+                match in_turn {
+                    true => beside::faults(&schedule, &sibling, Share::WHOLE).await,
+                    false => Ok(()),
+                }
+            })?;
         }
+        for share in (0..shares).filter(|_| !in_turn).map(|index| Share { index, of: shares }) {
+            let (schedule, sibling) = (self.schedule.clone(), sibling.clone());
+            others.system.spawn(async move || beside::faults(&schedule, &sibling, share).await)?;
+        }
+        Ok(())
     }
 
     /// Names the claims that have failed, and cancels the faults if their stage can no longer count.
@@ -233,9 +281,11 @@ impl<'a> Run<'a> {
                 system::production(schedule, driver).await?;
             }
         }
-        if system::owes_faults(schedule, only) && !self.worker.is_over() {
-            progress(Progress::Begin("faults", None));
-            self.worker.faults(driver, only).await?;
+        for share in schedule.results(Stage::System, |results| results.owed_shares()) {
+            if system::owes_faults(schedule, only) && !self.worker.is_over() {
+                progress(Progress::Begin("faults", None));
+                self.worker.faults(driver, share, only).await?;
+            }
         }
         Ok(())
     }

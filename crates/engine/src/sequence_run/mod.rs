@@ -101,7 +101,7 @@ pub(crate) async fn play<'a>(
         // wrong in its step must show before it ends the play.
         let is_listed = sequence.read_backs != ReadBacks::Never
             && step.asks().iter().any(|ask| !run.judge.listed_for(&ask.call).is_empty());
-        let planned = sequence.depth_after_step(index, &verifier.model, run.judge.state());
+        let planned = sequence.depth_after_step(index, verifier, run.judge.state());
         run.step(step, if is_listed { Depth::Whole } else { planned }).await?;
         // An ETag can be read only until the next write, and may be needed after that.
         world += usize::from(*step == Step::Reset);

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use blindgate_contract::Variables;
 use blindgate_contract::evidence::Verdict;
 use blindgate_contract::progress::Progress;
+use blindgate_contract::{Contract, Variables};
 use blindgate_driver::host::Host;
 use blindgate_driver::launch::Launcher;
 use blindgate_feedback::{junit, terminal};
@@ -119,6 +119,15 @@ impl<'a> Trial<'a> {
         block_on(crate::run(&verifier, &plan, &self.candidate(), options)).unwrap()
     }
 
+    /// Plays a card again, from the stored form of its `replay`, as the builder does. Returns what is printed.
+    pub fn replay(&self, replay: &Value) -> String {
+        let card = serde_json::from_str(&replay.to_string()).unwrap();
+        let contract = Contract::load(&self.scratch.path("verifier/public")).unwrap();
+        let (host, app) = (self.host(), (&self.candidate(), &self.variables));
+        let played = block_on(crate::replay::run(&host, &contract, app, &card, &|_| {}));
+        terminal::replay(&played.unwrap().unwrap())
+    }
+
     pub fn run_with(&self, adjust: impl for<'o> FnOnce(Options<'o>) -> Options<'o>) -> Judged {
         let (verifier, host, announced) =
             (load(self.scratch), self.host(), RefCell::new(Vec::new()));
@@ -191,10 +200,15 @@ impl Judged {
         claims.map(|claim| claim["id"].as_str().unwrap()).collect()
     }
 
-    /// The first card of a claim.
+    /// The first card that names a claim.
     #[track_caller]
     pub fn card(&self, claim: &str) -> &Value {
-        let card = items(&self.evidence["cards"]).iter().find(|card| card["claim_id"] == claim);
+        let card = items(&self.evidence["cards"]).iter().find(|card| {
+            items(card.get("also").unwrap_or(&json!([])))
+                .iter()
+                .chain([*card])
+                .any(|it| it["claim_id"] == claim)
+        });
         card.unwrap_or_else(|| panic!("no card for {claim}\n{}", self.terminal))
     }
 }

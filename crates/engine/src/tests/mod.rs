@@ -1,6 +1,7 @@
 //! Tests of the whole engine against the simulated counter, on a paused clock.
 
 mod bad_apps;
+mod cards;
 mod earned;
 mod faults;
 mod harness;

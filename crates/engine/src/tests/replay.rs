@@ -1,11 +1,6 @@
 //! A card fails on the broken app and passes on the mended one, with the contract alone.
 
-use blindgate_contract::Contract;
-use blindgate_contract::evidence::Replay;
-use blindgate_feedback::terminal;
-
 use super::harness::*;
-use crate::replay;
 
 /// Gets a card for `claim`, and replays it on the counter with `quirk` and on the correct one.
 #[track_caller]
@@ -13,16 +8,8 @@ fn fails_until_fixed(scratch: &Scratch, quirk: &str, claim: &str) {
     let run = trial(scratch, quirk).ends_in(Fail);
     let index =
         items(&run.evidence["cards"]).iter().position(|card| card == run.card(claim)).unwrap();
-    // The card goes through its stored form, as it does for the builder.
-    let card: Replay = serde_json::from_str(&run.evidence["replays"][index].to_string()).unwrap();
-    let contract = Contract::load(&scratch.path("verifier/public")).unwrap();
-    let [broken, mended] = [quirk, ""].map(|quirk| {
-        let trial = Trial::new(scratch, quirk);
-        let (host, app) = (trial.host(), (&trial.candidate(), &trial.variables));
-        terminal::replay(
-            &block_on(replay::run(&host, &contract, app, &card, &|_| {})).unwrap().unwrap(),
-        )
-    });
+    let [broken, mended] =
+        [quirk, ""].map(|it| Trial::new(scratch, it).replay(&run.evidence["replays"][index]));
     assert!(broken.contains("STILL FAILS") && broken.contains("curl "), "{broken}");
     assert!(mended.contains("FIXED"), "{mended}");
 }
@@ -31,6 +18,21 @@ fn fails_until_fixed(scratch: &Scratch, quirk: &str, claim: &str) {
 fn a_race_card_replays() {
     fails_until_fixed(&counter_checking(&["races"]), "racy", "RACES");
     fails_until_fixed(&relayed_counter_checking(&["races"]), "racy", "RACES");
+}
+
+#[test]
+fn a_race_card_holds_its_interleaving_and_replays_when_the_round_trips_have_moved() {
+    let scratch = relayed_counter_checking(&["races"]);
+    let run = trial(&scratch, "racy")
+        .ends_in(Fail)
+        .says("to the database is held back")
+        .says("3 of 3 times");
+    let mut replay = run.evidence["replays"][0].clone();
+    let race = replay["steps"].as_array_mut().unwrap().last_mut().unwrap();
+    assert!(race["race"]["hold_back"].is_u64(), "{race}");
+    race["race"]["hold_back"] = 50.into();
+    assert!(Trial::new(&scratch, "racy").replay(&replay).contains("STILL FAILS"));
+    assert!(Trial::new(&scratch, "").replay(&replay).contains("FIXED"));
 }
 
 #[test]

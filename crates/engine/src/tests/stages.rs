@@ -10,14 +10,26 @@ fn at_most_five_cards_leave_a_round_and_the_worst_come_first() {
         let severity = if n <= 4 { "major" } else { "critical" };
         scratch
             .append(CLAIMS, &format!("  - {{id: RULE-{n}, severity: {severity}, promise: No.}}\n"));
-        let rule = format!("lambda seen: 'not {n}' if seen['get_total'][0]['total'] else None");
-        scratch.append(MODEL, &format!("invariant('RULE-{n}', 'rule {n} holds', {rule})\n"));
+        // Each breaks in another play, as seven faults would.
+        scratch.append(
+            MODEL,
+            &format!(
+                "def fault_{n}(s):\n    return expect('RULE-{n}', 20{n})\noperation(fault_{n})\n"
+            ),
+        );
+        let path = format!(
+            "  /fault/{n}: {{post: {{operationId: fault_{n}, responses: {{default: {{description: Any.}}}}}}}}\n"
+        );
+        scratch.replace("verifier/public/openapi.yaml", "\npaths:\n", &format!("\npaths:\n{path}"));
     }
-    let run = trial(&scratch, "").ends_in(Fail);
+    let run = Trial::new(&scratch, "").run_to_the_stages_end().ends_in(Fail);
     assert_eq!(run.claims("FAIL").len(), 7, "{}", run.terminal);
     let evidence = &run.evidence;
     let severities: Vec<_> = items(&evidence["cards"]).iter().map(|it| &it["severity"]).collect();
     assert_eq!(severities, ["critical", "critical", "critical", "major", "major"]);
+    let unnamed = &evidence["cards"][4]["no_room_for"];
+    assert_eq!(items(unnamed).len(), 2, "{}", run.terminal);
+    run.says("No card has room for RULE-");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use blindgate_oracle::plan::inferred::disturbances;
 
 use super::Worker;
 use crate::faults;
-use crate::faults::{FAULT_CHECKS, Report, Writes};
+use crate::faults::{FAULT_CHECKS, Report, Share, Writes};
 use crate::retry::SILENCE_RETRIES;
 use crate::schedule::Schedule;
 use crate::worker::Played;
@@ -33,7 +33,7 @@ pub(crate) fn owes_production(schedule: &Schedule, only: Option<&[ClaimId]>) -> 
 /// Whether the faults are still to be played, for any claim or for `only` these.
 pub(crate) fn owes_faults(schedule: &Schedule, only: Option<&[ClaimId]>) -> bool {
     is_asked(schedule, &FAULT_CHECKS, only)
-        && !schedule.results(Stage::System, |results| results.tried_faults)
+        && !schedule.results(Stage::System, |results| results.owed_shares().is_empty())
 }
 
 /// Plays the sequences of production mode on a deployment that was started in it.
@@ -71,15 +71,16 @@ pub(crate) async fn production<'a>(
 }
 
 impl<'a> Worker<'a> {
-    /// Plays every fault, or `only` those that serve these claims. What was found stands, even if
+    /// Plays every fault of a `share`, or `only` those that serve these claims. What was found stands, even if
     /// the gate broke later on.
     pub async fn faults(
         &mut self,
         driver: &mut Driver<'a>,
+        share: Share,
         only: Option<&[ClaimId]>,
     ) -> Result<(), Halt> {
         self.stage = Stage::System;
-        let Some(writes) = self.writes(driver).await? else { return Ok(()) };
+        let Some(writes) = self.writes(driver, share).await? else { return Ok(()) };
         let sequence = Sequence::new(Probe::Faults, self.plan.seed.clone(), Vec::new());
         let mut report = self.faults_past_a_silence(driver, only, (&sequence, &writes)).await;
         while report.ending.is_ok() && self.is_left_over(driver, &sequence, &report.played).await? {
@@ -93,8 +94,7 @@ impl<'a> Worker<'a> {
             }
         }
         self.results(|results| {
-            (results.tried_faults, results.faults_played) =
-                (only.is_none(), only.is_none() && is_whole);
+            results.fault_shares.extend(only.is_none().then_some((share, is_whole)));
             let claims =
                 waived.iter().filter_map(|it| self.verifier.contract.claims.served_by(*it));
             results.tally.waived.extend(claims.cloned());
@@ -108,7 +108,11 @@ impl<'a> Worker<'a> {
     }
 
     /// The writes that get faults. None if the run ended before they were known.
-    async fn writes(&mut self, driver: &mut Driver<'a>) -> Result<Option<Writes>, Halt> {
+    async fn writes(
+        &mut self,
+        driver: &mut Driver<'a>,
+        share: Share,
+    ) -> Result<Option<Writes>, Halt> {
         let seed = self.plan.seed.clone();
         let Some(ways) = self.ways(driver, &seed).await? else { return Ok(None) };
         let is_due = |calls: &[Call]| {
@@ -118,6 +122,7 @@ impl<'a> Worker<'a> {
         let inferred = disturbances::faults(self.verifier, &ways).into_iter();
         Ok(Some(Writes {
             seed,
+            share,
             modelled: self.plan.writes.iter().filter(|it| is_due(it)).cloned().collect(),
             inferred: inferred.filter(|it| is_due(&it.subjects)).collect(),
             restart: disturbances::restart(self.verifier, &ways),

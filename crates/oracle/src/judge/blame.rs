@@ -90,13 +90,14 @@ impl Judge<'_> {
         };
         for (claim, miss) in blamed {
             self.notes.observations.push(miss.observation.clone());
-            self.note(self.finding_of(&claim, miss, &misses, &minor));
+            let finding = self.finding_of(&claim, miss, &misses, &minor);
+            self.note(finding);
         }
     }
 
     /// The finding that blames `miss` on `claim`, where the read-back has these `blocking` and `minor` misses.
     fn finding_of(
-        &self,
+        &mut self,
         claim: &ClaimId,
         miss: &Miss,
         blocking: &[Miss],

@@ -167,7 +167,7 @@ impl<'b> Baseline<'b> {
         };
         let mut entries = Vec::new();
         for index in side {
-            let depth = sequence.depth_after_step(index, model, &world.state);
+            let depth = sequence.depth_after_step(index, self.verifier, &world.state);
             entries.extend(world.step(&sequence.steps[index])?);
             entries.extend(world.read_back(self.verifier, depth)?);
         }

@@ -4,9 +4,10 @@
 use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::call::Call;
+use blindgate_contract::call::{Call, Demand};
 use blindgate_contract::step::{Probe, Step};
 use blindgate_contract::symbol::Symbol;
+use itertools::{Itertools, izip};
 
 use super::reads::{Lineage, Scope, Touched};
 use super::related::Names;
@@ -21,6 +22,9 @@ pub enum Depth {
     Later,
     /// Only the database's views.
     Views,
+    /// The views, and the reads whose answer the latest step should have changed. That it has left the rest alone
+    /// is checked at the end of the sequence.
+    Changed,
     /// The views, and the reads that may show what the steps have touched.
     Touched,
     /// Every read once, on the processes in turn.
@@ -40,16 +44,25 @@ impl Sequence {
     }
 
     /// `state` is the one before the step.
-    pub fn depth_after_step(&self, index: usize, model: &Model, state: &State) -> Depth {
-        let is_idle = |call: &Call| {
-            model.is_read(call)
-                || (self.is_batch
-                    && !self.thorough
-                    && model.effect(state, call).is_ok_and(|it| it.state == *state))
+    pub fn depth_after_step(&self, index: usize, verifier: &Verifier, state: &State) -> Depth {
+        let model = &verifier.model;
+        let call_at = |index| match self.steps.get(index) {
+            Some(Step::Ask(ask)) => Some(&ask.call),
+            _ => None,
         };
-        match &self.steps[index] {
+        // A known finding ends the play, and all before it must have been checked by then.
+        let may_wait =
+            !self.thorough && call_at(index + 1).is_some() && !verifier.has_known_findings();
+        let is_malformed =
+            |index| call_at(index).is_some_and(|it| it.demand() == Some(Demand::Refusal));
+        let is_idle = |call| model.effect(state, call).is_ok_and(|it| it.state == *state);
+        match call_at(index) {
             _ if !self.read_backs.covers(index) => Depth::Later,
-            Step::Ask(ask) if is_idle(&ask.call) => Depth::Later,
+            Some(call) if model.is_read(call) => Depth::Later,
+            Some(call) if self.is_batch && !self.thorough && is_idle(call) => Depth::Later,
+            // The last of them is read back before the well-formed request can overwrite what they left.
+            Some(_) if may_wait && is_malformed(index) && is_malformed(index + 1) => Depth::Later,
+            Some(_) if may_wait && self.probe == Probe::Swarm => Depth::Changed,
             _ => self.usual_depth(),
         }
     }
@@ -58,7 +71,7 @@ impl Sequence {
         if self.read_backs == ReadBacks::Never {
             Depth::Later
         } else if self.probe == Probe::Swarm && self.read_backs.covers(0) && !self.thorough {
-            // Each of a swarm's writes has just been read back on every process.
+            // What each of a swarm's writes changed has been read back on every process.
             Depth::Spread
         } else if self.ends_whole {
             Depth::Whole
@@ -77,6 +90,8 @@ pub struct Footprint {
     lineage: Lineage,
     /// What has been touched since the last read-back. None if there has been no step since.
     pub unread: Option<Touched>,
+    /// What the latest step has touched, and the state before it.
+    latest: Option<(Touched, State)>,
 }
 
 impl Footprint {
@@ -89,9 +104,10 @@ impl Footprint {
     }
 
     pub fn add(&mut self, step: &Step, before: &State, after: &State) {
-        let unread = self.unread.get_or_insert_default();
-        unread.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
-        unread.extend(before.difference(after).mentions);
+        let mut touched = before.difference(after).mentions.into_iter().collect::<Touched>();
+        touched.extend(step.asks().iter().flat_map(|ask| self.lineage.touched_by(&ask.call)));
+        self.unread.get_or_insert_default().extend(touched.iter().cloned());
+        self.latest = Some((touched, before.clone()));
     }
 
     /// The scope of a whole read-back.
@@ -107,7 +123,8 @@ impl Footprint {
         ids: &[Symbol],
         depth: Depth,
     ) -> Result<Vec<Call>, BadInput> {
-        let touched = self.unread.take_if(|_| depth != Depth::Later).unwrap_or_default();
+        let covers_all = !matches!(depth, Depth::Later | Depth::Changed);
+        let touched = self.unread.take_if(|_| covers_all).unwrap_or_default();
         let is_wanted = |read: &Operation| {
             let path = contract.api.operations.get(&*read.name).map(|it| &it.path);
             path != contract.deployment.health.as_ref()
@@ -115,9 +132,29 @@ impl Footprint {
         };
         match depth {
             Depth::Later | Depth::Views => Ok(Vec::new()),
+            Depth::Changed => {
+                let Some((touched, before)) = self.latest.as_ref().filter(|it| it.1 != *state)
+                else {
+                    return Ok(Vec::new());
+                };
+                let calls = Scope { touched: Some(touched), ..self.everything(ids) }
+                    .reads(model, state, is_wanted)?;
+                Ok(changed(model, before, state, calls))
+            }
             Depth::Touched => Scope { touched: Some(&touched), ..self.everything(ids) }
                 .reads(model, state, is_wanted),
             Depth::Spread | Depth::Whole => self.everything(ids).reads(model, state, |_| true),
         }
     }
+}
+
+/// Those of the `reads` that the model answers differently in the two states. An error of the model's counts as a
+/// difference: it may not know the earlier state's answer about a newer id.
+fn changed(model: &Model, before: &State, after: &State, reads: Vec<Call>) -> Vec<Call> {
+    let answers = |state| {
+        let effects = model.effects(state, &reads.iter().collect_vec()).ok()?.into_iter();
+        Some(effects.map(|all| all.into_iter().map(|it| it.answer).collect_vec()).collect_vec())
+    };
+    let Some((old, new)) = answers(before).zip(answers(after)) else { return reads };
+    izip!(reads, old, new).filter(|(_, old, new)| old != new).map(|(read, ..)| read).collect()
 }
