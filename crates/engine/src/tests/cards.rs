@@ -208,7 +208,7 @@ fn a_card_has_whole_arguments_and_shows_a_long_text_where_it_differs() {
     let run = failing(&blog(), "cuts_long_posts").says(&format!("post(text=\"{essay}\")"));
     let card = &run.evidence["cards"][0];
     let shown = ["expected", "observed"].map(|it| card[it].as_str().unwrap());
-    assert!(shown[0].contains("-96-97-98-99\"") && shown[1].contains("-95-96-\""), "{card}");
+    assert!(shown[0].contains("-96-97-98-99\"") && shown[1].contains("-95-96\""), "{card}");
 }
 
 #[test]

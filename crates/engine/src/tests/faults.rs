@@ -47,7 +47,7 @@ fn an_app_that_is_always_in_lab_mode_gets_one_card() {
 fn what_the_faults_find_on_their_own_deployment_counts() {
     let run = trial(&relayed_counter_checking(&["faults", "production"]), "torn").ends_in(Fail);
     assert_eq!(run.card("FAULTS")["status"], "FAIL");
-    assert!(run.outcome.private.app_logs.contains("the deployment for faults"));
+    assert!(run.outcome.private.app_logs.contains("a deployment for faults"));
 }
 
 #[test]

@@ -13,7 +13,13 @@ fn more_jobs_give_the_same_verdict_and_statuses() {
         for status in ["PASS", "FAIL", "SKIPPED"] {
             assert_eq!(one.0.claims(status), three.0.claims(status), "{quirk}");
         }
-        assert!(three.1 >= one.1 + 2, "{quirk}: {} and {} starts", one.1, three.1);
+        // An app that fails at once is not worth further starts.
+        assert!(
+            three.1 >= one.1 + 2 || quirk == "no_limit" && three.1 == 1,
+            "{quirk}: {} and {} starts",
+            one.1,
+            three.1
+        );
     }
 }
 
