@@ -72,7 +72,7 @@ def plan_rows(results: Results) -> list[Row]:
 def hunt(gate: Gate, defect: Defect) -> Result:
     with copies(defect.name, EXAMPLE) as (verifier, app):
         words = [f"--hunt={claim}" for claim in defect.claims] + settings(defect.plant(app))
-        return gate.run(verifier, app, *words) | {"claims": defect.claims}
+        return gate.run(verifier, app, "--jobs=1", *words) | {"claims": defect.claims}
 
 
 def defect_cases(gate: Gate) -> Cases:

@@ -27,8 +27,10 @@ class Gate:
     launcher: str
 
     def run(self, verifier: Path, app: Path, *words: str) -> Result:
+        """The examples keep their data to themselves, so as processes too they get Compose's default of jobs."""
         place = ["--app", str(app), "--launcher", self.launcher]
-        return self.command("run", verifier, "--trial", *place, *words)
+        jobs = [] if any(it.startswith("--jobs") for it in words) else ["--jobs=auto"]
+        return self.command("run", verifier, "--trial", *place, *jobs, *words)
 
     def command(self, name: str, verifier: Path, *words: str) -> Result:
         """A run's `seconds` count from when the app was healthy, and `wall` from the start."""

@@ -25,7 +25,7 @@ def of_the_release(gate: Gate, salt: str) -> Result:
     """The same app, under the executable and the verifier of the last release."""
     executable, sources = release.built()
     with copies(salt, sources / "examples/seatrace") as (verifier, _), copies(salt) as (_, app):
-        return replace(gate, binary=executable).run(verifier, app)
+        return replace(gate, binary=executable).run(verifier, app, "--jobs=1")
 
 
 def broken(gate: Gate, defect: Defect) -> Result:

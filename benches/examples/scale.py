@@ -85,7 +85,7 @@ def write_verifier(folder: Path, seeds: int, shelves: int, steps: int) -> None:
 def play(gate: Gate, sizes: dict[str, int]) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         write_verifier(Path(folder), **sizes)
-        return gate.run(Path(folder), APP)
+        return gate.run(Path(folder), APP, "--jobs=1")
 
 
 def cases(gate: Gate) -> Cases:

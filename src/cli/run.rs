@@ -70,8 +70,9 @@ pub struct Args {
     /// there is no verdict
     #[arg(long, value_name = "SECONDS", default_value_t = blindgate_engine::TIME_LIMIT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub(super) time_limit: u64,
-    /// Play on this many copies of the app at once; the verdict is the same [default: one for each core that has 3 GB
-    /// of free memory, at most 4, if each copy has its own data]
+    /// Play on this many copies of the app at once; the verdict is the same. `auto` is one for each
+    /// core with 3 GB of free memory, and at most 4 [default: auto, or 1 for plain processes, which may
+    /// share their data]
     #[arg(long, value_name = "N")]
     pub(super) jobs: Option<Jobs>,
     /// With --trial: test only this claim or API operation. Such a run can fail, but never gives

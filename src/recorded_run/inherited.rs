@@ -64,6 +64,9 @@ impl RecordedRun<'_> {
         // This round costs the builder nothing, so it may reveal only what is wrong with the base.
         evidence.claims.retain(|claim| claim.status == Status::Fail && claim.severity.blocks());
         evidence.cards.retain(|card| card.severity.blocks());
+        for card in &mut evidence.cards {
+            card.no_room_for.retain(|id| evidence.claims.iter().any(|claim| claim.id == *id));
+        }
         evidence.replays.truncate(evidence.cards.len());
         Some(())
     }

@@ -15,7 +15,7 @@ fn more_jobs_start_more_deployments_and_leave_nothing_behind() {
     sandbox.trial("--jobs 3 --stage behavioral").ends_in("PASS");
     assert_eq!(sandbox.read("starts").lines().count(), 3);
     assert_eq!(sandbox.list("tmp"), [""; 0]);
-    sandbox.trial("--jobs 0").exits(2).says("from 1 to 64");
+    sandbox.trial("--jobs 0").exits(2).says("from 1 to 64, or `auto`");
 }
 
 #[test]

@@ -187,10 +187,10 @@ impl Step {
         matches!(self, Self::Race { hold_back: None, .. })
     }
 
-    /// The same step, but if it is a race, with this round trip of its first request held back.
-    pub fn held_back_at(&self, trip: usize) -> Self {
+    /// The same step, but if it is a race, with this round trip of its first request held back, or none.
+    pub fn held_back_at(&self, trip: Option<usize>) -> Self {
         match self {
-            Self::Race { asks, .. } => Self::Race { asks: asks.clone(), hold_back: Some(trip) },
+            Self::Race { asks, .. } => Self::Race { asks: asks.clone(), hold_back: trip },
             other => other.clone(),
         }
     }

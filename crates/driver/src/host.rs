@@ -22,7 +22,7 @@ pub const STACK: usize = 64 << 20;
 const ROOM_TO_RUN: u64 = 4 << 20;
 /// With fewer than this, an app is believed that says so.
 const ROOM_TO_START: u64 = 1 << 30;
-/// The memory that is allowed for each job. A job may be two deployments, and an app that runs out is failed.
+/// The memory that is allowed for each job. A run has two deployments for each job and one more, and an app that runs out is failed.
 const MEMORY_FOR_A_JOB: u64 = 3 << 30;
 
 /// Work for [`Host::spawn`]. Its future is made where it runs, so that need not be `Send`.

@@ -11,6 +11,7 @@ mod cards;
 mod counterexample;
 mod faults;
 mod hidden_tests;
+mod jobs;
 mod options;
 mod pool;
 pub mod qualify;
@@ -26,6 +27,6 @@ mod worker;
 
 pub use candidate::Candidate;
 pub use counterexample::Counterexample;
+pub use jobs::Jobs;
 pub use options::{BaseTests, Options, Sabotage, Selection, Stop, TIME_LIMIT};
-pub use pool::Jobs;
 pub use run::{Outcome, Private, run};

@@ -11,7 +11,7 @@ use blindgate_driver::host::Host;
 
 use crate::candidate::Candidate;
 use crate::counterexample::Counterexample;
-use crate::pool::Jobs;
+use crate::jobs::Jobs;
 
 /// How long a run may play, unless its options say otherwise.
 pub const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);

@@ -5,50 +5,12 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use blindgate_base::failure::Halt;
-use blindgate_driver::host::{self, Host, Task};
+use blindgate_driver::host::{Host, Task};
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::oneshot;
 
-/// How many deployments, or runs, may go on at once.
-#[derive(Clone, Copy, Debug)]
-pub struct Jobs {
-    count: usize,
-    /// Whether the user has named the number, and so vouches that the deployments keep apart.
-    is_asked_for: bool,
-}
-
-impl Jobs {
-    pub const ONE: Self = Self { count: 1, is_asked_for: true };
-    pub const TWO: Self = Self { count: 2, is_asked_for: true };
-
-    /// As many as the machine has room for. A run starts them only where that is safe and worth it.
-    pub fn for_this_machine() -> Self {
-        Self::at_most(host::room_for_deployments())
-    }
-
-    /// The same, for a machine with this much room. Beyond four, the starts cost more than they gain.
-    pub fn at_most(room: usize) -> Self {
-        Self { count: room.clamp(1, 4), is_asked_for: false }
-    }
-
-    pub fn get(self) -> usize {
-        self.count
-    }
-
-    pub(crate) fn is_asked_for(self) -> bool {
-        self.is_asked_for
-    }
-}
-
-impl std::str::FromStr for Jobs {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let count = text.parse().ok().filter(|count| (1..=64).contains(count));
-        count.map(|count| Self { count, is_asked_for: true }).ok_or("write a number from 1 to 64")
-    }
-}
+use crate::jobs::Jobs;
 
 /// Pieces of work in progress. Dropping it cancels those that are left, and waits until they have
 /// cleaned up.

@@ -68,18 +68,42 @@ pub async fn run(
         .await?;
     driver.client.keep_pages();
     driver.timing().be_patient();
-    let mut transcript = play(&mut driver, contract, replay).await?;
-    // A new connection takes more round trips than a warm one, and a change to the app renumbers them. So a race is
-    // fixed only if it is at each of them.
-    let is_pinned = |it: &Step| matches!(it, Step::Race { hold_back: Some(_), .. });
+    let pinned = replay.steps.iter().find(|it| matches!(it, Step::Race { hold_back: Some(_), .. }));
+    let Some(racers) = pinned.map(|it| it.asks().len()) else {
+        return play(&mut driver, contract, replay).await;
+    };
+    if driver.client.has_control() {
+        let transcript = play_each_trip(&mut driver, contract, replay).await?;
+        // The racers that are not held overlap each other only by chance.
+        if racers <= 2 || !matches!(transcript.ending, Ending::Fixed) {
+            return Ok(transcript);
+        }
+    }
+    play(&mut driver, contract, &held_back_at(replay, None)).await
+}
+
+fn held_back_at(replay: &Replay, trip: Option<usize>) -> Replay {
+    Replay {
+        steps: replay.steps.iter().map(|it| it.held_back_at(trip)).collect(),
+        ..replay.clone()
+    }
+}
+
+/// Plays a hold-back at its own round trip, and then at each until one fails. A new connection takes more round trips than a warm
+/// one, and a change to the app renumbers them.
+async fn play_each_trip<'a>(
+    driver: &mut Driver<'a>,
+    contract: &'a Contract,
+    replay: &Replay,
+) -> Result<Transcript, Halt> {
     let lacks_trip =
         |it: &Transcript| matches!(&it.ending, Ending::Undecided(why) if why == NO_SUCH_TRIP);
-    for trip in (1..=MAX_TRIPS).filter(|_| replay.steps.iter().any(is_pinned)) {
+    let mut transcript = play(driver, contract, replay).await?;
+    for trip in 1..=MAX_TRIPS {
         if !matches!(transcript.ending, Ending::Fixed) && !lacks_trip(&transcript) {
             break;
         }
-        let steps = replay.steps.iter().map(|it| it.held_back_at(trip)).collect();
-        let next = play(&mut driver, contract, &Replay { steps, ..replay.clone() }).await?;
+        let next = play(driver, contract, &held_back_at(replay, Some(trip))).await?;
         if lacks_trip(&next) {
             break;
         }

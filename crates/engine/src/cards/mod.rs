@@ -24,6 +24,10 @@ use crate::sequence_run::Played;
 pub(crate) use choose::choose;
 pub(crate) use shrink::RACE_CHANCES;
 
+/// A step with more characters, such as one with a list of 1,000 ids, would crowd its card out of a comment. Only its replay
+/// has it whole.
+const LONGEST_STEP: usize = 2000;
+
 /// A finding, with the steps that led to it and all else that its card needs.
 #[derive(Clone)]
 pub(crate) struct Violation {
@@ -183,7 +187,7 @@ impl Violation {
                 _ => sequence
                     .steps
                     .iter()
-                    .map(|step| describe(step, &verifier.contract.deployment))
+                    .map(|step| clip(&describe(step, &verifier.contract.deployment), LONGEST_STEP))
                     .collect(),
             },
             reproduced: self.reproduced,

@@ -130,6 +130,18 @@ impl Shrinking<'_, '_> {
         Ok(false)
     }
 
+    /// Whether `steps` show the symptom several times in a row. Only then do they become the violation's.
+    async fn always_shows(&mut self, steps: &[Step]) -> Result<bool, Halt> {
+        let before = self.violation.clone();
+        for _ in 0..CONFIRMATIONS {
+            if !self.shows(steps).await? {
+                *self.violation = before;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Turns a race that showed by chance into one that always shows, if there is a round trip of one racer for the
     /// relay to hold meanwhile.
     async fn pin_race(&mut self) -> Result<(), Halt> {
@@ -142,8 +154,8 @@ impl Shrinking<'_, '_> {
         self.ends_whole = true;
         for _ in 0..steps[race].asks().len().min(RACERS_HELD) {
             for trip in 1..=MAX_TRIPS {
-                let pinned: Vec<_> = steps.iter().map(|it| it.held_back_at(trip)).collect();
-                if !self.has_budget() || self.shows(&pinned).await? {
+                let pinned: Vec<_> = steps.iter().map(|it| it.held_back_at(Some(trip))).collect();
+                if !self.has_budget() || self.always_shows(&pinned).await? {
                     return Ok(());
                 } else if self.not_played == Some(NotPlayed::NoSuchTrip) {
                     break;

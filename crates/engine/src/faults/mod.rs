@@ -178,8 +178,10 @@ impl<'a> FaultRun<'_, 'a> {
                 .served_by(check)
                 .is_some_and(|claim| only.is_none_or(|all| all.contains(claim)))
         };
+        // The known findings may differ between the shares, so the writes are shared out first.
+        let own = all.share.part(&all.modelled).cloned().collect_vec();
         let every_write = self.writes_without_known(&all.modelled)?;
-        let (writes, is_last) = (&all.share.part(&every_write).collect_vec(), all.share.is_last());
+        let (writes, is_last) = (&self.writes_without_known(&own)?, all.share.is_last());
         // Obstacles to faults show in the app's sessions, so every process must have used its database.
         self.run.reset(Depth::Whole).await?;
         if deployment.has_relay() {

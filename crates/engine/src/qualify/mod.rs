@@ -31,8 +31,9 @@ use blindgate_oracle::verifier::{Defect, Verifier};
 use itertools::Itertools;
 
 use crate::candidate::Candidate;
+use crate::jobs::Jobs;
 use crate::options::{Options, Stop};
-use crate::pool::{Jobs, Pool};
+use crate::pool::Pool;
 use crate::reference::ReferenceCopy;
 use crate::run::Outcome;
 

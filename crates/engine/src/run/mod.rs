@@ -41,7 +41,8 @@ struct Run<'a> {
     options: Options<'a>,
     /// Whether the app got as far as being played against.
     has_booted: bool,
-    runs_as_processes: bool,
+    /// How many deployments may play at once.
+    jobs: usize,
     /// How long the first deployment took to be healthy.
     time_to_start: Duration,
     /// The failed claims that the progress has named.
@@ -64,7 +65,7 @@ pub async fn run(
         worker: Worker { sabotage: options.sabotage, ..Worker::new(&schedule, Stage::Fast) },
         options,
         has_booted: false,
-        runs_as_processes: false,
+        jobs: 1,
         time_to_start: Duration::ZERO,
         told: Vec::new(),
         traces: Default::default(),
@@ -110,8 +111,12 @@ impl<'a> Run<'a> {
             }
             let began = tokio::time::Instant::now();
             *driver = Some(recipe.start(contract).await?);
-            (self.time_to_start, self.runs_as_processes) =
-                (began.elapsed(), build.runs_as_processes());
+            self.time_to_start = began.elapsed();
+            self.jobs = self.options.jobs.for_app(
+                &contract.deployment,
+                build.runs_as_processes(),
+                self.time_to_start,
+            );
         }
         let mut boot = Notes { goals: [Goal::Check(Check::Boot)].into(), ..Notes::default() };
         boot.activations.insert((self.worker.claim_for(Check::Boot).clone(), Oracle::Liveness), 1);

@@ -231,8 +231,9 @@ impl<'a> Run<'a> {
             if !worse.is_empty() && self.schedule.can_blame_the_app("") {
                 for violation in worse.into_iter().unique_by(|it| it.symptom.clone()) {
                     results.keep(violation.clone());
-                    chosen.retain(|it| it.symptom != violation.symptom);
-                    chosen.push(violation);
+                    if chosen.iter().all(|it| it.symptom != violation.symptom) {
+                        chosen.push(violation);
+                    }
                 }
             } else if let Some(why) = self.schedule.full_disk.get() {
                 return Err(Halt::Machine(why.clone()));

@@ -5,21 +5,18 @@ use std::time::Duration;
 use blindgate_base::failure::Halt;
 use blindgate_contract::progress::Progress;
 use blindgate_contract::step::{Probe, Stage};
-use blindgate_contract::{Check, ClaimId, Reset};
+use blindgate_contract::{Check, ClaimId};
 use blindgate_driver::Driver;
 use blindgate_driver::app::Build;
 
-use super::{Run, beside};
-use crate::faults::{FAULT_CHECKS, Share};
+use super::Run;
+use crate::faults::FAULT_CHECKS;
 use crate::options::{AFTER_A_FAILURE, Selection};
 use crate::pool::Tasks;
 use crate::worker::system;
 
 /// While it only waits for the other deployments, the run looks at the schedule this often.
 const TICK: Duration = Duration::from_millis(20);
-
-/// A deployment is worth its start for the faults of this many write operations.
-const WRITES_IN_A_SHARE: usize = 3;
 
 /// The further deployments that are at work.
 struct Others {
@@ -154,20 +151,19 @@ impl<'a> Run<'a> {
         while self.worker.next(driver).await? {
             (schedule.left()..std::mem::replace(&mut left, schedule.left()))
                 .for_each(|_| progress(Progress::Advance));
-            // A build that fails the first stage is not worth another start. Nor is a plan that takes less time than one.
+            // A build that fails the first stage is not worth another start.
             let is_done = |stage| schedule.results(stage, |results| results.open == 0);
-            let is_worth_it = self.options.jobs.is_asked_for()
-                || system::owes_production(schedule, None)
-                || driver.timing().now() > self.time_to_start;
+            let is_worth_it =
+                self.options.jobs.are_worth_it(driver.timing().now(), self.time_to_start);
             let may_start =
                 is_worth_it && is_done(Stage::Fast) && schedule.ending_after().is_none();
             if may_start && may_start_system && is_done(self.stage_before_faults()) {
                 may_start_system = false;
-                self.start_system(&mut others, driver)?;
+                self.start_system(&mut others.system, driver)?;
             }
             if may_start && may_start_helpers {
                 may_start_helpers = false;
-                self.start_helpers(&mut others, driver)?;
+                self.start_helpers(&mut others.helpers, driver)?;
             }
             self.take_stock(&mut others);
         }
@@ -197,64 +193,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// How many deployments may play at once. As plain processes they share the machine's files and services, so
-    /// unless the user has asked, there are several only if the contract shows that each has its own data.
-    fn jobs(&self) -> usize {
-        let has_own_data = !self.runs_as_processes
-            || matches!(
-                self.worker.verifier.contract.deployment.reset,
-                Reset::Snapshot(_) | Reset::Relaunch(_)
-            )
-            || self.worker.verifier.contract.claims.asks_for(Check::Production);
-        if has_own_data || self.options.jobs.is_asked_for() { self.options.jobs.get() } else { 1 }
-    }
-
     /// The stage that must be over before the faults. Known findings must have shown by then, or a
     /// fault that meets one would get the blame.
     fn stage_before_faults(&self) -> Stage {
         if self.worker.verifier.has_known_findings() { Stage::Behavioral } else { Stage::Fast }
-    }
-
-    fn start_helpers(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
-        let sibling = driver.sibling().filter(|_| self.schedule.last_stage() > Stage::Fast);
-        for sibling in sibling.into_iter().cycle().take(self.jobs() - 1) {
-            let schedule = self.schedule.clone();
-            others.helpers.spawn(async move || beside::sequences(&schedule, &sibling).await)?;
-        }
-        Ok(())
-    }
-
-    fn start_system(&self, others: &mut Others, driver: &Driver<'a>) -> Result<(), Halt> {
-        let is_due = self.schedule.last_stage() >= Stage::System;
-        let Some(sibling) = driver.sibling().filter(|_| is_due) else { return Ok(()) };
-        let contract = &self.worker.verifier.contract;
-        let has_production = system::owes_production(self.schedule, None);
-        let writes = contract.api.operations.keys().filter(|it| !contract.is_read(it)).count();
-        let shares = match (self.jobs(), contract.deployment.has_relay()) {
-            _ if !system::owes_faults(self.schedule, None) => 0,
-            // One job has the faults beside it only if production mode needs a second deployment anyway, and a
-            // relay leaves unanswered writes to wait for.
-            (1, has_relay) => usize::from(has_relay && has_production),
-            (_, false) => 1,
-            (jobs, true) => jobs.min(writes.div_ceil(WRITES_IN_A_SHARE)).max(1),
-        };
-        // With one job the faults wait for production mode, so that there are never more than two deployments.
-        let in_turn = self.jobs() == 1 && shares == 1;
-        if has_production {
-            let (schedule, sibling) = (self.schedule.clone(), sibling.clone());
-            others.system.spawn(async move || {
-                beside::production(&schedule, &sibling).await?;
-                match in_turn {
-                    true => beside::faults(&schedule, &sibling, Share::WHOLE).await,
-                    false => Ok(()),
-                }
-            })?;
-        }
-        for share in (0..shares).filter(|_| !in_turn).map(|index| Share { index, of: shares }) {
-            let (schedule, sibling) = (self.schedule.clone(), sibling.clone());
-            others.system.spawn(async move || beside::faults(&schedule, &sibling, share).await)?;
-        }
-        Ok(())
     }
 
     /// Names the claims that have failed, and cancels the faults if their stage can no longer count.
@@ -282,10 +224,14 @@ impl<'a> Run<'a> {
             }
         }
         for share in schedule.results(Stage::System, |results| results.owed_shares()) {
-            if system::owes_faults(schedule, only) && !self.worker.is_over() {
+            let goes_on = !self.worker.is_over() && schedule.ending_after().is_none();
+            if system::owes_faults(schedule, only) && goes_on {
                 progress(Progress::Begin("faults", None));
                 self.worker.faults(driver, share, only).await?;
             }
+        }
+        if schedule.ending_after().is_some() {
+            schedule.spend(AFTER_A_FAILURE);
         }
         Ok(())
     }

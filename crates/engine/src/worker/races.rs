@@ -62,7 +62,7 @@ impl<'a> Worker<'a> {
             if self.is_over() || self.results(|results| results.tally.failed.contains_key(claim)) {
                 return Ok(false);
             }
-            sequence.steps = sequence.steps.iter().map(|it| it.held_back_at(trip)).collect();
+            sequence.steps = sequence.steps.iter().map(|it| it.held_back_at(Some(trip))).collect();
             let mut not_played = self.attempt(driver, &sequence).await?;
             for _ in 1..THROTTLED_TRIES {
                 if not_played == Some(NotPlayed::NoOverlap) {

@@ -119,7 +119,7 @@ impl Judge<'_> {
             (finding.spots, finding.shows) = (self.spots_of(&ask.call), miss.shows.clone());
         }
         if is_of_step && self.blame.check.is_none() && !self.is_minor(claim) {
-            let claims = blocking.iter().filter_map(|it| it.own.clone());
+            let claims = blocking.iter().chain(minor).filter_map(|it| it.own.clone());
             finding.implicates = claims.filter(|it| it != claim).unique().collect();
         }
         finding

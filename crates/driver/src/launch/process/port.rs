@@ -1,6 +1,6 @@
 //! This module reserves ports that stay ours even while the service that listens on them is dead.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::ops::Range;
 
 use crate::launch::LaunchError;
@@ -34,7 +34,9 @@ impl Port {
     fn take(port: u16) -> Option<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
         let lock = UdpSocket::bind(address).ok()?;
-        TcpListener::bind(address).ok()?;
+        // It must not listen: a child that another thread forks just now would keep the port until its `exec`.
+        let trial = tokio::net::TcpSocket::new_v4().ok()?;
+        trial.set_reuseaddr(true).and_then(|()| trial.bind(address)).ok()?;
         Some(Self { address, _lock: lock })
     }
 }
@@ -54,5 +56,11 @@ mod tests {
     fn a_reserved_port_is_not_given_out_again_though_nothing_listens() {
         let port = Port::reserve().unwrap();
         assert!(Port::take(port.address.port()).is_none());
+    }
+
+    #[test]
+    fn a_port_on_which_something_listens_is_not_given_out() {
+        let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        assert!(Port::take(listener.local_addr().unwrap().port()).is_none());
     }
 }
