@@ -31,6 +31,7 @@ const AS_THEY_ARE: [(&str, &str); 14] = [
     ("docs/verifier.md", include_str!("../../docs/verifier.md")),
     ("public/disagreements.md", include_str!("../../templates/verifier/disagreements.md")),
 ];
+pub const DEFECTS: &str = include_str!("../../templates/verifier/defects.yaml");
 pub const SCHEMAS: &str = ".schemas";
 
 /// Files to write: each is a path within the verifier, and its content.
@@ -76,7 +77,7 @@ pub fn verifier(
     files.extend([
         yaml("public/claims.yaml", &claims),
         yaml("public/deployment.yaml", &deployment),
-        yaml("hidden/defects.yaml", include_str!("../../templates/verifier/defects.yaml")),
+        yaml("hidden/defects.yaml", DEFECTS),
         ("hidden/model.star".into(), stub::model(&contract).into()),
     ]);
     files.extend(common()?);
@@ -173,7 +174,7 @@ fn claims(api: &Api, draft: &Draft) -> String {
             draft.reset.is_some(),
             "LAWS",
             "major",
-            "The API keeps the laws that docs/no-model.md lists.",
+            "The API keeps the general rules of HTTP APIs. A card quotes the one that is broken.",
             "laws",
         ),
         (

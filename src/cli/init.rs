@@ -14,6 +14,8 @@ use blindgate_feedback::hook::install::Agent;
 use blindgate_feedback::output::say;
 use blindgate_feedback::progress::Reporter;
 use blindgate_ledger::git::Workspace;
+use blindgate_ledger::manifest::Frozen;
+use blindgate_oracle::verifier::Verifier;
 
 use super::set_up::{ActionArg, repository, verifier_apart};
 use super::{Exit, Failure, app, laptop};
@@ -81,6 +83,8 @@ pub async fn run(args: &Args, host: &Arc<dyn Host>) -> Result<Exit, Failure> {
             super::run::keep_apart(&app, [&root, &root])?;
             if !root.join("public/claims.yaml").exists() {
                 from_app(args, &app, &root, host).await?;
+            } else {
+                complete_for_a_laptop(&root, &app)?;
             }
             let launcher =
                 args.launcher.or(launch::launcher_for(&app)).unwrap_or(Launcher::Process);
@@ -142,6 +146,29 @@ async fn from_app(
     }
     // A draft that did not work is still the best start for its owner.
     verifier(root, Some(&found.description), Some(&found.draft), flags).and(tried)
+}
+
+/// Gives a verifier that has served only for trials what `--laptop` writes into a new one: a way to qualify
+/// without a model, and a way to run tests. What its owner has written stays.
+fn complete_for_a_laptop(root: &Path, app: &Path) -> Result<(), Failure> {
+    let (verifier, defects) = (Verifier::load(root)?, root.join("hidden/defects.yaml"));
+    let is_as_written =
+        std::fs::read_to_string(&defects).is_ok_and(|it| it.ends_with(scaffold::DEFECTS));
+    if !is_as_written || !verifier.contract.has_service() {
+        return Ok(());
+    }
+    if verifier.model.operations.is_empty() {
+        for (path, text) in as_its_own_reference("traffic", app)? {
+            files::save_private(&root.join(path), text).map_err(Failure::Broke)?;
+        }
+        say(
+            "The verifier has no model, so it takes the app's present commit as correct, and qualifies on that.",
+        );
+    }
+    if verifier.contract.suites.is_none() && Frozen::current(root)?.is_none() {
+        scaffold::write(root, &test_runners::for_a_service())?;
+    }
+    Ok(())
 }
 
 /// A `defects.yaml` that takes the app's present commit as the reference.

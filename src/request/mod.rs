@@ -35,7 +35,9 @@ pub fn environment(contract: &Contract, launcher: Launcher) -> Digest {
 pub fn in_force<'a>(history: &'a History, name: &str) -> Result<&'a OpenedRequest, String> {
     history.requests.get(name).ok_or_else(|| {
         let name = blindgate_base::text::clip(name, 100);
-        format!("no request `{name}` is in force; {}", suggest(&name, history.requests.keys()))
+        let others = Some(suggest(&name, history.requests.keys())).filter(|_| !history.requests.is_empty());
+        let remedy = others.map(|it| format!(", or {it}")).unwrap_or_default();
+        format!("no request `{name}` is in force; its owner puts it in force with `blindgate request open`{remedy}")
     })
 }
 

@@ -151,6 +151,21 @@ fn on_a_laptop_the_hook_takes_an_agent_through_a_round_and_the_final() {
 }
 
 #[test]
+fn a_verifier_from_a_first_trial_is_completed_for_a_laptop() {
+    let sandbox = Sandbox::directory();
+    sandbox.write("app/openapi.yaml", &sandbox.read("verifier/public/openapi.yaml"));
+    sandbox.commit("Describe the API");
+    sandbox.blindgate("init --app app --verifier first --launcher process").exits(0);
+    // Each further claim would lengthen the qualification.
+    let claims = "format: 1\nclaims: [{id: BOOT, severity: critical, promise: It starts., checks: [boot]}]\n";
+    sandbox.write("first/public/claims.yaml", claims);
+    sandbox.blindgate("init --app app --verifier first --launcher process --laptop codex").exits(0);
+    assert!(sandbox.read("first/hidden/defects.yaml").contains("qualification: traffic"));
+    let new = sandbox.blindgate("request new more --verifier first").exits(0);
+    assert!(!new.stdout.contains("again"), "{}", new.stdout);
+}
+
+#[test]
 fn it_ends_at_its_cap_and_when_the_agent_gives_up() {
     let sandbox = Sandbox::counter();
     sandbox.seal();

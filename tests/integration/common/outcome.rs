@@ -66,11 +66,14 @@ impl Outcome {
         claims.map(|claim| claim["id"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// The first card of a claim.
+    /// The first card that names a claim.
     #[track_caller]
     pub fn card(&self, claim: &str) -> Value {
         let evidence = self.evidence();
-        let card = items(&evidence["cards"]).iter().find(|card| card["claim_id"] == claim);
+        let card = items(&evidence["cards"]).iter().find(|card| {
+            let also = card["also"].as_array().into_iter().flatten();
+            also.chain([*card]).any(|it| it["claim_id"] == claim)
+        });
         card.unwrap_or_else(|| panic!("no card for {claim}\n{self}")).clone()
     }
 

@@ -119,7 +119,8 @@ impl Planted {
         let first = deployment.first_caller().or(deployment.callers.keys().next());
         let as_first =
             first.map(|it| Call { who: Caller::Named(it.as_str().into()), ..call.clone() });
-        // Without its creations nothing else would be reached, so those are dropped only if there is no other write.
+        // Without its creations nothing else would be reached, so those are dropped only if there is no other write,
+        // and not during the search for each success.
         let is_droppable = || {
             let mut writes = contract
                 .api
@@ -127,7 +128,8 @@ impl Planted {
                 .iter()
                 .filter(|it| !it.1.is_read && it.1.method != "POST")
                 .peekable();
-            writes.peek().is_none() || writes.any(|it| **it.0 == *call.operation)
+            let is_search = call.demand() == Some(Demand::Exploratory);
+            writes.peek().is_none() && !is_search || writes.any(|it| **it.0 == *call.operation)
         };
         let sent = match (self.defect, &earlier) {
             _ if deployment.is_ours(&call.operation) => {
