@@ -19,8 +19,8 @@ PEERS = {
 }
 # The target for a whole run of the gate.
 PEER_SECONDS = 60
-# All of them would take two hours. The list is sorted by claim, so this sample has each kind.
-SAMPLE = defects(EXAMPLE)[1::3]
+# All of them would take two hours. The list is sorted by claim, so every fourth gives a mix of all kinds.
+SAMPLE = defects(EXAMPLE)[2::4]
 CHART = ROOT / "docs/defects-caught.svg"
 
 

@@ -8,18 +8,12 @@ fn more_jobs_give_the_same_verdict_and_statuses() {
     for (quirk, verdict) in [("", Pass), ("no_limit", Fail), ("lost_on_restart", Fail)] {
         let [one, three] = ["1", "3"].map(|jobs| {
             let trial = Trial::new(&scratch, quirk).jobs(jobs);
-            (trial.run().ends_in(verdict), trial.simulation.starts())
+            (trial.run_to_the_stages_end().ends_in(verdict), trial.simulation.starts())
         });
         for status in ["PASS", "FAIL", "SKIPPED"] {
             assert_eq!(one.0.claims(status), three.0.claims(status), "{quirk}");
         }
-        // An app that fails at once is not worth further starts.
-        assert!(
-            three.1 >= one.1 + 2 || quirk == "no_limit" && three.1 == 1,
-            "{quirk}: {} and {} starts",
-            one.1,
-            three.1
-        );
+        assert!(three.1 >= one.1 + 2, "{quirk}: {} and {} starts", one.1, three.1);
     }
 }
 
