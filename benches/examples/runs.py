@@ -62,12 +62,15 @@ def round_rows(results: Results) -> list[Row]:
     failing = {name: run for name, run in results.items() if name.startswith("defect/")}
     passing = [run["exit"] == 0 for name, run in results.items() if name not in failing]
     left, cards = missed(failing), Counter(run["cards"] for run in failing.values())
+    fails = sum(run["exit"] == 1 for run in failing.values())
     caught = f"{len(failing) - len(left)} of {len(failing)} {' '.join(left)}"
     return [
         Row("runs of the correct app that pass", f"{sum(passing)} of {len(passing)}", all(passing)),
         Row("planning", f"{median(under(results, 'planning'), 'wall'):.1f} s"),
         *map(timed, ["behavioral", "system", "release"]),
-        Row("defects that fail their own claim", caught, not left),
+        Row("defects that fail", f"{fails} of {len(failing)}", fails == len(failing)),
+        # A round ends soon after its first failure, which may be of another claim. `qualify` plays on.
+        Row("before the round ends, their own claim", caught),
         Row("cards for one defect", ", ".join(f"{n} for {cards[n]}" for n in sorted(cards))),
         ratio("a failing round, over a passing one", ("defect/", "system"), "wall", 0.2),
         ratio(f"SeatRace, beside {release.COMMIT}", ("system", "release"), "seconds", 0.5),
