@@ -159,15 +159,17 @@ impl<'a> Worker<'a> {
     }
 
     /// Plays `sequence` until it repeats what `first` found, or shows that it does not. A play with a silence does
-    /// neither.
+    /// neither. If each play `starts_anew`, the app may be unavailable at first. Few are, so the first try does not
+    /// wait for that time to pass.
     async fn play_to_an_end(
         &self,
         driver: &mut Driver<'a>,
         sequence: &Sequence,
         first: &Played,
-        after_recovery: bool,
+        starts_anew: bool,
     ) -> Result<Played, Halt> {
-        for _ in 0..=SILENCE_RETRIES {
+        let hasty = starts_anew.then_some(false);
+        for after_recovery in hasty.into_iter().chain([starts_anew; SILENCE_RETRIES + 1]) {
             let mut played =
                 sequence_run::play(driver, self.verifier, sequence, after_recovery, &|_| ())
                     .await?;

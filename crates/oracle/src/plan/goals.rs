@@ -102,7 +102,7 @@ pub(super) fn list(
     let mut unreached: BTreeMap<usize, _> = model.sites.iter().enumerate().collect();
     // In the later probes, such as races, it is up to the app which branch is taken.
     for sequence in sequences.iter().filter(|sequence| sequence.probe <= Probe::Authorization) {
-        for (branch, answer) in outcomes(verifier, sequence)? {
+        for Outcome { branch, answer, .. } in outcomes(verifier, sequence)? {
             for part in if model.has_parts { answer.claims() } else { Vec::new() } {
                 let claim = verifier.contract.claims.named(part);
                 let claim = claim.map_err(|(problem, remedy)| {
@@ -203,28 +203,38 @@ pub(super) fn list(
 
 /// The branches that the single steps of `sequence` take on the model.
 pub fn branches(verifier: &Verifier, sequence: &Sequence) -> Result<Vec<Branch>, BadInput> {
-    Ok(outcomes(verifier, sequence)?.into_iter().map(|(branch, _)| branch).collect())
+    Ok(outcomes(verifier, sequence)?.into_iter().map(|it| it.branch).collect())
 }
 
-fn outcomes(
+/// What the model foresees for one step of a sequence.
+pub(super) struct Outcome {
+    /// The index of the step.
+    pub step: usize,
+    pub branch: Branch,
+    pub answer: Answer,
+}
+
+pub(super) fn outcomes(
     Verifier { model, .. }: &Verifier,
     sequence: &Sequence,
-) -> Result<Vec<(Branch, Answer)>, BadInput> {
-    let mut outcomes = Vec::new();
-    for side in sequence.steps.split(|step| *step == Step::Reset) {
-        let calls = side
-            .iter()
-            .filter_map(|step| if let Step::Ask(ask) = step { Some(&ask.call) } else { None });
-        let calls = calls.filter(|it| it.is_foreseen());
+) -> Result<Vec<Outcome>, BadInput> {
+    let (mut outcomes, steps) = (Vec::new(), sequence.steps.iter().enumerate().collect::<Vec<_>>());
+    for side in steps.split(|(_, step)| **step == Step::Reset) {
+        let calls = side.iter().filter_map(|(index, step)| match step {
+            Step::Ask(ask) if ask.call.is_foreseen() => Some((*index, &ask.call)),
+            _ => None,
+        });
         let played = model.visit(&model.start, |session| {
-            for call in calls.clone() {
-                let branch =
-                    |(site, answer)| (Branch { operation: call.operation.clone(), site }, answer);
-                outcomes.extend(session.step(call)?.into_iter().map(branch));
+            for (step, call) in calls.clone() {
+                outcomes.extend(session.step(call)?.into_iter().map(|(site, answer)| Outcome {
+                    step,
+                    branch: Branch { operation: call.operation.clone(), site },
+                    answer,
+                }));
             }
             Ok(())
         });
-        played.map_err(|error| model.explained(error, calls.cloned().collect()))?;
+        played.map_err(|error| model.explained(error, calls.map(|it| it.1.clone()).collect()))?;
     }
     Ok(outcomes)
 }

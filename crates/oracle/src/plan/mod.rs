@@ -17,6 +17,7 @@ pub mod inferred;
 mod lists;
 pub mod malformed;
 mod media_types;
+mod novelty;
 mod order;
 mod places;
 mod production;
@@ -53,7 +54,7 @@ use related::RelatedOperations;
 pub use blind_spots::{blind_spots, final_can_differ};
 pub use goals::{Goal, Need, branches};
 pub use read_back::{Depth, Footprint};
-pub use sequence::{ReadBacks, Sequence};
+pub use sequence::{ReadBacks, Sequence, Topic};
 pub use witnesses::{Witness, printed, witnesses};
 
 /// The steps of each seed's random sequence.
@@ -93,8 +94,7 @@ impl Plan {
                 goals,
             });
         }
-        let mut planner =
-            Planner { verifier, dice: Dice::new(&seed), seed: seed.clone(), sequences: Vec::new() };
+        let mut planner = Planner::new(verifier, &seed, Vec::new());
         let model = &verifier.model;
         let asks_for = |check| verifier.contract.claims.served_by(check).is_some();
         let mut found = search::explore(verifier, &mut planner.dice)?;
@@ -117,11 +117,12 @@ impl Plan {
         for (calls, setup) in &found.batches {
             planner.add_batch(calls, *setup);
         }
-        bystanders::plan(&mut planner, &found)?;
-        let scenes = targets::plan(&mut planner, &mut found)?;
-        arrangements::plan(&mut planner, &found)?;
-        let lists = lists::plan(&mut planner, &found)?;
-        extremes::plan(&mut planner, &found, &lists)?;
+        bystanders::plan(planner.on(Topic::Bystanders), &found)?;
+        let scenes = targets::plan(planner.on(Topic::Targets), &mut found)?;
+        arrangements::plan(planner.on(Topic::Arrangements), &found)?;
+        let lists = lists::plan(planner.on(Topic::Lists), &found)?;
+        extremes::plan(planner.on(Topic::Extremes), &found, &lists)?;
+        planner.on(Topic::General);
         for scenario in &model.scenarios {
             planner.add(Probe::Scenarios, &scenario.calls).ends_whole = true;
         }
@@ -155,8 +156,7 @@ impl Plan {
         planner.dice.shuffle(&mut sequences);
         sequences.sort_by_key(|sequence| sequence.steps.len());
         for seed in bank.seeds().iter().filter(|_| !model.operations.is_empty()) {
-            let mut planner =
-                Planner { verifier, dice: Dice::new(seed), seed: seed.clone(), sequences };
+            let mut planner = Planner::new(verifier, seed, sequences);
             let calls = swarm::sequence(model, &found.leads, &mut planner.dice, SWARM_STEPS)?;
             planner.add(Probe::Swarm, &calls).ends_whole = true;
             sequences = planner.sequences;
@@ -180,10 +180,27 @@ struct Planner<'a> {
     verifier: &'a Verifier,
     dice: Dice,
     seed: Seed,
+    topic: Topic,
     sequences: Vec<Sequence>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    fn new(verifier: &'a Verifier, seed: &Seed, sequences: Vec<Sequence>) -> Self {
+        Self {
+            verifier,
+            dice: Dice::new(seed),
+            seed: seed.clone(),
+            topic: Topic::General,
+            sequences,
+        }
+    }
+
+    /// Sets the topic of the sequences that are added from now on.
+    fn on(&mut self, topic: Topic) -> &mut Self {
+        self.topic = topic;
+        self
+    }
+
     fn processes(&self) -> usize {
         self.verifier.contract.deployment.services.len()
     }
@@ -202,7 +219,8 @@ impl Planner<'_> {
 
     fn add(&mut self, probe: Probe, calls: &[Call]) -> &mut Sequence {
         let steps = self.steps(calls);
-        self.sequences.push_mut(Sequence::new(probe, self.seed.clone(), steps))
+        let sequence = Sequence::new(probe, self.seed.clone(), steps);
+        self.sequences.push_mut(Sequence { topic: self.topic, ..sequence })
     }
 }
 

@@ -1,34 +1,25 @@
-//! Decides the order of play. A broken app should fail soon, so each kind of sequence gets a turn
-//! before any kind gets a second.
+//! Decides the order of play, so that a broken app fails soon: first the shortest way to each branch, and then
+//! whatever tries the most that is new for its requests.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use blindgate_base::source::BadInput;
-use blindgate_contract::step::{Probe, Step};
+use blindgate_contract::step::{Probe, Stage, Step};
 use itertools::Itertools;
 
-use super::{Sequence, branches};
+use super::Sequence;
+use super::goals::outcomes;
+use super::novelty::{self, Offer};
 use crate::model::{Branch, Model};
 use crate::verifier::Verifier;
 
 /// When a sequence is played.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Turn {
-    Number(usize),
-    /// After every numbered turn, in the order of the plan.
+    First,
+    /// In the order of [`novelty`].
+    ByNovelty,
+    /// In the order of the plan.
     Last,
-}
-
-/// A group of similar sequences, of which one is played in each turn.
-#[derive(PartialEq, Eq, Hash)]
-enum Kind {
-    /// Sequences that end in this branch.
-    Branch(Option<Branch>),
-    /// Races or hold-backs between these operations, and whether one caller sends them all.
-    Race(Probe, Vec<Arc<str>>, bool),
-    /// Scenarios, relations and random sequences.
-    Long,
 }
 
 /// Picks out the distinct shortest ways to each branch, where a way is a list of branches.
@@ -52,42 +43,56 @@ impl ShortestWays {
 
 /// The indexes of all `sequences` that begin with a reset, in the order of play.
 pub(super) fn of(verifier: &Verifier, sequences: &[Sequence]) -> Result<Vec<usize>, BadInput> {
-    let mut taken: HashMap<Kind, usize> = HashMap::new();
-    let mut turn_of = |kind| *taken.entry(kind).and_modify(|turn| *turn += 1).or_insert(0);
-    let mut ways = ShortestWays::default();
-    let mut order = Vec::new();
+    let (mut ways, mut kinds_of_race) = (ShortestWays::default(), HashSet::new());
+    let (mut first, mut offers, mut last) = (Vec::new(), Vec::new(), Vec::new());
     for (index, sequence) in sequences.iter().enumerate() {
-        let turn = match sequence.probe {
+        let probe = sequence.probe;
+        let outcomes =
+            if probe <= Probe::Authorization { outcomes(verifier, sequence)? } else { Vec::new() };
+        let turn = match probe {
             Probe::Start | Probe::Production => continue,
-            Probe::Branches => {
-                let way = branches(verifier, sequence)?;
-                let turn = turn_of(Kind::Branch(way.last().cloned()));
-                Turn::Number(if ways.is_new(way) { 0 } else { turn })
-            }
-            Probe::Scenarios | Probe::Relations | Probe::Swarm | Probe::Walks => {
-                Turn::Number(3 + turn_of(Kind::Long))
+            Probe::Branches
+                if ways.is_new(outcomes.iter().map(|it| it.branch.clone()).collect()) =>
+            {
+                Turn::First
             }
             // A race must not get the blame for a known finding that has yet to show.
             Probe::Races | Probe::HoldBacks if verifier.has_known_findings() => Turn::Last,
             // An app may be unavailable for a while after its start and after a hold-back. Most
             // races come long after the first hold-backs, where contention has no such excuse.
-            Probe::Races | Probe::HoldBacks => {
-                let racers = sequence.steps.last().into_iter().flat_map(|step| step.asks());
-                let racers = racers.map(|ask| &ask.call).filter(|it| !verifier.model.is_read(it));
-                let operations = racers.clone().map(|it| it.operation.clone()).sorted().dedup();
-                let is_one_caller = racers.map(|it| &it.who).all_equal();
-                let kind = Kind::Race(sequence.probe, operations.collect(), is_one_caller);
-                if turn_of(kind) == 0 { Turn::Number(0) } else { Turn::Last }
+            Probe::Races | Probe::HoldBacks
+                if !kinds_of_race.insert(kind_of_race(verifier, sequence)) =>
+            {
+                Turn::Last
             }
             Probe::Tokens => Turn::Last,
-            _ => Turn::Number(0),
+            Probe::Walks => Turn::ByNovelty,
+            // What an open sequence stands for is not known yet.
+            _ if probe.stage() == Stage::Fast || sequence.is_open => Turn::First,
+            _ => Turn::ByNovelty,
         };
-        let is_branch = sequence.probe == Probe::Branches;
-        let waits = is_branch && is_idle(&verifier.model, sequence)?;
-        // The first sequence stays first: it alone can read the state that the app starts with.
-        order.push((index > 0, turn, !is_branch, waits, index));
+        let offer = Offer::new(&verifier.model, index, sequence, &outcomes);
+        match turn {
+            Turn::First => {
+                let is_branch = probe == Probe::Branches;
+                let waits = is_branch && is_idle(&verifier.model, sequence)?;
+                // The first sequence stays first: it alone can read the state that the app starts with.
+                first.push(((index > 0, !is_branch, waits), offer));
+            }
+            Turn::ByNovelty => offers.push(offer),
+            Turn::Last => last.push(index),
+        }
     }
-    Ok(order.into_iter().sorted().map(|(.., index)| index).collect())
+    let first = first.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, offer)| offer);
+    Ok([novelty::order(first, &offers), last].concat())
+}
+
+/// Races are alike if they are between the same operations, and one caller sends them all or none.
+fn kind_of_race<'a>(verifier: &Verifier, sequence: &'a Sequence) -> (Probe, Vec<&'a str>, bool) {
+    let racers = sequence.steps.last().into_iter().flat_map(|step| step.asks());
+    let racers = racers.map(|ask| &ask.call).filter(|it| !verifier.model.is_read(it));
+    let operations = racers.clone().map(|it| &*it.operation).sorted().dedup();
+    (sequence.probe, operations.collect(), racers.map(|it| &it.who).all_equal())
 }
 
 /// Whether `sequence` is one request that changes nothing. That checks the least for the cost of a

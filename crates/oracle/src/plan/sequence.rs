@@ -16,6 +16,7 @@ type Rehearsed = (Vec<Vec<Step>>, Vec<Ending>);
 #[derive(Clone, Debug)]
 pub struct Sequence {
     pub probe: Probe,
+    pub topic: Topic,
     pub seed: Seed,
     pub steps: Vec<Step>,
     pub read_backs: ReadBacks,
@@ -41,6 +42,17 @@ pub struct Sequence {
     pub relation: Option<usize>,
     /// In a large model, the operations to which the read-back of a step is confined.
     pub related: Option<Arc<Names>>,
+}
+
+/// The kind of bug that a sequence looks for, where its probe has several. Each is named after its module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Topic {
+    General,
+    Bystanders,
+    Targets,
+    Arrangements,
+    Lists,
+    Extremes,
 }
 
 /// Which steps of a sequence are followed by a read-back.
@@ -94,6 +106,7 @@ impl Sequence {
     pub fn new(probe: Probe, seed: Seed, steps: Vec<Step>) -> Self {
         Self {
             probe,
+            topic: Topic::General,
             seed,
             steps,
             read_backs: ReadBacks::From(0),

@@ -100,15 +100,25 @@ fn the_shortest_sequences_of_each_branch_play_first_and_a_lone_request_after_the
 }
 
 #[test]
-fn every_probe_has_a_turn_before_the_swarm_has_a_second() {
+fn every_probe_has_a_turn_in_the_first_quarter() {
     let verifier = example("seatrace");
     let plan = Plan::new(&verifier, &verifier.feedback).unwrap();
     let probes = plan.order.iter().map(|index| plan.sequences[*index].probe).collect_vec();
-    let second = probes.iter().positions(|probe| *probe == Probe::Swarm).nth(1).unwrap();
-    for probe in [Probe::Malformed, Probe::Authorization, Probe::Races, Probe::HoldBacks] {
-        assert!(probes[..second].contains(&probe), "{probe}");
+    for probe in
+        [Probe::Malformed, Probe::Swarm, Probe::Authorization, Probe::Races, Probe::HoldBacks]
+    {
+        assert!(probes[..probes.len() / 4].contains(&probe), "{probe}");
     }
     assert_eq!(probes.last(), Some(&Probe::HoldBacks));
+}
+
+#[test]
+fn the_order_has_each_sequence_that_begins_with_a_reset_once() {
+    let verifier = example("seatrace");
+    let plan = Plan::new(&verifier, &verifier.feedback).unwrap();
+    let due =
+        plan.sequences.iter().positions(|it| !matches!(it.probe, Probe::Start | Probe::Production));
+    assert_eq!(plan.order.iter().copied().sorted().collect_vec(), due.collect_vec());
 }
 
 #[test]
