@@ -17,7 +17,6 @@ use crate::model::Model;
 /// Rough costs, in requests. A read-back of more rows takes more, but can show more too.
 const RESET: u64 = 3;
 const READ_BACK: u64 = 6;
-const HOLD_BACK: u64 = 30;
 /// The worth of a group's first case. Whole numbers keep the order the same on every platform.
 const FIRST_CASE: u64 = 1 << 32;
 
@@ -71,9 +70,6 @@ impl<'a> Offer<'a> {
             requests += step.asks().len() as u64;
             if is_write && is_read_back && !shares {
                 requests += READ_BACK;
-            }
-            if matches!(step, Step::Race { hold_back: Some(_), .. }) {
-                requests += HOLD_BACK;
             }
         }
         Self { index, cases, requests }
