@@ -100,6 +100,12 @@ fn a_race_for_a_seat_is_caught_and_replays() {
 }
 
 #[test]
+fn a_bug_that_needs_no_race_is_not_blamed_on_the_race_that_met_it() {
+    let run = short(&["races"]).trial("--only RACE-SAFE --set BROKEN=purchase_released");
+    assert_eq!(run.ends_in("FAIL").claims("FAIL"), ["PURCHASE-NEEDS-HOLD", "AUDIT-REPLAY"]);
+}
+
+#[test]
 fn a_missing_view_fails() {
     let sandbox = holds_only("BOOT");
     sandbox.replace(DEPLOYMENT, "  views:\n", "  views:\n    verify.waiting: {account: text}\n");

@@ -35,12 +35,19 @@ fn violated(played: &Played) -> HashSet<ClaimId> {
 }
 
 /// The requests of `steps` one after the other, with no race and no fault.
-fn one_by_one(steps: &[Step]) -> Vec<Step> {
+pub(super) fn one_by_one(steps: &[Step]) -> Vec<Step> {
     let plain = |step: &Step| match step {
         Step::Reset => vec![Step::Reset],
         other => other.asks().iter().cloned().map(Step::Ask).collect(),
     };
     steps.iter().flat_map(plain).collect()
+}
+
+/// `steps` with the requests of each race in the opposite order.
+pub(super) fn turned(steps: &[Step]) -> Vec<Step> {
+    let mut turned = steps.to_vec();
+    turned.iter_mut().for_each(|it| it.asks_mut().reverse());
+    turned
 }
 
 impl<'a> Worker<'a> {
@@ -98,9 +105,7 @@ impl<'a> Worker<'a> {
         };
         let mut comes_again = driver.restore_needed() > Some(restored_by);
         // A leftover in one racer's process may show only if that racer goes first.
-        let mut turned = steps.clone();
-        turned.iter_mut().for_each(|it| it.asks_mut().reverse());
-        let turned = Some(Sequence { steps: one_by_one(&turned), ..control.clone() })
+        let turned = Some(Sequence { steps: one_by_one(&turned(steps)), ..control.clone() })
             .filter(|it| it.steps != control.steps);
         let mut suspect = &control;
         for again in [&control].into_iter().chain(&turned).chain([&before, &control]).chain(&turned)

@@ -129,8 +129,7 @@ impl<'a> Worker<'a> {
         match sequence.probe {
             _ if sequence.is_open => self.unfold(driver, sequence).await,
             Probe::HoldBacks if !driver.client.has_control() => Ok(false),
-            Probe::HoldBacks => self.hold_backs(driver, sequence).await,
-            Probe::Races => self.race(driver, sequence).await,
+            Probe::HoldBacks | Probe::Races => self.concurrent(driver, sequence).await,
             _ => self.play_around_known(driver, sequence).await,
         }
     }

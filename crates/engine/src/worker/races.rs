@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use blindgate_base::failure::Halt;
 use blindgate_contract::Check;
-use blindgate_contract::step::Probe;
+use blindgate_contract::step::{Probe, Stage, Step};
 use blindgate_driver::Driver;
-use blindgate_oracle::plan::Sequence;
+use blindgate_oracle::plan::{ReadBacks, Sequence};
 
 use super::Worker;
+use super::leftovers::{one_by_one, turned};
 use crate::faults::MAX_TRIPS;
 use crate::retry::{RaceNext, RaceRounds};
 use crate::sequence_run::NotPlayed;
@@ -20,12 +21,50 @@ const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 const THROTTLED_TRIES: usize = 8;
 
 impl<'a> Worker<'a> {
-    /// True if the race was tried as planned, or ended at a known finding.
-    pub(super) async fn race(
+    /// Plays a race or a hold-back. True if it was tried as planned.
+    pub(super) async fn concurrent(
         &mut self,
         driver: &mut Driver<'a>,
         sequence: &Sequence,
     ) -> Result<bool, Halt> {
+        let findings = self.findings;
+        let is_tried = match sequence.probe {
+            Probe::HoldBacks => self.hold_backs(driver, sequence).await?,
+            _ => self.race(driver, sequence).await?,
+        };
+        // Without a model, a race is already judged against such plays.
+        let has_model = !sequence.steps.iter().any(Step::is_inferred);
+        if has_model && self.findings > findings && self.schedule.ending_after().is_some() {
+            self.one_at_a_time(driver, sequence).await?;
+        }
+        Ok(is_tried)
+    }
+
+    /// A bug that needs no race shows in one too, and the round may end before the plan gets to it. So the racers are
+    /// sent one at a time, forwards and backwards. What fails then is of an earlier stage, and takes the blame.
+    async fn one_at_a_time(
+        &mut self,
+        driver: &mut Driver<'a>,
+        race: &Sequence,
+    ) -> Result<(), Halt> {
+        let stage = std::mem::replace(&mut self.stage, Stage::Behavioral);
+        for steps in [one_by_one(&race.steps), one_by_one(&turned(&race.steps))] {
+            if !self.is_over() && !self.schedule.has_failed(self.stage) {
+                let serial = Sequence {
+                    probe: Probe::Branches,
+                    steps,
+                    read_backs: ReadBacks::From(0),
+                    ..race.clone()
+                };
+                self.play_around_known(driver, &serial).await?;
+            }
+        }
+        self.stage = stage;
+        Ok(())
+    }
+
+    /// True if the race was tried as planned, or ended at a known finding.
+    async fn race(&mut self, driver: &mut Driver<'a>, sequence: &Sequence) -> Result<bool, Halt> {
         let races = self.plan.sequences.iter().filter(|it| it.probe == Probe::Races).count().max(1);
         let mut rounds =
             RaceRounds::new(self.verifier.contract.deployment.is_wholly_relayed(), races);
@@ -51,7 +90,7 @@ impl<'a> Worker<'a> {
     }
 
     /// True if each round trip of the first racer was held in turn.
-    pub(super) async fn hold_backs(
+    async fn hold_backs(
         &mut self,
         driver: &mut Driver<'a>,
         sequence: &Sequence,
