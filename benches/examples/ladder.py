@@ -19,7 +19,7 @@ PEERS = {
 }
 # The target for a whole run of the gate.
 PEER_SECONDS = 60
-# All of them would take two hours. The list is sorted by claim, so every fourth gives a mix of all kinds.
+# All of them would take over an hour. The list is sorted by claim, so every fourth gives a mix of all kinds.
 SAMPLE = defects(EXAMPLE)[2::4]
 CHART = ROOT / "docs/defects-caught.svg"
 
